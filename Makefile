@@ -1,0 +1,92 @@
+# make        builds the programs into build/bin, and installs nothing
+# make demo   profiles a real program and queries the result
+# make test   runs the test suites
+# make lint   checks format, layers and warnings
+#
+# Options: PFM=1 links rec with libpfm4, for --pfm-events. CC, CFLAGS, CPPFLAGS and LDFLAGS are
+# honoured. BUILD moves the output folder.
+
+VERSION := 1.0.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+JOBS := $(shell nproc)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-4s %s\n' $(1) $@)
+files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPREC_VERSION='"$(VERSION)"' \
+	-I. -I$(BUILD)/gen -pthread -fvisibility=hidden -fno-omit-frame-pointer \
+	$(WARNINGS) $(if $(PFM),-DREC_HAVE_PFM)
+
+# A part is a folder of sources. Its main.c, if it has one, makes it a program.
+libformat_DIR := libformat
+libformat_LIBS := -lzstd -lxxhash
+rec_DIR := recorder
+rec_USES := libformat
+rec_LIBS := $(libformat_LIBS) $(if $(PFM),-lpfm)
+perf2sql_DIR := converter
+perf2sql_USES := libformat
+perf2sql_LIBS := -lsqlite3 -ldw -lelf -ltraceevent -liberty -llzma -lz -lm -ldl $(libformat_LIBS)
+recfile_DIR := tools/recfile
+recfile_USES := libformat
+recfile_LIBS := $(libformat_LIBS)
+perfq_DIR := tools/perfq
+perfq_LIBS := -lsqlite3 -lz -lm
+
+PARTS := libformat rec perf2sql recfile perfq
+PROGRAMS := $(foreach p,$(PARTS),$(if $(wildcard $($(p)_DIR)/main.c),$(p)))
+$(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
+	$(filter-out $($(p)_DIR)/main.c,$(call files_in,$($(p)_DIR),*.c))))
+
+# Text that is compiled in. DIR/x.sql becomes "DIR/x.sql.inc": its bytes and a NUL, as a list
+# for an array's initializer.
+EMBEDDED := $(patsubst %,$(BUILD)/gen/%.inc,$(foreach suffix,sql js css html txt, \
+	$(call files_in,recorder converter tools/recfile tools/perfq,*.$(suffix))))
+
+$(BUILD)/gen/%.inc: %
+	@mkdir -p $(@D)
+	$(Q){ od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo 0; } >$@
+
+# $(call archives,DIR,PART): what a program of PART links.
+archives = $(foreach p,$(2) $($(2)_USES),$(1)/lib/$(p).a)
+
+# $(call part_rules,DIR,COMPILER AND FLAGS,PART)
+define part_rules
+$(1)/lib/$(3).a: $$($(3)_SOURCES:%.c=$(1)/obj/%.o)
+	@mkdir -p $$(@D)
+	$$(Q)rm -f $$@ && $$(AR) rcs $$@ $$^
+
+$(1)/bin/$(3): $(1)/obj/$$($(3)_DIR)/main.o $$(call archives,$(1),$(3))
+	$$(call say,LD)
+	@mkdir -p $$(@D)
+	$$(Q)$(2) $$(LDFLAGS) -pthread -o $$@ $$^ $$($(3)_LIBS)
+endef
+
+# $(call variant,DIR,COMPILER AND FLAGS): one way to build everything, under DIR.
+define variant
+$(1)/obj/%.o: %.c | $$(EMBEDDED)
+	$$(call say,CC)
+	@mkdir -p $$(@D)
+	$$(Q)$(2) $$(BASE_FLAGS) $$(CPPFLAGS) -MMD -MP -c -o $$@ $$<
+
+$$(foreach p,$$(PARTS),$$(eval $$(call part_rules,$(1),$(2),$$(p))))
+-include $$(call files_in,$(1)/obj,*.d)
+endef
+
+$(eval $(call variant,$(BUILD),$$(CC) $$(CFLAGS)))
+
+.PHONY: all clean
+all: $(PROGRAMS:%=$(BUILD)/bin/%)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(call files_in,tests tools,*.mk)
