@@ -1,0 +1,57 @@
+#include "libformat/base/heap.h"
+
+#include <stdlib.h>
+
+bool prec_heap_push(struct prec_heap *heap, struct prec_heap_key key, void *value)
+{
+	if (!prec_grow(heap->items, heap->capacity, heap->count + 1))
+		return false;
+	size_t at = heap->count++;
+
+	for (; at && prec_key_before(key, heap->items[(at - 1) / 2].key); at = (at - 1) / 2)
+		heap->items[at] = heap->items[(at - 1) / 2];
+	heap->items[at] = (struct prec_heap_item){ key, value };
+	return true;
+}
+
+static void replace_least(struct prec_heap *heap, struct prec_heap_item item)
+{
+	size_t at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+		if (child + 1 < heap->count &&
+		    prec_key_before(heap->items[child + 1].key, heap->items[child].key))
+			child++;
+		if (!prec_key_before(heap->items[child].key, item.key))
+			break;
+		heap->items[at] = heap->items[child];
+	}
+	heap->items[at] = item;
+}
+
+void *prec_heap_pop(struct prec_heap *heap)
+{
+	void *least = heap->items[0].value;
+
+	heap->count--;
+	replace_least(heap, heap->items[heap->count]);
+	return least;
+}
+
+void prec_heap_postpone(struct prec_heap *heap, struct prec_heap_key key)
+{
+	replace_least(heap, (struct prec_heap_item){ key, heap->items[0].value });
+}
+
+static int compare_items(const void *a, const void *b)
+{
+	const struct prec_heap_item *left = a, *right = b;
+
+	return prec_key_before(right->key, left->key) - prec_key_before(left->key, right->key);
+}
+
+void prec_heap_sort(struct prec_heap *heap)
+{
+	if (heap->count)
+		qsort(heap->items, heap->count, sizeof(*heap->items), compare_items);
+}

@@ -1,0 +1,99 @@
+#include "libformat/base/text.h"
+
+enum style {
+	PLAIN,
+	PRINTABLE,
+	JSON,
+};
+
+/* The length of the valid UTF-8 sequence at @at (RFC 3629), or 0. */
+static size_t sequence_length(const uint8_t *at, size_t left)
+{
+	uint8_t lead = at[0];
+
+	if (lead < 0x80)
+		return 1;
+	size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+	uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+	uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+
+	if (lead < 0xc2 || lead > 0xf4 || length > left || at[1] < low || at[1] > high)
+		return 0;
+	for (size_t i = 2; i < length; i++)
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+	return length;
+}
+
+/* C0, DEL or C1, in a valid sequence. */
+static bool is_control(const uint8_t *at)
+{
+	return at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
+}
+
+static void escape(struct prec_buf *out, const uint8_t *at, size_t left, enum style style)
+{
+	while (left) {
+		size_t length = sequence_length(at, left);
+
+		if (!length || !at[0] || (at[0] == '\\' && left > 1 && at[1] == 'x') ||
+		    (style == PRINTABLE && is_control(at))) {
+			prec_buf_text(out, style == JSON ? "\\\\x" : "\\x");
+			prec_text_hex(out, at, 1);
+			length = 1;
+		} else if (style == JSON && is_control(at)) {
+			prec_buf_printf(out, "\\u%04x", at[length - 1]);
+		} else {
+			if (style == JSON && (at[0] == '"' || at[0] == '\\'))
+				prec_buf_u8(out, '\\');
+			prec_buf_put(out, at, length);
+		}
+		at += length;
+		left -= length;
+	}
+}
+
+void prec_text_utf8(struct prec_buf *out, const void *data, size_t size)
+{
+	escape(out, data, size, PLAIN);
+}
+
+void prec_text_printable(struct prec_buf *out, const void *data, size_t size)
+{
+	escape(out, data, size, PRINTABLE);
+}
+
+void prec_text_json(struct prec_buf *out, const void *data, size_t size)
+{
+	prec_buf_u8(out, '"');
+	escape(out, data, size, JSON);
+	prec_buf_u8(out, '"');
+}
+
+void prec_text_hex(struct prec_buf *out, const void *data, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	const uint8_t *bytes = data;
+
+	for (size_t i = 0; i < size; i++) {
+		prec_buf_u8(out, digits[bytes[i] >> 4]);
+		prec_buf_u8(out, digits[bytes[i] & 15]);
+	}
+}
+
+void prec_text_shell_word(struct prec_buf *out, const char *word)
+{
+	if (out->size)
+		prec_buf_u8(out, ' ');
+	if (*word && !strpbrk(word, " \t\n!\"#$&'()*;<>?[\\]^`{|}~")) {
+		prec_buf_text(out, word);
+		return;
+	}
+	prec_buf_u8(out, '\'');
+	for (; *word; word++) {
+		if (*word == '\'')
+			prec_buf_text(out, "'\\'");
+		prec_buf_u8(out, *word);
+	}
+	prec_buf_u8(out, '\'');
+}

@@ -1,0 +1,377 @@
+/* Records into columns, one at a time, so that no block is ever held in its plain form. */
+#include "libformat/container/columns_encoder.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Past these a larger block gains little, and costs the recorder memory. */
+enum {
+	FULL_WORDS = 26000,
+	FULL_OTHERS = 48000,
+	FULL_COLUMN_BYTES = 256 << 10,
+};
+
+/* Other records vary most in their first words and their sample_id. The rest is often text. */
+enum {
+	HEAD_WORDS = 2,
+	TAIL_WORDS = 4,
+	SIDEBAND_FIELDS = HEAD_WORDS + 1 + TAIL_WORDS,
+};
+
+struct prec_encoder *prec_encoder_create(void)
+{
+	struct prec_encoder *encoder = calloc(1, sizeof(*encoder));
+
+	if (encoder && !prec_model_reset(&encoder->model)) {
+		prec_encoder_destroy(encoder);
+		return NULL;
+	}
+	return encoder;
+}
+
+void prec_encoder_destroy(struct prec_encoder *encoder)
+{
+	if (!encoder)
+		return;
+	prec_model_free(&encoder->model);
+	prec_map_free(&encoder->layout_numbers);
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		prec_buf_free(&encoder->columns[i]);
+	prec_buf_free(&encoder->sizes);
+	free(encoder);
+}
+
+void prec_encoder_reset(struct prec_encoder *encoder)
+{
+	prec_model_reset(&encoder->model);
+	memset(encoder->word_slots, 0, sizeof(encoder->word_slots));
+	prec_map_clear(&encoder->layout_numbers);
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		encoder->columns[i].size = 0;
+	encoder->unmeasured = 0;
+	encoder->full = false;
+}
+
+static void put_words(struct prec_encoder *e, struct layout_field *field, size_t column,
+		      struct prec_bytes bytes)
+{
+	put(e, column, bytes.size / 8);
+	for (size_t i = 0; i < bytes.size / 8; i++) {
+		uint64_t value = prec_load64(bytes.data + 8 * i, false);
+		uint64_t *old = &field->words[i % REMEMBERED_WORDS];
+
+		if (field->codec == CODEC_REGISTERS) {
+			prec_put_value(e, column, value, old);
+		} else {
+			put(e, column, zigzag(value - *old));
+			*old = value;
+		}
+	}
+}
+
+/* Word @index of a stack copy, with zeros after the last byte that was used. */
+static inline uint64_t stack_word(struct prec_bytes used, size_t index)
+{
+	uint64_t word = prec_load64(used.data + 8 * index, false);
+
+	return index < used.size / 8 ? word : word & ((1ull << used.size % 8 * 8) - 1);
+}
+
+/* The end of the words from @at on that are as the image has them. */
+static size_t skip_unchanged(const uint64_t *image, size_t slot, struct prec_bytes used, size_t at)
+{
+	const size_t stride = 32, count = (used.size + 7) / 8;
+
+	while (!PREC_HOST_BIG_ENDIAN && at + stride < count &&
+	       (slot + at) % IMAGE_WORDS + stride <= IMAGE_WORDS &&
+	       memcmp(&image[(slot + at) % IMAGE_WORDS], used.data + 8 * at, 8 * stride) == 0)
+		at += stride;
+	while (at < count && image[(slot + at) % IMAGE_WORDS] == stack_word(used, at))
+		at++;
+	return at;
+}
+
+/* The image holds each thread's stack by address, so only words that changed are written. */
+static void put_stack(struct prec_encoder *e, struct layout_field *field, size_t column,
+		      const struct prec_sample *sample, unsigned sp_register)
+{
+	struct prec_bytes used = sample->stack.used;
+	size_t count = (used.size + 7) / 8;
+	uint64_t *image = prec_model_image(&e->model);
+	uint64_t sp = -used.size;
+
+	if (!sample->stack.size || !image)
+		return;
+	if (sample->fields & PERF_SAMPLE_REGS_USER)
+		prec_regs_get(&sample->regs_user, sp_register, &sp);
+	size_t slot = (sp / 8 + prec_mix((uint32_t)sample->tid)) % IMAGE_WORDS;
+
+	put(e, column, used.size);
+	put(e, column, (slot + count - field->step) % IMAGE_WORDS);
+	field->step = slot + count;
+	for (size_t at = 0; at < count;) {
+		size_t start = skip_unchanged(image, slot, used, at);
+
+		put(e, COLUMN_STACK_RUNS, start < count ? start - at + 1 : 0);
+		for (at = start; at < count; at++) {
+			uint64_t *old = &image[(slot + at) % IMAGE_WORDS];
+
+			if (*old == stack_word(used, at))
+				break;
+			prec_put_value(e, COLUMN_STACK_WORDS, stack_word(used, at), old);
+		}
+		if (start < count)
+			put(e, COLUMN_STACK_RUNS, at - start);
+	}
+}
+
+/* Write the difference from *previous if there is one, and return whether there was. */
+static inline bool put_change(struct prec_encoder *e, size_t column, uint64_t value,
+			      uint64_t *previous)
+{
+	if (value == *previous)
+		return false;
+	put(e, column, zigzag(value - *previous));
+	*previous = value;
+	return true;
+}
+
+/* The low byte is mostly noise, and would spoil the statistics of the rest. */
+static void put_time(struct prec_encoder *e, struct layout_field *field, size_t column,
+		     uint64_t time)
+{
+	uint64_t code = zigzag(time - field->previous - field->step);
+
+	prec_buf_u8(&e->columns[COLUMN_TIME_LOW], code);
+	put(e, column, code >> 8);
+	prec_model_advance_time(field, code);
+}
+
+static bool put_run_of_bytes(struct prec_encoder *e, struct layout_field *field, size_t column,
+			     struct prec_bytes bytes)
+{
+	prec_buf_put(&e->columns[COLUMN_BYTES], bytes.data, bytes.size);
+	return put_change(e, column, bytes.size, &field->previous);
+}
+
+static void put_fields(struct prec_encoder *e, struct layout *layout, uint16_t misc,
+		       const struct prec_sample *sample, const struct prec_sample_layout *spans,
+		       unsigned sp_register)
+{
+	uint64_t mask = put_change(e, COLUMN_MISC, misc, &layout->misc);
+	uint64_t leaf = 0, ip_bit = 0;
+
+	for (size_t i = 0; i < layout->count; i++) {
+		struct layout_field *field = &layout->fields[i];
+		struct prec_bytes bytes = spans->spans[i].bytes;
+		size_t column = layout->first_column + i;
+		bool changed = false;
+
+		switch (field->codec) {
+		case CODEC_WORD:
+			changed = put_change(e, column, prec_load64(bytes.data, false),
+					     &field->previous);
+			break;
+		case CODEC_TIME:
+			put_time(e, field, column, sample->time);
+			break;
+		case CODEC_IP:
+			ip_bit = field->bit;
+			break;
+		case CODEC_CHAIN:
+			changed = prec_put_chain(e, field, column, sample->callchain, &leaf);
+			break;
+		case CODEC_COUNTERS:
+		case CODEC_REGISTERS:
+			put_words(e, field, column, bytes);
+			break;
+		case CODEC_STACK:
+			changed = put_change(e, column, sample->stack.size, &field->previous);
+			put_stack(e, field, column, sample, sp_register);
+			break;
+		default:
+			changed = put_run_of_bytes(e, field, column, bytes);
+		}
+		mask |= changed ? field->bit : 0;
+	}
+	if (ip_bit && sample->ip != leaf) {
+		mask |= ip_bit;
+		prec_put_follower(e, 0, ROLE_LEAF, sample->ip);
+	}
+	put(e, COLUMN_MASKS, mask);
+}
+
+static enum codec codec_of(uint32_t field)
+{
+	switch (field) {
+	case PERF_SAMPLE_TIME:
+		return CODEC_TIME;
+	case PERF_SAMPLE_IP:
+		return CODEC_IP;
+	case PERF_SAMPLE_CALLCHAIN:
+		return CODEC_CHAIN;
+	case PERF_SAMPLE_READ:
+		return CODEC_COUNTERS;
+	case PERF_SAMPLE_REGS_USER:
+	case PERF_SAMPLE_REGS_INTR:
+		return CODEC_REGISTERS;
+	case PERF_SAMPLE_STACK_USER:
+		return CODEC_STACK;
+	case PERF_SAMPLE_RAW:
+	case PERF_SAMPLE_BRANCH_STACK:
+	case PERF_SAMPLE_AUX:
+		return CODEC_BYTES;
+	default:
+		return CODEC_WORD;
+	}
+}
+
+/* Announce a record of the layout that has @key. NULL, with nothing put, if there is none. */
+static struct layout *put_known_layout(struct prec_encoder *e, uint64_t key)
+{
+	const uint64_t *known = prec_map_find(&e->layout_numbers, key);
+
+	if (!known)
+		return NULL;
+	put(e, COLUMN_KINDS, KIND_FIRST_LAYOUT + *known);
+	return &e->model.layouts[*known];
+}
+
+/* NULL if memory ran out. */
+static struct layout *put_new_layout(struct prec_encoder *e, uint64_t key, uint32_t type,
+				     const uint8_t *codecs, size_t count)
+{
+	struct layout *layout = prec_model_add_layout(&e->model, type, codecs, count);
+	uint64_t *number = layout ? prec_map_insert(&e->layout_numbers, key) : NULL;
+
+	e->model.failed |= !number;
+	if (!number)
+		return NULL;
+	*number = e->model.layout_count - 1;
+	put(e, COLUMN_KINDS, KIND_NEW_LAYOUT);
+	put(e, COLUMN_LAYOUTS, type);
+	put(e, COLUMN_LAYOUTS, count);
+	prec_buf_put(&e->columns[COLUMN_LAYOUTS], codecs, count);
+	return layout;
+}
+
+/* False, with nothing put, if the sample does not fit its attr. */
+static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
+		       const struct prec_attr *attr, unsigned sp_register)
+{
+	struct prec_header header = prec_header_load(record, false);
+	uint8_t codecs[MAX_LAYOUT_FIELDS];
+	struct prec_sample_layout spans;
+	struct prec_sample sample;
+
+	if (prec_sample_split(attr, record + PREC_HEADER_BYTES, header.size - PREC_HEADER_BYTES,
+			      false, &sample, &spans) ||
+	    sample.unparsed || (sample.fields & PERF_SAMPLE_STACK_USER && sample.stack.size % 8))
+		return false;
+	struct layout *layout = put_known_layout(e, owner);
+
+	if (!layout) {
+		for (size_t i = 0; i < spans.count; i++)
+			codecs[i] = codec_of(spans.spans[i].bit);
+		layout = put_new_layout(e, owner, PERF_RECORD_SAMPLE, codecs, spans.count);
+	}
+	if (layout)
+		put_fields(e, layout, header.misc, &sample, &spans, sp_register);
+	return true;
+}
+
+/* False, with nothing put, unless it is one of the kernel's other records, of whole words. */
+static bool put_sideband(struct prec_encoder *e, const uint8_t *record)
+{
+	struct prec_header header = prec_header_load(record, false);
+	size_t words = header.size / 8 - 1, count = MIN(words, SIDEBAND_FIELDS);
+	uint64_t key = (uint64_t)header.type << 32 | MIN(words, count + 1);
+	struct prec_bytes middle = { NULL, 8 * (words - count + 1) };
+	uint8_t codecs[SIDEBAND_FIELDS] = { [HEAD_WORDS] =
+						    words > count ? CODEC_BYTES : CODEC_WORD };
+
+	if (!header.type || header.type == PERF_RECORD_SAMPLE ||
+	    header.type >= PREC_RECORD_USER_START || header.size % 8)
+		return false;
+	struct layout *layout = put_known_layout(e, key);
+
+	if (!layout && !(layout = put_new_layout(e, key, header.type, codecs, count)))
+		return true;
+	uint64_t mask = put_change(e, COLUMN_MISC, header.misc, &layout->misc);
+	const uint8_t *at = record + PREC_HEADER_BYTES;
+
+	for (size_t i = 0; i < count; i++) {
+		struct layout_field *field = &layout->fields[i];
+		size_t column = layout->first_column + i;
+		bool is_word = field->codec == CODEC_WORD;
+
+		middle.data = at;
+		bool changed =
+			is_word ? put_change(e, column, prec_load64(at, false), &field->previous)
+				: put_run_of_bytes(e, field, column, middle);
+
+		mask |= changed ? field->bit : 0;
+		at += is_word ? 8 : middle.size;
+	}
+	put(e, COLUMN_MASKS, mask);
+	return true;
+}
+
+void prec_encoder_run(struct prec_encoder *encoder, int32_t ring)
+{
+	put(encoder, COLUMN_KINDS, KIND_RUN);
+	put(encoder, COLUMN_LAYOUTS, (uint32_t)((uint32_t)ring + 1));
+}
+
+static void measure(struct prec_encoder *e, size_t added)
+{
+	size_t total = 0;
+
+	e->full |= e->model.word_count > FULL_WORDS || e->model.other_count > FULL_OTHERS ||
+		   e->model.layout_count == MAX_LAYOUTS;
+	e->unmeasured += added;
+	if (e->unmeasured < FULL_COLUMN_BYTES / 8)
+		return;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		total += e->columns[i].size;
+	e->full |= total > FULL_COLUMN_BYTES;
+	e->unmeasured = 0;
+}
+
+void prec_encoder_add(struct prec_encoder *encoder, const uint8_t *record, int owner,
+		      const struct prec_attr *attr, unsigned sp_register)
+{
+	struct prec_header header = prec_header_load(record, false);
+
+	if (encoder->model.failed)
+		return;
+	if (attr ? !put_sample(encoder, record, owner, attr, sp_register)
+		 : !put_sideband(encoder, record)) {
+		put(encoder, COLUMN_KINDS, KIND_VERBATIM);
+		prec_buf_put(&encoder->columns[COLUMN_VERBATIM], record, header.size);
+	}
+	measure(encoder, header.size);
+}
+
+bool prec_encoder_is_full(const struct prec_encoder *encoder)
+{
+	return encoder->full;
+}
+
+size_t prec_encoder_finish(struct prec_encoder *encoder, const struct prec_bytes **ret)
+{
+	bool failed = encoder->model.failed;
+
+	encoder->sizes.size = 0;
+	prec_buf_varint(&encoder->sizes, COLUMN_COUNT);
+	for (size_t i = 0; i < COLUMN_COUNT; i++) {
+		const struct prec_buf *column = &encoder->columns[i];
+
+		failed |= column->failed;
+		prec_buf_varint(&encoder->sizes, column->size);
+		encoder->pieces[1 + i] = (struct prec_bytes){ column->data, column->size };
+	}
+	encoder->pieces[0] = (struct prec_bytes){ encoder->sizes.data, encoder->sizes.size };
+	*ret = encoder->pieces;
+	return failed || encoder->sizes.failed ? 0 : PREC_COUNT_OF(encoder->pieces);
+}

@@ -1,0 +1,260 @@
+/*
+ * What the encoder and the decoder of columns share: the numbering, and the model that both
+ * build as they go. The model is a dictionary of words and, for each word, lists of the words
+ * that have followed it, most frequent first.
+ */
+#pragma once
+
+#include "libformat/base/buf.h"
+#include "libformat/record/sample.h"
+
+enum {
+	MAX_LAYOUT_FIELDS = 32,
+	MAX_LAYOUTS = 4096,
+	/* Positions in a field of words that remember the previous sample's. */
+	REMEMBERED_WORDS = 64,
+	MAX_FOLLOWERS = 24,
+	IMAGE_WORDS = 1 << 16,
+	/* Addresses share an area, or a region, if they differ only in this many low bytes. */
+	AREA_BYTES = 2,
+	REGION_BYTES = 3,
+	/* A new region is most often a stray word, so it starts behind those that have come again.
+	 */
+	NEW_REGION_POSITION = 32,
+};
+
+/* How a follower is given. Each code is one byte. */
+enum {
+	FOLLOWER_NEW,
+	FOLLOWER_KNOWN,
+	FOLLOWER_FIRST_RANK,
+	FOLLOWER_FIRST_AREA = FOLLOWER_FIRST_RANK + MAX_FOLLOWERS,
+	RECENT_PLACES = 256 - FOLLOWER_FIRST_AREA,
+};
+
+enum role {
+	ROLE_CALLER,
+	ROLE_LEAF,
+	ROLE_COUNT,
+};
+
+/*
+ * Followers fall into groups, by role and by whether they follow a kernel address. Their
+ * statistics differ: without frame pointers, a caller in user space is any stray word.
+ */
+enum {
+	GROUP_COUNT = 2 * ROLE_COUNT
+};
+
+enum group_column {
+	GROUP_CODES,
+	GROUP_KNOWN_LOW,
+	GROUP_KNOWN_HIGH,
+	GROUP_NEAR_HIGH,
+	GROUP_NEAR_LOW,
+	GROUP_NEAR_ALIGNED,
+	GROUP_REGIONS,
+	GROUP_FAR, /* One for each byte. */
+	GROUP_COLUMNS = GROUP_FAR + REGION_BYTES,
+};
+
+enum column {
+	COLUMN_KINDS,
+	COLUMN_LAYOUTS,
+	COLUMN_VERBATIM,
+	COLUMN_MASKS,
+	COLUMN_MISC,
+	COLUMN_TIME_LOW,
+	COLUMN_MARKERS,
+	COLUMN_HITS,
+	COLUMN_STACK_RUNS,
+	COLUMN_STACK_WORDS,
+	COLUMN_DIFFERENCES,
+	COLUMN_BYTES,
+	COLUMN_KERNEL_CHAINS,
+	COLUMN_NEW_ADDRESSES, /* One for each byte. */
+	COLUMN_GROUPS = COLUMN_NEW_ADDRESSES + 8,
+	/* One for each position in a layout. */
+	COLUMN_FIELDS = COLUMN_GROUPS + GROUP_COUNT * GROUP_COLUMNS,
+	COLUMN_COUNT = COLUMN_FIELDS + MAX_LAYOUT_FIELDS,
+};
+
+enum record_kind {
+	KIND_RUN,
+	KIND_VERBATIM,
+	KIND_NEW_LAYOUT,
+	KIND_FIRST_LAYOUT,
+};
+
+enum codec {
+	CODEC_WORD,
+	CODEC_TIME,
+	CODEC_IP,
+	CODEC_CHAIN,
+	CODEC_COUNTERS,
+	CODEC_REGISTERS,
+	CODEC_STACK,
+	CODEC_BYTES,
+	CODEC_COUNT,
+};
+
+/* How a register or a word of a stack is given. */
+enum {
+	VALUE_SAME,
+	VALUE_NEW,
+	VALUE_FIRST_KNOWN,
+};
+
+struct layout_field {
+	enum codec codec;
+	bool steady;  /* TIME: the last difference was close to the step. */
+	uint64_t bit; /* In a record's mask, or 0 if the codec has no use for one. */
+	uint64_t previous;
+	uint64_t step;	 /* TIME: the difference to expect. STACK: where the last copy ended. */
+	uint64_t *words; /* REMEMBERED_WORDS of them, for COUNTERS and REGISTERS. */
+};
+
+struct layout {
+	uint32_t type;
+	uint64_t misc;
+	size_t count, first_column;
+	struct layout_field fields[MAX_LAYOUT_FIELDS];
+};
+
+struct follower {
+	uint32_t word, count;
+};
+
+/* The usual follower is here, a single load away. The others are a run of the model's `others`. */
+struct follower_list {
+	struct follower first;
+	uint32_t start : 27, length : 5;
+};
+
+struct model_word {
+	uint64_t value;
+	struct follower_list followers[ROLE_COUNT];
+};
+
+/* One address for each area, or each region, that had a new one lately. */
+struct recent {
+	uint64_t addresses[RECENT_PLACES];
+	uint8_t tags[RECENT_PLACES]; /* A hash of each place, for memchr(). */
+	size_t count;
+	unsigned low_bits; /* Those in which one place's addresses differ. */
+};
+
+struct group {
+	size_t first_column;
+	struct recent areas, regions;
+	uint32_t last_known[256]; /* By the low byte of the word's number. */
+};
+
+/* Word 0 is the root. */
+struct model {
+	struct model_word *words;
+	size_t word_count, word_capacity;
+	struct follower *others;
+	size_t other_count, other_capacity;
+	struct group groups[GROUP_COUNT];
+	struct layout *layouts;
+	size_t layout_count, layout_capacity;
+	uint64_t *image; /* IMAGE_WORDS of stack, once a sample has any. */
+	bool failed;	 /* Memory ran out. The model stays safe to use, but means nothing. */
+};
+
+/* Start a block. False if memory ran out. */
+bool prec_model_reset(struct model *model);
+void prec_model_free(struct model *model);
+
+/* Each of these three gives 0 or NULL on failure. */
+uint32_t prec_model_add_word(struct model *model, uint64_t value);
+struct layout *prec_model_add_layout(struct model *model, uint32_t type, const uint8_t *codecs,
+				     size_t count);
+uint64_t *prec_model_image(struct model *model);
+
+/* Put a word at the end of a list that lacks it; if that is full, in place of the last. */
+void prec_model_add_follower(struct model *model, uint32_t context, enum role role, uint32_t word);
+
+/* The position of @address's place, or `count` if it is not there. */
+size_t prec_recent_find(const struct recent *recent, uint64_t address);
+
+/* Take out the address at @position, and put @address first. */
+void prec_recent_renew(struct recent *recent, size_t position, uint64_t address);
+
+/* Put @address at @position, or last if there are fewer. A full list loses its last. */
+void prec_recent_insert(struct recent *recent, size_t position, uint64_t address);
+
+static inline struct group *prec_model_group(struct model *model, uint32_t context, enum role role)
+{
+	bool in_kernel = model->words[context].value >> 48 == 0xffff;
+
+	return &model->groups[in_kernel * ROLE_COUNT + role];
+}
+
+static inline uint64_t area_start(uint64_t address)
+{
+	return address >> 8 * AREA_BYTES << 8 * AREA_BYTES;
+}
+
+/* Next to an aligned pointer there tends to be another. */
+static inline enum group_column near_low_column(uint64_t neighbour)
+{
+	return neighbour % 8 ? GROUP_NEAR_LOW : GROUP_NEAR_ALIGNED;
+}
+
+static inline size_t chain_column(uint64_t marker, size_t own)
+{
+	return marker == (uint64_t)PERF_CONTEXT_KERNEL ? COLUMN_KERNEL_CHAINS : own;
+}
+
+static inline struct follower *prec_model_follower(const struct model *model,
+						   struct follower_list *list, size_t rank)
+{
+	return rank ? &model->others[list->start + rank - 1] : &list->first;
+}
+
+/* Count a use of a follower, and move it ahead of the one before if it now has more. */
+static inline uint32_t prec_model_use_follower(const struct model *model,
+					       struct follower_list *list, size_t rank)
+{
+	struct follower *place = prec_model_follower(model, list, rank);
+	struct follower *before = rank ? prec_model_follower(model, list, rank - 1) : place;
+
+	place->count++;
+	const struct follower used = *place;
+
+	if (used.count > before->count) {
+		*place = *before;
+		*before = used;
+	}
+	return used.word;
+}
+
+static inline uint64_t zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t code)
+{
+	return code >> 1 ^ -(code & 1);
+}
+
+/*
+ * Move a time on, by its step and the error that @code gives. A timer's step settles on its
+ * period, which one late sample or a change of ring does not then disturb.
+ */
+static inline uint64_t prec_model_advance_time(struct layout_field *field, uint64_t code)
+{
+	uint64_t error = unzigzag(code);
+	bool close = (int64_t)field->step >= 0 && code <= field->step / 2;
+
+	field->previous += field->step + error;
+	if (close)
+		field->step += (uint64_t)((int64_t)error / 16);
+	else if (!field->steady)
+		field->step += error;
+	field->steady = close;
+	return field->previous;
+}

@@ -1,0 +1,83 @@
+/*
+ * All that a recording says apart from its records and attachments: events, facts, binaries and
+ * problems. Readers of either format fill one in, and the writer keeps one to repeat at each
+ * checkpoint. Whatever is added is copied. A zeroed set is empty.
+ */
+#pragma once
+
+#include "libformat/binary/identity.h"
+#include "libformat/record/events.h"
+
+/* Facts are text; numbers are decimal. spec/container.md says what each one means. */
+#define PREC_FACT_HOSTNAME "hostname"
+#define PREC_FACT_KERNEL "kernel"	  /* uname -r */
+#define PREC_FACT_ARCH "arch"		  /* uname -m */
+#define PREC_FACT_COMMAND "command"	  /* The recorder's whole command line. */
+#define PREC_FACT_RECORDER "recorder"	  /* Its name and version. */
+#define PREC_FACT_CPU_MODEL "cpu_model"	  /* As /proc/cpuinfo names it. */
+#define PREC_FACT_CPU_COUNT "cpu_count"	  /* Online. */
+#define PREC_FACT_MEMORY_KIB "memory_kib" /* Total. */
+#define PREC_FACT_PAGE_SIZE "page_size"
+#define PREC_FACT_CLOCK_ID "clock_id"
+/* One instant on two clocks: the recording's, and nanoseconds since 1970. */
+#define PREC_FACT_CLOCK_NS "clock_ns"
+#define PREC_FACT_WALL_NS "wall_ns"
+/* When recording into this file began and ended, on the recording's clock. */
+#define PREC_FACT_START_NS "start_ns"
+#define PREC_FACT_END_NS "end_ns"
+/* CPU time that the profiled tasks used while they were sampled. */
+#define PREC_FACT_USER_NS "user_ns"
+#define PREC_FACT_SYSTEM_NS "system_ns"
+/* The mask of the user registers that were asked for; samples may hold more, for unwinding. */
+#define PREC_FACT_USER_REGS "user_regs"
+/* perf's TIME_CONV as "shift mult zero cycles mask cap_short", for a jitdump's raw ticks. */
+#define PREC_FACT_TIME_CONV "time_conv"
+/* "perf.data", in a container that was converted from one. */
+#define PREC_FACT_ORIGIN "origin"
+
+struct prec_fact {
+	const char *key, *value;
+};
+
+/* A reason to distrust the result: a row of the `problems` table. */
+struct prec_problem {
+	const char *kind;    /* In snake_case. */
+	const char *subject; /* May be NULL. */
+	const char *message; /* With the remedy. */
+	uint64_t count;
+};
+
+struct prec_definitions {
+	struct prec_events events;
+	struct prec_fact *facts;
+	size_t fact_count, fact_capacity;
+	struct prec_binary *binaries;
+	size_t binary_count, binary_capacity;
+	struct prec_problem *problems;
+	size_t problem_count, problem_capacity;
+
+	/* Each numbers its keys as the array above does its items. */
+	struct prec_intern fact_keys, binary_keys, problem_keys;
+};
+
+/* A later value replaces an earlier one. */
+int prec_definitions_set_fact(struct prec_definitions *defs, const char *key, const char *value,
+			      struct prec_error *err);
+const char *prec_definitions_fact(const struct prec_definitions *defs, const char *key);
+
+/* False if the fact is absent, or is not a number. */
+bool prec_definitions_number(const struct prec_definitions *defs, const char *key, uint64_t *ret);
+
+/* One that is there already, alike in everything, is not added again. */
+int prec_definitions_add_binary(struct prec_definitions *defs, const struct prec_binary *binary,
+				struct prec_error *err);
+
+/* Problems of one kind and subject are one: this replaces its count and message. */
+int prec_definitions_set_problem(struct prec_definitions *defs, const struct prec_problem *problem,
+				 struct prec_error *err);
+
+/* The same, but the count is added, and the first message stays. */
+int prec_definitions_add_problem(struct prec_definitions *defs, const struct prec_problem *problem,
+				 struct prec_error *err);
+
+void prec_definitions_free(struct prec_definitions *defs);

@@ -1,0 +1,272 @@
+/* What each type of block adds to a recording, and what the loss of one takes from it. */
+#include "libformat/container/entries.h"
+#include "libformat/container/survey_private.h"
+
+#include <inttypes.h>
+
+static int too_new(struct survey *s, const char *what, unsigned number)
+{
+	prec_error_set(s->err, PREC_ERROR_TOO_NEW, 0,
+		       "the recording needs a newer version of this program: it uses %s %u", what,
+		       number);
+	prec_error_remedy(s->err, "upgrade to the version that made it, or a later one");
+	return -1;
+}
+
+static int malformed(struct survey *s, const char *why)
+{
+	return prec_fail(s->err, PREC_ERROR_MALFORMED, "%s", why);
+}
+
+static int check_ratio(struct survey *s, const struct prec_found *found, uint64_t expanded)
+{
+	if (expanded > PREC_MAX_BLOCK_BYTES)
+		return prec_fail(s->err, PREC_ERROR_LIMIT,
+				 "the block at byte %" PRIu64
+				 " decodes to more than the limit of %d bytes",
+				 found->offset, PREC_MAX_BLOCK_BYTES);
+	if (expanded > PREC_MAX_RATIO * (found->end - found->offset))
+		return prec_fail(s->err, PREC_ERROR_LIMIT,
+				 "the block at byte %" PRIu64
+				 " expands more than the limit of %d times",
+				 found->offset, PREC_MAX_RATIO);
+	return 0;
+}
+
+static struct prec_extent body_extent(const struct survey *s, const struct prec_found *found)
+{
+	return (struct prec_extent){ .fd = s->scanner.fd,
+				     .offset = found->end - found->block.stored_size,
+				     .stored_size = found->block.stored_size,
+				     .raw_size = found->block.raw_size,
+				     .compressed = found->block.flags & PREC_BLOCK_ZSTD,
+				     .masked = found->block.type == PREC_BLOCK_ATTACHMENT };
+}
+
+static int read_body(struct survey *s, const struct prec_found *found)
+{
+	const struct prec_extent extent = body_extent(s, found);
+
+	s->body.size = 0;
+	return prec_extent_read(s->recording, &extent, &s->body, s->err);
+}
+
+static int take_header(struct survey *s, struct prec_found *found)
+{
+	struct prec_header_head head;
+
+	prec_header_head_read(&found->head, &head);
+	s->in_checkpoint = true;
+	return head.min_reader > PREC_FORMAT_VERSION ? too_new(s, "format version", head.min_reader)
+						     : 0;
+}
+
+static int take_definitions(struct survey *s, const struct prec_found *found)
+{
+	if (read_body(s, found))
+		return -1;
+	return prec_entries_read((struct prec_bytes){ s->body.data, s->body.size },
+				 &s->recording->defs, s->err);
+}
+
+/* Changes were lost at some time from the last watermark to @end. */
+static int add_gap(struct survey *s, uint64_t begin, uint64_t end)
+{
+	struct prec_recording *recording = s->recording;
+	struct prec_chunk gap = { .encoding = PREC_ENCODING_GAP,
+				  .min_time = begin,
+				  .max_time = end > begin ? end : begin };
+
+	s->needs_state = true;
+	s->state_after = gap.max_time;
+	if (s->gap && begin <= recording->chunks[s->gap - 1].max_time) {
+		struct prec_chunk *last = &recording->chunks[s->gap - 1];
+
+		if (gap.max_time > last->max_time)
+			last->max_time = gap.max_time;
+		s->state_after = last->max_time;
+		return 0;
+	}
+	if (prec_recording_add_chunk(recording, &gap, s->err))
+		return -1;
+	s->gap = recording->chunk_count;
+	return 0;
+}
+
+/* The parts of a checkpoint are of use only all together. */
+static void drop_parts(struct survey *s)
+{
+	s->recording->chunk_count -= s->parts;
+	s->parts = 0;
+}
+
+static int take_state(struct survey *s, const struct prec_data_head *head, struct prec_chunk *chunk)
+{
+	s->whole_definitions |= s->in_checkpoint;
+	if (!s->needs_state || head->min_time < s->state_after || head->part != (uint16_t)s->parts)
+		return 0;
+	chunk->restated = true;
+	if (prec_recording_add_chunk(s->recording, chunk, s->err))
+		return -1;
+	s->parts++;
+	if (head->flags & PREC_DATA_LAST_PART) {
+		s->needs_state = false;
+		s->parts = 0;
+	}
+	return 0;
+}
+
+static int take_records(struct survey *s, const struct prec_found *found,
+			const struct prec_data_head *head)
+{
+	bool is_state = found->block.type == PREC_BLOCK_STATE;
+	struct prec_chunk chunk = { .extent = body_extent(s, found),
+				    .encoding = head->encoding,
+				    .decoded_size = head->decoded_size,
+				    .min_time = head->min_time,
+				    .max_time = head->max_time,
+				    .has_changes = is_state || head->changes };
+
+	if (head->encoding != PREC_ENCODING_PLAIN && head->encoding != PREC_ENCODING_COLUMNS)
+		return too_new(s, "data encoding", head->encoding);
+	if (check_ratio(s, found, head->decoded_size))
+		return -1;
+	if (head->encoding == PREC_ENCODING_COLUMNS && s->recording->defs.events.big_endian)
+		return malformed(s, "big-endian records cannot be in columns");
+	if (head->encoding == PREC_ENCODING_PLAIN && head->decoded_size != found->block.raw_size)
+		return malformed(s, "its sizes disagree");
+	if (!is_state || head->part != (uint16_t)s->parts || head->changes_before != s->changes)
+		drop_parts(s);
+	if (head->changes_before != s->changes && add_gap(s, s->watermark, head->last_change))
+		return -1;
+	s->changes = head->changes_before + head->changes;
+	s->watermark = head->watermark;
+	if (is_state)
+		return take_state(s, head, &chunk);
+	if (head->max_time > s->latest)
+		s->latest = head->max_time;
+	if (head->flags & PREC_DATA_SETTLED)
+		s->settled = s->latest;
+	return prec_recording_add_chunk(s->recording, &chunk, s->err);
+}
+
+static int take_attachment(struct survey *s, struct prec_found *found)
+{
+	const struct prec_extent piece = body_extent(s, found);
+	uint32_t number = prec_cursor_u32(&found->head);
+	uint64_t offset = prec_cursor_u64(&found->head);
+	struct prec_attachment_info info;
+
+	prec_attachment_info_read(&found->head, &info);
+	if (found->head.failed)
+		return malformed(s, "its description is cut");
+	uint64_t *known = prec_map_insert(&s->attachments, number);
+
+	if (!known)
+		return prec_fail_memory(s->err);
+	if (!*known) {
+		if (prec_recording_attach(s->recording, &info, NULL, 0, s->err))
+			return -1;
+		*known = s->recording->attachment_count;
+	}
+	struct prec_attachment *attachment = &s->recording->attachments[*known - 1];
+
+	attachment->damaged |= offset != attachment->size;
+	if (attachment->damaged || !piece.raw_size)
+		return 0;
+	return prec_attachment_add_piece(attachment, &piece, s->err);
+}
+
+static int take_index(struct survey *s, const struct prec_found *found)
+{
+	size_t size = s->index.size;
+
+	s->index.size = 0;
+	if (s->recording->status != PREC_COMPLETE)
+		return 0;
+	if (read_body(s, found))
+		return -1;
+	if (s->body.size != size || (size && memcmp(s->body.data, s->index.data, size) != 0))
+		return malformed(s, "it does not list the blocks that came before it");
+	return 0;
+}
+
+static void take_end(struct survey *s, struct prec_found *found)
+{
+	prec_cursor_take(&found->head, 8);
+	uint32_t status = prec_cursor_u32(&found->head);
+
+	/* A copy of a flawed recording stays flawed; its definitions say why. */
+	if (status > s->recording->status)
+		s->recording->status = status == PREC_TRUNCATED ? PREC_TRUNCATED : PREC_DAMAGED;
+	s->ended = true;
+}
+
+static int take_known(struct survey *s, struct prec_found *found, const struct prec_data_head *head)
+{
+	switch (found->block.type) {
+	case PREC_BLOCK_HEADER:
+		return take_header(s, found);
+	case PREC_BLOCK_DEFINITIONS:
+		return take_definitions(s, found);
+	case PREC_BLOCK_DATA:
+	case PREC_BLOCK_STATE:
+		return take_records(s, found, head);
+	case PREC_BLOCK_ATTACHMENT:
+		return take_attachment(s, found);
+	case PREC_BLOCK_INDEX:
+		return take_index(s, found);
+	default:
+		take_end(s, found);
+		return 0;
+	}
+}
+
+int prec_survey_block(struct survey *s, struct prec_found *found)
+{
+	const struct prec_block *block = &found->block;
+	bool known = prec_block_type_name(block->type);
+	struct prec_block_total *total = &s->recording->blocks[known ? block->type : 0];
+	struct prec_data_head head = { 0 };
+
+	if (block->type == PREC_BLOCK_DATA || block->type == PREC_BLOCK_STATE)
+		prec_data_head_read(&found->head, &head);
+	if (block->type != PREC_BLOCK_INDEX)
+		prec_index_entry_write(found->offset - s->recording->offset, block->type,
+				       head.min_time, head.max_time, &s->index);
+	if (s->index.failed)
+		return prec_fail_memory(s->err);
+	total->count++;
+	total->stored_bytes += found->end - found->offset;
+	total->raw_bytes += head.decoded_size ? head.decoded_size : block->raw_size;
+
+	if (!known || block->flags & ~PREC_BLOCK_KNOWN_FLAGS) {
+		if (block->flags & PREC_BLOCK_REQUIRED)
+			return known ? too_new(s, "block flags", block->flags)
+				     : too_new(s, "block type", block->type);
+		return prec_recording_problem(s->recording, s->err, "unknown_block", NULL, 1,
+					      "optional blocks of a newer version were skipped; "
+					      "upgrade to read them");
+	}
+	if (check_ratio(s, found, block->raw_size))
+		return -1;
+	if (block->head_size < prec_block_min_head(block->type))
+		return malformed(s, "its head is too short");
+	if (!(block->flags & PREC_BLOCK_ZSTD) && block->raw_size != block->stored_size)
+		return malformed(s, "its two sizes disagree");
+	return take_known(s, found, &head);
+}
+
+void prec_survey_skip(struct survey *s)
+{
+	drop_parts(s);
+	s->in_checkpoint = false;
+}
+
+int prec_survey_cut(struct survey *s)
+{
+	uint64_t sure = s->settled > s->watermark ? s->settled : s->watermark;
+
+	drop_parts(s);
+	return s->latest > sure ? add_gap(s, sure + 1, UINT64_MAX) : 0;
+}

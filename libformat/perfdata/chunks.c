@@ -1,0 +1,136 @@
+/*
+ * Gathers records into the recording's chunks, in stored order. A long run of them stays in the
+ * input. Short runs and records that are in no file are copied to the spool, so the number of
+ * chunks depends on the amount of data and not on how often it is interrupted.
+ */
+#include "libformat/perfdata/survey.h"
+
+enum {
+	CHUNK_BYTES = 1 << 20,
+	LONG_RUN_BYTES = 64 << 10,
+};
+
+int prec_pd_end_chunk(struct prec_pd_survey *s)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+	struct prec_chunk chunk = k->chunk;
+
+	if (!chunk.decoded_size)
+		return 0;
+	chunk.encoding = PREC_ENCODING_BARE;
+	chunk.extent.stored_size = chunk.extent.raw_size = chunk.decoded_size;
+	if (!k->timed)
+		chunk.min_time = chunk.max_time = k->last_time;
+	if (k->copy.size &&
+	    prec_recording_spool(s->recording, k->copy.data, k->copy.size, &chunk.extent, s->err))
+		return -1;
+	k->chunk = (struct prec_chunk){ 0 };
+	k->copy.size = 0;
+	k->timed = false;
+	return prec_recording_add_chunk(s->recording, &chunk, s->err);
+}
+
+int prec_pd_forget_times(struct prec_pd_survey *s)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+
+	if (prec_pd_end_chunk(s))
+		return -1;
+	for (; k->forgotten < s->recording->chunk_count; k->forgotten++)
+		s->recording->chunks[k->forgotten].min_time = 0;
+	k->any_record = k->any_unowned = false;
+	return 0;
+}
+
+static void note_time(struct prec_pd_survey *s, const struct prec_pd_record_view *record)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+	int owner = prec_events_owner(s->events, record->bytes.data);
+	uint64_t time;
+
+	k->any_record = true;
+	k->any_sample |= record->header.type == PERF_RECORD_SAMPLE;
+	k->any_unowned |= owner < 0 && record->header.type < PREC_RECORD_USER_START;
+	if (!prec_events_time(s->events, owner, record->bytes.data, &time))
+		return;
+	if (!k->timed || time < k->chunk.min_time)
+		k->chunk.min_time = time;
+	if (!k->timed || time > k->chunk.max_time)
+		k->chunk.max_time = time;
+	if (time > k->latest_time)
+		k->latest_time = time;
+	k->timed = true;
+	k->last_time = time;
+}
+
+/* The run in the input cannot go on: close it if it is long, and otherwise turn it into a copy. */
+static int interrupt_run(struct prec_pd_survey *s)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+	struct prec_pd_input input = { .fd = k->chunk.extent.fd, .name = "the file" };
+
+	if (k->chunk.decoded_size >= LONG_RUN_BYTES)
+		return prec_pd_end_chunk(s);
+	if (!prec_buf_extend(&k->copy, k->chunk.decoded_size))
+		return prec_fail_memory(s->err);
+	return prec_pd_read(s, &input, k->chunk.extent.offset, k->copy.data, k->copy.size);
+}
+
+static bool continues_run(const struct prec_pd_chunker *k, const struct prec_pd_input *input,
+			  uint64_t offset)
+{
+	const struct prec_extent *run = &k->chunk.extent;
+
+	return k->chunk.decoded_size && !k->copy.size && input->fd == run->fd &&
+	       offset == run->offset + k->chunk.decoded_size;
+}
+
+bool prec_pd_stays_in_place(const struct prec_pd_survey *s, const struct prec_pd_input *input,
+			    uint64_t offset)
+{
+	return !s->chunker.chunk.decoded_size || continues_run(&s->chunker, input, offset);
+}
+
+int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
+		 const struct prec_pd_record_view *record)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+	struct prec_extent *run = &k->chunk.extent;
+	bool in_input = record->offset != PREC_PD_NOWHERE;
+	bool in_run = k->chunk.decoded_size && !k->copy.size;
+	bool continues = in_input && continues_run(k, input, record->offset);
+	uint32_t type = record->header.type;
+
+	/* perf's own records are of no more use, and are kept only to avoid breaking a run. */
+	if (type >= PREC_RECORD_USER_START && type <= PREC_PD_RECORD_USER_LAST) {
+		if (continues && k->chunk.decoded_size < CHUNK_BYTES)
+			k->chunk.decoded_size += record->bytes.size;
+		return 0;
+	}
+	if (in_run && !continues && interrupt_run(s))
+		return -1;
+	if (k->copy.size || !in_input) {
+		prec_buf_put(&k->copy, record->bytes.data, record->bytes.size);
+		if (k->copy.failed)
+			return prec_fail_memory(s->err);
+	} else if (!k->chunk.decoded_size) {
+		*run = (struct prec_extent){ .fd = input->fd, .offset = record->offset };
+	}
+	k->chunk.decoded_size += record->bytes.size;
+	note_time(s, record);
+	return k->chunk.decoded_size >= CHUNK_BYTES ? prec_pd_end_chunk(s) : 0;
+}
+
+int prec_pd_keep_rewritten(struct prec_pd_survey *s)
+{
+	if (s->rewritten.failed)
+		return prec_fail_memory(s->err);
+	struct prec_pd_record_view record = {
+		.header = prec_header_load(s->rewritten.data, s->big_endian),
+		.bytes = { s->rewritten.data, s->rewritten.size },
+		.offset = PREC_PD_NOWHERE,
+	};
+
+	s->rewritten.size = 0;
+	return prec_pd_keep(s, NULL, &record);
+}

@@ -1,0 +1,306 @@
+/*
+ * The layout of an exported perf.data. A file is header, ids, attrs, records, feature table and
+ * features, with the header filled in last. A pipe has the attrs and features first, as records.
+ */
+#include "libformat/base/io.h"
+#include "libformat/perfdata/export_parts.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+	ROUND_BYTES = 512 << 10,
+	/* What fits into an ATTR record. */
+	MAX_PIPE_ID_BYTES =
+		(PREC_MAX_RECORD_BYTES & ~7) - PREC_HEADER_BYTES - PREC_EXPORT_ATTR_BYTES,
+};
+
+size_t prec_export_begin_record(struct prec_buf *out, uint32_t type, uint16_t misc)
+{
+	size_t start = out->size;
+
+	prec_buf_u32(out, type);
+	prec_buf_u16(out, misc);
+	prec_buf_u16(out, 0);
+	return start;
+}
+
+bool prec_export_end_record(struct prec_buf *out, size_t start)
+{
+	prec_buf_zeros(out, (start - out->size) % 8);
+	if (out->size - start > PREC_MAX_RECORD_BYTES) {
+		out->size = start;
+		return false;
+	}
+	if (!out->failed)
+		prec_store(out->data + start + 6, 2, out->size - start, out->big_endian);
+	return true;
+}
+
+void prec_export_put_attr(struct prec_buf *out, const struct prec_export_event *event)
+{
+	uint8_t *at = prec_buf_extend(out, PREC_EXPORT_ATTR_BYTES);
+
+	if (at)
+		prec_attr_encode(&event->attr, at, PREC_EXPORT_ATTR_BYTES, out->big_endian);
+}
+
+static int flush(struct prec_export *export, struct prec_error *err)
+{
+	if (export->out.failed)
+		return prec_fail_memory(err);
+	if (prec_write_all(export->fd, export->out.data, export->out.size))
+		return prec_fail_os(err, errno, "cannot write %s", export->name);
+	export->written += export->out.size;
+	export->out.size = 0;
+	return 0;
+}
+
+static struct prec_attr older_attr(struct prec_attr attr)
+{
+	attr.sample_type &= PREC_SAMPLE_KNOWN;
+	attr.branch_sample_type &= PREC_BRANCH_COUNTERS - 1;
+	attr.defer_callchain = attr.defer_output = false;
+	attr.aux_action = 0;
+	return attr;
+}
+
+static int choose_events(struct prec_export *export, struct prec_error *err)
+{
+	const struct prec_events *events = &export->recording->defs.events;
+	uint64_t spare_id = 1;
+
+	export->events = calloc(events->count + 1, sizeof(*export->events));
+	if (!export->events)
+		return prec_fail_memory(err);
+	export->event_count = events->count;
+	for (size_t i = 0; i < events->count; i++)
+		export->events[i].ids.big_endian = events->big_endian;
+	for (size_t i = 0; i < events->id_count; i++) {
+		if (events->ids[i].event < events->count)
+			prec_buf_u64(&export->events[events->ids[i].event].ids, events->ids[i].id);
+	}
+	for (size_t i = 0; i < events->count; i++) {
+		struct prec_export_event *event = &export->events[i];
+
+		if (!events->items[i].stored_attr.size || events->items[i].flags & PREC_EVENT_TOOL)
+			continue;
+		event->source = &events->items[i];
+		event->attr = older_attr(event->source->attr);
+		event->position = export->written_event_count++;
+		while (!event->ids.size && prec_events_find_id(events, spare_id))
+			spare_id++;
+		if (!event->ids.size)
+			prec_buf_u64(&event->ids, spare_id++);
+		if (event->ids.failed)
+			return prec_fail_memory(err);
+	}
+	if (!export->written_event_count)
+		return prec_fail(err, PREC_ERROR_ARGUMENT,
+				 "the recording has no event that a perf.data can describe");
+	return 0;
+}
+
+static void put_file_front(struct prec_export *export)
+{
+	struct prec_buf *out = &export->out;
+	uint64_t ids_offset = PREC_PD_FILE_HEADER_BYTES;
+
+	prec_buf_zeros(out, PREC_PD_FILE_HEADER_BYTES);
+	for (size_t i = 0; i < export->event_count; i++) {
+		if (export->events[i].source)
+			prec_buf_put(out, export->events[i].ids.data, export->events[i].ids.size);
+	}
+	export->attrs_offset = out->size;
+	for (size_t i = 0; i < export->event_count; i++) {
+		const struct prec_export_event *event = &export->events[i];
+
+		if (!event->source)
+			continue;
+		prec_export_put_attr(out, event);
+		prec_buf_u64(out, ids_offset);
+		prec_buf_u64(out, event->ids.size);
+		ids_offset += event->ids.size;
+	}
+	export->data_offset = out->size;
+}
+
+static void put_piped_feature(struct prec_buf *out, unsigned number, const struct prec_buf *section)
+{
+	size_t start, padding = -section->size % 8;
+
+	switch (number) {
+	case PREC_PD_BUILD_ID: /* Its entries are records already. */
+		prec_buf_put(out, section->data, section->size);
+		break;
+	case PREC_PD_TRACING_DATA:
+		start = prec_export_begin_record(out, PREC_PD_RECORD_TRACING_DATA, 0);
+		prec_buf_u32(out, section->size + padding);
+		prec_export_end_record(out, start);
+		prec_buf_put(out, section->data, section->size);
+		prec_buf_zeros(out, padding);
+		break;
+	default:
+		start = prec_export_begin_record(out, PREC_PD_RECORD_FEATURE, 0);
+		prec_buf_u64(out, number);
+		prec_buf_put(out, section->data, section->size);
+		prec_export_end_record(out, start);
+	}
+}
+
+static int put_pipe_front(struct prec_export *export, struct prec_error *err)
+{
+	struct prec_buf *out = &export->out;
+	struct prec_buf section = { .big_endian = out->big_endian };
+	int result = 0;
+
+	prec_buf_u64(out, PREC_PD_MAGIC);
+	prec_buf_u64(out, PREC_PD_PIPE_HEADER_BYTES);
+	for (size_t i = 0; i < export->event_count; i++) {
+		const struct prec_export_event *event = &export->events[i];
+
+		if (!event->source)
+			continue;
+		if (event->ids.size > MAX_PIPE_ID_BYTES) {
+			prec_error_set(err, PREC_ERROR_LIMIT, 0,
+				       "an event has more ids than perf's pipe form can hold");
+			prec_error_remedy(err, "write to a file");
+			return -1;
+		}
+		size_t start = prec_export_begin_record(out, PREC_PD_RECORD_ATTR, 0);
+
+		prec_export_put_attr(out, event);
+		prec_buf_put(out, event->ids.data, event->ids.size);
+		prec_export_end_record(out, start);
+	}
+	for (unsigned number = 0; number < PREC_EXPORT_FEATURES && result >= 0; number++) {
+		section.size = 0;
+		result = prec_export_feature(export, number, &section, err);
+		if (result > 0 && section.size)
+			put_piped_feature(out, number, &section);
+	}
+	/* An empty one past the last tells perf that the header is over. */
+	section.size = 0;
+	put_piped_feature(out, PREC_EXPORT_FEATURES, &section);
+	prec_buf_free(&section);
+	return result < 0 ? -1 : 0;
+}
+
+int prec_export_create(const struct prec_recording *recording, int fd, const char *name,
+		       bool as_pipe, struct prec_export **ret, struct prec_error *err)
+{
+	struct prec_export *export = calloc(1, sizeof(*export));
+
+	if (!export)
+		return prec_fail_memory(err);
+	*export = (struct prec_export){ recording, fd, name, .as_pipe = as_pipe };
+	export->out.big_endian = export->chain.big_endian = recording->defs.events.big_endian;
+	if (choose_events(export, err) || (as_pipe && put_pipe_front(export, err))) {
+		prec_export_destroy(export);
+		return -1;
+	}
+	if (!as_pipe)
+		put_file_front(export);
+	prec_export_first_records(export);
+	for (size_t i = 0; i < recording->attachment_count; i++)
+		export->losses.attachments +=
+			recording->attachments[i].info.kind != PREC_ATTACHMENT_PERF_FEATURE;
+	*ret = export;
+	return 0;
+}
+
+/* The records are sorted, so a round can end anywhere, unless an earlier sample is held back. */
+static int end_round(struct prec_export *export, struct prec_error *err)
+{
+	if (!export->waiting_count)
+		prec_export_end_record(
+			&export->out,
+			prec_export_begin_record(&export->out, PREC_PD_RECORD_FINISHED_ROUND, 0));
+	return flush(export, err);
+}
+
+int prec_export_add(struct prec_export *export, const struct prec_record *record,
+		    struct prec_error *err)
+{
+	if (!prec_export_record(export, record))
+		return prec_fail_memory(err);
+	return export->out.size < ROUND_BYTES ? 0 : end_round(export, err);
+}
+
+/* Write the feature table and the features, and set their bits in *bitmap. */
+static int write_features(struct prec_export *export, uint64_t *bitmap, struct prec_error *err)
+{
+	struct prec_buf sections[PREC_EXPORT_FEATURES] = { 0 };
+	uint64_t offset = export->written;
+	int result = 0;
+
+	for (unsigned number = 0; number < PREC_EXPORT_FEATURES && result >= 0; number++) {
+		sections[number].big_endian = export->out.big_endian;
+		result = prec_export_feature(export, number, &sections[number], err);
+		if (result > 0) {
+			*bitmap |= 1ull << number;
+			offset += PREC_PD_SECTION_BYTES;
+		}
+	}
+	for (unsigned number = 0; number < PREC_EXPORT_FEATURES; number++) {
+		if (!(*bitmap >> number & 1))
+			continue;
+		prec_buf_u64(&export->out, offset);
+		prec_buf_u64(&export->out, sections[number].size);
+		offset += sections[number].size;
+	}
+	for (unsigned number = 0; number < PREC_EXPORT_FEATURES; number++) {
+		if (*bitmap >> number & 1)
+			prec_buf_put(&export->out, sections[number].data, sections[number].size);
+		prec_buf_free(&sections[number]);
+	}
+	return result < 0 ? -1 : flush(export, err);
+}
+
+static int finish_file(struct prec_export *export, struct prec_error *err)
+{
+	struct prec_buf *out = &export->out;
+	uint64_t data_size = export->written - export->data_offset, bitmap = 0;
+
+	if (write_features(export, &bitmap, err))
+		return -1;
+	prec_buf_u64(out, PREC_PD_MAGIC);
+	prec_buf_u64(out, PREC_PD_FILE_HEADER_BYTES);
+	prec_buf_u64(out, PREC_EXPORT_ATTR_BYTES + PREC_PD_SECTION_BYTES);
+	prec_buf_u64(out, export->attrs_offset);
+	prec_buf_u64(out, export->data_offset - export->attrs_offset);
+	prec_buf_u64(out, export->data_offset);
+	prec_buf_u64(out, data_size);
+	prec_buf_zeros(out, PREC_PD_SECTION_BYTES); /* Event types. */
+	prec_buf_u64(out, bitmap);
+	if (lseek(export->fd, 0, SEEK_SET))
+		return prec_fail_os(err, errno, "cannot go back to the start of %s", export->name);
+	return flush(export, err);
+}
+
+int prec_export_finish(struct prec_export *export, struct prec_export_losses *ret,
+		       struct prec_error *err)
+{
+	if (!prec_export_last_records(export))
+		return prec_fail_memory(err);
+	if (end_round(export, err) || (!export->as_pipe && finish_file(export, err)))
+		return -1;
+	*ret = export->losses;
+	return 0;
+}
+
+void prec_export_destroy(struct prec_export *export)
+{
+	if (!export)
+		return;
+	for (size_t i = 0; i < export->event_count; i++)
+		prec_buf_free(&export->events[i].ids);
+	for (size_t i = 0; i < export->waiting_count; i++)
+		free(export->waiting[i].record);
+	free(export->events);
+	free(export->waiting);
+	prec_buf_free(&export->out);
+	prec_buf_free(&export->chain);
+	free(export);
+}

@@ -1,0 +1,35 @@
+/* One chunk in memory: its records, and an index of them in time order. */
+#pragma once
+
+#include "libformat/base/heap.h"
+#include "libformat/reader/recording.h"
+
+struct prec_batch_entry {
+	/* The order is the chunk's number, then the record's place in it: no two are equal. */
+	struct prec_heap_key key;
+	uint32_t offset : 31, timed : 1;
+	int32_t ring;
+};
+
+struct prec_batch {
+	struct prec_buf records;
+	struct prec_batch_entry *entries;
+	size_t count, capacity;
+	size_t next; /* The first entry that has not been taken. */
+	/* For one that was spilled: 1 + the number of the piece after it, or 0. */
+	size_t following;
+	bool spilled;
+};
+
+static inline size_t prec_batch_chunk(const struct prec_batch_entry *entry)
+{
+	return entry->key.order >> 32;
+}
+
+/*
+ * Load chunk @number into a zeroed batch, or into a used one, whose memory is already paged in.
+ * It only reads the recording, so any thread may call it.
+ */
+int prec_batch_load(struct prec_batch *batch, const struct prec_recording *recording, size_t number,
+		    struct prec_error *err);
+void prec_batch_destroy(struct prec_batch *batch);

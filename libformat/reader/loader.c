@@ -1,0 +1,164 @@
+#include "libformat/reader/loader.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+	/* Decoding outruns any consumer with this many, and each holds a decoded block. */
+	MAX_THREADS = 4,
+	/* Batches come back in bursts. Only the latest is kept if it is larger than this. */
+	MAX_SPARES = 8,
+	SPARE_BYTES = 2 << 20,
+};
+
+struct slot {
+	bool ready;
+	struct prec_batch *batch; /* NULL after a failure. */
+	struct prec_error err;
+};
+
+struct prec_loader {
+	const struct prec_recording *recording;
+	struct prec_heap order; /* Sorted. Job i loads the chunk of item i. */
+	size_t taken;
+
+	pthread_t threads[MAX_THREADS];
+	size_t thread_count;
+	pthread_mutex_t lock; /* Guards the rest, and changes to `taken`. */
+	pthread_cond_t changed;
+	size_t started, slot_count;
+	bool stopping;
+	struct prec_batch *spares[MAX_SPARES];
+	size_t spare_count;
+	struct slot slots[MAX_THREADS + 1]; /* Job i uses slot i % slot_count. */
+};
+
+/* Call with the lock held; it is dropped meanwhile. */
+static void load(struct prec_loader *loader, size_t job)
+{
+	struct slot *slot = &loader->slots[job % loader->slot_count];
+	size_t number = loader->order.items[job].key.order >> 32;
+	struct prec_batch *batch =
+		loader->spare_count ? loader->spares[loader->spare_count - 1] : NULL;
+
+	/* A small chunk may stay for long, and must not tie a large buffer up. */
+	if (batch && batch->records.capacity / 4 <= loader->recording->chunks[number].decoded_size)
+		loader->spare_count--;
+	else
+		batch = calloc(1, sizeof(*batch));
+	pthread_mutex_unlock(&loader->lock);
+	if (batch ? prec_batch_load(batch, loader->recording, number, &slot->err)
+		  : prec_fail_memory(&slot->err)) {
+		prec_batch_destroy(batch);
+		batch = NULL;
+	}
+	pthread_mutex_lock(&loader->lock);
+	slot->batch = batch;
+	slot->ready = true;
+	pthread_cond_broadcast(&loader->changed);
+}
+
+static void *work(void *argument)
+{
+	struct prec_loader *loader = argument;
+
+	pthread_mutex_lock(&loader->lock);
+	while (!loader->stopping && loader->started < loader->order.count) {
+		if (loader->started == loader->taken + loader->slot_count)
+			pthread_cond_wait(&loader->changed, &loader->lock);
+		else
+			load(loader, loader->started++);
+	}
+	pthread_mutex_unlock(&loader->lock);
+	return NULL;
+}
+
+int prec_loader_create(const struct prec_recording *recording, size_t threads,
+		       struct prec_loader **ret, struct prec_error *err)
+{
+	struct prec_loader *loader = calloc(1, sizeof(*loader));
+
+	if (!loader)
+		return prec_fail_memory(err);
+	loader->recording = recording;
+	pthread_mutex_init(&loader->lock, NULL);
+	pthread_cond_init(&loader->changed, NULL);
+	for (size_t i = 0; i < recording->chunk_count; i++) {
+		struct prec_heap_key key = { recording->chunks[i].min_time, (uint64_t)i << 32 };
+
+		if (!prec_heap_push(&loader->order, key, NULL)) {
+			prec_loader_destroy(loader);
+			return prec_fail_memory(err);
+		}
+	}
+	prec_heap_sort(&loader->order);
+	threads = threads < MAX_THREADS ? threads : MAX_THREADS;
+	loader->slot_count = threads + 1;
+	while (loader->thread_count < threads &&
+	       pthread_create(&loader->threads[loader->thread_count], NULL, work, loader) == 0)
+		loader->thread_count++;
+	*ret = loader;
+	return 0;
+}
+
+void prec_loader_destroy(struct prec_loader *loader)
+{
+	if (!loader)
+		return;
+	pthread_mutex_lock(&loader->lock);
+	loader->stopping = true;
+	pthread_cond_broadcast(&loader->changed);
+	pthread_mutex_unlock(&loader->lock);
+	for (size_t i = 0; i < loader->thread_count; i++)
+		pthread_join(loader->threads[i], NULL);
+	for (size_t i = 0; i < loader->slot_count; i++)
+		if (loader->slots[i].ready)
+			prec_batch_destroy(loader->slots[i].batch);
+	while (loader->spare_count)
+		prec_batch_destroy(loader->spares[--loader->spare_count]);
+	pthread_cond_destroy(&loader->changed);
+	pthread_mutex_destroy(&loader->lock);
+	free(loader->order.items);
+	free(loader);
+}
+
+const struct prec_heap_key *prec_loader_bound(const struct prec_loader *loader)
+{
+	return loader->taken < loader->order.count ? &loader->order.items[loader->taken].key : NULL;
+}
+
+int prec_loader_take(struct prec_loader *loader, struct prec_batch **ret, struct prec_error *err)
+{
+	struct slot *slot = &loader->slots[loader->taken % loader->slot_count];
+
+	pthread_mutex_lock(&loader->lock);
+	if (!loader->thread_count)
+		load(loader, loader->taken);
+	while (!slot->ready)
+		pthread_cond_wait(&loader->changed, &loader->lock);
+	struct prec_batch *batch = slot->batch;
+
+	if (batch)
+		*ret = batch;
+	else
+		*err = slot->err;
+	slot->ready = false;
+	loader->taken++;
+	pthread_cond_broadcast(&loader->changed);
+	pthread_mutex_unlock(&loader->lock);
+	return batch ? 0 : -1;
+}
+
+void prec_loader_give_back(struct prec_loader *loader, struct prec_batch *batch)
+{
+	pthread_mutex_lock(&loader->lock);
+	size_t count = loader->spare_count;
+	struct prec_batch *old = NULL;
+
+	if (count == MAX_SPARES ||
+	    (count && loader->spares[count - 1]->records.capacity > SPARE_BYTES))
+		old = loader->spares[--loader->spare_count];
+	loader->spares[loader->spare_count++] = batch;
+	pthread_mutex_unlock(&loader->lock);
+	prec_batch_destroy(old);
+}

@@ -1,0 +1,238 @@
+/* The reader: surveys each recording of an input, and parses its records as the merger yields them.
+ */
+#include "libformat/reader/reader.h"
+
+#include "libformat/container/survey.h"
+#include "libformat/perfdata/perfdata.h"
+#include "libformat/reader/input.h"
+#include "libformat/reader/merger.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+	/* A perf.data survey has dealt with the types from PREC_RECORD_USER_START up to this. */
+	LAST_PERF_TYPE = 255,
+	/* Past this many, unknown types are counted together. */
+	MAX_PROBLEMS_BY_TYPE = 1024,
+};
+
+struct prec_reader {
+	struct prec_reader_opts opts;
+	char *name;
+	struct prec_input input;
+	uint64_t next_offset;
+	struct prec_recording *recording;
+	struct prec_merger merger;
+	bool keep_unparsed;
+	enum prec_parse_result parse_result;
+	struct prec_record record;
+};
+
+const char *prec_version(void)
+{
+	return PREC_VERSION;
+}
+
+static int survey_next(struct prec_reader *reader, struct prec_error *err)
+{
+	const struct prec_input *input = &reader->input;
+	struct prec_recording *recording;
+	uint64_t next = input->size;
+
+	if (prec_recording_create(input->is_perf_data ? "perf.data" : "rec", &recording, err))
+		return -1;
+	recording->modified_ns = input->modified_ns;
+	if (input->is_perf_data ? prec_perfdata_survey(recording, input->fd, err)
+				: prec_container_survey(recording, input->fd, reader->next_offset,
+							input->size, &next, err)) {
+		if (err->code == PREC_ERROR_NOT_RECORDING && !err->remedy[0])
+			prec_error_remedy(err, "give a file that rec or perf record wrote");
+		prec_recording_destroy(recording);
+		return -1;
+	}
+	prec_merger_deinit(&reader->merger);
+	prec_recording_destroy(reader->recording);
+	reader->recording = recording;
+	reader->next_offset = next;
+	reader->record.time = 0;
+	return 0;
+}
+
+static int named_failure(const struct prec_reader *reader, struct prec_error *err)
+{
+	prec_error_prefix(err, "%s", reader->name);
+	return -1;
+}
+
+/* An older caller's options are shorter; a newer one's must leave what we do not know at zero. */
+static int copy_opts(const struct prec_reader_opts *opts, struct prec_reader_opts *ret,
+		     struct prec_error *err)
+{
+	if (!opts)
+		return 0;
+	if (opts->size < sizeof(opts->size))
+		return prec_fail(err, PREC_ERROR_ARGUMENT, "the options' size is not set");
+	for (size_t i = sizeof(*ret); i < opts->size; i++)
+		if (((const uint8_t *)opts)[i])
+			return prec_fail(err, PREC_ERROR_TOO_NEW,
+					 "the options need a newer version of libperfrec");
+	memcpy(ret, opts, opts->size < sizeof(*ret) ? opts->size : sizeof(*ret));
+	return 0;
+}
+
+int prec_reader_open(const char *path, const struct prec_reader_opts *opts,
+		     struct prec_reader **ret, struct prec_error *err)
+{
+	struct prec_reader *reader = calloc(1, sizeof(*reader));
+	int result;
+
+	if (!reader)
+		return prec_fail_memory(err);
+	reader->input.fd = -1;
+	reader->name = strdup(strcmp(path, "-") == 0 ? "standard input" : path);
+	result = reader->name ? copy_opts(opts, &reader->opts, err) : prec_fail_memory(err);
+	if (!result && (prec_input_open(path, &reader->input, err) || survey_next(reader, err)))
+		result = named_failure(reader, err);
+	if (result)
+		prec_reader_destroy(reader);
+	else
+		*ret = reader;
+	return result;
+}
+
+void prec_reader_destroy(struct prec_reader *reader)
+{
+	if (!reader)
+		return;
+	prec_merger_deinit(&reader->merger);
+	prec_recording_destroy(reader->recording);
+	if (reader->input.fd >= 0)
+		close(reader->input.fd);
+	free(reader->name);
+	free(reader);
+}
+
+int prec_reader_next_recording(struct prec_reader *reader, struct prec_error *err)
+{
+	if (reader->next_offset >= reader->input.size)
+		return 0;
+	return survey_next(reader, err) ? named_failure(reader, err) : 1;
+}
+
+/* Count a record that is left out, or a sample's bytes that are. */
+static int count_problem(struct prec_reader *reader, struct prec_error *err)
+{
+	struct prec_recording *recording = reader->recording;
+	const struct prec_record *record = &reader->record;
+	char type[16];
+
+	switch (reader->parse_result) {
+	case PREC_UNKNOWN_TYPE:
+		snprintf(type, sizeof(type), "%u", record->type);
+		return prec_recording_problem(
+			recording, err, "unknown_record",
+			recording->defs.problem_count < MAX_PROBLEMS_BY_TYPE ? type : NULL, 1,
+			"records of a type that this version does not know were skipped; a newer "
+			"one may read them");
+	case PREC_UNKNOWN_EVENT:
+		return prec_recording_problem(
+			recording, err, "unknown_event", NULL, 1,
+			"samples or counts were skipped: the recording does not "
+			"define their event");
+	case PREC_MALFORMED:
+		recording->status = PREC_DAMAGED;
+		return prec_recording_problem(
+			recording, err, "malformed_record", prec_record_type_name(record->type), 1,
+			"records that are too short for their fields were skipped");
+	default:
+		return prec_recording_problem(
+			recording, err, "unparsed_bytes",
+			recording->defs.events.items[record->event].name, 1,
+			"samples have bytes after their last known field, which were skipped");
+	}
+}
+
+/* Parse a record. Returns whether to yield it, or -1. */
+static int examine(struct prec_reader *reader, const uint8_t *bytes,
+		   const struct prec_batch_entry *entry, struct prec_error *err)
+{
+	const struct prec_recording *recording = reader->recording;
+	struct prec_record *record = &reader->record;
+
+	reader->parse_result = prec_record_parse(&recording->defs.events, bytes, record);
+	if (record->type >= PREC_RECORD_USER_START && record->type <= LAST_PERF_TYPE)
+		return false;
+	/* One with no time takes the last, so that a copy in this order reads the same. */
+	if (entry->timed && entry->key.time > record->time)
+		record->time = entry->key.time;
+	record->ring = entry->ring;
+	record->restated = recording->chunks[prec_batch_chunk(entry)].restated;
+	if (reader->parse_result == PREC_PARSED && !record->sample.unparsed)
+		return true;
+	if (count_problem(reader, err))
+		return -1;
+	return reader->parse_result == PREC_PARSED || reader->keep_unparsed;
+}
+
+int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
+		     struct prec_error *err)
+{
+	struct prec_batch_entry entry;
+	const uint8_t *bytes;
+	int result;
+
+	if (!reader->merger.loader &&
+	    prec_merger_init(&reader->merger, reader->recording, &reader->opts, err))
+		return named_failure(reader, err);
+	while ((result = prec_merger_next(&reader->merger, &bytes, &entry, err)) > 0)
+		if ((result = examine(reader, bytes, &entry, err)))
+			break;
+	if (result < 0)
+		return named_failure(reader, err);
+	if (result)
+		*ret = &reader->record;
+	return result;
+}
+
+enum prec_status prec_reader_status(const struct prec_reader *reader)
+{
+	return reader->recording->status;
+}
+
+const char *prec_reader_fact(const struct prec_reader *reader, const char *key)
+{
+	return prec_definitions_fact(&reader->recording->defs, key);
+}
+
+const char *prec_reader_event_name(const struct prec_reader *reader, size_t index)
+{
+	const struct prec_events *events = &reader->recording->defs.events;
+
+	if (index >= events->count)
+		return NULL;
+	return events->items[index].name ? events->items[index].name : "";
+}
+
+struct prec_recording *prec_reader_recording(const struct prec_reader *reader)
+{
+	return reader->recording;
+}
+
+void prec_reader_keep_unparsed(struct prec_reader *reader)
+{
+	reader->keep_unparsed = true;
+}
+
+enum prec_parse_result prec_reader_parse_result(const struct prec_reader *reader)
+{
+	return reader->parse_result;
+}
+
+double prec_reader_progress(const struct prec_reader *reader)
+{
+	size_t total = reader->recording->chunk_count;
+
+	return total ? (double)reader->merger.chunks_taken / (double)total : 1;
+}

@@ -1,0 +1,229 @@
+#include "libformat/reader/recording.h"
+
+#include "libformat/base/io.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+int prec_recording_create(const char *format, struct prec_recording **ret, struct prec_error *err)
+{
+	struct prec_recording *recording = calloc(1, sizeof(*recording));
+
+	if (!recording)
+		return prec_fail_memory(err);
+	recording->format = format;
+	recording->spool = -1;
+	*ret = recording;
+	return 0;
+}
+
+void prec_recording_destroy(struct prec_recording *recording)
+{
+	if (!recording)
+		return;
+	for (size_t i = 0; i < recording->file_count; i++)
+		close(recording->files[i]);
+	if (recording->spool >= 0)
+		close(recording->spool);
+	for (size_t i = 0; i < recording->attachment_count; i++)
+		free(recording->attachments[i].pieces);
+	free(recording->files);
+	free(recording->attachments);
+	free(recording->chunks);
+	prec_intern_free(&recording->names);
+	prec_definitions_free(&recording->defs);
+	free(recording);
+}
+
+int prec_recording_own_file(struct prec_recording *recording, int fd, struct prec_error *err)
+{
+	if (!prec_grow(recording->files, recording->file_capacity, recording->file_count + 1)) {
+		close(fd);
+		return prec_fail_memory(err);
+	}
+	recording->files[recording->file_count++] = fd;
+	return 0;
+}
+
+int prec_recording_spool(struct prec_recording *recording, const void *data, size_t size,
+			 struct prec_extent *ret, struct prec_error *err)
+{
+	if (size > PREC_MAX_BLOCK_BYTES)
+		return prec_fail(err, PREC_ERROR_LIMIT,
+				 "%zu bytes in one piece pass the limit of %d", size,
+				 PREC_MAX_BLOCK_BYTES);
+	if (recording->spool < 0 && (recording->spool = prec_temp_file(err)) < 0)
+		return -1;
+
+	size_t room = ZSTD_compressBound(size);
+	void *packed = malloc(room);
+	size_t stored = packed ? ZSTD_compress(packed, room, data, size, -1) : 0;
+	int result = 0;
+
+	if (!packed || ZSTD_isError(stored)) {
+		result = prec_fail_memory(err);
+	} else if (prec_write_all(recording->spool, packed, stored)) {
+		result = prec_fail_os(err, errno, "cannot write a temporary file");
+		prec_error_remedy(err, "set TMPDIR to a folder with free space");
+	} else {
+		*ret = (struct prec_extent){ .fd = recording->spool,
+					     .offset = recording->spool_size,
+					     .stored_size = stored,
+					     .raw_size = size,
+					     .compressed = true };
+		recording->spool_size += stored;
+	}
+	free(packed);
+	return result;
+}
+
+int prec_recording_add_chunk(struct prec_recording *recording, const struct prec_chunk *chunk,
+			     struct prec_error *err)
+{
+	if (!prec_grow(recording->chunks, recording->chunk_capacity, recording->chunk_count + 1))
+		return prec_fail_memory(err);
+	recording->chunks[recording->chunk_count++] = *chunk;
+	return 0;
+}
+
+int prec_attachment_add_piece(struct prec_attachment *attachment, const struct prec_extent *piece,
+			      struct prec_error *err)
+{
+	if (attachment->size + piece->raw_size > PREC_MAX_ATTACHMENT_BYTES)
+		return prec_fail(err, PREC_ERROR_LIMIT,
+				 "an attachment is larger than the limit of %llu bytes",
+				 PREC_MAX_ATTACHMENT_BYTES);
+	if (!prec_grow(attachment->pieces, attachment->piece_capacity, attachment->piece_count + 1))
+		return prec_fail_memory(err);
+	attachment->pieces[attachment->piece_count++] = *piece;
+	attachment->size += piece->raw_size;
+	return 0;
+}
+
+int prec_recording_attach(struct prec_recording *recording, const struct prec_attachment_info *info,
+			  const void *data, size_t size, struct prec_error *err)
+{
+	const size_t step = 1 << 20;
+
+	if (recording->attachment_count >= PREC_MAX_DEFINITIONS)
+		return prec_fail(err, PREC_ERROR_LIMIT, "more attachments than the limit of %d",
+				 PREC_MAX_DEFINITIONS);
+	const char *name = prec_intern_text(&recording->names, info->name ? info->name : "");
+
+	if (!name || !prec_grow(recording->attachments, recording->attachment_capacity,
+				recording->attachment_count + 1))
+		return prec_fail_memory(err);
+	struct prec_attachment *attachment = &recording->attachments[recording->attachment_count++];
+
+	*attachment = (struct prec_attachment){ .info = *info };
+	attachment->info.name = name;
+	for (size_t done = 0; done < size; done += step) {
+		struct prec_extent piece;
+
+		if (prec_recording_spool(recording, (const uint8_t *)data + done,
+					 size - done < step ? size - done : step, &piece, err) ||
+		    prec_attachment_add_piece(attachment, &piece, err))
+			return -1;
+	}
+	return 0;
+}
+
+int prec_recording_problem(struct prec_recording *recording, struct prec_error *err,
+			   const char *kind, const char *subject, uint64_t count,
+			   const char *format, ...)
+{
+	char message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	return prec_definitions_add_problem(
+		&recording->defs, &(struct prec_problem){ kind, subject, message, count }, err);
+}
+
+int prec_recording_flaw(struct prec_recording *recording, struct prec_error *err,
+			enum prec_status status, const char *format, ...)
+{
+	char message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	if (status > recording->status)
+		recording->status = status;
+	return prec_recording_problem(recording, err, prec_status_name(status), NULL, 1, "%s",
+				      message);
+}
+
+const char *prec_status_name(enum prec_status status)
+{
+	static const char *const names[] = {
+		[PREC_COMPLETE] = "complete",
+		[PREC_TRUNCATED] = "truncated",
+		[PREC_DAMAGED] = "damaged",
+	};
+
+	return names[status];
+}
+
+static int read_stored(const struct prec_recording *recording, const struct prec_extent *extent,
+		       uint8_t *to, struct prec_error *err)
+{
+	ssize_t got = prec_read_at(extent->fd, to, extent->stored_size, extent->offset);
+
+	if (got < 0)
+		return prec_fail_os(err, errno, "cannot read at byte %" PRIu64, extent->offset);
+	if (got != extent->stored_size)
+		return prec_fail(err, PREC_ERROR_SYSTEM, "the file shrank while it was being read");
+	if (extent->masked)
+		prec_block_mask(to, got, recording->uuid);
+	return 0;
+}
+
+int prec_extent_read(const struct prec_recording *recording, const struct prec_extent *extent,
+		     struct prec_buf *out, struct prec_error *err)
+{
+	uint8_t *raw =
+		prec_buf_extend(out, extent->compressed ? extent->raw_size : extent->stored_size);
+
+	if (!raw)
+		return prec_fail_memory(err);
+	if (!extent->compressed)
+		return read_stored(recording, extent, raw, err);
+
+	uint8_t *stored = malloc((size_t)extent->stored_size + 1);
+	int result = stored ? read_stored(recording, extent, stored, err) : prec_fail_memory(err);
+
+	if (result == 0) {
+		size_t size = ZSTD_decompress(raw, extent->raw_size, stored, extent->stored_size);
+
+		if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+			result = prec_fail_memory(err);
+		else if (size != extent->raw_size)
+			result = prec_fail(err, PREC_ERROR_MALFORMED,
+					   "the data at byte %" PRIu64 " does not decompress",
+					   extent->offset);
+	}
+	free(stored);
+	return result;
+}
+
+int prec_attachment_read(const struct prec_recording *recording,
+			 const struct prec_attachment *attachment, struct prec_buf *out,
+			 struct prec_error *err)
+{
+	if (!prec_buf_reserve(out, attachment->size))
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < attachment->piece_count; i++)
+		if (prec_extent_read(recording, &attachment->pieces[i], out, err))
+			return -1;
+	return 0;
+}

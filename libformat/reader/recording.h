@@ -1,0 +1,112 @@
+/*
+ * One recording of either format, as a first pass over it found it: its definitions, and where
+ * its records and attachments lie. The reader (reader.h) then loads those chunks in time order.
+ */
+#pragma once
+
+#include "libformat/container/attachment.h"
+#include "libformat/container/block.h"
+#include "libformat/container/definitions.h"
+
+/* Bytes in one of the recording's files. */
+struct prec_extent {
+	int fd;
+	uint64_t offset;
+	uint32_t stored_size;
+	uint32_t raw_size; /* After zstd; the same without. */
+	bool compressed;
+	bool masked; /* As a container's attachments are. */
+};
+
+/*
+ * Whole records, in any order. Of those that are not the kernel's or ours, the reader drops the
+ * types from 64 to 255 in silence (a perf.data survey has dealt with them) and counts the rest.
+ */
+struct prec_chunk {
+	struct prec_extent extent;
+	enum prec_encoding encoding;
+	uint32_t decoded_size; /* Once out of columns. */
+	/* No record in it is earlier. With no timed record: the time to give them all. */
+	uint64_t min_time;
+	uint64_t max_time;
+	bool restated;	  /* From a checkpoint. */
+	bool has_changes; /* To threads or mappings, so that its loss leaves a gap. */
+};
+
+struct prec_attachment {
+	struct prec_attachment_info info;
+	uint64_t size;
+	bool damaged; /* A piece is known to be missing: `size` covers only those before it. */
+	struct prec_extent *pieces;
+	size_t piece_count, piece_capacity;
+};
+
+/* How much of a container one type of block takes. */
+struct prec_block_total {
+	uint64_t count, stored_bytes, raw_bytes;
+};
+
+struct prec_recording {
+	const char *format; /* "rec" or "perf.data" */
+	enum prec_status status;
+	/* A container's own. For a perf.data, XXH3-128 of its bytes, so equal files are equal. */
+	uint8_t uuid[16];
+	uint64_t offset, size; /* Its place in the input. */
+	uint64_t first_block;  /* The sequence number of a container's first sound block. */
+	uint64_t modified_ns;  /* When the input was last written, since 1970; 0 for a pipe. */
+	/* The reader adds to the problems as it goes: they are final when the records end. */
+	struct prec_definitions defs;
+	struct prec_chunk *chunks; /* In stored order. */
+	size_t chunk_count, chunk_capacity;
+	struct prec_attachment *attachments;
+	size_t attachment_count, attachment_capacity;
+	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */
+
+	int *files;
+	size_t file_count, file_capacity;
+	int spool; /* -1 until it is needed. */
+	uint64_t spool_size;
+	struct prec_intern names;
+};
+
+int prec_recording_create(const char *format, struct prec_recording **ret, struct prec_error *err);
+void prec_recording_destroy(struct prec_recording *recording);
+
+/* Close @fd with the recording; or at once, on failure. */
+int prec_recording_own_file(struct prec_recording *recording, int fd, struct prec_error *err);
+
+/* Keep up to PREC_MAX_BLOCK_BYTES that are in no file, compressed, in a temporary one. */
+int prec_recording_spool(struct prec_recording *recording, const void *data, size_t size,
+			 struct prec_extent *ret, struct prec_error *err);
+
+int prec_recording_add_chunk(struct prec_recording *recording, const struct prec_chunk *chunk,
+			     struct prec_error *err);
+
+/* Add an attachment whose @size bytes, however many, are in memory. */
+int prec_recording_attach(struct prec_recording *recording, const struct prec_attachment_info *info,
+			  const void *data, size_t size, struct prec_error *err);
+
+/* Add a piece to an attachment. */
+int prec_attachment_add_piece(struct prec_attachment *attachment, const struct prec_extent *piece,
+			      struct prec_error *err);
+
+/* Count a problem, as prec_definitions_add_problem() does. */
+PREC_PRINTF(6, 7)
+int prec_recording_problem(struct prec_recording *recording, struct prec_error *err,
+			   const char *kind, const char *subject, uint64_t count,
+			   const char *format, ...);
+
+/* Worsen the status, with a problem of that kind. The text says what is missing, and where. */
+PREC_PRINTF(4, 5)
+int prec_recording_flaw(struct prec_recording *recording, struct prec_error *err,
+			enum prec_status status, const char *format, ...);
+
+/* "complete", "truncated" or "damaged". */
+const char *prec_status_name(enum prec_status status);
+
+/* These two append the original bytes to @out. Any thread may call them. */
+int prec_extent_read(const struct prec_recording *recording, const struct prec_extent *extent,
+		     struct prec_buf *out, struct prec_error *err);
+int prec_attachment_read(const struct prec_recording *recording,
+			 const struct prec_attachment *attachment, struct prec_buf *out,
+			 struct prec_error *err);

@@ -1,0 +1,49 @@
+/*
+ * The perf_event ABI: the installed header, what came after Linux 5.10's, and the records that
+ * only this project writes. Newer names carry our prefix, as enumerators cannot be tested for.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdint.h>
+
+#define PREC_SAMPLE_DATA_PAGE_SIZE (1ull << 22)
+#define PREC_SAMPLE_CODE_PAGE_SIZE (1ull << 23)
+#define PREC_SAMPLE_WEIGHT_STRUCT (1ull << 24)
+#define PREC_SAMPLE_KNOWN ((1ull << 25) - 1)
+#define PREC_FORMAT_LOST (1ull << 4)
+#define PREC_BRANCH_COUNTERS (1ull << 19)
+#define PREC_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define PREC_MISC_MMAP_BUILD_ID (1u << 14)
+#define PREC_REGS_ABI_SIMD 4u
+
+enum {
+	PREC_HEADER_BYTES = 8,
+
+	PREC_RECORD_AUX_OUTPUT_HW_ID = 21,
+	PREC_RECORD_CALLCHAIN_DEFERRED = 22,
+	/* Types from here on are not the kernel's, and have no sample_id trailer. */
+	PREC_RECORD_USER_START = 64,
+	PREC_RECORD_FINISHED_ROUND = 68,
+
+	/* What one counter counted in one interval. */
+	PREC_RECORD_COUNT = 0x10000,
+	/*
+	 * Damage took records that changed threads or mappings, at some time between these two.
+	 * In between, no address space can be trusted. After the end, only what later records say
+	 * can be: the next checkpoint's records restate what is alive.
+	 */
+	PREC_RECORD_GAP_BEGIN = 0x10001,
+	PREC_RECORD_GAP_END = 0x10002,
+};
+
+/* Bits of a PREC_RECORD_COUNT's flags. */
+enum {
+	/* The total of a sampling event over the recording, and not a result of --stat. */
+	PREC_COUNT_SAMPLED = 1 << 0,
+};
+
+static inline int prec_is_context_marker(uint64_t address)
+{
+	return address >= (uint64_t)PERF_CONTEXT_MAX;
+}

@@ -1,0 +1,103 @@
+/* A recording's events, and finding which of them wrote a record. A zeroed set is empty. */
+#pragma once
+
+#include "libformat/base/map.h"
+#include "libformat/record/sample.h"
+
+enum {
+	/* Counted once for each package; the value is a level rather than a sum. */
+	PREC_EVENT_PER_PKG = 1 << 0,
+	PREC_EVENT_SNAPSHOT = 1 << 1,
+	/* Measured by the recorder (duration_time and the like): the attr was never opened. */
+	PREC_EVENT_TOOL = 1 << 2,
+	/* Added by the recorder for sideband records, and not asked for by the user. */
+	PREC_EVENT_TRACKER = 1 << 3,
+	/* The user registers serve unwinding alone: the user did not ask to see them. */
+	PREC_EVENT_UNWIND_REGS = 1 << 4,
+	/* Added by the recorder to take a stack at each switch off the CPU. */
+	PREC_EVENT_OFF_CPU = 1 << 5,
+	/* Callers' addresses in its chains already point into the call, as simpleperf's do. */
+	PREC_EVENT_ADJUSTED_CALLERS = 1 << 6,
+};
+
+/* Texts are NULL where absent. In a set they live as long as the set. */
+struct prec_event {
+	struct prec_attr attr;
+	/*
+	 * The attr verbatim, in the recording's byte order. Give either: if this is empty when an
+	 * event is added, it is made from `attr`, and otherwise `attr` is made from it.
+	 */
+	struct prec_bytes stored_attr;
+	const char *name; /* As typed or stored. */
+	const char *pmu;
+	const char *group_name;
+	const char *cgroup;
+	const char *unit;
+	const char *tracepoint; /* "system:name" */
+	const char *format;	/* The tracepoint's format text. */
+	const char *filter;
+	double scale; /* 0 for none. */
+	uint32_t
+		leader; /* 1 + the number of its group's leader (itself, even); 0 if in no group. */
+	uint32_t flags; /* PREC_EVENT_* */
+};
+
+/* One opened descriptor. `cpu` and `tid` are -1 for any, or if unknown. */
+struct prec_id {
+	uint64_t id;
+	uint32_t event;
+	int32_t cpu, tid;
+};
+
+struct prec_events {
+	bool big_endian; /* Of the recording. Set it before adding events. */
+	/*
+	 * Adding an event can move the array. In a damaged recording an event can be undefined:
+	 * its `stored_attr` is empty, and no record is attributed to it.
+	 */
+	struct prec_event *items;
+	size_t count, capacity;
+	struct prec_id *ids;
+	size_t id_count, id_capacity;
+
+	struct prec_map by_id; /* To the index in `ids`. */
+	struct prec_intern texts;
+	/* Of the first event that was defined; the others must agree. */
+	int id_pos, is_pos;
+	size_t defined, first;
+	bool trailers_differ; /* In size. */
+	bool incomplete; /* Damage may have taken events, so even a lone one must match by id. */
+};
+
+/* Define event @index as a copy of @event, texts included. To append, pass `count`. */
+int prec_events_set(struct prec_events *events, size_t index, const struct prec_event *event,
+		    struct prec_error *err);
+
+/* An id that is known already gets the new values, but keeps a CPU or tid in place of -1. */
+int prec_events_add_id(struct prec_events *events, struct prec_id id, struct prec_error *err);
+
+/* A copy of @text that lives as long as the set, to assign to an event; NULL if out of memory. */
+const char *prec_events_text(struct prec_events *events, const char *text);
+
+const struct prec_id *prec_events_find_id(const struct prec_events *events, uint64_t id);
+
+/* Whether any event has a period. Those that only count need no ids, and may have none. */
+bool prec_events_can_sample(const struct prec_events *events);
+
+/* Fail, saying why, unless the events' records can be told apart. */
+int prec_events_check(const struct prec_events *events, struct prec_error *err);
+
+/*
+ * The number of the event that wrote the whole record at @record, or -1 if it cannot be told.
+ * Records that carry no id, or id 0, belong to the first event.
+ */
+int prec_events_owner(const struct prec_events *events, const uint8_t *record);
+
+/* The attr by which to read the trailer of a record of event @owner (or -1); NULL if none is. */
+const struct prec_attr *prec_events_trailer_attr(const struct prec_events *events, int owner);
+
+/* The time in a record of event @owner (or -1), without parsing the rest. False if it has none. */
+bool prec_events_time(const struct prec_events *events, int owner, const uint8_t *record,
+		      uint64_t *ret);
+
+void prec_events_free(struct prec_events *events);

@@ -1,0 +1,135 @@
+/*
+ * PERF_RECORD_SAMPLE, and the sample_id trailer of the other records. One table of fields drives
+ * parsing, sizing, synthesizing and visiting. A parsed sample borrows from the record's bytes.
+ */
+#pragma once
+
+#include "libformat/record/attr.h"
+
+struct prec_header {
+	uint32_t type;
+	uint16_t misc, size;
+};
+
+static inline struct prec_header prec_header_load(const uint8_t *at, bool big_endian)
+{
+	return (struct prec_header){ prec_load32(at, big_endian), prec_load16(at + 4, big_endian),
+				     prec_load16(at + 6, big_endian) };
+}
+
+static inline void prec_header_store(uint8_t *at, struct prec_header header, bool big_endian)
+{
+	prec_store(at, 4, header.type, big_endian);
+	prec_store(at + 4, 2, header.misc, big_endian);
+	prec_store(at + 6, 2, header.size, big_endian);
+}
+
+/* Counter values, as in a sample, a READ record, or the result of read(). */
+struct prec_read {
+	uint64_t format; /* The attr's read_format. */
+	uint64_t enabled, running;
+	size_t count;		  /* 1 without PERF_FORMAT_GROUP. */
+	struct prec_words values; /* Use prec_read_value(). The whole field, if not a group's. */
+};
+
+struct prec_read_value {
+	uint64_t value, id, lost; /* 0 where the format has none. */
+};
+
+void prec_read_parse(struct prec_cursor *c, uint64_t format, struct prec_read *ret);
+size_t prec_read_size(const struct prec_read *read);
+void prec_read_write(const struct prec_read *read, struct prec_buf *out);
+void prec_read_visit(const struct prec_read *read, const struct prec_visitor *visitor);
+struct prec_read_value prec_read_value(const struct prec_read *read, size_t index);
+
+struct prec_branch_stack {
+	size_t count;
+	bool has_hw_index;
+	uint64_t hw_index;
+	struct prec_words entries;  /* Three words each; use prec_branch(). */
+	struct prec_words counters; /* One word each, or none. */
+};
+
+struct prec_branch {
+	uint64_t from, to;
+	bool mispredicted, predicted, in_tx, abort;
+	uint16_t cycles;
+	uint8_t type, spec, new_type, priv;
+};
+
+struct prec_branch prec_branch(const struct prec_branch_stack *stack, size_t index);
+
+struct prec_regs {
+	uint64_t abi; /* 0: the sample has none. */
+	uint64_t mask;
+	struct prec_words values; /* One for each bit of the mask. */
+	struct prec_words simd;	  /* With PREC_REGS_ABI_SIMD: four counts, then the registers. */
+};
+
+/* Fetch a register by perf's index for it. False if it was not sampled. */
+bool prec_regs_get(const struct prec_regs *regs, unsigned index, uint64_t *ret);
+
+struct prec_user_stack {
+	uint64_t size;		/* The room that the kernel took in the record. */
+	struct prec_bytes used; /* The bytes from the stack pointer up that were really copied. */
+};
+
+/* Members whose bit is not in `fields` are unspecified, but for the first group: those are 0. */
+struct prec_sample {
+	uint64_t fields; /* PERF_SAMPLE_* bits. */
+	uint64_t identifier, ip, time, addr, id, stream_id, period;
+	int32_t pid, tid;
+	uint32_t cpu, cpu_reserved;
+	uint64_t weight; /* With WEIGHT_STRUCT: 32, 16 and 16 bits, from the lowest. */
+	uint64_t data_src, transaction, phys_addr, cgroup, data_page_size, code_page_size;
+	size_t unparsed; /* Bytes after the last known field. */
+
+	struct prec_read read;
+	struct prec_words callchain; /* Innermost first, with the markers. */
+	struct prec_bytes raw;	     /* With the kernel's padding. */
+	struct prec_branch_stack branches;
+	struct prec_regs regs_user, regs_intr;
+	struct prec_user_stack stack;
+	struct prec_bytes aux;
+};
+
+/*
+ * Parse the @size bytes that follow a sample's header. Returns NULL, or the name of the first
+ * field that did not fit.
+ */
+const char *prec_sample_parse(const struct prec_attr *attr, const void *body, size_t size,
+			      bool big_endian, struct prec_sample *ret);
+
+enum {
+	PREC_SAMPLE_MAX_FIELDS = 24
+};
+
+/* Where each field of a sample lies, in stored order. */
+struct prec_sample_layout {
+	size_t count;
+	struct prec_sample_span {
+		uint32_t bit; /* PERF_SAMPLE_*; WEIGHT stands for WEIGHT_STRUCT too. */
+		struct prec_bytes bytes;
+	} spans[PREC_SAMPLE_MAX_FIELDS];
+};
+
+/* As prec_sample_parse(), for an encoder. */
+const char *prec_sample_split(const struct prec_attr *attr, const void *body, size_t size,
+			      bool big_endian, struct prec_sample *ret,
+			      struct prec_sample_layout *layout);
+
+/* The size of the record, header included, that holds @sample's `fields`. */
+size_t prec_sample_size(const struct prec_sample *sample);
+
+/* Append that record, in @out's byte order. False if it is too large for a record. */
+bool prec_sample_write(const struct prec_sample *sample, uint16_t misc, struct prec_buf *out);
+
+void prec_sample_visit(const struct prec_sample *sample, const struct prec_visitor *visitor);
+
+/* 0 without sample_id_all. */
+size_t prec_trailer_size(const struct prec_attr *attr);
+void prec_trailer_parse(const struct prec_attr *attr, struct prec_cursor *c,
+			struct prec_sample *ret);
+/* Writes the fields that @attr selects, whatever @sample's `fields` are. */
+void prec_trailer_write(const struct prec_attr *attr, const struct prec_sample *sample,
+			struct prec_buf *out);
