@@ -1,0 +1,272 @@
+/* From the options and each event's own wishes to the rest of its attr. */
+#include "recorder/event/steps.h"
+#include "recorder/options/usage.h"
+#include "recorder/options/values.h"
+
+/* In every sample and trailer, so that any record can be placed by itself. */
+#define ALWAYS_SAMPLED                                                                  \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+	 PERF_SAMPLE_CPU)
+
+#define BOTH_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+#define LBR_CALL_STACK                                                                            \
+	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_CYCLES | \
+	 PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_HW_INDEX)
+
+/* What perf's own attr has had since Linux 5.13. */
+#define USUAL_ATTR_BYTES 128
+
+static void set_rate(const struct options *options, struct event *event)
+{
+	struct prec_attr *attr = &event->attr;
+	uint64_t period = event->wishes.period, frequency = event->wishes.frequency;
+	bool is_trace = attr->type != PERF_TYPE_SOFTWARE && event_is_in_software(event);
+
+	if (!period && !frequency) {
+		period = options->period;
+		frequency = options->frequency;
+	}
+	if (!period && !frequency)
+		period = is_trace ? 1 : attr->sample_period;
+	if (frequency == UINT64_MAX)
+		frequency = kernel_setting("perf_event_max_sample_rate", DEFAULT_FREQUENCY);
+
+	attr->freq = !period;
+	attr->sample_period = period ? period : frequency ? frequency : DEFAULT_FREQUENCY;
+
+	/*
+	 * Asked for the period, the kernel samples every software event whatever the period is. A
+	 * tracepoint sampled at each hit needs it though: some hits count for more than one.
+	 */
+	if (attr->freq || (attr->type == PERF_TYPE_TRACEPOINT && period == 1))
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static struct call_graph call_graph_of(const struct options *options, const struct event *event)
+{
+	struct call_graph graph = options->call_graph;
+	const struct call_graph *own = &event->wishes.call_graph;
+
+	if (event->wishes.has_call_graph)
+		graph.mode = own->mode;
+	else if (own->stack_bytes)
+		graph.mode = CALL_GRAPH_DWARF;
+	if (own->stack_bytes)
+		graph.stack_bytes = own->stack_bytes;
+	if (own->max_stack)
+		graph.max_stack = own->max_stack;
+
+	/* Only hardware has branch records, and the off-CPU event is nothing without its stack. */
+	if (event->off_cpu && graph.mode != CALL_GRAPH_DWARF)
+		graph.mode = CALL_GRAPH_FP;
+	return graph;
+}
+
+static int set_call_graph(const struct options *options, struct event *event,
+			  struct prec_error *err)
+{
+	struct call_graph graph = call_graph_of(options, event);
+	struct prec_attr *attr = &event->attr;
+
+	/* The function tracer may not fault, so it can read nothing of the user's. */
+	bool kernel_only = options->kernel_callchains || event_is_function_tracer(event);
+
+	if (graph.mode == CALL_GRAPH_NONE)
+		return 0;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = graph.max_stack;
+	attr->exclude_callchain_kernel = options->user_callchains || attr->exclude_kernel;
+	attr->exclude_callchain_user = kernel_only || graph.mode == CALL_GRAPH_DWARF;
+	if (graph.mode == CALL_GRAPH_DWARF && !kernel_only) {
+		event->unwind_registers = !attr->sample_regs_user;
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user |= general_registers();
+		attr->sample_stack_user = graph.stack_bytes;
+	}
+	if (graph.mode == CALL_GRAPH_LBR) {
+		if (attr->branch_sample_type)
+			return refuse(err,
+				      "%s cannot have both lbr call graphs and a branch filter",
+				      event->name);
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = LBR_CALL_STACK;
+	}
+	return 0;
+}
+
+static void set_sample_contents(const struct options *o, struct event *event)
+{
+	struct prec_attr *attr = &event->attr;
+	uint64_t branches = event->wishes.has_branch_type ? event->wishes.branch_sample_type
+							  : o->branch_sample_type;
+	const struct {
+		bool wanted;
+		uint64_t bits;
+	} contents[] = {
+		{ o->raw_samples || attr->type == PERF_TYPE_TRACEPOINT ||
+			  event_is_software(event, PERF_COUNT_SW_BPF_OUTPUT),
+		  PERF_SAMPLE_RAW },
+		{ o->data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },
+		{ o->phys_data, PERF_SAMPLE_PHYS_ADDR },
+		{ o->data_page_size, PREC_SAMPLE_DATA_PAGE_SIZE },
+		{ o->code_page_size, PREC_SAMPLE_CODE_PAGE_SIZE },
+		{ o->weight, PREC_SAMPLE_WEIGHT_STRUCT },
+		{ o->transaction, PERF_SAMPLE_TRANSACTION },
+		{ branches, PERF_SAMPLE_BRANCH_STACK },
+		{ o->user_regs, PERF_SAMPLE_REGS_USER },
+		{ o->intr_regs, PERF_SAMPLE_REGS_INTR },
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(contents); i++) {
+		if (contents[i].wanted)
+			attr->sample_type |= contents[i].bits;
+	}
+	attr->branch_sample_type = branches;
+	attr->sample_regs_user = o->user_regs;
+	attr->sample_regs_intr = o->intr_regs;
+}
+
+static void set_sideband(const struct options *options, struct prec_attr *attr)
+{
+	attr->sample_period = 1;
+	attr->mmap = attr->mmap2 = attr->build_id = true;
+	attr->comm = attr->comm_exec = attr->task = true;
+	attr->ksymbol = true;
+	attr->bpf_event = !options->no_bpf_event;
+	attr->mmap_data = options->data;
+	attr->namespaces = options->namespaces;
+	attr->cgroup = options->all_cgroups;
+}
+
+static int configure_sampling(const struct options *options, struct event *event,
+			      const struct event *leader, struct prec_error *err)
+{
+	struct prec_attr *attr = &event->attr;
+
+	attr->sample_type = ALWAYS_SAMPLED | (options->all_cgroups ? PERF_SAMPLE_CGROUP : 0);
+	attr->read_format = BOTH_TIMES | PERF_FORMAT_ID | PREC_FORMAT_LOST;
+	attr->sample_id_all = attr->use_clockid = true;
+	attr->clockid = options->clockid;
+	if (event->sideband_only) {
+		set_sideband(options, attr);
+		return 0;
+	}
+	attr->write_backward =
+		event->wishes.has_overwrite ? event->wishes.overwrite : options->overwrite;
+	attr->wakeup_events = options->no_buffering;
+	set_rate(options, event);
+	if (!event->off_cpu)
+		set_sample_contents(options, event);
+	if (set_call_graph(options, event, err))
+		return -1;
+
+	if (event->wishes.sample_read || leader->wishes.sample_read)
+		attr->sample_type |= PERF_SAMPLE_READ;
+	if (event != leader && leader->wishes.sample_read) {
+		/* The leader's samples carry the members' values; they take none of their own. */
+		attr->freq = false;
+		attr->sample_period = 0;
+		attr->write_backward = leader->attr.write_backward;
+	}
+	return 0;
+}
+
+static void set_privilege(const struct options *options, struct event *event)
+{
+	if (event->sideband_only || event->off_cpu || (!options->all_user && !options->all_kernel))
+		return;
+	event->attr.exclude_kernel = options->all_user;
+	event->attr.exclude_user = options->all_kernel;
+	event->wishes.has_privilege = true;
+}
+
+static int configure_event(const struct options *options, struct event_list *list, size_t index,
+			   struct prec_error *err)
+{
+	struct event *event = &list->items[index];
+	const struct event *leader = &list->items[event->leader];
+	bool grouped = event != leader || event_list_group_size(list, index) > 1;
+	struct prec_attr *attr = &event->attr;
+
+	set_privilege(options, event);
+	if (event->wishes.precise_max)
+		attr->precise_ip = 3;
+	attr->inherit = leader->wishes.has_inherit ? leader->wishes.inherit : !options->no_inherit;
+	attr->disabled = event == leader;
+	attr->enable_on_exec = event == leader && !event->cpu_wide &&
+			       options_target_is_command(options) &&
+			       (!options->delay_ms || event->sideband_only);
+	if (event->wishes.has_inherit && event->wishes.inherit != attr->inherit)
+		return refuse(
+			err, "%s inherits or not as its group's leader does; give the term to that",
+			event->name);
+
+	if (options->stat) {
+		attr->sample_period = 0;
+		attr->sample_type = PERF_SAMPLE_IDENTIFIER;
+		attr->read_format = BOTH_TIMES;
+	} else if (configure_sampling(options, event, leader, err)) {
+		return -1;
+	}
+	if (grouped && (options->stat || (attr->sample_type & PERF_SAMPLE_READ)))
+		attr->read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+	attr->size = prec_attr_needed_size(attr);
+	if (attr->size < USUAL_ATTR_BYTES)
+		attr->size = USUAL_ATTR_BYTES;
+
+	if (!event->unit && (event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
+			     event_is_software(event, PERF_COUNT_SW_TASK_CLOCK))) {
+		event->scale = 1e-6;
+		return event_set_text(&event->unit, err, "msec");
+	}
+	return 0;
+}
+
+/* Whether the event runs wherever and whenever the target is watched. */
+static bool covers_target(const struct options *options, const struct event *event,
+			  const struct cpu_map *wanted)
+{
+	return !event->off_cpu && !event->sideband_only && !event->wishes.has_inherit &&
+	       !event->wishes.max_events &&
+	       (event_is_in_software(event) || (event->is_default && !event->one_core_type)) &&
+	       event->cpu_wide != options_target_is_tasks(options) &&
+	       cpu_map_equal(&event->cpus, wanted);
+}
+
+/*
+ * Switch records go with the samples if they can: then they pause with them, keep to their CPUs
+ * and cgroups, and cannot crowd out the mappings. The tracker is the last resort.
+ */
+static void ask_for_switches(struct plan *plan, const struct cpu_map *wanted)
+{
+	struct event_list *list = &plan->events;
+	const struct event *last = NULL;
+
+	for (size_t i = 0; i < list->count; i++) {
+		struct event *event = &list->items[i];
+		bool covered = false;
+
+		for (const struct event *other = list->items; last && other <= last; other++)
+			covered |= other->attr.context_switch &&
+				   (!other->cgroup || !event->cgroup ||
+				    strcmp(other->cgroup, event->cgroup) == 0);
+		if (event->sideband_only
+			    ? !last
+			    : !covered && covers_target(plan->options, event, wanted)) {
+			event->attr.context_switch = true;
+			last = event;
+		}
+	}
+}
+
+int plan_configure_attrs(struct plan *plan, const struct cpu_map *wanted, struct prec_error *err)
+{
+	for (size_t i = 0; i < plan->events.count; i++) {
+		if (configure_event(plan->options, &plan->events, i, err))
+			return -1;
+	}
+	if (plan->options->switch_events || plan->options->off_cpu)
+		ask_for_switches(plan, wanted);
+	return 0;
+}

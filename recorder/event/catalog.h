@@ -1,0 +1,69 @@
+/*
+ * The events that a machine offers: its PMUs and its tracepoints, each read from the sysfs root
+ * when first needed, so that a run with software events alone reads neither.
+ */
+#pragma once
+
+#include "recorder/event/event.h"
+#include "recorder/event/sysfs.h"
+
+struct pmu {
+	char name[NAME_MAX + 1];
+	const char *sysfs;
+	uint32_t type;
+	bool is_core;	/* Counts what the generic hardware events name. */
+	bool is_uncore; /* Counts for a part of the machine and not for a task, on `cpus` only. */
+	bool has_cpus;
+	struct cpu_map cpus;
+};
+
+struct catalog {
+	const char *sysfs;
+	struct pmu *pmus; /* Core PMUs first, by type; then the others, by name. */
+	size_t pmu_count, core_count;
+	bool pmus_loaded;
+	int tracefs; /* Its `events` folder; -1 until it is opened. */
+};
+
+void catalog_init(struct catalog *catalog, const char *sysfs);
+void catalog_deinit(struct catalog *catalog);
+
+int catalog_load_pmus(struct catalog *catalog, struct prec_error *err);
+
+/* Among those loaded; NULL if there is none. */
+const struct pmu *catalog_find_pmu(const struct catalog *catalog, const char *name);
+
+/* Whether a name or glob selects this PMU: "imc" and "uncore_imc" both select uncore_imc_0. */
+bool pmu_matches(const struct pmu *pmu, const char *pattern);
+
+/* Read FOLDER/NAME with SUFFIX after it, from the PMU's folder. */
+bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, const char *suffix,
+	      char text[SYSFS_TEXT_BYTES]);
+int pmu_list(const struct pmu *pmu, const char *folder, struct name_list *list,
+	     struct prec_error *err);
+
+/* Find one of the PMU's named events in either case. Gives its file's name and its terms. */
+bool pmu_find_alias(const struct pmu *pmu, const char *name, char alias[NAME_MAX + 1],
+		    char terms[SYSFS_TEXT_BYTES]);
+
+/* Put @value into the attr's bits for a term of the PMU's format. 1 if there is no such term. */
+int pmu_set_format(const struct pmu *pmu, const char *term, uint64_t value, struct prec_attr *attr,
+		   struct prec_error *err);
+
+/* The attr's field that "config", "config1" and so on name; otherwise NULL. */
+uint64_t *attr_config_field(struct prec_attr *attr, const char *name);
+
+/* Open tracefs: where it is mounted, or else through a private mount if we may make one. */
+int catalog_open_tracefs(struct catalog *catalog, struct prec_error *err);
+
+/* Returns 0 to go on, or -1 with @err set. */
+typedef int tracepoint_visitor(void *context, const char *system, const char *name,
+			       struct prec_error *err);
+
+/* Visit the tracepoints that match two globs, in order. tracefs must be open. */
+int catalog_each_tracepoint(const struct catalog *catalog, const char *systems, const char *names,
+			    tracepoint_visitor *visit, void *context, struct prec_error *err);
+
+/* Give @event the tracepoint's id, name and format. */
+int catalog_read_tracepoint(const struct catalog *catalog, const char *system, const char *name,
+			    struct event *event, struct prec_error *err);

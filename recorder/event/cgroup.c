@@ -1,0 +1,151 @@
+/* Cgroups by name and by pattern. */
+#include "recorder/event/cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <mntent.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "recorder/options/usage.h"
+#include "recorder/options/values.h"
+
+enum {
+	MAX_PATTERN_SIZE = 4096
+};
+
+int cgroup_find_mount(char path[PATH_MAX], struct prec_error *err)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+
+	if (!mounts)
+		return prec_fail_os(err, errno, "cannot read /proc/self/mounts");
+	*path = '\0';
+	for (struct mntent *entry; (entry = getmntent(mounts));) {
+		bool first_version =
+			strcmp(entry->mnt_type, "cgroup") == 0 && hasmntopt(entry, "perf_event");
+
+		if (first_version || (!*path && strcmp(entry->mnt_type, "cgroup2") == 0))
+			snprintf(path, PATH_MAX, "%s", entry->mnt_dir);
+		if (first_version)
+			break;
+	}
+	endmntent(mounts);
+	if (*path)
+		return 0;
+	prec_error_set(err, PREC_ERROR_SYSTEM, 0,
+		       "no cgroup hierarchy with perf events is mounted");
+	return advise(err, "sudo mount -t cgroup2 none /sys/fs/cgroup");
+}
+
+int cgroup_open(const char *name, struct prec_error *err)
+{
+	char mount[PATH_MAX], path[2 * PATH_MAX];
+	int fd;
+
+	if (cgroup_find_mount(mount, err))
+		return -1;
+	if (strncmp(name, mount, strlen(mount)) == 0)
+		name += strlen(mount);
+	snprintf(path, sizeof(path), "%s/%s", mount, name);
+	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		return fd;
+	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot open cgroup '%s'", name);
+	return advise(err, "name a folder under %s; /proc/PID/cgroup shows a process's", mount);
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Returns how many matched, or -1. */
+static int visit_matches(const regex_t *pattern, cgroup_visitor *visit, void *context,
+			 struct prec_error *err)
+{
+	char mount[PATH_MAX];
+	int matches = 0;
+	FTSENT *entry;
+	FTS *tree;
+
+	if (cgroup_find_mount(mount, err))
+		return -1;
+	tree = fts_open((char *[]){ mount, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
+			compare_entries);
+	if (!tree)
+		return prec_fail_os(err, errno, "cannot list %s", mount);
+	while (matches >= 0 && (entry = fts_read(tree))) {
+		const char *name = entry->fts_level ? entry->fts_path + strlen(mount) + 1 : "/";
+
+		if (entry->fts_info == FTS_D && regexec(pattern, name, 0, NULL, 0) == 0)
+			matches = visit(context, name, err) ? -1 : matches + 1;
+	}
+	if (matches >= 0 && errno)
+		matches = prec_fail_os(err, errno, "cannot list %s", mount);
+	fts_close(tree);
+	return matches;
+}
+
+/* How many copies of its operand the operator at @at stands for; 1 if it is no repetition. */
+static double copies_for(const char *at)
+{
+	/* A comma ends a list's item, so there are no ranges. */
+	if (*at == '{')
+		return (double)strtoul(at + 1, NULL, 10) + 1;
+	return strchr("*+?", *at) ? 2 : 1;
+}
+
+/*
+ * regcomp() writes repetitions out, so nested ones take memory exponentially. This bounds the
+ * result, by supposing that a repeated group or repetition holds the whole pattern.
+ */
+static double pattern_size(const char *text)
+{
+	double size = 0, factor = 1;
+
+	for (const char *at = text; *at; at++) {
+		double copies = copies_for(at);
+
+		if (at != text && strchr(")*+?}", at[-1]))
+			factor *= copies;
+		else
+			size += copies;
+	}
+	return size * factor;
+}
+
+static int visit_pattern(const char *text, cgroup_visitor *visit, void *context,
+			 struct prec_error *err)
+{
+	regex_t pattern;
+	int matches;
+
+	if (pattern_size(text) > MAX_PATTERN_SIZE)
+		return refuse(err,
+			      "a cgroup pattern's repetitions pass the limit of %d items: '%s'",
+			      MAX_PATTERN_SIZE, text);
+	if (regcomp(&pattern, text, REG_EXTENDED | REG_NOSUB))
+		return refuse(err, "'%s' is not a regular expression for cgroups", text);
+	matches = visit_matches(&pattern, visit, context, err);
+	regfree(&pattern);
+	if (!matches)
+		return refuse(err, "no cgroup matches '%s'", text);
+	return matches < 0 ? -1 : 0;
+}
+
+int cgroup_each(const char *list, cgroup_visitor *visit, void *context, struct prec_error *err)
+{
+	char item[PATH_MAX];
+
+	while (list) {
+		if (value_next_item(&list, item, sizeof(item), err))
+			return -1;
+		if (strpbrk(item, "{}[]()|*+?^$") ? visit_pattern(item, visit, context, err)
+						  : visit(context, item, err))
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,289 @@
+/* Which events a run has: -e and the options that amend it, the defaults, and rec's own. */
+#include <unistd.h>
+
+#include "recorder/event/cgroup.h"
+#include "recorder/event/parse.h"
+#include "recorder/event/steps.h"
+#include "recorder/options/usage.h"
+#include "recorder/options/values.h"
+
+/* What `perf stat` counts after its clock, and what each -d adds. */
+static const char *const counted_by_default[] = {
+	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
+	"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+	"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+	"L1-dcache-prefetches,L1-dcache-prefetch-misses",
+};
+
+struct chooser {
+	const struct options *options;
+	struct catalog *catalog;
+	struct event_list *list;
+	size_t last_added;	     /* The first event of the latest -e. */
+	size_t without_cgroup;	     /* The first event that no -G has followed. */
+	const char *leading_cgroups; /* A -G that came before its events. */
+};
+
+static int add_defaults(struct chooser *chooser, const char *text, struct prec_error *err)
+{
+	size_t first = chooser->list->count;
+
+	if (events_parse(chooser->catalog, text, chooser->list, err))
+		return -1;
+	for (size_t i = first; i < chooser->list->count; i++)
+		chooser->list->items[i].is_default = true;
+	return 0;
+}
+
+static int add_default_events(struct chooser *chooser, struct prec_error *err)
+{
+	const struct options *options = chooser->options;
+	bool named_none = !chooser->list->count;
+
+	if (!options->stat)
+		return named_none ? add_defaults(chooser, "cycles", err) : 0;
+	if (named_none &&
+	    add_defaults(chooser, options_target_is_tasks(options) ? "task-clock" : "cpu-clock",
+			 err))
+		return -1;
+	for (size_t i = named_none ? 0 : 1;
+	     i <= options->detail && i < PREC_COUNT_OF(counted_by_default); i++) {
+		if (add_defaults(chooser, counted_by_default[i], err))
+			return -1;
+	}
+	return 0;
+}
+
+static int add_filter(struct chooser *chooser, const char *option, const char *filter,
+		      struct prec_error *err)
+{
+	if (!chooser->list->count)
+		return refuse(err, "%s must follow the -e of the tracepoints that it is for",
+			      option);
+	for (size_t i = chooser->last_added; i < chooser->list->count; i++) {
+		struct event *event = &chooser->list->items[i];
+
+		if (event->attr.type != PERF_TYPE_TRACEPOINT) {
+			usage_error(err, "%s is for tracepoints, and %s is not one", option,
+				    event->name);
+			return advise(
+				err,
+				"give that event an -e of its own; rec has no address filters, which are for hardware traces (AUX), and no BPF filters");
+		}
+		if (event->filter ? event_set_text(&event->filter, err, "(%s) && (%s)",
+						   event->filter, filter)
+				  : event_set_text(&event->filter, err, "%s", filter))
+			return -1;
+	}
+	return 0;
+}
+
+static int exclude_own_hits(struct chooser *chooser, struct prec_error *err)
+{
+	char filter[64];
+
+	snprintf(filter, sizeof(filter), "common_pid != %d", (int)getpid());
+	for (size_t i = chooser->last_added; i < chooser->list->count; i++)
+		chooser->list->items[i].excludes_recorder = true;
+	return add_filter(chooser, "--exclude-perf", filter, err);
+}
+
+/* One name is for all the events since the last -G; several are for one each. */
+static int assign_cgroups(struct chooser *chooser, const char *names, struct prec_error *err)
+{
+	bool one_for_all = !strchr(names, ',');
+	const char *rest = names;
+	char name[PATH_MAX];
+
+	for (size_t i = chooser->without_cgroup; rest && i < chooser->list->count; i++) {
+		if (value_next_item(&rest, name, sizeof(name), err) ||
+		    (*name && event_set_text(&chooser->list->items[i].cgroup, err, "%s", name)))
+			return -1;
+		if (one_for_all)
+			rest = names;
+	}
+	if (rest && !one_for_all) {
+		usage_error(err, "-G %s names more cgroups than there are events", names);
+		return advise(err,
+			      "repeat the event for each, or with --stat use --for-each-cgroup");
+	}
+	chooser->without_cgroup = chooser->list->count;
+	return 0;
+}
+
+static int take_option(struct chooser *chooser, const struct event_option *option,
+		       struct prec_error *err)
+{
+	switch (option->kind) {
+	case EVENT_OPTION_EVENTS:
+		chooser->last_added = chooser->list->count;
+		return events_parse(chooser->catalog, option->text, chooser->list, err);
+	case EVENT_OPTION_PFM_EVENTS:
+		chooser->last_added = chooser->list->count;
+		return vendor_events_parse(chooser->catalog, option->text, chooser->list, err);
+	case EVENT_OPTION_FILTER:
+		return add_filter(chooser, "--filter", option->text, err);
+	case EVENT_OPTION_EXCLUDE_PERF:
+		return exclude_own_hits(chooser, err);
+	default:
+		if (chooser->leading_cgroups)
+			return refuse(err, "with more than one -G, each must follow its events");
+		if (chooser->without_cgroup < chooser->list->count)
+			return assign_cgroups(chooser, option->text, err);
+		if (chooser->list->count)
+			return refuse(err, "-G %s has no events of its own before it",
+				      option->text);
+		chooser->leading_cgroups = option->text;
+		return 0;
+	}
+}
+
+static int make_one_group(struct chooser *chooser, struct prec_error *err)
+{
+	struct event_list members = *chooser->list;
+	int result;
+
+	*chooser->list = (struct event_list){ 0 };
+	result = events_add_group(chooser->catalog, &members, NULL, chooser->list, err);
+	event_list_deinit(&members);
+	return result;
+}
+
+struct copier {
+	struct event_list originals;
+	struct event_list *list;
+};
+
+static bool has_cgroup(const struct event *event, const char *name)
+{
+	return name && event->cgroup ? strcmp(event->cgroup, name) == 0 : name == event->cgroup;
+}
+
+static int copy_for_cgroup(void *context, const char *name, struct prec_error *err)
+{
+	struct copier *copier = context;
+
+	for (size_t i = 0; i < copier->list->count; i++) {
+		if (has_cgroup(&copier->list->items[i], *name ? name : NULL))
+			return 0;
+	}
+	for (size_t i = 0; i < copier->originals.count; i++) {
+		const struct event *original = &copier->originals.items[i];
+		struct event *event;
+
+		if (original->tool)
+			continue;
+		event = event_list_add_copy(copier->list, original, err);
+		if (!event || (*name && event_set_text(&event->cgroup, err, "%s", name)))
+			return -1;
+		event->leader -= i - original->leader;
+	}
+	return 0;
+}
+
+/* Every event and group once for each cgroup, and then the tool events, which have none. */
+static int copy_for_each_cgroup(struct chooser *chooser, const char *names, struct prec_error *err)
+{
+	struct copier copier = { *chooser->list, chooser->list };
+	int result;
+
+	*chooser->list = (struct event_list){ 0 };
+	result = cgroup_each(names, copy_for_cgroup, &copier, err);
+	for (size_t i = 0; !result && i < copier.originals.count; i++) {
+		if (copier.originals.items[i].tool &&
+		    !event_list_add_copy(chooser->list, &copier.originals.items[i], err))
+			result = -1;
+	}
+	event_list_deinit(&copier.originals);
+	return result;
+}
+
+static int check_events(const struct chooser *chooser, struct prec_error *err)
+{
+	const struct event_list *list = chooser->list;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct event *event = &list->items[i], *leader = &list->items[event->leader];
+
+		if (event->tool && !chooser->options->stat)
+			return refuse(err, "%s can be counted, with --stat, but not sampled",
+				      event->name);
+		if (!has_cgroup(event, leader->cgroup))
+			return refuse(err,
+				      "%s and %s are in one group, so they need the same cgroup",
+				      leader->name, event->name);
+	}
+	return 0;
+}
+
+/* A sample at each context switch, for each cgroup that is watched. */
+static int add_off_cpu_events(struct chooser *chooser, struct prec_error *err)
+{
+	struct event_list *list = chooser->list;
+	size_t chosen = list->count;
+
+	for (size_t i = 0; i < chosen; i++) {
+		const char *cgroup = list->items[i].cgroup;
+		struct event *event;
+		size_t earlier = 0;
+
+		while (!has_cgroup(&list->items[earlier], cgroup))
+			earlier++;
+		if (earlier < i)
+			continue;
+		if (add_defaults(chooser, "context-switches", err))
+			return -1;
+		event = &list->items[list->count - 1];
+		event->off_cpu = true;
+		event->wishes.period = 1;
+		if (cgroup && event_set_text(&event->cgroup, err, "%s", cgroup))
+			return -1;
+	}
+	return 0;
+}
+
+/*
+ * The sideband has an event of its own, and so a ring of its own: no storm of samples can cost
+ * it a mapping, and it runs on every CPU and while the others are paused.
+ */
+static int add_tracker(struct chooser *chooser, struct prec_error *err)
+{
+	struct event *event;
+
+	if (add_defaults(chooser, "dummy:u", err))
+		return -1;
+	event = &chooser->list->items[chooser->list->count - 1];
+	event->tracks = event->sideband_only = true;
+
+	/* Children that any event follows need names, even with --no-inherit. */
+	for (const struct event *other = chooser->list->items; other < event; other++) {
+		if (other->wishes.has_inherit && other->wishes.inherit)
+			event->wishes.has_inherit = event->wishes.inherit = true;
+	}
+	return 0;
+}
+
+int plan_choose_events(struct plan *plan, struct catalog *catalog, struct prec_error *err)
+{
+	const struct options *options = plan->options;
+	struct chooser chooser = { .options = options, .catalog = catalog, .list = &plan->events };
+	const char *for_each = options->for_each_cgroup;
+
+	for (size_t i = 0; i < options->event_count; i++) {
+		if (take_option(&chooser, &options->events[i], err))
+			return -1;
+	}
+	if (chooser.leading_cgroups && !plan->events.count)
+		for_each = chooser.leading_cgroups;
+	else if (chooser.leading_cgroups && assign_cgroups(&chooser, chooser.leading_cgroups, err))
+		return -1;
+
+	if (add_default_events(&chooser, err) ||
+	    (options->group && make_one_group(&chooser, err)) ||
+	    (for_each && copy_for_each_cgroup(&chooser, for_each, err)) ||
+	    check_events(&chooser, err))
+		return -1;
+	if (options->off_cpu && add_off_cpu_events(&chooser, err))
+		return -1;
+	return options->stat ? 0 : add_tracker(&chooser, err);
+}

@@ -1,0 +1,131 @@
+/* Sets of CPUs, as sorted arrays. */
+#include "recorder/event/cpumap.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "recorder/options/usage.h"
+
+/* Where @cpu is, or would go. */
+static size_t position_of(const struct cpu_map *map, struct cpu cpu)
+{
+	size_t low = 0, high = map->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (map->cpus[middle].number < cpu.number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool cpu_map_find(const struct cpu_map *map, struct cpu cpu, size_t *index)
+{
+	size_t position = position_of(map, cpu);
+
+	if (position == map->count || map->cpus[position].number != cpu.number)
+		return false;
+	if (index)
+		*index = position;
+	return true;
+}
+
+int cpu_map_add(struct cpu_map *map, struct cpu cpu, struct prec_error *err)
+{
+	size_t position = position_of(map, cpu);
+	struct cpu *cpus;
+
+	if (cpu_map_find(map, cpu, NULL))
+		return 0;
+	cpus = reallocarray(map->cpus, map->count + 1, sizeof(*cpus));
+	if (!cpus)
+		return prec_fail_memory(err);
+	memmove(cpus + position + 1, cpus + position, (map->count - position) * sizeof(*cpus));
+	cpus[position] = cpu;
+	*map = (struct cpu_map){ cpus, map->count + 1 };
+	return 0;
+}
+
+int cpu_map_add_all(struct cpu_map *map, const struct cpu_map *from, struct prec_error *err)
+{
+	for (size_t i = 0; i < from->count; i++) {
+		if (cpu_map_add(map, from->cpus[i], err))
+			return -1;
+	}
+	return 0;
+}
+
+static bool take_number(const char **text, long *number)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)**text))
+		return false;
+	*number = strtol(*text, &end, 10);
+	*text = end;
+	return *number < CPU_NUMBER_LIMIT;
+}
+
+static bool take_range(const char **text, long *first, long *last)
+{
+	if (!take_number(text, first))
+		return false;
+	*last = *first;
+	if (**text != '-')
+		return true;
+	++*text;
+	return take_number(text, last) && *first <= *last;
+}
+
+int cpu_map_parse(struct cpu_map *map, const char *text, struct prec_error *err)
+{
+	for (const char *at = text; *at;) {
+		long first, last;
+
+		if ((at != text && *at++ != ',') || !take_range(&at, &first, &last))
+			return refuse(err, "'%s' is not a list such as 0,2-3 of CPUs below %d",
+				      text, CPU_NUMBER_LIMIT);
+		for (long number = first; number <= last; number++) {
+			if (cpu_map_add(map, (struct cpu){ (int)number }, err))
+				return -1;
+		}
+	}
+	return 0;
+}
+
+void cpu_map_remove(struct cpu_map *map, struct cpu cpu)
+{
+	size_t index;
+
+	if (!cpu_map_find(map, cpu, &index))
+		return;
+	map->count--;
+	memmove(map->cpus + index, map->cpus + index + 1, (map->count - index) * sizeof(cpu));
+}
+
+void cpu_map_intersect(struct cpu_map *map, const struct cpu_map *with)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < map->count; i++) {
+		if (cpu_map_find(with, map->cpus[i], NULL))
+			map->cpus[kept++] = map->cpus[i];
+	}
+	map->count = kept;
+}
+
+bool cpu_map_equal(const struct cpu_map *a, const struct cpu_map *b)
+{
+	return a->count == b->count &&
+	       (!a->count || memcmp(a->cpus, b->cpus, a->count * sizeof(*a->cpus)) == 0);
+}
+
+void cpu_map_deinit(struct cpu_map *map)
+{
+	free(map->cpus);
+	*map = (struct cpu_map){ 0 };
+}

@@ -1,0 +1,159 @@
+/* Lists of events, and the ownership of an event's texts. */
+#include "recorder/event/event.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "libformat/base/limits.h"
+#include "recorder/options/usage.h"
+
+static const size_t text_offsets[] = {
+	offsetof(struct event, name),	    offsetof(struct event, pmu),
+	offsetof(struct event, group_name), offsetof(struct event, cgroup),
+	offsetof(struct event, filter),	    offsetof(struct event, unit),
+	offsetof(struct event, tracepoint), offsetof(struct event, format),
+	offsetof(struct event, probe),
+};
+
+static char **text_at(struct event *event, size_t which)
+{
+	return (char **)((char *)event + text_offsets[which]);
+}
+
+void event_deinit(struct event *event)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(text_offsets); i++)
+		free(*text_at(event, i));
+	cpu_map_deinit(&event->cpus);
+}
+
+int event_set_text(char **text, struct prec_error *err, const char *format, ...)
+{
+	va_list arguments;
+	char *made;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&made, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return prec_fail_memory(err);
+	free(*text);
+	*text = made;
+	return 0;
+}
+
+bool event_is_software(const struct event *event, uint64_t config)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+}
+
+bool event_is_generic_hardware(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE;
+}
+
+bool event_is_function_tracer(const struct event *event)
+{
+	return event->tracepoint && strcmp(event->tracepoint, "ftrace:function") == 0;
+}
+
+bool event_is_in_software(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_TRACEPOINT ||
+	       event->attr.type == PERF_TYPE_BREAKPOINT || event->is_probe;
+}
+
+struct event *event_list_add(struct event_list *list, struct prec_error *err)
+{
+	if (list->count == PREC_MAX_EVENTS) {
+		usage_error(err, "there are more than %d events", PREC_MAX_EVENTS);
+		return NULL;
+	}
+	if (!prec_grow(list->items, list->capacity, list->count + 1)) {
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	list->items[list->count] = (struct event){ .scale = 1, .leader = list->count };
+	return &list->items[list->count++];
+}
+
+struct event *event_list_add_copy(struct event_list *list, const struct event *from,
+				  struct prec_error *err)
+{
+	struct event *event = event_list_add(list, err);
+	bool failed = false;
+
+	if (!event)
+		return NULL;
+	*event = *from;
+	event->leader = list->count - 1;
+	event->cpus = (struct cpu_map){ 0 };
+	for (size_t i = 0; i < PREC_COUNT_OF(text_offsets); i++) {
+		char **text = text_at(event, i);
+
+		if (*text) {
+			*text = strdup(*text);
+			failed |= !*text;
+		}
+	}
+	if (failed) {
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	return cpu_map_add_all(&event->cpus, &from->cpus, err) ? NULL : event;
+}
+
+void event_list_remove(struct event_list *list, size_t index)
+{
+	event_deinit(&list->items[index]);
+	list->count--;
+	for (size_t i = index; i < list->count; i++) {
+		list->items[i] = list->items[i + 1];
+		if (list->items[i].leader > index)
+			list->items[i].leader--;
+	}
+}
+
+size_t event_list_group_size(const struct event_list *list, size_t leader)
+{
+	size_t end = leader + 1;
+
+	while (end < list->count && list->items[end].leader == leader)
+		end++;
+	return end - leader;
+}
+
+void event_list_deinit(struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		event_deinit(&list->items[i]);
+	free(list->items);
+	*list = (struct event_list){ 0 };
+}
+
+struct prec_event event_list_describe(const struct event_list *list, size_t index)
+{
+	const struct event *event = &list->items[index];
+	bool grouped = event->group_name || event_list_group_size(list, event->leader) > 1;
+
+	return (struct prec_event){
+		.attr = event->attr,
+		.name = event->name,
+		.pmu = event->pmu,
+		.group_name = event->group_name,
+		.cgroup = event->cgroup,
+		.unit = event->unit,
+		.tracepoint = event->tracepoint,
+		.format = event->format,
+		.filter = event->filter,
+		.scale = event->scale == 1 ? 0 : event->scale,
+		.leader = grouped ? 1 + event->leader : 0,
+		.flags = (event->per_package ? PREC_EVENT_PER_PKG : 0) |
+			 (event->snapshot ? PREC_EVENT_SNAPSHOT : 0) |
+			 (event->tool ? PREC_EVENT_TOOL : 0) |
+			 (event->sideband_only ? PREC_EVENT_TRACKER : 0) |
+			 (event->unwind_registers ? PREC_EVENT_UNWIND_REGS : 0) |
+			 (event->off_cpu ? PREC_EVENT_OFF_CPU : 0),
+	};
+}

@@ -1,0 +1,103 @@
+/* One event to open: its attr, where it opens, and what a reader needs to know about it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "libformat/record/events.h"
+#include "recorder/event/cpumap.h"
+#include "recorder/options/options.h"
+
+/* Events that rec measures itself, when counting. They are never opened. */
+enum tool_event {
+	TOOL_NONE,
+	TOOL_DURATION_TIME,
+	TOOL_USER_TIME,
+	TOOL_SYSTEM_TIME,
+};
+
+/* What the event's own terms and modifiers ask for. These override the options. */
+struct event_wishes {
+	uint64_t period, frequency, max_events; /* 0: not given. */
+	struct call_graph call_graph;
+	uint64_t branch_sample_type;
+	bool has_call_graph, has_branch_type;
+	bool has_inherit, inherit;
+	bool has_overwrite, overwrite;
+	bool has_privilege; /* u, k or h */
+	bool has_guest;	    /* G or H */
+	bool precise_max;   /* P */
+	bool sample_read;   /* S */
+	bool weak;	    /* W */
+	bool percore;
+};
+
+/* All texts are owned, and NULL where they do not apply. */
+struct event {
+	struct prec_attr attr; /* Once open, the attr that really opened, but for `probe`. */
+
+	char *name; /* As typed, or as a fallback made it. Never NULL. */
+	char *pmu;
+	char *group_name;
+	char *cgroup;
+	char *filter;
+	char *unit;
+	double scale;	  /* 1 if the PMU gives none. */
+	char *tracepoint; /* "system:name" */
+	char *format;	  /* The tracepoint's format text. */
+	char *probe;	  /* What a probe's config1 points to: a path or a kernel function. */
+
+	size_t leader; /* Its group's leader in the list; its own index if it is in no group. */
+	enum tool_event tool;
+	struct event_wishes wishes;
+	bool per_package, snapshot;
+	bool is_probe;
+	bool one_core_type; /* Its PMU covers only some of a hybrid machine's CPUs. */
+
+	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
+	bool cpu_wide;		/* Opened once per CPU, not once per CPU and thread. */
+	bool sifted;		/* CPU-wide for a target of tasks, whose samples alone are kept. */
+	bool tracks;		/* Writes the sideband: mappings, names, forks and exits. */
+	bool sideband_only;	/* A dummy that does nothing else, and is never paused. */
+	bool is_default;	/* Not named by the user, so it may be replaced or left out. */
+	bool excludes_recorder; /* --exclude-perf. Its filter knows only rec's first thread. */
+	bool off_cpu;		/* Takes the stack at each switch-out, for --off-cpu. */
+	bool unwind_registers;	/* Its user registers were not asked for, but serve unwinding. */
+	bool unsupported;	/* Did not open, and the run goes on without it. */
+};
+
+/* The members of a group are consecutive, leader first. */
+struct event_list {
+	struct event *items;
+	size_t count, capacity;
+};
+
+/* The definition of an event, for a recording. It borrows the event's texts. */
+struct prec_event event_list_describe(const struct event_list *list, size_t index);
+
+void event_deinit(struct event *event);
+
+/* Replace one of an event's texts. The arguments may include its old value. */
+PREC_PRINTF(3, 4) int event_set_text(char **text, struct prec_error *err, const char *format, ...);
+
+bool event_is_software(const struct event *event, uint64_t config);
+bool event_is_generic_hardware(const struct event *event);
+bool event_is_function_tracer(const struct event *event);
+
+/* Whether the kernel counts it without a PMU's counter, so that it never waits its turn. */
+bool event_is_in_software(const struct event *event);
+
+/* Append an empty event that leads itself. The pointer lasts until the next append. */
+struct event *event_list_add(struct event_list *list, struct prec_error *err);
+
+/* Append a deep copy of @from, which is in another list, that leads itself. */
+struct event *event_list_add_copy(struct event_list *list, const struct event *from,
+				  struct prec_error *err);
+
+/* Remove an event. If it led a group, the next member leads it. */
+void event_list_remove(struct event_list *list, size_t index);
+
+/* The number of events that the one at @leader leads, itself included. */
+size_t event_list_group_size(const struct event_list *list, size_t leader);
+void event_list_deinit(struct event_list *list);

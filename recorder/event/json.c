@@ -1,0 +1,105 @@
+/* --dry-run: the plan as a JSON array, with an object, on a line of its own, for each event. */
+#include <inttypes.h>
+
+#include "libformat/base/text.h"
+#include "recorder/event/plan.h"
+
+static void put_text(struct prec_buf *out, const char *key, const char *text)
+{
+	prec_buf_printf(out, ", \"%s\": ", key);
+	if (text)
+		prec_text_json(out, text, strlen(text));
+	else
+		prec_buf_text(out, "null");
+}
+
+static void put_field(void *out, const struct prec_value *value)
+{
+	static const char *const union_members[] = {
+		"sample_period", "sample_freq", "wakeup_events", "wakeup_watermark",
+		"config1",	 "config2",	"bp_addr",	 "bp_len",
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(union_members); i++) {
+		if (strcmp(value->name, union_members[i]) == 0)
+			return;
+	}
+	if (value->kind == PREC_VALUE_SIGNED)
+		prec_buf_printf(out, ", \"%s\": %" PRId64, value->name, (int64_t)value->number);
+	else
+		prec_buf_printf(out, ", \"%s\": %" PRIu64, value->name, value->number);
+}
+
+/* A field that has two names appears under both, as it would to a C program. */
+static void put_attr(struct prec_buf *out, const struct prec_attr *attr)
+{
+	prec_attr_visit(attr, &(struct prec_visitor){ put_field, out });
+	prec_buf_printf(out, ", \"sample_period\": %" PRIu64 ", \"sample_freq\": %" PRIu64,
+			attr->sample_period, attr->sample_freq);
+	prec_buf_printf(out, ", \"wakeup_events\": %" PRIu32 ", \"wakeup_watermark\": %" PRIu32,
+			attr->wakeup_events, attr->wakeup_watermark);
+	prec_buf_printf(out, ", \"config1\": %" PRIu64 ", \"bp_addr\": %" PRIu64, attr->config1,
+			attr->bp_addr);
+	prec_buf_printf(out, ", \"config2\": %" PRIu64 ", \"bp_len\": %" PRIu64, attr->config2,
+			attr->bp_len);
+}
+
+/* As the system call takes them, -1 is any CPU or every task; 0 is the command, yet to start. */
+static void put_places(struct prec_buf *out, const struct event *event, const pid_t *tids,
+		       size_t tid_count)
+{
+	prec_buf_text(out, ", \"cpus\": [");
+	for (size_t i = 0; i < event->cpus.count; i++)
+		prec_buf_printf(out, "%s%d", i ? ", " : "", event->cpus.cpus[i].number);
+	prec_buf_text(out, "], \"threads\": [");
+	if (event->cpu_wide || (!tid_count && !event->tool))
+		prec_buf_text(out, event->cpu_wide ? "-1" : "0");
+	for (size_t i = 0; !event->cpu_wide && !event->tool && i < tid_count; i++)
+		prec_buf_printf(out, "%s%d", i ? ", " : "", (int)tids[i]);
+	prec_buf_text(out, "]");
+}
+
+static void put_event(struct prec_buf *out, const struct event *event, const pid_t *tids,
+		      size_t tid_count)
+{
+	prec_buf_text(out, "{\"name\": ");
+	prec_text_json(out, event->name, strlen(event->name));
+	put_text(out, "pmu", event->pmu);
+	put_places(out, event, tids, tid_count);
+	prec_buf_printf(out, ", \"leader\": %zu", event->leader);
+	put_text(out, "group_name", event->group_name);
+	put_text(out, "cgroup_name", event->cgroup);
+	put_text(out, "filter", event->filter);
+	put_text(out, "probe", event->probe);
+	put_text(out, "unit", event->unit);
+	prec_buf_printf(out, ", \"scale\": %.17g, \"per_pkg\": %d, \"snapshot\": %d", event->scale,
+			event->per_package, event->snapshot);
+	put_attr(out, &event->attr);
+	prec_buf_text(out, "}");
+}
+
+/* The tracker is worth showing when it opens somewhere that the first event does not. */
+static bool is_shown(const struct plan *plan, const struct event *event)
+{
+	const struct event *first = plan->events.items;
+
+	return !event->sideband_only || plan->options->verbose || event->cpu_wide ||
+	       !cpu_map_equal(&event->cpus, &first->cpus);
+}
+
+int plan_print_json(const struct plan *plan, const pid_t *tids, size_t tid_count, FILE *out)
+{
+	struct prec_buf text = { 0 };
+	bool failed;
+
+	for (size_t i = 0; i < plan->events.count; i++) {
+		if (!is_shown(plan, &plan->events.items[i]))
+			continue;
+		prec_buf_text(&text, i ? ",\n  " : "[\n  ");
+		put_event(&text, &plan->events.items[i], tids, tid_count);
+	}
+	prec_buf_text(&text, "\n]\n");
+	failed = text.failed || fwrite(text.data, 1, text.size, out) != text.size;
+	prec_buf_free(&text);
+	return failed ? -1 : 0;
+}

@@ -1,0 +1,237 @@
+/* One walk over every name that the parser knows, which serves both --list and the hints. */
+#include "recorder/event/list.h"
+
+#include <fnmatch.h>
+
+#include "libformat/record/names.h"
+#include "recorder/event/hint.h"
+#include "recorder/event/pfm.h"
+#include "recorder/event/plan.h"
+#include "recorder/open/kernel.h"
+#include "recorder/options/usage.h"
+#include "recorder/say.h"
+
+struct entry {
+	const char *name;
+	const char *other_name; /* An alias, or the name without its PMU or system; or NULL. */
+	const char *kind;
+	const struct prec_attr *needs; /* For generic hardware events, which a CPU may lack. */
+	bool is_alias;		       /* `other_name` is an event's name too. */
+};
+
+struct walk {
+	struct catalog *catalog;
+	void (*visit)(void *context, const struct entry *entry);
+	void *context;
+};
+
+const char *const tool_event_names[] = {
+	[TOOL_DURATION_TIME] = "duration_time",
+	[TOOL_USER_TIME] = "user_time",
+	[TOOL_SYSTEM_TIME] = "system_time",
+};
+
+static void walk_generic(const struct walk *walk)
+{
+	struct prec_attr attr = { 0 };
+	char name[PREC_EVENT_NAME_SIZE];
+
+	for (const struct prec_generic_event *event = prec_generic_events; event->name; event++) {
+		bool hardware = event->type == PERF_TYPE_HARDWARE;
+
+		attr = (struct prec_attr){ .type = event->type, .config = event->config };
+		walk->visit(walk->context, &(struct entry){ event->name, event->alias,
+							    hardware ? "hardware" : "software",
+							    hardware ? &attr : NULL, true });
+	}
+	for (unsigned cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; cache++) {
+		for (unsigned i = 0; i < 2 * PERF_COUNT_HW_CACHE_OP_MAX; i++) {
+			attr = (struct prec_attr){ .type = PERF_TYPE_HW_CACHE,
+						   .config = cache | i / 2 << 8 | i % 2 << 16 };
+			if (prec_cache_event_name(attr.config, name, sizeof(name)))
+				walk->visit(walk->context, &(struct entry){ .name = name,
+									    .kind = "cache",
+									    .needs = &attr });
+		}
+	}
+	for (size_t i = TOOL_DURATION_TIME; i < PREC_COUNT_OF(tool_event_names); i++)
+		walk->visit(walk->context,
+			    &(struct entry){ .name = tool_event_names[i], .kind = "tool" });
+}
+
+static int walk_pmu(const struct walk *walk, const struct pmu *pmu, struct prec_error *err)
+{
+	struct name_list list;
+	int result = pmu_list(pmu, "events", &list, err);
+
+	for (size_t i = 0; !result && i < list.count; i++) {
+		char name[2 * NAME_MAX + 3];
+
+		snprintf(name, sizeof(name), "%s/%s/", pmu->name, list.names[i]);
+		if (!strchr(list.names[i], '.'))
+			walk->visit(walk->context, &(struct entry){ .name = name,
+								    .other_name = list.names[i],
+								    .kind = "pmu" });
+	}
+	name_list_deinit(&list);
+	return result;
+}
+
+static int walk_tracepoint(void *context, const char *system, const char *name,
+			   struct prec_error *err)
+{
+	const struct walk *walk = context;
+	char full[2 * NAME_MAX + 2];
+
+	(void)err;
+	snprintf(full, sizeof(full), "%s:%s", system, name);
+	walk->visit(walk->context,
+		    &(struct entry){ .name = full, .other_name = name, .kind = "tracepoint" });
+	return 0;
+}
+
+/* Tracepoints are among them only if tracefs has been opened. */
+static int walk_events(struct walk *walk, struct prec_error *err)
+{
+	struct catalog *catalog = walk->catalog;
+
+	if (catalog_load_pmus(catalog, err))
+		return -1;
+	walk_generic(walk);
+	for (size_t i = 0; i < catalog->pmu_count; i++) {
+		if (walk_pmu(walk, &catalog->pmus[i], err))
+			return -1;
+	}
+	return catalog->tracefs < 0
+		       ? 0
+		       : catalog_each_tracepoint(catalog, "*", "*", walk_tracepoint, walk, err);
+}
+
+static void consider_entry(void *hint, const struct entry *entry)
+{
+	hint_consider(hint, entry->name);
+	if (entry->other_name)
+		hint_consider_as(hint, entry->other_name,
+				 entry->is_alias ? entry->other_name : entry->name);
+}
+
+int catalog_fail_unknown(struct catalog *catalog, const char *name, struct prec_error *err)
+{
+	struct hint hint;
+	struct walk walk = { catalog, consider_entry, &hint };
+
+	/* The hint is better with the tracepoints, but needs none. */
+	(void)catalog_open_tracefs(catalog, err);
+	hint_init(&hint, name);
+	if (walk_events(&walk, err))
+		return -1;
+	usage_error(err, "unknown event '%s'", name);
+	if (!*hint.nearest && strchr(name, '.'))
+		return advise(err, "for a vendor's name of an event, use --pfm-events");
+	return hint_advise(&hint, err);
+}
+
+struct listing {
+	const struct catalog *catalog;
+	const char *pattern;
+	FILE *out;
+	size_t printed;
+};
+
+static bool name_matches(const char *pattern, const char *name)
+{
+	if (!name)
+		return false;
+	return strpbrk(pattern, "*?[") ? fnmatch(pattern, name, FNM_CASEFOLD) == 0
+				       : !!strcasestr(name, pattern);
+}
+
+/* A pattern is a kind of event, under our name or perf's; or else a glob or a part of a name. */
+static bool entry_matches(const char *pattern, const struct entry *entry)
+{
+	static const char *const kinds[][2] = {
+		{ "hardware", "hw" },	{ "software", "sw" },
+		{ "cache", "hwcache" }, { "tracepoint", "tracepoints" },
+		{ "pmu", "pmus" },	{ "tool", "tools" },
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(kinds); i++) {
+		if (strcmp(pattern, kinds[i][0]) == 0 || strcmp(pattern, kinds[i][1]) == 0)
+			return strcmp(entry->kind, kinds[i][0]) == 0;
+	}
+	return name_matches(pattern, entry->name) || name_matches(pattern, entry->other_name);
+}
+
+/* Only the kernel knows which generic events a CPU has, and it knows only of this machine. */
+static bool is_available(const struct catalog *catalog, const struct prec_attr *attr)
+{
+	return catalog->core_count &&
+	       (strcmp(catalog->sysfs, "/sys") != 0 || !kernel_lacks_event(attr));
+}
+
+static void print_entry(void *context, const struct entry *entry)
+{
+	struct listing *listing = context;
+
+	if ((listing->pattern && !entry_matches(listing->pattern, entry)) ||
+	    (entry->needs && !is_available(listing->catalog, entry->needs)))
+		return;
+	fprintf(listing->out, "%-52s %s", entry->name, entry->kind);
+	if (entry->is_alias && entry->other_name)
+		fprintf(listing->out, " (also %s)", entry->other_name);
+	fputc('\n', listing->out);
+	listing->printed++;
+}
+
+static void print_vendor_event(void *listing, const char *name)
+{
+	print_entry(listing, &(struct entry){ .name = name, .kind = "pfm" });
+}
+
+/* Events that take an argument, and so cannot be listed one by one. */
+static void print_forms(struct listing *listing)
+{
+	static const struct {
+		const char *form, *pmu, *kind;
+	} forms[] = {
+		{ "mem:ADDRESS[/LENGTH][:rwx]", "breakpoint", "breakpoint" },
+		{ "uprobe:PATH:SYMBOL|OFFSET", "uprobe", "probe" },
+		{ "uretprobe:PATH:SYMBOL|OFFSET", "uprobe", "probe" },
+		{ "kprobe:FUNCTION[+OFFSET]", "kprobe", "probe" },
+		{ "kretprobe:FUNCTION", "kprobe", "probe" },
+	};
+
+	if (listing->catalog->core_count)
+		print_entry(listing, &(struct entry){ .name = "rNNN", .kind = "raw" });
+	for (size_t i = 0; i < PREC_COUNT_OF(forms); i++) {
+		if (catalog_find_pmu(listing->catalog, forms[i].pmu))
+			print_entry(listing, &(struct entry){ .name = forms[i].form,
+							      .other_name = forms[i].kind,
+							      .kind = forms[i].kind });
+	}
+}
+
+int events_print_list(const struct options *options, FILE *out, struct prec_error *err)
+{
+	struct catalog catalog;
+	struct listing listing = { &catalog, options->list_pattern, out, 0 };
+	struct walk walk = { &catalog, print_entry, &listing };
+	struct prec_error no_tracefs;
+	bool has_tracefs;
+	int result;
+
+	catalog_init(&catalog, options->sysfs);
+	has_tracefs = catalog_open_tracefs(&catalog, &no_tracefs) == 0;
+	result = walk_events(&walk, err);
+	if (!result) {
+		print_forms(&listing);
+		pfm_each_event(print_vendor_event, &listing);
+		fflush(out);
+		if (!listing.printed && !options->quiet)
+			fprintf(stderr, "rec: no event matches '%s'\n", options->list_pattern);
+		if (!has_tracefs && !options->quiet)
+			say_error(&no_tracefs);
+	}
+	catalog_deinit(&catalog);
+	return result;
+}

@@ -1,0 +1,197 @@
+/* On which CPUs each event opens. The members of a group all get the same ones. */
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+
+#include "recorder/event/steps.h"
+#include "recorder/options/usage.h"
+
+static int find_wanted_cpus(struct plan *plan, struct cpu_map *wanted, struct prec_error *err)
+{
+	const struct options *options = plan->options;
+
+	/* Counters need no ring, so one can follow a task and its children anywhere. */
+	if (!options->cpus && options_target_is_tasks(options) &&
+	    (options->stat || options->per_thread))
+		return cpu_map_add(wanted, CPU_ANY, err);
+	if (!options->cpus)
+		return cpu_map_add_all(wanted, &plan->online, err);
+
+	if (cpu_map_parse(wanted, options->cpus, err))
+		return -1;
+	size_t asked = wanted->count;
+
+	cpu_map_intersect(wanted, &plan->online);
+	if (!wanted->count)
+		return refuse(err, "none of the CPUs %s is online", options->cpus);
+	if (wanted->count == asked)
+		return 0;
+	return plan_notice(plan, err, "cpu_offline", options->cpus,
+			   "left out %zu of the CPUs %s, as offline or absent",
+			   asked - wanted->count, options->cpus);
+}
+
+/* Keep the first CPU of each package, or of each die where a package has several. */
+static int keep_one_per_package(const char *sysfs, struct cpu_map *cpus, struct prec_error *err)
+{
+	struct prec_map seen = { 0 };
+	size_t kept = 0;
+	int result = 0;
+
+	for (size_t i = 0; !result && i < cpus->count; i++) {
+		uint32_t package = sysfs_topology(sysfs, cpus->cpus[i], "physical_package_id", 0);
+		uint32_t die = sysfs_topology(sysfs, cpus->cpus[i], "die_id", 0);
+		uint64_t *times = prec_map_insert(&seen, (uint64_t)package << 32 | die);
+
+		if (!times)
+			result = prec_fail_memory(err);
+		else if (!(*times)++)
+			cpus->cpus[kept++] = cpus->cpus[i];
+	}
+	cpus->count = kept;
+	prec_map_free(&seen);
+	return result;
+}
+
+static int place_group(struct plan *plan, const struct catalog *catalog,
+		       const struct cpu_map *wanted, struct event *group, size_t size,
+		       struct prec_error *err)
+{
+	bool uncore = false, per_package = false;
+	struct cpu_map *cpus = &group->cpus;
+
+	for (size_t i = 0; i < size; i++) {
+		const struct pmu *pmu = catalog_find_pmu(catalog, group[i].pmu);
+
+		uncore |= pmu && pmu->is_uncore;
+		per_package |= group[i].per_package;
+	}
+	if (cpu_map_add_all(cpus, uncore || group->sideband_only ? &plan->online : wanted, err))
+		return -1;
+	if (group->sideband_only && cpu_map_find(wanted, CPU_ANY, NULL)) {
+		cpus->count = 1;
+		cpus->cpus[0] = CPU_ANY;
+	}
+
+	bool anywhere = cpu_map_find(cpus, CPU_ANY, NULL);
+
+	for (size_t i = 0; i < size; i++) {
+		const struct pmu *pmu = catalog_find_pmu(catalog, group[i].pmu);
+
+		if (pmu && pmu->has_cpus && !(anywhere && pmu->cpus.count))
+			cpu_map_intersect(cpus, &pmu->cpus);
+	}
+	if (per_package && !anywhere && keep_one_per_package(catalog->sysfs, cpus, err))
+		return -1;
+	for (size_t i = 0; i < size; i++) {
+		group[i].cpu_wide = uncore || !options_target_is_tasks(plan->options);
+		if (i && cpu_map_add_all(&group[i].cpus, cpus, err))
+			return -1;
+	}
+	return 0;
+}
+
+/*
+ * For an inherited probe, the kernel would look for the path or name in the memory of the task
+ * that forks, and fail the fork. An inherited function tracer would lose its filter.
+ */
+static bool cannot_be_inherited(const struct event *event)
+{
+	return event->is_probe || (event->filter && event_is_function_tracer(event));
+}
+
+/*
+ * Where it is samples that matter, such a probe watches whole CPUs instead. Counts and group reads
+ * cannot be sifted, so those keep to their threads.
+ */
+static int keep_probes_from_inheriting(struct plan *plan, struct event *group, size_t size,
+				       struct prec_error *err)
+{
+	const struct options *options = plan->options;
+	const struct event_wishes *wishes = &group->wishes;
+	bool inherits = wishes->has_inherit ? wishes->inherit : !options->no_inherit;
+	bool overwrites = wishes->has_overwrite ? wishes->overwrite : options->overwrite;
+	const struct event *probe = group;
+
+	while (probe < group + size && !cannot_be_inherited(probe))
+		probe++;
+	if (probe == group + size || !inherits || group->cpu_wide)
+		return 0;
+	for (size_t i = 0; i < size; i++) {
+		group[i].wishes.has_inherit = true;
+		group[i].wishes.inherit = false;
+	}
+	if (size == 1 && !options->stat && !options->per_thread && !overwrites &&
+	    !wishes->sample_read) {
+		group->sifted = group->cpu_wide = true;
+		return 0;
+	}
+	return plan_notice(
+		plan, err, "not_inherited", probe->name,
+		"%s does not follow new threads and children; to include them, use -a or -G, or sample it outside a group and without --overwrite",
+		probe->name);
+}
+
+static int drop_events_without_cpus(struct plan *plan, struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+	size_t asked_for = 0;
+
+	for (size_t i = 0; i < list->count;) {
+		const struct event *event = &list->items[i];
+
+		if (event->tool || event->cpus.count) {
+			asked_for += !event->sideband_only && !event->off_cpu;
+			i++;
+			continue;
+		}
+		if (plan_notice(plan, err, "event_dropped", event->name,
+				"left out %s, since its PMU has none of the CPUs to be watched",
+				event->name))
+			return -1;
+		event_list_remove(list, i);
+	}
+	return asked_for ? 0 : refuse(err, "no event's PMU has any of the CPUs to be watched");
+}
+
+/* A bare chroot or initramfs has no sysfs. The command inherits the CPUs that rec may use. */
+static int assume_own_cpus(struct plan *plan, struct prec_error *err)
+{
+	unsigned long mask[CPU_NUMBER_LIMIT / LONG_BIT];
+	cpu_set_t *allowed = (cpu_set_t *)mask;
+
+	if (sched_getaffinity(0, sizeof(mask), allowed))
+		return prec_fail_os(err, errno, "cannot tell which CPUs there are");
+	for (int number = 0; number < CPU_NUMBER_LIMIT; number++)
+		if (CPU_ISSET_S(number, sizeof(mask), allowed) &&
+		    cpu_map_add(&plan->online, (struct cpu){ number }, err))
+			return -1;
+	return plan_notice(plan, err, "no_sysfs", "",
+			   "sysfs is not mounted, so only the %zu CPUs that rec may run on are "
+			   "watched; for all: mount -t sysfs none /sys",
+			   plan->online.count);
+}
+
+static int find_online_cpus(struct plan *plan, const char *sysfs, struct prec_error *err)
+{
+	if (!sysfs_online_cpus(sysfs, &plan->online, err))
+		return 0;
+	return err->os_errno == ENOENT ? assume_own_cpus(plan, err) : -1;
+}
+
+int plan_assign_cpus(struct plan *plan, const struct catalog *catalog, struct cpu_map *wanted,
+		     struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+
+	if (find_online_cpus(plan, catalog->sysfs, err) || find_wanted_cpus(plan, wanted, err))
+		return -1;
+	for (size_t i = 0, size; i < list->count; i += size) {
+		size = event_list_group_size(list, i);
+		if (!list->items[i].tool &&
+		    (place_group(plan, catalog, wanted, &list->items[i], size, err) ||
+		     keep_probes_from_inheriting(plan, &list->items[i], size, err)))
+			return -1;
+	}
+	return drop_events_without_cpus(plan, err);
+}

@@ -1,0 +1,53 @@
+/* Making a plan, and its notices. */
+#include "recorder/event/plan.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "recorder/event/steps.h"
+
+int plan_init(struct plan *plan, const struct options *options, struct prec_error *err)
+{
+	struct cpu_map wanted = { 0 };
+	struct catalog catalog;
+	bool failed;
+
+	*plan = (struct plan){ .options = options };
+	catalog_init(&catalog, options->sysfs);
+	failed = plan_choose_events(plan, &catalog, err) ||
+		 plan_assign_cpus(plan, &catalog, &wanted, err) ||
+		 plan_configure_attrs(plan, &wanted, err);
+	catalog_deinit(&catalog);
+	cpu_map_deinit(&wanted);
+	plan->bad_usage = failed && err->code == PREC_ERROR_ARGUMENT;
+	return failed ? -1 : 0;
+}
+
+void plan_deinit(struct plan *plan)
+{
+	event_list_deinit(&plan->events);
+	cpu_map_deinit(&plan->online);
+	free(plan->notices);
+}
+
+int plan_notice(struct plan *plan, struct prec_error *err, const char *kind, const char *subject,
+		const char *format, ...)
+{
+	struct notice notice = { .kind = kind }, *notices;
+	va_list arguments;
+
+	snprintf(notice.subject, sizeof(notice.subject), "%s", subject);
+	va_start(arguments, format);
+	vsnprintf(notice.message, sizeof(notice.message), format, arguments);
+	va_end(arguments);
+	for (size_t i = 0; i < plan->notice_count; i++) {
+		if (strcmp(plan->notices[i].message, notice.message) == 0)
+			return 0;
+	}
+	notices = reallocarray(plan->notices, plan->notice_count + 1, sizeof(notice));
+	if (!notices)
+		return prec_fail_memory(err);
+	notices[plan->notice_count++] = notice;
+	plan->notices = notices;
+	return 0;
+}

@@ -1,0 +1,43 @@
+/*
+ * The plan: every event to open, with its attr and its CPUs. Making it reads sysfs and tracefs
+ * and opens no event.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "recorder/event/event.h"
+
+/* Something that the user should be told, and that the recording should keep as a problem. */
+struct notice {
+	const char *kind; /* Static: "fallback", "event_dropped", "cpu_offline", ... */
+	char subject[128];
+	char message[400];
+};
+
+struct plan {
+	const struct options *options; /* Borrowed. */
+	struct event_list events;      /* When sampling, exactly one of them has `tracks` set. */
+	struct cpu_map online;
+	struct notice *notices; /* Opening and counting append more. */
+	size_t notice_count;
+	bool bad_usage; /* After a failure: the fault is in the command line. */
+};
+
+/* Call plan_deinit() whatever the result. */
+int plan_init(struct plan *plan, const struct options *options, struct prec_error *err);
+void plan_deinit(struct plan *plan);
+
+/* Add a notice, unless it repeats an earlier one. */
+__attribute__((format(printf, 5, 6))) int plan_notice(struct plan *plan, struct prec_error *err,
+						      const char *kind, const char *subject,
+						      const char *format, ...);
+
+/*
+ * For --dry-run: print the plan as JSON. @tids are the threads that -p, -t or -u name; pass
+ * none for other targets. Returns 0, or -1 with errno set.
+ */
+int plan_print_json(const struct plan *plan, const pid_t *tids, size_t tid_count, FILE *out);
+
+/* For --list: print the events that this machine has. */
+int events_print_list(const struct options *options, FILE *out, struct prec_error *err);

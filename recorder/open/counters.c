@@ -1,0 +1,345 @@
+/*
+ * Opening the plan's events. The unit is one group on one CPU and thread: it opens whole, or is
+ * closed again, changed by a fallback and tried afresh.
+ */
+#include "recorder/open/counters.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "recorder/event/cgroup.h"
+#include "recorder/open/kernel.h"
+#include "recorder/open/opener.h"
+#include "recorder/options/usage.h"
+#include "recorder/stat/read.h"
+
+enum outcome {
+	FAILED = -1,
+	OPENED,
+	THREAD_GONE,
+	CPU_GONE,
+	REFUSED,
+};
+
+/* Close the counters from @first on, and forget them. */
+static void roll_back(struct counters *counters, size_t first)
+{
+	while (counters->count > first) {
+		int fd = counters->items[--counters->count].fd;
+
+		if (fd >= 0) {
+			close(fd);
+			counters->opener->open_count--;
+		}
+	}
+}
+
+static int open_descriptor(const struct counters *counters, const struct refusal *place,
+			   int group_fd)
+{
+	const struct event *event = &counters->plan->events.items[place->event];
+	int cgroup_fd = counters->opener->states[place->event].cgroup_fd;
+	struct prec_attr attr = event->attr;
+
+	if (event->probe)
+		attr.config1 = (uintptr_t)event->probe;
+	if (cgroup_fd >= 0)
+		return kernel_open(&attr, cgroup_fd, place->cpu, group_fd, PERF_FLAG_PID_CGROUP);
+	return kernel_open(&attr, place->tid, place->cpu, group_fd, 0);
+}
+
+/* Give a new counter its id and its filter. */
+static int prepare(const struct counters *counters, struct counter *counter, struct prec_error *err)
+{
+	const struct event *event = &counters->plan->events.items[counter->event];
+
+	if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) &&
+	    counter_read_id(counters, counter, err))
+		return -1;
+	if (!event->filter || ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
+		return 0;
+	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "the kernel refuses the filter '%s' for %s",
+		       event->filter, event->name);
+	return advise(
+		err,
+		"a filter compares the tracepoint's fields, as in 'fd == 1 && count > 100'; they are listed in its format file in tracefs");
+}
+
+/* One try. @attempt has the group's leader and the place, and after a refusal the rest too. */
+static enum outcome try_group(struct counters *counters, struct refusal *attempt,
+			      struct prec_error *err)
+{
+	const struct event_list *list = &counters->plan->events;
+	size_t end = attempt->event + event_list_group_size(list, attempt->event);
+	int group_fd = -1;
+
+	for (; attempt->event < end; attempt->event++) {
+		struct counter *counter;
+		int fd;
+
+		if (list->items[attempt->event].unsupported)
+			continue;
+		if (!prec_grow(counters->items, counters->capacity, counters->count + 1))
+			return prec_fail_memory(err);
+		fd = open_descriptor(counters, attempt, group_fd);
+		if (fd < 0) {
+			attempt->error = -fd;
+			return REFUSED;
+		}
+		counter = &counters->items[counters->count++];
+		*counter = (struct counter){
+			.fd = fd, .event = attempt->event, .cpu = attempt->cpu, .tid = attempt->tid
+		};
+		counters->opener->open_count++;
+		if (prepare(counters, counter, err))
+			return FAILED;
+		if (group_fd < 0)
+			group_fd = fd;
+	}
+	return OPENED;
+}
+
+/* Whether the fault is with the thread or the CPU, and not with the event; REFUSED if neither. */
+static enum outcome blame_the_place(struct counters *counters, const struct refusal *refusal,
+				    struct prec_error *err)
+{
+	struct plan *plan = counters->plan;
+	char subject[32];
+
+	if (refusal->error == ESRCH ||
+	    (refusal->tid > 0 && kill(refusal->tid, 0) && errno == ESRCH))
+		return THREAD_GONE;
+
+	/* A user's processes may include some that the user cannot look into, such as ssh-agent. */
+	if (plan->options->user && refusal->error == EACCES && !kernel_try_plain(0, CPU_ANY) &&
+	    kernel_try_plain(refusal->tid, CPU_ANY) == EACCES) {
+		snprintf(subject, sizeof(subject), "%d", (int)refusal->tid);
+		return plan_notice(plan, err, "not_permitted", subject,
+				   "left out threads that only root may watch")
+			       ? FAILED
+			       : THREAD_GONE;
+	}
+	if (refusal->error != ENODEV)
+		return REFUSED;
+
+	int error = kernel_try_plain(refusal->tid, refusal->cpu);
+
+	if (error == ESRCH)
+		return THREAD_GONE;
+	if (error != ENODEV || refusal->cpu.number < 0 || kernel_try_plain(0, CPU_ANY))
+		return REFUSED;
+	snprintf(subject, sizeof(subject), "%d", refusal->cpu.number);
+	return plan_notice(plan, err, "cpu_offline", subject, "left out CPU %s, which is offline",
+			   subject)
+		       ? FAILED
+		       : CPU_GONE;
+}
+
+static int settle_group(struct counters *counters, size_t leader, struct prec_error *err)
+{
+	const struct event_list *list = &counters->plan->events;
+	size_t end = leader + event_list_group_size(list, leader);
+
+	for (size_t i = leader; i < end; i++) {
+		if (counters->opener->states[i].settled)
+			continue;
+		counters->opener->states[i].settled = true;
+		if (!list->items[i].unsupported && report_settled(counters, i, err))
+			return -1;
+	}
+	return 0;
+}
+
+static enum outcome open_group(struct counters *counters, size_t leader, pid_t tid, struct cpu cpu,
+			       struct prec_error *err)
+{
+	for (size_t first = counters->count;;) {
+		struct refusal refusal = { .event = leader, .tid = tid, .cpu = cpu };
+		enum outcome outcome = try_group(counters, &refusal, err);
+		enum remedy remedy = REMEDY_NONE;
+
+		if (outcome == OPENED)
+			return settle_group(counters, leader, err) ? FAILED : OPENED;
+		roll_back(counters, first);
+		if (outcome != REFUSED)
+			return outcome;
+		if (counters->plan->options->verbose)
+			fprintf(stderr, "rec: %s on CPU %d, thread %d: %s\n",
+				counters->plan->events.items[refusal.event].name, cpu.number,
+				(int)tid, strerror(refusal.error));
+
+		outcome = blame_the_place(counters, &refusal, err);
+		if (outcome != REFUSED)
+			return outcome;
+		if (!counters->opener->states[refusal.event].settled)
+			remedy = fall_back(counters, &refusal, err);
+		if (remedy != REMEDY_RETRY)
+			return remedy == REMEDY_FAIL ? FAILED
+						     : explain_refusal(counters, &refusal, err);
+	}
+}
+
+/* Open, on all their CPUs, the events that follow thread @tid; for -1, the CPU-wide ones. */
+static enum outcome open_events(struct counters *counters, pid_t tid, struct prec_error *err)
+{
+	const struct event_list *list = &counters->plan->events;
+	size_t first = counters->count;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct event *event = &list->items[i];
+
+		if (event->leader != i || event->cpu_wide != (tid < 0))
+			continue;
+		for (size_t index = 0; index < event->cpus.count; index++) {
+			enum outcome outcome =
+				open_group(counters, i, tid, event->cpus.cpus[index], err);
+
+			if (outcome == FAILED || outcome == THREAD_GONE) {
+				roll_back(counters, first);
+				return outcome;
+			}
+		}
+	}
+	return OPENED;
+}
+
+int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err)
+{
+	if (reserve_descriptors(counters, counters->opener->per_thread, err))
+		return -1;
+	return open_events(counters, tid, err);
+}
+
+/* Neighbours in one cgroup share its descriptor. */
+static bool shares_cgroup(const struct event_list *list, size_t index)
+{
+	const struct event *event = &list->items[index];
+
+	return index && event->cgroup && event[-1].cgroup &&
+	       strcmp(event->cgroup, event[-1].cgroup) == 0;
+}
+
+static int open_cgroups(struct counters *counters, struct prec_error *err)
+{
+	const struct event_list *list = &counters->plan->events;
+	struct event_state *states = counters->opener->states;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (!list->items[i].cgroup)
+			continue;
+		states[i].cgroup_fd = shares_cgroup(list, i)
+					      ? states[i - 1].cgroup_fd
+					      : cgroup_open(list->items[i].cgroup, err);
+		if (states[i].cgroup_fd < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static void close_cgroups(struct opener *opener)
+{
+	for (size_t i = opener->state_count; i--;) {
+		int fd = opener->states[i].cgroup_fd;
+
+		if (fd >= 0 && (!i || fd != opener->states[i - 1].cgroup_fd))
+			close(fd);
+		opener->states[i].cgroup_fd = -1;
+	}
+}
+
+static int create_opener(struct counters *counters, size_t tid_count, struct prec_error *err)
+{
+	const struct event_list *list = &counters->plan->events;
+	struct opener *opener = calloc(1, sizeof(*opener));
+	size_t cpu_wide = 0;
+
+	counters->opener = opener;
+	if (opener)
+		opener->states = calloc(list->count, sizeof(*opener->states));
+	if (!opener || !opener->states)
+		return prec_fail_memory(err);
+	opener->state_count = list->count;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct event *event = &list->items[i];
+
+		opener->states[i] =
+			(struct event_state){ .cgroup_fd = -1,
+					      .asked_precision = event->attr.precise_ip };
+		*(event->cpu_wide ? &cpu_wide : &opener->per_thread) += event->cpus.count;
+		cpu_wide += event->cgroup && !shares_cgroup(list, i);
+	}
+	return reserve_descriptors(counters, cpu_wide + opener->per_thread * tid_count, err);
+}
+
+/* An event that rec added by itself, and that did not open, is best not mentioned again. */
+static void forget_unopened_extras(struct counters *counters)
+{
+	struct event_list *list = &counters->plan->events;
+	struct event_state *states = counters->opener->states;
+
+	for (size_t i = list->count; i--;) {
+		if (!list->items[i].unsupported || !list->items[i].off_cpu)
+			continue;
+		event_list_remove(list, i);
+		memmove(&states[i], &states[i + 1], (list->count - i) * sizeof(*states));
+		counters->opener->state_count--;
+		for (size_t j = 0; j < counters->count; j++)
+			counters->items[j].event -= counters->items[j].event > i;
+	}
+}
+
+int counters_open(struct counters *counters, struct plan *plan, const pid_t *tids, size_t tid_count,
+		  struct prec_error *err)
+{
+	size_t gone = 0;
+
+	*counters = (struct counters){ .plan = plan, .paused = plan->options->delay_ms != 0 };
+	if (create_opener(counters, tid_count, err) || open_cgroups(counters, err) ||
+	    open_events(counters, -1, err) == FAILED)
+		return -1;
+	close_cgroups(counters->opener);
+	for (size_t i = 0; i < tid_count; i++) {
+		enum outcome outcome = open_events(counters, tids[i], err);
+
+		if (outcome == FAILED)
+			return -1;
+		gone += outcome == THREAD_GONE;
+	}
+	if (tid_count && gone == tid_count)
+		return prec_fail(
+			err, PREC_ERROR_SYSTEM,
+			"none of the threads to be watched is still there, or may be watched");
+	if (!counters->count && !plan->options->stat)
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "none of the CPUs to be watched is online");
+	forget_unopened_extras(counters);
+	return 0;
+}
+
+void counters_close_thread(struct counters *counters, pid_t tid)
+{
+	for (size_t i = 0; i < counters->count; i++) {
+		struct counter *counter = &counters->items[i];
+
+		if (counter->tid == tid && counter->fd >= 0) {
+			close(counter->fd);
+			counter->fd = -1;
+			counters->opener->open_count--;
+		}
+	}
+}
+
+void counters_deinit(struct counters *counters)
+{
+	if (counters->opener) {
+		roll_back(counters, 0);
+		close_cgroups(counters->opener);
+		free(counters->opener->states);
+	}
+	free(counters->opener);
+	free(counters->items);
+	*counters = (struct counters){ 0 };
+}

@@ -1,0 +1,59 @@
+/*
+ * The plan's events, opened: one counter for each event, CPU and thread.
+ *
+ * The first thread or CPU on which an event opens settles it. Fallbacks may change its name, attr
+ * and group until then, and never afterwards. So write the events' definitions after
+ * counters_open(); from then on only counters and notices are added.
+ */
+#pragma once
+
+#include "recorder/event/plan.h"
+
+struct counter {
+	int fd; /* -1 once closed. */
+	uint64_t id;
+	size_t event; /* Index in plan->events. */
+	struct cpu cpu;
+	pid_t tid; /* -1: every task on the CPU. */
+	bool started;
+};
+
+struct counters {
+	struct plan *plan;     /* Borrowed. */
+	struct counter *items; /* Only ever appended to, so an index stays good. */
+	size_t count, capacity;
+	bool paused; /* From the start with -D. */
+	struct opener *opener;
+};
+
+/*
+ * Open the CPU-wide events, and the others on each of @tids: the held command, or the threads
+ * to attach to. Threads that have gone are skipped, unless all have. Everything starts disabled.
+ * It raises the soft limit on descriptors if it must, so fork the command first.
+ * Call counters_deinit() whatever the result.
+ */
+int counters_open(struct counters *counters, struct plan *plan, const pid_t *tids, size_t tid_count,
+		  struct prec_error *err);
+
+/* Append counters for one more thread. Returns 0, or 1 and adds none if it has gone, or -1. */
+int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err);
+
+/* Close a thread's counters, which stay in `items` with no descriptor. */
+void counters_close_thread(struct counters *counters, pid_t tid);
+void counters_deinit(struct counters *counters);
+
+/*
+ * Enable the counters added since the last call, once they have their rings. It leaves alone
+ * those that the command's exec will enable and, while paused, all but the sideband's.
+ */
+int counters_start(struct counters *counters, struct prec_error *err);
+
+/* For -D and --control. With either, the sideband has its own event, which keeps running. */
+int counters_pause(struct counters *counters, struct prec_error *err);
+int counters_resume(struct counters *counters, struct prec_error *err);
+
+/* Disable everything, the sideband too, before the last drain and the final counts. */
+void counters_stop(struct counters *counters);
+
+/* For a term `nr=N`: disable one event for good. */
+void counters_stop_event(struct counters *counters, size_t event);

@@ -1,0 +1,120 @@
+/*
+ * rec's command line, parsed and checked. Texts point into argv unless said otherwise. Nothing
+ * here looks at the machine: whether a process, CPU or event exists is found out later.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct prec_error;
+
+#define DEFAULT_FREQUENCY 999
+#define DEFAULT_STACK_BYTES 32768
+
+/* With `-D -1`, events stay off until --control enables them. */
+#define DELAY_UNTIL_ENABLED (-1)
+
+enum call_graph_mode {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_LBR,
+};
+
+struct call_graph {
+	enum call_graph_mode mode;
+	uint32_t stack_bytes; /* Copied in dwarf mode. */
+	uint16_t max_stack;   /* 0: the kernel's limit. */
+};
+
+/* The options whose order matters, since each applies to the events before it. */
+struct event_option {
+	enum event_option_kind {
+		EVENT_OPTION_EVENTS,
+		EVENT_OPTION_PFM_EVENTS,
+		EVENT_OPTION_FILTER,
+		EVENT_OPTION_EXCLUDE_PERF,
+		EVENT_OPTION_CGROUPS,
+	} kind;
+	const char *text;
+};
+
+struct pid_list {
+	pid_t *items;
+	size_t count;
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by subject. */
+struct options {
+	/* What to do. With none of the first three set, record (or count). */
+	bool help, version, list;
+	const char *list_pattern; /* NULL: everything. */
+	bool dry_run, stat, quiet, verbose;
+	const char *sysfs; /* Stands in for /sys. */
+
+	/* What to watch. The command is the target, or beside another only sets the time. */
+	char **command; /* NULL-terminated, or NULL. */
+	struct pid_list pids, tids;
+	const char *user; /* -u: a name or a number. */
+	bool all_cpus;
+	const char *cpus; /* -C */
+	bool has_cgroups; /* -G or --for-each-cgroup */
+	const char *for_each_cgroup;
+	bool no_inherit; /* Also set by -t, when sampling. */
+	bool per_thread;
+	int64_t delay_ms;     /* 0: none; or DELAY_UNTIL_ENABLED. */
+	uint64_t duration_ns; /* 0: no limit. */
+
+	/* Events, and what their samples hold. */
+	struct event_option *events;
+	size_t event_count;
+	uint64_t frequency, period; /* 0: not given. UINT64_MAX is `-F max`. */
+	bool strict_frequency;
+	struct call_graph call_graph;
+	bool call_graph_given, kernel_callchains, user_callchains;
+	bool data, phys_data, data_page_size, code_page_size, weight, transaction;
+	bool raw_samples, no_buffering;
+	uint64_t branch_sample_type;
+	uint64_t user_regs, intr_regs;
+	int clockid; /* CLOCK_MONOTONIC unless -k was given. */
+	bool clockid_given;
+	bool switch_events, namespaces, all_cgroups, no_bpf_event;
+	bool all_user, all_kernel, group, off_cpu;
+
+	/* Rings and output. */
+	const char *output;    /* "perf.rec" by default; "-" is stdout. */
+	uint64_t ring_pages;   /* -m, rounded up to a power of two. 0: not given. */
+	int compression_level; /* 1 by default; 0: none. */
+	int realtime_priority; /* -r. 0: not given. */
+	bool embed, no_jit;
+	bool overwrite;
+	bool switch_output;	       /* Given in any form; SIGUSR2 then always rotates. */
+	uint64_t switch_output_ns;     /* 0: not by time. */
+	uint64_t switch_output_bytes;  /* 0: not by size. */
+	uint64_t switch_max_files;     /* 0: keep all. */
+	uint64_t max_bytes;	       /* 0: no limit. */
+	char *control_fifo, *ack_fifo; /* Owned; NULL if not given. */
+	int control_fd, ack_fd;	       /* `--control fd:`; -1 if not given. */
+
+	/* Counting. */
+	uint64_t interval_ms;	 /* 0: one reading at the end. */
+	uint64_t interval_count; /* Stop after this many intervals. 0: no limit. */
+	bool no_aggregation, no_scale;
+	unsigned detail;       /* How many times -d was given. */
+	const char *separator; /* -x */
+};
+
+/* Any failure is a usage error. Call options_deinit() whatever the result. */
+int options_parse(struct options *options, int argc, char **argv, struct prec_error *err);
+void options_deinit(struct options *options);
+void options_print_help(FILE *out);
+
+/* Whether the events follow the command, as opposed to -p, -t, -u, -a, -C or -G. */
+bool options_target_is_command(const struct options *options);
+
+/* Whether the events follow tasks (the command, -p, -t, -u), as opposed to whole CPUs. */
+bool options_target_is_tasks(const struct options *options);

@@ -1,0 +1,36 @@
+/*
+ * Where recordings go, and under which names.
+ *
+ * A recording grows under the name given with -o. When there are several, each finished one is
+ * renamed to NAME.TIMESTAMP. A pipe or a device gets them one after another.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "libformat/base/output.h"
+#include "recorder/options/options.h"
+
+struct files {
+	const char *path;
+	uint64_t max_kept; /* 0: no limit. */
+	struct prec_output output;
+	bool is_open, is_stream;
+	uint64_t last_stamp; /* Hundredths of a second since 1970. */
+	uint64_t *stamps;    /* Of the files that count towards `max_kept`, oldest first. */
+	size_t stamp_count, stamp_capacity;
+	char finished[PATH_MAX]; /* The name of the last file that was finished. */
+};
+
+/* Create the first file, which has no name yet: a failure so far leaves the previous output. */
+int files_init(struct files *files, const struct options *options, struct prec_error *err);
+void files_deinit(struct files *files);
+
+/* Make sure that `output` is open. */
+int files_open(struct files *files, struct prec_error *err);
+
+/* Remove an open file that has no name yet. */
+void files_discard(struct files *files);
+
+/* Sync and close the file, under a name with a timestamp if @stamped. */
+int files_finish(struct files *files, bool stamped, struct prec_error *err);

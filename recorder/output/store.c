@@ -1,0 +1,349 @@
+#include "recorder/output/store.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "recorder/clock.h"
+#include "recorder/say.h"
+#include "recorder/snapshot/host.h"
+#include "recorder/snapshot/snapshot.h"
+
+enum {
+	/* With more of the queue in use than this, keeping up matters more than size. */
+	HURRY_PERCENT = 50,
+	/* Under a limit on size, a block decodes to at most the limit, but no less than this. */
+	LEAST_BLOCK_BYTES = 16 << 10,
+	USUAL_BLOCK_BYTES = 4 << 20,
+	/* A block that does not fit is lost whole, so even a nearly full disk takes the first. */
+	FIRST_BLOCK_BYTES = 64 << 10,
+};
+
+int store_init(struct store *store, const struct plan *plan, struct prec_error *err)
+{
+	const struct options *options = plan->options;
+	uint64_t limit =
+		MIN(options->max_bytes ? options->max_bytes : UINT64_MAX,
+		    options->switch_output_bytes ? options->switch_output_bytes : UINT64_MAX);
+	struct prec_writer_opts opts = {
+		.big_endian = PREC_HOST_BIG_ENDIAN,
+		.zstd_level = options->compression_level,
+		.block_bytes = MAX(MIN(limit / 2, USUAL_BLOCK_BYTES), LEAST_BLOCK_BYTES),
+		.first_block_bytes = FIRST_BLOCK_BYTES,
+	};
+
+	store->plan = plan;
+	store->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (store->news_fd < 0)
+		return prec_fail_os(err, errno, "cannot create an eventfd");
+	if (prec_writer_create(&opts, &store->writer, err))
+		return -1;
+	if (!options->compression_level)
+		prec_writer_set_effort(store->writer, PREC_EFFORT_NONE);
+	return files_init(&store->files, options, err);
+}
+
+void store_deinit(struct store *store)
+{
+	if (!store->plan)
+		return;
+	store_join(store);
+	snapshot_destroy(store->snapshot);
+	prec_writer_destroy(store->writer);
+	files_deinit(&store->files);
+	queue_deinit(&store->queue);
+	if (store->news_fd >= 0)
+		close(store->news_fd);
+}
+
+const struct prec_events *store_events(const struct store *store)
+{
+	return &prec_writer_definitions(store->writer)->events;
+}
+
+bool store_finds_urgent(const struct store *store, const uint8_t *records, size_t size)
+{
+	for (const uint8_t *at = records; at < records + size;
+	     at += prec_header_load(at, PREC_HOST_BIG_ENDIAN).size)
+		if (snapshot_is_urgent(store->snapshot, at))
+			return true;
+	return false;
+}
+
+static void announce(struct store *store, atomic_bool *flag)
+{
+	*flag = true;
+	eventfd_write(store->news_fd, 1);
+}
+
+static int begin_file(struct store *store, struct prec_error *err)
+{
+	struct files *files = &store->files;
+	const char *name = strcmp(files->path, "-") == 0 ? "standard output" : files->path;
+
+	if (files_open(files, err) || host_note_clocks(store->writer, store->plan, err) ||
+	    prec_writer_begin(store->writer, files->output.fd, name, err))
+		return -1;
+	store->has_file = true;
+	store->samples_before_file = store->totals.samples;
+	snapshot_begin_file(store->snapshot);
+	return 0;
+}
+
+static int end_file(struct store *store, uint64_t time, bool stamped, struct prec_error *err)
+{
+	if (snapshot_end_file(store->snapshot, store->is_full, err) ||
+	    prec_writer_set_number(store->writer, PREC_FACT_END_NS, time, err) ||
+	    prec_writer_end(store->writer, PREC_COMPLETE, err))
+		return -1;
+	store->has_file = false;
+	store->totals.bytes += prec_writer_bytes(store->writer);
+	store->totals.files++;
+	return files_finish(&store->files, stamped, err);
+}
+
+static int switch_file(struct store *store, uint64_t time, struct prec_error *err)
+{
+	if (end_file(store, time, true, err))
+		return -1;
+	if (!store->files.is_stream)
+		say("wrote %s", store->files.finished);
+	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err) ||
+	    prec_writer_set_fact(store->writer, PREC_FACT_END_NS, "", err))
+		return -1;
+	if (store->only_dumps)
+		return 0;
+	return begin_file(store, err) ? -1 : prec_output_publish(&store->files.output, err);
+}
+
+static int advance(struct store *store, uint64_t watermark, struct prec_error *err)
+{
+	snapshot_advance(store->snapshot, watermark);
+	return prec_writer_advance(store->writer, watermark, err);
+}
+
+/* What had ended before the oldest sample is of no use to a dump. */
+static int open_dump(struct store *store, uint64_t oldest, struct prec_error *err)
+{
+	if (store->has_file)
+		return 0;
+	if (advance(store, oldest - 1, err) ||
+	    prec_writer_set_number(store->writer, PREC_FACT_START_NS, oldest, err))
+		return -1;
+	return begin_file(store, err);
+}
+
+static int check_max_size(struct store *store, struct prec_error *err)
+{
+	uint64_t limit = store->plan->options->max_bytes;
+	uint64_t open_bytes = store->has_file ? prec_writer_bytes(store->writer) : 0;
+
+	if (!limit || store->is_full || store->totals.bytes + open_bytes < limit)
+		return 0;
+	announce(store, &store->is_full);
+	return prec_writer_set_problem(
+		store->writer,
+		&(struct prec_problem){
+			"size_limit", NULL,
+			"recording stopped early, at the size given with --max-size", 1 },
+		err);
+}
+
+static int take_records(struct store *store, int32_t cpu, const uint8_t *records, size_t size,
+			struct prec_error *err)
+{
+	/* The sideband of a round comes before its samples, so stopping here misnames none. */
+	if (store->is_full)
+		return 0;
+	for (const uint8_t *at = records; at < records + size;) {
+		struct prec_header header = prec_header_load(at, PREC_HOST_BIG_ENDIAN);
+
+		if (header.type == PERF_RECORD_SAMPLE)
+			store->totals.samples++;
+		else if (header.type == PERF_RECORD_LOST)
+			store->totals.lost += prec_load64(at + 16, PREC_HOST_BIG_ENDIAN);
+		else if (header.type == PERF_RECORD_LOST_SAMPLES)
+			store->totals.lost += prec_load64(at + 8, PREC_HOST_BIG_ENDIAN);
+		if (snapshot_see(store->snapshot, header, at, err))
+			return -1;
+		at += header.size;
+	}
+	return prec_writer_add_records(store->writer, cpu, records, size, err);
+}
+
+static int end_round(struct store *store, uint64_t watermark, struct prec_error *err)
+{
+	const struct options *options = store->plan->options;
+
+	if (snapshot_end_round(store->snapshot, err) || advance(store, watermark, err))
+		return -1;
+	/* A file with no samples yet could only be followed by another that is as large. */
+	if (!options->switch_output_bytes || store->only_dumps || store->is_full ||
+	    store->totals.samples == store->samples_before_file ||
+	    prec_writer_bytes(store->writer) < options->switch_output_bytes)
+		return 0;
+	return switch_file(store, record_clock_ns(options->clockid), err);
+}
+
+static int take_notice(struct store *store, const struct notice *notice, struct prec_error *err)
+{
+	struct prec_problem problem = { notice->kind, *notice->subject ? notice->subject : NULL,
+					notice->message, 1 };
+
+	return prec_writer_set_problem(store->writer, &problem, err);
+}
+
+static int take_start(struct store *store, uint64_t time, struct prec_error *err)
+{
+	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err))
+		return -1;
+	return store->has_file ? prec_output_publish(&store->files.output, err) : 0;
+}
+
+static int flush(struct store *store, struct prec_error *err)
+{
+	if (!store->has_file || store->is_full)
+		return 0;
+	return snapshot_flush(store->snapshot, err) ? -1 : prec_writer_flush(store->writer, err);
+}
+
+static int take_message(struct store *store, const struct message *message, struct prec_error *err)
+{
+	const void *body = message + 1;
+
+	switch ((enum store_message)message->kind) {
+	case STORE_RECORDS:
+		return take_records(store, (int32_t)message->value, body, message->size, err);
+	case STORE_FACT:
+		return prec_writer_set_number(store->writer, body, message->value, err);
+	case STORE_NOTICE:
+		return take_notice(store, body, err);
+	case STORE_START:
+		return take_start(store, message->value, err);
+	case STORE_SIDEBAND:
+		prec_writer_set_changes_lead(store->writer, message->value);
+		return 0;
+	case STORE_ROUND:
+		return end_round(store, message->value, err);
+	case STORE_FLUSH:
+		return flush(store, err);
+	case STORE_OPEN_DUMP:
+		return store->is_full ? 0 : open_dump(store, message->value, err);
+	case STORE_SWITCH:
+		return store->is_full ? 0 : switch_file(store, message->value, err);
+	case STORE_END:
+		break;
+	}
+	if (!store->has_file)
+		return 0;
+	return end_file(store, message->value, store->plan->options->switch_output, err);
+}
+
+/*
+ * Far behind, and short of CPU time, it stores records as they are. If it has slept since it last
+ * looked, it is the output that is slow, and more bytes would make that worse.
+ */
+static void choose_effort(struct store *store)
+{
+	struct rusage usage = { 0 };
+	bool hurry = false;
+
+	if (!store->plan->options->compression_level)
+		return;
+	if (queue_percent_full(&store->queue) > HURRY_PERCENT) {
+		getrusage(RUSAGE_THREAD, &usage);
+		hurry = usage.ru_nvcsw == store->sleeps && !store->files.is_stream;
+		store->sleeps = usage.ru_nvcsw;
+	}
+	prec_writer_set_effort(store->writer, hurry ? PREC_EFFORT_NONE : PREC_EFFORT_FULL);
+}
+
+static int take_batch(struct store *store, const struct batch *batch, struct prec_error *err)
+{
+	size_t offset = 0;
+
+	choose_effort(store);
+	for (const struct message *message; (message = batch_next(batch, &offset));)
+		if (take_message(store, message, err) ||
+		    (message->kind != STORE_END && check_max_size(store, err)))
+			return -1;
+	while (store->has_file && !store->is_full && snapshot_has_chores(store->snapshot) &&
+	       !queue_percent_full(&store->queue))
+		if (snapshot_do_chore(store->snapshot, err) || check_max_size(store, err))
+			return -1;
+	return 0;
+}
+
+static void *run(void *context)
+{
+	struct store *store = context;
+
+	for (struct batch *batch; (batch = queue_receive(&store->queue));) {
+		if (!store->failed && take_batch(store, batch, &store->error))
+			announce(store, &store->failed);
+		queue_recycle(&store->queue, batch);
+	}
+	announce(store, &store->finished);
+	return NULL;
+}
+
+static int define_events(struct prec_writer *writer, const struct counters *counters,
+			 struct prec_error *err)
+{
+	const struct event_list *events = &counters->plan->events;
+
+	for (size_t i = 0; i < events->count; i++) {
+		struct prec_event definition = event_list_describe(events, i);
+
+		if (prec_writer_add_event(writer, &definition, err))
+			return -1;
+	}
+	for (size_t i = 0; i < counters->count; i++) {
+		const struct counter *counter = &counters->items[i];
+		struct prec_id id = { counter->id, (uint32_t)counter->event, counter->cpu.number,
+				      counter->tid };
+
+		if (prec_writer_add_id(writer, id, err))
+			return -1;
+	}
+	return 0;
+}
+
+static bool all_are_overwritten(const struct event_list *events)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (!events->items[i].sideband_only && !events->items[i].attr.write_backward)
+			return false;
+	return true;
+}
+
+int store_start(struct store *store, const struct counters *counters, size_t backlog_bytes,
+		struct prec_error *err)
+{
+	queue_init(&store->queue, backlog_bytes);
+	store->only_dumps = all_are_overwritten(&store->plan->events);
+	if (define_events(store->writer, counters, err) ||
+	    snapshot_create(store->writer, store->plan->options, &store->snapshot, err))
+		return -1;
+	if (store->only_dumps)
+		files_discard(&store->files);
+	else if (begin_file(store, err))
+		return -1;
+	int cause = pthread_create(&store->thread, NULL, run, store);
+
+	if (cause)
+		return prec_fail_os(err, cause, "cannot start a thread");
+	store->has_thread = true;
+	return 0;
+}
+
+void store_join(struct store *store)
+{
+	if (!store->has_thread)
+		return;
+	queue_close(&store->queue);
+	pthread_join(store->thread, NULL);
+	store->has_thread = false;
+}

@@ -1,0 +1,72 @@
+/*
+ * The thread that stores a recording. It compresses, writes, syncs, rotates files and reads what
+ * the records refer to, so that none of this holds up the thread that drains the rings. That one
+ * speaks to it through the queue alone.
+ *
+ * After a failure it throws away whatever it is sent.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "libformat/container/writer.h"
+#include "recorder/open/counters.h"
+#include "recorder/output/files.h"
+#include "recorder/output/queue.h"
+
+/* What a message's value and body are. Times are on the recording's clock. */
+enum store_message {
+	STORE_RECORDS,	 /* The ring's CPU, or -1; whole records. */
+	STORE_FACT,	 /* A number; its key. */
+	STORE_NOTICE,	 /* Nothing; a struct notice. */
+	STORE_START,	 /* The time. Recording has begun, so the file may take its name. */
+	STORE_SIDEBAND,	 /* 1 if the samples that follow have all their sideband before them. */
+	STORE_ROUND,	 /* A watermark. The records so far depend on none that is still to come. */
+	STORE_FLUSH,	 /* Nothing. This and those below come right after a round. */
+	STORE_SWITCH,	 /* The time. Finish this file, and go on in another. */
+	STORE_END,	 /* The time. Finish the last file. */
+	STORE_OPEN_DUMP, /* The time of the oldest of the overwritten rings' records, which follow.
+			  */
+};
+
+struct store_totals {
+	uint64_t samples, lost, bytes, files;
+};
+
+struct store {
+	struct queue queue;
+	int news_fd; /* Becomes readable when one of these three is set. */
+	atomic_bool failed, is_full, finished;
+
+	/* The rest is the thread's own, from store_start() until it has finished. */
+	const struct plan *plan;
+	struct prec_writer *writer;
+	struct snapshot *snapshot;
+	struct files files;
+	bool only_dumps; /* A flight recorder, which has a file only while it is dumped. */
+	bool has_file;
+	uint64_t samples_before_file;
+	struct store_totals totals; /* `bytes` leaves out the open file. */
+	struct prec_error error;
+	long sleeps;
+
+	pthread_t thread;
+	bool has_thread;
+};
+
+/* Create the output, under a temporary name. Call store_deinit() whatever the result. */
+int store_init(struct store *store, const struct plan *plan, struct prec_error *err);
+void store_deinit(struct store *store);
+
+/* Write the definitions and start the thread. No counter may be added afterwards. */
+int store_start(struct store *store, const struct counters *counters, size_t backlog_bytes,
+		struct prec_error *err);
+
+/* These never change after store_start(), so any thread may read them. */
+const struct prec_events *store_events(const struct store *store);
+
+/* Whether the thread should be woken for any of these whole records. Any thread may ask. */
+bool store_finds_urgent(const struct store *store, const uint8_t *records, size_t size);
+
+/* Say that nothing more will be sent, and wait until all has been dealt with. */
+void store_join(struct store *store);

@@ -1,0 +1,350 @@
+#include "recorder/ring/drain.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "recorder/clock.h"
+#include "recorder/ring/losses.h"
+
+/* The kernel stamps a record before it publishes it, and a virtual CPU can be stopped between. */
+#define LATENESS (100 * MILLISECOND)
+
+/* Where the kernel cannot be told which clock to use, ours is only near to its own. */
+#define LATENESS_ON_ANOTHER_CLOCK (60 * SECOND)
+
+enum {
+	/* The sideband is worth more than samples, and may overfill the queue this far. */
+	SIDEBAND_PERCENT = 150,
+	/* A mapping with the longest path. A ring with more room than this has refused nothing. */
+	LARGEST_SIDEBAND_BYTES = PATH_MAX + 256,
+	/* Samples may be left in a ring while they take no more than this part of it. */
+	WAITING_SHARE = 4,
+	LEAST_HISTORY_BYTES = 8 << 20,
+};
+
+void drain_init(struct drain *drain, struct rings *rings, struct sieve *sieve, struct store *store)
+{
+	size_t overwritten = rings_bytes(rings, RING_OVERWRITTEN);
+
+	*drain = (struct drain){
+		.rings = rings,
+		.sieve = sieve,
+		.store = store,
+		.queue = &store->queue,
+		.events = store_events(store),
+		.clock = rings->counters->plan->options->clockid,
+		.history_limit = overwritten ? MAX(overwritten, LEAST_HISTORY_BYTES) : 0,
+	};
+}
+
+static struct prec_header header_at(const uint8_t *record)
+{
+	return prec_header_load(record, PREC_HOST_BIG_ENDIAN);
+}
+
+static uint64_t time_of(const struct drain *drain, const uint8_t *record)
+{
+	uint64_t time = 0;
+
+	prec_events_time(drain->events, prec_events_owner(drain->events, record), record, &time);
+	return time;
+}
+
+/* How many of @size bytes are whole records. Adds up the losses that those announce. */
+static size_t whole_records(const uint8_t *records, size_t size, uint64_t *lost,
+			    const uint8_t **last)
+{
+	size_t whole = 0;
+
+	while (size - whole >= PREC_HEADER_BYTES) {
+		struct prec_header header = header_at(records + whole);
+
+		if (header.size < PREC_HEADER_BYTES || header.size > size - whole)
+			break;
+		if (header.type == PERF_RECORD_LOST)
+			*lost += prec_load64(records + whole + 16, PREC_HOST_BIG_ENDIAN);
+		*last = records + whole;
+		whole += header.size;
+	}
+	return whole;
+}
+
+int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
+	       struct prec_error *err)
+{
+	for (size_t done = 0, room; done < size;) {
+		uint8_t *to = queue_reserve(drain->queue, header_at(records + done).size, &room);
+		const uint8_t *last;
+		uint64_t lost = 0;
+
+		if (!to)
+			return prec_fail_memory(err);
+		size_t taken = whole_records(records + done, MIN(room, size - done), &lost, &last);
+
+		memcpy(to, records + done, taken);
+		queue_commit(drain->queue, STORE_RECORDS, cpu.number, taken);
+		done += taken;
+	}
+	return 0;
+}
+
+int drain_synthesize(struct drain *drain, uint32_t type, const struct prec_sideband *body,
+		     const struct prec_sample *trailer, struct prec_error *err)
+{
+	struct prec_buf record = { .big_endian = PREC_HOST_BIG_ENDIAN };
+	struct cpu cpu = trailer ? (struct cpu){ (int)trailer->cpu } : CPU_ANY;
+
+	prec_sideband_write(type, 0, body, prec_events_trailer_attr(drain->events, -1), trailer,
+			    &record);
+	int result = record.failed ? prec_fail_memory(err)
+				   : drain_send(drain, cpu, record.data, record.size, err);
+
+	prec_buf_free(&record);
+	return result;
+}
+
+/* Move as much of what is due as fits in one message. */
+static int move_some(struct drain *drain, struct shared_ring *shared, struct prec_error *err)
+{
+	uint8_t first[PREC_HEADER_BYTES];
+	const uint8_t *last = NULL;
+	size_t room;
+
+	ring_peek(&shared->ring, first, sizeof(first));
+	uint8_t *to = queue_reserve(drain->queue, header_at(first).size, &room);
+
+	if (!to)
+		return prec_fail_memory(err);
+	size_t size = MIN(room, shared->due);
+
+	ring_peek(&shared->ring, to, size);
+	size = whole_records(to, size, &shared->announced_lost, &last);
+	if (!last)
+		return prec_fail(err, PREC_ERROR_MALFORMED,
+				 "the kernel left a malformed record in the ring of CPU %d",
+				 shared->cpu.number);
+	ring_release(&shared->ring, size);
+	shared->due -= size;
+	if (shared->use == RING_SIDEBAND) {
+		shared->last_time = time_of(drain, last);
+		drain->is_urgent = drain->is_urgent || store_finds_urgent(drain->store, to, size);
+	}
+	if (sieve_is_needed(drain->sieve) && sieve_apply(drain->sieve, to, &size, err))
+		return -1;
+	queue_commit(drain->queue, STORE_RECORDS, shared->cpu.number, size);
+	return 0;
+}
+
+/* A ring announces a loss only with its next record, which is too late to keep names right. */
+static int move_sideband(struct drain *drain, size_t index, struct prec_error *err)
+{
+	struct shared_ring *shared = &drain->rings->items[index];
+	uint64_t start = shared->ring.position, announced = shared->announced_lost, lost;
+
+	shared->due = ring_unread(&shared->ring);
+	drain->saw_sideband |= shared->due != 0;
+	drain->history_bytes += shared->due;
+	while (shared->due)
+		if (move_some(drain, shared, err))
+			return -1;
+	size_t peak = shared->ring.position - start + ring_unread(&shared->ring);
+
+	if (peak + LARGEST_SIDEBAND_BYTES < shared->ring.size)
+		return 0;
+	int known = losses_of_ring(drain->rings, index, &lost, err);
+
+	if (known < 0)
+		return -1;
+	if ((!known || lost > announced) &&
+	    (!drain->gap_start || shared->last_time < drain->gap_start))
+		drain->gap_start = MAX(shared->last_time, drain->watermark) + 1;
+	return 0;
+}
+
+static bool queue_has_room(struct drain *drain, unsigned percent)
+{
+	if (drain->is_last || queue_percent_full(drain->queue) < percent)
+		return true;
+	drain->is_behind = true;
+	return false;
+}
+
+static bool sideband_is_whole(const struct drain *drain)
+{
+	return !drain->hold_watermark && !drain->gap_start;
+}
+
+static int move_all_sideband(struct drain *drain, struct prec_error *err)
+{
+	struct rings *rings = drain->rings;
+
+	for (size_t i = 0; i < rings->count; i++)
+		if (rings->items[i].use == RING_SIDEBAND && rings->items[i].ring.control &&
+		    move_sideband(drain, i, err))
+			return -1;
+	return 0;
+}
+
+static int move_all(struct drain *drain, struct prec_error *err)
+{
+	struct rings *rings = drain->rings;
+
+	for (size_t i = 0; i < rings->count; i++) {
+		struct shared_ring *shared = &rings->items[i];
+
+		if (shared->use == RING_SAMPLES)
+			shared->due = ring_unread(&shared->ring);
+	}
+	if (move_all_sideband(drain, err) ||
+	    queue_send(drain->queue, STORE_SIDEBAND, sideband_is_whole(drain), NULL, 0, err))
+		return -1;
+
+	/* Each has its turn at being first, in case the queue fills. */
+	rings->turn++;
+	for (size_t i = 0; i < rings->count; i++) {
+		struct shared_ring *shared = &rings->items[(i + rings->turn) % rings->count];
+
+		while (shared->due && queue_has_room(drain, 100))
+			if (move_some(drain, shared, err))
+				return -1;
+	}
+	return 0;
+}
+
+/*
+ * A sample can lie in an overwritten ring for any length of time, and the store must keep every
+ * change since then in order to name it. So the watermark moves only to keep that history within
+ * its limit, and a dump leaves out the samples that are older.
+ */
+static void keep_history(struct drain *drain, uint64_t settled)
+{
+	if (drain->history_bytes < drain->history_limit / 2)
+		return;
+	drain->watermark = MAX(drain->watermark, drain->history_mark);
+	drain->history_mark = settled;
+	drain->history_bytes = 0;
+}
+
+static uint64_t settled_time(const struct drain *drain)
+{
+	uint64_t lateness =
+		drain->events->items[0].attr.use_clockid ? LATENESS : LATENESS_ON_ANOTHER_CLOCK;
+
+	return MAX(record_clock_ns(drain->clock), lateness) - lateness;
+}
+
+static int end_round(struct drain *drain, struct prec_error *err)
+{
+	return queue_send(drain->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
+}
+
+int drain_round(struct drain *drain, struct prec_error *err)
+{
+	uint64_t settled = settled_time(drain);
+
+	drain->saw_sideband = drain->is_behind = false;
+	drain->is_urgent = true;
+	if (!queue_has_room(drain, SIDEBAND_PERCENT))
+		return 0;
+	if (move_all(drain, err))
+		return -1;
+	if (!drain->is_behind)
+		sieve_end_round(drain->sieve);
+	if (!drain->is_behind && sideband_is_whole(drain)) {
+		if (drain->history_limit)
+			keep_history(drain, settled);
+		else
+			drain->watermark = MAX(drain->watermark, settled);
+	}
+	return end_round(drain, err);
+}
+
+int drain_hurry(struct drain *drain, struct prec_error *err)
+{
+	drain->is_urgent = true;
+	return end_round(drain, err);
+}
+
+bool drain_samples_can_wait(const struct drain *drain)
+{
+	bool has_sideband = drain->saw_sideband;
+
+	for (size_t i = 0; i < drain->rings->count; i++) {
+		const struct shared_ring *shared = &drain->rings->items[i];
+
+		if (shared->use == RING_SAMPLES &&
+		    ring_unread(&shared->ring) > shared->ring.size / WAITING_SHARE)
+			return false;
+		if (shared->use == RING_SIDEBAND && shared->ring.control)
+			has_sideband |= ring_unread(&shared->ring) != 0;
+	}
+	return has_sideband && !drain->is_behind && !queue_percent_full(drain->queue) &&
+	       !sieve_is_needed(drain->sieve);
+}
+
+int drain_sideband(struct drain *drain, struct prec_error *err)
+{
+	drain->saw_sideband = false;
+	if (move_all_sideband(drain, err))
+		return -1;
+	return drain->saw_sideband ? end_round(drain, err) : 0;
+}
+
+/* Copy an overwritten ring, without the records that can no longer be named. */
+static int copy_overwritten(struct drain *drain, struct shared_ring *shared, struct prec_buf *copy,
+			    uint64_t *oldest, struct prec_error *err)
+{
+	size_t start = 0;
+
+	ring_copy_backward(&shared->ring, copy);
+	if (copy->failed)
+		return prec_fail_memory(err);
+	while (start < copy->size && time_of(drain, copy->data + start) <= drain->watermark)
+		start += header_at(copy->data + start).size;
+	copy->size -= start;
+	if (copy->size) {
+		memmove(copy->data, copy->data + start, copy->size);
+		*oldest = MIN(*oldest, time_of(drain, copy->data));
+	}
+	return 0;
+}
+
+static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_error *err)
+{
+	struct rings *rings = drain->rings;
+	uint64_t oldest = record_clock_ns(drain->clock), settled = settled_time(drain);
+
+	for (size_t i = 0; i < rings->count; i++)
+		if (rings->items[i].use == RING_OVERWRITTEN &&
+		    copy_overwritten(drain, &rings->items[i], &copies[i], &oldest, err))
+			return -1;
+	drain->is_behind = false;
+	if (move_all(drain, err) || queue_send(drain->queue, STORE_OPEN_DUMP, oldest, NULL, 0, err))
+		return -1;
+	for (size_t i = 0; i < rings->count; i++) {
+		if ((sieve_is_needed(drain->sieve) &&
+		     sieve_apply(drain->sieve, copies[i].data, &copies[i].size, err)) ||
+		    drain_send(drain, rings->items[i].cpu, copies[i].data, copies[i].size, err))
+			return -1;
+		prec_buf_free(&copies[i]);
+	}
+	if (!drain->is_behind && !drain->gap_start)
+		drain->watermark = MAX(drain->watermark, settled);
+	return queue_send(drain->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
+}
+
+int drain_dump(struct drain *drain, struct prec_error *err)
+{
+	if (!drain->history_limit)
+		return drain_round(drain, err);
+	struct prec_buf *copies = calloc(drain->rings->count, sizeof(*copies));
+
+	if (!copies)
+		return prec_fail_memory(err);
+	int result = send_dump(drain, copies, err);
+
+	for (size_t i = 0; i < drain->rings->count; i++)
+		prec_buf_free(&copies[i]);
+	free(copies);
+	return result;
+}

@@ -1,0 +1,62 @@
+/*
+ * Moves records from the rings to the store's queue, in rounds.
+ *
+ * A round notes how much each ring of samples holds, empties the sideband's rings, and then takes
+ * just those samples. So every mapping is sent before the samples that lie in it.
+ */
+#pragma once
+
+#include "libformat/record/sideband.h"
+#include "recorder/output/store.h"
+#include "recorder/ring/rings.h"
+#include "recorder/ring/sieve.h"
+
+struct drain {
+	/* All borrowed. */
+	struct rings *rings;
+	struct sieve *sieve;
+	const struct store *store;
+	struct queue *queue;
+	const struct prec_events *events;
+	clockid_t clock;
+
+	/* The last round found sideband; it left records behind, for the queue was full. */
+	bool saw_sideband, is_behind;
+	bool is_urgent;	     /* The queue holds something that is worth waking the store for. */
+	bool hold_watermark; /* Records with time 0 are still to come. */
+	bool is_last;	     /* The events are off: take everything, however full the queue. */
+	uint64_t watermark;
+	/* Sideband was lost after this time, and no gap has been recorded for it yet; or 0. */
+	uint64_t gap_start;
+
+	/* With overwritten rings, how far back the sideband is kept: see keep_history(). */
+	size_t history_limit, history_bytes;
+	uint64_t history_mark;
+};
+
+void drain_init(struct drain *drain, struct rings *rings, struct sieve *sieve, struct store *store);
+
+int drain_round(struct drain *drain, struct prec_error *err);
+
+/*
+ * A round of the sideband alone, which is urgent, as processes and their files vanish. Samples
+ * cost far less in large batches, since the encoder's tables then stay in the CPU's cache.
+ */
+int drain_sideband(struct drain *drain, struct prec_error *err);
+
+/* Whether sideband is coming, and the samples have room to stay in their rings meanwhile. */
+bool drain_samples_can_wait(const struct drain *drain);
+
+/* A round that also takes what is new in the overwritten rings. */
+int drain_dump(struct drain *drain, struct prec_error *err);
+
+/* Send whole records that did not come straight from a ring. */
+int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
+	       struct prec_error *err);
+
+/* Have the store act now on the mappings that were sent that way. */
+int drain_hurry(struct drain *drain, struct prec_error *err);
+
+/* Make one record and send it. A NULL @trailer is that of the first event, at time 0. */
+int drain_synthesize(struct drain *drain, uint32_t type, const struct prec_sideband *body,
+		     const struct prec_sample *trailer, struct prec_error *err);

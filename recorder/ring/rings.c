@@ -1,0 +1,316 @@
+#include "recorder/ring/rings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "libformat/base/io.h"
+#include "recorder/say.h"
+
+enum {
+	/* What the kernel lets any user lock for each CPU. */
+	DEFAULT_BYTES = 512 << 10,
+	/* For events that sample every occurrence, and so come in bursts. */
+	BURST_BYTES = 2 << 20,
+	/* A tenth of a second of 32 KiB stack copies at the default rate. */
+	STACK_COPY_BYTES = 4 << 20,
+	SIDEBAND_BYTES = 128 << 10,
+};
+
+static const struct event *event_of(const struct rings *rings, size_t counter)
+{
+	return &rings->counters->plan->events.items[rings->counters->items[counter].event];
+}
+
+static size_t larger(size_t a, size_t b)
+{
+	return a > b ? a : b;
+}
+
+static size_t default_sample_bytes(const struct event_list *events)
+{
+	size_t bytes = larger(DEFAULT_BYTES, sysconf(_SC_PAGESIZE));
+
+	for (size_t i = 0; i < events->count; i++) {
+		const struct event *event = &events->items[i];
+
+		if (event->attr.sample_stack_user)
+			bytes = larger(bytes, STACK_COPY_BYTES);
+		else if (!event->sideband_only && !event->attr.freq &&
+			 event->attr.sample_period == 1)
+			bytes = larger(bytes, BURST_BYTES);
+	}
+	return bytes;
+}
+
+/* A ring that cannot hold one sample would lose them all. */
+static size_t least_sample_bytes(const struct event_list *events)
+{
+	size_t bytes = sysconf(_SC_PAGESIZE);
+
+	for (size_t i = 0; i < events->count; i++)
+		while (bytes <= events->items[i].attr.sample_stack_user)
+			bytes *= 2;
+	return bytes;
+}
+
+static bool is_busy(const struct prec_attr *sideband)
+{
+	return sideband->context_switch || sideband->mmap_data;
+}
+
+static size_t sideband_bytes(const struct rings *rings, const struct shared_ring *shared)
+{
+	bool busy = is_busy(&event_of(rings, shared->owner)->attr);
+
+	return larger(busy ? rings->sample_bytes : rings->sample_bytes / 4,
+		      larger(SIDEBAND_BYTES, sysconf(_SC_PAGESIZE)));
+}
+
+static uint64_t place_of(const struct counter *counter, enum ring_use use)
+{
+	bool by_thread = counter->cpu.number < 0;
+	uint32_t number = by_thread ? counter->tid : counter->cpu.number;
+
+	return (uint64_t)number << 8 | (uint64_t)by_thread << 4 | use;
+}
+
+static enum ring_use use_of(const struct event *event)
+{
+	if (event->attr.write_backward)
+		return RING_OVERWRITTEN;
+	return event->sideband_only ? RING_SIDEBAND : RING_SAMPLES;
+}
+
+/* Find the ring for a counter, or plan a new one. */
+static int assign(struct rings *rings, size_t index, struct prec_error *err)
+{
+	const struct counter *counter = &rings->counters->items[index];
+	enum ring_use use = use_of(event_of(rings, index));
+	uint64_t *slot = prec_map_insert(&rings->by_place, place_of(counter, use));
+
+	if (!slot || !prec_grow(rings->items, rings->capacity, rings->count + 1))
+		return prec_fail_memory(err);
+	if (!*slot) {
+		rings->items[rings->count++] = (struct shared_ring){
+			.use = use, .cpu = counter->cpu, .owner = index, .polled = SIZE_MAX
+		};
+		*slot = rings->count;
+	}
+	rings->of_counter[index] = *slot - 1;
+	return 0;
+}
+
+static int map_one(struct rings *rings, struct shared_ring *shared, size_t bytes)
+{
+	return ring_map(&shared->ring, rings->counters->items[shared->owner].fd, bytes,
+			shared->use == RING_OVERWRITTEN);
+}
+
+/* If -m leaves no memory for a ring of its own, the sideband goes with the samples. */
+static int map_sideband(struct rings *rings, struct shared_ring *shared)
+{
+	const struct counter *owner = &rings->counters->items[shared->owner];
+
+	if (map_one(rings, shared, sideband_bytes(rings, shared)) == 0)
+		return 0;
+	const uint64_t *samples = prec_map_find(&rings->by_place, place_of(owner, RING_SAMPLES));
+
+	if (!samples || !rings->counters->plan->options->ring_pages)
+		return -1;
+	*prec_map_find(&rings->by_place, place_of(owner, RING_SIDEBAND)) = *samples;
+	return 0;
+}
+
+/* Map the rings from @first on. Returns 0, or an errno. */
+static int map_from(struct rings *rings, size_t first)
+{
+	for (size_t i = first; i < rings->count; i++)
+		if (rings->items[i].use != RING_SIDEBAND &&
+		    map_one(rings, &rings->items[i], rings->sample_bytes))
+			return errno;
+	for (size_t i = first; i < rings->count; i++)
+		if (rings->items[i].use == RING_SIDEBAND && map_sideband(rings, &rings->items[i]))
+			return errno;
+	return 0;
+}
+
+static int refuse(const struct rings *rings, int cause, struct prec_error *err)
+{
+	struct prec_buf allowance = { 0 };
+	struct rlimit limit = { 0 };
+
+	prec_error_set(err, PREC_ERROR_SYSTEM, cause, "cannot map rings of %s",
+		       size_text(rings->sample_bytes).text);
+	if (cause != EPERM) {
+		prec_error_remedy(err, "ask for smaller rings with -m");
+		return -1;
+	}
+	bool known = prec_read_file("/proc/sys/kernel/perf_event_mlock_kb", 64, &allowance) == 0;
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	prec_error_remedy(
+		err,
+		"all of a user's rings must fit in kernel.perf_event_mlock_kb (%ld KiB for each CPU) plus `ulimit -l` (%s): ask for less with -m, or run `sudo sysctl kernel.perf_event_mlock_kb=%zu`",
+		known ? strtol((const char *)allowance.data, NULL, 10) : 0,
+		size_text(limit.rlim_cur).text, 2 * (rings->sample_bytes + SIDEBAND_BYTES) / 1024);
+	prec_buf_free(&allowance);
+	return -1;
+}
+
+static int map_first_rings(struct rings *rings, struct prec_error *err)
+{
+	struct plan *plan = rings->counters->plan;
+	size_t asked = plan->options->ring_pages * sysconf(_SC_PAGESIZE);
+	size_t wanted = asked ? asked : default_sample_bytes(&plan->events);
+	size_t least = least_sample_bytes(&plan->events);
+	int cause;
+
+	if (wanted < least) {
+		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+			       "a ring of %s cannot hold one stack copy", size_text(wanted).text);
+		prec_error_remedy(err, "leave -m out, or give it at least %zuK", least / 1024);
+		return -1;
+	}
+	for (rings->sample_bytes = wanted; (cause = map_from(rings, 0)); rings->sample_bytes /= 2) {
+		if (asked || (cause != EPERM && cause != ENOMEM) || rings->sample_bytes == least)
+			return refuse(rings, cause, err);
+		for (size_t i = 0; i < rings->count; i++) {
+			const struct shared_ring *shared = &rings->items[i];
+			const struct counter *owner = &rings->counters->items[shared->owner];
+
+			ring_unmap(&rings->items[i].ring);
+			*prec_map_find(&rings->by_place, place_of(owner, shared->use)) = i + 1;
+		}
+	}
+
+	/* The allowance that every user has holds the sideband's ring and half the default. */
+	if (rings->sample_bytes == wanted ||
+	    (wanted == DEFAULT_BYTES && rings->sample_bytes == wanted / 2))
+		return 0;
+	return plan_notice(
+		plan, err, "small_rings", "rings",
+		"using rings of %s in place of %s, for lack of lockable memory; if samples are lost, raise `ulimit -l` or kernel.perf_event_mlock_kb",
+		size_text(rings->sample_bytes).text, size_text(wanted).text);
+}
+
+static int redirect(struct rings *rings, size_t index, struct prec_error *err)
+{
+	const struct counter *counter = &rings->counters->items[index];
+
+	/* Its ring may have given way to another. */
+	if (assign(rings, index, err))
+		return -1;
+	struct shared_ring *shared = &rings->items[rings->of_counter[index]];
+
+	if (shared->owner != index &&
+	    ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, shared->ring.fd))
+		return prec_fail_os(err, errno, "cannot send the records of %s to a shared ring",
+				    event_of(rings, index)->name);
+	if (shared->polled == SIZE_MAX || (counter->tid >= 0 && !shared->follows_tasks))
+		shared->polled = index;
+	shared->follows_tasks |= counter->tid >= 0;
+	return 0;
+}
+
+int rings_connect(struct rings *rings, struct prec_error *err)
+{
+	const struct counters *counters = rings->counters;
+	size_t first_new = rings->count;
+
+	if (!prec_grow(rings->of_counter, rings->of_counter_capacity, counters->count))
+		return prec_fail_memory(err);
+	for (size_t i = rings->connected; i < counters->count; i++) {
+		rings->of_counter[i] = SIZE_MAX;
+		if (counters->items[i].fd >= 0 && assign(rings, i, err))
+			return -1;
+	}
+	if (!rings->sample_bytes) {
+		if (map_first_rings(rings, err))
+			return -1;
+	} else {
+		int cause = map_from(rings, first_new);
+
+		if (cause)
+			return refuse(rings, cause, err);
+	}
+	for (; rings->connected < counters->count; rings->connected++)
+		if (counters->items[rings->connected].fd >= 0 &&
+		    redirect(rings, rings->connected, err))
+			return -1;
+	return 0;
+}
+
+void rings_deinit(struct rings *rings)
+{
+	for (size_t i = 0; i < rings->count; i++)
+		ring_unmap(&rings->items[i].ring);
+	free(rings->items);
+	free(rings->of_counter);
+	prec_map_free(&rings->by_place);
+	*rings = (struct rings){ 0 };
+}
+
+size_t rings_bytes(const struct rings *rings, enum ring_use use)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < rings->count; i++)
+		if (rings->items[i].use == use)
+			bytes += rings->items[i].ring.size;
+	return bytes;
+}
+
+void rings_plan_wakeups(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->events.count; i++) {
+		struct prec_attr *attr = &plan->events.items[i].attr;
+
+		if (plan->events.items[i].sideband_only && !is_busy(attr)) {
+			attr->watermark = true;
+			attr->wakeup_watermark = 1;
+		}
+	}
+}
+
+void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, struct pollfd *fds)
+{
+	for (size_t i = 0; i < rings->count; i++) {
+		const struct shared_ring *shared = &rings->items[i];
+		bool muted = !wake_for_sideband && event_of(rings, shared->owner)->attr.watermark &&
+			     shared->use == RING_SIDEBAND;
+
+		fds[i] = (struct pollfd){
+			.fd = muted || shared->polled == SIZE_MAX
+				      ? -1
+				      : rings->counters->items[shared->polled].fd,
+			.events = shared->use == RING_OVERWRITTEN ? 0 : POLLIN,
+		};
+	}
+}
+
+static size_t next_to_poll(const struct rings *rings, size_t ring)
+{
+	for (size_t i = rings->items[ring].polled + 1; i < rings->connected; i++)
+		if (rings->of_counter[i] == ring &&
+		    (rings->counters->items[i].tid >= 0) == rings->items[ring].follows_tasks)
+			return i;
+	return SIZE_MAX;
+}
+
+void rings_note_poll(struct rings *rings, const struct pollfd *fds)
+{
+	for (size_t i = 0; i < rings->count; i++)
+		if (fds[i].revents & (POLLHUP | POLLERR | POLLNVAL))
+			rings->items[i].polled = next_to_poll(rings, i);
+}
+
+bool rings_have_tasks(const struct rings *rings)
+{
+	for (size_t i = 0; i < rings->count; i++)
+		if (rings->items[i].follows_tasks && rings->items[i].polled != SIZE_MAX)
+			return true;
+	return false;
+}

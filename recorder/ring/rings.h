@@ -1,0 +1,68 @@
+/*
+ * All the rings of a run, and which counters write to each.
+ *
+ * The counters of one CPU share a ring (or those of one thread, if they follow it to any CPU).
+ * The sideband has small rings of its own, so that a storm of samples cannot push out a mapping
+ * and leave later samples with a wrong name.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "libformat/base/map.h"
+#include "recorder/open/counters.h"
+#include "recorder/ring/ring.h"
+
+enum ring_use {
+	RING_SIDEBAND,
+	RING_SAMPLES,
+	RING_OVERWRITTEN,
+};
+
+struct shared_ring {
+	struct ring ring; /* Not mapped if it had no room, and its counters write to another. */
+	enum ring_use use;
+	struct cpu cpu;
+	size_t owner;  /* The counter that is mapped. */
+	size_t polled; /* The counter that is polled; SIZE_MAX once all have hung up. */
+	bool follows_tasks;
+	uint64_t announced_lost; /* The sum of the LOST records read so far. */
+	size_t due;		 /* Bytes that this round is still to take. */
+	uint64_t last_time;	 /* Of the last sideband record that was read. */
+};
+
+struct rings {
+	struct counters *counters; /* Borrowed. */
+	struct shared_ring *items;
+	size_t count, capacity;
+	size_t *of_counter; /* For each connected counter, the index of its ring. */
+	size_t connected, of_counter_capacity;
+	struct prec_map by_place; /* To 1 + the index of a ring. */
+	size_t sample_bytes;	  /* The size of each ring of samples. */
+	size_t turn;		  /* Counts rounds. */
+};
+
+/*
+ * Before the events are opened: have the sideband wake rec at once, so that it can look at a
+ * process's files while the process lives.
+ */
+void rings_plan_wakeups(struct plan *plan);
+
+/*
+ * Give a ring to each counter that has none yet. The first call settles the rings' size: without
+ * -m it is halved, with a notice, until they fit in the memory that this user may lock.
+ */
+int rings_connect(struct rings *rings, struct prec_error *err);
+void rings_deinit(struct rings *rings);
+
+/* The size of all the rings that have this use. */
+size_t rings_bytes(const struct rings *rings, enum ring_use use);
+
+/* Fill in one entry for each ring. */
+void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, struct pollfd *fds);
+
+/* A ring outlives the thread that it was mapped for: on a hang-up, turn to its next counter. */
+void rings_note_poll(struct rings *rings, const struct pollfd *fds);
+
+/* False once every task that was followed has exited, and all its descendants. */
+bool rings_have_tasks(const struct rings *rings);

@@ -1,0 +1,232 @@
+/* Opening the counters on tasks that come and go, and describing what is already there. */
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "recorder/clock.h"
+#include "recorder/session/session.h"
+#include "recorder/snapshot/kernel.h"
+#include "recorder/target/existing.h"
+
+enum {
+	/*
+	 * Each listing finds the threads that were born while the last one's were being opened.
+	 * Only a chain of that many births, each within those few microseconds, could escape.
+	 */
+	MAX_LISTINGS = 8,
+	/* The rings are drained between this many processes. */
+	PROCESSES_A_ROUND = 64,
+	MAX_GENERATIONS = 256,
+	REPEATS = 2,
+};
+
+static int connect_and_start(struct session *s, struct prec_error *err)
+{
+	if (!s->options->stat && rings_connect(&s->rings, err))
+		return -1;
+	return counters_start(&s->counters, err);
+}
+
+static int add_latecomer(struct session *s, pid_t tid, struct prec_error *err)
+{
+	int gone = counters_add_thread(&s->counters, tid, err);
+
+	if (gone)
+		return gone < 0 ? -1 : 0;
+	s->sieve.has_latecomers = true;
+	return connect_and_start(s, err);
+}
+
+static int add_latecomers(struct session *s, struct prec_error *err)
+{
+	struct pid_set newcomers = { 0 };
+	int result = 0;
+
+	for (int listing = 1; !result && listing < MAX_LISTINGS; listing++) {
+		newcomers.count = 0;
+		result = targets_refresh(&s->targets, &newcomers, err);
+		for (size_t i = 0; !result && i < newcomers.count; i++)
+			result = add_latecomer(s, newcomers.items[i], err);
+		if (newcomers.count)
+			continue;
+		if (!s->sieve.has_latecomers)
+			break;
+		/* A thread that was being made as its creator's counters opened is not listed yet.
+		 */
+		usleep(BIRTH_US);
+	}
+	pid_set_free(&newcomers);
+	return result;
+}
+
+/* Whole CPUs also run tasks that rec cannot look up. */
+static int warn_of_strangers(struct session *s, struct prec_error *err)
+{
+	if (options_target_is_tasks(s->options) || s->options->stat)
+		return 0;
+	if (!proc_is_ours())
+		return plan_notice(
+			s->plan, err, "hidden_mappings", "/proc",
+			"/proc is missing or is another pid namespace's, so processes that are running already will have no names");
+	if (proc_sees_every_task() || s->options->has_cgroups)
+		return 0;
+	return plan_notice(
+		s->plan, err, "pid_namespace", "",
+		"rec is in a container, so the tasks outside it will show as pid 0 (swapper), with no names; run rec on the host to see them");
+}
+
+int session_attach(struct session *s, struct prec_error *err)
+{
+	bool is_command = options_target_is_command(s->options);
+
+	if (counters_open(&s->counters, s->plan,
+			  is_command ? &s->workload.pid : s->targets.threads.items,
+			  is_command ? 1 : s->targets.threads.count, err))
+		return -1;
+
+	s->rings.counters = &s->counters;
+	if (is_command)
+		return connect_and_start(s, err);
+
+	/* No sample is taken until what it could lie in has been described. */
+	s->counters.paused = true;
+	if (warn_of_strangers(s, err) || connect_and_start(s, err))
+		return -1;
+
+	/* A thread that was counted twice could not be told from the rest, as its samples can. */
+	return targets_are_named(s->options) && !s->options->stat ? add_latecomers(s, err) : 0;
+}
+
+/*
+ * A thread that is being made just then keeps the old state, and hands it down for good. Once it
+ * has been born, a second call reaches it.
+ */
+int session_set_enabled(struct session *s, bool enabled, struct prec_error *err)
+{
+	int (*set)(struct counters *, struct prec_error *) =
+		enabled ? counters_resume : counters_pause;
+	int repeats = options_target_is_tasks(s->options) && !s->options->no_inherit ? REPEATS : 0;
+
+	for (; repeats; repeats--) {
+		if (set(&s->counters, err))
+			return -1;
+		usleep(BIRTH_US);
+	}
+	return set(&s->counters, err);
+}
+
+static bool is_watched(const struct session *s, pid_t pid)
+{
+	struct task_stat task = { .parent = pid };
+
+	for (int i = 0; i < MAX_GENERATIONS && task.parent > 0; i++) {
+		if (options_target_is_command(s->options)
+			    ? task.parent == s->workload.pid
+			    : pid_set_has(&s->targets.processes, task.parent))
+			return true;
+		if (!proc_read_stat(task.parent, false, &task))
+			break;
+	}
+	return false;
+}
+
+/* At the start, only the targets themselves are watched; later their descendants are too. */
+static int list_watched(const struct session *s, bool at_start, struct pid_set *out,
+			struct prec_error *err)
+{
+	const struct pid_set *named = &s->targets.processes;
+	size_t kept = 0;
+
+	/* Another pid namespace's numbers would give tasks the names of others. */
+	if (!proc_is_ours())
+		return 0;
+	if (!options_target_is_tasks(s->options))
+		return proc_list_processes(out, err);
+	if (at_start) {
+		for (size_t i = 0; i < named->count; i++)
+			if (pid_set_add(out, named->items[i], err))
+				return -1;
+		return 0;
+	}
+	if (proc_list_processes(out, err))
+		return -1;
+	for (size_t i = 0; i < out->count; i++)
+		if (is_watched(s, out->items[i]))
+			out->items[kept++] = out->items[i];
+	out->count = kept;
+	return 0;
+}
+
+static int send_described(struct session *s, struct existing *existing, struct prec_error *err)
+{
+	struct prec_buf *records = &existing->records;
+
+	if (records->failed)
+		return prec_fail_memory(err);
+	if (drain_send(&s->drain, CPU_ANY, records->data, records->size, err))
+		return -1;
+	records->size = 0;
+	return 0;
+}
+
+static int describe_all(struct session *s, struct existing *existing,
+			const struct pid_set *processes, struct prec_error *err)
+{
+	if ((kernel_is_sampled(store_events(&s->store)) && kernel_add_mappings(existing, err)) ||
+	    (s->options->all_cgroups && existing_add_cgroups(existing, err)) ||
+	    send_described(s, existing, err))
+		return -1;
+	for (size_t i = 0; i < processes->count; i++) {
+		if (existing_add_process(existing, processes->items[i], err) ||
+		    send_described(s, existing, err))
+			return -1;
+		if ((i + 1) % PROCESSES_A_ROUND == 0 && drain_round(&s->drain, err))
+			return -1;
+	}
+	if (!existing->hidden || existing->time)
+		return 0;
+	return plan_notice(
+		s->plan, err, "hidden_mappings", "",
+		"the mappings of %zu running processes may not be read, so their code will have no names; record as root",
+		existing->hidden);
+}
+
+int session_describe(struct session *s, uint64_t time, struct prec_error *err)
+{
+	struct pid_set processes = { 0 };
+	struct existing existing = {
+		.attr = prec_events_trailer_attr(store_events(&s->store), -1),
+		.clock = s->options->clockid,
+		.time = time,
+		.data_mappings = s->options->data,
+		.only_threads = s->options->tids.count ? &s->targets.threads : NULL,
+		.records.big_endian = PREC_HOST_BIG_ENDIAN,
+	};
+
+	s->drain.hold_watermark = true;
+	int result = list_watched(s, !time, &processes, err);
+
+	if (!result)
+		result = describe_all(s, &existing, &processes, err);
+	s->drain.hold_watermark = false;
+	prec_buf_free(&existing.records);
+	pid_set_free(&processes);
+	return result;
+}
+
+int session_mend_gap(struct session *s, struct prec_error *err)
+{
+	struct prec_sideband begin = { .time = s->drain.gap_start };
+
+	if (!begin.time)
+		return 0;
+	struct prec_sideband end = { .time = MAX(record_clock_ns(s->drain.clock), begin.time) };
+
+	s->drain.gap_start = 0;
+	if (drain_synthesize(&s->drain, PREC_RECORD_GAP_BEGIN, &begin, NULL, err) ||
+	    drain_synthesize(&s->drain, PREC_RECORD_GAP_END, &end, NULL, err) ||
+	    session_describe(s, end.time + 1, err) || drain_hurry(&s->drain, err))
+		return -1;
+	return plan_notice(
+		s->plan, err, "lost_mappings", "",
+		"records of processes and their mappings were lost, so the samples of that moment have no names; use larger rings (-m)");
+}

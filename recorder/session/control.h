@@ -1,0 +1,18 @@
+/* --control: commands come in as lines, and each is acknowledged once it has taken effect. */
+#pragma once
+
+#include "libformat/base/error.h"
+#include "recorder/options/options.h"
+
+struct control {
+	int fd, ack_fd; /* -1 if there is none. */
+	char line[256];
+};
+
+/* Call control_deinit() whatever the result. */
+int control_init(struct control *control, const struct options *options, struct prec_error *err);
+void control_deinit(struct control *control);
+
+/* The next command, which lasts until the next call; NULL if none is waiting. */
+const char *control_next(struct control *control);
+void control_acknowledge(const struct control *control);

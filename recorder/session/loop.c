@@ -1,0 +1,279 @@
+/* The loop that waits for rings, signals, commands and timers. It never waits for the output. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "recorder/clock.h"
+#include "recorder/say.h"
+#include "recorder/session/session.h"
+
+/* Short of a second, so that a kill costs no more than the last second. */
+#define FLUSH_EVERY (750 * MILLISECOND)
+#define IDLE_ROUND (250 * MILLISECOND)
+
+/* While sideband keeps coming, or the queue is full, rounds go by the clock at this pace. */
+#define BUSY_ROUND (10 * MILLISECOND)
+
+/* Counters without rings give no sign when their tasks have gone. */
+#define WATCH_TARGETS_EVERY (50 * MILLISECOND)
+
+enum {
+	POLL_SIGNALS,
+	POLL_STORE,
+	POLL_CONTROL,
+	POLL_RINGS
+};
+
+/* Times are on CLOCK_MONOTONIC, whatever the recording's clock is. */
+struct loop {
+	struct session *session;
+	struct pollfd *fds;
+	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at;
+	uint64_t intervals;
+	bool rings_follow_tasks;
+	bool switch_wanted, owes_ack;
+};
+
+static uint64_t after(uint64_t start, uint64_t span)
+{
+	return span && span < NEVER - start ? start + span : NEVER;
+}
+
+/* Move a repeating timer on, past any turns that it has missed. */
+static bool is_due(uint64_t *at, uint64_t period, uint64_t now)
+{
+	if (now < *at)
+		return false;
+	*at = period ? now + period - (now - *at) % period : NEVER;
+	return true;
+}
+
+static int wait_for_news(struct loop *loop, struct prec_error *err)
+{
+	struct session *s = loop->session;
+	bool busy = s->drain.saw_sideband || s->drain.is_behind;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), span = busy ? BUSY_ROUND : IDLE_ROUND;
+
+	if (targets_are_named(s->options) && !loop->rings_follow_tasks)
+		span = MIN(span, WATCH_TARGETS_EVERY);
+	uint64_t timer = MIN(MIN(loop->resume_at, loop->stop_at),
+			     MIN(loop->flush_at, MIN(loop->switch_at, loop->interval_at)));
+
+	span = MIN(span, MAX(MIN(timer, loop->samples_at), now) - now);
+	loop->fds[POLL_SIGNALS] = (struct pollfd){ .fd = s->signals.fd, .events = POLLIN };
+	loop->fds[POLL_STORE] = (struct pollfd){ .fd = s->store.news_fd, .events = POLLIN };
+	loop->fds[POLL_CONTROL] = (struct pollfd){ .fd = s->control.fd, .events = POLLIN };
+	rings_prepare_poll(&s->rings, !busy, loop->fds + POLL_RINGS);
+	if (ppoll(loop->fds, POLL_RINGS + s->rings.count,
+		  &(struct timespec){ .tv_nsec = (long)span }, NULL) < 0)
+		return errno == EINTR ? 0 : prec_fail_os(err, errno, "cannot wait for records");
+	rings_note_poll(&s->rings, loop->fds + POLL_RINGS);
+	return 0;
+}
+
+static void ask_for_switch(struct loop *loop)
+{
+	const struct session *s = loop->session;
+
+	if (s->options->switch_output || s->drain.history_limit)
+		loop->switch_wanted = true;
+	else
+		say("there is no file to finish without --overwrite or --switch-output");
+}
+
+static void take_signals(struct loop *loop)
+{
+	struct session *s = loop->session;
+	bool from_terminal;
+
+	for (int number; (number = signals_next(&s->signals, &from_terminal));) {
+		if (number == SIGUSR2) {
+			ask_for_switch(loop);
+		} else if (signal_means_stop(number)) {
+			s->ending = SIGNALLED;
+			if (!from_terminal)
+				workload_signal(&s->workload, number);
+		} else if (!s->ending && s->workload.pid && !workload_is_running(&s->workload)) {
+			s->ending = COMMAND_ENDED;
+		}
+	}
+}
+
+static void switch_event(struct session *s, const char *name, bool enabled)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < s->counters.count; i++) {
+		const struct counter *counter = &s->counters.items[i];
+		const struct event *event = &s->plan->events.items[counter->event];
+
+		if (event->sideband_only || strcmp(event->name, name) != 0)
+			continue;
+		ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		found = true;
+	}
+	if (!found)
+		say("--control: there is no event called %s", name);
+}
+
+static int set_enabled(struct session *s, const char *event, bool enabled, struct prec_error *err)
+{
+	s->was_paused = true;
+	if (*event) {
+		switch_event(s, event, enabled);
+		return 0;
+	}
+	say("events %s", enabled ? "enabled" : "disabled");
+	return session_set_enabled(s, enabled, err);
+}
+
+/* What follows the word at the start of @line, or NULL if it starts otherwise. */
+static const char *operand_of(const char *line, const char *word)
+{
+	size_t length = strlen(word);
+
+	if (strncmp(line, word, length) != 0 || (line[length] && line[length] != ' '))
+		return NULL;
+	return line + length + strspn(line + length, " ");
+}
+
+static int take_command(struct loop *loop, struct prec_error *err)
+{
+	struct session *s = loop->session;
+	const char *line = control_next(&s->control), *event;
+
+	if (!line)
+		return 0;
+	loop->owes_ack = true;
+	if ((event = operand_of(line, "enable")))
+		return set_enabled(s, event, true, err);
+	if ((event = operand_of(line, "disable")))
+		return set_enabled(s, event, false, err);
+	if (strcmp(line, "snapshot") == 0)
+		ask_for_switch(loop);
+	else if (strcmp(line, "stop") == 0)
+		s->ending = ENOUGH;
+	else if (strcmp(line, "ping") != 0)
+		say("--control: '%s' is not one of enable, disable, snapshot, stop and ping", line);
+	return 0;
+}
+
+static bool has_backlog(struct session *s)
+{
+	return queue_percent_full(&s->store.queue) >= 100;
+}
+
+static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
+{
+	struct session *s = loop->session;
+	const struct options *options = s->options;
+
+	if (is_due(&loop->resume_at, 0, now) && session_set_enabled(s, true, err))
+		return -1;
+	if (is_due(&loop->switch_at, options->switch_output_ns, now))
+		loop->switch_wanted = true;
+	if (is_due(&loop->stop_at, 0, now))
+		s->ending = ENOUGH;
+
+	/* An interval that cannot be stored becomes part of the next. */
+	if (s->ending || !is_due(&loop->interval_at, options->interval_ms * MILLISECOND, now) ||
+	    has_backlog(s))
+		return 0;
+	if (++loop->intervals == options->interval_count)
+		s->ending = ENOUGH;
+	return tally_interval(s->tally, record_clock_ns(options->clockid), err);
+}
+
+static int drain_rings(struct loop *loop, uint64_t now, struct prec_error *err)
+{
+	struct drain *drain = &loop->session->drain;
+
+	if (now < MIN(loop->samples_at, loop->flush_at) && !loop->owes_ack &&
+	    drain_samples_can_wait(drain))
+		return drain_sideband(drain, err);
+	loop->samples_at = now + IDLE_ROUND;
+	return drain_round(drain, err);
+}
+
+static int move_records(struct loop *loop, uint64_t now, struct prec_error *err)
+{
+	struct session *s = loop->session;
+	struct queue *queue = &s->store.queue;
+	bool switching = loop->switch_wanted && !has_backlog(s);
+	uint64_t time = record_clock_ns(s->options->clockid);
+
+	if ((switching ? drain_dump(&s->drain, err) : drain_rings(loop, now, err)) ||
+	    session_mend_gap(s, err) || session_tell_notices(s, err))
+		return -1;
+	if (switching) {
+		loop->switch_wanted = false;
+		s->was_switched = s->drain.is_urgent = true;
+		if (queue_send(queue, STORE_SWITCH, time, NULL, 0, err))
+			return -1;
+	}
+	if (is_due(&loop->flush_at, FLUSH_EVERY, now) && !has_backlog(s) &&
+	    queue_send(queue, STORE_FLUSH, 0, NULL, 0, err))
+		return -1;
+	if (s->drain.is_urgent)
+		s->drain.is_urgent = !queue_offer(queue);
+	return 0;
+}
+
+static bool targets_have_gone(const struct loop *loop)
+{
+	const struct session *s = loop->session;
+
+	if (!targets_are_named(s->options))
+		return false;
+	return loop->rings_follow_tasks ? !rings_have_tasks(&s->rings)
+					: !targets_are_alive(&s->targets);
+}
+
+static int take_turn(struct loop *loop, struct prec_error *err)
+{
+	struct session *s = loop->session;
+
+	if (wait_for_news(loop, err))
+		return -1;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (loop->fds[POLL_SIGNALS].revents)
+		take_signals(loop);
+	if (!s->ending && (s->store.failed || s->store.is_full))
+		s->ending = CUT_SHORT;
+	if (!s->ending && targets_have_gone(loop))
+		s->ending = ENOUGH;
+	if ((!s->ending && loop->fds[POLL_CONTROL].revents && take_command(loop, err)) ||
+	    (!s->ending && take_timers(loop, now, err)) ||
+	    (!s->ending && move_records(loop, now, err)))
+		return -1;
+	if (loop->owes_ack)
+		control_acknowledge(&s->control);
+	loop->owes_ack = false;
+	return 0;
+}
+
+int session_loop(struct session *s, struct prec_error *err)
+{
+	const struct options *options = s->options;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	uint64_t delay = options->delay_ms > 0 ? (uint64_t)options->delay_ms * MILLISECOND : 0;
+	struct loop loop = {
+		.session = s,
+		.fds = calloc(POLL_RINGS + s->rings.count, sizeof(*loop.fds)),
+		.resume_at = after(now, delay),
+		.stop_at = after(now + delay, options->duration_ns),
+		.flush_at = now + IDLE_ROUND,
+		.samples_at = now + IDLE_ROUND,
+		.switch_at = after(now + delay, options->switch_output_ns),
+		.interval_at = after(now + delay, options->interval_ms * MILLISECOND),
+		.rings_follow_tasks = rings_have_tasks(&s->rings),
+	};
+	int result = loop.fds ? 0 : prec_fail_memory(err);
+
+	while (!result && !s->ending)
+		result = take_turn(&loop, err);
+	free(loop.fds);
+	return result;
+}

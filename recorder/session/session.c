@@ -1,0 +1,291 @@
+/* The order in which a run starts and ends. */
+#include "recorder/session/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recorder/clock.h"
+#include "recorder/ring/losses.h"
+#include "recorder/say.h"
+#include "recorder/session/priority.h"
+#include "recorder/snapshot/host.h"
+
+/* How long the recording stays open for a command that was told to end: it may write a JIT map. */
+#define GRACE (2 * SECOND)
+
+/* Signals often come in pairs, and the second must not cost the end of the recording. */
+#define PATIENCE SECOND
+
+#define LEAST_BACKLOG_BYTES ((size_t)32 << 20)
+
+int session_tell_notices(struct session *s, struct prec_error *err)
+{
+	while (s->notices_told < s->plan->notice_count) {
+		const struct notice *notice = &s->plan->notices[s->notices_told++];
+
+		say("%s", notice->message);
+		if (queue_send(&s->store.queue, STORE_NOTICE, 0, notice, sizeof(*notice), err))
+			return -1;
+	}
+	return 0;
+}
+
+static int send_count(void *drain, const struct prec_sideband *count, struct prec_error *err)
+{
+	return drain_synthesize(drain, PREC_RECORD_COUNT, count, NULL, err);
+}
+
+static bool records_to_stdout(const struct session *s)
+{
+	struct stat ours, standard;
+
+	return fstat(s->store.files.output.fd, &ours) == 0 &&
+	       fstat(STDOUT_FILENO, &standard) == 0 && ours.st_dev == standard.st_dev &&
+	       ours.st_ino == standard.st_ino && !S_ISCHR(ours.st_mode);
+}
+
+/* Files of JIT code, and those to embed, are held open. The command has its own limit already. */
+static void allow_more_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+/* All that can be refused, while the command is still held and the previous output untouched. */
+static int prepare(struct session *s, char **argv, struct prec_error *err)
+{
+	const struct options *options = s->options;
+
+	/* Opening a FIFO can wait for ever, so signals still work until that is done. */
+	if (control_init(&s->control, options, err) || targets_init(&s->targets, options, err) ||
+	    store_init(&s->store, s->plan, err) || signals_init(&s->signals, err) ||
+	    (options->command &&
+	     workload_hold(&s->workload, options->command, &s->signals.original_mask,
+			   records_to_stdout(s), err)) ||
+	    host_note_facts(s->store.writer, s->plan, argv, err) || session_attach(s, err))
+		return -1;
+	allow_more_descriptors();
+	size_t ring_bytes =
+		rings_bytes(&s->rings, RING_SAMPLES) + rings_bytes(&s->rings, RING_OVERWRITTEN);
+
+	if (store_start(&s->store, &s->counters, MAX(2 * ring_bytes, LEAST_BACKLOG_BYTES), err))
+		return -1;
+	const struct prec_events *events = store_events(&s->store);
+
+	drain_init(&s->drain, &s->rings, &s->sieve, &s->store);
+	if (sieve_start(&s->sieve, &s->counters, events, err) ||
+	    (!options->stat && session_describe(s, 0, err)) || session_tell_notices(s, err))
+		return -1;
+	return priority_raise(options->realtime_priority, err);
+}
+
+static int start(struct session *s, struct prec_error *err)
+{
+	const struct options *options = s->options;
+	uint64_t now = record_clock_ns(options->clockid);
+
+	s->was_paused = options->delay_ms != 0;
+	s->counts_children = !targets_may_have_children(&s->targets);
+	s->knows_cpu_time =
+		targets_cpu_time(&s->targets, s->counts_children, &s->user_ns, &s->system_ns);
+	if (tally_create(&s->counters, now, stderr, send_count, &s->drain, &s->tally, err) ||
+	    (s->counters.paused && !options->delay_ms && session_set_enabled(s, true, err)) ||
+	    (options->command && workload_release(&s->workload, err)) ||
+	    queue_send(&s->store.queue, STORE_START, now, NULL, 0, err))
+		return -1;
+	queue_offer(&s->store.queue);
+	return 0;
+}
+
+static int send_fact(struct session *s, const char *key, uint64_t value, struct prec_error *err)
+{
+	return queue_send(&s->store.queue, STORE_FACT, value, key, strlen(key) + 1, err);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+/* Only where one file holds the samples of all that time. */
+static int send_cpu_time(struct session *s, const struct rusage *usage, struct prec_error *err)
+{
+	uint64_t user_ns, system_ns;
+
+	if (s->was_paused || s->was_switched || s->options->switch_output || s->options->cpus ||
+	    s->options->no_inherit || s->drain.history_limit || s->ending == CUT_SHORT)
+		return 0;
+	if (usage) {
+		user_ns = timeval_ns(usage->ru_utime);
+		system_ns = timeval_ns(usage->ru_stime);
+	} else if (s->knows_cpu_time &&
+		   targets_cpu_time(&s->targets, s->counts_children, &user_ns, &system_ns)) {
+		user_ns -= MIN(user_ns, s->user_ns);
+		system_ns -= MIN(system_ns, s->system_ns);
+	} else {
+		return 0;
+	}
+	return send_fact(s, PREC_FACT_USER_NS, user_ns, err)
+		       ? -1
+		       : send_fact(s, PREC_FACT_SYSTEM_NS, system_ns, err);
+}
+
+/* Send the last records, losses and counts. The events are off. */
+static int send_remainder(struct session *s, uint64_t time, struct prec_error *err)
+{
+	const struct rusage *usage = s->ending == COMMAND_ENDED ? &s->workload.usage : NULL;
+
+	s->drain.is_last = true;
+	if (drain_dump(&s->drain, err) || session_mend_gap(s, err) ||
+	    losses_send_unannounced(&s->drain, time, err) ||
+	    send_cpu_time(s, options_target_is_command(s->options) ? usage : NULL, err))
+		return -1;
+
+	/* The totals of a whole run would mislead in a file that holds a part of it. */
+	if ((s->options->stat || !(s->options->switch_output || s->drain.history_limit)) &&
+	    tally_finish(s->tally, time, usage, err))
+		return -1;
+	if (session_tell_notices(s, err))
+		return -1;
+	return queue_send(&s->store.queue, STORE_FLUSH, 0, NULL, 0, err);
+}
+
+/* Wait for a signal, for news from the store, or until @deadline. True if told to stop. */
+static bool wait_a_while(struct session *s, uint64_t deadline)
+{
+	struct pollfd fds[] = { { .fd = s->signals.fd, .events = POLLIN },
+				{ .fd = s->store.news_fd, .events = POLLIN } };
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool from_terminal, told = false;
+	eventfd_t news;
+
+	poll(fds, PREC_COUNT_OF(fds),
+	     deadline == NEVER ? -1 : (int)((MAX(deadline, now) - now) / MILLISECOND + 1));
+	eventfd_read(s->store.news_fd, &news);
+	for (int number; (number = signals_next(&s->signals, &from_terminal));) {
+		told |= signal_means_stop(number);
+		if (signal_means_stop(number) && !from_terminal)
+			workload_signal(&s->workload, number);
+	}
+	return told;
+}
+
+static void wait_for_command(struct session *s, uint64_t deadline)
+{
+	while (workload_is_running(&s->workload) && clock_ns(CLOCK_MONOTONIC) < deadline)
+		wait_a_while(s, deadline);
+}
+
+static void wait_for_store(struct session *s)
+{
+	uint64_t patient_until = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+
+	queue_close(&s->store.queue);
+	while (!s->store.finished) {
+		if (!wait_a_while(s, NEVER) || clock_ns(CLOCK_MONOTONIC) < patient_until ||
+		    s->store.finished)
+			continue;
+		fputs("rec: gave up waiting for the output; what was written can be converted\n",
+		      stderr);
+		_exit(s->options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE);
+	}
+	store_join(&s->store);
+}
+
+/* Record until there is a reason to stop, and finish the recording even after a failure. */
+static int record(struct session *s, struct prec_error *err)
+{
+	struct prec_error later;
+	int result = session_loop(s, err);
+
+	counters_stop(&s->counters);
+	uint64_t time = record_clock_ns(s->options->clockid);
+
+	if (result)
+		s->ending = CUT_SHORT;
+	bool whole = send_remainder(s, time, result ? &later : err) == 0 && !result;
+
+	queue_offer(&s->store.queue);
+	if (s->ending == ENOUGH)
+		workload_signal(&s->workload, SIGTERM);
+	if (s->ending == ENOUGH || s->ending == SIGNALLED)
+		wait_for_command(s, clock_ns(CLOCK_MONOTONIC) + GRACE);
+
+	/* Without its end, a recording that lacks something reads as truncated. */
+	whole = whole && queue_send(&s->store.queue, STORE_END, time, NULL, 0, err) == 0;
+	wait_for_store(s);
+	if (s->store.failed)
+		*err = s->store.error;
+	return whole && !s->store.failed ? 0 : -1;
+}
+
+/* Say how it went, see the command out, and choose the exit status. */
+static int conclude(struct session *s, const struct prec_error *failure)
+{
+	bool stopped_early = failure || s->store.is_full;
+
+	if (failure)
+		say_error(failure);
+	else if (stopped_early)
+		fprintf(stderr, "rec: reached the size limit of %s (--max-size)\n",
+			size_text(s->options->max_bytes).text);
+	if (stopped_early)
+		say("recording has stopped%s; what was written can be converted",
+		    workload_is_running(&s->workload) ? ", and the command runs on" : "");
+	if (!failure)
+		session_summarize(s);
+	rings_deinit(&s->rings);
+	counters_deinit(&s->counters);
+	if (s->ending == SIGNALLED)
+		workload_signal(&s->workload, SIGTERM);
+	wait_for_command(s, NEVER);
+
+	if (!s->options->command)
+		return stopped_early ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (stopped_early)
+		return EXIT_OWN_FAILURE;
+	int status = workload_exit_code(&s->workload);
+
+	return s->ending == ENOUGH && status == 128 + SIGTERM ? EXIT_SUCCESS : status;
+}
+
+static int fail_to_start(struct session *s, const struct prec_error *err)
+{
+	say_error(err);
+	if (s->workload.not_executed)
+		return workload_exit_code(&s->workload);
+	workload_cancel(&s->workload);
+	wait_for_command(s, NEVER);
+	return s->options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+}
+
+int session_run(struct plan *plan, char **argv)
+{
+	struct session s = { .plan = plan, .options = plan->options, .signals.fd = -1 };
+	struct prec_error err;
+	int status;
+
+	clock_init();
+	if (prepare(&s, argv, &err) || start(&s, &err))
+		status = fail_to_start(&s, &err);
+	else
+		status = conclude(&s, record(&s, &err) ? &err : NULL);
+	store_deinit(&s.store);
+	tally_destroy(s.tally);
+	sieve_deinit(&s.sieve);
+	rings_deinit(&s.rings);
+	counters_deinit(&s.counters);
+	targets_deinit(&s.targets);
+	control_deinit(&s.control);
+	if (s.signals.fd >= 0)
+		close(s.signals.fd);
+	return status;
+}

@@ -1,0 +1,74 @@
+/* One run of rec, from opening the events to the exit status. */
+#pragma once
+
+#include "recorder/output/store.h"
+#include "recorder/ring/drain.h"
+#include "recorder/session/control.h"
+#include "recorder/session/signals.h"
+#include "recorder/stat/stat.h"
+#include "recorder/target/targets.h"
+#include "recorder/target/workload.h"
+
+/* Record or count as @plan says, print what became of it, and return rec's exit status. */
+int session_run(struct plan *plan, char **argv);
+
+/* The rest is shared by the files of this folder. */
+
+/* Time enough for the kernel to finish making a thread. */
+#define BIRTH_US 1000
+
+enum ending {
+	STILL_RECORDING,
+	COMMAND_ENDED,
+	/* The time is up, the targets have gone, or --control said so. The command is ended. */
+	ENOUGH,
+	/* The command gets the signal too. */
+	SIGNALLED,
+	/* The output failed or is full. The command runs on. */
+	CUT_SHORT,
+};
+
+struct session {
+	struct plan *plan;
+	const struct options *options;
+	struct signals signals;
+	struct control control;
+	struct targets targets;
+	struct workload workload;
+	struct counters counters;
+	struct rings rings;
+	struct sieve sieve;
+	struct drain drain;
+	struct store store;
+	struct tally *tally;
+
+	size_t notices_told;
+	enum ending ending;
+	bool was_paused, was_switched;
+	/* The CPU time that the targets had used at the start, if `knows_cpu_time`. */
+	uint64_t user_ns, system_ns;
+	bool knows_cpu_time;
+	/* Children from before the start are not sampled, and /proc adds all children together. */
+	bool counts_children;
+};
+
+/* attach.c: open the counters and their rings, and turn the sideband on. */
+int session_attach(struct session *session, struct prec_error *err);
+
+/* attach.c: resume or pause the counters. */
+int session_set_enabled(struct session *session, bool enabled, struct prec_error *err);
+
+/* attach.c: send records for the kernel and the tasks that exist, stamped with @time. */
+int session_describe(struct session *session, uint64_t time, struct prec_error *err);
+
+/* attach.c: if sideband has been lost, mark the gap and describe everything afresh. */
+int session_mend_gap(struct session *session, struct prec_error *err);
+
+/* loop.c: drain the rings and obey signals, commands and timers, until there is an `ending`. */
+int session_loop(struct session *session, struct prec_error *err);
+
+/* session.c: print the plan's new notices, and keep them in the recording. */
+int session_tell_notices(struct session *session, struct prec_error *err);
+
+/* summary.c: the last line. */
+void session_summarize(const struct session *session);

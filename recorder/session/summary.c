@@ -1,0 +1,45 @@
+/* The line with which rec ends: samples, losses, size, and the command to run next. */
+#include <inttypes.h>
+
+#include "libformat/base/text.h"
+#include "recorder/say.h"
+#include "recorder/session/session.h"
+
+static void add_destination(struct prec_buf *line, const struct store *store)
+{
+	const struct files *files = &store->files;
+	struct prec_buf command = { 0 };
+
+	if (files->is_stream) {
+		prec_buf_text(line, " written");
+		return;
+	}
+	if (store->totals.files > 1)
+		prec_buf_printf(line, " in %" PRIu64 " files", store->totals.files);
+	else
+		prec_buf_printf(line, " in %s", files->finished);
+	prec_buf_text(&command, "perf2sql");
+	prec_text_shell_word(&command, files->finished);
+	prec_buf_text(line, "; next: ");
+	prec_buf_put(line, command.data, command.size);
+	line->failed |= command.failed;
+	prec_buf_free(&command);
+}
+
+void session_summarize(const struct session *s)
+{
+	const struct store_totals *totals = &s->store.totals;
+	struct prec_buf line = { 0 };
+
+	/* With -x, all that rec prints is for a program to read. */
+	if (s->options->separator)
+		return;
+	if (!s->options->stat)
+		prec_buf_printf(&line, "%" PRIu64 " sample%s, %" PRIu64 " lost, ", totals->samples,
+				totals->samples == 1 ? "" : "s", totals->lost);
+	prec_buf_text(&line, size_text(totals->bytes).text);
+	add_destination(&line, &s->store);
+	if (prec_buf_cstr(&line))
+		say("%s", (const char *)line.data);
+	prec_buf_free(&line);
+}

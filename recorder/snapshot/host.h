@@ -1,0 +1,11 @@
+/* Facts about the machine and the run. */
+#pragma once
+
+#include "libformat/container/writer.h"
+#include "recorder/event/plan.h"
+
+int host_note_facts(struct prec_writer *writer, const struct plan *plan, char **argv,
+		    struct prec_error *err);
+
+/* Pair the recording's clock with the wall's. They drift, so each file has a pair of its own. */
+int host_note_clocks(struct prec_writer *writer, const struct plan *plan, struct prec_error *err);

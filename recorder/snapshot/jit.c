@@ -1,0 +1,364 @@
+#include "recorder/snapshot/jit.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "recorder/clock.h"
+#include "recorder/say.h"
+#include "recorder/snapshot/access.h"
+#include "recorder/snapshot/tail.h"
+#include "recorder/target/proc.h"
+
+#define LOOK_EVERY (100 * MILLISECOND)
+
+/* Files' times and processes' are both taken from clocks that tick coarsely. */
+#define TICK (20 * MILLISECOND)
+
+/* Only so many refused files are reported, however long the run. */
+#define MAX_REFUSALS 20
+
+/* One process, between two execs. */
+struct jit_process {
+	struct jit_process *next;
+	pid_t pid, tid;
+	uint64_t first_time; /* Of its first generated code. */
+	uint64_t end_time;   /* Not before its end; 0 while it runs. */
+	uint64_t born_wall_ns;
+	bool introduced, refused;
+	bool copied; /* Since it ended, and into the present file. */
+	struct credentials credentials;
+	int tmp; /* A handle on its /tmp, or -1. */
+	char map_path[32];
+	char *dump_path;
+	struct tail map, dump;
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool jit_is_anonymous(const char *name)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+						"[heap]", "[stack",    "[anon" };
+
+	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return true;
+	return false;
+}
+
+bool jit_is_memfd(const char *name)
+{
+	return starts_with(name, "/memfd:");
+}
+
+bool jit_is_dump(const char *name)
+{
+	const char *base = basename(name), *suffix = strstr(base, ".dump");
+
+	return starts_with(base, "jit-") && isdigit((unsigned char)base[4]) && suffix &&
+	       (strcmp(suffix, ".dump") == 0 || strcmp(suffix, ".dump (deleted)") == 0);
+}
+
+static void close_tmp(struct jit_process *p)
+{
+	if (p->tmp >= 0)
+		close(p->tmp);
+	p->tmp = -1;
+}
+
+static void destroy(struct jit_process *p)
+{
+	close_tmp(p);
+	tail_close(&p->map);
+	tail_close(&p->dump);
+	free(p->dump_path);
+	free(p);
+}
+
+void jit_deinit(struct jit *jit)
+{
+	while (jit->processes) {
+		struct jit_process *p = jit->processes;
+
+		jit->processes = p->next;
+		destroy(p);
+	}
+	prec_map_free(&jit->running);
+}
+
+static struct jit_process *find(const struct jit *jit, pid_t pid)
+{
+	return prec_map_pointer(prec_map_find(&jit->running, pid));
+}
+
+/* NULL if memory ran out. */
+static struct jit_process *add(struct jit *jit, pid_t pid, pid_t tid, uint64_t time)
+{
+	struct jit_process *p = malloc(sizeof(*p));
+	uint64_t *slot = p ? prec_map_insert(&jit->running, pid) : NULL;
+
+	if (!slot) {
+		free(p);
+		return NULL;
+	}
+	*p = (struct jit_process){ .next = jit->processes,
+				   .pid = pid,
+				   .tid = tid,
+				   .first_time = time,
+				   .tmp = -1,
+				   .map = NO_TAIL,
+				   .dump = NO_TAIL };
+	*slot = (uintptr_t)p;
+	return jit->processes = p;
+}
+
+/* For a process that has gone, its first code is the earliest time that is known. */
+static uint64_t wall_time_of_birth(const struct jit *jit, const struct jit_process *p)
+{
+	uint64_t wall = clock_ns(CLOCK_REALTIME);
+	struct task_stat task;
+
+	if (p->credentials.known && proc_read_stat(p->pid, false, &task))
+		return wall - (clock_ns(CLOCK_BOOTTIME) - task.start_ns);
+	return p->first_time ? wall - (record_clock_ns(jit->clock) - p->first_time) : wall;
+}
+
+/* Find out who the process is and where its map would be, while it can still be asked. */
+static int introduce(const struct jit *jit, struct jit_process *p, struct prec_error *err)
+{
+	p->introduced = true;
+	if (access_read_credentials(p->pid, &p->credentials) && errno == ENOMEM)
+		return prec_fail_memory(err);
+	p->born_wall_ns = wall_time_of_birth(jit, p);
+	int root = access_root(p->pid, p->tid);
+	pid_t number = root >= 0 ? p->credentials.inner_pid : p->pid;
+
+	/* A map in rec's own /tmp, with the pid that rec knows, can be of no other process. */
+	if (root < 0)
+		root = open("/", O_PATH | O_CLOEXEC);
+	if (root >= 0) {
+		p->tmp = access_find(root, "tmp", NULL);
+		close(root);
+	}
+	snprintf(p->map_path, sizeof(p->map_path), "/tmp/perf-%d.map", number);
+	return 0;
+}
+
+static int refuse(struct jit *jit, struct jit_process *p, const char *path, const char *reason,
+		  struct prec_error *err)
+{
+	if (p->refused || jit->refusals >= MAX_REFUSALS)
+		return 0;
+	p->refused = true;
+	jit->refusals++;
+	return say_problem(jit->writer, err, "jit_file_refused", path,
+			   "%s, of process %d, is not stored: %s", path, p->pid, reason);
+}
+
+static int refuse_for(struct jit *jit, struct jit_process *p, const char *path, int cause,
+		      struct prec_error *err)
+{
+	if (cause == ENOMEM)
+		return prec_fail_memory(err);
+	return refuse(jit, p, path,
+		      cause == ELOOP	? "it is a symbolic link"
+		      : cause == EINVAL ? "it is not a regular file"
+		      : cause == EACCES ? "that process, or rec, may not read it"
+					: strerror(cause),
+		      err);
+}
+
+static bool is_followed(const struct tail *tail, const struct stat *file)
+{
+	struct stat st;
+
+	return tail->fd >= 0 && fstat(tail->fd, &st) == 0 && st.st_ino == file->st_ino &&
+	       st.st_dev == file->st_dev;
+}
+
+/* A process can give up rights at any time. */
+static void refresh_credentials(struct jit_process *p)
+{
+	struct credentials now;
+
+	if (access_read_credentials(p->pid, &now) == 0 && now.known)
+		p->credentials = now;
+}
+
+static int open_map(struct jit *jit, struct jit_process *p, struct prec_error *err)
+{
+	const char *name = basename(p->map_path);
+	const struct credentials *as = &p->credentials;
+	struct stat st;
+
+	if (p->tmp < 0 || fstatat(p->tmp, name, &st, AT_SYMLINK_NOFOLLOW) ||
+	    is_followed(&p->map, &st))
+		return 0;
+	refresh_credentials(p);
+	int handle = access_find(p->tmp, name, as);
+	int fd = handle < 0 ? -1 : access_read(handle, as), cause = errno;
+
+	if (handle >= 0)
+		close(handle);
+	if (fd < 0)
+		return cause == ENOENT ? 0 : refuse_for(jit, p, p->map_path, cause, err);
+	if (fstat(fd, &st) || (as->known && st.st_uid != as->uid && st.st_uid != 0)) {
+		close(fd);
+		return refuse(jit, p, p->map_path, "it belongs to another user", err);
+	}
+
+	/* Nobody removes these files, so an earlier holder of the pid may have left this one. */
+	tail_follow(&p->map, fd, timespec_ns(st.st_mtim) + TICK < p->born_wall_ns);
+	return 0;
+}
+
+static int copy(struct jit *jit, struct jit_process *p, struct prec_error *err)
+{
+	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_JIT_MAP,
+					     .name = p->map_path,
+					     .pid = p->pid,
+					     .time = p->first_time };
+
+	if (!jit->has_file || p->copied)
+		return 0;
+	p->copied = p->end_time != 0;
+	if (tail_copy(&p->map, jit->writer, &info, err))
+		return -1;
+	info.kind = PREC_ATTACHMENT_JIT_DUMP;
+	info.name = p->dump_path;
+	return tail_copy(&p->dump, jit->writer, &info, err);
+}
+
+/* The next holder of its pid would write to the same files, so they are read at once. */
+static int end(struct jit *jit, struct jit_process *p, uint64_t time, struct prec_error *err)
+{
+	if (!p)
+		return 0;
+	if (open_map(jit, p, err))
+		return -1;
+	prec_map_remove(&jit->running, p->pid);
+	p->end_time = time;
+	close_tmp(p);
+	if (copy(jit, p, err))
+		return -1;
+	tail_freeze(&p->map);
+	tail_freeze(&p->dump);
+	return 0;
+}
+
+static int open_dump(struct jit *jit, struct jit_process *p, const struct prec_sideband *mapping,
+		     struct prec_error *err)
+{
+	struct stat st;
+
+	refresh_credentials(p);
+	int fd = access_mapped_file(mapping, &p->credentials);
+
+	if (fd < 0)
+		return refuse_for(jit, p, mapping->name, errno, err);
+	if (fstat(fd, &st) || is_followed(&p->dump, &st)) {
+		close(fd);
+		return 0;
+	}
+	int result = copy(jit, p, err);
+
+	tail_follow(&p->dump, fd, false);
+	free(p->dump_path);
+	p->dump_path = strdup(mapping->name);
+	return p->dump_path ? result : prec_fail_memory(err);
+}
+
+int jit_see_mapping(struct jit *jit, const struct prec_sideband *mapping, uint64_t time,
+		    struct prec_error *err)
+{
+	bool is_dump = jit_is_dump(mapping->name);
+	struct jit_process *p = find(jit, mapping->pid);
+
+	if (!is_dump && !jit_is_anonymous(mapping->name) && !jit_is_memfd(mapping->name))
+		return 0;
+	if (!p && !(p = add(jit, mapping->pid, mapping->tid, time)))
+		return prec_fail_memory(err);
+	if (!p->introduced && (introduce(jit, p, err) || open_map(jit, p, err)))
+		return -1;
+	return is_dump ? open_dump(jit, p, mapping, err) : 0;
+}
+
+/* A child has its parent's code without mapping any. Most exec soon, so it is not asked yet. */
+int jit_see_fork(struct jit *jit, pid_t parent, pid_t child, uint64_t time, struct prec_error *err)
+{
+	if (jit_see_exec(jit, child, time, err))
+		return -1;
+	return !find(jit, parent) || add(jit, child, child, time) ? 0 : prec_fail_memory(err);
+}
+
+int jit_see_exec(struct jit *jit, pid_t pid, uint64_t time, struct prec_error *err)
+{
+	return end(jit, find(jit, pid), time, err);
+}
+
+int jit_look(struct jit *jit, bool now, struct prec_error *err)
+{
+	if (!jit->running.count || (!now && clock_ns(CLOCK_MONOTONIC) < jit->next_look))
+		return 0;
+	jit->next_look = clock_ns(CLOCK_MONOTONIC) + LOOK_EVERY;
+	for (struct jit_process *p = jit->processes; p; p = p->next) {
+		if (p->end_time)
+			continue;
+		if (!p->introduced && introduce(jit, p, err))
+			return -1;
+		bool has_gone = kill(p->pid, 0) && errno == ESRCH;
+
+		if (has_gone ? end(jit, p, record_clock_ns(jit->clock), err)
+			     : open_map(jit, p, err))
+			return -1;
+	}
+	return 0;
+}
+
+void jit_advance(struct jit *jit, uint64_t watermark)
+{
+	for (struct jit_process **link = &jit->processes, *p; (p = *link);) {
+		bool has_files = p->map.fd >= 0 || p->dump.fd >= 0;
+		bool is_needed = p->end_time > watermark || (jit->has_file && !p->copied);
+
+		if (p->end_time && !(has_files && is_needed)) {
+			*link = p->next;
+			destroy(p);
+		} else {
+			link = &p->next;
+		}
+	}
+}
+
+void jit_begin_file(struct jit *jit)
+{
+	jit->has_file = true;
+	for (struct jit_process *p = jit->processes; p; p = p->next) {
+		tail_rewind(&p->map);
+		tail_rewind(&p->dump);
+		p->copied = false;
+	}
+}
+
+int jit_flush(struct jit *jit, struct prec_error *err)
+{
+	if (jit_look(jit, true, err))
+		return -1;
+	for (struct jit_process *p = jit->processes; p; p = p->next)
+		if (copy(jit, p, err))
+			return -1;
+	return 0;
+}
+
+void jit_end_file(struct jit *jit)
+{
+	jit->has_file = false;
+}

@@ -1,0 +1,47 @@
+/*
+ * The files in which runtimes name their generated code: /tmp/perf-PID.map and jitdumps.
+ *
+ * A process is followed from its first anonymous code. Its /tmp and its files are held open from
+ * then on, so they can be read to their ends after it has exited and its container has gone.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "libformat/container/writer.h"
+#include "libformat/record/sideband.h"
+
+/* Set the first two members, and zero the rest. */
+struct jit {
+	struct prec_writer *writer;
+	clockid_t clock;
+
+	struct jit_process *processes; /* A list, with those that have ended. */
+	struct prec_map running;       /* By pid. */
+	uint64_t next_look;	       /* On CLOCK_MONOTONIC. */
+	bool has_file;
+	size_t refusals;
+};
+
+/* What the name of a mapping says that it is. */
+bool jit_is_anonymous(const char *name);
+bool jit_is_memfd(const char *name);
+bool jit_is_dump(const char *name);
+
+void jit_deinit(struct jit *jit);
+
+/* In order of time. */
+int jit_see_mapping(struct jit *jit, const struct prec_sideband *mapping, uint64_t time,
+		    struct prec_error *err);
+int jit_see_fork(struct jit *jit, pid_t parent, pid_t child, uint64_t time, struct prec_error *err);
+int jit_see_exec(struct jit *jit, pid_t pid, uint64_t time, struct prec_error *err);
+
+/* Open the maps that have appeared, and note who has exited. Unless @now, only every so often. */
+int jit_look(struct jit *jit, bool now, struct prec_error *err);
+
+/* Let go of the processes that no sample after @watermark can be of. */
+void jit_advance(struct jit *jit, uint64_t watermark);
+
+void jit_begin_file(struct jit *jit);
+int jit_flush(struct jit *jit, struct prec_error *err);
+void jit_end_file(struct jit *jit);

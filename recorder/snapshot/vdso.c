@@ -1,0 +1,97 @@
+#include "recorder/snapshot/vdso.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "libformat/base/io.h"
+
+#define MAX_IMAGE_BYTES (1 << 20)
+
+void vdso_deinit(struct vdso *vdso)
+{
+	prec_buf_free(&vdso->native.bytes);
+	prec_buf_free(&vdso->narrow.bytes);
+}
+
+/* The image ends with its section headers. */
+static void copy_own(struct prec_buf *out)
+{
+	const ElfW(Ehdr) *header =
+		(const void *)getauxval(AT_SYSINFO_EHDR); /* NOLINT(performance-no-int-to-ptr) */
+
+	if (header)
+		prec_buf_put(out, header,
+			     header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+}
+
+static void copy_from_process(const struct prec_sideband *mapping, struct prec_buf *out)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", mapping->pid);
+	int fd = mapping->length <= MAX_IMAGE_BYTES ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+	if (fd < 0)
+		return;
+	if (prec_buf_reserve(out, mapping->length) &&
+	    prec_read_at(fd, out->data, mapping->length, mapping->address) ==
+		    (ssize_t)mapping->length)
+		out->size = mapping->length;
+	close(fd);
+}
+
+int vdso_see(struct vdso *vdso, const struct prec_sideband *mapping, struct prec_error *err)
+{
+	bool is_narrow = vdso_is_narrow(mapping);
+	struct vdso_image *image = is_narrow ? &vdso->narrow : &vdso->native;
+	struct prec_binary binary = { .path = is_narrow ? "[vdso32]" : "[vdso]" };
+	struct prec_buf *bytes = &image->bytes;
+
+	if (bytes->size)
+		return 0;
+	if (is_narrow)
+		copy_from_process(mapping, bytes);
+	else
+		copy_own(bytes);
+	if (bytes->failed)
+		return prec_fail_memory(err);
+	if (prec_binary_identify_image((struct prec_bytes){ bytes->data, bytes->size }, &binary,
+				       err)) {
+		bytes->size = 0;
+		return err->code == PREC_ERROR_MEMORY ? -1 : 0;
+	}
+	image->info = (struct prec_attachment_info){ .kind = PREC_ATTACHMENT_ELF,
+						     .name = binary.path,
+						     .build_id = binary.build_id };
+	int result = prec_writer_add_binary(vdso->writer, &binary, err);
+
+	free(binary.segments);
+	return result;
+}
+
+void vdso_begin_file(struct vdso *vdso)
+{
+	vdso->native.attached = vdso->narrow.attached = false;
+}
+
+static int attach(struct prec_writer *writer, struct vdso_image *image, struct prec_error *err)
+{
+	uint32_t number;
+
+	if (image->attached || !image->bytes.size)
+		return 0;
+	image->attached = true;
+	if (prec_writer_attach(writer, &image->info, &number, err))
+		return -1;
+	return prec_writer_append(writer, number, image->bytes.data, image->bytes.size, err);
+}
+
+int vdso_flush(struct vdso *vdso, struct prec_error *err)
+{
+	return attach(vdso->writer, &vdso->native, err) ? -1
+							: attach(vdso->writer, &vdso->narrow, err);
+}

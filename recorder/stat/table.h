@@ -1,0 +1,30 @@
+/* The table that `rec --stat` prints, laid out as perf stat's is. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "recorder/event/plan.h"
+
+/* One event, summed over the counters that the options do not ask to see apart. */
+struct row {
+	size_t event;
+	int place;	/* The CPU with -A, the thread with --per-thread, or -1. */
+	char label[32]; /* For that place, or empty. */
+	uint64_t value, enabled_ns, running_ns;
+	double estimate; /* The sum of each counter's own estimate. */
+	bool counted;
+};
+
+struct table {
+	const struct plan *plan;
+	const struct row *rows;
+	size_t row_count;
+	uint64_t since_start_ns, interval_ns;
+	FILE *out;
+};
+
+/* One interval's rows, each after its time. */
+void table_print_interval(const struct table *table, bool with_heading);
+
+/* The rows of a whole run, with the times that it took. @usage may be NULL. */
+void table_print_summary(const struct table *table, const struct rusage *usage);

@@ -1,0 +1,215 @@
+#include "recorder/target/existing.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "libformat/base/io.h"
+#include "recorder/clock.h"
+#include "recorder/event/cgroup.h"
+
+#define MAX_MAPS_BYTES (1u << 30)
+#define MAX_LISTINGS 8
+
+static void add_record_at(struct existing *existing, uint32_t type, uint16_t misc,
+			  const struct prec_sideband *body, uint64_t time)
+{
+	struct prec_sample trailer = { .pid = body->pid, .tid = body->tid, .time = time };
+
+	/* A path too long for a record leaves its mapping out, as unknown. */
+	prec_sideband_write(type, misc, body, existing->attr, &trailer, &existing->records);
+}
+
+void existing_add_record(struct existing *existing, uint32_t type, uint16_t misc,
+			 const struct prec_sideband *body)
+{
+	add_record_at(existing, type, misc, body, existing->time);
+}
+
+/*
+ * A thread's own FORK may be in a ring, where it takes the name of a creator that has gone unseen.
+ * So its name is given again for the time at which it was @listed. False if it has gone itself.
+ */
+static bool add_thread(struct existing *existing, pid_t pid, pid_t tid, uint64_t listed)
+{
+	struct task_stat task;
+
+	if (!proc_read_stat(tid, false, &task))
+		return false;
+	pid_t creator = tid == pid ? task.parent : pid;
+	struct prec_sideband body = {
+		.pid = pid, .tid = tid, .ppid = creator, .ptid = creator, .time = existing->time
+	};
+
+	existing_add_record(existing, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &body);
+	body.name = task.comm;
+	existing_add_record(existing, PERF_RECORD_COMM, 0, &body);
+	if (tid != pid && listed > existing->time)
+		add_record_at(existing, PERF_RECORD_COMM, 0, &body, listed);
+	return true;
+}
+
+/* A thread that has gone may have started others, so list them until none has. */
+static int add_threads(struct existing *existing, pid_t pid, struct pid_set *threads,
+		       struct prec_error *err)
+{
+	bool complete = false;
+
+	add_thread(existing, pid, pid, 0);
+	for (int listing = 0; !complete && listing < MAX_LISTINGS; listing++) {
+		uint64_t now = record_clock_ns(existing->clock);
+
+		threads->count = 0;
+		if (proc_list_threads(pid, threads, err))
+			return -1;
+		complete = true;
+		for (size_t i = 0; i < threads->count; i++) {
+			pid_t tid = threads->items[i];
+
+			if (tid != pid &&
+			    (!existing->only_threads || pid_set_has(existing->only_threads, tid)))
+				complete &= add_thread(existing, pid, tid, now);
+		}
+	}
+	return 0;
+}
+
+/* The kernel writes a line end in a path as \012. */
+static void restore_line_ends(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012")); at++) {
+		*at = '\n';
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+}
+
+bool existing_parse_mapping(char *line, struct prec_sideband *ret)
+{
+	char *at;
+	uint64_t start = strtoull(line, &at, 16);
+
+	if (*at != '-')
+		return false;
+	uint64_t end = strtoull(at + 1, &at, 16);
+
+	if (strnlen(at, 6) < 6)
+		return false;
+	*ret = (struct prec_sideband){
+		.address = start,
+		.length = end - start,
+		.prot = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
+			(at[3] == 'x' ? PROT_EXEC : 0),
+		.flags = at[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
+	};
+	ret->pgoff = strtoull(at + 5, &at, 16);
+	ret->major = strtoul(at, &at, 16);
+	if (*at != ':')
+		return false;
+	ret->minor = strtoul(at + 1, &at, 16);
+	ret->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	restore_line_ends(at);
+	ret->name = *at && strncmp(at, "[anon:", 6) != 0 ? at : "//anon";
+	return true;
+}
+
+static void add_mappings(struct existing *existing, pid_t pid, char *maps)
+{
+	for (char *line; (line = strsep(&maps, "\n"));) {
+		struct prec_sideband body;
+		uint16_t misc = PERF_RECORD_MISC_USER;
+
+		if (!existing_parse_mapping(line, &body))
+			continue;
+		if (!(body.prot & PROT_EXEC)) {
+			if (!existing->data_mappings)
+				continue;
+			misc |= PERF_RECORD_MISC_MMAP_DATA;
+		}
+		body.pid = body.tid = pid;
+		existing_add_record(existing, PERF_RECORD_MMAP2, misc, &body);
+	}
+}
+
+/* A thread that has exited has no mappings to show, even the first: ask each in turn. */
+static int add_address_space(struct existing *existing, pid_t pid, const struct pid_set *threads,
+			     struct prec_error *err)
+{
+	struct prec_buf maps = { 0 };
+	int result = 0;
+
+	for (size_t i = 0; i < threads->count; i++) {
+		char path[48];
+
+		snprintf(path, sizeof(path), "/proc/%d/task/%d/maps", pid, threads->items[i]);
+		int cause = prec_read_file(path, MAX_MAPS_BYTES, &maps) ? errno : 0;
+
+		if (cause == ENOENT || cause == ESRCH || (!cause && !maps.size))
+			continue;
+		if (cause == EACCES || cause == EPERM)
+			existing->hidden++;
+		else if (cause)
+			result = prec_fail_os(err, cause, "cannot read %s", path);
+		else
+			add_mappings(existing, pid, (char *)maps.data);
+		break;
+	}
+	prec_buf_free(&maps);
+	return result;
+}
+
+int existing_add_process(struct existing *existing, pid_t pid, struct prec_error *err)
+{
+	struct pid_set threads = { 0 };
+	int result = add_threads(existing, pid, &threads, err);
+
+	if (!result)
+		result = add_address_space(existing, pid, &threads, err);
+	pid_set_free(&threads);
+	return !result && existing->records.failed ? prec_fail_memory(err) : result;
+}
+
+/* @path has room for PATH_MAX bytes, and the cgroup's own name starts at @root_length. */
+static int add_cgroup_tree(struct existing *existing, char *path, size_t root_length,
+			   struct prec_error *err)
+{
+	size_t length = strlen(path);
+	DIR *folder = opendir(path);
+	struct stat st;
+	int result = 0;
+
+	if (!folder)
+		return errno == ENOMEM ? prec_fail_memory(err) : 0;
+	if (fstat(dirfd(folder), &st) == 0) {
+		/* A cgroup's id is the inode number of its folder. */
+		struct prec_sideband body = {
+			.id = st.st_ino,
+			.name = length > root_length ? path + root_length : "/",
+		};
+
+		existing_add_record(existing, PERF_RECORD_CGROUP, 0, &body);
+	}
+	for (const struct dirent *entry; !result && (entry = readdir(folder));) {
+		size_t room = PATH_MAX - length;
+
+		if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
+		    strcmp(entry->d_name, "..") == 0)
+			continue;
+		if ((size_t)snprintf(path + length, room, "/%s", entry->d_name) < room)
+			result = add_cgroup_tree(existing, path, root_length, err);
+	}
+	closedir(folder);
+	return result;
+}
+
+int existing_add_cgroups(struct existing *existing, struct prec_error *err)
+{
+	char path[PATH_MAX];
+
+	if (cgroup_find_mount(path, err) || add_cgroup_tree(existing, path, strlen(path), err))
+		return -1;
+	return existing->records.failed ? prec_fail_memory(err) : 0;
+}

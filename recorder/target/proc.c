@@ -1,0 +1,186 @@
+#include "recorder/target/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recorder/clock.h"
+
+/* Fields of a stat file, numbered as in proc(5). */
+enum {
+	STAT_PARENT = 4,
+	STAT_USER = 14,
+	STAT_SYSTEM = 15,
+	STAT_CHILDREN_USER = 16,
+	STAT_CHILDREN_SYSTEM = 17,
+	STAT_THREADS = 20,
+	STAT_START = 22,
+};
+
+int pid_set_add(struct pid_set *set, pid_t pid, struct prec_error *err)
+{
+	if (!prec_grow(set->items, set->capacity, set->count + 1))
+		return prec_fail_memory(err);
+	set->items[set->count++] = pid;
+	return 0;
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+void pid_set_sort(struct pid_set *set)
+{
+	size_t kept = 0;
+
+	if (set->count)
+		qsort(set->items, set->count, sizeof(pid_t), compare_pids);
+	for (size_t i = 0; i < set->count; i++)
+		if (!kept || set->items[i] != set->items[kept - 1])
+			set->items[kept++] = set->items[i];
+	set->count = kept;
+}
+
+bool pid_set_has(const struct pid_set *sorted, pid_t pid)
+{
+	return sorted->count &&
+	       bsearch(&pid, sorted->items, sorted->count, sizeof(pid_t), compare_pids);
+}
+
+void pid_set_free(struct pid_set *set)
+{
+	free(set->items);
+	*set = (struct pid_set){ 0 };
+}
+
+static int list_numbered(const char *path, struct pid_set *out, struct prec_error *err)
+{
+	DIR *folder = opendir(path);
+	int result = 0;
+
+	if (!folder && (errno == ENOENT || errno == ESRCH || errno == EACCES || errno == EPERM))
+		return 0;
+	if (!folder)
+		return prec_fail_os(err, errno, "cannot list %s", path);
+	for (const struct dirent *entry; !result && (entry = readdir(folder));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0)
+			result = pid_set_add(out, pid, err);
+	}
+	closedir(folder);
+	return result;
+}
+
+int proc_list_processes(struct pid_set *out, struct prec_error *err)
+{
+	return list_numbered("/proc", out, err);
+}
+
+int proc_list_threads(pid_t pid, struct pid_set *out, struct prec_error *err)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_numbered(path, out, err);
+}
+
+bool proc_is_ours(void)
+{
+	char number[16] = "";
+
+	return readlink("/proc/self", number, sizeof(number) - 1) > 0 &&
+	       strtol(number, NULL, 10) == getpid();
+}
+
+bool proc_sees_every_task(void)
+{
+	const ino_t first_namespace = 0xeffffffc;
+	struct stat st;
+
+	return stat("/proc/self/ns/pid", &st) || st.st_ino == first_namespace;
+}
+
+bool proc_read_start(const char *path, char *text, size_t room)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+	ssize_t size = read(fd, text, room - 1);
+
+	close(fd);
+	if (size <= 0)
+		return false;
+	text[size] = '\0';
+	return true;
+}
+
+bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
+{
+	uint64_t fields[STAT_START + 1], tick_ns = SECOND / sysconf(_SC_CLK_TCK);
+	char path[48], text[1024];
+
+	if (whole_process)
+		snprintf(path, sizeof(path), "/proc/%d/stat", tid);
+	else
+		snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
+	if (!proc_read_start(path, text, sizeof(text)))
+		return false;
+
+	/* The name can hold any byte, brackets included. */
+	char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+
+	if (!name || !name_end || strlen(name_end) < 3)
+		return false;
+	char *next = name_end + 3;
+
+	for (size_t i = STAT_PARENT; i <= STAT_START; i++)
+		fields[i] = strtoull(next, &next, 10);
+	*ret = (struct task_stat){
+		.state = name_end[2],
+		.parent = (pid_t)fields[STAT_PARENT],
+		.threads = (long)fields[STAT_THREADS],
+		.user_ns = fields[STAT_USER] * tick_ns,
+		.system_ns = fields[STAT_SYSTEM] * tick_ns,
+		.children_user_ns = fields[STAT_CHILDREN_USER] * tick_ns,
+		.children_system_ns = fields[STAT_CHILDREN_SYSTEM] * tick_ns,
+		.start_ns = fields[STAT_START] * tick_ns,
+	};
+	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)(name_end - name - 1), name + 1);
+	return true;
+}
+
+bool proc_may_have_children(pid_t tid)
+{
+	char path[48], text[2];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", tid, tid);
+	return access(path, R_OK) != 0 || proc_read_start(path, text, sizeof(text));
+}
+
+const char *proc_status_field(const char *status, const char *key)
+{
+	char label[32];
+
+	/* The kernel escapes line ends in the task's name, so a name cannot pose as a field. */
+	snprintf(label, sizeof(label), "\n%s:", key);
+	const char *line = strstr(status, label);
+
+	return line ? line + strlen(label) : "";
+}
+
+pid_t proc_process_of(pid_t tid)
+{
+	char path[32], text[512];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	if (!proc_read_start(path, text, sizeof(text)))
+		return 0;
+	return (pid_t)strtol(proc_status_field(text, "Tgid"), NULL, 10);
+}

@@ -1,0 +1,187 @@
+#include "recorder/target/targets.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool targets_are_named(const struct options *options)
+{
+	return options->pids.count || options->tids.count || options->user;
+}
+
+static int find_user(const char *name, uid_t *ret, struct prec_error *err)
+{
+	char *end;
+	unsigned long number = strtoul(name, &end, 10);
+
+	if (end != name && !*end && number < (uid_t)-1) {
+		*ret = (uid_t)number;
+		return 0;
+	}
+
+	/* getpwnam() would need the shared libraries that a static rec is meant to do without. */
+	FILE *file = fopen("/etc/passwd", "re");
+	const struct passwd *entry = NULL;
+
+	while (file && (entry = fgetpwent(file)) && strcmp(entry->pw_name, name) != 0)
+		continue;
+	if (file)
+		fclose(file);
+	if (entry) {
+		*ret = entry->pw_uid;
+		return 0;
+	}
+	prec_error_set(err, PREC_ERROR_ARGUMENT, 0, "there is no user called %s in /etc/passwd",
+		       name);
+	prec_error_remedy(err, "give the user's number, as in -u \"$(id -u NAME)\"");
+	return -1;
+}
+
+static int add_process(struct targets *targets, pid_t pid, struct prec_error *err)
+{
+	if (pid_set_add(&targets->processes, pid, err))
+		return -1;
+	return proc_list_threads(pid, &targets->threads, err);
+}
+
+/* A process that may not be traced, such as a setuid one, shows as root's and is passed over. */
+static bool belongs_to(pid_t pid, uid_t user)
+{
+	char path[32];
+	struct stat st;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	return stat(path, &st) == 0 && st.st_uid == user;
+}
+
+static int add_processes_of_user(struct targets *targets, struct prec_error *err)
+{
+	struct pid_set all = { 0 };
+	int result = proc_list_processes(&all, err);
+
+	for (size_t i = 0; !result && i < all.count; i++)
+		if (all.items[i] != getpid() && belongs_to(all.items[i], targets->user))
+			result = add_process(targets, all.items[i], err);
+	pid_set_free(&all);
+	return result;
+}
+
+static int list(struct targets *targets, struct prec_error *err)
+{
+	const struct options *options = targets->options;
+
+	for (size_t i = 0; i < options->pids.count; i++) {
+		pid_t process = proc_process_of(options->pids.items[i]);
+
+		if (process && add_process(targets, process, err))
+			return -1;
+	}
+	for (size_t i = 0; i < options->tids.count; i++) {
+		pid_t tid = options->tids.items[i], process = proc_process_of(tid);
+
+		if (process && (pid_set_add(&targets->processes, process, err) ||
+				pid_set_add(&targets->threads, tid, err)))
+			return -1;
+	}
+	if (options->user && add_processes_of_user(targets, err))
+		return -1;
+	pid_set_sort(&targets->processes);
+	pid_set_sort(&targets->threads);
+	return 0;
+}
+
+static int check_exist(const struct pid_list *pids, const char *what, struct prec_error *err)
+{
+	for (size_t i = 0; i < pids->count; i++)
+		if (!proc_process_of(pids->items[i]))
+			return prec_fail(err, PREC_ERROR_ARGUMENT, "there is no %s %d", what,
+					 pids->items[i]);
+	return 0;
+}
+
+int targets_init(struct targets *targets, const struct options *options, struct prec_error *err)
+{
+	*targets = (struct targets){ .options = options };
+	if (targets_are_named(options) && !proc_is_ours()) {
+		prec_error_set(
+			err, PREC_ERROR_SYSTEM, 0,
+			"-p, -t and -u need /proc, which is missing or is another pid namespace's");
+		prec_error_remedy(err, "mount this one's, as `unshare --mount-proc` does");
+		return -1;
+	}
+	if (options->user && find_user(options->user, &targets->user, err))
+		return -1;
+	if (check_exist(&options->pids, "process", err) ||
+	    check_exist(&options->tids, "thread", err) || list(targets, err))
+		return -1;
+	if (options->user && !targets->threads.count)
+		return prec_fail(err, PREC_ERROR_ARGUMENT, "user %s has no process to attach to",
+				 options->user);
+	return 0;
+}
+
+void targets_deinit(struct targets *targets)
+{
+	pid_set_free(&targets->processes);
+	pid_set_free(&targets->threads);
+}
+
+int targets_refresh(struct targets *targets, struct pid_set *newcomers, struct prec_error *err)
+{
+	struct targets fresh = { .options = targets->options, .user = targets->user };
+	int result = list(&fresh, err);
+
+	for (size_t i = 0; !result && i < fresh.threads.count; i++)
+		if (!pid_set_has(&targets->threads, fresh.threads.items[i]))
+			result = pid_set_add(newcomers, fresh.threads.items[i], err);
+
+	/* A listing can skip a thread while others exit, so those seen before are kept. */
+	for (size_t i = 0; !result && i < targets->threads.count; i++)
+		result = pid_set_add(&fresh.threads, targets->threads.items[i], err);
+	pid_set_sort(&fresh.threads);
+	targets_deinit(targets);
+	*targets = fresh;
+	return result;
+}
+
+bool targets_are_alive(const struct targets *targets)
+{
+	bool by_thread = targets->options->tids.count;
+	const struct pid_set *set = by_thread ? &targets->threads : &targets->processes;
+
+	for (size_t i = 0; i < set->count; i++) {
+		struct task_stat task;
+
+		/* A process whose first thread has exited shows as a zombie while the rest run. */
+		if (proc_read_stat(set->items[i], false, &task) &&
+		    (task.state != 'Z' || (!by_thread && task.threads > 1)))
+			return true;
+	}
+	return false;
+}
+
+bool targets_may_have_children(const struct targets *targets)
+{
+	for (size_t i = 0; i < targets->threads.count; i++)
+		if (proc_may_have_children(targets->threads.items[i]))
+			return true;
+	return false;
+}
+
+bool targets_cpu_time(const struct targets *targets, bool with_children, uint64_t *user_ns,
+		      uint64_t *system_ns)
+{
+	*user_ns = *system_ns = 0;
+	if (targets->options->tids.count || targets->options->user)
+		return false;
+	for (size_t i = 0; i < targets->processes.count; i++) {
+		struct task_stat task;
+
+		if (!proc_read_stat(targets->processes.items[i], true, &task))
+			return false;
+		*user_ns += task.user_ns + (with_children ? task.children_user_ns : 0);
+		*system_ns += task.system_ns + (with_children ? task.children_system_ns : 0);
+	}
+	return targets->processes.count;
+}

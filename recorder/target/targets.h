@@ -1,0 +1,32 @@
+/* The running tasks that -p, -t and -u name. */
+#pragma once
+
+#include "recorder/options/options.h"
+#include "recorder/target/proc.h"
+
+struct targets {
+	const struct options *options;
+	uid_t user;
+	struct pid_set processes; /* Those that `threads` belong to. */
+	struct pid_set threads;	  /* As last listed, sorted. */
+};
+
+/* Whether the options name any. */
+bool targets_are_named(const struct options *options);
+
+/* List them for the first time. One that does not exist is an error. */
+int targets_init(struct targets *targets, const struct options *options, struct prec_error *err);
+void targets_deinit(struct targets *targets);
+
+/* List them again, and append to @newcomers the threads that were not there last time. */
+int targets_refresh(struct targets *targets, struct pid_set *newcomers, struct prec_error *err);
+
+/* Whether any of those listed has not exited. */
+bool targets_are_alive(const struct targets *targets);
+
+/* False only if none of those listed has a child now. */
+bool targets_may_have_children(const struct targets *targets);
+
+/* The CPU time that the processes have used so far. False unless all can still be asked. */
+bool targets_cpu_time(const struct targets *targets, bool with_children, uint64_t *user_ns,
+		      uint64_t *system_ns);
