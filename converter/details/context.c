@@ -1,0 +1,223 @@
+/* The shared side of details/. A table is opened when it gets its first row. */
+#include "converter/details/context.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const table_names[DETAIL_TABLE_COUNT] = {
+	[DETAIL_BPF_PROGRAMS] = "bpf_programs",
+	[DETAIL_BRANCHES] = "branch_rows",
+	[DETAIL_CGROUPS] = "cgroups",
+	[DETAIL_COUNTS] = "count_rows",
+	[DETAIL_KERNEL_SYMBOLS] = "kernel_symbols",
+	[DETAIL_LOSSES] = "losses",
+	[DETAIL_MEMORY_ACCESSES] = "memory_accesses",
+	[DETAIL_NAMESPACES] = "namespaces",
+	[DETAIL_OFF_CPU] = "off_cpu",
+	[DETAIL_PAYLOADS] = "payloads",
+	[DETAIL_REGISTERS] = "registers",
+	[DETAIL_SAMPLE_COUNTS] = "sample_count_rows",
+	[DETAIL_SAMPLE_DETAILS] = "sample_details",
+	[DETAIL_SYSCALLS] = "syscalls",
+	[DETAIL_TEXT_POKES] = "text_pokes",
+	[DETAIL_WAKEUPS] = "wakeups",
+};
+
+/* @machine is what `uname -m` said. */
+static enum detail_arch arch_of(const char *machine)
+{
+	static const struct {
+		const char *pattern;
+		enum detail_arch arch;
+	} machines[] = {
+		{ "x86_64", ARCH_X86_64 },   { "i[3-6]86", ARCH_I386 }, { "aarch64*", ARCH_ARM64 },
+		{ "arm64", ARCH_ARM64 },     { "arm*", ARCH_ARM },	{ "ppc64*", ARCH_PPC64 },
+		{ "riscv64", ARCH_RISCV64 }, { "s390x", ARCH_S390X },
+	};
+
+	for (size_t i = 0; machine && i < PREC_COUNT_OF(machines); i++)
+		if (!fnmatch(machines[i].pattern, machine, 0))
+			return machines[i].arch;
+	return ARCH_OTHER;
+}
+
+static int find_complete_tracepoints(struct detail_context *ctx, struct prec_error *err)
+{
+	struct prec_intern seen = { 0 };
+	struct prec_buf key = { 0 };
+	int result = 0;
+
+	for (size_t i = 0; i < ctx->events->count && !result; i++) {
+		const struct prec_event *event = &ctx->events->items[i];
+		size_t before = seen.count;
+
+		if (!event->tracepoint || !(event->attr.sample_type & PERF_SAMPLE_RAW) ||
+		    event->attr.freq || event->attr.sample_period != 1)
+			continue;
+		key.size = 0;
+		prec_buf_printf(&key, "%s\n%s\n%s", event->tracepoint,
+				event->cgroup ? event->cgroup : "",
+				event->filter ? event->filter : "");
+		if (key.failed || prec_intern_add(&seen, key.data, key.size) < 0)
+			result = prec_fail_memory(err);
+		ctx->traits[i].complete = seen.count > before;
+	}
+	prec_buf_free(&key);
+	prec_intern_free(&seen);
+	return result;
+}
+
+/* rec says so. In a perf.data, only the command line tells what the user asked for. */
+static uint64_t asked_registers(const struct prec_definitions *defs, const struct prec_event *event)
+{
+	const char *command = prec_definitions_fact(defs, PREC_FACT_COMMAND);
+	uint64_t mask;
+
+	if (event->flags & PREC_EVENT_UNWIND_REGS)
+		return 0;
+	if (!(event->attr.sample_type & PERF_SAMPLE_STACK_USER))
+		return UINT64_MAX;
+	if (prec_definitions_number(defs, PREC_FACT_USER_REGS, &mask))
+		return mask;
+	return command && strstr(command, "--user-regs") ? UINT64_MAX : 0;
+}
+
+int detail_context_init(struct detail_context *ctx, struct conversion *conversion,
+			struct prec_error *err)
+{
+	const struct prec_definitions *defs = &conversion_recording(conversion)->defs;
+	const struct prec_events *events = &defs->events;
+
+	*ctx = (struct detail_context){
+		.conversion = conversion,
+		.defs = defs,
+		.events = events,
+		.traits = calloc(events->count + 1, sizeof(*ctx->traits)),
+		.recording_id = conversion_recording_id(conversion),
+		.arch = arch_of(prec_definitions_fact(defs, PREC_FACT_ARCH)),
+	};
+	if (!ctx->traits)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < events->id_count; i++)
+		if (events->ids[i].tid > 0 && events->ids[i].event < events->count)
+			ctx->traits[events->ids[i].event].per_task = true;
+	for (size_t i = 0; i < events->count; i++) {
+		ctx->traits[i].per_task |= events->items[i].attr.enable_on_exec;
+		ctx->traits[i].asked_registers = asked_registers(defs, &events->items[i]);
+	}
+	return find_complete_tracepoints(ctx, err);
+}
+
+void detail_context_deinit(struct detail_context *ctx)
+{
+	free(ctx->traits);
+}
+
+int detail_add(struct detail_context *ctx, enum detail_table table, const struct value *row,
+	       size_t count, struct prec_error *err)
+{
+	if (!ctx->tables[table])
+		ctx->tables[table] =
+			table_open(conversion_database(ctx->conversion), table_names[table], err);
+	return ctx->tables[table] ? table_add(ctx->tables[table], row, count, err) : -1;
+}
+
+int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,
+		       struct prec_bytes bytes, struct prec_error *err)
+{
+	struct value row[] = { value_id(sample_id), value_string(kind),
+			       value_blob(bytes.data, bytes.size) };
+
+	return bytes.size ? DETAIL_ADD(ctx, DETAIL_PAYLOADS, row, err) : 0;
+}
+
+struct value detail_event_id(const struct detail_context *ctx, int64_t index)
+{
+	if (index < 0 || (size_t)index >= ctx->events->count)
+		return value_null();
+	return value_id(conversion_event_id(ctx->conversion, index));
+}
+
+struct value detail_time(const struct prec_record *record)
+{
+	const struct prec_sample *sample = &record->sample;
+	bool timed = (sample->fields & PERF_SAMPLE_TIME) && !record->restated;
+
+	return value_int_if(timed && sample->time && sample->time != UINT64_MAX, sample->time);
+}
+
+struct value detail_cpu(const struct prec_record *record)
+{
+	int32_t cpu = record->sample.fields & PERF_SAMPLE_CPU ? (int32_t)record->sample.cpu
+							      : record->ring;
+
+	return value_int_if(cpu >= 0, cpu);
+}
+
+bool detail_is_tracepoint(const struct prec_event *event, const char *name)
+{
+	size_t length = strlen(name);
+
+	if (event->tracepoint)
+		return !strcmp(event->tracepoint, name);
+	/* As typed, it can go on with modifiers or terms. */
+	return event->attr.type == PERF_TYPE_TRACEPOINT && event->name &&
+	       !strncmp(event->name, name, length) &&
+	       (!event->name[length] || strchr(":/", event->name[length]));
+}
+
+struct value detail_words(struct word_list *room, const struct flag_word *words, uint64_t flags)
+{
+	size_t length = 0;
+
+	for (; words->word && length < sizeof(room->text); words++)
+		if (flags & words->bits)
+			length += snprintf(room->text + length, sizeof(room->text) - length, "%s%s",
+					   length ? "," : "", words->word);
+	return length ? value_string(room->text) : value_null();
+}
+
+void *state_get(struct prec_map *states, uint64_t key, size_t size, struct prec_error *err)
+{
+	void *state = state_find(states, key);
+
+	if (state)
+		return state;
+	state = calloc(1, size);
+	uint64_t *slot = state ? prec_map_insert(states, key) : NULL;
+
+	if (!slot) {
+		free(state);
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	*slot = (uintptr_t)state;
+	return state;
+}
+
+void state_drop(struct prec_map *states, uint64_t key)
+{
+	void *state = state_find(states, key);
+
+	if (state) {
+		prec_map_remove(states, key);
+		free(state);
+	}
+}
+
+void *state_next(const struct prec_map *states, size_t *position)
+{
+	struct prec_map_slot *slot = prec_map_next(states, position);
+
+	return slot ? prec_map_pointer(&slot->value) : NULL;
+}
+
+void states_free(struct prec_map *states)
+{
+	void *state;
+
+	for (size_t position = 0; (state = state_next(states, &position));)
+		free(state);
+	prec_map_free(states);
+}

@@ -1,0 +1,122 @@
+/* What the files of details/ share: the recording, the tables, and values for their rows. */
+#pragma once
+
+#include "converter/conversion.h"
+#include "converter/tables/table.h"
+#include "libformat/reader/recording.h"
+#include "libformat/record/record.h"
+
+enum detail_table {
+	DETAIL_BPF_PROGRAMS,
+	DETAIL_BRANCHES,
+	DETAIL_CGROUPS,
+	DETAIL_COUNTS,
+	DETAIL_KERNEL_SYMBOLS,
+	DETAIL_LOSSES,
+	DETAIL_MEMORY_ACCESSES,
+	DETAIL_NAMESPACES,
+	DETAIL_OFF_CPU,
+	DETAIL_PAYLOADS,
+	DETAIL_REGISTERS,
+	DETAIL_SAMPLE_COUNTS,
+	DETAIL_SAMPLE_DETAILS,
+	DETAIL_SYSCALLS,
+	DETAIL_TEXT_POKES,
+	DETAIL_WAKEUPS,
+	DETAIL_TABLE_COUNT,
+};
+
+/* In the order of the columns of syscall_numbers.def. */
+enum detail_arch {
+	ARCH_X86_64,
+	ARCH_I386,
+	ARCH_ARM64,
+	ARCH_ARM,
+	ARCH_RISCV64,
+	ARCH_PPC64,
+	ARCH_S390X,
+	ARCH_OTHER,
+};
+
+struct event_traits {
+	bool per_task; /* It is known to have followed threads, rather than whole CPUs. */
+	bool complete; /* It sampled every occurrence, and no earlier event sampled the same. */
+	uint64_t asked_registers; /* Its other user registers only came with stack copies. */
+};
+
+struct detail_context {
+	struct conversion *conversion;
+	const struct prec_definitions *defs;
+	const struct prec_events *events;
+	struct event_traits *traits; /* One for each event. */
+	int64_t recording_id;
+	enum detail_arch arch;
+	/*
+	 * How many times records have gone missing so far. Two records that are seen with
+	 * different values need not be each other's partners.
+	 */
+	uint64_t holes;
+	struct table *tables[DETAIL_TABLE_COUNT];
+};
+
+/* Call detail_context_deinit() whatever the result. */
+int detail_context_init(struct detail_context *ctx, struct conversion *conversion,
+			struct prec_error *err);
+void detail_context_deinit(struct detail_context *ctx);
+
+int detail_add(struct detail_context *ctx, enum detail_table table, const struct value *row,
+	       size_t count, struct prec_error *err);
+
+#define DETAIL_ADD(ctx, table, row, err) detail_add(ctx, table, row, PREC_COUNT_OF(row), err)
+
+/* Keep bytes of a sample that nothing decodes. */
+int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,
+		       struct prec_bytes bytes, struct prec_error *err);
+
+/* The id of event number @index; NULL for one that the recording lacks, such as -1. */
+struct value detail_event_id(const struct detail_context *ctx, int64_t index);
+
+/* NULL unless the record has a time of its own: those that a recorder makes up have 0. */
+struct value detail_time(const struct prec_record *record);
+struct value detail_cpu(const struct prec_record *record);
+
+static inline struct value detail_thread_id(const struct task *task)
+{
+	return value_id(task ? task->id : 0);
+}
+
+/* Whether @event is the tracepoint "system:name", even if the recording has no format for it. */
+bool detail_is_tracepoint(const struct prec_event *event, const char *name);
+
+/* Item @index of an array of names that may have holes; NULL beyond its end. */
+#define DETAIL_NAME(names, index) ((index) < PREC_COUNT_OF(names) ? (names)[index] : NULL)
+
+/* A word that applies if any of these bits is set. A list of them ends with an empty entry. */
+struct flag_word {
+	uint64_t bits;
+	const char *word;
+};
+
+/* Room for all the words of any one list. */
+struct word_list {
+	char text[96];
+};
+
+/* The words that apply to @flags, joined by commas in @room; NULL if none does. */
+struct value detail_words(struct word_list *room, const struct flag_word *words, uint64_t flags);
+
+/*
+ * A map can hold a malloc'ed state for each key, such as a thread's open interval. An absent one
+ * is made, zeroed; NULL if memory ran out.
+ */
+void *state_get(struct prec_map *states, uint64_t key, size_t size, struct prec_error *err);
+void state_drop(struct prec_map *states, uint64_t key);
+void states_free(struct prec_map *states);
+
+static inline void *state_find(const struct prec_map *states, uint64_t key)
+{
+	return prec_map_pointer(prec_map_find(states, key));
+}
+
+/* Visit each: start with *position at 0, and stop at NULL. */
+void *state_next(const struct prec_map *states, size_t *position);

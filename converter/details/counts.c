@@ -1,0 +1,243 @@
+/*
+ * Counts come as differences already, and all those of one interval with one time. What is added
+ * here is the estimate for a counter that had to share the PMU.
+ */
+#include "converter/details/counts.h"
+
+#include <stdlib.h>
+
+#include "converter/details/sample_counts.h"
+
+#define LOADS(cache) PERF_COUNT_HW_CACHE_##cache
+#define LOAD_MISSES(cache) (LOADS(cache) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
+
+struct counted_event {
+	const char
+		*quantity; /* NULL if no metric uses it, or if an earlier event counts the same. */
+	char modes[4];	   /* Empty for all. */
+	bool multiplexed;  /* Whether time that it did not run was time that it missed. */
+};
+
+struct count {
+	int64_t event;
+	struct value time, interval, cpu, tid;
+	uint64_t value;
+	struct value enabled, running;
+	bool may_scale;
+};
+
+/* The names are those that the metrics view uses. */
+static const struct {
+	uint32_t type;
+	uint64_t config;
+	const char *name;
+} quantities[] = {
+	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, "clock" },
+	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, "clock" },
+	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, "context-switches" },
+	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, "cpu-migrations" },
+	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, "page-faults" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cycles" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, "instructions" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, "stalled-cycles-frontend" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, "stalled-cycles-backend" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branches" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, "branch-misses" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, "cache-references" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, "cache-misses" },
+	{ PERF_TYPE_HW_CACHE, LOADS(L1D), "L1-dcache-loads" },
+	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(L1D), "L1-dcache-load-misses" },
+	{ PERF_TYPE_HW_CACHE, LOADS(L1I), "L1-icache-loads" },
+	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(L1I), "L1-icache-load-misses" },
+	{ PERF_TYPE_HW_CACHE, LOADS(LL), "LLC-loads" },
+	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(LL), "LLC-load-misses" },
+	{ PERF_TYPE_HW_CACHE, LOADS(DTLB), "dTLB-loads" },
+	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(DTLB), "dTLB-load-misses" },
+	{ PERF_TYPE_HW_CACHE, LOADS(ITLB), "iTLB-loads" },
+	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(ITLB), "iTLB-load-misses" },
+};
+
+/* On a hybrid CPU, the PMU of the kind of core that a generic event counts on; else 0. */
+static uint32_t core_pmu(const struct prec_attr *attr)
+{
+	bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+
+	return generic ? attr->config >> 32 : 0;
+}
+
+static struct counted_event describe(const struct prec_event *event, bool per_task)
+{
+	const struct prec_attr *attr = &event->attr;
+	struct counted_event counted = { 0 };
+	size_t length = 0;
+
+	if (event->flags & PREC_EVENT_TOOL)
+		return counted;
+	/* A thread that runs on one kind of core is enabled, but not running, on the other. */
+	counted.multiplexed =
+		attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+		attr->type != PERF_TYPE_BREAKPOINT && !(event->flags & PREC_EVENT_SNAPSHOT) &&
+		!(core_pmu(attr) && per_task);
+	for (size_t i = 0; i < PREC_COUNT_OF(quantities); i++)
+		if (attr->type == quantities[i].type &&
+		    attr->config == (quantities[i].config | (uint64_t)core_pmu(attr) << 32))
+			counted.quantity = quantities[i].name;
+
+	if (!counted.quantity || !strcmp(counted.quantity, "clock") ||
+	    !(attr->exclude_user || attr->exclude_kernel || attr->exclude_hv))
+		return counted;
+	if (!attr->exclude_user)
+		counted.modes[length++] = 'u';
+	if (!attr->exclude_kernel)
+		counted.modes[length++] = 'k';
+	if (!attr->exclude_hv)
+		counted.modes[length] = 'h';
+	return counted;
+}
+
+int counts_begin(struct counts *c, const struct detail_context *ctx, struct prec_error *err)
+{
+	struct prec_intern seen = { 0 };
+	struct prec_buf key = { 0 };
+	int result = 0;
+
+	c->start_known = prec_definitions_number(ctx->defs, PREC_FACT_START_NS, &c->start_ns);
+	c->end_ns = c->start_ns;
+	c->events = calloc(ctx->events->count + 1, sizeof(*c->events));
+	if (!c->events)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < ctx->events->count && !result; i++) {
+		const struct prec_event *event = &ctx->events->items[i];
+		struct counted_event *counted = &c->events[i];
+		size_t before = seen.count;
+
+		*counted = describe(event, ctx->traits[i].per_task);
+		if (!counted->quantity)
+			continue;
+		key.size = 0;
+		prec_buf_printf(&key, "%s %s %u %s", counted->quantity, counted->modes,
+				core_pmu(&event->attr), event->cgroup ? event->cgroup : "");
+		if (key.failed || prec_intern_add(&seen, key.data, key.size) < 0)
+			result = prec_fail_memory(err);
+		if (seen.count == before)
+			counted->quantity = NULL;
+	}
+	prec_buf_free(&key);
+	prec_intern_free(&seen);
+	return result;
+}
+
+static int64_t estimate(uint64_t value, uint64_t enabled, uint64_t running)
+{
+	if (running >= enabled)
+		return value;
+	long double scaled = (long double)value * enabled / running + 0.5L;
+
+	return scaled < (long double)INT64_MAX ? (int64_t)scaled : INT64_MAX;
+}
+
+static int add_count(struct counts *c, struct detail_context *ctx, const struct count *count,
+		     struct prec_error *err)
+{
+	struct value event_id = detail_event_id(ctx, count->event);
+
+	if (event_id.type == VALUE_NULL) {
+		c->unknown++;
+		return 0;
+	}
+	const struct counted_event *event = &c->events[count->event];
+	bool ran = count->running.integer != 0;
+	bool counted = ran || count->value || count->running.type == VALUE_NULL ||
+		       (ctx->events->items[count->event].flags & PREC_EVENT_TOOL);
+	int64_t whole = count->value;
+
+	if (ran && count->may_scale && event->multiplexed)
+		whole = estimate(count->value, count->enabled.integer, count->running.integer);
+	struct value row[] = {
+		value_id(ctx->recording_id),
+		event_id,
+		count->time,
+		count->interval,
+		count->cpu,
+		count->tid,
+		value_int_if(counted, count->value),
+		count->enabled,
+		count->running,
+		value_int_if(counted, whole),
+		value_string(event->quantity),
+		value_string(event->modes[0] ? event->modes : NULL),
+	};
+
+	return DETAIL_ADD(ctx, DETAIL_COUNTS, row, err);
+}
+
+int counts_interval(struct counts *c, struct detail_context *ctx, const struct prec_record *record,
+		    struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	/* A sampling run's total can reach back into files that were rotated away. */
+	bool is_total = body->flags & PREC_COUNT_SAMPLED;
+
+	if (!is_total && body->time > c->end_ns) {
+		c->start_known |= c->end_ns != c->start_ns;
+		c->start_ns = c->end_ns;
+		c->end_ns = body->time;
+	}
+	struct count count = {
+		.event = body->event,
+		.time = value_int(body->time),
+		.interval = value_int_if(!is_total && c->start_known, c->end_ns - c->start_ns),
+		.cpu = value_int_if(body->cpu >= 0, body->cpu),
+		.tid = value_int_if(body->tid >= 0, body->tid),
+		.value = body->value,
+		.enabled = value_int(body->enabled),
+		.running = value_int(body->running),
+		.may_scale = true,
+	};
+
+	return add_count(c, ctx, &count, err);
+}
+
+int counts_thread_totals(struct counts *c, struct detail_context *ctx,
+			 const struct prec_record *record, struct prec_error *err)
+{
+	const struct prec_read *read = &record->sideband.read;
+
+	for (size_t i = 0; i < read->count; i++) {
+		const struct prec_id *id =
+			prec_events_find_id(ctx->events, prec_read_value(read, i).id);
+		/* A counter for one CPU is enabled, but not running, while its thread is elsewhere.
+		 */
+		struct count count = {
+			.event = event_of_reading(ctx, record, read, i),
+			.time = detail_time(record),
+			.cpu = id ? value_int_if(id->cpu >= 0, id->cpu) : value_null(),
+			.tid = value_int(record->sideband.tid),
+			.value = prec_read_value(read, i).value,
+			.may_scale = false,
+		};
+
+		if (read->format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+			count.enabled = value_int(read->enabled);
+		if (read->format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+			count.running = value_int(read->running);
+		if (add_count(c, ctx, &count, err))
+			return -1;
+	}
+	return 0;
+}
+
+int counts_end(const struct counts *c, struct detail_context *ctx, struct prec_error *err)
+{
+	if (!c->unknown)
+		return 0;
+	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "unknown_counter", "counts",
+				  c->unknown,
+				  "%llu counts are of counters that the recording does not define",
+				  (unsigned long long)c->unknown);
+}
+
+void counts_deinit(struct counts *c)
+{
+	free(c->events);
+}

@@ -1,0 +1,30 @@
+/*
+ * The detail tables: what only some recordings have, such as tracepoint fields, off-CPU time,
+ * branch stacks, counts and losses. The pipeline hands over every record in time order, after the
+ * machine has applied it. What is neither stored here nor used there is counted in `problems`.
+ */
+#pragma once
+
+#include "converter/conversion.h"
+
+struct details;
+struct prec_record;
+
+/* Call once the recording's events have their rows. Makes the tracepoints' tables. */
+int details_begin(struct conversion *conversion, struct details **ret, struct prec_error *err);
+
+/* Costs next to nothing for a sample that has no details. */
+int details_sample(struct details *details, const struct prec_record *record,
+		   const struct sample_keys *keys, struct prec_error *err);
+
+/* Any record but a sample. */
+int details_record(struct details *details, const struct prec_record *record,
+		   struct prec_error *err);
+
+/* The CPU time that losses and throttling stand for, at one sample in @interval_ns. */
+double details_lost_time(const struct details *details, double interval_ns);
+
+/* Write what is still open at @end_ns, and the problems. */
+int details_end(struct details *details, uint64_t end_ns, struct prec_error *err);
+
+void details_destroy(struct details *details);

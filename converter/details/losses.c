@@ -1,0 +1,216 @@
+/*
+ * A ring announces what it dropped in a LOST record, when it next has room. At exit perf reads the
+ * same drops again from each descriptor, and appends them as LOST_SAMPLES records without a time.
+ * So only the excess of that second report is a further loss: one that no ring lived to announce.
+ */
+#include "converter/details/losses.h"
+
+#include <stdlib.h>
+
+/* In a LOST_SAMPLES record's misc: perf's own BPF filter dropped them. */
+#define MISC_LOST_SAMPLES_BPF (1u << 15)
+
+struct event_losses {
+	uint64_t reported_at_exit;
+	uint64_t spells, throttled_ns;
+};
+
+struct loss {
+	const char *kind;
+	int64_t event;
+	struct value time, cpu, duration;
+	uint64_t count;
+};
+
+int losses_begin(struct losses *l, const struct detail_context *ctx, struct prec_error *err)
+{
+	l->events = calloc(ctx->events->count + 1, sizeof(*l->events));
+	return l->events ? 0 : prec_fail_memory(err);
+}
+
+static int add_loss(struct detail_context *ctx, const struct loss *loss, struct prec_error *err)
+{
+	struct value row[] = {
+		value_id(ctx->recording_id),
+		detail_event_id(ctx, loss->event),
+		loss->time,
+		loss->cpu,
+		value_string(loss->kind),
+		value_int(loss->count),
+		loss->duration,
+	};
+
+	return loss->count ? DETAIL_ADD(ctx, DETAIL_LOSSES, row, err) : 0;
+}
+
+static struct loss loss_of(const struct detail_context *ctx, const struct prec_record *record,
+			   const char *kind, uint64_t count)
+{
+	const struct prec_id *id = prec_events_find_id(ctx->events, record->sideband.id);
+	struct loss loss = { .kind = kind,
+			     .event = id ? (int64_t)id->event : record->event,
+			     .time = detail_time(record),
+			     .cpu = detail_cpu(record),
+			     .count = count };
+
+	if (loss.cpu.type == VALUE_NULL && id)
+		loss.cpu = value_int_if(id->cpu >= 0, id->cpu);
+	return loss;
+}
+
+static bool is_report_at_exit(const struct detail_context *ctx, const struct prec_record *record)
+{
+	if (record->sample.fields & PERF_SAMPLE_TIME)
+		return !record->sample.time;
+	return record->event >= 0 &&
+	       (ctx->events->items[record->event].attr.read_format & PREC_FORMAT_LOST);
+}
+
+static int take_lost_samples(struct losses *l, struct detail_context *ctx,
+			     const struct prec_record *record, struct prec_error *err)
+{
+	struct loss loss = loss_of(ctx, record, "hardware", record->sideband.lost);
+
+	if (record->misc & MISC_LOST_SAMPLES_BPF) {
+		loss.kind = "filter";
+	} else if (is_report_at_exit(ctx, record)) {
+		l->reported_at_exit += loss.count;
+		if (record->event >= 0)
+			l->events[record->event].reported_at_exit += loss.count;
+		return 0;
+	} else {
+		l->in_hardware += loss.count;
+	}
+	return add_loss(ctx, &loss, err);
+}
+
+static int add_spell(struct losses *l, struct detail_context *ctx, const struct loss *spell,
+		     struct prec_error *err)
+{
+	if (spell->event >= 0 && (size_t)spell->event < ctx->events->count) {
+		l->events[spell->event].spells++;
+		l->events[spell->event].throttled_ns += spell->duration.integer;
+	}
+	return add_loss(ctx, spell, err);
+}
+
+static int take_throttle(struct losses *l, struct detail_context *ctx,
+			 const struct prec_record *record, struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	struct loss *spell = state_find(&l->throttled, body->stream_id);
+
+	if (spell && record->type == PERF_RECORD_UNTHROTTLE &&
+	    body->time >= (uint64_t)spell->time.integer)
+		spell->duration = value_int(body->time - (uint64_t)spell->time.integer);
+	if (spell && add_spell(l, ctx, spell, err))
+		return -1;
+	state_drop(&l->throttled, body->stream_id);
+	if (record->type == PERF_RECORD_UNTHROTTLE)
+		return 0;
+
+	spell = state_get(&l->throttled, body->stream_id, sizeof(*spell), err);
+	if (!spell)
+		return -1;
+	*spell = loss_of(ctx, record, "throttle", 1);
+	spell->time = value_int(body->time);
+	return 0;
+}
+
+int losses_record(struct losses *l, struct detail_context *ctx, const struct prec_record *record,
+		  struct prec_error *err)
+{
+	if (record->type == PERF_RECORD_LOST_SAMPLES)
+		return take_lost_samples(l, ctx, record, err);
+	if (record->type != PERF_RECORD_LOST)
+		return take_throttle(l, ctx, record, err);
+
+	struct loss loss = loss_of(ctx, record, "ring", record->sideband.lost);
+
+	l->in_rings += loss.count;
+	ctx->holes += loss.count != 0;
+	return add_loss(ctx, &loss, err);
+}
+
+double losses_time(const struct losses *l, const struct detail_context *ctx, double interval_ns)
+{
+	uint64_t in_rings = l->in_rings > l->reported_at_exit ? l->in_rings : l->reported_at_exit;
+	double sum = interval_ns * ((double)in_rings + (double)l->in_hardware);
+
+	for (size_t i = 0; i < ctx->events->count; i++)
+		sum += (double)l->events[i].throttled_ns;
+	return sum;
+}
+
+static int add_unannounced(struct losses *l, struct detail_context *ctx, struct prec_error *err)
+{
+	if (l->reported_at_exit <= l->in_rings)
+		return 0;
+	struct loss loss = { .kind = "ring",
+			     .event = -1,
+			     .count = l->reported_at_exit - l->in_rings };
+
+	for (size_t i = 0; i < ctx->events->count; i++)
+		if (l->events[i].reported_at_exit == l->reported_at_exit)
+			loss.event = (int64_t)i;
+	l->in_rings = l->reported_at_exit;
+	return add_loss(ctx, &loss, err);
+}
+
+static int warn_of_throttling(const struct losses *l, struct detail_context *ctx,
+			      struct prec_error *err)
+{
+	for (size_t i = 0; i < ctx->events->count; i++) {
+		const struct event_losses *event = &l->events[i];
+		const char *name = ctx->events->items[i].name;
+
+		if (event->spells &&
+		    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, "throttled", name,
+				       event->spells,
+				       "the kernel throttled %s %llu times, for at least %.1f ms "
+				       "without samples; sample less often (-F or -c)",
+				       name ? name : "an event", (unsigned long long)event->spells,
+				       (double)event->throttled_ns / 1e6))
+			return -1;
+	}
+	return 0;
+}
+
+int losses_end(struct losses *l, struct detail_context *ctx, struct prec_error *err)
+{
+	const struct loss *spell;
+
+	for (size_t position = 0; (spell = state_next(&l->throttled, &position));)
+		if (add_spell(l, ctx, spell, err))
+			return -1;
+	/* A kernel can also count the periods that its timer was too slow for as lost. */
+	const char *cause = l->in_rings ? "because a ring buffer was full"
+					: "in a full ring buffer, or to too short a period";
+
+	if (add_unannounced(l, ctx, err))
+		return -1;
+	if (l->in_rings &&
+	    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, "lost_records", NULL,
+			       l->in_rings,
+			       "%llu records were lost %s; record with larger rings (-m) or fewer "
+			       "samples (-F or -c)",
+			       (unsigned long long)l->in_rings, cause))
+		return -1;
+	/* On a busy virtual machine the timer misses a few at any rate. */
+	bool is_material = l->in_hardware > conversion_samples(ctx->conversion) / 100;
+
+	if (l->in_hardware &&
+	    conversion_problem(ctx->conversion, err, is_material ? PROBLEM_WARNING : PROBLEM_NOTE,
+			       "lost_samples", NULL, l->in_hardware,
+			       "the PMU dropped, or the timer was too late for, %llu samples; "
+			       "sample less often (-F or -c), or fewer precise events at once",
+			       (unsigned long long)l->in_hardware))
+		return -1;
+	return warn_of_throttling(l, ctx, err);
+}
+
+void losses_deinit(struct losses *l)
+{
+	free(l->events);
+	states_free(&l->throttled);
+}

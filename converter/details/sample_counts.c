@@ -1,0 +1,140 @@
+/*
+ * A reading is a running total, and its delta is from the last reading of the same counter. An
+ * inherited event has one id but a counter in each thread, which starts at 0 when the thread does.
+ */
+#include "converter/details/sample_counts.h"
+
+/* The key of counters that belong to no one thread. */
+#define SHARED UINT64_MAX
+
+struct owner {
+	struct prec_map last; /* By counter. */
+	bool born_in_recording;
+};
+
+int64_t event_of_reading(const struct detail_context *ctx, const struct prec_record *record,
+			 const struct prec_read *read, size_t index)
+{
+	if (read->format & PERF_FORMAT_ID) {
+		const struct prec_id *id =
+			prec_events_find_id(ctx->events, prec_read_value(read, index).id);
+
+		if (id)
+			return id->event;
+	}
+	if (record->event < 0 || !(read->format & PERF_FORMAT_GROUP))
+		return record->event;
+	if (read->format & PERF_FORMAT_ID)
+		return -1;
+
+	/* A group is read in the order in which it was opened. */
+	uint32_t leader = ctx->events->items[record->event].leader;
+	size_t event = (leader ? leader - 1 : (size_t)record->event) + index;
+
+	return event < ctx->events->count && ctx->events->items[event].leader == leader
+		       ? (int64_t)event
+		       : -1;
+}
+
+static uint64_t counter_key(const struct prec_sample *sample, size_t index, size_t event)
+{
+	if (sample->read.format & PERF_FORMAT_ID)
+		return prec_read_value(&sample->read, index).id;
+	return prec_mix(prec_mix(sample->id | sample->identifier) ^ sample->cpu) ^ event;
+}
+
+int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
+			 const struct prec_record *record, int64_t sample_id,
+			 struct prec_error *err)
+{
+	const struct prec_sample *sample = &record->sample;
+	const struct prec_read *read = &sample->read;
+	bool inherited = ctx->events->items[record->event].attr.inherit;
+	struct owner *owner = state_get(&s->owners, inherited ? (uint32_t)sample->tid : SHARED,
+					sizeof(*owner), err);
+
+	if (!owner)
+		return -1;
+	for (size_t i = 0; i < read->count; i++) {
+		struct prec_read_value reading = prec_read_value(read, i);
+		int64_t event = event_of_reading(ctx, record, read, i);
+		struct value event_id = detail_event_id(ctx, event);
+		size_t counters = owner->last.count;
+
+		if (event_id.type == VALUE_NULL) {
+			s->unknown++;
+			continue;
+		}
+		uint64_t *last = prec_map_insert(&owner->last, counter_key(sample, i, event));
+
+		if (!last)
+			return prec_fail_memory(err);
+		bool is_first = owner->last.count > counters;
+		bool has_base = !is_first || !s->began_midway || owner->born_in_recording;
+		struct value row[] = {
+			value_id(sample_id),
+			event_id,
+			value_int(reading.value),
+			value_int_if(has_base && reading.value >= *last, reading.value - *last),
+			value_int_if(read->format & PERF_FORMAT_TOTAL_TIME_ENABLED, read->enabled),
+			value_int_if(read->format & PERF_FORMAT_TOTAL_TIME_RUNNING, read->running),
+			value_int_if(read->format & PREC_FORMAT_LOST, reading.lost),
+		};
+
+		*last = reading.value;
+		if (DETAIL_ADD(ctx, DETAIL_SAMPLE_COUNTS, row, err))
+			return -1;
+	}
+	return 0;
+}
+
+int sample_counts_fork(struct sample_counts *s, const struct prec_record *record,
+		       struct prec_error *err)
+{
+	if (record->restated) {
+		s->began_midway = true;
+		return 0;
+	}
+	/* This one describes a thread that already ran. */
+	if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
+		return 0;
+	sample_counts_exit(s, record->sideband.tid);
+	if (!s->began_midway)
+		return 0;
+	struct owner *owner =
+		state_get(&s->owners, (uint32_t)record->sideband.tid, sizeof(*owner), err);
+
+	if (!owner)
+		return -1;
+	owner->born_in_recording = true;
+	return 0;
+}
+
+void sample_counts_exit(struct sample_counts *s, int32_t tid)
+{
+	struct owner *owner = state_find(&s->owners, (uint32_t)tid);
+
+	if (owner)
+		prec_map_free(&owner->last);
+	state_drop(&s->owners, (uint32_t)tid);
+}
+
+int sample_counts_end(const struct sample_counts *s, struct detail_context *ctx,
+		      struct prec_error *err)
+{
+	if (!s->unknown)
+		return 0;
+	return conversion_problem(
+		ctx->conversion, err, PROBLEM_NOTE, "unknown_counter", "sample_counts", s->unknown,
+		"%llu readings are of counters that the recording does not define",
+		(unsigned long long)s->unknown);
+}
+
+void sample_counts_deinit(struct sample_counts *s)
+{
+	struct owner *owner;
+
+	for (size_t position = 0; (owner = state_next(&s->owners, &position));)
+		prec_map_free(&owner->last);
+	states_free(&s->owners);
+}

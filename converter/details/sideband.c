@@ -1,0 +1,172 @@
+/* The tables `cgroups`, `namespaces`, `kernel_symbols`, `bpf_programs` and `text_pokes`. */
+#include "converter/details/sideband.h"
+
+#include <stdio.h>
+
+#include "libformat/base/text.h"
+
+static const char *const namespace_kinds[] = {
+	[NET_NS_INDEX] = "net",	      [UTS_NS_INDEX] = "uts",	[IPC_NS_INDEX] = "ipc",
+	[PID_NS_INDEX] = "pid",	      [USER_NS_INDEX] = "user", [MNT_NS_INDEX] = "mnt",
+	[CGROUP_NS_INDEX] = "cgroup",
+};
+
+static const char *const symbol_kinds[] = {
+	[PERF_RECORD_KSYMBOL_TYPE_BPF] = "bpf",
+	[PERF_RECORD_KSYMBOL_TYPE_OOL] = "trampoline",
+};
+
+static const char *const bpf_actions[] = {
+	[PERF_BPF_EVENT_PROG_LOAD] = "load",
+	[PERF_BPF_EVENT_PROG_UNLOAD] = "unload",
+};
+
+/* A cgroup that is made while the recorder lists them is named twice. */
+static int add_cgroup(struct sideband *s, struct detail_context *ctx,
+		      const struct prec_record *record, struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	struct value row[] = { value_id(ctx->recording_id), value_int(body->id),
+			       value_string(body->name), detail_time(record) };
+
+	if (prec_map_find(&s->cgroups, body->id))
+		return 0;
+	if (!prec_map_insert(&s->cgroups, body->id))
+		return prec_fail_memory(err);
+	return DETAIL_ADD(ctx, DETAIL_CGROUPS, row, err);
+}
+
+static int add_namespaces(struct detail_context *ctx, const struct prec_record *record,
+			  struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	const struct task *task = conversion_find_task(ctx->conversion, body->tid);
+
+	for (size_t i = 0; i < body->words.count / 2; i++) {
+		const char *kind = DETAIL_NAME(namespace_kinds, i);
+		uint64_t inode = prec_word(body->words, 2 * i + 1);
+		char number[24];
+
+		snprintf(number, sizeof(number), "%zu", i);
+		struct value row[] = {
+			value_id(ctx->recording_id),
+			detail_time(record),
+			detail_thread_id(task),
+			value_int(body->pid),
+			value_int(body->tid),
+			value_string(kind ? kind : number),
+			value_int(prec_word(body->words, 2 * i)),
+			value_int(inode),
+		};
+
+		/* A kernel built without a kind of namespace leaves its entry zero. */
+		if (inode && DETAIL_ADD(ctx, DETAIL_NAMESPACES, row, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int add_kernel_symbol(struct detail_context *ctx, const struct prec_record *record,
+			     struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	bool gone = body->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	struct value row[] = {
+		value_id(ctx->recording_id),
+		detail_time(record),
+		value_string(gone ? "unload" : "load"),
+		value_string(DETAIL_NAME(symbol_kinds, body->kind)),
+		value_string(body->name),
+		value_int(body->address),
+		value_int(body->length),
+	};
+
+	return DETAIL_ADD(ctx, DETAIL_KERNEL_SYMBOLS, row, err);
+}
+
+static int add_bpf_program(struct detail_context *ctx, const struct prec_record *record,
+			   struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	struct prec_buf tag = { 0 };
+
+	prec_text_hex(&tag, body->bytes.data, body->bytes.size);
+	struct value row[] = {
+		value_id(ctx->recording_id),
+		detail_time(record),
+		value_string(DETAIL_NAME(bpf_actions, body->kind)),
+		value_int(body->id),
+		value_string(prec_buf_cstr(&tag)),
+	};
+	int result =
+		tag.failed ? prec_fail_memory(err) : DETAIL_ADD(ctx, DETAIL_BPF_PROGRAMS, row, err);
+
+	prec_buf_free(&tag);
+	return result;
+}
+
+static int add_text_poke(struct detail_context *ctx, const struct prec_record *record,
+			 struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	struct value row[] = {
+		value_id(ctx->recording_id),
+		detail_time(record),
+		value_int(body->address),
+		value_blob(body->bytes.data, body->old_length),
+		value_blob(body->bytes.data + body->old_length, body->new_length),
+	};
+
+	return DETAIL_ADD(ctx, DETAIL_TEXT_POKES, row, err);
+}
+
+static int count_unused(struct sideband *s, uint32_t type, struct prec_error *err)
+{
+	uint64_t *count = prec_map_insert(&s->unused, type);
+
+	if (!count)
+		return prec_fail_memory(err);
+	++*count;
+	return 0;
+}
+
+int sideband_record(struct sideband *s, struct detail_context *ctx,
+		    const struct prec_record *record, struct prec_error *err)
+{
+	switch (record->type) {
+	case PERF_RECORD_CGROUP:
+		return add_cgroup(s, ctx, record, err);
+	case PERF_RECORD_NAMESPACES:
+		return add_namespaces(ctx, record, err);
+	case PERF_RECORD_KSYMBOL:
+		return add_kernel_symbol(ctx, record, err);
+	case PERF_RECORD_BPF_EVENT:
+		return add_bpf_program(ctx, record, err);
+	case PERF_RECORD_TEXT_POKE:
+		return add_text_poke(ctx, record, err);
+	default:
+		return count_unused(s, record->type, err);
+	}
+}
+
+int sideband_end(const struct sideband *s, struct detail_context *ctx, struct prec_error *err)
+{
+	const struct prec_map_slot *slot;
+
+	for (size_t position = 0; (slot = prec_map_next(&s->unused, &position));) {
+		const char *name = prec_record_type_name(slot->key);
+
+		if (conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "unused_record", name,
+				       slot->value,
+				       "%llu %s records are in no table; `recfile dump` shows them",
+				       (unsigned long long)slot->value, name ? name : "unknown"))
+			return -1;
+	}
+	return 0;
+}
+
+void sideband_deinit(struct sideband *s)
+{
+	prec_map_free(&s->cgroups);
+	prec_map_free(&s->unused);
+}

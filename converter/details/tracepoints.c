@@ -1,0 +1,201 @@
+/*
+ * Fills the tp_* tables. Formats come from the recording alone. Whatever cannot be decoded goes to
+ * `payloads` whole, and is a problem if it leaves fields of a tracepoint unknown.
+ */
+#include "converter/details/tracepoints.h"
+
+#include <stdlib.h>
+
+#include "converter/tables/detail_tracepoints.h"
+
+struct tracepoint {
+	struct trace_format format;
+	struct tracepoint_column *columns; /* One for each field. */
+	char *table_name;		   /* NULL if there is no usable format. */
+	struct table *table;
+	struct value *row; /* Columns of other kernels' fields stay NULL in it. */
+	size_t row_size;
+	uint64_t undecoded;
+};
+
+static const char *const column_types[] = {
+	[TRACE_INTEGER] = "INTEGER",
+	[TRACE_STRING] = "TEXT",
+	[TRACE_ARRAY] = "TEXT",
+	[TRACE_BYTES] = "BLOB",
+};
+
+static int prepare_table(struct tracepoint *tp, struct detail_context *ctx, size_t index,
+			 struct prec_error *err)
+{
+	const struct trace_format *format = &tp->format;
+
+	tp->columns = calloc(format->count + 1, sizeof(*tp->columns));
+	if (!tp->columns)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < format->count; i++) {
+		tp->columns[i].name = format->fields[i].name;
+		tp->columns[i].type = column_types[format->fields[i].type];
+	}
+	int made = tracepoint_table_prepare(conversion_database(ctx->conversion),
+					    ctx->events->items[index].tracepoint, tp->columns,
+					    format->count, &tp->table_name, err);
+
+	if (made <= 0)
+		return made;
+	tp->row_size = 1;
+	for (size_t i = 0; i < format->count; i++)
+		if (tp->columns[i].position >= tp->row_size)
+			tp->row_size = tp->columns[i].position + 1;
+	tp->row = calloc(tp->row_size, sizeof(*tp->row));
+	if (!tp->row)
+		return prec_fail_memory(err);
+	return conversion_set_table_name(ctx->conversion, index, tp->table_name, err);
+}
+
+int tracepoints_begin(struct tracepoints *t, struct detail_context *ctx, struct prec_error *err)
+{
+	size_t long_size = ctx->arch == ARCH_I386 || ctx->arch == ARCH_ARM ? 4 : 8;
+
+	t->items = calloc(ctx->events->count + 1, sizeof(*t->items));
+	if (!t->items)
+		return prec_fail_memory(err);
+	t->count = ctx->events->count;
+	for (size_t i = 0; i < t->count; i++) {
+		const struct prec_event *event = &ctx->events->items[i];
+
+		if (!event->format || !event->tracepoint ||
+		    !(event->attr.sample_type & PERF_SAMPLE_RAW))
+			continue;
+		int usable = trace_format_init(&t->items[i].format, event->format,
+					       ctx->events->big_endian, long_size, err);
+
+		if (usable < 0 || (usable && prepare_table(&t->items[i], ctx, i, err)))
+			return -1;
+	}
+	return 0;
+}
+
+const struct trace_format *tracepoints_format(const struct tracepoints *t, size_t event)
+{
+	return t->items[event].table_name ? &t->items[event].format : NULL;
+}
+
+/* Turn the row's arrays into JSON. Pointers are taken last, since the buffer moves as it grows. */
+static int spell_arrays(struct tracepoint *tp, struct prec_buf *text, struct prec_error *err)
+{
+	const struct trace_format *format = &tp->format;
+
+	text->size = 0;
+	for (size_t i = 0; i < format->count; i++) {
+		struct value *value = &tp->row[tp->columns[i].position];
+		size_t start = text->size;
+
+		if (format->fields[i].type != TRACE_ARRAY || value->type == VALUE_NULL)
+			continue;
+		trace_array_json(format, &format->fields[i], *value, text);
+		*value = (struct value){ .type = VALUE_TEXT, .size = text->size - start };
+	}
+	if (text->failed)
+		return prec_fail_memory(err);
+	for (size_t i = 0, start = 0; start < text->size; i++) {
+		struct value *value = &tp->row[tp->columns[i].position];
+
+		if (value->type == VALUE_TEXT) {
+			value->data = text->data + start;
+			start += value->size;
+		}
+	}
+	return 0;
+}
+
+/* Returns 1, 0 if a field lay outside the payload, or -1. */
+static int add_row(struct tracepoints *t, struct tracepoint *tp, struct detail_context *ctx,
+		   int64_t sample_id, struct prec_bytes payload, struct prec_error *err)
+{
+	bool whole = true;
+
+	/* Not earlier, as another event's format may yet have widened the table. */
+	if (!tp->table)
+		tp->table = table_open(conversion_database(ctx->conversion), tp->table_name, err);
+	if (!tp->table)
+		return -1;
+
+	tp->row[0] = value_id(sample_id);
+	for (size_t i = 0; i < tp->format.count; i++) {
+		struct value value = trace_field_value(&tp->format, &tp->format.fields[i], payload);
+
+		whole &= value.type != VALUE_NULL;
+		tp->row[tp->columns[i].position] = value;
+	}
+	if (spell_arrays(tp, &t->arrays, err) || table_add(tp->table, tp->row, tp->row_size, err))
+		return -1;
+	return whole;
+}
+
+/* What the kernel writes for an event that has no raw data. */
+static bool is_only_padding(struct prec_bytes payload)
+{
+	return !payload.size || (payload.size == 4 && !prec_load32(payload.data, false));
+}
+
+int tracepoints_sample(struct tracepoints *t, struct detail_context *ctx,
+		       const struct prec_record *record, int64_t sample_id, struct prec_error *err)
+{
+	struct tracepoint *tp = &t->items[record->event];
+	struct prec_bytes payload = record->sample.raw;
+
+	if (tp->table_name) {
+		int whole = add_row(t, tp, ctx, sample_id, payload, err);
+
+		if (whole < 0)
+			return -1;
+		if (whole && !trace_has_undeclared_data(&tp->format, payload))
+			return 0;
+		tp->undecoded += !whole;
+	} else if (is_only_padding(payload)) {
+		return 0;
+	} else {
+		tp->undecoded++;
+	}
+	return detail_add_payload(ctx, sample_id, "raw", payload, err);
+}
+
+static const char *why_undecoded(const struct tracepoint *tp, const struct prec_event *event)
+{
+	if (tp->table_name)
+		return "do not fit the tracepoint's format, so some of their fields are NULL";
+	if (event->format)
+		return "have a tracepoint format that cannot be used (it is malformed, or has more "
+		       "than 256 fields)";
+	return "have no tracepoint format in the recording (perf writes it when it exits)";
+}
+
+int tracepoints_end(const struct tracepoints *t, struct detail_context *ctx, struct prec_error *err)
+{
+	for (size_t i = 0; i < t->count; i++) {
+		const struct prec_event *event = &ctx->events->items[i];
+		const struct tracepoint *tp = &t->items[i];
+
+		if (tp->undecoded && event->attr.type == PERF_TYPE_TRACEPOINT &&
+		    conversion_problem(
+			    ctx->conversion, err, PROBLEM_WARNING, "undecoded_payload", event->name,
+			    tp->undecoded, "%llu samples of %s %s; their bytes are in `payloads`",
+			    (unsigned long long)tp->undecoded,
+			    event->name ? event->name : "a tracepoint", why_undecoded(tp, event)))
+			return -1;
+	}
+	return 0;
+}
+
+void tracepoints_deinit(struct tracepoints *t)
+{
+	for (size_t i = 0; i < t->count; i++) {
+		trace_format_deinit(&t->items[i].format);
+		free(t->items[i].columns);
+		free(t->items[i].table_name);
+		free(t->items[i].row);
+	}
+	free(t->items);
+	prec_buf_free(&t->arrays);
+}

@@ -1,0 +1,299 @@
+/*
+ * A wakeup waits here until its thread is seen to get a CPU, which gives its delay. If anything
+ * shows that the thread ran unseen, or never stopped running, the delay is unknown.
+ *
+ * A tracepoint's fields hold global tids, while samples and switch records hold those of the
+ * recorder's pid namespace. Each hit of a tracepoint has both for the running thread, and so they
+ * are matched.
+ */
+#include "converter/details/wakeups.h"
+
+#include <stdlib.h>
+
+enum {
+	MAX_COMM_BYTES = 64,
+	/* The bits of sched_switch's prev_state that say why a thread sleeps. */
+	SLEEP_STATES = 0xff,
+};
+
+enum sched_role {
+	SCHED_NONE,
+	SCHED_WAKE,
+	SCHED_SWITCH,
+};
+
+struct sched_event {
+	enum sched_role role;
+	const struct trace_format *format;
+	const struct trace_field *common_pid;
+	const struct trace_field *pid, *comm, *target_cpu;
+	const struct trace_field *prev_pid, *prev_state, *next_pid;
+};
+
+struct wakeup {
+	int64_t sample_id, stack_id;
+	struct value time, cpu, target_cpu;
+	const struct task *waker;
+	const char *waker_comm;
+	int32_t global_tid;
+	char comm[MAX_COMM_BYTES + 1];
+	bool has_comm;
+	uint64_t holes;
+};
+
+static struct sched_event describe(const struct trace_format *format, enum sched_role role)
+{
+	return (struct sched_event){
+		.role = role,
+		.format = format,
+		.common_pid = trace_format_find(format, "common_pid", TRACE_INTEGER),
+		.pid = trace_format_find(format, "pid", TRACE_INTEGER),
+		.comm = trace_format_find(format, "comm", TRACE_STRING),
+		.target_cpu = trace_format_find(format, "target_cpu", TRACE_INTEGER),
+		.prev_pid = trace_format_find(format, "prev_pid", TRACE_INTEGER),
+		.prev_state = trace_format_find(format, "prev_state", TRACE_INTEGER),
+		.next_pid = trace_format_find(format, "next_pid", TRACE_INTEGER),
+	};
+}
+
+static bool is_recorded(const struct detail_context *ctx, const struct tracepoints *tracepoints,
+			const char *name)
+{
+	for (size_t i = 0; i < ctx->events->count; i++)
+		if (ctx->traits[i].complete && tracepoints_format(tracepoints, i) &&
+		    detail_is_tracepoint(&ctx->events->items[i], name))
+			return true;
+	return false;
+}
+
+int wakeups_begin(struct wakeups *w, const struct detail_context *ctx,
+		  const struct tracepoints *tracepoints, struct prec_error *err)
+{
+	/* Both fire for one wakeup, but sched_wakeup may do so on another CPU than the waker's. */
+	const char *wake = is_recorded(ctx, tracepoints, "sched:sched_waking")
+				   ? "sched:sched_waking"
+				   : "sched:sched_wakeup";
+	const char *wake_new = "sched:sched_wakeup_new";
+
+	if (!is_recorded(ctx, tracepoints, wake) && !is_recorded(ctx, tracepoints, wake_new))
+		return 0;
+	w->events = calloc(ctx->events->count + 1, sizeof(*w->events));
+	if (!w->events)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < ctx->events->count; i++) {
+		const struct prec_event *event = &ctx->events->items[i];
+		const struct trace_format *format = tracepoints_format(tracepoints, i);
+		enum sched_role role = SCHED_NONE;
+
+		if (detail_is_tracepoint(event, wake) || detail_is_tracepoint(event, wake_new))
+			role = SCHED_WAKE;
+		else if (detail_is_tracepoint(event, "sched:sched_switch"))
+			role = SCHED_SWITCH;
+		if (format)
+			w->events[i] =
+				describe(format, ctx->traits[i].complete ? role : SCHED_NONE);
+		w->sees_switches |= event->attr.context_switch || w->events[i].role == SCHED_SWITCH;
+	}
+	return 0;
+}
+
+/* @tid as @known has it; 0 if that is unknown. */
+static int32_t translate(const struct wakeups *w, const struct prec_map *known, int32_t tid)
+{
+	if (!w->nested)
+		return tid;
+	const uint64_t *found = prec_map_find(known, tid);
+
+	return found ? (int32_t)*found : 0;
+}
+
+static int match_tids(struct wakeups *w, struct value global, const struct task *task,
+		      struct prec_error *err)
+{
+	if (global.type == VALUE_NULL || !task || task->tid < 0 || task->exited)
+		return 0;
+	w->nested |= global.integer != task->tid;
+	if (!w->nested || !task->tid)
+		return 0;
+
+	uint64_t *to_local = prec_map_insert(&w->local_tids, (int32_t)global.integer);
+	uint64_t *to_global = prec_map_insert(&w->global_tids, task->tid);
+
+	if (!to_local || !to_global)
+		return prec_fail_memory(err);
+	*to_local = task->tid;
+	*to_global = global.integer;
+	return 0;
+}
+
+static const struct task *find_task(const struct wakeups *w, const struct detail_context *ctx,
+				    int32_t global_tid)
+{
+	int32_t tid = translate(w, &w->local_tids, global_tid);
+
+	return tid > 0 ? conversion_find_task(ctx->conversion, tid) : NULL;
+}
+
+static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
+		      const struct wakeup *wakeup, struct value ran_at, struct prec_error *err)
+{
+	const struct task *woken = find_task(w, ctx, wakeup->global_tid);
+	bool timed = wakeup->time.type != VALUE_NULL && ran_at.type != VALUE_NULL &&
+		     ran_at.integer >= wakeup->time.integer && wakeup->holes == ctx->holes;
+	struct value row[] = {
+		value_id(ctx->recording_id),
+		value_id(wakeup->sample_id),
+		wakeup->time,
+		detail_thread_id(wakeup->waker),
+		wakeup->waker ? value_int(wakeup->waker->tid) : value_null(),
+		value_string(wakeup->waker_comm),
+		value_id(wakeup->stack_id),
+		detail_thread_id(woken),
+		value_int(woken ? woken->tid : wakeup->global_tid),
+		value_string(wakeup->has_comm ? wakeup->comm : NULL),
+		wakeup->target_cpu,
+		value_int_if(timed, (uint64_t)ran_at.integer - (uint64_t)wakeup->time.integer),
+	};
+
+	return DETAIL_ADD(ctx, DETAIL_WAKEUPS, row, err);
+}
+
+/* Write the wakeup that a thread waits on, if any. @ran_at is when it got a CPU, or NULL. */
+static int settle(struct wakeups *w, struct detail_context *ctx, int32_t global_tid,
+		  struct value ran_at, struct prec_error *err)
+{
+	const struct wakeup *wakeup = state_find(&w->waiting, global_tid);
+	int result = wakeup ? add_wakeup(w, ctx, wakeup, ran_at, err) : 0;
+
+	state_drop(&w->waiting, global_tid);
+	return result;
+}
+
+/* Some kernels give one wakeup both to the waker's counter and to the woken thread's. */
+static bool is_echo(const struct wakeups *w, const struct detail_context *ctx,
+		    const struct prec_record *record, const struct task *waker, int32_t global_tid)
+{
+	const struct wakeup *earlier = state_find(&w->waiting, global_tid);
+
+	return earlier && w->sees_switches && ctx->traits[record->event].per_task &&
+	       earlier->waker == waker && earlier->cpu.integer == detail_cpu(record).integer &&
+	       earlier->holes == ctx->holes && find_task(w, ctx, global_tid);
+}
+
+static int take_wakeup(struct wakeups *w, struct detail_context *ctx,
+		       const struct prec_record *record, const struct sample_keys *keys,
+		       struct prec_error *err)
+{
+	const struct sched_event *event = &w->events[record->event];
+	struct value pid = trace_field_value(event->format, event->pid, record->sample.raw);
+	struct value comm = trace_field_value(event->format, event->comm, record->sample.raw);
+	int32_t tid = (int32_t)pid.integer;
+
+	if (pid.type == VALUE_NULL || is_echo(w, ctx, record, keys->task, tid))
+		return 0;
+	if (settle(w, ctx, tid, value_null(), err))
+		return -1;
+	struct wakeup *wakeup = state_get(&w->waiting, tid, sizeof(*wakeup), err);
+
+	if (!wakeup)
+		return -1;
+	*wakeup = (struct wakeup){
+		.sample_id = keys->id,
+		.stack_id = keys->stack_id,
+		.time = detail_time(record),
+		.cpu = detail_cpu(record),
+		.target_cpu =
+			trace_field_value(event->format, event->target_cpu, record->sample.raw),
+		.waker = keys->task,
+		.waker_comm = keys->task ? keys->task->comm : NULL,
+		.global_tid = tid,
+		.has_comm = comm.type != VALUE_NULL,
+		.holes = ctx->holes,
+	};
+	if (wakeup->has_comm)
+		memcpy(wakeup->comm, comm.data,
+		       comm.size < MAX_COMM_BYTES ? comm.size : MAX_COMM_BYTES);
+	return 0;
+}
+
+/*
+ * A thread that is preempted after its wakeup was running all along. One that goes to sleep after
+ * it was woken while on its way out, and its wait is real.
+ */
+static int take_sched_switch(struct wakeups *w, struct detail_context *ctx,
+			     const struct prec_record *record, struct prec_error *err)
+{
+	const struct sched_event *event = &w->events[record->event];
+	struct prec_bytes payload = record->sample.raw;
+	struct value prev = trace_field_value(event->format, event->prev_pid, payload);
+	struct value state = trace_field_value(event->format, event->prev_state, payload);
+	struct value next = trace_field_value(event->format, event->next_pid, payload);
+	/* A counter that follows threads misses most of the times that they get a CPU. */
+	bool sees_all = !ctx->traits[record->event].per_task;
+
+	if (prev.type != VALUE_NULL && !(state.integer & SLEEP_STATES) &&
+	    settle(w, ctx, (int32_t)prev.integer, value_null(), err))
+		return -1;
+	if (next.type == VALUE_NULL || !(sees_all || find_task(w, ctx, (int32_t)next.integer)))
+		return 0;
+	return settle(w, ctx, (int32_t)next.integer, detail_time(record), err);
+}
+
+int wakeups_sample(struct wakeups *w, struct detail_context *ctx, const struct prec_record *record,
+		   const struct sample_keys *keys, struct prec_error *err)
+{
+	const struct sched_event *event = w->events ? &w->events[record->event] : NULL;
+
+	if (!event || !event->format)
+		return 0;
+	if (match_tids(w, trace_field_value(event->format, event->common_pid, record->sample.raw),
+		       keys->task, err))
+		return -1;
+	if (event->role == SCHED_WAKE)
+		return take_wakeup(w, ctx, record, keys, err);
+	if (event->role == SCHED_SWITCH)
+		return take_sched_switch(w, ctx, record, err);
+	return 0;
+}
+
+int wakeups_switch(struct wakeups *w, struct detail_context *ctx, const struct prec_record *record,
+		   struct prec_error *err)
+{
+	int32_t tid = translate(w, &w->global_tids, record->sample.tid);
+
+	if (tid <= 0)
+		return 0;
+	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return settle(w, ctx, tid, detail_time(record), err);
+	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+		return settle(w, ctx, tid, value_null(), err);
+	return 0;
+}
+
+int wakeups_exit(struct wakeups *w, struct detail_context *ctx, int32_t tid, struct prec_error *err)
+{
+	int32_t global_tid = translate(w, &w->global_tids, tid);
+	int result = global_tid > 0 ? settle(w, ctx, global_tid, value_null(), err) : 0;
+
+	prec_map_remove(&w->global_tids, tid);
+	prec_map_remove(&w->local_tids, global_tid);
+	return result;
+}
+
+int wakeups_end(struct wakeups *w, struct detail_context *ctx, struct prec_error *err)
+{
+	const struct wakeup *wakeup;
+
+	for (size_t position = 0; (wakeup = state_next(&w->waiting, &position));)
+		if (add_wakeup(w, ctx, wakeup, value_null(), err))
+			return -1;
+	return 0;
+}
+
+void wakeups_deinit(struct wakeups *w)
+{
+	free(w->events);
+	states_free(&w->waiting);
+	prec_map_free(&w->local_tids);
+	prec_map_free(&w->global_tids);
+}

@@ -1,0 +1,374 @@
+/*
+ * Why a profile may mislead: samples without names, stacks that are cut or stray, and samples that
+ * cover little of the time. Each finding is a row of `problems`, and is printed if it is material.
+ */
+#include "converter/pipeline.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "converter/details/details.h"
+
+/* A finding is material from these shares of the samples on, if it is more than a stray few. */
+enum {
+	MATERIAL_PERCENT = 1,
+	MATERIAL_FRAME_POINTER_PERCENT = 10,
+	FEW_SAMPLES = 10,
+	MAX_MODULES_PRINTED = 3,
+};
+
+/* Coverage is judged only where at least this many samples were to be expected. */
+#define FEWEST_EXPECTED_SAMPLES 50
+
+struct module_count {
+	const struct sym_module *module;
+	uint64_t samples;
+	size_t order; /* Of arrival, which settles ties. */
+};
+
+struct module_counts {
+	struct prec_map numbers; /* By module: an index, plus 1. */
+	struct module_count *items;
+	size_t count, capacity;
+	uint64_t total;
+};
+
+struct findings {
+	struct module_counts unnamed, no_frame_pointer;
+	uint64_t unmapped, unmapped_in_kernel, too_deep;
+	uint64_t by_status[STACK_STATUS_COUNT];
+};
+
+static double percent(const struct conversion *c, uint64_t samples)
+{
+	return 100.0 * (double)samples / (double)c->samples;
+}
+
+static bool is_material(const struct conversion *c, uint64_t samples, unsigned least_percent)
+{
+	return samples && percent(c, samples) >= (samples < FEW_SAMPLES ? 50 : least_percent);
+}
+
+static enum problem_level level_of(const struct conversion *c, uint64_t samples)
+{
+	return is_material(c, samples, MATERIAL_PERCENT) ? PROBLEM_WARNING : PROBLEM_NOTE;
+}
+
+static bool count_module(struct module_counts *counts, const struct sym_module *module,
+			 uint64_t samples)
+{
+	uint64_t *number = prec_map_insert(&counts->numbers, (uintptr_t)module);
+
+	if (!number || !prec_grow(counts->items, counts->capacity, counts->count + 1))
+		return false;
+	if (!*number) {
+		counts->items[counts->count] = (struct module_count){ module, 0, counts->count };
+		*number = ++counts->count;
+	}
+	counts->items[*number - 1].samples += samples;
+	counts->total += samples;
+	return true;
+}
+
+static int compare_most_first(const void *left, const void *right)
+{
+	const struct module_count *a = left, *b = right;
+
+	if (a->samples != b->samples)
+		return a->samples > b->samples ? -1 : 1;
+	return a->order < b->order ? -1 : 1;
+}
+
+static void sort_modules(struct module_counts *counts)
+{
+	if (counts->count)
+		qsort(counts->items, counts->count, sizeof(*counts->items), compare_most_first);
+}
+
+static int gather(const struct conversion *c, struct findings *findings, struct prec_error *err)
+{
+	const struct catalog *catalog = &c->pipeline->catalog;
+
+	for (size_t i = 0; i < c->tallies.count; i++) {
+		const struct tally *tally = &c->tallies.items[i];
+		const struct sym_function *innermost =
+			catalog_function(catalog, catalog->function_of_frame[tally->frame_id]);
+		const struct sym_function *culprit = catalog_function(catalog, tally->culprit_id);
+
+		findings->by_status[c->pipeline->tree.stacks[tally->stack_id].status] +=
+			tally->samples;
+		if (tally->hit_depth_limit && !culprit) /* Else it has strayed into a loop. */
+			findings->too_deep += tally->samples;
+		if (!innermost)
+			*(tally->in_kernel ? &findings->unmapped_in_kernel : &findings->unmapped) +=
+				tally->samples;
+		if (innermost && !innermost->name &&
+		    !count_module(&findings->unnamed, innermost->module, tally->samples))
+			return prec_fail_memory(err);
+		if (culprit &&
+		    !count_module(&findings->no_frame_pointer, culprit->module, tally->samples))
+			return prec_fail_memory(err);
+	}
+	sort_modules(&findings->unnamed);
+	sort_modules(&findings->no_frame_pointer);
+	return 0;
+}
+
+static int write_unnamed(struct conversion *c, const struct module_counts *unnamed,
+			 struct prec_error *err)
+{
+	for (size_t i = 0; i < unnamed->count; i++) {
+		const struct sym_module *module = unnamed->items[i].module;
+		uint64_t samples = unnamed->items[i].samples;
+		/* Many small modules can add up to much, so the largest speaks for them. */
+		enum problem_level level = level_of(c, i ? samples : unnamed->total);
+		const char *reason = module->reason ? module->reason
+						    : "its symbols do not cover those addresses";
+		bool adds_id = module->build_id && !strstr(reason, module->build_id);
+
+		if (conversion_problem(c, err, i < MAX_MODULES_PRINTED ? level : PROBLEM_NOTE,
+				       "unnamed", module->name, samples,
+				       "%.1f%% of samples have no function name in %s%s%s%s: %s",
+				       percent(c, samples), module->name,
+				       adds_id ? " (build id " : "",
+				       adds_id ? module->build_id : "", adds_id ? ")" : "", reason))
+			return -1;
+	}
+	return 0;
+}
+
+static int write_cut_stacks(struct conversion *c, const struct findings *findings,
+			    struct prec_error *err)
+{
+	static const char *const reasons[STACK_STATUS_COUNT] = {
+		[UNWIND_STACK_CUT] =
+			"where the stack copy ends; record a larger one, up to --call-graph dwarf,65528, or build with frame pointers and use --call-graph fp",
+		[UNWIND_NO_BINARY] =
+			"at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
+		[UNWIND_NO_INFO] =
+			"at code without unwind data; supply its debug file with --debug-dir, or build it with -fasynchronous-unwind-tables",
+		[UNWIND_BAD_FRAME] =
+			"at a return address outside all code; JIT code must keep frame pointers (java -XX:+PreserveFramePointer), and a library whose unwind data is wrong needs --call-graph fp",
+		[UNWIND_OTHER_STACK] =
+			"where the thread moved to a signal stack or Go's system stack; --call-graph fp can follow it there",
+		[UNWIND_UNMAPPED] =
+			"at an address outside every known mapping; if records were lost, record with a larger -m",
+		[UNWIND_TOO_DEEP] = "at the limit on frames",
+		[UNWIND_UNKNOWN_TARGET] =
+			"as stack copies of this architecture cannot be unwound; record with --call-graph fp",
+	};
+
+	for (unsigned status = 0; status < STACK_STATUS_COUNT; status++) {
+		uint64_t samples = findings->by_status[status];
+
+		if (samples && reasons[status] &&
+		    conversion_problem(c, err, level_of(c, samples), "cut_stacks",
+				       unwind_status_name(status), samples,
+				       "%.1f%% of stacks are cut %s", percent(c, samples),
+				       reasons[status]))
+			return -1;
+	}
+	if (!findings->too_deep)
+		return 0;
+	return conversion_problem(c, err, level_of(c, findings->too_deep), "cut_stacks",
+				  "max_stack", findings->too_deep,
+				  "%.1f%% of stacks are cut at the kernel's limit on depth; raise "
+				  "kernel.perf_event_max_stack, or record with --call-graph dwarf",
+				  percent(c, findings->too_deep));
+}
+
+static int write_frame_pointers(struct conversion *c, const struct module_counts *counts,
+				struct prec_error *err)
+{
+	if (!counts->count || !is_material(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT))
+		return 0;
+	const char *worst = counts->items[0].module->name;
+	const char *remedy = counts->items[0].module->kind == SYM_KIND_JIT
+				     ? "have the runtime keep them (java -XX:+PreserveFramePointer)"
+				     : "record with --call-graph dwarf";
+
+	return conversion_problem(
+		c, err, PROBLEM_WARNING, "no_frame_pointers", worst, counts->total,
+		"%.1f%% of stacks pass through code built without frame pointers, %s %s, "
+		"so their callers are missing or wrong; %s",
+		percent(c, counts->total), counts->count > 1 ? "mostly in" : "in", worst, remedy);
+}
+
+/* Nanoseconds of CPU time between an event's samples; 0 if it does not follow CPU time. */
+static double sampling_interval(const struct prec_event *event)
+{
+	const struct prec_attr *attr = &event->attr;
+	bool is_clock =
+		attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						     attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	bool is_cycles = attr->type == PERF_TYPE_HARDWARE &&
+			 (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+
+	if (attr->freq && attr->sample_freq && (is_clock || is_cycles))
+		return 1e9 / (double)attr->sample_freq;
+	return is_clock && !attr->freq ? (double)attr->sample_period : 0;
+}
+
+/* The CPU time that @event should have covered, if the recorder measured it. */
+static bool measured_time(const struct conversion *c, const struct prec_event *event, double *ret)
+{
+	uint64_t user_ns, system_ns;
+
+	if (!prec_definitions_number(&c->recording->defs, PREC_FACT_USER_NS, &user_ns) ||
+	    !prec_definitions_number(&c->recording->defs, PREC_FACT_SYSTEM_NS, &system_ns))
+		return false;
+	*ret = (event->attr.exclude_user ? 0 : (double)user_ns) +
+	       (event->attr.exclude_kernel ? 0 : (double)system_ns);
+	return true;
+}
+
+/* The lifetimes of threads that began and ended between two samples' time. */
+static double short_lifetimes(const struct machine *machine, double interval_ns)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < machine->thread_count; i++) {
+		const struct thread *thread = machine->threads[i];
+		double lifetime = (double)(thread->end_ns - thread->start_ns);
+
+		if (thread->start_ns && thread->end_ns && lifetime < interval_ns)
+			sum += lifetime;
+	}
+	return sum;
+}
+
+/* Each new thread waits a whole period for its first sample, so brief ones are hardly seen. */
+static int write_coverage(struct conversion *c, struct prec_error *err)
+{
+	const struct prec_events *events = &c->recording->defs.events;
+	const struct prec_event *judged = NULL;
+	double covered_ns = 0, used_ns;
+
+	for (size_t i = 0; i < events->count; i++) {
+		double interval_ns = sampling_interval(&events->items[i]);
+
+		covered_ns += interval_ns * (double)c->events[i].samples;
+		if (!judged && interval_ns > 0)
+			judged = &events->items[i];
+	}
+	if (!judged || c->recording->status != PREC_COMPLETE)
+		return 0;
+	bool is_measured = measured_time(c, judged, &used_ns);
+
+	if (!is_measured)
+		used_ns = short_lifetimes(&c->machine, sampling_interval(judged));
+
+	/* Losses have a warning of their own, with the opposite remedy. */
+	double lost_ns = details_lost_time(c->details, sampling_interval(judged));
+
+	if (used_ns < FEWEST_EXPECTED_SAMPLES * sampling_interval(judged) ||
+	    2 * (covered_ns + lost_ns) > used_ns)
+		return 0;
+	return conversion_problem(
+		c, err, PROBLEM_WARNING, "low_coverage", judged->name, c->samples,
+		"the samples cover only %.3f s of the %.3f s %s; threads that end "
+		"within one period are missed, so raise -F, or record the CPUs with -a",
+		covered_ns / 1e9, used_ns / 1e9,
+		is_measured ? "of CPU time used" : "that brief threads lived");
+}
+
+static int write_share(struct conversion *c, const char *kind, uint64_t samples, const char *text,
+		       struct prec_error *err)
+{
+	if (!samples)
+		return 0;
+	return conversion_problem(c, err, level_of(c, samples), kind, NULL, samples,
+				  "%.1f%% of samples %s", percent(c, samples), text);
+}
+
+static int write_findings(struct conversion *c, const struct findings *findings,
+			  struct prec_error *err)
+{
+	if (write_unnamed(c, &findings->unnamed, err) ||
+	    write_share(
+		    c, "unmapped", findings->unmapped,
+		    "are outside every known mapping, and so have no name; if records were lost, "
+		    "record with a larger -m",
+		    err) ||
+	    write_share(c, "unmapped_kernel", findings->unmapped_in_kernel,
+			"are in kernel code that the recording does not locate; record as root, or "
+			"with kernel.kptr_restrict=0",
+			err) ||
+	    write_share(c, "unannounced_thread",
+			c->unannounced_samples - c->machine.samples_entering_exec,
+			"are of threads whose start was not recorded, and have no comm; if records "
+			"were lost, record with a larger -m",
+			err) ||
+	    write_share(c, "unknown_comm", c->gap_samples,
+			"have no comm, as the records that named their threads are missing", err) ||
+	    write_share(
+		    c, "deferred_chain_missing", c->records.unjoined,
+		    "lack their user frames, which the kernel deferred and which never followed",
+		    err) ||
+	    write_cut_stacks(c, findings, err) ||
+	    write_frame_pointers(c, &findings->no_frame_pointer, err) || write_coverage(c, err))
+		return -1;
+	if (!c->machine.guest_mappings)
+		return 0;
+	return conversion_problem(
+		c, err, PROBLEM_NOTE, "guest_mappings", NULL, c->machine.guest_mappings,
+		"mappings of virtual machines are not followed; record inside the guest");
+}
+
+/* It is material if data is missing or an option had no effect. The recorder has told its own. */
+static enum problem_level level_of_kind(const char *kind)
+{
+	static const char *const material[] = {
+		"truncated",	 "damaged",	  "aux_trace",	"malformed_record",
+		"unknown_event", "trailing_text", "debuginfod", "kernel_symbols_refused",
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(material); i++)
+		if (!strcmp(kind, material[i]))
+			return PROBLEM_WARNING;
+	return PROBLEM_NOTE;
+}
+
+static int copy_reader_problems(struct conversion *c, struct prec_error *err)
+{
+	const struct prec_definitions *defs = &c->recording->defs;
+
+	for (size_t i = 0; i < defs->problem_count; i++) {
+		const struct prec_problem *problem = &defs->problems[i];
+
+		if (conversion_problem(c, err, level_of_kind(problem->kind), problem->kind,
+				       problem->subject, problem->count, "%s", problem->message))
+			return -1;
+	}
+	return 0;
+}
+
+static int copy_symbol_problems(struct conversion *c, struct prec_error *err)
+{
+	size_t count;
+	const struct sym_problem *problems = sym_scope_problems(c->resolver.scope, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (conversion_problem(c, err, level_of_kind(problems[i].kind), problems[i].kind,
+				       problems[i].subject, problems[i].count, "%s",
+				       problems[i].message))
+			return -1;
+	return 0;
+}
+
+static void free_counts(struct module_counts *counts)
+{
+	prec_map_free(&counts->numbers);
+	free(counts->items);
+}
+
+int diagnostics_write(struct conversion *c, struct prec_error *err)
+{
+	struct findings findings = { 0 };
+	bool failed = copy_reader_problems(c, err) || gather(c, &findings, err) ||
+		      write_findings(c, &findings, err) || copy_symbol_problems(c, err);
+
+	free_counts(&findings.unnamed);
+	free_counts(&findings.no_frame_pointer);
+	return failed ? -1 : 0;
+}

@@ -1,0 +1,113 @@
+/*
+ * The recorded machine over time: its processes, threads, names and address spaces. It is given
+ * sideband records in time order, and answers for the time of the last one.
+ *
+ * Nothing is freed before the end, since samples can follow a thread's exit, and since all of it
+ * becomes rows then. Memory grows with the number of threads and mappings.
+ */
+#pragma once
+
+#include "converter/conversion.h"
+#include "converter/machine/space.h"
+#include "libformat/record/record.h"
+
+enum {
+	/* In one recording, counting each copy that a forked child inherits and uses. */
+	MACHINE_MAX_MAPPINGS = 32 << 20,
+};
+
+/* Mappings, and a number that no other state of any address space in this machine has. */
+struct addresses {
+	struct space *space;
+	uint64_t generation;
+};
+
+/* A row of `processes`: one image. */
+struct process {
+	int64_t id;
+	int32_t pid;
+	const struct process *parent;
+	struct thread *threads; /* The newest first. */
+	const struct thread *main_thread;
+	size_t live_threads;
+	uint64_t start_ns, end_ns;
+	struct addresses addresses;
+	bool borrows_space; /* Its mappings are still the rows of the parent. */
+	bool is_32_bit;
+	bool ended;
+};
+
+/* A row of `threads`. */
+struct thread {
+	struct task task; /* First, so that a task leads back to its thread. */
+	struct process *process;
+	struct thread *next;
+	const char *last_comm;	/* Unlike task.comm, it is kept through a gap. */
+	uint32_t comm_id;	/* For the caller's cache; cleared when task.comm changes. */
+	bool announced;		/* By a FORK or a COMM. */
+	uint64_t early_samples; /* For the caller to count: in the kernel, before it was announced.
+				 */
+	uint64_t start_ns, end_ns;
+};
+
+/* Tells what a mapping holds: sym_scope_bind() and sym_scope_bind_ksymbol(), but for tests. */
+struct machine_binder {
+	int (*bind)(struct sym_scope *scope, const struct sym_mapping *mapping,
+		    struct sym_binding *ret, struct prec_error *err);
+	int (*bind_ksymbol)(struct sym_scope *scope, const char *name, uint64_t address,
+			    uint64_t size, struct sym_binding *ret, struct prec_error *err);
+	struct sym_scope *scope;
+};
+
+/* To begin, zero it, and set the binder and the ids that the database has used so far. */
+struct machine {
+	struct machine_binder binder;
+	int64_t last_process_id, last_thread_id, last_mapping_id;
+
+	/* In order of id. */
+	struct process **processes;
+	struct thread **threads;
+	struct mapping **mappings;
+	size_t process_count, process_capacity;
+	size_t thread_count, thread_capacity;
+	size_t mapping_count, mapping_capacity;
+
+	/* Each to the latest holder. */
+	struct prec_map process_by_pid, thread_by_tid, thread_by_both;
+	struct addresses kernel;
+	uint64_t last_generation;
+	unsigned open_gaps;
+	uint64_t guest_mappings; /* Passed over. */
+	/* The early samples that led up to an exec, which turns events on before it is announced.
+	 */
+	uint64_t samples_entering_exec;
+	struct prec_intern texts;
+};
+
+void machine_free(struct machine *machine);
+
+/* Apply any record other than a sample. Those that change nothing here are ignored. */
+int machine_apply(struct machine *machine, const struct prec_record *record,
+		  struct prec_error *err);
+
+/*
+ * The thread that something at @time_ns is of; it is made if no record announced it. A thread runs
+ * on in the kernel after its exit, so only a sign of life from user space, long after, shows that
+ * its id has been given to another. Pass 0 for any other. NULL on failure.
+ */
+struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid, uint64_t time_ns,
+			      struct prec_error *err);
+
+/* The latest holder of @tid, or NULL. */
+struct thread *machine_find_thread(const struct machine *machine, int32_t tid);
+
+/* Give a forked child mappings of its own. Call it before looking up an address in a process. */
+int machine_own_space(struct machine *machine, struct process *process, struct prec_error *err);
+
+/* When a mapping ended, by being covered or with its process; or TIME_UNKNOWN. */
+uint64_t machine_mapping_end(const struct mapping *mapping);
+
+/* Write the rows of `processes`, `threads` and `mappings`. */
+struct catalog;
+int machine_write(const struct machine *machine, struct database *db, struct catalog *catalog,
+		  int64_t recording_id, struct prec_error *err);

@@ -1,0 +1,279 @@
+/* Follows address spaces: a new mapping replaces whatever it overlaps, from its time on. */
+#include "converter/machine/internal.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define DELETED_SUFFIX " (deleted)"
+
+/* A new row like @model. NULL on failure. */
+static struct mapping *add_mapping(struct machine *machine, const struct mapping *model,
+				   uint64_t time_ns, struct prec_error *err)
+{
+	struct mapping *mapping = NULL;
+
+	if (machine->mapping_count == MACHINE_MAX_MAPPINGS) {
+		prec_error_set(err, PREC_ERROR_LIMIT, 0, "the recording has more than %d mappings",
+			       MACHINE_MAX_MAPPINGS);
+		prec_error_remedy(err, "record in pieces, with --switch-output");
+		return NULL;
+	}
+	if (prec_grow(machine->mappings, machine->mapping_capacity, machine->mapping_count + 1))
+		mapping = malloc(sizeof(*mapping));
+	if (!mapping) {
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	*mapping = *model;
+	mapping->id = ++machine->last_mapping_id;
+	mapping->start_ns = time_ns;
+	mapping->end_ns = TIME_UNKNOWN;
+	mapping->ended = false;
+	machine->mappings[machine->mapping_count++] = mapping;
+	return mapping;
+}
+
+static void end_mapping(struct mapping *mapping, uint64_t time_ns)
+{
+	mapping->ended = true;
+	mapping->end_ns = time_ns;
+}
+
+uint64_t machine_mapping_end(const struct mapping *mapping)
+{
+	return mapping->ended || !mapping->process ? mapping->end_ns : mapping->process->end_ns;
+}
+
+static bool is_of_kind(const struct mapping *mapping, enum sym_kind kind)
+{
+	return mapping->binding.module && mapping->binding.module->kind == kind;
+}
+
+/* JIT code is each process's own, whoever first mapped its memory. */
+static int rebind_jit(struct machine *machine, struct mapping *mapping, struct prec_error *err)
+{
+	struct sym_mapping description = {
+		.path = mapping->path,
+		.address = mapping->address,
+		.size = mapping->last - mapping->address + 1,
+		.file_offset = mapping->file_offset,
+		.time_ns = mapping->start_ns,
+		.pid = mapping->process->pid,
+		.process_start_ns = mapping->process->start_ns,
+	};
+
+	return machine->binder.bind(machine->binder.scope, &description, &mapping->binding, err);
+}
+
+int machine_own_space(struct machine *machine, struct process *process, struct prec_error *err)
+{
+	if (!process->borrows_space)
+		return 0;
+	if (!space_unshare(&process->addresses.space))
+		return prec_fail_memory(err);
+	struct space *space = process->addresses.space;
+
+	for (size_t i = 0; i < space->count; i++) {
+		struct mapping *copy =
+			add_mapping(machine, space->items[i], process->start_ns, err);
+
+		if (!copy)
+			return -1;
+		copy->process = process;
+		space->items[i] = copy;
+		if (is_of_kind(copy, SYM_KIND_JIT) && rebind_jit(machine, copy, err))
+			return -1;
+	}
+	process->borrows_space = false;
+	return 0;
+}
+
+/* Put @new, or with @is_hole nothing, over its range, and keep what sticks out on either side. */
+static int cover(struct machine *machine, struct addresses *addresses, const struct mapping *new,
+		 bool is_hole, struct prec_error *err)
+{
+	if (!space_unshare(&addresses->space))
+		return prec_fail_memory(err);
+	struct space *space = addresses->space;
+	struct mapping models[3], *pieces[3];
+	size_t from = space_search(space, new->address), to = from, count = 0;
+
+	while (to < space->count && space->items[to]->address <= new->last)
+		end_mapping(space->items[to++], new->start_ns);
+	if (from < to && space->items[from]->address < new->address) {
+		models[count] = *space->items[from];
+		models[count++].last = new->address - 1;
+	}
+	if (!is_hole)
+		models[count++] = *new;
+	if (from < to && space->items[to - 1]->last > new->last) {
+		struct mapping *right = &models[count++];
+
+		*right = *space->items[to - 1];
+		right->file_offset += new->last + 1 - right->address;
+		right->address = new->last + 1;
+	}
+	for (size_t i = 0; i < count; i++) {
+		pieces[i] = add_mapping(machine, &models[i], new->start_ns, err);
+		if (!pieces[i])
+			return -1;
+	}
+	addresses->generation = ++machine->last_generation;
+	return space_replace(space, from, to, pieces, count) ? 0 : prec_fail_memory(err);
+}
+
+/* As cover(), unless the same is there already: /proc and checkpoints repeat what is known. */
+static int map(struct machine *machine, struct addresses *addresses, const struct mapping *new,
+	       struct prec_error *err)
+{
+	const struct mapping *old = space_find(addresses->space, new->address);
+
+	if (old && old->address == new->address && old->last == new->last &&
+	    old->file_offset == new->file_offset && old->path == new->path &&
+	    old->executable == new->executable && old->binding.module == new->binding.module)
+		return 0;
+	return cover(machine, addresses, new, false, err);
+}
+
+/* Fill in what MMAP and KSYMBOL records have in common. */
+static int describe(struct machine *machine, const struct prec_record *record, struct mapping *ret,
+		    struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	size_t length = strlen(body->name), suffix = strlen(DELETED_SUFFIX);
+	bool deleted = length > suffix && !strcmp(body->name + length - suffix, DELETED_SUFFIX);
+	int64_t text =
+		prec_intern_add(&machine->texts, body->name, length - (deleted ? suffix : 0));
+
+	if (text < 0)
+		return prec_fail_memory(err);
+	*ret = (struct mapping){
+		.address = body->address,
+		.file_offset = body->pgoff,
+		.start_ns = record->time,
+		.path = (const char *)machine->texts.items[text].data,
+		.executable = true,
+		.deleted = deleted,
+	};
+	if (__builtin_add_overflow(body->address, body->length - 1, &ret->last))
+		ret->last = UINT64_MAX;
+	return 0;
+}
+
+static int bind(struct machine *machine, const struct prec_record *record, struct mapping *mapping,
+		struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	struct sym_mapping description = {
+		.path = body->name,
+		.address = body->address,
+		.size = body->length,
+		.file_offset = body->pgoff,
+		.build_id = body->build_id.data,
+		.build_id_size = body->build_id.size,
+		.major = body->major,
+		.minor = body->minor,
+		.inode = body->inode,
+		.inode_generation = body->generation,
+		.time_ns = record->time,
+		.pid = body->pid,
+		.process_start_ns = mapping->process ? mapping->process->start_ns : 0,
+		.kernel = !mapping->process,
+		.data = !mapping->executable,
+	};
+
+	return machine->binder.bind(machine->binder.scope, &description, &mapping->binding, err);
+}
+
+int machine_apply_mmap(struct machine *machine, const struct prec_record *record,
+		       struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct mapping new;
+
+	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) {
+		machine->guest_mappings++;
+		return 0;
+	}
+	if (!body->length)
+		return 0;
+	if (describe(machine, record, &new, err))
+		return -1;
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		return bind(machine, record, &new, err) ? -1
+							: map(machine, &machine->kernel, &new, err);
+	if (machine->open_gaps)
+		return 0;
+
+	struct thread *thread = machine_thread(machine, body->pid, body->tid, record->time, err);
+
+	if (!thread || machine_own_space(machine, thread->process, err))
+		return -1;
+	new.process = thread->process;
+	/* The lack of PROT_EXEC alone is not enough: simpleperf has frames in read-only bytecode.
+	 */
+	new.executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+			 (body->prot & (PROT_WRITE | PROT_EXEC)) != PROT_WRITE;
+	if (!strcmp(new.path, "[vdso]"))
+		thread->process->is_32_bit = new.address <= UINT32_MAX;
+	if (bind(machine, record, &new, err))
+		return -1;
+	return map(machine, &thread->process->addresses, &new, err);
+}
+
+int machine_apply_ksymbol(struct machine *machine, const struct prec_record *record,
+			  struct prec_error *err)
+{
+	const struct prec_sideband *body = &record->sideband;
+	struct mapping new;
+
+	if (!body->length || machine->open_gaps)
+		return 0;
+	if (describe(machine, record, &new, err))
+		return -1;
+	if (body->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
+		const struct mapping *old = space_find(machine->kernel.space, new.address);
+
+		if (!old || !is_of_kind(old, SYM_KIND_KSYMBOL))
+			return 0;
+		new.last = old->last;
+		return cover(machine, &machine->kernel, &new, true, err);
+	}
+	if (machine->binder.bind_ksymbol(machine->binder.scope, body->name, body->address,
+					 body->length, &new.binding, err))
+		return -1;
+	return map(machine, &machine->kernel, &new, err);
+}
+
+static void forget_process(struct machine *machine, struct process *process, uint64_t time_ns)
+{
+	struct space *space = process->addresses.space;
+
+	for (size_t i = 0; space && !process->ended && !process->borrows_space && i < space->count;
+	     i++)
+		end_mapping(space->items[i], time_ns);
+	space_release(space);
+	process->addresses = (struct addresses){ NULL, ++machine->last_generation };
+	process->borrows_space = false;
+}
+
+int machine_forget_mappings(struct machine *machine, uint64_t time_ns, struct prec_error *err)
+{
+	for (size_t i = 0; i < machine->process_count; i++)
+		forget_process(machine, machine->processes[i], time_ns);
+	if (!space_unshare(&machine->kernel.space))
+		return prec_fail_memory(err);
+	struct space *kernel = machine->kernel.space;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < kernel->count; i++) {
+		if (is_of_kind(kernel->items[i], SYM_KIND_KSYMBOL))
+			end_mapping(kernel->items[i], time_ns);
+		else
+			kernel->items[kept++] = kernel->items[i];
+	}
+	kernel->count = kept;
+	machine->kernel.generation = ++machine->last_generation;
+	return 0;
+}

@@ -1,0 +1,45 @@
+/*
+ * How often each event of one recording hit each stack. A sample adds to one tally; `profile` and
+ * `calls` are then made in one pass over the nodes that each event reached.
+ */
+#pragma once
+
+#include "converter/stacks/tree.h"
+
+struct tally {
+	uint64_t samples, period;
+	uint32_t stack_id;
+	uint32_t frame_id; /* The innermost. */
+	/* The function without a frame pointer at which the chain went astray, or 0. */
+	uint32_t culprit_id;
+	uint16_t event;
+	bool hit_depth_limit, in_kernel;
+};
+
+/* A zeroed set is empty. */
+struct tallies {
+	struct tally *items;
+	size_t count, capacity;
+	uint32_t *first_of_stack; /* By stack id: an index, plus 1. */
+	size_t stack_count, stack_capacity;
+	struct prec_map others; /* By stack and event, likewise. */
+};
+
+/* What a recording holds of one event. */
+struct event_total {
+	int64_t id; /* 0 for an event that has no row. */
+	uint64_t samples, period;
+	bool has_period;
+	char *table_name;
+};
+
+/* Find the tally of @model's stack and event, or add @model; and tell its index. */
+int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
+		 struct prec_error *err);
+
+/* Write `profile` and `calls`. */
+int tallies_write(const struct tallies *tallies, const struct tree *tree,
+		  const struct event_total *events, size_t event_count, struct database *db,
+		  struct prec_error *err);
+
+void tallies_free(struct tallies *tallies);

@@ -1,0 +1,269 @@
+/*
+ * The database's file, from creation to its name.
+ *
+ * Conversions that share an output take turns by a lock on NAME.lock: one that appends for its
+ * whole run, so that no recording is lost, and any other while it renames.
+ */
+#include "converter/tables/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As schema.sql sets them. */
+enum {
+	APPLICATION_ID = 1345475409,
+	SCHEMA_VERSION = 1,
+};
+
+enum {
+	BUSY_MILLISECONDS = 10000
+};
+
+const char database_schema[] = {
+#include "converter/tables/schema.sql.inc"
+};
+
+/* A path for a signal handler, which may run on any thread: it is set before it is in use. */
+struct litter {
+	char path[PATH_MAX];
+	atomic_bool in_use;
+};
+
+static struct litter temp_litter, lock_litter;
+
+static void note_litter(struct litter *litter, const char *path)
+{
+	snprintf(litter->path, sizeof(litter->path), "%s", path);
+	litter->in_use = true;
+}
+
+void database_remove_temporary_files(void)
+{
+	if (temp_litter.in_use)
+		unlink(temp_litter.path);
+	if (lock_litter.in_use)
+		unlink(lock_litter.path);
+}
+
+static int lock_output(struct database *db, struct prec_error *err)
+{
+	if (asprintf(&db->lock_path, "%s.lock", db->output.path) < 0) {
+		db->lock_path = NULL;
+		return prec_fail_memory(err);
+	}
+	/* Its holder removes the file, so the lock counts only if the name still leads to it. */
+	for (;;) {
+		struct stat held, named;
+		int fd = open(db->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+		if (fd < 0)
+			return prec_fail_os(err, errno, "cannot create %s", db->lock_path);
+		if (flock(fd, LOCK_EX) || fstat(fd, &held)) {
+			prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot lock %s",
+				       db->lock_path);
+			close(fd);
+			return -1;
+		}
+		if (stat(db->lock_path, &named) == 0 && named.st_ino == held.st_ino) {
+			db->lock_fd = fd;
+			note_litter(&lock_litter, db->lock_path);
+			return 0;
+		}
+		close(fd);
+	}
+}
+
+static int connect_to(struct database *db, const char *path, sqlite3 **ret, struct prec_error *err)
+{
+	/* A relative name could be taken for a URI, or for ":memory:". */
+	char *plain = sqlite3_mprintf("%s%s", *path == '/' ? "" : "./", path);
+
+	if (!plain)
+		return prec_fail_memory(err);
+	int code = sqlite3_open_v2(plain, ret, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+
+	sqlite3_free(plain);
+	if (code)
+		return sql_fail(db, *ret, "open", err);
+	sqlite3_busy_timeout(*ret, BUSY_MILLISECONDS);
+	return 0;
+}
+
+static int take_number(void *context, int count, char **values, char **names)
+{
+	(void)count;
+	(void)names;
+	*(long *)context = values[0] ? strtol(values[0], NULL, 10) : 0;
+	return 0;
+}
+
+static int check_original(struct database *db, sqlite3 *original, struct prec_error *err)
+{
+	const char *path = db->output.path;
+	long id = 0, version = 0;
+
+	if ((sqlite3_exec(original, "PRAGMA application_id", take_number, &id, NULL) ||
+	     sqlite3_exec(original, "PRAGMA user_version", take_number, &version, NULL)) &&
+	    sqlite3_errcode(original) != SQLITE_NOTADB)
+		return sql_fail(db, original, "read", err);
+	if (id != APPLICATION_ID) {
+		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+			       "cannot append to %s: it is not a database that perf2sql made",
+			       path);
+		prec_error_remedy(err, "name another output with -o");
+		return -1;
+	}
+	if (version > SCHEMA_VERSION)
+		return prec_fail(err, PREC_ERROR_TOO_NEW,
+				 "%s needs a newer version of perf2sql: its schema is version %ld",
+				 path, version);
+	return 0;
+}
+
+static int copy_from(struct database *db, sqlite3 *source, struct prec_error *err)
+{
+	sqlite3_backup *backup = sqlite3_backup_init(db->connection, "main", source, "main");
+
+	if (backup)
+		sqlite3_backup_step(backup, -1);
+	if (!backup || sqlite3_backup_finish(backup))
+		return sql_fail(db, db->connection, "copy", err);
+	return 0;
+}
+
+/* SQLite will not copy through the connection that holds the write lock, hence two. */
+static int copy_original(struct database *db, struct prec_error *err)
+{
+	sqlite3 *source = NULL;
+
+	if (connect_to(db, db->output.path, &db->original, err) ||
+	    check_original(db, db->original, err))
+		return -1;
+	if (sqlite3_exec(db->original, "BEGIN IMMEDIATE", NULL, NULL, NULL))
+		return sql_fail(db, db->original, "append to", err);
+	int result =
+		connect_to(db, db->output.path, &source, err) ? -1 : copy_from(db, source, err);
+
+	sqlite3_close(source);
+	return result;
+}
+
+/* The file is thrown away on any failure, and synced once at the end. */
+static int turn_journal_off(struct database *db, struct prec_error *err)
+{
+	if (sqlite3_exec(db->connection, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF",
+			 NULL, NULL, NULL))
+		return sql_fail(db, db->connection, "write", err);
+	return 0;
+}
+
+static int open_file(struct database *db, const struct database_options *options,
+		     struct prec_error *err)
+{
+	struct stat st;
+
+	/* Opening a FIFO would wait. */
+	if ((stat(options->path, &st) || S_ISREG(st.st_mode)) &&
+	    prec_output_open(&db->output, options->path, err))
+		return -1;
+	if (!db->output.temp_path) {
+		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+			       "cannot write %s: a database must be a regular file", options->path);
+		prec_error_remedy(err, "name another output with -o");
+		return -1;
+	}
+	note_litter(&temp_litter, db->output.temp_path);
+	if ((options->append && lock_output(db, err)) ||
+	    connect_to(db, db->output.temp_path, &db->connection, err) || turn_journal_off(db, err))
+		return -1;
+	/* A copy brings its original's journal mode with it. */
+	if (options->append && stat(options->path, &st) == 0 && st.st_size)
+		return copy_original(db, err) ? -1 : turn_journal_off(db, err);
+	if (sql_run(db, err, "%s", database_schema))
+		return -1;
+	return sqlite3_exec(db->connection, "COMMIT", NULL, NULL, NULL)
+		       ? sql_fail(db, db->connection, "write", err)
+		       : 0;
+}
+
+int database_create(const struct database_options *options, struct database **ret,
+		    struct prec_error *err)
+{
+	struct database *db = calloc(1, sizeof(*db));
+
+	if (!db)
+		return prec_fail_memory(err);
+	db->lock_fd = -1;
+	db->epoch = 1;
+	if (open_file(db, options, err)) {
+		database_destroy(db);
+		return -1;
+	}
+	db->pages = (struct pages){ .fd = db->output.fd, .path = db->output.path };
+	db->may_write_pages = !options->plain_inserts && pages_can_write(db->output.fd);
+	if (options->threaded)
+		writer_start(db);
+	*ret = db;
+	return 0;
+}
+
+/* SQLite would apply the previous database's journal to the new one, so it moves along with it. */
+static int move_journals(const char *path, struct prec_error *err)
+{
+	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+
+	for (size_t i = 0; i < PREC_COUNT_OF(suffixes); i++) {
+		char current[PATH_MAX + 16], old[PATH_MAX + 16];
+
+		snprintf(current, sizeof(current), "%s%s", path, suffixes[i]);
+		snprintf(old, sizeof(old), "%s.old%s", path, suffixes[i]);
+		if (access(path, F_OK) == 0)
+			unlink(old);
+		if (rename(current, old) && errno != ENOENT)
+			return prec_fail_os(err, errno, "cannot rename %s to %s", current, old);
+	}
+	return 0;
+}
+
+int database_commit(struct database *db, uint64_t *size, struct prec_error *err)
+{
+	struct stat st;
+
+	if (sql_run(db, err, "COMMIT"))
+		return -1;
+	if (fstat(db->output.fd, &st) || fdatasync(db->output.fd))
+		return prec_fail_os(err, errno, "cannot write %s", db->output.path);
+	*size = (uint64_t)st.st_size;
+	sqlite3_close(db->original);
+	db->original = NULL;
+	if ((db->lock_fd < 0 && lock_output(db, err)) || move_journals(db->output.path, err))
+		return -1;
+	return prec_output_commit(&db->output, err);
+}
+
+void database_destroy(struct database *db)
+{
+	if (!db)
+		return;
+	writer_stop(db);
+	tables_destroy(db);
+	sqlite3_close(db->connection);
+	sqlite3_close(db->original);
+	prec_buf_free(&db->pages.run);
+	prec_output_close(&db->output);
+	temp_litter.in_use = false;
+	lock_litter.in_use = false;
+	if (db->lock_fd >= 0) {
+		unlink(db->lock_path);
+		close(db->lock_fd);
+	}
+	free(db->lock_path);
+	free(db);
+}

@@ -1,0 +1,28 @@
+/*
+ * The output. It is built in a temporary file, from the schema or from a copy of the database to
+ * append to, and takes its name only when it is whole. So a failure of any kind changes nothing.
+ */
+#pragma once
+
+#include "converter/tables/table.h"
+
+struct database_options {
+	const char *path;
+	bool append;
+	bool threaded;	    /* Write on a thread of its own. */
+	bool plain_inserts; /* Never write pages directly. */
+};
+
+/* With `append`, this waits for any other conversion that is appending to the same path. */
+int database_create(const struct database_options *options, struct database **ret,
+		    struct prec_error *err);
+
+/* For the handler of a fatal signal: remove what the database being made has on disk. */
+void database_remove_temporary_files(void);
+
+/* Give the database its name, and tell its size in bytes. After this it can only be destroyed. */
+int database_commit(struct database *db, uint64_t *size, struct prec_error *err);
+void database_destroy(struct database *db);
+
+/* The text of schema.sql. */
+extern const char database_schema[];

@@ -1,0 +1,121 @@
+/*
+ * What the files that make up the database share.
+ *
+ * The connection, the pages and each table's `target` belong to the writer's thread while it has
+ * batches, and to the converting thread from writer_pause() until it submits the next one.
+ */
+#pragma once
+
+#include "converter/tables/database.h"
+#include "converter/tables/pages.h"
+#include "converter/tables/sql.h"
+#include "libformat/base/map.h"
+#include "libformat/base/output.h"
+
+#include <pthread.h>
+#include <sqlite3.h>
+
+/*
+ * A row in a batch is this, its values, and the bytes of those that are text or blobs, padded to
+ * a multiple of 8. The writer encodes it, because the converting thread is the busier.
+ */
+struct row_head {
+	int64_t rowid; /* Only for pages. */
+	uint32_t count;
+	uint32_t has_bytes;
+};
+
+/* The last row of a table that goes as pages. */
+struct last_row {
+	int64_t rowid, key;
+	bool has_key;
+};
+
+/* The writer's side of a table. */
+struct target {
+	uint32_t root, index_root; /* The second is 0 if it has no index. */
+	struct btree *tree, *index;
+	sqlite3_stmt *insert_one, *insert_many;
+};
+
+struct table {
+	struct database *db;
+	const char *name;
+	/* The value of db->epoch when the members below were read from the database. */
+	uint64_t epoch;
+	size_t column_count;
+	uint8_t *accepted; /* For each column, a bit for each type that it stores unconverted. */
+	bool as_pages;	   /* Until a row comes that only INSERT can place. */
+	bool is_keyed;	   /* The first column is the rowid. */
+	bool is_indexed;
+	size_t key_column; /* The one that the index is on. */
+	struct last_row last;
+
+	struct prec_buf rows; /* The batch being filled. */
+	struct target target;
+};
+
+struct batch {
+	struct table *table;
+	bool as_pages;
+	struct prec_buf rows;
+};
+
+enum {
+	WRITER_QUEUE_LENGTH = 16
+};
+
+struct writer {
+	bool is_running;
+	pthread_t thread;
+	pthread_mutex_t lock; /* Guards the counters and flags, but not the batches between them. */
+	pthread_cond_t changed;
+	struct batch queue[WRITER_QUEUE_LENGTH];
+	uint64_t submitted, written;
+	bool stop, failed;
+	struct prec_error error;
+};
+
+struct database {
+	sqlite3 *connection;
+	struct prec_output output;
+	struct pages pages;
+	bool may_write_pages, pages_have_file;
+	struct writer writer;
+
+	struct prec_intern table_names;
+	struct table **tables; /* Numbered as their names are. */
+	size_t table_count, table_capacity;
+	uint64_t epoch; /* Rises with each statement that may have changed a table. */
+	struct prec_buf record, scratch; /* The writer's. */
+
+	char *lock_path;
+	int lock_fd;
+	sqlite3 *original; /* With --append: holds off other writers until the copy replaces it. */
+};
+
+/* Report the connection's last error, from @action ("write", "read") on the database. */
+int sql_fail(const struct database *db, sqlite3 *connection, const char *action,
+	     struct prec_error *err);
+
+/* sql_each() on a writer that is paused, for statements that read no unfinished table. */
+int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
+		 const char *format, ...);
+
+/* Write every row that has been added, and leave the file to SQLite. */
+int tables_flush(struct database *db, struct prec_error *err);
+void tables_destroy(struct database *db);
+
+/* Without a thread, each batch is written as it is submitted. */
+void writer_start(struct database *db);
+void writer_stop(struct database *db);
+
+/* Hand over the table's batch, and give it an empty one. */
+int writer_submit(struct table *table, struct prec_error *err);
+
+/* Wait for all batches, and leave the file to SQLite, in a transaction. */
+int writer_pause(struct database *db, struct prec_error *err);
+
+/* Finish the table's b-trees, so that SQLite may touch it. The writer must be idle. */
+int writer_finish_table(struct table *table, struct prec_error *err);
+void writer_drop_target(struct target *target);

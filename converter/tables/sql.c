@@ -1,0 +1,153 @@
+/* Statements and queries on the connection, and SQLite's errors as ours. */
+#include "converter/tables/internal.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+int sql_fail(const struct database *db, sqlite3 *connection, const char *action,
+	     struct prec_error *err)
+{
+	int code = sqlite3_errcode(connection), os_errno = 0;
+
+	if (code == SQLITE_NOMEM)
+		return prec_fail_memory(err);
+	if (code == SQLITE_FULL)
+		os_errno = ENOSPC;
+	else if (code == SQLITE_IOERR)
+		sqlite3_file_control(connection, "main", SQLITE_FCNTL_LAST_ERRNO, &os_errno);
+	if (os_errno)
+		return prec_fail_os(err, os_errno, "cannot %s %s", action, db->output.path);
+	return prec_fail(err, PREC_ERROR_SYSTEM, "cannot %s %s: %s", action, db->output.path,
+			 sqlite3_errmsg(connection));
+}
+
+int sql_run(struct database *db, struct prec_error *err, const char *format, ...)
+{
+	va_list arguments;
+
+	if (tables_flush(db, err))
+		return -1;
+	va_start(arguments, format);
+	char *sql = sqlite3_vmprintf(format, arguments);
+
+	va_end(arguments);
+	if (!sql)
+		return prec_fail_memory(err);
+	int code = sqlite3_exec(db->connection, sql, NULL, NULL, NULL);
+
+	sqlite3_free(sql);
+	db->epoch++;
+	return code ? sql_fail(db, db->connection, "write", err) : 0;
+}
+
+/* False if memory ran out. */
+static bool read_column(sqlite3_stmt *statement, int column, struct value *ret)
+{
+	switch (sqlite3_column_type(statement, column)) {
+	case SQLITE_INTEGER:
+		*ret = value_int(sqlite3_column_int64(statement, column));
+		return true;
+	case SQLITE_FLOAT:
+		*ret = value_real(sqlite3_column_double(statement, column));
+		return true;
+	case SQLITE_TEXT:
+		*ret = (struct value){ VALUE_TEXT, .data = sqlite3_column_text(statement, column) };
+		ret->size = (uint32_t)sqlite3_column_bytes(statement, column);
+		return ret->data != NULL;
+	case SQLITE_BLOB:
+		*ret = (struct value){ VALUE_BLOB, .data = sqlite3_column_blob(statement, column) };
+		ret->size = (uint32_t)sqlite3_column_bytes(statement, column);
+		return ret->data || !ret->size;
+	default:
+		*ret = value_null();
+		return true;
+	}
+}
+
+static int take_rows(struct database *db, sqlite3_stmt *statement, sql_row_fn *take, void *context,
+		     struct prec_error *err)
+{
+	int count = sqlite3_column_count(statement), code = SQLITE_DONE;
+	struct value *row = calloc((size_t)count + 1, sizeof(*row));
+	int result = row ? 0 : prec_fail_memory(err);
+
+	while (!result && (code = sqlite3_step(statement)) == SQLITE_ROW) {
+		for (int i = 0; !result && i < count; i++)
+			result = read_column(statement, i, &row[i]) ? 0 : prec_fail_memory(err);
+		if (!result)
+			result = take(context, row, err);
+	}
+	free(row);
+	if (!result && code != SQLITE_DONE)
+		return sql_fail(db, db->connection, "read", err);
+	return result;
+}
+
+static int query(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
+		 const char *format, va_list arguments)
+{
+	sqlite3_stmt *statement = NULL;
+	char *sql = sqlite3_vmprintf(format, arguments);
+
+	if (!sql)
+		return prec_fail_memory(err);
+	int result = sqlite3_prepare_v2(db->connection, sql, -1, &statement, NULL)
+			     ? sql_fail(db, db->connection, "read", err)
+			     : take_rows(db, statement, take, context, err);
+
+	sqlite3_finalize(statement);
+	sqlite3_free(sql);
+	return result;
+}
+
+int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
+		 const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	int result = query(db, take, context, err, format, arguments);
+
+	va_end(arguments);
+	return result;
+}
+
+int sql_each(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
+	     const char *format, ...)
+{
+	va_list arguments;
+
+	if (tables_flush(db, err))
+		return -1;
+	va_start(arguments, format);
+	int result = query(db, take, context, err, format, arguments);
+
+	va_end(arguments);
+	return result;
+}
+
+static int take_first(void *context, const struct value *row, struct prec_error *err)
+{
+	struct value *first = context;
+
+	(void)err;
+	if (first->type == VALUE_NULL)
+		*first = value_int(row[0].type == VALUE_INTEGER ? row[0].integer : 0);
+	return 0;
+}
+
+int sql_integer(struct database *db, int64_t *ret, struct prec_error *err, const char *format, ...)
+{
+	struct value first = value_null();
+	va_list arguments;
+
+	if (tables_flush(db, err))
+		return -1;
+	va_start(arguments, format);
+	int result = query(db, take_first, &first, err, format, arguments);
+
+	va_end(arguments);
+	*ret = first.integer;
+	return result;
+}

@@ -1,0 +1,280 @@
+/*
+ * Collects each table's rows into batches, and decides how they are written. A table goes as pages
+ * for as long as that gives exactly what INSERT would: it is plain, each value has its column's
+ * type, and each row sorts last in it and in its index. Otherwise SQLite does the work.
+ */
+#include "converter/tables/internal.h"
+#include "libformat/base/text.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+enum {
+	BATCH_BYTES = 128 << 10
+};
+
+#define TYPE_BIT(type) (1u << (type))
+
+static uint8_t accepted_types(const char *declared)
+{
+	if (!strcasecmp(declared, "INTEGER"))
+		return TYPE_BIT(VALUE_INTEGER) | TYPE_BIT(VALUE_BLOB);
+	if (!strcasecmp(declared, "REAL"))
+		return TYPE_BIT(VALUE_REAL) | TYPE_BIT(VALUE_BLOB);
+	if (!strcasecmp(declared, "TEXT"))
+		return TYPE_BIT(VALUE_BYTES) | TYPE_BIT(VALUE_TEXT) | TYPE_BIT(VALUE_BLOB);
+	return !*declared || !strcasecmp(declared, "BLOB") ? UINT8_MAX : 0;
+}
+
+/* A row of: type, may be NULL, has a default, place in the primary key. */
+static int take_column(void *context, const struct value *row, struct prec_error *err)
+{
+	struct table *table = context;
+	uint8_t *accepted = realloc(table->accepted, table->column_count + 1);
+
+	if (!accepted)
+		return prec_fail_memory(err);
+	table->accepted = accepted;
+	accepted[table->column_count] = accepted_types(row[0].data) & ~TYPE_BIT(VALUE_NULL);
+	if (row[1].integer)
+		accepted[table->column_count] |= TYPE_BIT(VALUE_NULL);
+	if (row[3].integer && !table->column_count && !strcasecmp(row[0].data, "INTEGER"))
+		table->is_keyed = true;
+	else if (row[3].integer)
+		table->as_pages = false;
+	if (row[2].integer)
+		table->as_pages = false;
+	table->column_count++;
+	return 0;
+}
+
+/* A row of: type, root page, is plain, and for an index its one column. */
+static int take_object(void *context, const struct value *row, struct prec_error *err)
+{
+	struct table *table = context;
+
+	(void)err;
+	if (!row[2].integer) {
+		table->as_pages = false;
+	} else if (!strcmp(row[0].data, "table")) {
+		table->target.root = (uint32_t)row[1].integer;
+	} else {
+		table->as_pages &= !table->target.index_root;
+		table->target.index_root = (uint32_t)row[1].integer;
+		table->key_column = (size_t)row[3].integer;
+	}
+	return 0;
+}
+
+/* A row of: the last rowid, and the index's last key. */
+static int take_last(void *context, const struct value *row, struct prec_error *err)
+{
+	struct table *table = context;
+
+	(void)err;
+	table->last = (struct last_row){ .rowid = row[0].integer,
+					 .key = row[1].integer,
+					 .has_key = row[1].type != VALUE_NULL };
+	table->as_pages &= row[1].type == VALUE_NULL || row[1].type == VALUE_INTEGER;
+	return 0;
+}
+
+static int take_key_name(void *context, const struct value *row, struct prec_error *err)
+{
+	char **name = context;
+
+	*name = sqlite3_mprintf("\"%w\"", row[0].data);
+	return *name ? 0 : prec_fail_memory(err);
+}
+
+static int find_last_row(struct table *table, struct prec_error *err)
+{
+	char *key = NULL;
+	int result = 0;
+
+	if (table->target.index_root)
+		result = sql_each_now(table->db, take_key_name, &key, err,
+				      "SELECT name FROM pragma_table_info(%Q) WHERE cid = %d",
+				      table->name, (int)table->key_column);
+	/* A keyed table may have fields called rowid, so its key goes by the name that it has. */
+	char *rowid = NULL;
+
+	if (!result && table->is_keyed)
+		result = sql_each_now(table->db, take_key_name, &rowid, err,
+				      "SELECT name FROM pragma_table_info(%Q) WHERE cid = 0",
+				      table->name);
+	if (!result)
+		result = sql_each_now(table->db, take_last, table, err,
+				      "SELECT (SELECT max(%s) FROM \"%w\"), "
+				      "(SELECT max(%s) FROM \"%w\" LIMIT %d)",
+				      rowid ? rowid : "_rowid_", table->name, key ? key : "NULL",
+				      table->name, key != NULL);
+	sqlite3_free(key);
+	sqlite3_free(rowid);
+	return result;
+}
+
+/* Learn the table's shape. The user may have added columns, indexes or triggers to it. */
+static int inspect(struct table *table, struct prec_error *err)
+{
+	static const char columns[] =
+		"SELECT type, NOT \"notnull\", dflt_value NOTNULL, pk FROM pragma_table_info(%Q)";
+	static const char objects[] =
+		"SELECT type, rootpage, CASE type"
+		" WHEN 'table' THEN NOT (sql LIKE '%%WITHOUT ROWID' OR sql GLOB '*CHECK*'"
+		"  OR EXISTS (SELECT * FROM pragma_table_xinfo(m.name) WHERE hidden))"
+		" WHEN 'index' THEN"
+		"  (SELECT count(*) = 1 AND min(cid >= 0 AND NOT \"desc\")"
+		"     FROM pragma_index_xinfo(m.name) WHERE key) AND"
+		"  (SELECT NOT (\"unique\" OR partial) FROM pragma_index_list(m.tbl_name) i"
+		"    WHERE i.name = m.name) END,"
+		" (SELECT cid FROM pragma_index_info(m.name))"
+		" FROM sqlite_master m WHERE tbl_name = %Q COLLATE NOCASE";
+	struct database *db = table->db;
+
+	if (writer_pause(db, err))
+		return -1;
+	writer_drop_target(&table->target);
+	table->target = (struct target){ 0 };
+	table->column_count = 0;
+	table->is_keyed = false;
+	table->as_pages = db->may_write_pages;
+	if (sql_each_now(db, take_column, table, err, columns, table->name) ||
+	    sql_each_now(db, take_object, table, err, objects, table->name))
+		return -1;
+	if (!table->column_count)
+		return prec_fail(err, PREC_ERROR_MALFORMED, "%s has no table %s", db->output.path,
+				 table->name);
+	table->as_pages &= table->target.root != 0;
+	table->is_indexed = table->target.index_root != 0;
+	table->epoch = db->epoch;
+	return table->as_pages ? find_last_row(table, err) : 0;
+}
+
+struct table *table_open(struct database *db, const char *name, struct prec_error *err)
+{
+	int64_t number = prec_intern_find(&db->table_names, name, strlen(name));
+
+	if (number >= 0)
+		return db->tables[number];
+	struct table *table = calloc(1, sizeof(*table));
+
+	if (table && prec_grow(db->tables, db->table_capacity, db->table_count + 1))
+		table->name = prec_intern_text(&db->table_names, name);
+	if (!table || !table->name) {
+		free(table);
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	table->db = db;
+	db->tables[db->table_count++] = table;
+	return table;
+}
+
+/* Make @row the table's last, or return false if it cannot go as pages. */
+static bool place_last(struct table *table, const struct value *row, size_t count)
+{
+	struct last_row *last = &table->last;
+	unsigned accepted = 1;
+
+	for (size_t i = 0; i < count; i++)
+		accepted &= table->accepted[i] >> row[i].type;
+	if (!accepted || last->rowid == INT64_MAX)
+		return false;
+	if (table->is_keyed && (row[0].type != VALUE_INTEGER || row[0].integer <= last->rowid))
+		return false;
+	last->rowid = table->is_keyed ? row[0].integer : last->rowid + 1;
+	if (!table->is_indexed)
+		return true;
+
+	struct value key = table->key_column < count ? row[table->key_column] : value_null();
+
+	if (key.type != VALUE_INTEGER)
+		return key.type == VALUE_NULL && !last->has_key;
+	if (last->has_key && key.integer < last->key)
+		return false;
+	last->key = key.integer;
+	last->has_key = true;
+	return true;
+}
+
+/* Append the bytes of the batch's value at @offset, which then holds just their size. */
+static void append_bytes(struct prec_buf *rows, size_t offset, struct value value)
+{
+	size_t start = rows->size;
+
+	if (value.type == VALUE_BYTES)
+		prec_text_utf8(rows, value.data, value.size);
+	else
+		prec_buf_put(rows, value.data, value.size);
+	value.type = value.type == VALUE_BLOB ? VALUE_BLOB : VALUE_TEXT;
+	value.size = (uint32_t)(rows->size - start);
+	memcpy(rows->data + offset, &value, sizeof(value));
+}
+
+/* Trailing NULLs are left out. False if memory ran out. */
+static bool append_row(struct prec_buf *rows, int64_t rowid, const struct value *row, size_t count)
+{
+	while (count > 1 && row[count - 1].type == VALUE_NULL)
+		count--;
+	struct row_head head = { .rowid = rowid, .count = (uint32_t)count };
+	uint8_t *at = prec_buf_extend(rows, sizeof(head) + count * sizeof(*row));
+
+	if (!at)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		head.has_bytes |= value_has_bytes(&row[i]);
+	memcpy(at, &head, sizeof(head));
+	memcpy(at + sizeof(head), row, count * sizeof(*row));
+	if (!head.has_bytes)
+		return true;
+	for (size_t i = 0, values = at + sizeof(head) - rows->data; i < count; i++)
+		if (value_has_bytes(&row[i]))
+			append_bytes(rows, values + i * sizeof(*row), row[i]);
+	prec_buf_zeros(rows, -rows->size % 8);
+	return !rows->failed;
+}
+
+int table_add(struct table *table, const struct value *row, size_t count, struct prec_error *err)
+{
+	if (table->epoch != table->db->epoch && inspect(table, err))
+		return -1;
+	if (count > table->column_count)
+		return prec_fail(err, PREC_ERROR_MALFORMED, "table %s of %s lacks a column",
+				 table->name, table->db->output.path);
+	if (table->as_pages && !place_last(table, row, count)) {
+		if (writer_submit(table, err))
+			return -1;
+		table->as_pages = false;
+	}
+	if (!append_row(&table->rows, table->last.rowid, row, count))
+		return prec_fail_memory(err);
+	return table->rows.size < BATCH_BYTES ? 0 : writer_submit(table, err);
+}
+
+int tables_flush(struct database *db, struct prec_error *err)
+{
+	for (size_t i = 0; i < db->table_count; i++)
+		if (writer_submit(db->tables[i], err))
+			return -1;
+	if (writer_pause(db, err))
+		return -1;
+	for (size_t i = 0; i < db->table_count; i++)
+		if (writer_finish_table(db->tables[i], err))
+			return -1;
+	return writer_pause(db, err);
+}
+
+void tables_destroy(struct database *db)
+{
+	for (size_t i = 0; i < db->table_count; i++) {
+		writer_drop_target(&db->tables[i]->target);
+		prec_buf_free(&db->tables[i]->rows);
+		free(db->tables[i]->accepted);
+		free(db->tables[i]);
+	}
+	free(db->tables);
+	prec_intern_free(&db->table_names);
+	prec_buf_free(&db->record);
+	prec_buf_free(&db->scratch);
+}

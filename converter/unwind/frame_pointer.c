@@ -1,0 +1,179 @@
+/*
+ * Whether code keeps a frame pointer, as its unwind rules show. In doubt the answer is "unknown":
+ * it only serves a warning, which must not be raised against a program that is built well.
+ */
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "converter/symbols/module.h"
+#include "converter/unwind/rule.h"
+
+enum {
+	/* A function that sets up a frame pointer has done so within this many rules. */
+	MAX_ROWS = 12,
+	/* A leaf without a frame is judged by this many functions on either side of it. */
+	NEIGHBOURS = 8,
+};
+
+static enum sym_frame_pointer judge_rule(const struct rule *rule, bool is_return,
+					 const struct unwind_target *target)
+{
+	if (rule->kind != RULE_CFI || rule->is_signal || rule->cfa_expression.count)
+		return SYM_FRAME_POINTER_UNKNOWN;
+	if (rule->cfa_register == target->fp)
+		return SYM_FRAME_POINTER_KEPT;
+	if (rule->cfa_register != target->sp)
+		return SYM_FRAME_POINTER_UNKNOWN;
+
+	/* On x86, the prologue of a function that keeps one has pushed two words at most. */
+	if (target->call_push)
+		return is_return || rule->cfa_offset > 2 * (int64_t)target->word_size
+			       ? SYM_FRAME_POINTER_OMITTED
+			       : SYM_FRAME_POINTER_UNKNOWN;
+
+	/* On arm64 the rules follow the stack pointer either way; look for the frame record. */
+	const struct saved_register *fp = rule_slot_of(rule, target->fp);
+	const struct saved_register *link = rule_slot_of(rule, target->return_column);
+
+	if (!link)
+		return SYM_FRAME_POINTER_UNKNOWN;
+	return fp && (uint64_t)link->offset - (uint64_t)fp->offset == target->word_size
+		       ? SYM_FRAME_POINTER_KEPT
+		       : SYM_FRAME_POINTER_OMITTED;
+}
+
+/* For x86, from the first rules of a function. Unknown if it never moves the stack pointer. */
+static enum sym_frame_pointer judge_function(struct module *module, const struct range *function,
+					     const struct unwind_target *target)
+{
+	enum sym_frame_pointer verdict = SYM_FRAME_POINTER_UNKNOWN;
+	uint64_t address = function->start;
+
+	for (int row = 0; row < MAX_ROWS && address < function->end; row++) {
+		Dwarf_Frame *frame = binary_frame(&module->store->pool, module->binary, address);
+		Dwarf_Op cfa = { 0 }, *ops;
+		size_t count;
+
+		if (frame && dwarf_frame_info(frame, NULL, &address, NULL) >= 0 &&
+		    dwarf_frame_cfa(frame, &ops, &count) == 0 && count == 1)
+			cfa = *ops;
+		free(frame);
+		if (cfa.atom == DW_OP_bregx && cfa.number == target->fp)
+			return SYM_FRAME_POINTER_KEPT;
+		if (cfa.atom != DW_OP_bregx || cfa.number != target->sp)
+			return SYM_FRAME_POINTER_UNKNOWN;
+		if (cfa.number2 > target->call_push)
+			verdict = SYM_FRAME_POINTER_OMITTED;
+	}
+	return verdict;
+}
+
+/* A range's value keeps its verdict, plus 1. */
+static enum sym_frame_pointer verdict_of(struct module *module, size_t index,
+					 const struct unwind_target *target)
+{
+	struct range *function = &module->binary->frames.items[index];
+
+	if (!function->value)
+		function->value = judge_function(module, function, target) + 1;
+	return function->value - 1;
+}
+
+/* Compilers give the simplest leaves no frame either way; those around were built alike. */
+static enum sym_frame_pointer judge_leaf(struct module *module, uint64_t address,
+					 const struct unwind_target *target)
+{
+	const struct ranges *frames = &module->binary->frames;
+	const struct range *own = ranges_find(frames, address);
+	size_t votes[SYM_FRAME_POINTER_OMITTED + 1] = { 0 };
+
+	if (!own)
+		return SYM_FRAME_POINTER_UNKNOWN;
+	size_t index = (size_t)(own - frames->items);
+	enum sym_frame_pointer verdict = verdict_of(module, index, target);
+
+	if (verdict != SYM_FRAME_POINTER_UNKNOWN)
+		return verdict;
+	for (size_t i = index < NEIGHBOURS ? 0 : index - NEIGHBOURS;
+	     i <= index + NEIGHBOURS && i < frames->count; i++)
+		votes[verdict_of(module, i, target)]++;
+	return votes[SYM_FRAME_POINTER_OMITTED] && !votes[SYM_FRAME_POINTER_KEPT]
+		       ? SYM_FRAME_POINTER_OMITTED
+		       : SYM_FRAME_POINTER_UNKNOWN;
+}
+
+static bool is_runtime_library(const char *name)
+{
+	static const char *const prefixes[] = {
+		"libc.so", "libc-", "libc++", "libstdc++", "libpthread", "libgomp", "ld-",
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
+		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
+/* Every chain ends in the code that starts a thread, so nothing is lost if that keeps none. */
+static bool may_start_threads(const struct binary *binary, uint64_t address)
+{
+	static const char *const marks[] = {
+		"libc_start", "start_thread",  "thread_start",
+		"clone",      "native_thread", "lang_start",
+	};
+	const struct symbol *symbol = symbol_table_find(&binary->table, address);
+
+	if (!symbol) /* A static program has the C library in it. */
+		return binary->code && binary->code->header.e_entry &&
+		       !elf_file_section(binary->code, ".interp", NULL);
+	for (size_t i = 0; i < PREC_COUNT_OF(marks); i++)
+		if (strstr(symbol->name, marks[i]))
+			return true;
+	return false;
+}
+
+/* Correct the verdict of the rule at @offset, by what surrounds it. */
+static void reconsider(struct module *module, uint64_t offset, bool is_return,
+		       const struct unwind_target *target, enum sym_frame_pointer *verdict)
+{
+	if (setjmp(module->store->escape))
+		return;
+	bool in_runtime = is_runtime_library(module->public.name);
+	uint64_t address;
+
+	if (!module_address(module, offset - is_return, &address))
+		return;
+	if (module->binary->go.present) /* Go keeps one, but its rules do not say so. */
+		*verdict = SYM_FRAME_POINTER_KEPT;
+	else if (is_return && (in_runtime || may_start_threads(module->binary, address)))
+		*verdict = SYM_FRAME_POINTER_UNKNOWN;
+	else if (*verdict == SYM_FRAME_POINTER_UNKNOWN && !is_return && !in_runtime &&
+		 target->call_push)
+		*verdict = judge_leaf(module, address, target);
+}
+
+int sym_frame_pointer(struct sym_module *public, uint64_t offset, bool is_return,
+		      enum sym_frame_pointer *ret, struct prec_error *err)
+{
+	struct module *module = module_of(public);
+	const struct unwind_target *target = NULL;
+	const struct rule *rule;
+
+	*ret = SYM_FRAME_POINTER_UNKNOWN;
+	if (public->kind != SYM_KIND_FILE)
+		return 0;
+	if (store_lock(module->store) && module_open(module))
+		target = unwind_target_for_machine(binary_machine(module->binary));
+	if (store_unlock(module->store, err))
+		return -1;
+	if (!target)
+		return 0;
+	if (rule_find(public, offset, is_return, target, &rule, err))
+		return -1;
+	*ret = judge_rule(rule, is_return, target);
+	if (*ret == SYM_FRAME_POINTER_KEPT)
+		return 0;
+	if (store_lock(module->store))
+		reconsider(module, offset, is_return, target, ret);
+	return store_unlock(module->store, err);
+}

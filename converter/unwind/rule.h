@@ -1,0 +1,45 @@
+/* How to get from the frame at one address to its caller's. A rule never changes once made. */
+#pragma once
+
+#include "converter/symbols/symbols.h"
+#include "converter/unwind/expression.h"
+
+enum rule_kind {
+	RULE_CFI,	    /* By the fields below. */
+	RULE_FRAME_POINTER, /* JIT code, and other code that is known to keep one. */
+	RULE_SIGNAL_RETURN, /* By the target's struct signal_return. */
+	RULE_OUTERMOST,
+	RULE_OTHER_STACK, /* The function may have moved to another stack. */
+	RULE_NO_BINARY,
+	RULE_NO_INFO,
+};
+
+/* Where the caller's value of a register is. */
+struct saved_register {
+	uint8_t number;
+	bool is_value;	/* The expression gives the value itself, not its address. */
+	int64_t offset; /* Without an expression: its address, from the CFA. */
+	struct expression expression;
+};
+
+struct rule {
+	uint8_t kind;
+	bool is_signal;	  /* The next frame was interrupted, rather than making a call. */
+	bool after_clone; /* A new thread begins here too, with 0 in register 0. */
+	uint8_t return_column;
+
+	/* The CFA is the caller's stack pointer: this register plus an offset, or an expression. */
+	uint8_t cfa_register;
+	int64_t cfa_offset;
+	struct expression cfa_expression;
+
+	size_t saved_count; /* Other registers keep their values. */
+	struct saved_register saved[];
+};
+
+/* The rule lives as long as the store. Takes the store's lock. */
+int rule_find(struct sym_module *module, uint64_t offset, bool is_return,
+	      const struct unwind_target *target, const struct rule **ret, struct prec_error *err);
+
+/* The entry that says where a register is, if it is at a plain offset; or NULL. */
+const struct saved_register *rule_slot_of(const struct rule *rule, unsigned number);

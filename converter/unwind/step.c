@@ -1,0 +1,122 @@
+/* Each step must move up the stack, or else be one of the few that cannot repeat. */
+#include "converter/unwind/step.h"
+
+/* A frame pointer further than this above the stack pointer is some other number. */
+#define MAX_STACK_BYTES (64 << 20)
+
+static bool find_cfa(const struct unwind_target *target, const struct rule *rule,
+		     struct stack_copy *stack, const struct frame_state *state, uint64_t *ret)
+{
+	if (rule->cfa_expression.count)
+		return expression_evaluate(rule->cfa_expression, state, 0, stack, ret);
+	if (state_get(state, rule->cfa_register, ret)) {
+		*ret += (uint64_t)rule->cfa_offset;
+		return true;
+	}
+	/* After a step by frame pointer on arm64. That pointer is where this frame saved the last.
+	 */
+	const struct saved_register *record = rule_slot_of(rule, target->fp);
+
+	if (rule->cfa_register != target->sp || !record || !state_get(state, target->fp, ret))
+		return false;
+	*ret -= (uint64_t)record->offset;
+	return true;
+}
+
+static bool restore(const struct saved_register *saved, const struct frame_state *state,
+		    uint64_t cfa, bool is_innermost, struct stack_copy *stack, uint64_t *ret)
+{
+	uint64_t address = cfa + (uint64_t)saved->offset;
+
+	if (saved->expression.count &&
+	    !expression_evaluate(saved->expression, state, cfa, stack, &address))
+		return false;
+	if (saved->is_value) {
+		*ret = address;
+		return true;
+	}
+	/* An epilogue has popped it, though compilers leave the rule as it was. */
+	if (is_innermost && address < stack->address)
+		return state_get(state, saved->number, ret);
+	return stack_read(stack, address, ret);
+}
+
+static bool step_by_cfi(const struct unwind_target *target, const struct rule *rule, bool is_return,
+			struct stack_copy *stack, struct frame_state *state)
+{
+	uint64_t values[UNWIND_REGISTERS], cfa, sp = 0;
+	uint32_t restored = 0;
+
+	if (!find_cfa(target, rule, stack, state, &cfa))
+		return false;
+	state_get(state, target->sp, &sp);
+	if (!rule->is_signal && (is_return ? cfa <= sp : cfa < sp))
+		return false;
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (restore(&rule->saved[i], state, cfa, !is_return, stack, &values[i]))
+			restored |= 1U << i;
+
+	/* The return column is the caller's program counter, so its old value is of no more use. */
+	if (is_return || target->call_push)
+		state->known &= ~(1U << rule->return_column);
+	state_set(state, target->sp, cfa);
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (restored >> i & 1)
+			state_set(state, rule->saved[i].number, values[i]);
+		else
+			state->known &= ~(1U << rule->saved[i].number);
+	return state_get(state, rule->return_column, &state->pc);
+}
+
+/* Nothing says what else the function saved, so the other registers are lost. */
+static bool step_by_frame_pointer(const struct unwind_target *target, struct stack_copy *stack,
+				  struct frame_state *state)
+{
+	uint64_t fp, callers_fp, sp = 0;
+
+	state_get(state, target->sp, &sp);
+	if (!state_get(state, target->fp, &fp) || fp < sp || fp < stack->address ||
+	    fp % target->word_size || fp - stack->address > MAX_STACK_BYTES ||
+	    !stack_read(stack, fp, &callers_fp) ||
+	    !stack_read(stack, fp + target->word_size, &state->pc))
+		return false;
+	state->known = 0;
+	if (callers_fp > fp || target->call_push)
+		state_set(state, target->fp, callers_fp);
+	/* An arm64 function may keep its record anywhere in its frame. */
+	if (target->call_push)
+		state_set(state, target->sp, fp + 2 * target->word_size);
+	return true;
+}
+
+static bool step_over_signal(const struct unwind_target *target, struct stack_copy *stack,
+			     struct frame_state *state)
+{
+	const struct signal_return *layout = target->signal_return;
+	uint64_t sp, value;
+
+	if (!state_get(state, target->sp, &sp) ||
+	    !stack_read(stack, sp + layout->pc_offset, &state->pc))
+		return false;
+	state->known = 0;
+	for (unsigned i = 0; i < target->register_count; i++)
+		if (layout->register_offsets[i] &&
+		    stack_read(stack, sp + layout->register_offsets[i], &value))
+			state_set(state, i, value);
+	return true;
+}
+
+bool unwind_step(const struct unwind_target *target, const struct rule *rule, bool is_return,
+		 struct stack_copy *stack, struct frame_state *state)
+{
+	switch (rule->kind) {
+	case RULE_CFI:
+		return step_by_cfi(target, rule, is_return, stack, state);
+	case RULE_FRAME_POINTER:
+		return step_by_frame_pointer(target, stack, state);
+	case RULE_SIGNAL_RETURN:
+		return step_over_signal(target, stack, state);
+	default:
+		return false;
+	}
+}

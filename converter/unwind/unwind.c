@@ -1,0 +1,215 @@
+/* The loop over frames, with a direct-mapped cache of rules in front of the store's. */
+#include "converter/unwind/unwind.h"
+
+#include <stdlib.h>
+
+#include "converter/unwind/step.h"
+#include "libformat/base/map.h"
+
+#define PREFETCHED_BYTES 4096
+#define CACHE_LINE_BYTES 64
+#define CACHED_RULES 16384
+
+/* A signal frame is not this large, so a handler whose caller is further off has its own stack. */
+#define MAX_SIGNAL_FRAME_BYTES (64 << 10)
+
+struct cached_rule {
+	const struct sym_module *module;
+	const struct unwind_target *target;
+	uint64_t key; /* The offset, and is_return. */
+	const struct rule *rule;
+};
+
+struct unwinder {
+	struct cached_rule cache[CACHED_RULES];
+	struct unwind_frame frames[UNWIND_MAX_FRAMES];
+};
+
+const char *unwind_status_name(enum unwind_status status)
+{
+	static const char *const names[] = {
+		[UNWIND_COMPLETE] = "complete",		[UNWIND_STACK_CUT] = "stack_cut",
+		[UNWIND_NO_BINARY] = "no_binary",	[UNWIND_NO_INFO] = "no_unwind_info",
+		[UNWIND_BAD_FRAME] = "bad_frame",	[UNWIND_TOO_DEEP] = "too_deep",
+		[UNWIND_OTHER_STACK] = "other_stack",	[UNWIND_UNMAPPED] = "unmapped",
+		[UNWIND_NO_REGISTERS] = "no_registers", [UNWIND_UNKNOWN_TARGET] = "unknown_target",
+	};
+
+	return names[status];
+}
+
+int unwinder_create(struct unwinder **ret, struct prec_error *err)
+{
+	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+
+	if (!unwinder)
+		return prec_fail_memory(err);
+	*ret = unwinder;
+	return 0;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	free(unwinder);
+}
+
+static bool sampled_register(const struct unwind_input *input, const struct unwind_target *target,
+			     unsigned bit, uint64_t *ret)
+{
+	if (!(input->mask >> bit & 1))
+		return false;
+	*ret = input->registers[__builtin_popcountll(input->mask & ((1ULL << bit) - 1))];
+	if (target->word_size == 4)
+		*ret = (uint32_t)*ret;
+	return true;
+}
+
+static bool load_registers(const struct unwind_input *input, const struct unwind_target *target,
+			   struct frame_state *state)
+{
+	uint64_t value;
+
+	state->known = 0;
+	for (unsigned i = 0; i < target->register_count; i++)
+		if (sampled_register(input, target, target->perf_bits[i], &value))
+			state_set(state, i, value);
+	return sampled_register(input, target, target->perf_pc, &state->pc) &&
+	       state_get(state, target->sp, &value);
+}
+
+static int rule_of(struct unwinder *unwinder, const struct unwind_target *target,
+		   const struct unwind_frame *frame, const struct rule **ret,
+		   struct prec_error *err)
+{
+	struct sym_module *module = frame->binding.module;
+	uint64_t offset = frame->address - frame->binding.bias;
+	uint64_t key = offset << 1 | frame->is_return;
+	struct cached_rule *slot =
+		&unwinder->cache[prec_mix(key ^ (uintptr_t)module) % CACHED_RULES];
+
+	if (slot->module != module || slot->key != key || slot->target != target) {
+		if (rule_find(module, offset, frame->is_return, target, ret, err))
+			return -1;
+		*slot = (struct cached_rule){ module, target, key, *ret };
+	}
+	*ret = slot->rule;
+	return 0;
+}
+
+/* On arm64 a return address may be signed, in the bits above however many the kernel maps. */
+static struct unwind_frame callers_frame(const struct unwind_input *input,
+					 const struct unwind_target *target, uint64_t pc,
+					 bool is_return)
+{
+	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39 };
+	struct unwind_frame frame = { .address = pc, .is_return = is_return };
+
+	frame.binding = input->find(input->context, pc - is_return);
+	for (size_t i = 0; !frame.binding.module && target->machine == EM_AARCH64 &&
+			   i < PREC_COUNT_OF(address_bits);
+	     i++) {
+		frame.address = pc & ((1ULL << address_bits[i]) - 1);
+		frame.binding = input->find(input->context, frame.address - is_return);
+	}
+	return frame;
+}
+
+static enum unwind_status why_stopped(const struct rule *rule, const struct stack_copy *stack)
+{
+	switch (rule->kind) {
+	case RULE_OUTERMOST:
+		return UNWIND_COMPLETE;
+	case RULE_OTHER_STACK:
+		return UNWIND_OTHER_STACK;
+	case RULE_NO_BINARY:
+		return UNWIND_NO_BINARY;
+	case RULE_NO_INFO:
+		return UNWIND_NO_INFO;
+	default:
+		return stack->overrun ? UNWIND_STACK_CUT : UNWIND_BAD_FRAME;
+	}
+}
+
+static int walk(struct unwinder *unwinder, const struct unwind_input *input,
+		const struct unwind_target *target, struct frame_state *state,
+		struct unwind_result *result, struct prec_error *err)
+{
+	struct stack_copy stack = {
+		.bytes = input->stack,
+		.address = state->values[target->sp],
+		.size = input->stack_size,
+		.word_size = target->word_size,
+	};
+	bool left_stack = false;
+	const struct rule *rule;
+
+	for (struct unwind_frame *frame = unwinder->frames;; frame++) {
+		if (rule_of(unwinder, target, frame, &rule, err))
+			return -1;
+		if (rule->after_clone && state->known & 1 && !state->values[0]) {
+			result->status = UNWIND_COMPLETE;
+			return 0;
+		}
+		uint64_t sp = state->values[target->sp];
+		bool stepped = unwind_step(target, rule, frame->is_return, &stack, state);
+
+		/* A handler returns to the start of its trampoline, which made no call. */
+		frame->is_return &= !rule->is_signal;
+		if (!stepped) {
+			result->status = why_stopped(rule, &stack);
+			if (left_stack && result->status == UNWIND_STACK_CUT)
+				result->status = UNWIND_OTHER_STACK;
+			return 0;
+		}
+		left_stack |=
+			rule->is_signal && state->values[target->sp] - sp > MAX_SIGNAL_FRAME_BYTES;
+		struct unwind_frame caller =
+			callers_frame(input, target, state->pc, !rule->is_signal);
+
+		if (!caller.binding.module) {
+			bool is_marked_end =
+				!state->pc && rule->kind == RULE_CFI && frame->is_return;
+
+			result->status = is_marked_end ? UNWIND_COMPLETE : UNWIND_BAD_FRAME;
+			return 0;
+		}
+		if (result->frame_count == UNWIND_MAX_FRAMES) {
+			result->status = UNWIND_TOO_DEEP;
+			return 0;
+		}
+		unwinder->frames[result->frame_count++] = caller;
+	}
+}
+
+int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
+		 struct unwind_result *ret, struct prec_error *err)
+{
+	struct frame_state state;
+
+	*ret = (struct unwind_result){ .frames = unwinder->frames, .status = UNWIND_NO_REGISTERS };
+	if (!input->abi || !input->registers)
+		return 0;
+	const struct unwind_target *target =
+		unwind_target_for_sample(input->arch, input->abi, input->mask);
+
+	if (!target) {
+		ret->status = UNWIND_UNKNOWN_TARGET;
+		return 0;
+	}
+	if (!load_registers(input, target, &state))
+		return 0;
+	/* Each read tells where the next is, so their cache misses would come one after another. */
+	for (size_t at = 0; at < input->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)input->stack + at);
+	unwinder->frames[0] = (struct unwind_frame){
+		.address = state.pc,
+		.binding = input->find(input->context, state.pc),
+	};
+	/* In the middle of an exec, the registers are still those of a program that is gone. */
+	if (!unwinder->frames[0].binding.module && !input->stack_size)
+		return 0;
+	ret->frame_count = 1;
+	ret->status = UNWIND_UNMAPPED;
+	return unwinder->frames[0].binding.module ? walk(unwinder, input, target, &state, ret, err)
+						  : 0;
+}
