@@ -1,0 +1,103 @@
+/* recfile dump: a line for each record, in time order, as text or JSON. */
+#include "tools/recfile/console.h"
+#include "tools/recfile/fields.h"
+
+#include <inttypes.h>
+
+enum {
+	FLUSH_BYTES = 64 << 10,
+	NS_PER_SECOND = 1000000000,
+};
+
+static const char *const parse_errors[] = {
+	[PREC_UNKNOWN_TYPE] = "unknown_type",
+	[PREC_UNKNOWN_EVENT] = "unknown_event",
+	[PREC_MALFORMED] = "malformed",
+};
+
+static void visit_text(const struct prec_visitor *visitor, const char *name, const char *text)
+{
+	prec_visit_bytes(visitor, PREC_VALUE_TEXT, name,
+			 (struct prec_bytes){ (const uint8_t *)text, strlen(text) });
+}
+
+static void visit_parsed(const struct prec_visitor *visitor, const struct prec_events *events,
+			 const struct prec_record *record)
+{
+	bool is_count = record->type == PREC_RECORD_COUNT;
+
+	if (record->type == PERF_RECORD_SAMPLE || is_count) {
+		const char *name = events->items[record->event].name;
+
+		if (name)
+			visit_text(visitor, "event_name", name);
+	}
+	/* A count has this field of its own. */
+	if (record->event >= 0 && !is_count)
+		prec_visit(visitor, PREC_VALUE_UNSIGNED, "event", record->event);
+	prec_record_visit(record, visitor);
+}
+
+static void put_record(struct prec_buf *out, bool json, const struct prec_reader *reader,
+		       const struct prec_record *record)
+{
+	struct field_printer printer = { .out = out, .json = json, .follows_value = !json };
+	const struct prec_visitor visitor = { field_print, &printer };
+	enum prec_parse_result parsed = prec_reader_parse_result(reader);
+	const char *known_type = prec_record_type_name(record->type);
+	const char *type = known_type ? known_type : "UNKNOWN";
+
+	if (json) {
+		prec_buf_u8(out, '{');
+		visit_text(&visitor, "type", type);
+	} else {
+		prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64 " %s", record->time / NS_PER_SECOND,
+				record->time % NS_PER_SECOND, type);
+	}
+	prec_visit(&visitor, PREC_VALUE_HEX, "misc", record->misc);
+	if (record->restated)
+		prec_visit(&visitor, PREC_VALUE_UNSIGNED, "restated", 1);
+	if (parsed == PREC_PARSED) {
+		visit_parsed(&visitor, &prec_reader_recording(reader)->defs.events, record);
+	} else {
+		prec_visit(&visitor, PREC_VALUE_UNSIGNED, "type_number", record->type);
+		visit_text(&visitor, "error", parse_errors[parsed]);
+		prec_visit_bytes(&visitor, PREC_VALUE_BYTES, "bytes", record->bytes);
+	}
+	prec_buf_text(out, json ? "}\n" : "\n");
+}
+
+static int dump_recording(const struct options *options, struct prec_reader *reader,
+			  struct prec_buf *out, struct prec_error *err)
+{
+	const struct prec_record *record;
+	int more;
+
+	prec_reader_keep_unparsed(reader);
+	while ((more = prec_reader_next(reader, &record, err)) > 0) {
+		put_record(out, options->json, reader, record);
+		if (out->size >= FLUSH_BYTES && console_write(out, err))
+			return -1;
+	}
+	if (more < 0 || console_write(out, err))
+		return -1;
+	console_warn_of_flaws(options->input, prec_reader_recording(reader));
+	return 0;
+}
+
+int dump_run(const struct options *options, struct prec_reader *reader, struct prec_error *err)
+{
+	struct prec_buf out = { 0 };
+	int more = 1;
+
+	while (more > 0) {
+		more = dump_recording(options, reader, &out, err);
+		if (!more)
+			more = prec_reader_next_recording(reader, err);
+		if (more > 0)
+			prec_buf_text(&out, options->json ? "{\"type\":\"NEXT_RECORDING\"}\n"
+							  : "NEXT_RECORDING\n");
+	}
+	prec_buf_free(&out);
+	return more;
+}

@@ -1,0 +1,244 @@
+/* recfile info: a summary of each recording, for people to read. */
+#include "libformat/base/text.h"
+#include "libformat/container/block.h"
+#include "tools/recfile/console.h"
+#include "tools/recfile/spell.h"
+#include "tools/recfile/tally.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#define NS_PER_SECOND 1000000000
+
+static const char *const attachment_kinds[] = {
+	[PREC_ATTACHMENT_KERNEL_SYMBOLS] = "kernel symbols",
+	[PREC_ATTACHMENT_KALLSYMS] = "kallsyms",
+	[PREC_ATTACHMENT_ELF] = "ELF file",
+	[PREC_ATTACHMENT_JIT_MAP] = "JIT map",
+	[PREC_ATTACHMENT_JIT_DUMP] = "jitdump",
+	[PREC_ATTACHMENT_SYMBOLS] = "symbols",
+	[PREC_ATTACHMENT_PERF_FEATURE] = "perf feature",
+};
+
+/* No line for a text that is absent. */
+static void put_text_line(struct prec_buf *out, const char *label, const char *text)
+{
+	if (!text)
+		return;
+	spell_label(out, 1, label);
+	put_printable(out, text);
+	prec_buf_u8(out, '\n');
+}
+
+static void put_number_line(struct prec_buf *out, const char *label, uint64_t number)
+{
+	spell_label(out, 1, label);
+	prec_buf_printf(out, "%" PRIu64 "\n", number);
+}
+
+static void put_seconds(struct prec_buf *out, uint64_t ns)
+{
+	prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64, ns / NS_PER_SECOND, ns % NS_PER_SECOND);
+}
+
+static void put_times(struct prec_buf *out, const struct prec_definitions *defs,
+		      const struct tally *tally)
+{
+	uint64_t wall_ns, clock_ns;
+	char text[40];
+	struct tm utc;
+
+	if (!tally->first_time)
+		return;
+	spell_label(out, 1, "time span");
+	put_seconds(out, tally->last_time - tally->first_time);
+	prec_buf_text(out, " s, from ");
+	put_seconds(out, tally->first_time);
+	prec_buf_text(out, " to ");
+	put_seconds(out, tally->last_time);
+	prec_buf_u8(out, '\n');
+	if (!prec_definitions_number(defs, PREC_FACT_WALL_NS, &wall_ns) ||
+	    !prec_definitions_number(defs, PREC_FACT_CLOCK_NS, &clock_ns))
+		return;
+	time_t start = (time_t)((wall_ns - clock_ns + tally->first_time) / NS_PER_SECOND);
+
+	if (gmtime_r(&start, &utc) && strftime(text, sizeof(text), "%FT%TZ", &utc))
+		put_text_line(out, "first record at", text);
+}
+
+static void put_overview(struct prec_buf *out, const struct prec_recording *recording,
+			 const struct tally *tally)
+{
+	put_text_line(out, "format", recording->format);
+	put_text_line(out, "status", prec_status_name(recording->status));
+	put_text_line(out, "byte order",
+		      recording->defs.events.big_endian ? "big-endian" : "little-endian");
+	spell_label(out, 1, "uuid");
+	prec_text_hex(out, recording->uuid, sizeof(recording->uuid));
+	prec_buf_u8(out, '\n');
+	spell_label(out, 1, "size");
+	prec_buf_printf(out, "%" PRIu64 " bytes", recording->size);
+	if (tally->samples)
+		prec_buf_printf(out, ", %.1f a sample", (double)recording->size / tally->samples);
+	prec_buf_u8(out, '\n');
+	put_times(out, &recording->defs, tally);
+	put_number_line(out, "samples", tally->samples);
+	put_number_line(out, "lost in full rings", tally->lost_records);
+	put_number_line(out, "lost by hardware", tally->lost_samples);
+	put_number_line(out, "times throttled", tally->throttles);
+
+	if (recording->defs.fact_count)
+		prec_buf_text(out, "\nHost and recorder\n");
+	for (size_t i = 0; i < recording->defs.fact_count; i++)
+		put_text_line(out, recording->defs.facts[i].key, recording->defs.facts[i].value);
+}
+
+static void put_event(struct prec_buf *out, size_t number, const struct prec_event *event,
+		      const struct event_tally *tally)
+{
+	prec_buf_printf(out, "\nEvent %zu: ", number);
+	put_printable(out, event->name ? event->name : "(no name)");
+	prec_buf_u8(out, '\n');
+	if (!event->stored_attr.size)
+		return;
+	put_number_line(out, "samples", tally->samples);
+	if (tally->counts)
+		put_number_line(out, "counted", tally->counted);
+	put_number_line(out, "ids", tally->ids);
+	put_text_line(out, "pmu", event->pmu);
+	if (event->leader)
+		put_number_line(out, "group leader", event->leader - 1);
+	put_text_line(out, "group", event->group_name);
+	put_text_line(out, "cgroup", event->cgroup);
+	put_text_line(out, "tracepoint", event->tracepoint);
+	put_text_line(out, "filter", event->filter);
+	put_text_line(out, "unit", event->unit);
+	if (event->scale != 0) {
+		spell_label(out, 1, "scale");
+		prec_buf_printf(out, "%g\n", event->scale);
+	}
+	spell_attr(out, &event->attr);
+}
+
+static void put_sizes(struct prec_buf *out, const struct prec_recording *recording,
+		      const struct tally *tally)
+{
+	if (tally->type_count)
+		prec_buf_printf(out, "\n%-24s%12s %14s\n", "Records", "count", "bytes");
+	for (size_t i = 0; i < tally->type_count; i++) {
+		const struct type_tally *type = &tally->types[i];
+
+		spell_label(out, 1, prec_record_type_name(type->type));
+		prec_buf_printf(out, "%12" PRIu64 " %14" PRIu64 "\n", type->count, type->bytes);
+	}
+	if (strcmp(recording->format, "rec") != 0)
+		return;
+	prec_buf_printf(out, "\n%-24s%12s %14s %14s\n", "Blocks", "count", "bytes stored",
+			"before zstd");
+	for (unsigned type = 0; type < PREC_COUNT_OF(recording->blocks); type++) {
+		const struct prec_block_total *total = &recording->blocks[type];
+		const char *name = prec_block_type_name(type);
+
+		if (!total->count)
+			continue;
+		spell_label(out, 1, name ? name : "unknown");
+		prec_buf_printf(out, "%12" PRIu64 " %14" PRIu64 " %14" PRIu64 "\n", total->count,
+				total->stored_bytes, total->raw_bytes);
+	}
+}
+
+/* The definitions' ids join those of the mappings, so that each is listed once. */
+static void put_build_ids(struct prec_buf *out, const struct prec_definitions *defs,
+			  struct tally *tally)
+{
+	for (size_t i = 0; i < defs->binary_count; i++) {
+		const struct prec_binary *binary = &defs->binaries[i];
+		struct prec_bytes id = { binary->build_id.bytes, binary->build_id.size };
+
+		out->failed |= !tally_note_build_id(tally, binary->path, id);
+	}
+	if (tally->build_ids.count)
+		prec_buf_text(out, "\nBuild ids\n");
+	for (size_t i = 0; i < tally->build_ids.count; i++) {
+		struct prec_bytes pair = tally->build_ids.items[i];
+		size_t path_size = strlen((const char *)pair.data) + 1;
+
+		prec_buf_text(out, "  ");
+		prec_text_hex(out, pair.data + path_size, pair.size - path_size);
+		prec_buf_u8(out, ' ');
+		put_printable(out, (const char *)pair.data);
+		prec_buf_u8(out, '\n');
+	}
+}
+
+static void put_attachments(struct prec_buf *out, const struct prec_recording *recording)
+{
+	if (recording->attachment_count)
+		prec_buf_printf(out, "\n%-24s%12s\n", "Attachments", "bytes");
+	for (size_t i = 0; i < recording->attachment_count; i++) {
+		const struct prec_attachment *attachment = &recording->attachments[i];
+		uint32_t kind = attachment->info.kind;
+		const char *label =
+			kind < PREC_COUNT_OF(attachment_kinds) ? attachment_kinds[kind] : NULL;
+
+		spell_label(out, 1, label ? label : "unknown");
+		prec_buf_printf(out, "%12" PRIu64 " ", attachment->size);
+		put_printable(out, attachment->info.name);
+		prec_buf_text(out, attachment->damaged ? " (damaged)\n" : "\n");
+	}
+}
+
+static void put_problems(struct prec_buf *out, const struct prec_definitions *defs)
+{
+	if (defs->problem_count)
+		prec_buf_printf(out, "\n%-24s%12s\n", "Problems", "count");
+	for (size_t i = 0; i < defs->problem_count; i++) {
+		const struct prec_problem *problem = &defs->problems[i];
+
+		spell_label(out, 1, problem->kind);
+		prec_buf_printf(out, "%12" PRIu64 " ", problem->count);
+		if (problem->subject) {
+			put_printable(out, problem->subject);
+			prec_buf_text(out, ": ");
+		}
+		put_printable(out, problem->message);
+		prec_buf_u8(out, '\n');
+	}
+}
+
+static void put_recording(struct prec_buf *out, const struct prec_recording *recording,
+			  struct tally *tally)
+{
+	const struct prec_events *events = &recording->defs.events;
+
+	put_overview(out, recording, tally);
+	for (size_t i = 0; i < events->count; i++)
+		put_event(out, i, &events->items[i], &tally->events[i]);
+	put_sizes(out, recording, tally);
+	put_build_ids(out, &recording->defs, tally);
+	put_attachments(out, recording);
+	put_problems(out, &recording->defs);
+}
+
+int info_run(const struct options *options, struct prec_reader *reader, struct prec_error *err)
+{
+	struct prec_buf out = { 0 };
+	int more = 1;
+
+	for (unsigned number = 1; more > 0; number++) {
+		struct tally tally;
+
+		more = tally_recording(reader, &tally, err);
+		if (!more) {
+			prec_buf_printf(&out, "%sRecording %u of ", number > 1 ? "\n" : "", number);
+			put_printable(&out, options->input);
+			prec_buf_u8(&out, '\n');
+			put_recording(&out, prec_reader_recording(reader), &tally);
+			more = console_write(&out, err) ? -1
+							: prec_reader_next_recording(reader, err);
+		}
+		tally_free(&tally);
+	}
+	prec_buf_free(&out);
+	return more;
+}

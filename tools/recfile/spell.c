@@ -1,0 +1,125 @@
+#include "tools/recfile/spell.h"
+
+#include "tools/recfile/console.h"
+#include "tools/recfile/fields.h"
+
+enum {
+	VALUE_COLUMN = 24,
+	INDENT = 2,
+};
+
+/* Each list names a mask's bits from the lowest, or an enumeration's values from 0. */
+static const struct vocabulary {
+	const char *field;
+	bool is_mask;
+	const char *words;
+} vocabularies[] = {
+	{ "type", false, "hardware software tracepoint hw_cache raw breakpoint" },
+	{ "clockid", false,
+	  "realtime monotonic process_cputime thread_cputime monotonic_raw realtime_coarse "
+	  "monotonic_coarse boottime" },
+	{ "sample_type", true,
+	  "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER "
+	  "STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP "
+	  "DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT" },
+	{ "read_format", true, "TOTAL_TIME_ENABLED TOTAL_TIME_RUNNING ID GROUP LOST" },
+	{ "branch_sample_type", true,
+	  "USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK "
+	  "IND_JUMP CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS" },
+	{ "bp_type", true, "R W X" },
+};
+
+struct speller {
+	struct prec_buf *out;
+	struct prec_buf flags;
+	bool among_flags;
+};
+
+void spell_label(struct prec_buf *out, int indent, const char *label)
+{
+	size_t start = out->size;
+
+	prec_buf_printf(out, "%*s", INDENT * indent, "");
+	put_printable(out, label);
+	size_t used = out->size - start;
+
+	prec_buf_printf(out, "%*s", used < VALUE_COLUMN ? (int)(VALUE_COLUMN - used) : 1, "");
+}
+
+/* Word number @index of @words; empty past the last. */
+static struct prec_bytes nth_word(const char *words, uint64_t index)
+{
+	for (; index && *words; index--) {
+		words = strchrnul(words, ' ');
+		words += *words == ' ';
+	}
+	return (struct prec_bytes){ (const uint8_t *)words, strcspn(words, " ") };
+}
+
+static void put_bits(struct prec_buf *out, const char *words, uint64_t mask)
+{
+	for (const char *separator = " ("; mask; mask &= mask - 1, separator = "|") {
+		int bit = __builtin_ctzll(mask);
+		struct prec_bytes word = nth_word(words, bit);
+
+		prec_buf_text(out, separator);
+		if (word.size)
+			prec_buf_put(out, word.data, word.size);
+		else
+			prec_buf_printf(out, "bit%d", bit);
+	}
+	prec_buf_u8(out, ')');
+}
+
+static void put_meaning(struct prec_buf *out, const struct prec_value *value)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(vocabularies); i++) {
+		const struct vocabulary *vocabulary = &vocabularies[i];
+
+		if (strcmp(vocabulary->field, value->name) != 0)
+			continue;
+		struct prec_bytes word = nth_word(vocabulary->words, value->number);
+
+		if (vocabulary->is_mask)
+			put_bits(out, vocabulary->words, value->number);
+		else if (word.size)
+			prec_buf_printf(out, " (%.*s)", (int)word.size, (const char *)word.data);
+	}
+}
+
+static void spell_field(void *context, const struct prec_value *value)
+{
+	struct speller *speller = context;
+	struct field_printer printer = { .out = speller->out };
+	struct prec_value unnamed = { .kind = value->kind, .number = value->number };
+	bool always = strcmp(value->name, "type") == 0 || strcmp(value->name, "config") == 0;
+
+	/* The flags lie between these two fields; all but precise_ip are single bits. */
+	if (strcmp(value->name, "disabled") == 0 || strncmp(value->name, "wakeup_", 7) == 0)
+		speller->among_flags = *value->name == 'd';
+	if (!value->number && !always)
+		return;
+	if (speller->among_flags && strcmp(value->name, "precise_ip") != 0) {
+		prec_buf_printf(&speller->flags, "%s%s", speller->flags.size ? " " : "",
+				value->name);
+		return;
+	}
+	spell_label(speller->out, 1, value->name);
+	field_print(&printer, &unnamed);
+	put_meaning(speller->out, value);
+	prec_buf_u8(speller->out, '\n');
+}
+
+void spell_attr(struct prec_buf *out, const struct prec_attr *attr)
+{
+	struct speller speller = { .out = out };
+
+	prec_attr_visit(attr, &(struct prec_visitor){ spell_field, &speller });
+	if (speller.flags.size) {
+		spell_label(out, 1, "flags");
+		prec_buf_put(out, speller.flags.data, speller.flags.size);
+		prec_buf_u8(out, '\n');
+	}
+	out->failed |= speller.flags.failed;
+	prec_buf_free(&speller.flags);
+}
