@@ -1,0 +1,60 @@
+/*
+ * Folded stacks: a line for each stack, "outer;inner WEIGHT". The format has no quoting, so a
+ * byte that a reader would take for structure is written \xNN, as the database writes odd bytes.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/perfq/export/formats.h"
+#include "tools/perfq/render/text.h"
+
+/* Readers trim a line, and take one that ends in two numbers for a diff. */
+static bool is_significant_space(const char *name, const char *at)
+{
+	return *at == ' ' && (at == name || !at[1 + strspn(at + 1, "0123456789.")]);
+}
+
+static void write_name(FILE *file, const char *name)
+{
+	for (const char *at = name; *at;) {
+		size_t plain = strcspn(at, "; ");
+
+		text_write(file, at, plain);
+		at += plain;
+		if (*at == ';' || is_significant_space(name, at))
+			fprintf(file, "\\x%02x", *at++);
+		else if (*at)
+			putc(*at++, file);
+	}
+}
+
+static void write_line(FILE *file, const struct profile *profile, const uint32_t *stack,
+		       uint32_t depth, uint64_t weight)
+{
+	for (uint32_t i = 0; i < depth; i++) {
+		if (i)
+			putc_unlocked(';', file);
+		write_name(file, profile_text(profile, profile_frame(profile, stack[i])->name));
+	}
+	fprintf(file, " %" PRIu64 "\n", weight);
+}
+
+int folded_write(FILE *file, struct profile *profile, struct error *err)
+{
+	const struct series *series = &profile->series[0];
+	uint64_t *weights = calloc(profile->node_count, sizeof(*weights));
+	uint32_t *stack = calloc(profile->max_depth, sizeof(*stack));
+	int status = weights && stack ? 0 : fail_memory(err);
+
+	for (uint32_t i = 0; status == 0 && i < series->row_count; i++)
+		weights[series->rows[i].node] += series->rows[i].weight;
+	for (uint32_t node = 0; status == 0 && node < profile->node_count; node++) {
+		if (weights[node])
+			write_line(file, profile, stack, profile_stack(profile, node, stack),
+				   weights[node]);
+	}
+	free(stack);
+	free(weights);
+	return status;
+}

@@ -1,0 +1,17 @@
+/*
+ * The formats of `perfq export`. Each writes a finished profile's one series, whose rows it may
+ * reorder. A failed write is left for the caller to find in @file.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "tools/perfq/export/profile.h"
+
+int folded_write(FILE *file, struct profile *profile, struct error *err);
+int pprof_write(FILE *file, struct profile *profile, struct error *err);
+int speedscope_write(FILE *file, struct profile *profile, struct error *err);
+int firefox_write(FILE *file, struct profile *profile, struct error *err);
+
+/* Write one of the profile's texts as a JSON string. */
+void export_json_text(FILE *file, const struct profile *profile, uint32_t text);

@@ -1,0 +1,96 @@
+/*
+ * speedscope's JSON format: shared frames, and a "sampled" profile for each thread with its
+ * samples in time order. The heaviest thread is the one that opens.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "tools/perfq/export/formats.h"
+#include "tools/perfq/render/text.h"
+
+/* The root is left out, so a frame's index is one below its number. */
+static void write_frames(FILE *file, const struct profile *profile)
+{
+	for (uint32_t i = PROFILE_ROOT + 1; i < profile->frames.count; i++) {
+		const struct frame *frame = profile_frame(profile, i);
+
+		fputs(i > PROFILE_ROOT + 1 ? ",\n{\"name\":" : "\n{\"name\":", file);
+		export_json_text(file, profile, frame->name);
+		fputs(",\"file\":", file);
+		export_json_text(file, profile, frame->file ? frame->file : frame->module);
+		putc('}', file);
+	}
+}
+
+static void write_thread_name(FILE *file, const struct profile *profile, uint32_t number)
+{
+	const struct thread *thread = profile_thread(profile, number);
+	char name[256];
+	int size = snprintf(name, sizeof(name), "%.200s %d", profile_text(profile, thread->name),
+			    thread->tid);
+
+	json_write_string(file, name, size);
+}
+
+/* Returns the thread's weight. */
+static uint64_t write_thread(FILE *file, const struct profile *profile, uint32_t begin,
+			     uint32_t end, uint32_t *stack)
+{
+	const struct series *series = &profile->series[0];
+	uint64_t total = 0;
+
+	fputs("\n{\"type\":\"sampled\",\"name\":", file);
+	write_thread_name(file, profile, series->rows[begin].thread);
+	fprintf(file, ",\"unit\":\"%s\",\"samples\":[", series->is_time ? "nanoseconds" : "none");
+	for (uint32_t row = begin; row < end; row++) {
+		uint32_t depth = profile_stack(profile, series->rows[row].node, stack);
+
+		fputs(row > begin ? ",[" : "[", file);
+		for (uint32_t i = 0; i < depth; i++)
+			fprintf(file, i ? ",%u" : "%u", stack[i] - 1);
+		putc(']', file);
+	}
+	fputs("],\"weights\":[", file);
+	for (uint32_t row = begin; row < end; row++) {
+		fprintf(file, "%s%" PRIu64, row > begin ? "," : "", series->rows[row].weight);
+		total += series->rows[row].weight;
+	}
+	fprintf(file, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total);
+	return total;
+}
+
+int speedscope_write(FILE *file, struct profile *profile, struct error *err)
+{
+	struct series *series = &profile->series[0];
+	uint32_t *stack = calloc(profile->max_depth, sizeof(*stack));
+	uint64_t most = 0;
+	uint32_t heaviest = 0;
+
+	if (!stack)
+		return fail_memory(err);
+	series_sort_by_thread(series);
+	fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+	      "\"exporter\":\"perfq " PREC_VERSION "\",\"name\":",
+	      file);
+	export_json_text(file, profile, series->name);
+	fputs(",\"shared\":{\"frames\":[", file);
+	write_frames(file, profile);
+	fputs("]},\"profiles\":[", file);
+	for (uint32_t begin = 0, index = 0; begin < series->row_count; index++) {
+		uint32_t end = series_thread_end(series, begin);
+
+		if (index)
+			putc(',', file);
+
+		uint64_t weight = write_thread(file, profile, begin, end, stack);
+
+		if (weight > most) {
+			most = weight;
+			heaviest = index;
+		}
+		begin = end;
+	}
+	fprintf(file, "],\"activeProfileIndex\":%u}\n", heaviest);
+	free(stack);
+	return 0;
+}

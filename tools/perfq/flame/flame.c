@@ -1,0 +1,277 @@
+/* `perfq flame`: decides what goes in the picture, loads it, and has html.c or svg.c draw it. */
+#include <string.h>
+#include <strings.h>
+
+#include "tools/perfq/commands.h"
+#include "tools/perfq/flame/picture.h"
+#include "tools/perfq/output.h"
+
+#define MOST_TICKS 2500 /* A range can be selected about as finely as a screen shows it. */
+
+/* The latest time that the page shows, from the start of its recording. */
+static const char last_time_query[] =
+	"SELECT max(time_ns - (SELECT coalesce(start_ns, 0) FROM recordings WHERE id = of))"
+	" FROM (SELECT s.recording_id AS of, s.time_ns FROM samples s WHERE {any_samples}"
+	" UNION ALL"
+	" SELECT o.recording_id, o.start_ns + o.duration_ns FROM off_cpu o WHERE {off_cpu})";
+
+static const char other_events_query[] =
+	"SELECT e.base_name FROM events e JOIN recordings r ON r.id = e.recording_id"
+	" WHERE {recordings} AND e.samples > 0 AND e.base_name IS NOT NULL"
+	" GROUP BY 1 ORDER BY min(e.id)";
+
+/*
+ * The recorder's own words are dropped from its command line: those up to a "--", or else those
+ * before the first that ends in the name of a recorded process.
+ */
+static const char title_query[] =
+	"WITH RECURSIVE chosen AS (SELECT * FROM recordings r WHERE {recordings}),"
+	" tails(id, tail) AS (SELECT id, substr(command, 1, 2000) || ' ' FROM chosen"
+	"  UNION ALL SELECT id, substr(tail, instr(tail, ' ') + 1) FROM tails WHERE tail != ''),"
+	" words AS (SELECT *, substr(tail, 1, instr(tail, ' ')) AS word FROM tails)"
+	"SELECT CASE WHEN count(*) > 1 THEN count(*) || ' recordings' ELSE coalesce("
+	"  (SELECT trim(substr(tail, 4)) FROM words WHERE word = '-- ' ORDER BY length(tail) DESC),"
+	"  (SELECT trim(tail) FROM words w WHERE length(tail) < min(length(c.command), 2000)"
+	"   AND EXISTS ("
+	"    SELECT 1 FROM processes p WHERE p.recording_id = w.id"
+	"     AND instr('/' || w.word, '/' || p.comm || ' ')) ORDER BY length(tail) DESC),"
+	"  c.command, c.path, 'Flame graph') END FROM chosen c";
+
+static const char subtitle_query[] =
+	"WITH chosen AS (SELECT * FROM recordings r WHERE {recordings})"
+	"SELECT coalesce(group_concat(part, ' \u00b7 '), '') FROM ("
+	" SELECT CASE WHEN count(DISTINCT hostname) > 1 THEN count(DISTINCT hostname) || ' hosts'"
+	"  ELSE min(hostname) END AS part FROM chosen"
+	" UNION ALL SELECT strftime('%Y-%m-%d %H:%M UTC', min(started_at)) FROM chosen"
+	" UNION ALL SELECT DISTINCT status || ' recording' FROM chosen WHERE status != 'complete'"
+	" UNION ALL SELECT nullif(sum(count), 0) || ' records lost' FROM losses"
+	"  WHERE kind IN ('ring', 'hardware') AND recording_id IN (SELECT id FROM chosen))";
+
+struct flame {
+	const struct options *options;
+	bool svg;
+	struct scope sides[2]; /* One database, or before and after. */
+	size_t side_count;
+	struct picture picture;
+};
+
+static int choose_format(struct flame *flame, struct error *err)
+{
+	const struct options *options = flame->options;
+	const char *dot = options->output ? strrchr(options->output, '.') : NULL;
+	const char *format = dot && !strchr(dot, '/') ? dot + 1 : "html";
+
+	if (options->to)
+		format = options->to;
+	flame->svg = !strcasecmp(format, "svg");
+	if (flame->svg || !strcasecmp(format, "html") || !strcasecmp(format, "htm"))
+		return 0;
+	return fail_usage(
+		err, "cannot draw '%s': write FILE.html or FILE.svg, or use --to html|svg", format);
+}
+
+static int open_sides(struct flame *flame, struct error *err)
+{
+	const struct options *options = flame->options;
+
+	flame->side_count = options->diff ? 2 : 1;
+	if (options->diff)
+		return scope_open_pair(&flame->sides[0], &flame->sides[1], options, err);
+	if (options->operands.count)
+		return fail_usage(err,
+				  "unexpected '%s': use -i for the database, or --diff for two",
+				  options->operands.at[0]);
+	if (scope_open(&flame->sides[0], options->input, &options->filters, err) < 0)
+		return -1;
+	return scope_choose_event(&flame->sides[0], options->filters.event, err);
+}
+
+/* Run a query that has one row. On success the caller finalizes @ret. */
+static int query_row(const struct scope *scope, const char *query, sqlite3_stmt **ret,
+		     struct error *err)
+{
+	if (scope_prepare(scope, query, ret, err) < 0)
+		return -1;
+	if (scope_step(scope, *ret, err) >= 0)
+		return 0;
+	sqlite3_finalize(*ret);
+	return -1;
+}
+
+/* The tick is the least of 1, 2, 5, 10, 20... that spans both sides in MOST_TICKS. */
+static int choose_tick(struct flame *flame, struct profile_shape *shape, struct error *err)
+{
+	const struct time_bound *from = &flame->options->filters.from;
+	int64_t last_ns = 0;
+
+	shape->origin_ns = from->given && from->ns > 0 ? from->ns : 0;
+	for (size_t i = 0; i < flame->side_count; i++) {
+		sqlite3_stmt *row;
+
+		if (query_row(&flame->sides[i], last_time_query, &row, err) < 0)
+			return -1;
+		if (sqlite3_column_int64(row, 0) > last_ns)
+			last_ns = sqlite3_column_int64(row, 0);
+		sqlite3_finalize(row);
+	}
+
+	int64_t span_ns = last_ns > shape->origin_ns ? last_ns - shape->origin_ns : 0;
+
+	shape->tick_ns = 1;
+	for (int step = 0; span_ns / shape->tick_ns >= MOST_TICKS; step++)
+		shape->tick_ns = step % 3 == 1 ? shape->tick_ns / 2 * 5 : shape->tick_ns * 2;
+	flame->picture.ticks = span_ns / shape->tick_ns + 1;
+	return 0;
+}
+
+/* Add a series for each side. */
+static int load_sides(struct flame *flame, bool off_cpu, bool required, struct error *err)
+{
+	struct profile *profile = &flame->picture.profile;
+
+	for (size_t i = 0; i < flame->side_count; i++) {
+		if (profile_load(profile, &flame->sides[i], off_cpu, err) < 0 ||
+		    (required && profile_need_samples(profile, &flame->sides[i], err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+static int load_other_event(struct flame *flame, const char *name, struct error *err)
+{
+	const struct profile *profile = &flame->picture.profile;
+
+	if (!name)
+		return fail_memory(err);
+	if (!strcmp(name, profile_text(profile, profile->series[0].name)))
+		return 0;
+	if (scope_choose_event(&flame->sides[0], name, err) < 0)
+		return -1;
+	return load_sides(flame, false, false, err);
+}
+
+static int load_other_events(struct flame *flame, struct error *err)
+{
+	sqlite3_stmt *events;
+	int status;
+
+	if (scope_prepare(&flame->sides[0], other_events_query, &events, err) < 0)
+		return -1;
+	do {
+		status = scope_step(&flame->sides[0], events, err);
+		if (status > 0 &&
+		    load_other_event(flame, (const char *)sqlite3_column_text(events, 0), err) < 0)
+			status = -1;
+	} while (status > 0);
+	sqlite3_finalize(events);
+	return status;
+}
+
+/* Unless the command line chose one, the page offers every event, and time off the CPU. */
+static int load_series(struct flame *flame, struct error *err)
+{
+	const struct options *options = flame->options;
+	const struct profile *profile = &flame->picture.profile;
+	const struct scope *first = &flame->sides[0];
+	bool one = flame->svg || options->filters.event || options->off_cpu;
+
+	if (load_sides(flame, options->off_cpu, one || options->diff, err) < 0)
+		return -1;
+	if (one)
+		return 0;
+	if (!options->diff && load_other_events(flame, err) < 0)
+		return -1;
+	if (!options->filters.cpus.count && load_sides(flame, true, false, err) < 0)
+		return -1;
+	for (size_t i = 0; i < profile->series_count; i++) {
+		if (profile->series[i].samples)
+			return 0;
+	}
+	return fail(err, "%s has no samples%s", first->name,
+		    first->event ? " that match the filters"
+				 : "; 'perfq summary' shows what it has");
+}
+
+static int query_text(struct flame *flame, const char *query, uint32_t *ret, struct error *err)
+{
+	sqlite3_stmt *row;
+
+	if (query_row(&flame->sides[flame->side_count - 1], query, &row, err) < 0)
+		return -1;
+
+	const char *text = (const char *)sqlite3_column_text(row, 0);
+	int status = text ? profile_add_text(&flame->picture.profile, text, ret) : -1;
+
+	sqlite3_finalize(row);
+	return status < 0 ? fail_memory(err) : 0;
+}
+
+static int load_titles(struct flame *flame, struct error *err)
+{
+	struct picture *picture = &flame->picture;
+	const char *title = flame->options->title;
+
+	if (!title && query_text(flame, title_query, &picture->title, err) < 0)
+		return -1;
+	if (title && profile_add_text(&picture->profile, title, &picture->title) < 0)
+		return fail_memory(err);
+	if (!picture->diff)
+		return query_text(flame, subtitle_query, &picture->subtitle, err);
+
+	char *sides = sqlite3_mprintf("%s \u2192 %s", flame->sides[0].name, flame->sides[1].name);
+	int status = sides ? profile_add_text(&picture->profile, sides, &picture->subtitle) : -1;
+
+	sqlite3_free(sides);
+	return status < 0 ? fail_memory(err) : 0;
+}
+
+static int load(struct flame *flame, struct error *err)
+{
+	struct profile_shape shape = {
+		.match = flame->picture.diff ? MATCH_NAME : MATCH_FUNCTION,
+		.inverted = flame->svg && flame->picture.inverted,
+	};
+
+	if (open_sides(flame, err) < 0 || (!flame->svg && choose_tick(flame, &shape, err) < 0) ||
+	    profile_init(&flame->picture.profile, &shape, err) < 0 || load_series(flame, err) < 0 ||
+	    load_titles(flame, err) < 0)
+		return -1;
+	return profile_finish(&flame->picture.profile, err);
+}
+
+static int save(struct flame *flame, struct error *err)
+{
+	const char *path = flame->options->output;
+	struct output output;
+
+	if (!path)
+		path = flame->svg ? "flame.svg" : "flame.html";
+	if (output_open(&output, path, err) < 0)
+		return -1;
+	if ((flame->svg ? svg_write : html_write)(output.file, &flame->picture, err) < 0) {
+		output_discard(&output);
+		return -1;
+	}
+	if (output_commit(&output, err) < 0)
+		return -1;
+	if (strcmp(path, "-") != 0)
+		notice("wrote %s; open it in a browser", path);
+	return 0;
+}
+
+int flame_run(const struct options *options, struct error *err)
+{
+	struct flame flame = {
+		.options = options,
+		.picture = { .diff = options->diff, .inverted = options->inverted },
+	};
+	int status = 0;
+
+	if (profile_check_options(options, err) < 0 || choose_format(&flame, err) < 0 ||
+	    load(&flame, err) < 0 || save(&flame, err) < 0)
+		status = -1;
+	profile_free(&flame.picture.profile);
+	scope_close(&flame.sides[0]);
+	scope_close(&flame.sides[1]);
+	return status;
+}

@@ -1,0 +1,198 @@
+/*
+ * The interactive page: the files in page/, and the profile as base64 of a gzip stream. No text
+ * from a recording appears in the markup, so none can become markup.
+ *
+ * The stream, which page/data.js reads, holds numbers (varints) and texts (a size, then UTF-8). A
+ * list starts with its length; a table with its length, and then has one column after another.
+ *
+ *   title, subtitle, inverted, origin_ns, tick_ns, ticks
+ *   list of frames: name, module, file, kind
+ *   list of threads: name, tid as text
+ *   table of nodes, in preorder: depth, frame
+ *   list of events: name, is_time, off_cpu, and a list of one side, or of two in a diff
+ *
+ * A side is a table of rows: time, thread, node, samples, weight. A time is the difference from the
+ * row before, and so is a node where the time and the thread are that row's.
+ */
+#include <string.h>
+
+#include "tools/perfq/flame/picture.h"
+
+static const char style[] = {
+#include "tools/perfq/flame/page/style.css.inc"
+};
+static const char body[] = {
+#include "tools/perfq/flame/page/body.html.inc"
+};
+static const char data_script[] = {
+#include "tools/perfq/flame/page/data.js.inc"
+};
+static const char tree_script[] = {
+#include "tools/perfq/flame/page/tree.js.inc"
+};
+static const char style_script[] = {
+#include "tools/perfq/flame/page/style.js.inc"
+};
+static const char graph_script[] = {
+#include "tools/perfq/flame/page/graph.js.inc"
+};
+static const char strip_script[] = {
+#include "tools/perfq/flame/page/strip.js.inc"
+};
+static const char functions_script[] = {
+#include "tools/perfq/flame/page/functions.js.inc"
+};
+static const char page_script[] = {
+#include "tools/perfq/flame/page/page.js.inc"
+};
+
+/* The policy has the browser refuse every request that the page could make. */
+static const char head[] =
+	"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	"script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+	"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	"<meta name=\"generator\" content=\"perfq " PREC_VERSION "\">\n"
+	"<title>Flame graph</title>\n";
+
+static void add_string(struct bytes *data, const char *string)
+{
+	bytes_add_sized(data, string, strlen(string));
+}
+
+static void add_names(struct bytes *data, const struct profile *profile)
+{
+	bytes_add_varint(data, profile->frames.count);
+	for (uint32_t i = 0; i < profile->frames.count; i++) {
+		const struct frame *frame = profile_frame(profile, i);
+
+		add_string(data, profile_text(profile, frame->name));
+		add_string(data, profile_text(profile, frame->module));
+		add_string(data, profile_text(profile, frame->file));
+		add_string(data, frame_kind_name(frame->kind));
+	}
+	bytes_add_varint(data, profile->threads.count);
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
+		const struct thread *thread = profile_thread(profile, i);
+		char tid[16];
+
+		snprintf(tid, sizeof(tid), "%d", thread->tid);
+		add_string(data, profile_text(profile, thread->name));
+		add_string(data, tid);
+	}
+}
+
+static void add_tree(struct bytes *data, const struct profile *profile)
+{
+	bytes_add_varint(data, profile->node_count);
+	for (uint32_t i = 0; i < profile->node_count; i++)
+		bytes_add_varint(data, profile->nodes[i].depth);
+	for (uint32_t i = 0; i < profile->node_count; i++)
+		bytes_add_varint(data, profile->nodes[i].frame);
+}
+
+static void add_side(struct bytes *data, struct series *series)
+{
+	const struct row *rows = series->rows;
+	uint32_t count = series->row_count;
+
+	series_sort_by_time(series);
+	bytes_add_varint(data, count);
+	for (uint32_t i = 0; i < count; i++)
+		bytes_add_varint(data, rows[i].time_ns - (i ? rows[i - 1].time_ns : 0));
+	for (uint32_t i = 0; i < count; i++)
+		bytes_add_varint(data, rows[i].thread);
+	for (uint32_t i = 0; i < count; i++) {
+		bool follows = i && rows[i].time_ns == rows[i - 1].time_ns &&
+			       rows[i].thread == rows[i - 1].thread;
+
+		bytes_add_varint(data, rows[i].node - (follows ? rows[i - 1].node : 0));
+	}
+	for (uint32_t i = 0; i < count; i++)
+		bytes_add_varint(data, rows[i].samples);
+	for (uint32_t i = 0; i < count; i++)
+		bytes_add_varint(data, rows[i].weight);
+}
+
+static bool has_samples(const struct series *first, size_t sides)
+{
+	return first[0].samples && first[sides - 1].samples;
+}
+
+static void add_events(struct bytes *data, struct profile *profile, size_t sides)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->series_count; i += sides)
+		count += has_samples(&profile->series[i], sides);
+	bytes_add_varint(data, count);
+	for (size_t i = 0; i < profile->series_count; i += sides) {
+		struct series *first = &profile->series[i];
+
+		if (!has_samples(first, sides))
+			continue;
+		add_string(data, profile_text(profile, first->name));
+		bytes_add_varint(data, first->is_time);
+		bytes_add_varint(data, first->off_cpu);
+		bytes_add_varint(data, sides);
+		for (size_t side = 0; side < sides; side++)
+			add_side(data, &first[side]);
+	}
+}
+
+static void pack(struct bytes *data, struct picture *picture)
+{
+	struct profile *profile = &picture->profile;
+
+	add_string(data, profile_text(profile, picture->title));
+	add_string(data, profile_text(profile, picture->subtitle));
+	bytes_add_varint(data, picture->inverted);
+	bytes_add_varint(data, profile->shape.origin_ns);
+	bytes_add_varint(data, profile->shape.tick_ns);
+	bytes_add_varint(data, picture->ticks);
+	add_names(data, profile);
+	add_tree(data, profile);
+	add_events(data, profile, picture->diff ? 2 : 1);
+	bytes_gzip(data);
+}
+
+/* Browsers need no padding at the end. */
+static void write_base64(FILE *file, const struct bytes *data)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	unsigned int bits = 0;
+	int count = 0;
+
+	for (size_t i = 0; i < data->size; i++) {
+		bits = bits << 8 | data->data[i];
+		for (count += 8; count >= 6; count -= 6)
+			putc_unlocked(digits[bits >> (count - 6) & 63], file);
+	}
+	if (count)
+		putc_unlocked(digits[bits << (6 - count) & 63], file);
+}
+
+int html_write(FILE *file, struct picture *picture, struct error *err)
+{
+	static const char *const scripts[] = {
+		data_script,  tree_script,	style_script, graph_script,
+		strip_script, functions_script, page_script,
+	};
+	struct bytes data = { 0 };
+
+	pack(&data, picture);
+	if (data.failed) {
+		bytes_free(&data);
+		return fail_memory(err);
+	}
+	fprintf(file, "%s<style>\n%s</style>\n</head>\n<body>\n%s", head, style, body);
+	fputs("<script id=\"profile\" type=\"application/octet-stream\">", file);
+	write_base64(file, &data);
+	fputs("</script>\n", file);
+	for (size_t i = 0; i < sizeof(scripts) / sizeof(scripts[0]); i++)
+		fprintf(file, "<script>\n%s</script>\n", scripts[i]);
+	fputs("</body>\n</html>\n", file);
+	bytes_free(&data);
+	return 0;
+}

@@ -1,0 +1,305 @@
+/*
+ * The still picture: plain SVG with no script, in the page's light colours (page/style.js). Each
+ * box has a <title>, which viewers show as a tooltip.
+ */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/perfq/flame/picture.h"
+#include "tools/perfq/render/text.h"
+
+enum {
+	WIDTH = 1200,
+	MARGIN = 12,
+	HEADING_HEIGHT = 56,
+	ROW_HEIGHT = 17,
+	LEAST_LABEL = 3, /* In characters, like the next. */
+	MOST_HEADING = 100,
+	HUE_MORE = 4,
+	HUE_LESS = 214,
+};
+
+#define LEAST_WIDTH 0.25    /* Narrower boxes are left out. */
+#define CHARACTER_WIDTH 6.7 /* Of the labels' monospace font. */
+
+static const struct {
+	int hue, off_cpu_hue, saturation;
+} kinds[KIND_COUNT] = {
+	[KIND_PROGRAM] = { 20, 212, 88 }, [KIND_LIBRARY] = { 42, 190, 82 },
+	[KIND_KERNEL] = { 168, 236, 42 }, [KIND_JIT] = { 92, 150, 48 },
+	[KIND_UNNAMED] = { 30, 210, 8 },
+};
+
+struct sum {
+	uint64_t weight, samples;
+};
+
+struct box {
+	struct sum before, after; /* Of a node and all below it. Only a diff has a `before`. */
+	uint64_t start;		  /* The weight to its left. */
+	uint64_t filled;	  /* The weight of the children that have been placed. */
+};
+
+struct drawing {
+	FILE *file;
+	const struct picture *picture;
+	const struct series *series; /* The one that gives the widths. */
+	struct box *boxes;
+	double scale;
+	uint32_t rows;
+	bool failed; /* Memory ran out. */
+};
+
+/* Write as much of @text as takes @width characters. What is not printable is spelt \xNN. */
+static void write_text(struct drawing *d, const char *text, size_t width)
+{
+	char *shown = text_escape(text, strlen(text));
+
+	if (!shown) {
+		d->failed = true;
+		return;
+	}
+
+	bool cut = text_width(shown) > width;
+	size_t length = cut ? text_prefix(shown, width - 1) : strlen(shown);
+
+	for (size_t i = 0; i < length; i++) {
+		if (strchr("<>&", shown[i]))
+			fprintf(d->file, "&#%d;", shown[i]);
+		else
+			putc(shown[i], d->file);
+	}
+	if (cut)
+		fputs("\u2026", d->file);
+	free(shown);
+}
+
+/* The end of a qualified name says the most, so that is shortened as in a table. */
+static void write_label(struct drawing *d, const char *name, size_t width)
+{
+	char *shown = text_escape(name, strlen(name));
+
+	if (!shown) {
+		d->failed = true;
+		return;
+	}
+	if (strstr(shown, "::"))
+		text_shorten(shown, width);
+	write_text(d, shown, width);
+	free(shown);
+}
+
+static void write_weight(const struct drawing *d, uint64_t weight)
+{
+	if (!d->series->is_time)
+		fprintf(d->file, "%" PRIu64, weight);
+	else if (weight >= 1000000000)
+		fprintf(d->file, "%.2f s", (double)weight / 1e9);
+	else
+		fprintf(d->file, "%.*f ms", weight >= 1000000 ? 1 : 4, (double)weight / 1e6);
+}
+
+/* Sampling noise is three standard deviations of the difference between two Poisson counts. */
+static bool is_noise(const struct box *box)
+{
+	double before = (double)box->before.weight;
+	double after = (double)box->after.weight;
+	double variance = before * before / fmax(1, (double)box->before.samples) +
+			  after * after / fmax(1, (double)box->after.samples);
+
+	return fabs(after - before) <= 3 * sqrt(variance);
+}
+
+static void write_figures(const struct drawing *d, const struct box *box)
+{
+	double after = (double)box->after.weight;
+
+	if (!d->picture->diff) {
+		fprintf(d->file, "%.2f%%, ", 100 * after / fmax(1, (double)d->series->weight));
+		write_weight(d, box->after.weight);
+		fprintf(d->file, ", %" PRIu64 " %s%s", box->after.samples,
+			d->series->off_cpu ? "wait" : "sample", box->after.samples == 1 ? "" : "s");
+		return;
+	}
+	write_weight(d, box->before.weight);
+	fputs(" \u2192 ", d->file);
+	write_weight(d, box->after.weight);
+	if (box->before.weight)
+		fprintf(d->file, ", %+.1f%%", 100 * after / (double)box->before.weight - 100);
+	else
+		fputs(", new", d->file);
+	if (is_noise(box))
+		fputs(", within sampling noise", d->file);
+}
+
+/* As 0xRRGGBB, since not every viewer knows hsl(). @strength runs from 0, the palest, to 1. */
+static unsigned int tint(int hue, int saturation, double strength)
+{
+	static const int phases[] = { 0, 8, 4 }; /* Of red, green and blue, in twelfths. */
+	double lightness = 0.90 - 0.28 * strength;
+	double reach = saturation / 100.0 * (1 - lightness);
+	unsigned int rgb = 0;
+
+	for (int i = 0; i < 3; i++) {
+		double phase = fmod(phases[i] + hue / 30.0, 12);
+		double level = lightness - reach * fmax(-1, fmin(fmin(phase - 3, 9 - phase), 1));
+
+		rgb = rgb << 8 | lround(255 * level);
+	}
+	return rgb;
+}
+
+static unsigned int color_of(const struct drawing *d, uint32_t node)
+{
+	const struct profile *profile = &d->picture->profile;
+	const struct box *box = &d->boxes[node];
+
+	if (d->picture->diff ? is_noise(box) : node == PROFILE_ROOT)
+		return tint(0, 0, 0);
+	if (d->picture->diff) {
+		double before = (double)box->before.weight;
+		double after = (double)box->after.weight;
+		double change = (after - before) / fmax(before, after);
+
+		return tint(change > 0 ? HUE_MORE : HUE_LESS, 85,
+			    fmin(1, 0.1 + 1.8 * fabs(change)));
+	}
+
+	enum frame_kind kind = profile_frame(profile, profile->nodes[node].frame)->kind;
+	int hue = d->series->off_cpu ? kinds[kind].off_cpu_hue : kinds[kind].hue;
+	int hash = 0;
+
+	for (const char *at = profile_node_name(profile, node); *at; at++)
+		hash = (hash * 31 + (unsigned char)*at) % 65521;
+
+	int shade = hash % 5;
+
+	return tint(hue + 2 * shade - 4, kinds[kind].saturation, 0.4 + 0.1 * shade);
+}
+
+static double width_of(const struct drawing *d, uint32_t node)
+{
+	return (double)d->boxes[node].after.weight * d->scale;
+}
+
+static void write_box(struct drawing *d, uint32_t node)
+{
+	const struct profile *profile = &d->picture->profile;
+	const char *name = profile_node_name(profile, node);
+	uint32_t depth = profile->nodes[node].depth;
+	uint32_t row = d->picture->inverted ? depth : d->rows - 1 - depth;
+	uint64_t y = HEADING_HEIGHT + (uint64_t)row * ROW_HEIGHT;
+	double x = MARGIN + (double)d->boxes[node].start * d->scale;
+	double width = width_of(d, node);
+	double room = (width - 6) / CHARACTER_WIDTH;
+
+	fputs("<g><title>", d->file);
+	write_text(d, name, SIZE_MAX);
+	fputs(" (", d->file);
+	write_figures(d, &d->boxes[node]);
+	fprintf(d->file,
+		")</title><rect x=\"%.2f\" y=\"%" PRIu64
+		"\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>",
+		x, y, width - fmin(1, width / 4), ROW_HEIGHT - 1, color_of(d, node));
+	if (room >= LEAST_LABEL) {
+		fprintf(d->file, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
+		write_label(d, name, (size_t)room);
+		fputs("</text>", d->file);
+	}
+	fputs("</g>\n", d->file);
+}
+
+static void write_heading(struct drawing *d)
+{
+	const struct profile *profile = &d->picture->profile;
+	uint64_t height = HEADING_HEIGHT + (uint64_t)d->rows * ROW_HEIGHT + MARGIN;
+
+	fprintf(d->file,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+		"\" viewBox=\"0 0 %d %" PRIu64 "\" font-family=\"monospace\" font-size=\"11\""
+		" fill=\"#1d1f23\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#ffffff\"/>\n"
+		"<text x=\"%d\" y=\"24\" font-family=\"sans-serif\" font-size=\"16\""
+		" font-weight=\"bold\">",
+		WIDTH, height, WIDTH, height, MARGIN);
+	write_text(d, profile_text(profile, d->picture->title), MOST_HEADING);
+	fprintf(d->file,
+		"</text>\n<text x=\"%d\" y=\"43\" font-family=\"sans-serif\" font-size=\"12\""
+		" fill=\"#646a73\">",
+		MARGIN);
+	write_text(d, profile_text(profile, d->series->name), MOST_HEADING);
+	fputs(": ", d->file);
+	write_figures(d, &d->boxes[PROFILE_ROOT]);
+	if (d->picture->subtitle != PROFILE_NO_TEXT)
+		fputs(" \u00b7 ", d->file);
+	write_text(d, profile_text(profile, d->picture->subtitle), MOST_HEADING);
+	if (d->picture->diff)
+		fputs(" \u00b7 red is more, blue is less, grey is within noise", d->file);
+	fputs("</text>\n", d->file);
+}
+
+static void add_sum(struct sum *to, struct sum more)
+{
+	to->weight += more.weight;
+	to->samples += more.samples;
+}
+
+static void add_series(struct box *boxes, const struct series *series, bool before)
+{
+	for (uint32_t i = 0; i < series->row_count; i++) {
+		const struct row *row = &series->rows[i];
+
+		add_sum(before ? &boxes[row->node].before : &boxes[row->node].after,
+			(struct sum){ .weight = row->weight, .samples = row->samples });
+	}
+}
+
+static void lay_out(struct drawing *d)
+{
+	const struct profile *profile = &d->picture->profile;
+
+	if (d->picture->diff)
+		add_series(d->boxes, &profile->series[0], true);
+	add_series(d->boxes, d->series, false);
+	for (uint32_t node = profile->node_count - 1; node > PROFILE_ROOT; node--) {
+		struct box *parent = &d->boxes[profile->nodes[node].parent];
+
+		add_sum(&parent->before, d->boxes[node].before);
+		add_sum(&parent->after, d->boxes[node].after);
+	}
+
+	d->scale = (WIDTH - 2 * MARGIN) / fmax(1, (double)d->series->weight);
+	d->rows = 1;
+	for (uint32_t node = PROFILE_ROOT + 1; node < profile->node_count; node++) {
+		struct box *parent = &d->boxes[profile->nodes[node].parent];
+
+		d->boxes[node].start = parent->start + parent->filled;
+		parent->filled += d->boxes[node].after.weight;
+		if (width_of(d, node) >= LEAST_WIDTH && profile->nodes[node].depth >= d->rows)
+			d->rows = profile->nodes[node].depth + 1;
+	}
+}
+
+int svg_write(FILE *file, struct picture *picture, struct error *err)
+{
+	struct drawing d = {
+		.file = file,
+		.picture = picture,
+		.series = &picture->profile.series[picture->diff ? 1 : 0],
+		.boxes = calloc(picture->profile.node_count, sizeof(*d.boxes)),
+	};
+
+	if (!d.boxes)
+		return fail_memory(err);
+	lay_out(&d);
+	write_heading(&d);
+	for (uint32_t node = PROFILE_ROOT; node < picture->profile.node_count; node++) {
+		if (width_of(&d, node) >= LEAST_WIDTH)
+			write_box(&d, node);
+	}
+	fputs("</svg>\n", file);
+	free(d.boxes);
+	return d.failed ? fail_memory(err) : 0;
+}

@@ -1,0 +1,122 @@
+/* Reads a result into memory as printable cells, since no column's width is known until the end. */
+#include "tools/perfq/render/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int result_column(sqlite3_stmt *statement, const char *name)
+{
+	for (int i = 0; i < sqlite3_column_count(statement); i++) {
+		const char *candidate = sqlite3_column_name(statement, i);
+
+		if (candidate && strcmp(candidate, name) == 0)
+			return i;
+	}
+	return -1;
+}
+
+/* The headings point into @statement. */
+static int set_columns(struct table *table, const struct column *columns, sqlite3_stmt *statement)
+{
+	size_t count = columns ? 0 : sqlite3_column_count(statement);
+
+	while (columns && columns[count].name)
+		count++;
+	table->columns = calloc(count + 1, sizeof(*table->columns));
+	if (!table->columns)
+		return -1;
+	table->column_count = count;
+	if (columns) {
+		memcpy(table->columns, columns, count * sizeof(*columns));
+		return 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		table->columns[i].heading = sqlite3_column_name(statement, (int)i);
+		table->columns[i].style = STYLE_NUMBER;
+		if (!table->columns[i].heading)
+			return -1;
+	}
+	return 0;
+}
+
+static struct table_row *new_row(struct table *table)
+{
+	if (table->row_count == table->row_capacity) {
+		size_t capacity = 2 * table->row_capacity + 32;
+		struct table_row **rows = reallocarray(table->rows, capacity, sizeof(*rows));
+
+		if (!rows)
+			return NULL;
+		table->rows = rows;
+		table->row_capacity = capacity;
+	}
+	struct table_row *row = calloc(1, sizeof(*row) + table->column_count * sizeof(struct cell));
+
+	if (row)
+		table->rows[table->row_count++] = row;
+	return row;
+}
+
+static int integer_named(sqlite3_stmt *statement, const char *name)
+{
+	int column = result_column(statement, name);
+
+	return column < 0 ? 0 : sqlite3_column_int(statement, column);
+}
+
+static int add_row(struct table *table, sqlite3_stmt *statement, bool as_is)
+{
+	struct table_row *row = new_row(table);
+
+	if (!row)
+		return -1;
+	for (size_t i = 0; i < table->column_count; i++) {
+		struct column *column = &table->columns[i];
+		int source = as_is ? (int)i : result_column(statement, column->name);
+
+		if (source < 0)
+			return -1;
+		int type = sqlite3_column_type(statement, source);
+
+		if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
+			row->cells[i].number = sqlite3_column_double(statement, source);
+		else if (as_is && type != SQLITE_NULL)
+			column->style = STYLE_TEXT;
+		row->cells[i].text =
+			cell_format(statement, source, column->style, table->period_is_time);
+		if (!row->cells[i].text)
+			return -1;
+	}
+	if (!as_is) {
+		row->depth = integer_named(statement, "depth");
+		row->faint = integer_named(statement, "noise");
+	}
+	return 0;
+}
+
+int table_load(struct table *table, const struct column *columns, const struct scope *scope,
+	       sqlite3_stmt *statement, struct error *err)
+{
+	int more;
+
+	*table = (struct table){ .period_is_time = scope->event_is_time };
+	if (set_columns(table, columns, statement))
+		return fail_memory(err);
+	do {
+		if (add_row(table, statement, !columns))
+			return fail_memory(err);
+	} while ((more = scope_step(scope, statement, err)) > 0);
+	return more;
+}
+
+void table_free(struct table *table)
+{
+	for (size_t row = 0; row < table->row_count; row++) {
+		for (size_t i = 0; i < table->column_count; i++)
+			free(table->rows[row]->cells[i].text);
+		free(table->rows[row]);
+	}
+	free(table->rows);
+	free(table->columns);
+	*table = (struct table){ 0 };
+}

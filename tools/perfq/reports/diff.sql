@@ -1,0 +1,8 @@
+-- diff: what changed between two profiles, the largest change first. A change's percentage is of
+-- the whole period before.
+WITH changes AS (
+{changes})
+SELECT {event} AS event, *, {by}_noise AS noise
+FROM changes
+ORDER BY abs({by}_change) DESC, abs(total_change) DESC, abs(self_change) DESC, function
+LIMIT {limit};

@@ -1,0 +1,45 @@
+-- lines: where in a function its samples fall. Self was sampled on the line itself; total adds
+-- the calls made from it. Code without line information is listed by address. perfq reads the
+-- source column from the file.
+WITH
+{stack_weights},
+places AS (
+  SELECT a.id, a.function_id, a.file, a.line, CASE WHEN a.line IS NULL THEN a.address END AS address
+  FROM frames a JOIN functions f ON f.id = a.function_id
+  WHERE {function}),
+-- frame_ids lists a stack's frames from the innermost, negated where the function recurs further
+-- out. A line counts once for a sample, however often it is on the stack.
+hits AS (
+  SELECT a.function_id, a.file, a.line, a.address, min(h.depth) = 0 AS own, h.samples, h.period
+  FROM (SELECT w.stack_id, w.samples, w.period, j.key AS depth, abs(j.value) AS frame_id
+        FROM stack_weights w
+        CROSS JOIN stack_rows k ON k.id = w.stack_id
+        CROSS JOIN json_each(k.frame_ids) j
+        WHERE abs(j.value) IN (SELECT id FROM places)) h
+  JOIN places a ON a.id = h.frame_id
+  GROUP BY h.stack_id, a.function_id, a.line, a.address, a.file),
+line_weights AS (
+  SELECT function_id, file, line, address, sum(own * samples) AS self_samples,
+         sum(samples) AS total_samples, sum(own * period) AS self_period,
+         sum(period) AS total_period
+  FROM hits
+  GROUP BY function_id, line, address, file),
+hottest AS (
+  SELECT {event} AS event, w.function_id,
+         {function_name} AS function,
+         m.name AS module, w.file, w.line, w.address,
+         -- The rtrim leaves the file's folder, so this is its base name.
+         coalesce(substr(w.file, length(rtrim(w.file, replace(w.file, '/', ''))) + 1) || ':' || w.line,
+                  printf('0x%x', w.address)) AS place,
+         w.self_samples, w.total_samples, w.self_period, w.total_period,
+         100.0 * w.self_period / whole.period AS self_percent,
+         100.0 * w.total_period / whole.period AS total_percent,
+         whole.samples AS event_samples, whole.period AS event_period
+  FROM whole CROSS JOIN line_weights w
+  JOIN functions f ON f.id = w.function_id
+  LEFT JOIN modules m ON m.id = f.module_id
+  ORDER BY w.{by}_period DESC, w.total_period DESC, w.line, w.address
+  LIMIT {limit})
+SELECT *, {source} AS source
+FROM hottest
+ORDER BY {by}_period DESC, total_period DESC, line, address;

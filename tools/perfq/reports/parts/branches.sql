@@ -1,0 +1,42 @@
+{stack_weights},
+-- Carry each stack's weight from its innermost node up to its root.
+climb (id, parent_id, function_id, own, samples, period) AS (
+  SELECT n.id, n.parent_id, n.function_id, 1, w.samples, w.period
+  FROM stack_weights w
+  CROSS JOIN stacks k ON k.id = w.stack_id
+  CROSS JOIN stack_nodes n ON n.id = k.node_id
+  UNION ALL
+  SELECT n.id, n.parent_id, n.function_id, 0, c.samples, c.period
+  FROM climb c CROSS JOIN stack_nodes n ON n.id = c.parent_id AND n.id < c.id),
+node_weights AS (
+  SELECT id, coalesce(parent_id, 0) AS parent_id, function_id, sum(own * samples) AS self_samples,
+         sum(samples) AS total_samples, sum(own * period) AS self_period,
+         sum(period) AS total_period
+  FROM climb
+  GROUP BY id),
+-- Walk down again. A branch is a set of nodes, known by its first, and their children are grouped
+-- by function; what is too small is never entered.
+descent (parent_id, branch) AS (
+  SELECT NULL, '{"id": 0, "nodes": [0]}'
+  UNION ALL
+  SELECT json_extract(d.branch, '$.id'), child.value
+  FROM descent d CROSS JOIN json_each((
+    SELECT json_group_array(json(branch))
+    FROM (SELECT json_object('id', min(n.id), 'function_id', n.function_id,
+                             'self_samples', sum(n.self_samples),
+                             'total_samples', sum(n.total_samples),
+                             'self_period', sum(n.self_period),
+                             'total_period', sum(n.total_period),
+                             'nodes', json_group_array(n.id)) AS branch
+          FROM json_each(d.branch, '$.nodes') parent
+          CROSS JOIN node_weights n ON n.parent_id = parent.value
+          GROUP BY n.function_id
+          HAVING 100.0 * sum(n.total_period) >= {min_percent} * (SELECT period FROM whole)))) child),
+branches AS (
+  SELECT json_extract(branch, '$.id') AS id, parent_id,
+         json_extract(branch, '$.function_id') AS function_id,
+         json_extract(branch, '$.self_samples') AS self_samples,
+         json_extract(branch, '$.total_samples') AS total_samples,
+         json_extract(branch, '$.self_period') AS self_period,
+         json_extract(branch, '$.total_period') AS total_period
+  FROM descent)

@@ -1,0 +1,41 @@
+WITH
+before_side AS (
+{before}),
+after_side AS (
+{after}),
+-- Functions are matched by name. The module tells namesakes apart only if both sides have it, so
+-- a program or library may be renamed between builds.
+common_modules AS (SELECT module FROM before_side INTERSECT SELECT module FROM after_side),
+pairs AS (
+  SELECT function, coalesce(max(CASE WHEN is_after THEN module END), max(module)) AS module,
+         sum((NOT is_after) * self_samples) AS before_self_samples,
+         sum(is_after * self_samples) AS after_self_samples,
+         sum((NOT is_after) * self_period) AS before_self_period,
+         sum(is_after * self_period) AS after_self_period,
+         sum((NOT is_after) * total_samples) AS before_total_samples,
+         sum(is_after * total_samples) AS after_total_samples,
+         sum((NOT is_after) * total_period) AS before_total_period,
+         sum(is_after * total_period) AS after_total_period
+  FROM (SELECT 0 AS is_after, * FROM before_side UNION ALL SELECT 1, * FROM after_side)
+  GROUP BY function, CASE WHEN module IN common_modules THEN module END),
+changed AS (
+  SELECT *, after_self_period - before_self_period AS self_change,
+         after_total_period - before_total_period AS total_change,
+         sum(before_self_period) OVER () AS before_period,
+         sum(after_self_period) OVER () AS after_period
+  FROM pairs)
+-- A period made of n samples has a variance of period^2 / n. A change is noise if it is within
+-- three standard deviations.
+SELECT *, 100.0 * self_change / before_period AS self_change_percent,
+       100.0 * total_change / before_period AS total_change_percent,
+       100.0 * before_self_period / before_period AS before_self_percent,
+       100.0 * after_self_period / after_period AS after_self_percent,
+       100.0 * before_total_period / before_period AS before_total_percent,
+       100.0 * after_total_period / after_period AS after_total_percent,
+       1.0 * self_change * self_change <= 9 * (
+         1.0 * before_self_period * before_self_period / max(before_self_samples, 1) +
+         1.0 * after_self_period * after_self_period / max(after_self_samples, 1)) AS self_noise,
+       1.0 * total_change * total_change <= 9 * (
+         1.0 * before_total_period * before_total_period / max(before_total_samples, 1) +
+         1.0 * after_total_period * after_total_period / max(after_total_samples, 1)) AS total_noise
+FROM changed
