@@ -1,0 +1,20 @@
+// Spins in a function whose name holds deeply nested generics.
+use std::hint::black_box;
+
+struct Wrap<T>(T);
+type Four<T> = Wrap<Wrap<Wrap<Wrap<T>>>>;
+type Sixteen<T> = Four<Four<Four<Four<T>>>>;
+
+#[inline(always)]
+fn step(i: u64) -> u64 {
+    black_box(i) * 3
+}
+
+#[inline(never)]
+fn hot<T>() -> u64 {
+    (0..100_000_000).fold(0, |sum, i| sum ^ step(i))
+}
+
+fn main() {
+    black_box(hot::<Sixteen<Sixteen<Sixteen<Vec<u8>>>>>());
+}

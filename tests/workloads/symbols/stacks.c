@@ -1,0 +1,101 @@
+/* stacks clock|signal|thread|realigned|big|deep: burns CPU time under a stack of that kind. */
+#include <alloca.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+
+#define NOINLINE __attribute__((noinline))
+
+static volatile unsigned long sink;
+
+static int has_time_left(void)
+{
+	/* NOLINTNEXTLINE(bugprone-signal-handler): the thread raises the signal itself. */
+	return clock() < CLOCKS_PER_SEC / 8;
+}
+
+NOINLINE static void hot(void)
+{
+	while (has_time_left())
+		for (unsigned long i = 0; i < 1000000; i++)
+			sink += i;
+}
+
+NOINLINE static void read_clock(void)
+{
+	struct timespec now;
+
+	while (has_time_left())
+		for (int i = 0; i < 10000; i++)
+			clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+NOINLINE static void handler(int number)
+{
+	hot();
+	sink += number;
+}
+
+NOINLINE static void interrupted(void)
+{
+	signal(SIGUSR1, handler);
+	raise(SIGUSR1);
+}
+
+NOINLINE static void *worker(void *argument)
+{
+	hot();
+	return argument;
+}
+
+NOINLINE static void realigned(size_t size)
+{
+	_Alignas(64) volatile char aligned[64];
+	volatile char *variable = alloca(size);
+
+	aligned[0] = variable[0] = 1;
+	hot();
+	sink += aligned[0] + variable[0];
+}
+
+NOINLINE static void big(void)
+{
+	volatile char frame[16384];
+
+	for (size_t i = 0; i < sizeof(frame); i++)
+		frame[i] = 1;
+	hot();
+	sink += frame[0];
+}
+
+NOINLINE static void deep(int levels)
+{
+	if (levels > 1)
+		deep(levels - 1);
+	else
+		hot();
+	sink++;
+}
+
+int main(int argc, char **argv)
+{
+	const char *kind = argc > 1 ? argv[1] : "";
+	pthread_t thread;
+
+	if (!strcmp(kind, "clock"))
+		read_clock();
+	else if (!strcmp(kind, "signal"))
+		interrupted();
+	else if (!strcmp(kind, "realigned"))
+		realigned(strlen(kind));
+	else if (!strcmp(kind, "big"))
+		big();
+	else if (!strcmp(kind, "deep"))
+		deep(300);
+	else if (!strcmp(kind, "thread") && !pthread_create(&thread, NULL, worker, NULL))
+		pthread_join(thread, NULL);
+	else
+		return 2;
+	return 0;
+}
