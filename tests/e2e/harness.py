@@ -1,0 +1,122 @@
+"""What the end-to-end tests share: running the programs, building workloads, and skips."""
+
+import functools
+import hashlib
+import os
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
+WORKLOADS = ROOT / "tests" / "workloads"
+REC, PERF2SQL, RECFILE, PERFQ = (BUILD / "bin" / p for p in ("rec", "perf2sql", "recfile", "perfq"))
+
+# Only a hang takes this long.
+TIMEOUT = 600
+
+
+def run(*command, status=0, **options):
+    """Run a command and return its result, having checked its exit status (None: any)."""
+    if options.setdefault("text", True):
+        options.setdefault("errors", "backslashreplace")
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("timeout", TIMEOUT)
+    result = subprocess.run([str(word) for word in command], stderr=subprocess.PIPE, **options)
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def make(*targets):
+    """Bring files under the build folder up to date, such as "tsan/bin/rec"; return the first."""
+    build = os.path.relpath(BUILD, ROOT)
+    run("make", "-C", ROOT, f"-j{os.cpu_count()}", f"BUILD={build}",
+        *(f"{build}/{target}" for target in targets), timeout=3 * TIMEOUT)
+    return BUILD / targets[0]
+
+
+def workload(source, *flags, compiler="gcc"):
+    """Compile tests/workloads/SOURCE, with frame pointers unless flags say otherwise.
+
+    The program is shared between tests: copy it before changing it.
+    """
+    need(compiler)
+    path = WORKLOADS / source
+    key = hashlib.sha256(repr((path.read_bytes(), flags, compiler)).encode()).hexdigest()[:12]
+    program = BUILD / "workloads" / key / path.stem
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        run(compiler, "-D_GNU_SOURCE", "-O2", "-g", "-fno-omit-frame-pointer",
+            "-fno-optimize-sibling-calls", "-pthread", path, "-o", program, *flags)
+    return program
+
+
+class Database:
+    """A converted recording. `messages` is what the converter printed."""
+
+    def __init__(self, path, messages=""):
+        self.path = Path(path).resolve()
+        self.messages = messages
+
+    def rows(self, query, *parameters):
+        with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def column(self, query, *parameters):
+        return [row[0] for row in self.rows(query, *parameters)]
+
+    def value(self, query, *parameters):
+        (row,) = self.rows(query, *parameters)
+        return row[0]
+
+
+def convert(*arguments, output="perf.db"):
+    return Database(output, run(PERF2SQL, *arguments, "-o", output).stderr)
+
+
+def profile(*arguments, output="perf.db"):
+    """Record with these arguments to rec, and convert."""
+    need_recording()
+    run(REC, "-o", "perf.rec", *arguments)
+    return convert("perf.rec", output=output)
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def need_root(reason):
+    if os.geteuid() != 0:
+        pytest.skip(f"only root can {reason}")
+
+
+@functools.cache
+def _refusal(kind):
+    return run(workload("can_open.c"), kind, status=None).stdout.strip()
+
+
+def need_recording(kind="user"):
+    """Skip unless the kernel lets this user sample: "user", "kernel" or "system" (CPU-wide).
+
+    It asks the kernel and not rec, so that a broken rec fails tests instead of skipping them.
+    """
+    if _refusal(kind):
+        pytest.skip(f"the kernel refuses {kind} sampling: {_refusal(kind)}")
+
+
+def with_tracefs(*command):
+    """The command, wrapped to run in a private mount namespace that has tracefs."""
+    need_root("mount tracefs")
+    wrapper = ["unshare", "-m", "sh", "-c",
+               't=/sys/kernel/tracing; { test -d $t/events || mount -t tracefs none $t; }'
+               ' && exec "$@"', "sh"]
+    probe = run(*wrapper, "true", status=None)
+    if probe.returncode:
+        pytest.skip(f"cannot mount tracefs: {probe.stderr.strip()}")
+    return [*wrapper, *command]

@@ -1,0 +1,117 @@
+"""Databases written straight from lists of stacks, for pictures and exports with exact totals."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from harness import ROOT
+
+MS = 1_000_000
+START = 5000 * MS
+PID = 100
+
+AWKWARD_NAMES = [
+    "</script><script>document.title='changed'</script>",
+    "<img src=x onerror=\"document.title='changed'\"> &amp; ]]> <!--",
+    "<[u8; 4] as core::fmt::Debug>::fmt",
+    "two\nlines\r\x1b[31m \u2028 \uffff",
+    "say \"gr\u00fc\u00df \u4e16\u754c\" \\ 'again'",
+    "ends in 12",
+    "all",
+]
+
+
+class Stacks:
+    """A stack is "outer;inner", or a list of names, or None. k_* functions are the kernel's."""
+
+    def __init__(self, path):
+        self.db = sqlite3.connect(path)
+        self.db.execute("PRAGMA synchronous = OFF")
+        self.db.executescript((ROOT / "converter/tables/schema.sql").read_text())
+        self.ids = {}
+        self.row("recordings", id=1, path="perf.rec", status="complete", hostname="box",
+                 command="rec -g -- ./app --fast", start_ns=START, end_ns=START + 1000 * MS,
+                 started_at="2026-03-01T12:30:05Z")
+        self.row("processes", id=1, recording_id=1, pid=PID, comm="app")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with closing(self.db), self.db:
+            self.db.execute("UPDATE events SET (samples, period) = (SELECT count(*), total(period)"
+                            " FROM sample_rows WHERE event_id = events.id)")
+
+    def row(self, table, **values):
+        key = (table, *values.items())
+        if key not in self.ids:
+            self.ids[key] = self.db.execute(
+                f"INSERT INTO {table} ({', '.join(values)})"
+                f" VALUES ({', '.join('?' * len(values))})", list(values.values())).lastrowid
+        return self.ids[key]
+
+    def stack(self, stack):
+        if stack is None:
+            return None
+        node, frames = None, []
+        for name in stack.split(";") if isinstance(stack, str) else stack:
+            module = self.row("modules", name="[kernel]" if name and name[:2] == "k_" else "app")
+            function = self.row("functions", module_id=module, name=name, address=0x1230)
+            frame = self.row("frame_rows", function_id=function, line=7,
+                             file_id=self.row("texts", text="app.c"))
+            repeated = frame in frames
+            node = self.row("stack_node_rows", parent_id=node, function_id=function,
+                            frame_id=frame, repeated=repeated)
+            frames.insert(0, -frame if repeated else frame)
+        return self.row("stack_rows", node_id=node, depth=len(frames), frame_ids=json.dumps(frames))
+
+    def thread(self, tid, comm):
+        return self.row("threads", process_id=1, recording_id=1, pid=PID, tid=tid, comm=comm)
+
+    def sample(self, stack, times_ms, period=MS, event="cpu-clock", tid=PID, comm="app"):
+        event_id = self.row("events", recording_id=1, name=event, base_name=event, type=1,
+                            config=0 if event == "cpu-clock" else 2)
+        fixed = (event_id, period, self.stack(stack), self.thread(tid, comm),
+                 self.row("texts", text=comm))
+        self.db.executemany(
+            "INSERT INTO sample_rows (recording_id, cpu, event_id, period, stack_id, thread_id,"
+            " comm_id, time_ns) VALUES (1, 0, ?, ?, ?, ?, ?, ?)",
+            [(*fixed, START + time * MS) for time in times_ms])
+
+    def wait(self, stack, start_ms, duration_ms, tid=PID, comm="app"):
+        self.row("off_cpu", recording_id=1, thread_id=self.thread(tid, comm), pid=PID, tid=tid,
+                 comm=comm, start_ns=START + start_ms * MS, duration_ns=duration_ms * MS,
+                 preempted=0, stack_id=self.stack(stack), status="complete")
+
+
+def write_usual(path):
+    """A second of cpu-clock, in this order: 30% parsing, 60% rendering and 10% in workers."""
+    with Stacks(path) as db:
+        db.sample("main;parse;copy", range(0, 200))
+        db.sample("main;parse;parse", range(200, 300))
+        db.sample("main;render", range(300, 800))
+        db.sample("main;render;copy", range(800, 900))
+        db.sample("work;k_write", range(900, 960), tid=101, comm="worker")
+        db.sample("work;k_write", range(960, 1000), tid=102, comm="worker")
+        db.sample("main;parse;copy", range(10), period=3, event="page-faults")
+        db.sample("main;render", [500], period=2**40, event="page-faults")
+        db.wait("work;k_sleep", 0, 800, tid=101, comm="worker")
+        db.wait("main;k_read", 800, 199)
+
+
+def write_awkward(path):
+    """Each awkward name, as a function and as a thread, has as many samples as its number."""
+    with Stacks(path) as db:
+        for number, name in enumerate(AWKWARD_NAMES, 1):
+            db.sample([name, name], range(number), tid=PID + number, comm=name)
+        db.db.execute("UPDATE recordings SET command = ?, hostname = ?", AWKWARD_NAMES[:2])
+
+
+def write_pair(before, after):
+    for path, parse, render, extra in (before, 400, 400, "dropped"), (after, 800, 100, "added"):
+        with Stacks(path) as db:
+            db.db.execute("UPDATE recordings SET path = ?", [path])
+            db.sample(f"main;{extra}", range(50))
+            db.sample("main;steady", range(100 + parse // 100))
+            db.sample("main;parse", range(parse))
+            db.sample("main;render", range(render))

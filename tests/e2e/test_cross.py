@@ -1,0 +1,20 @@
+"""libformat on a big-endian machine."""
+
+import re
+
+import pytest
+
+from harness import BUILD, ROOT, make, need, run
+
+
+def test_check_suite_on_s390x():
+    need("s390x-linux-gnu-gcc", "qemu-s390x", "apt-get")
+    fetched = run("make", "-C", ROOT, f"BUILD={BUILD}", BUILD / "s390x/sysroot/.unpacked",
+                  status=None)
+    if fetched.returncode:
+        pytest.skip(f"cannot fetch the libraries for s390x: {fetched.stderr.strip()}")
+    suite = make("s390x/check/libformat")
+    assert suite.read_bytes()[5] == 2, "the ELF header says big-endian"
+    result = run("qemu-s390x", suite, cwd=ROOT, status=None)
+    assert re.search(r"Checks: [1-9]\d*, Failures: 0, Errors: 0", result.stdout), result.stdout
+    assert result.returncode == 0

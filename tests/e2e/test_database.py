@@ -1,0 +1,153 @@
+"""The database as spec/schema.md promises it: its columns, its totals and its query costs."""
+
+import re
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Database, convert, make, run
+from scenes import busy, dump, program, recording
+
+SAMPLES = 30000
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("busy")
+    samples = busy(folder / "perf.data", SAMPLES)
+    return folder / "perf.data", samples, convert(folder / "perf.data", output=folder / "perf.db")
+
+
+def documented_columns():
+    """Each name in the specification, with the columns of its first table."""
+    text = (ROOT / "spec/schema.md").read_text()
+    sections = re.findall(r"^### `(\w+)`\n(.*?)(?=^#|\Z)", text, re.M | re.S)
+    return {name: re.findall(r"^\| `(\w+)` \|", body, re.M) for name, body in sections}
+
+
+def test_the_specification_has_exactly_the_columns_of_an_empty_database():
+    db = convert(recording().write())
+    documented = documented_columns()
+    del documented["tp_SYSTEM_NAME"]
+    storage = (ROOT / "spec/schema.md").read_text().split("## Storage")[1]
+    names = db.column("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+                      " AND name NOT LIKE 'sqlite%'")
+    assert set(names) == set(documented) | set(re.findall(r"^\| `(\w+)`", storage, re.M))
+    for name, columns in documented.items():
+        assert db.column("SELECT name FROM pragma_table_info(?)", name) == columns, name
+        assert len(db.rows(f"SELECT * FROM {name}")) == (name in ("recordings", "events")) \
+            or name == "facts"
+    assert db.value("PRAGMA application_id") == int.from_bytes(b"P2SQ", "big")
+    assert db.value("PRAGMA user_version") == 1
+    assert db.path.stat().st_mode & 0o777 == 0o600
+
+
+def test_each_sample_has_its_event_period_and_stack(scene):
+    _, samples, db = scene
+    frames = {}
+    for stack, function in db.rows("SELECT stack_id, function FROM stack_frames ORDER BY 1, depth"):
+        frames.setdefault(stack, []).append(function)
+    rows = db.rows("SELECT event, period, stack_id, function FROM samples ORDER BY id")
+    assert [(event, period, frames[stack]) for event, period, stack, _ in rows] == samples
+    assert all(frames[stack][0] == function for _, _, stack, function in rows)
+    assert len(frames) == len({tuple(stack) for _, _, stack in samples})
+
+
+def test_profile_and_calls_count_a_recursive_stack_once(scene):
+    _, samples, db = scene
+    expected = {kind: (Counter(), Counter()) for kind in ("self", "total", "calls")}
+    for event, period, stack in samples:
+        keys = {"self": [stack[:1]], "total": zip(stack), "calls": zip(stack[1:], stack)}
+        for kind, (counts, periods) in expected.items():
+            for key in {(event, *key) for key in keys[kind]}:
+                counts[key] += 1
+                periods[key] += period
+    for kind, query in [
+            ("self", "SELECT event, function, self_samples, self_period FROM profile"),
+            ("total", "SELECT event, function, total_samples, total_period FROM profile"),
+            ("total", "SELECT event, f.function, count(*), sum(period)"
+                      " FROM samples JOIN stack_functions f USING (stack_id) GROUP BY 1, 2"),
+            ("calls", "SELECT event, caller, callee, samples, period FROM calls")]:
+        counts, periods = expected[kind]
+        assert sorted(db.rows(query)) == sorted((*k, counts[k], periods[k]) for k in counts)
+    assert db.column("SELECT sum(self_percent) FROM profile GROUP BY event_id") \
+        == pytest.approx([100, 100])
+
+
+def test_the_tree_agrees_with_the_frames(scene):
+    db = scene[2]
+    assert db.value("SELECT count(*) FROM stack_nodes WHERE parent_id >= id") == 0
+    assert db.rows("""
+        WITH RECURSIVE up (stack_id, depth, node_id) AS (
+            SELECT id, 0, node_id FROM stacks UNION ALL
+            SELECT stack_id, depth + 1, parent_id FROM up JOIN stack_nodes ON id = node_id)
+        SELECT stack_id, depth, function_id, address, file, line, inlined
+          FROM up JOIN stack_nodes ON id = node_id ORDER BY 1, 2""") \
+        == db.rows("SELECT stack_id, depth, function_id, address, file, line, inlined"
+                   " FROM stack_frames ORDER BY 1, 2")
+
+
+def test_a_callers_address_is_its_return_address():
+    app, data = program(), recording()
+    app.start(data, 1, 7)
+    data.sample(2, 7, app.address["work"], callchain=[app.address["work"], app.address["descend"]])
+    assert convert(data.write()).rows("SELECT function, address FROM stack_frames") \
+        == [("work", app.address["work"]), ("work", app.address["descend"])]
+
+
+def steps(db, query):
+    """How many instructions SQLite runs for a query: a measure of work that needs no clock."""
+    count = 0
+
+    def tick():
+        nonlocal count
+        count += 1
+
+    with closing(sqlite3.connect(db.path)) as connection:
+        connection.execute("SELECT * FROM sqlite_master").fetchall()
+        connection.set_progress_handler(tick, 1)
+        assert connection.execute(query).fetchall()
+    return count
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT * FROM samples WHERE id = 20000",
+    "SELECT * FROM samples WHERE time_ns BETWEEN 200000 AND 200020",
+    "SELECT * FROM samples WHERE recording_id = 1 AND event = 'cycles' AND time_ns < 1100",
+    "SELECT * FROM stack_frames WHERE stack_id = 5000",
+    "SELECT * FROM stack_functions WHERE stack_id IN (5, 5000)",
+    "SELECT * FROM samples JOIN stack_frames USING (stack_id) WHERE id = 20000",
+    "SELECT * FROM stack_frames JOIN samples USING (stack_id) WHERE time_ns = 200000",
+    "SELECT * FROM stack_nodes WHERE id = 5000",
+])
+def test_a_look_up_does_not_scan(scene, query):
+    assert steps(scene[2], query) < 3000
+
+
+@pytest.mark.parametrize("aggregate", ["count(*)", "sum(period)"])
+def test_an_aggregate_costs_what_it_does_over_a_table(scene, aggregate):
+    assert steps(scene[2], f"SELECT {aggregate} FROM samples") \
+        <= steps(scene[2], f"SELECT {aggregate} FROM sample_rows") + 10
+
+
+def test_the_file_is_the_same_whatever_the_number_of_threads(scene):
+    for jobs in (1, 2, 7):
+        assert convert(scene[0], "-j", jobs).path.read_bytes() == scene[2].path.read_bytes()
+
+
+def test_pages_written_directly_hold_what_inserts_do(scene):
+    assert dump(convert(scene[0], "--plain-inserts").path) == dump(scene[2].path)
+    assert Path("perf.db").read_bytes() != scene[2].path.read_bytes()
+
+
+def test_the_pipeline_has_no_data_race(scene):
+    converter = make("tsan/bin/perf2sql")
+    busy("earlier.data", 5000, seed=2, start=1)
+    result = run("setarch", "-R", converter, "-j4", scene[0], "earlier.data", status=None)
+    if "setarch:" in result.stderr or "FATAL: ThreadSanitizer" in result.stderr:
+        pytest.skip(f"ThreadSanitizer cannot run here: {result.stderr.strip()}")
+    assert result.returncode == 0, result.stderr
+    assert Database("perf.db").value("SELECT count(*) FROM samples") == SAMPLES + 5000

@@ -1,0 +1,203 @@
+"""Runs the commands and queries that the manual shows.
+
+A page's blocks run in order, in one folder, with the programs on PATH. The folder starts with
+./app [MILLISECONDS], whose main() calls hot(). Each block has a process of its own:
+
+    sh       bash, which stops at the first command that fails
+    sql      sqlite3 on perf.db; it has to give a row
+    python   python3
+    text     is not run, so outside a Synopsis section no line of it may start with a command
+
+Comments on the lines before a block say more, each as <!-- KEY: VALUE -->:
+
+    needs      root, tracefs, kernel or system (that kind of sampling), pmu, or programs. Where one
+               is missing the block is skipped. A block that uses sudo needs root.
+    setup      shell commands to run first; $ROOT is the checkout
+    prints     a regular expression that the output has to hold
+    status     the exit status, if not 0
+    database   the database of an sql block, if not perf.db
+    save       a file name: the block is written there, and not run
+    tested by  the file of the test that runs it instead
+    untested   why no test can run it, which is reported as a skip
+    synopsis   (no value) it shows the form of a command, and is not one
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, need, need_recording, need_root, run, with_tracefs, workload
+
+PAGES = sorted(str(path.relative_to(ROOT)) for pattern in ("README.md", "docs/*.md", "spec/*.md")
+               for path in ROOT.glob(pattern))
+KEYS = {"needs", "setup", "prints", "status", "database", "save", "tested by", "untested",
+        "synopsis"}
+RUNNERS = {"sh": ["bash", "-e", "-o", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+COMMAND = re.compile(r"^(\$ )?(rec|perfrec|perf2sql|recfile|perfq|perf|sqlite3|sudo|make|ssh|cc|git"
+                     r"|spark-submit)( |$)", re.M)
+BLOCK = re.compile(r"^(?P<notes>(?:<!--(?:(?!-->).)*-->\n+)*)(?P<indent> *)```(?P<language>\w*)\n"
+                   r"(?P<code>.*?)^(?P=indent)```$", re.M | re.S)
+# Where `make test-fleet` puts DuckDB.
+FLEET_ENV = Path(os.environ.get("FLEET_ENV", Path.home() / ".cache/perf2sql/fleet"))
+
+
+@dataclass
+class Block:
+    place: str
+    section: str
+    language: str
+    code: str
+    notes: list
+
+    def all(self, key):
+        return [value for name, value in self.notes if name == key]
+
+    def get(self, key, default=None):
+        return next(iter(self.all(key)), default)
+
+    @property
+    def runs_here(self):
+        if self.all("tested by") or self.all("untested") or self.all("synopsis"):
+            return False
+        return self.language in (*RUNNERS, "sql") or bool(self.all("save"))
+
+
+def blocks_of(page, text):
+    for match in BLOCK.finditer(text):
+        before = text[:match.start("code")]
+        notes = [tuple(part.strip() for part in note.partition(":")[::2])
+                 for note in re.findall(r"<!--(.*?)-->", match["notes"], re.S)]
+        yield Block(f"{page}:{len(before.splitlines())}",
+                    ["", *re.findall(r"^## (.*)", before, re.M)][-1], match["language"],
+                    re.sub(f"^{match['indent']}", "", match["code"], flags=re.M), notes)
+
+
+def fault_of(block):
+    """Why the block counts as having no test, or None."""
+    for key, _ in block.notes:
+        if key not in KEYS:
+            return f"'{key}' is not a known note"
+    for test in block.all("tested by"):
+        if not (ROOT / test).is_file():
+            return f"there is no {test}"
+    if block.runs_here or any(map(block.all, ("tested by", "untested", "synopsis"))):
+        return None
+    if block.language not in ("text", "json"):
+        return f"nothing runs a block of '{block.language}'"
+    if block.section != "Synopsis" and COMMAND.search(block.code):
+        return "a text block shows a command"
+    return None
+
+
+def need_pmu():
+    if not any(Path("/sys/bus/event_source/devices").glob("*/events/*cycles")):
+        pytest.skip("there is no hardware PMU")
+
+
+def wrapper_for(block):
+    """Skip unless the block's needs are met. Return what to put before its commands."""
+    wrapper = []
+    needs = " ".join(block.all("needs")).replace(",", " ").split()
+    if re.search(r"\bsudo ", block.code):
+        needs.append("root")
+    for name in needs:
+        if name == "root":
+            need_root("run it")
+        elif name == "tracefs":
+            wrapper = with_tracefs()
+        elif name in ("kernel", "system"):
+            need_recording(name)
+        elif name == "pmu":
+            need_pmu()
+        else:
+            need(name)
+    return wrapper
+
+
+def run_block(block):
+    wrapper = wrapper_for(block)
+    for setup in block.all("setup"):
+        result = run(*wrapper, *RUNNERS["sh"], setup, status=None, stdin=subprocess.DEVNULL)
+        assert result.returncode == 0, f"{block.place}: {setup}\n{result.stderr}"
+    if block.get("save"):
+        Path(block.get("save")).write_text(block.code)
+        return
+    if block.language == "sql":
+        result = run("sqlite3", "-bail", block.get("database", "perf.db"), input=block.code,
+                     status=None)
+    else:
+        result = run(*wrapper, *RUNNERS[block.language], block.code, status=None,
+                     stdin=subprocess.DEVNULL)
+    output = result.stdout + result.stderr
+    story = f"{block.place}:\n{block.code}\n{output}"
+    assert result.returncode == int(block.get("status", 0)), story
+    assert block.language != "sql" or result.stdout, f"no rows from {story}"
+    for pattern in block.all("prints"):
+        assert re.search(pattern, output, re.M), f"no '{pattern}' from {story}"
+
+
+@pytest.fixture
+def stage(monkeypatch, tmp_path_factory):
+    """./app, and a PATH with the programs, DuckDB if it is there, and a sudo for root."""
+    shutil.copy(workload("spin.c"), "app")
+    extras = tmp_path_factory.mktemp("bin")
+    (extras / "sudo").write_text('#!/bin/sh\nexec env "$@"\n')
+    (extras / "sudo").chmod(0o755)
+    if (FLEET_ENV / "bin/duckdb").exists():
+        (extras / "duckdb").symlink_to(FLEET_ENV / "bin/duckdb")
+    monkeypatch.setenv("PATH", f"{(BUILD / 'bin').resolve()}:{extras}:{os.environ['PATH']}")
+    monkeypatch.setenv("ROOT", str(ROOT))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_block_has_a_test(page):
+    text = (ROOT / page).read_text()
+    blocks = list(blocks_of(page, text))
+    assert 2 * len(blocks) == len(re.findall(r"^ *```", text, re.M)), "a fence is malformed"
+    assert [f"{block.place}: {fault_of(block)}" for block in blocks if fault_of(block)] == []
+    excuses = [f"{b.place}: {b.get('untested')}" for b in blocks if b.all("untested")]
+    if excuses:
+        pytest.skip("; ".join(excuses))
+
+
+def runnable_blocks(page):
+    return [block for block in blocks_of(page, (ROOT / page).read_text()) if block.runs_here]
+
+
+@pytest.mark.parametrize("page", filter(runnable_blocks, PAGES))
+def test_page_runs(page, stage):
+    need_recording()
+    skipped = []
+    for block in runnable_blocks(page):
+        try:
+            run_block(block)
+        except pytest.skip.Exception as reason:
+            skipped.append(f"{block.place}: {reason}")
+    if skipped:
+        pytest.skip("the rest ran, but not " + "; ".join(skipped))
+
+
+@pytest.mark.parametrize("text", [
+    "```sh\nfalse | cat\ntrue\n```", "```sql\nSELECT 1 WHERE 0;\n```", "```sql\nSELEC 1;\n```",
+    "```python\n1 / 0\n```", "<!-- prints: b -->\n```sh\necho a\n```",
+    "<!-- setup: false -->\n```sh\ntrue\n```", "<!-- status: 1 -->\n```sh\ntrue\n```",
+])
+def test_a_wrong_block_fails(text):
+    (block,) = blocks_of("page", text)
+    with pytest.raises(AssertionError):
+        run_block(block)
+
+
+@pytest.mark.parametrize("text", [
+    "```text\nperfq top\n```", "```\nls\n```", "```c\nint x;\n```",
+    "<!-- tested by: tests/none.py -->\n```sh\ntrue\n```", "<!-- need: root -->\n```sh\ntrue\n```",
+])
+def test_a_block_with_no_test_is_noticed(text):
+    (block,) = blocks_of("page", text)
+    assert fault_of(block)

@@ -1,0 +1,67 @@
+"""What a released version stored opens, whole, in this one. The files are never made again.
+
+v1.rec is four recordings, of statically linked workloads whose debug files were packed into them:
+`exact 20 2` with a watchpoint and tracepoints, `forest` with stack copies, `mini_jit dump reuse`,
+and a count of `exact 20 2`. v1.db is its conversion.
+"""
+
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from harness import PERFQ, RECFILE, ROOT, Database, convert, run
+
+GOLDEN = ROOT / "tests/golden"
+# Keys, wording and where things were found may change.
+FREE = re.compile(r"(.*\.id|.*_id|recordings\.path|problems\.message|modules\.symbol_.*)")
+
+
+def contents(db, like):
+    """The rows of each table, in the promised columns that the database `like` has."""
+    promised = set((GOLDEN / "promised-sql.txt").read_text().split())
+    columns = {}
+    for table, column in like.rows("SELECT t.name, c.name FROM sqlite_master t,"
+                                   " pragma_table_info(t.name) c"):
+        name = f"{table}.{column}"
+        if (name in promised or table.startswith("tp_")) and not FREE.fullmatch(name):
+            columns.setdefault(table, []).append(f'"{column}"')
+    return {table: Counter(db.rows(f"SELECT {', '.join(names)} FROM {table}"))
+            for table, names in columns.items()}
+
+
+@pytest.fixture
+def stored():
+    return Database(shutil.copy(GOLDEN / "v1.db", "stored.db"))
+
+
+def test_the_recording_gives_the_rows_that_it_gave(stored):
+    run(RECFILE, "verify", GOLDEN / "v1.rec")
+    db = convert(GOLDEN / "v1.rec", "--strict", "--label", "release=1")
+    assert db.rows("SELECT count(*), sum(result) FROM syscalls WHERE name = 'write'") == [(40, 60)]
+    assert db.column("SELECT DISTINCT function FROM samples WHERE module = '[jit]' ORDER BY id") \
+        == ["one", "two"]
+    now = contents(db, stored)
+    for table, rows in contents(stored, stored).items():
+        assert now[table] == rows, table
+
+
+@pytest.mark.parametrize("words, expected", [
+    (["summary"], "golden"), (["top", "--recording", 3], "two"), (["syscalls"], "write"),
+    (["callers", "step", "--recording", 1], "start_thread"),
+    (["stat", "--recording", 4], "task-clock"),
+    (["export", "--to", "folded", "--recording", 3, "-o", "-"], ";main;"),
+])
+def test_the_database_answers(stored, words, expected):
+    assert expected in run(PERFQ, *words, "-i", stored.path).stdout
+
+
+def test_the_database_takes_more_and_keeps_its_rows(stored):
+    before = contents(stored, stored)
+    convert(GOLDEN / "v1.rec", ROOT / "tools/demo/shop.rec", "--append", output=stored.path)
+    assert stored.value("PRAGMA integrity_check") == "ok"
+    assert stored.value("SELECT count(*) FROM recordings") == 5
+    after = contents(stored, stored)
+    assert before["samples"].total() + 2621 == after["samples"].total()
+    assert [table for table, rows in before.items() if rows - after[table]] == []

@@ -1,0 +1,164 @@
+"""Names for code that was compiled at run time."""
+
+import os
+import struct
+import time
+from pathlib import Path
+
+import pytest
+
+import binaries
+import craft
+from binaries import frames, holds, names, problem_kinds, share, status
+from harness import REC, WORKLOADS, convert, need, need_recording, profile, run, workload
+
+CODE = 0x7f0000000000
+CLEAN = f"{CODE:x} 20 JS:*one a.js:1\n{CODE + 0x20:x} 20 void two(int, int)\n"
+EVENT = ["-e", "cpu-clock:u"]
+
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it emits x86-64 code")
+
+
+def with_map(text):
+    data = craft.PerfData()
+    data.event("cycles")
+    data.mmap(1, 7, CODE, 4096, "//anon", CODE)
+    for offset in (0x10, 0x30, 0x50):
+        data.sample(offset, 7, CODE + offset)
+    data.write("perf.data")
+    Path("perf-7.map").write_bytes(text.encode())
+    return convert("perf.data", "--debug-dir", ".")
+
+
+@pytest.mark.parametrize("text", [
+    CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.replace("7f", "0x7F").replace(" 20 ", " 0x20 "),
+    "\n" + CLEAN.replace("\n", "\n\n"), CLEAN + CLEAN, CLEAN[:-1],
+    CLEAN + f"{CODE + 0x40:x} 2", CLEAN + f"{CODE:x} 20 JS:*thr",
+])
+def test_maps_as_runtimes_write_them(text):
+    db = with_map(text)
+    assert names(db) == ["JS:*one a.js:1", "void two(int, int)", None]
+    assert set(names(db, "module")) == {"[jit]"} and "jit_ambiguous" not in problem_kinds(db)
+
+
+def test_a_name_that_may_be_cut_short_is_marked():
+    db = with_map(CLEAN[:-4])
+    assert db.column("SELECT name FROM functions WHERE ambiguous") == ["void two(int, i"]
+    assert "jit_name_cut" in problem_kinds(db)
+
+
+@pytest.mark.parametrize("clock, expected", [
+    ({"use_clockid": 1, "clockid": time.CLOCK_MONOTONIC}, [None, "one", "two"]), ({}, 3 * ["two"])])
+def test_a_jitdumps_times_count_only_on_the_same_clock(clock, expected):
+    dump = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 7, 0, 0)
+    for when, name in ((20, b"one\0"), (40, b"two\0")):
+        dump += struct.pack("<IIQII4Q", 0, 56 + 4 + 8, when, 7, 7, CODE, CODE, 8, when)
+        dump += name + bytes(8)
+    Path("jit-7.dump").write_bytes(dump)
+    data = craft.PerfData()
+    data.event("cycles", **clock)
+    data.mmap(1, 7, 0x10000, 4096, "/gone/jit-7.dump")
+    data.mmap(2, 7, CODE, 4096, "//anon", CODE)
+    for when in (10, 30, 50):
+        data.sample(when, 7, CODE + 4)
+    data.write("perf.data")
+    db = convert("perf.data", "--debug-dir", ".")
+    assert names(db) == expected
+    assert ("jit_ambiguous" in problem_kinds(db)) == (not clock)
+
+
+def profile_mini_jit(form, plan, *options):
+    need_recording()
+    written = run(REC, *EVENT, *options, workload("symbols/mini_jit.c"), form, plan).stdout
+    os.remove(written.strip())
+    db = convert("perf.rec")
+    return db, db.column("SELECT function FROM samples WHERE module = '[jit]' ORDER BY id")
+
+
+@x86_only
+def test_a_jitdump_splits_a_reused_address_by_time():
+    db, found = profile_mini_jit("dump", "reuse")
+    assert found == sorted(found) and 0.1 < share(found, lambda name: name == "one") < 0.4
+    assert db.value("SELECT count(*) FROM functions WHERE ambiguous") == 0
+    assert db.rows("SELECT name FROM modules WHERE symbol_status = 'missing'") == []
+
+
+@x86_only
+def test_a_map_gives_a_reused_address_its_later_name_and_says_so():
+    db, found = profile_mini_jit("map", "reuse")
+    assert set(found) == {"two"} and "jit_ambiguous" in problem_kinds(db)
+    assert db.column("SELECT name FROM functions WHERE ambiguous") == ["two"]
+
+
+@x86_only
+@pytest.mark.parametrize("form", ["map", "dump"])
+def test_a_region_that_grows_keeps_its_names_and_unwinds(form):
+    db, found = profile_mini_jit(form, "grow", "--call-graph", "dwarf")
+    assert set(found) == {"one"} and status(db, "[jit]") == "ok"
+    assert share(frames(db), lambda stack: holds(stack, "one", "run", "main", "_start")) > 0.9
+
+
+@x86_only
+def test_a_perf_data_is_named_from_the_files_on_its_own_machine():
+    need("perf")
+    need_recording()
+    program = workload("symbols/mini_jit.c")
+    written = run("perf", "record", "-o", "perf.data", "-N", "--no-bpf-event", "-k", "mono", *EVENT,
+                  "sh", "-c", f"{program} map grow; {program} dump reuse").stdout.split()
+    db = convert("perf.data")
+    os.remove(written[0])
+    assert db.rows("SELECT count(DISTINCT function) FROM samples WHERE module = '[jit]'"
+                   " GROUP BY pid ORDER BY min(id)") == [(1,), (2,)]
+
+
+@x86_only
+def test_a_perf_data_after_perf_inject():
+    need("perf")
+    need_recording()
+    run("perf", "record", "-o", "raw.data", "-N", "--no-bpf-event", "-k", "mono", *EVENT,
+        workload("symbols/mini_jit.c"), "dump", "reuse")
+    run("perf", "inject", "--jit", "-i", "raw.data", "-o", "perf.data")
+    found = convert("perf.data").column(
+        "SELECT function FROM samples WHERE module LIKE 'jitted-%' ORDER BY id")
+    assert set(found) == {"one", "two"} and found == sorted(found)
+
+
+def test_text_that_was_moved_to_anonymous_memory_gets_no_wrong_name():
+    db = profile(*EVENT, workload("symbols/moved_text.c"))
+    assert share(names(db), lambda name: name in ("hot", None)) > 0.9
+
+
+def in_container(*command):
+    """With pids and a /tmp of its own, which are gone when it ends."""
+    wrapper = ["unshare", "-Urmpf", "--mount-proc", "sh", "-c",
+               'mount -t tmpfs none /tmp && cd /tmp && "$@"; exit', "sh"]
+    if refusal := run(*wrapper, "true", status=None).stderr:
+        pytest.skip(f"cannot make a container: {refusal}")
+    if str(WORKLOADS).startswith("/tmp/"):
+        pytest.skip("a private /tmp would hide the workloads")
+    return [*wrapper, *command]
+
+
+@pytest.mark.parametrize("option", ["--perf-basic-prof", "--perf-prof"])
+def test_node_in_a_container(option):
+    need("node")
+    db = profile(*EVENT, *in_container("node", option, WORKLOADS / "symbols/hot.js"))
+    found = db.rows("SELECT function, line FROM samples WHERE module = '[jit]'")
+    assert share(found, lambda row: "hotLoop" in (row[0] or "")) > 0.8
+    if option == "--perf-prof":
+        assert share(found, lambda row: row[1] in (2, 3, 4, 5)) > 0.8
+
+
+def test_java_without_frame_pointers_is_told_how_to_keep_them():
+    need("java", "javac", "jcmd")
+    db = profile(*EVENT, *in_container("java", WORKLOADS / "symbols/Hot.java"))
+    assert "PreserveFramePointer" in db.value(
+        "SELECT message FROM problems WHERE kind = 'no_frame_pointers'")
+
+
+def test_java_in_a_container():
+    need("java", "javac", "jcmd")
+    db = profile(*EVENT, *in_container("java", "-XX:+PreserveFramePointer", "-XX:-Inline",
+                                       "-XX:TieredStopAtLevel=1", WORKLOADS / "symbols/Hot.java"))
+    hot = [stack for stack in frames(db) if "Hot.hotLoop" in (stack[0] or "")]
+    assert binaries.share(hot, lambda stack: "JavaMain" in stack) > 0.8

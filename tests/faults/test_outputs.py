@@ -1,0 +1,108 @@
+"""What perf2sql, recfile and perfq do to the file that -o names, and to their input."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import scenes
+from harness import PERF2SQL, PERFQ, REC, RECFILE, need_recording, need_root, run
+
+# Each takes an input as its last word.
+COMMANDS = {"perf2sql": [PERF2SQL], "append": [PERF2SQL, "--append"], "pack": [RECFILE, "pack"],
+            "convert": [RECFILE, "convert", "--to", "perf"],
+            "perfq": [PERFQ, "export", "--to", "speedscope", "-i"]}
+
+
+def command(name, input, output):
+    return [*COMMANDS[name], input, "-q", "-o", output]
+
+
+def make_input(name, path="in", samples=3000):
+    scenes.busy(path, samples)
+    if name == "perfq":
+        run(PERF2SQL, path, "-o", "made")
+        os.rename("made", path)
+    return Path(path).resolve()
+
+
+def files():
+    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+
+def contents(name, path):
+    """What tells one result from another, having checked that it is whole."""
+    if name == "perfq":
+        return Path(path).read_bytes()
+    if COMMANDS[name][0] == RECFILE:
+        run(PERF2SQL, "--strict", path, "-o", "check.db")
+        path = "check.db"
+    return len(scenes.dump(path)["sample_rows"])
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_an_input_is_not_replaced_under_any_name(name):
+    path = make_input(name, "out.old", 10)
+    os.link(path, "hard")
+    os.symlink(path, "soft")
+    os.symlink(".", "folder")
+    Path("out").write_text("the previous output, which would become out.old")
+    before = files()
+    for output in ("out.old", "./out.old", path, "folder/out.old", "hard", "soft", "out"):
+        assert "input" in run(*command(name, "out.old", output), status=1).stderr
+        assert "input" in run(*command(name, "soft", output), status=1).stderr
+    assert files() == before
+
+
+@pytest.mark.parametrize("name", ["perf2sql", "pack", "convert"])
+def test_standard_input_is_not_replaced(name):
+    with make_input(name, samples=10).open() as input:
+        before = files()
+        assert "input" in run(*command(name, "-", "in"), stdin=input, status=1).stderr
+    assert files() == before
+
+
+@pytest.mark.parametrize("name", ["perf2sql", "pack", "convert", "perfq"])
+def test_several_at_once_leave_one_whole_result(name):
+    inputs = [make_input(name, f"in{i}", 3000 + i) for i in range(4)]
+    alone = []
+    for input in inputs:
+        run(*command(name, input, "out"))
+        alone.append(contents(name, "out"))
+    before = files().keys()
+    for _ in range(3):
+        children = [subprocess.Popen(command(name, input, "out")) for input in inputs]
+        assert [child.wait() for child in children] == [0] * len(inputs)
+        assert contents(name, "out") in alone and contents(name, "out.old") in alone
+    assert files().keys() == before
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_file_system_that_fills_up(name):
+    need_root("mount a small file system")
+    run(*command(name, make_input(name, "small", 10), "previous"))
+    os.mkdir("disk")
+    mount = f"mount -t tmpfs -o size={os.path.getsize('previous') + 32768} none disk"
+    if run("unshare", "-m", *mount.split(), status=None).returncode:
+        pytest.skip("cannot mount a tmpfs")
+    result = run("unshare", "-m", "sh", "-c",
+                 f'{mount} && cp previous disk/out && "$@"; echo $?; ls disk;'
+                 ' cmp previous disk/out',
+                 "sh", *command(name, make_input(name, samples=20000), "disk/out"))
+    assert result.stdout == "1\nout\n"
+    assert "disk/out" in result.stderr and ("No space" in result.stderr or "full" in result.stderr)
+
+
+@pytest.mark.parametrize("name", ["rec", "convert", "perfq", "perf2sql"])
+def test_a_link_to_standard_output_is_not_replaced(name):
+    """Such as /dev/stdout, when that is redirected to a file."""
+    os.symlink("/proc/self/fd/1", "stdout")
+    if name == "rec":
+        need_recording()
+    words = ([REC, "-o", "stdout", "true"] if name == "rec"
+             else command(name, make_input(name, samples=10), "stdout"))
+    with open("redirected", "w") as redirected:
+        run(*words, stdout=redirected, status=1 if name == "perf2sql" else 0)
+    assert Path("stdout").is_symlink() and not os.path.lexists("stdout.old")
+    assert bool(os.path.getsize("redirected")) == (name != "perf2sql")

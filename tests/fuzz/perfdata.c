@@ -1,0 +1,13 @@
+/* perf.data in its file and pipe forms, with the additions of other recorders. */
+#include "tests/fuzz/fuzz.h"
+
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct fuzz_file file = fuzz_file_create(data, size);
+
+	fuzz_recording(file.path, size);
+	close(file.fd);
+	return 0;
+}

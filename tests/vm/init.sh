@@ -1,0 +1,28 @@
+#!/bin/sh
+# The virtual machine's only program. It records, and sends the results out as a tar archive on
+# the serial port that the kernel's command line names as RESULTS.
+set -x
+
+/bin/busybox --install -s /bin
+mkdir -p /proc /sys /dev /tmp /out
+mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t devtmpfs none /dev
+cd /out || exit
+
+/rec -o spin.rec /spin 500
+/rec -o zero.rec dd if=/dev/zero of=/dev/null bs=1M count=1000
+/rec -o calls.rec --off-cpu -e 'raw_syscalls:*' /syscalls 10
+/rec -o wakeups.rec --switch-events -e sched:sched_waking /pingpong 10 >tids
+/rec -o stat.rec --stat -e task-clock,page-faults /spin 100
+/rec -o kprobe.rec -e kprobe:write_null,kretprobe:write_null sh -c '/exact 30 2; /exact 30'
+/rec -o uprobe.rec -e uprobe:/exact:step sh -c '/exact 30 2; /exact 30'
+/rec -o function.rec -e ftrace:function --filter 'ip == write_null' /exact 30 2
+/rec -o group.rec -e '{cpu-clock,page-faults}:S' /spin 100
+/rec -o dwarf.rec --call-graph dwarf /spin 100
+/rec -o hardware.rec --stat -e cycles,instructions -e r8,r8,r8,r8,r11,r11,r11,r11 /spin 200
+grep -i ' [tw] ' /proc/kallsyms >kallsyms
+
+stty -F "/dev/$RESULTS" raw
+tar -cz . >"/dev/$RESULTS"
+poweroff -f
