@@ -4,30 +4,7 @@
 #include "converter/symbols/jit.h"
 #include "converter/symbols/kernel.h"
 #include "converter/symbols/search.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
-static bool is_anonymous(const char *path)
-{
-	static const char *const prefixes[] = {
-		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon",
-	};
-
-	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
-			return true;
-	return !*path;
-}
-
-/* Some runtimes map their code twice, through a memfd. Others load whole ELF files from one. */
-static bool is_jit_memfd(const struct sym_scope *scope, const struct sym_mapping *mapping)
-{
-	return starts_with(mapping->path, "/memfd:") && !mapping->build_id_size &&
-	       !scope_binary_at(scope, mapping->path, NULL);
-}
+#include "libformat/record/mapping.h"
 
 /* What must be equal for two mappings to have the same names, whatever their paths. */
 static const char *binary_key(struct sym_scope *scope, const struct identity *identity)
@@ -142,13 +119,17 @@ static struct module *bind(struct sym_scope *scope, const struct sym_mapping *ma
 	*bias = 0;
 	if (mapping->kernel)
 		return kernel_bind(scope, mapping, bias);
-	if (is_anonymous(mapping->path) || is_jit_memfd(scope, mapping))
+	enum prec_mapping_kind kind = prec_mapping_kind(mapping->path);
+	bool is_jit_memfd = kind == PREC_MAPPING_MEMFD && !mapping->build_id_size &&
+			    !scope_binary_at(scope, mapping->path, NULL);
+
+	if (kind == PREC_MAPPING_ANONYMOUS || is_jit_memfd)
 		return mapping->data ? NULL : jit_bind(scope, mapping);
 	if (!strcmp(mapping->path, VDSO_PATH)) {
 		*bias = mapping->address;
 		return bind_vdso(scope, *mapping);
 	}
-	if (jit_is_dump(mapping->path)) /* The mapping only announces the file. */
+	if (kind == PREC_MAPPING_JITDUMP)
 		return jit_bind_dump(scope, mapping);
 	*bias = mapping->address - mapping->file_offset;
 	return bind_file(scope, mapping, SYM_KIND_FILE);

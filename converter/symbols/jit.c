@@ -4,7 +4,6 @@
  */
 #include "converter/symbols/jit.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -88,14 +87,6 @@ struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mappi
 	}
 	claim_attachments(scope, module, mapping->time_ns);
 	return module;
-}
-
-bool jit_is_dump(const char *path)
-{
-	const char *name = basename(path), *suffix = strstr(name, ".dump");
-
-	return !strncmp(name, "jit-", 4) && isdigit((unsigned char)name[4]) && suffix &&
-	       same_path(suffix, ".dump");
 }
 
 static const char *if_present(const char *path)

@@ -7,7 +7,6 @@
 struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mapping);
 
 /* A runtime announces its jitdump by mapping it. */
-bool jit_is_dump(const char *path);
 struct module *jit_bind_dump(struct sym_scope *scope, const struct sym_mapping *mapping);
 
 /* Read the files that have turned up since the last call. */

@@ -13,6 +13,11 @@
 #define PREC_HOST_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 #define PREC_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+static inline bool prec_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 static inline uint64_t prec_load64(const void *at, bool big_endian)
 {
 	uint64_t value;

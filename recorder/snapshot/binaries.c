@@ -6,10 +6,10 @@
 #include <xxhash.h>
 
 #include "libformat/base/io.h"
+#include "libformat/record/mapping.h"
 #include "recorder/clock.h"
 #include "recorder/say.h"
 #include "recorder/snapshot/access.h"
-#include "recorder/snapshot/jit.h"
 
 #define PIECE_BYTES (1 << 20)
 
@@ -136,11 +136,13 @@ static int examine(struct binaries *b, int fd, const struct prec_sideband *mappi
 int binaries_see(struct binaries *b, const struct prec_sideband *mapping, uint64_t time,
 		 struct prec_error *err)
 {
-	bool is_memfd = jit_is_memfd(mapping->name);
+	enum prec_mapping_kind kind = prec_mapping_kind(mapping->name);
+	bool is_memfd = kind == PREC_MAPPING_MEMFD;
+
+	if (kind != PREC_MAPPING_FILE && !is_memfd)
+		return 0;
 	uint64_t key = key_of(mapping);
 
-	if (jit_is_anonymous(mapping->name) || *mapping->name != '/' || jit_is_dump(mapping->name))
-		return 0;
 	if ((mapping->build_id.size || !time) && prec_map_find(&b->done, key)) {
 		if (mapping->build_id.size && !is_memfd)
 			b->familiar[key % PREC_COUNT_OF(b->familiar)] = key;

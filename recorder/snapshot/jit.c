@@ -1,6 +1,5 @@
 #include "recorder/snapshot/jit.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libformat/record/mapping.h"
 #include "recorder/clock.h"
 #include "recorder/say.h"
 #include "recorder/snapshot/access.h"
@@ -37,35 +37,6 @@ struct jit_process {
 	char *dump_path;
 	struct tail map, dump;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-bool jit_is_anonymous(const char *name)
-{
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-						"[heap]", "[stack",    "[anon" };
-
-	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
-		if (starts_with(name, prefixes[i]))
-			return true;
-	return false;
-}
-
-bool jit_is_memfd(const char *name)
-{
-	return starts_with(name, "/memfd:");
-}
-
-bool jit_is_dump(const char *name)
-{
-	const char *base = basename(name), *suffix = strstr(base, ".dump");
-
-	return starts_with(base, "jit-") && isdigit((unsigned char)base[4]) && suffix &&
-	       (strcmp(suffix, ".dump") == 0 || strcmp(suffix, ".dump (deleted)") == 0);
-}
 
 static void close_tmp(struct jit_process *p)
 {
@@ -279,16 +250,16 @@ static int open_dump(struct jit *jit, struct jit_process *p, const struct prec_s
 int jit_see_mapping(struct jit *jit, const struct prec_sideband *mapping, uint64_t time,
 		    struct prec_error *err)
 {
-	bool is_dump = jit_is_dump(mapping->name);
+	enum prec_mapping_kind kind = prec_mapping_kind(mapping->name);
 	struct jit_process *p = find(jit, mapping->pid);
 
-	if (!is_dump && !jit_is_anonymous(mapping->name) && !jit_is_memfd(mapping->name))
+	if (kind == PREC_MAPPING_FILE || kind == PREC_MAPPING_OTHER)
 		return 0;
 	if (!p && !(p = add(jit, mapping->pid, mapping->tid, time)))
 		return prec_fail_memory(err);
 	if (!p->introduced && (introduce(jit, p, err) || open_map(jit, p, err)))
 		return -1;
-	return is_dump ? open_dump(jit, p, mapping, err) : 0;
+	return kind == PREC_MAPPING_JITDUMP ? open_dump(jit, p, mapping, err) : 0;
 }
 
 /* A child has its parent's code without mapping any. Most exec soon, so it is not asked yet. */

@@ -23,11 +23,6 @@ struct jit {
 	size_t refusals;
 };
 
-/* What the name of a mapping says that it is. */
-bool jit_is_anonymous(const char *name);
-bool jit_is_memfd(const char *name);
-bool jit_is_dump(const char *name);
-
 void jit_deinit(struct jit *jit);
 
 /* In order of time. */

@@ -141,6 +141,17 @@ def test_paths_that_are_not_binaries():
     assert names == [] and "files that are missing: 3" in messages
 
 
+@pytest.mark.parametrize("name, is_wanted", [
+    ("/gone/core.dump", True), ("/gone/jit-tool.dump", True), ("/gone/jit-7.dump", False),
+    ("/gone/jit-7.dump (deleted)", False), ("//anon", False), ("//toolong", False),
+    ("/memfd:code (deleted)", False), ("/SYSV00000000 (deleted)", False), ("[heap]", False)])
+def test_only_a_mapped_file_can_be_missing(name, is_wanted):
+    data = PerfData(hostname=os.uname().nodename)
+    data.event()
+    data.mmap(1, 7, 0x1000, 0x1000, name)
+    assert ("files that are missing: 1" in pack(input=data.write())[0]) == is_wanted
+
+
 def test_a_folder_that_is_not_there():
     data = PerfData()
     data.event()

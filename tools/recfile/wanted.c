@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "libformat/record/mapping.h"
+
 enum {
 	/* Records and perf.data hold no more of a build id, and pad a shorter one with zeros. */
 	KEY_ID_BYTES = 20,
@@ -67,19 +69,13 @@ int wanted_add_definitions(struct wanted_list *list, const struct prec_recording
 	return 0;
 }
 
+/* "//toolong" and "//enomem" stand for paths that the kernel could not give. */
 static bool can_be_binary(const char *path)
 {
-	static const char *const prefixes[] = { "//", "/dev/", "/anon_hugepage", "/SYSV",
-						"/memfd:" };
-	const char *suffix = strrchr(path, '.');
-	bool is_in_shm = strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0;
+	bool is_device = prec_starts_with(path, "/dev/") && !prec_starts_with(path, "/dev/shm/");
 
-	for (size_t i = 0; !is_in_shm && i < PREC_COUNT_OF(prefixes); i++) {
-		if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
-			return false;
-	}
-	/* A JIT runtime maps its jitdump file as code. */
-	return *path == '/' && !(suffix && strcmp(suffix, ".dump") == 0);
+	return prec_mapping_kind(path) == PREC_MAPPING_FILE && !is_device &&
+	       !prec_starts_with(path, "//");
 }
 
 int wanted_add_mapping(struct wanted_list *list, const struct prec_record *record,
