@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libformat/base/bytes.h"
+
 /* Modulo 2^64, since they can be negative. */
 static uint64_t monotonic_offset, boottime_offset;
 
@@ -20,9 +22,9 @@ void clock_init(void)
 		uint64_t offset = (uint64_t)strtoll(at, &at, 10) * SECOND;
 
 		offset += strtoull(at, NULL, 10);
-		if (strncmp(line, "monotonic ", 10) == 0)
+		if (prec_starts_with(line, "monotonic "))
 			monotonic_offset = offset;
-		else if (strncmp(line, "boottime ", 9) == 0)
+		else if (prec_starts_with(line, "boottime "))
 			boottime_offset = offset;
 	}
 	fclose(file);

@@ -28,7 +28,7 @@ struct call {
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
-	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+	return prec_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 /* Its `format` is NULL unless event @index is one end of a call. */

@@ -40,7 +40,7 @@ static size_t element_size(const struct tep_format_field *field, size_t long_siz
 		return 8;
 	if (strstr(field->type, "long"))
 		return long_size;
-	if (strstr(field->type, " int[") || !strncmp(field->type, "int[", 4) ||
+	if (strstr(field->type, " int[") || prec_starts_with(field->type, "int[") ||
 	    strstr(field->type, "u32") || strstr(field->type, "s32"))
 		return 4;
 	if (strstr(field->type, "short") || strstr(field->type, "u16") ||
@@ -150,8 +150,7 @@ static bool keep_field_lines(const char *text, struct prec_buf *out)
 	if (!line)
 		return false;
 	prec_buf_printf(out, "name: event\nID: 1%s", heading);
-	for (line += strlen(heading);
-	     *line && strncmp(line, print_line, strlen(print_line)) != 0;) {
+	for (line += strlen(heading); *line && !prec_starts_with(line, print_line);) {
 		size_t length = strcspn(line, "\n");
 
 		if (!is_sound_line(line, length))

@@ -90,7 +90,7 @@ static unsigned caller_adjustment(const struct chains *chains, const struct prec
 {
 	if (!(event->flags & PREC_EVENT_ADJUSTED_CALLERS))
 		return 0;
-	return chains->arch && (!strncmp(chains->arch, "arm", 3) ||
+	return chains->arch && (prec_starts_with(chains->arch, "arm") ||
 				!strcmp(chains->arch, "aarch64"))
 		       ? 2
 		       : 1;
@@ -223,7 +223,7 @@ static uint32_t culprit_of(const struct verdict *verdict, const struct catalog *
 	if (verdict->culprit_id || !verdict->frames || (hit_depth_limit && !verdict->strayed))
 		return verdict->culprit_id;
 	const char *module = catalog_function(catalog, verdict->last_id)->module->name;
-	bool has_caller = verdict->strayed || !strncmp(module, "lib", strlen("lib"));
+	bool has_caller = verdict->strayed || prec_starts_with(module, "lib");
 
 	return verdict->in_jit || (verdict->frames == 1 && has_caller) ? verdict->last_id : 0;
 }

@@ -8,6 +8,8 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "libformat/base/bytes.h"
+
 /* The demangler keeps about a hundred bytes on the stack for each byte of a name. */
 #define MAX_MANGLED_BYTES 8192
 
@@ -54,7 +56,7 @@ static bool demangle_prefix(const char *symbol, size_t length, struct output *ou
 
 bool is_mangled(const char *symbol)
 {
-	return !strncmp(symbol, "_Z", 2) || !strncmp(symbol, "_R", 2);
+	return prec_starts_with(symbol, "_Z") || prec_starts_with(symbol, "_R");
 }
 
 /* Where a symbol version or "@plt" begins. Go has '@' in module paths, which are not versions. */

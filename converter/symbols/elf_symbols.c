@@ -40,7 +40,7 @@ static bool open_section(const struct elf_file *file, uint32_t type, struct symb
 static bool is_marker(const char *name, const GElf_Sym *entry)
 {
 	return !*name || (GELF_ST_TYPE(entry->st_info) == STT_NOTYPE &&
-			  (*name == '$' || !strncmp(name, ".L", 2)));
+			  (*name == '$' || prec_starts_with(name, ".L")));
 }
 
 /* A version that is not the default has a flag in .dynsym, and a single '@' in .symtab. */

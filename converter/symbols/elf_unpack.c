@@ -112,7 +112,7 @@ static bool is_unused(const char *name)
 	static const char *const prefixes[] = { ".debug_loc", ".debug_mac", ".debug_pub" };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (prec_starts_with(name, prefixes[i]))
 			return true;
 	return false;
 }

@@ -271,7 +271,7 @@ static bool runs_on(const char *arch, unsigned machine)
 		return machine == EM_X86_64 || machine == EM_386;
 	if (arch && !strcmp(arch, "aarch64"))
 		return machine == EM_AARCH64 || machine == EM_ARM;
-	if (arch && !strncmp(arch, "arm", 3))
+	if (arch && prec_starts_with(arch, "arm"))
 		return machine == EM_ARM || machine == EM_AARCH64;
 	if (arch && !strcmp(arch, "i686"))
 		return machine == EM_386;
@@ -284,7 +284,7 @@ static bool is_system_path(const char *path)
 	static const char *const prefixes[] = { "/usr/", "/lib", "/bin/", "/sbin/" };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
-		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+		if (prec_starts_with(path, prefixes[i]))
 			return true;
 	return false;
 }

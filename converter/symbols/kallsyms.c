@@ -83,7 +83,7 @@ static void add_entries(struct pool *pool, const struct entry *entries, size_t c
 		if (next) {
 			uint64_t gap = next->address - symbol.address;
 			bool is_generated = symbol.group && (!strcmp(symbol.group, "[bpf]") ||
-							     !strncmp(symbol.group, "[__", 3));
+							     prec_starts_with(symbol.group, "[__"));
 
 			if (gap < symbol.size || (same_group(&symbol, next) && !is_generated))
 				symbol.size = gap;
@@ -142,5 +142,5 @@ bool kallsyms_is_module(const char *group, const char *name)
 		group++;
 		name++;
 	}
-	return *group == ']' && (*name == ']' || !strncmp(name, ".ko", 3));
+	return *group == ']' && (*name == ']' || prec_starts_with(name, ".ko"));
 }

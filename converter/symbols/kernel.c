@@ -79,7 +79,7 @@ static struct kernel_list *list_of(struct sym_scope *scope, struct kernel *kerne
 static bool is_module_path(const char *path)
 {
 	if (*path == '[')
-		return strncmp(path, "[kernel", strlen("[kernel")) != 0;
+		return !prec_starts_with(path, "[kernel");
 	return strstr(basename(path), ".ko");
 }
 
@@ -160,7 +160,7 @@ struct module *kernel_bind_ksymbol(struct sym_scope *scope, const char *name, ui
 	if (module)
 		return module;
 	module = add_module(scope, key, SYM_KIND_KSYMBOL,
-			    strncmp(name, "bpf_", 4) ? KERNEL_NAME : "[bpf]", name);
+			    prec_starts_with(name, "bpf_") ? "[bpf]" : KERNEL_NAME, name);
 	if (!module || !(module->binary = binary_create(pool)))
 		return NULL;
 	if (*name)

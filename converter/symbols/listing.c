@@ -17,7 +17,7 @@ void listing_begin(struct pool *pool, struct listing *listing, struct prec_buf *
 		return;
 	listing->next = start;
 	listing->end = start + text->size;
-	if (!strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+	if (prec_starts_with(start, BYTE_ORDER_MARK))
 		listing->next += strlen(BYTE_ORDER_MARK);
 }
 

@@ -153,7 +153,7 @@ static void name_slots(struct plt *plt, Elf_Scn *section, const GElf_Shdr *heade
 
 static bool holds_stubs(const char *name)
 {
-	return !strcmp(name, ".plt") || !strncmp(name, ".plt.", 5) || !strcmp(name, ".iplt");
+	return !strcmp(name, ".plt") || prec_starts_with(name, ".plt.") || !strcmp(name, ".iplt");
 }
 
 void plt_symbols_add(struct pool *pool, const struct elf_file *file, struct symbol_table *table)

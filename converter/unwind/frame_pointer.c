@@ -109,7 +109,7 @@ static bool is_runtime_library(const char *name)
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (prec_starts_with(name, prefixes[i]))
 			return true;
 	return false;
 }

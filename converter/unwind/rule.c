@@ -215,7 +215,7 @@ static const struct rule *after_clone(struct module *module, uint64_t address,
 static bool is_v8_builtin(struct module *module, const struct symbol *symbol)
 {
 	if (symbol)
-		return !strncmp(symbol->name, "Builtins_", strlen("Builtins_"));
+		return prec_starts_with(symbol->name, "Builtins_");
 	return symbol_table_named(&module->store->pool, &module->binary->table,
 				  "_ZN2v82V810GetVersionEv", NULL);
 }

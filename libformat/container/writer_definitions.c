@@ -123,7 +123,7 @@ static unsigned sp_register_of(const char *arch)
 	const unsigned x86 = 7;
 
 	for (size_t i = 0; i < PREC_COUNT_OF(registers); i++)
-		if (strncmp(arch, registers[i].prefix, strlen(registers[i].prefix)) == 0)
+		if (prec_starts_with(arch, registers[i].prefix))
 			return registers[i].index;
 	return x86;
 }

@@ -157,7 +157,7 @@ static bool make_version(const struct prec_export *export, struct prec_buf *out)
 {
 	const char *recorder = fact(export, PREC_FACT_RECORDER);
 
-	if (!recorder || strncmp(recorder, "perf ", strlen("perf ")) != 0)
+	if (!recorder || !prec_starts_with(recorder, "perf "))
 		return false;
 	put_string(out, recorder + strlen("perf "));
 	return true;

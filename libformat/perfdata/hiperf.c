@@ -78,7 +78,7 @@ static int read_file(struct prec_pd_survey *s, struct prec_cursor *c, bool on_ar
 int prec_pd_hiperf_symbols(struct prec_pd_survey *s, struct prec_cursor *c)
 {
 	const char *arch = prec_definitions_fact(&s->recording->defs, PREC_FACT_ARCH);
-	bool on_arm = arch && (strncmp(arch, "arm", 3) == 0 || strcmp(arch, "aarch64") == 0);
+	bool on_arm = arch && (prec_starts_with(arch, "arm") || strcmp(arch, "aarch64") == 0);
 	uint32_t count = prec_cursor_u32(c);
 
 	for (uint32_t i = 0; i < count && !c->failed; i++) {

@@ -28,7 +28,7 @@ static int find_event(struct prec_pd_survey *s)
 		struct prec_event event = s->events->items[i];
 
 		if (!prec_pd_may_be_off_cpu(&event.attr) || !event.name ||
-		    strncmp(event.name, OFF_CPU_NAME, strlen(OFF_CPU_NAME)) != 0)
+		    !prec_starts_with(event.name, OFF_CPU_NAME))
 			continue;
 		s->off_cpu.event = (int)i;
 		s->off_cpu.attr = event.attr;

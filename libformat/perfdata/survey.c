@@ -84,7 +84,7 @@ static int count_streams(struct prec_pd_survey *s, int dir, unsigned *ret)
 		const char *digits = entry->d_name + strlen("data.");
 		char *end;
 
-		if (strncmp(entry->d_name, "data.", strlen("data.")) != 0)
+		if (!prec_starts_with(entry->d_name, "data."))
 			continue;
 		unsigned long number = strtoul(digits, &end, 10);
 

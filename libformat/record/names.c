@@ -137,7 +137,7 @@ static bool lookup_raw_event(const char *name, uint64_t *config)
 
 	if (*name++ != 'r')
 		return false;
-	if (strncmp(name, "0x", 2) == 0)
+	if (prec_starts_with(name, "0x"))
 		name += 2;
 	digits = strspn(name, "0123456789abcdefABCDEF");
 	if (!digits || digits > 16 || name[digits])
@@ -345,7 +345,7 @@ static const char *find_terms(const char *name, const char *end)
 {
 	const char *from = name;
 
-	if (strncmp(name, "uprobe:", 7) == 0 || strncmp(name, "uretprobe:", 10) == 0)
+	if (prec_starts_with(name, "uprobe:") || prec_starts_with(name, "uretprobe:"))
 		from = strchr(strchr(name, ':') + 1, ':');
 	for (; from && from < end; from++) {
 		if (*from == '/' && (from[1] < '0' || from[1] > '9'))

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libformat/base/bytes.h"
 #include "recorder/options/usage.h"
 #include "recorder/options/values.h"
 
@@ -47,7 +48,7 @@ int cgroup_open(const char *name, struct prec_error *err)
 
 	if (cgroup_find_mount(mount, err))
 		return -1;
-	if (strncmp(name, mount, strlen(mount)) == 0)
+	if (prec_starts_with(name, mount))
 		name += strlen(mount);
 	snprintf(path, sizeof(path), "%s/%s", mount, name);
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -129,7 +129,7 @@ static bool matches_instance(const char *name, const char *pattern)
 bool pmu_matches(const struct pmu *pmu, const char *pattern)
 {
 	return matches_instance(pmu->name, pattern) ||
-	       (strncmp(pmu->name, "uncore_", 7) == 0 && matches_instance(pmu->name + 7, pattern));
+	       (prec_starts_with(pmu->name, "uncore_") && matches_instance(pmu->name + 7, pattern));
 }
 
 bool pmu_find_alias(const struct pmu *pmu, const char *name, char alias[NAME_MAX + 1],

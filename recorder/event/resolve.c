@@ -174,7 +174,7 @@ static int add_for_each_pmu(const struct request *request, struct prec_error *er
 
 	if (pmu)
 		return add_pmu_event(request, pmu, spec->terms, false, err) ? -1 : 1;
-	if (strncmp(spec->head, "type", 4) == 0 && value_number(spec->head + 4, &type) &&
+	if (prec_starts_with(spec->head, "type") && value_number(spec->head + 4, &type) &&
 	    type <= UINT32_MAX) {
 		struct event *event = begin_event(request, type, NULL, err);
 
@@ -198,7 +198,7 @@ static bool is_hardware_tracer(const char *pmu)
 						"hisi_ptt" };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++) {
-		if (strncmp(pmu, prefixes[i], strlen(prefixes[i])) == 0)
+		if (prec_starts_with(pmu, prefixes[i]))
 			return true;
 	}
 	return false;

@@ -118,7 +118,7 @@ static void consider(const struct image *image, const struct symbol *symbol, con
 	if (search->wants_hint)
 		hint_consider(&search->hint, name);
 	if (strncmp(name, search->name, length) != 0 ||
-	    (name[length] && strncmp(name + length, "@@", 2) != 0))
+	    (name[length] && !prec_starts_with(name + length, "@@")))
 		return;
 	home = read_section(image, symbol->section);
 	offset = symbol->address - home.address;

@@ -95,7 +95,7 @@ static bool is_tracepoint(const char *head, const char *rest)
 static int scan_head(const char **at, struct event_spec *spec, struct prec_error *err)
 {
 	spec->on_return =
-		strncmp(*at, "uretprobe:", 10) == 0 || strncmp(*at, "kretprobe:", 10) == 0;
+		prec_starts_with(*at, "uretprobe:") || prec_starts_with(*at, "kretprobe:");
 	if (skip(at, "mem:"))
 		return scan_breakpoint(at, spec, err);
 	if (skip(at, "uprobe:") || skip(at, "uretprobe:"))

@@ -36,7 +36,7 @@ static bool is_denial(int error)
 static bool happens_only_in_kernel(const struct event *event)
 {
 	if (event->tracepoint)
-		return strncmp(event->tracepoint, "syscalls:", 9) != 0;
+		return !prec_starts_with(event->tracepoint, "syscalls:");
 	return event_is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
 	       event_is_software(event, PERF_COUNT_SW_CPU_MIGRATIONS) ||
 	       event_is_software(event, SOFTWARE_CGROUP_SWITCHES);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libformat/base/bytes.h"
 #include "recorder/options/usage.h"
 #include "recorder/options/values.h"
 
@@ -285,12 +286,12 @@ HANDLER(set_control)
 
 	if (options->control_fifo || options->control_fd >= 0)
 		return refuse(err, "it has already been given");
-	if (strncmp(text, "fifo:", 5) == 0) {
+	if (prec_starts_with(text, "fifo:")) {
 		list += 5;
 		if (take_control_fifo(&list, &options->control_fifo, err) ||
 		    (list && take_control_fifo(&list, &options->ack_fifo, err)))
 			return -1;
-	} else if (strncmp(text, "fd:", 3) == 0) {
+	} else if (prec_starts_with(text, "fd:")) {
 		list += 3;
 		if (take_control_fd(&list, &options->control_fd, err) ||
 		    (list && take_control_fd(&list, &options->ack_fd, err)))

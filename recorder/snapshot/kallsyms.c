@@ -110,7 +110,7 @@ static bool is_function(const struct loader *l, const struct line *line)
 
 	if (!is_code(line) || *name == '$')
 		return false;
-	return *name != '_' || (strncmp(name, "__pfx_", 6) != 0 && strcmp(name, "_etext") != 0 &&
+	return *name != '_' || (!prec_starts_with(name, "__pfx_") && strcmp(name, "_etext") != 0 &&
 				strcmp(name, "_einittext") != 0);
 }
 

@@ -112,7 +112,7 @@ bool existing_parse_mapping(char *line, struct prec_sideband *ret)
 	ret->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
 	restore_line_ends(at);
-	ret->name = *at && strncmp(at, "[anon:", 6) != 0 ? at : "//anon";
+	ret->name = *at && !prec_starts_with(at, "[anon:") ? at : "//anon";
 	return true;
 }
 

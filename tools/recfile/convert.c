@@ -12,7 +12,7 @@ static bool counts_omissions(const struct prec_problem *problem)
 	static const char *const prefixes[] = { "unknown_", "malformed_", "skipped_", "aux_trace" };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++) {
-		if (strncmp(problem->kind, prefixes[i], strlen(prefixes[i])) == 0)
+		if (prec_starts_with(problem->kind, prefixes[i]))
 			return true;
 	}
 	return false;

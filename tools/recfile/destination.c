@@ -39,7 +39,7 @@ static int check_outside(const struct options *options, struct prec_error *err)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%.*s.", (int)(name - options->output), options->output);
-	if ((strcmp(name, "data") != 0 && strncmp(name, "data.", strlen("data.")) != 0) ||
+	if ((strcmp(name, "data") != 0 && !prec_starts_with(name, "data.")) ||
 	    stat(options->input, &input) || stat(path, &folder) || input.st_dev != folder.st_dev ||
 	    input.st_ino != folder.st_ino)
 		return 0;

@@ -76,7 +76,7 @@ static int take_option(int code, const char *word, struct options *options, stru
 	case ':':
 		return fail_usage(err, "%s needs a value", word);
 	default:
-		if (optopt > 0 && optopt < OPTION_TO && strncmp(word, "--", 2) != 0)
+		if (optopt > 0 && optopt < OPTION_TO && !prec_starts_with(word, "--"))
 			return fail_usage(err, "unknown option -%c", optopt);
 		return fail_usage(err, "unknown option %s", word);
 	}

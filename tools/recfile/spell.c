@@ -95,7 +95,7 @@ static void spell_field(void *context, const struct prec_value *value)
 	bool always = strcmp(value->name, "type") == 0 || strcmp(value->name, "config") == 0;
 
 	/* The flags lie between these two fields; all but precise_ip are single bits. */
-	if (strcmp(value->name, "disabled") == 0 || strncmp(value->name, "wakeup_", 7) == 0)
+	if (strcmp(value->name, "disabled") == 0 || prec_starts_with(value->name, "wakeup_"))
 		speller->among_flags = *value->name == 'd';
 	if (!value->number && !always)
 		return;

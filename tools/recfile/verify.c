@@ -28,7 +28,7 @@ static int read_attachments(struct prec_recording *recording, struct prec_error 
 /* A perf.data has no checksums, so damage shows only as records or sections that make no sense. */
 static bool is_fault(const struct prec_problem *problem)
 {
-	return is_flaw(problem) || strncmp(problem->kind, "malformed", strlen("malformed")) == 0 ||
+	return is_flaw(problem) || prec_starts_with(problem->kind, "malformed") ||
 	       strcmp(problem->kind, "unknown_event") == 0;
 }
 
