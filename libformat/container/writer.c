@@ -295,25 +295,16 @@ int prec_writer_begin(struct prec_writer *writer, int fd, const char *name, stru
 	return prec_live_replay(&writer->live, (struct prec_record_sink){ add_replayed, &call });
 }
 
-/* Of the record at @at, or 0 if @size bytes do not hold one. */
-static size_t whole_length(const struct prec_writer *writer, const uint8_t *at, size_t size)
-{
-	if (size < PREC_HEADER_BYTES)
-		return 0;
-	size_t length = prec_header_load(at, writer->opts.big_endian).size;
-
-	return length >= PREC_HEADER_BYTES && length <= size ? length : 0;
-}
-
 int prec_writer_add_records(struct prec_writer *writer, int32_t ring, const void *records,
 			    size_t size, struct prec_error *err)
 {
-	for (const uint8_t *at = records; size;) {
-		size_t length = whole_length(writer, at, size);
+	size_t length = prec_whole_length(records, size, writer->opts.big_endian);
 
-		if (!length)
-			return prec_fail(err, PREC_ERROR_ARGUMENT, "a record to be written is cut");
-		if (writer->encoder && whole_length(writer, at + length, size - length))
+	for (const uint8_t *at = records; length;) {
+		size_t next =
+			prec_whole_length(at + length, size - length, writer->opts.big_endian);
+
+		if (writer->encoder && next)
 			prec_encoder_expect(writer->encoder, at + length);
 		const struct incoming record = examine(writer, ring, at);
 		bool settled = writer->changes_lead && record.header.type == PERF_RECORD_SAMPLE;
@@ -330,8 +321,9 @@ int prec_writer_add_records(struct prec_writer *writer, int32_t ring, const void
 			return -1;
 		at += length;
 		size -= length;
+		length = next;
 	}
-	return 0;
+	return size ? prec_fail(err, PREC_ERROR_ARGUMENT, "a record to be written is cut") : 0;
 }
 
 int prec_writer_advance(struct prec_writer *writer, uint64_t watermark, struct prec_error *err)

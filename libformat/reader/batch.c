@@ -48,10 +48,11 @@ static int index_run(struct prec_batch *batch, const struct prec_events *events,
 		     struct prec_cursor run, struct prec_batch_entry *entry, struct prec_error *err)
 {
 	while (prec_cursor_left(&run)) {
-		const uint8_t *record = prec_cursor_take(&run, PREC_HEADER_BYTES);
-		size_t size = record ? prec_header_load(record, events->big_endian).size : 0;
+		size_t size = prec_whole_length(run.data + run.pos, prec_cursor_left(&run),
+						events->big_endian);
+		const uint8_t *record = prec_cursor_take(&run, size);
 
-		if (size < PREC_HEADER_BYTES || !prec_cursor_take(&run, size - PREC_HEADER_BYTES))
+		if (!size)
 			return prec_fail(err, PREC_ERROR_MALFORMED,
 					 "a record in it has a wrong size");
 		if (!prec_grow(batch->entries, batch->capacity, batch->count + 1))

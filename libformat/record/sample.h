@@ -17,6 +17,14 @@ static inline struct prec_header prec_header_load(const uint8_t *at, bool big_en
 				     prec_load16(at + 6, big_endian) };
 }
 
+/* The length of the record at @at, or 0 if @size bytes do not hold a whole one. */
+static inline size_t prec_whole_length(const uint8_t *at, size_t size, bool big_endian)
+{
+	size_t length = size >= PREC_HEADER_BYTES ? prec_header_load(at, big_endian).size : 0;
+
+	return length >= PREC_HEADER_BYTES && length <= size ? length : 0;
+}
+
 static inline void prec_header_store(uint8_t *at, struct prec_header header, bool big_endian)
 {
 	prec_store(at, 4, header.type, big_endian);

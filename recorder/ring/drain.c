@@ -30,7 +30,6 @@ void drain_init(struct drain *drain, struct rings *rings, struct sieve *sieve, s
 		.rings = rings,
 		.sieve = sieve,
 		.store = store,
-		.queue = &store->queue,
 		.events = store_events(store),
 		.clock = rings->counters->plan->options->clockid,
 		.history_limit = overwritten ? MAX(overwritten, LEAST_HISTORY_BYTES) : 0,
@@ -54,17 +53,13 @@ static uint64_t time_of(const struct drain *drain, const uint8_t *record)
 static size_t whole_records(const uint8_t *records, size_t size, uint64_t *lost,
 			    const uint8_t **last)
 {
-	size_t whole = 0;
+	size_t whole = 0, length;
 
-	while (size - whole >= PREC_HEADER_BYTES) {
-		struct prec_header header = header_at(records + whole);
-
-		if (header.size < PREC_HEADER_BYTES || header.size > size - whole)
-			break;
-		if (header.type == PERF_RECORD_LOST)
+	while ((length = prec_whole_length(records + whole, size - whole, PREC_HOST_BIG_ENDIAN))) {
+		if (header_at(records + whole).type == PERF_RECORD_LOST)
 			*lost += prec_load64(records + whole + 16, PREC_HOST_BIG_ENDIAN);
 		*last = records + whole;
-		whole += header.size;
+		whole += length;
 	}
 	return whole;
 }
@@ -73,7 +68,8 @@ int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size
 	       struct prec_error *err)
 {
 	for (size_t done = 0, room; done < size;) {
-		uint8_t *to = queue_reserve(drain->queue, header_at(records + done).size, &room);
+		uint8_t *to =
+			queue_reserve(&drain->store->queue, header_at(records + done).size, &room);
 		const uint8_t *last;
 		uint64_t lost = 0;
 
@@ -82,7 +78,7 @@ int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size
 		size_t taken = whole_records(records + done, MIN(room, size - done), &lost, &last);
 
 		memcpy(to, records + done, taken);
-		queue_commit(drain->queue, STORE_RECORDS, cpu.number, taken);
+		queue_commit(&drain->store->queue, STORE_RECORDS, cpu.number, taken);
 		done += taken;
 	}
 	return 0;
@@ -111,7 +107,7 @@ static int move_some(struct drain *drain, struct shared_ring *shared, struct pre
 	size_t room;
 
 	ring_peek(&shared->ring, first, sizeof(first));
-	uint8_t *to = queue_reserve(drain->queue, header_at(first).size, &room);
+	uint8_t *to = queue_reserve(&drain->store->queue, header_at(first).size, &room);
 
 	if (!to)
 		return prec_fail_memory(err);
@@ -131,7 +127,7 @@ static int move_some(struct drain *drain, struct shared_ring *shared, struct pre
 	}
 	if (sieve_is_needed(drain->sieve) && sieve_apply(drain->sieve, to, &size, err))
 		return -1;
-	queue_commit(drain->queue, STORE_RECORDS, shared->cpu.number, size);
+	queue_commit(&drain->store->queue, STORE_RECORDS, shared->cpu.number, size);
 	return 0;
 }
 
@@ -163,7 +159,7 @@ static int move_sideband(struct drain *drain, size_t index, struct prec_error *e
 
 static bool queue_has_room(struct drain *drain, unsigned percent)
 {
-	if (drain->is_last || queue_percent_full(drain->queue) < percent)
+	if (drain->is_last || queue_percent_full(&drain->store->queue) < percent)
 		return true;
 	drain->is_behind = true;
 	return false;
@@ -195,8 +191,8 @@ static int move_all(struct drain *drain, struct prec_error *err)
 		if (shared->use == RING_SAMPLES)
 			shared->due = ring_unread(&shared->ring);
 	}
-	if (move_all_sideband(drain, err) ||
-	    queue_send(drain->queue, STORE_SIDEBAND, sideband_is_whole(drain), NULL, 0, err))
+	if (move_all_sideband(drain, err) || queue_send(&drain->store->queue, STORE_SIDEBAND,
+							sideband_is_whole(drain), NULL, 0, err))
 		return -1;
 
 	/* Each has its turn at being first, in case the queue fills. */
@@ -235,7 +231,7 @@ static uint64_t settled_time(const struct drain *drain)
 
 static int end_round(struct drain *drain, struct prec_error *err)
 {
-	return queue_send(drain->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
+	return queue_send(&drain->store->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
 }
 
 int drain_round(struct drain *drain, struct prec_error *err)
@@ -278,7 +274,7 @@ bool drain_samples_can_wait(const struct drain *drain)
 		if (shared->use == RING_SIDEBAND && shared->ring.control)
 			has_sideband |= ring_unread(&shared->ring) != 0;
 	}
-	return has_sideband && !drain->is_behind && !queue_percent_full(drain->queue) &&
+	return has_sideband && !drain->is_behind && !queue_percent_full(&drain->store->queue) &&
 	       !sieve_is_needed(drain->sieve);
 }
 
@@ -319,7 +315,8 @@ static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_e
 		    copy_overwritten(drain, &rings->items[i], &copies[i], &oldest, err))
 			return -1;
 	drain->is_behind = false;
-	if (move_all(drain, err) || queue_send(drain->queue, STORE_OPEN_DUMP, oldest, NULL, 0, err))
+	if (move_all(drain, err) ||
+	    queue_send(&drain->store->queue, STORE_OPEN_DUMP, oldest, NULL, 0, err))
 		return -1;
 	for (size_t i = 0; i < rings->count; i++) {
 		if ((sieve_is_needed(drain->sieve) &&
@@ -330,7 +327,7 @@ static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_e
 	}
 	if (!drain->is_behind && !drain->gap_start)
 		drain->watermark = MAX(drain->watermark, settled);
-	return queue_send(drain->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
+	return queue_send(&drain->store->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
 }
 
 int drain_dump(struct drain *drain, struct prec_error *err)

@@ -15,8 +15,7 @@ struct drain {
 	/* All borrowed. */
 	struct rings *rings;
 	struct sieve *sieve;
-	const struct store *store;
-	struct queue *queue;
+	struct store *store;
 	const struct prec_events *events;
 	clockid_t clock;
 
