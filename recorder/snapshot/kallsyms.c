@@ -250,11 +250,11 @@ static int search_shelf(const struct search *search, const struct kallsyms_shelf
 			struct prec_error *err)
 {
 	size_t next = first_from(search, shelf->start);
-	char name[PREAMBLE_BYTES + LINE_BYTES] = PREAMBLE;
-	struct kernel_symbol symbol = { .start = shelf->start };
 
 	if (next == search->count || search->addresses[next] >= shelf->end)
 		return 0;
+	char name[PREAMBLE_BYTES + LINE_BYTES] = PREAMBLE;
+	struct kernel_symbol symbol = { .start = shelf->start };
 	struct prec_cursor c =
 		prec_cursor_over(search->table->symbols.data + shelf->offset, shelf->size, false);
 
