@@ -54,7 +54,8 @@ static void add_frame(struct prec_emitter *emitter, const void *data, size_t siz
 	size_t stored = 0;
 
 	if (emitter->zstd) {
-		bool long_matches = parts->piece_count > 1 && parts->zstd_level == 1;
+		bool is_columns = parts->data && parts->data->encoding == PREC_ENCODING_COLUMNS;
+		bool long_matches = is_columns && parts->zstd_level == 1;
 
 		ZSTD_CCtx_setParameter(emitter->zstd, ZSTD_c_compressionLevel, parts->zstd_level);
 		ZSTD_CCtx_setParameter(emitter->zstd, ZSTD_c_minMatch,
