@@ -71,7 +71,8 @@ def test_the_recording_and_its_name_are_synced_before_rec_reports_success():
     need_recording()
     run("strace", "-f", "-y", "-o", "calls", "-e", "write,fsync,fdatasync", REC, "true")
     calls = re.findall(r"(\w+)\(\d+<([^>]*)>", Path("calls").read_text())
-    files = [(call, path) for call, path in calls if not re.search(r"eventfd|\.gcda$", path)]
+    others = r"eventfd|\.gcda$" if "COVERAGE" in os.environ else "eventfd"
+    files = [(call, path) for call, path in calls if not re.search(others, path)]
     here = os.getcwd()
     assert files[-4:-1] == [("write", f"{here}/perf.rec"), ("fdatasync", f"{here}/perf.rec"),
                             ("fsync", here)]
