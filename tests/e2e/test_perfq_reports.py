@@ -10,7 +10,7 @@ from pytest import approx
 
 import craft
 from craft import CALLCHAIN, CONTEXT_KERNEL, CONTEXT_USER, PerfData
-from harness import WORKLOADS, convert, profile, workload
+from harness import WORKLOADS, convert, need_recording, profile, workload
 from reports import MS, ask, change, objects, perfq, rename, usual
 from scenes import program, recording
 
@@ -142,6 +142,36 @@ def test_offcpu():
     assert ask("duration_ns", "offcpu", "--time", "150ns,", "--under", "main") == [250, 100]
     assert ask("count", "offcpu", "--pid", 8) == []
     assert [row["duration_ns"] for row in objects() if row["section"] == "offcpu"] == [300, 100]
+
+
+@pytest.mark.parametrize("stack, edit, caller", [
+    ("work descend main libc", None, "descend"),
+    ("libc libc work main", None, "work"),
+    ("main libc", None, "libc.so.6+0x0"),
+    ("main", None, None),
+    ("libc work descend main", "file = '/usr/include/c++/12/bits/std_mutex.h'", "descend"),
+    ("libc work descend main", "file = '/rustc/0123/library/std/src/thread/mod.rs'", "descend"),
+    ("libc work descend main", "file = NULL, name = 'std::mutex::lock'", "descend")])
+def test_offcpu_names_the_programs_own_caller(stack, edit, caller):
+    app, data = program(), PerfData()
+    data.event("context-switches", CALLCHAIN, type=1, config=3, period=1, context_switch=1)
+    app.start(data, 1, 7)
+    data.mmap(1, 7, 0x900000, 0x1000, "/nowhere/libc.so.6")
+    chain = [(app.address | {"libc": 0x900010})[name] + 1 for name in stack.split()]
+    data.sample(99, 7, chain[0], callchain=[CONTEXT_USER, *chain], period=1)
+    data.switch(100, 7, out=True)
+    data.switch(200, 7)
+    convert(data.write())
+    if edit:
+        change(f"UPDATE functions SET {edit} WHERE name = 'work'")
+    assert ask("caller", "offcpu") == [caller]
+
+
+def test_offcpu_sees_through_the_cpp_library():
+    need_recording("kernel")
+    profile("--off-cpu", "--call-graph", "dwarf", workload("waits.cc", compiler="g++"))
+    callers = [caller for caller, reason in ask("caller reason", "offcpu") if reason == "blocked"]
+    assert {"nap", "contend"} <= set(callers)
 
 
 def test_syscalls_have_percentiles():

@@ -1,5 +1,5 @@
--- offcpu: where threads wait. function is the innermost one outside the kernel, and caller the
--- first beyond it in another module: usually a library's entry, and the code that called it.
+-- offcpu: where threads wait. function is the innermost one outside the kernel. caller is the
+-- nearest beyond it that is the program's own, or its direct caller if none is.
 WITH
 waits AS (
   SELECT o.stack_id, o.comm, o.preempted, count(*) AS count, sum(o.duration_ns) AS duration_ns,
@@ -7,19 +7,29 @@ waits AS (
   FROM off_cpu o
   WHERE {off_cpu}
   GROUP BY 1, 2, 3),
+-- What is not the program's own: the system's libraries, and the parts of a language's library
+-- that are compiled into the program, known by their source file or by a reserved name.
+system_functions AS (
+  SELECT f.id
+  FROM functions f JOIN modules m ON m.id = f.module_id
+  WHERE m.path GLOB '/lib*.so*' OR m.path GLOB '/usr/lib*.so*' OR m.name GLOB 'libc.so*'
+     OR m.name = '[vdso]'
+     OR f.file GLOB '/usr/include/*' OR f.file GLOB '*/include/c++/*' OR f.file GLOB '/rustc/*'
+     OR f.file GLOB '/usr/lib/go*' OR f.file GLOB '/usr/local/go/*'
+     OR f.name GLOB 'std::*' OR f.name GLOB 'runtime.*'
+     OR f.name GLOB '__*' OR f.name = '_start'),
 -- The kernel and its modules have their names in brackets.
 user_frames AS (
-  SELECT stack_id, depth, function_id, module
+  SELECT stack_id, depth, function_id
   FROM stack_frames
   WHERE module NOT LIKE '[%]' OR module IN ('[vdso]', '[jit]')),
 located AS (
   SELECT w.*, (SELECT function_id FROM user_frames WHERE stack_id = w.stack_id
                ORDER BY depth LIMIT 1) AS function_id,
-         (SELECT function_id FROM user_frames
-          WHERE stack_id = w.stack_id
-            AND module <> (SELECT module FROM user_frames WHERE stack_id = w.stack_id
-                           ORDER BY depth LIMIT 1)
-          ORDER BY depth LIMIT 1) AS caller_id
+         (SELECT function_id
+          FROM (SELECT depth, function_id FROM user_frames WHERE stack_id = w.stack_id
+                ORDER BY depth LIMIT -1 OFFSET 1)
+          ORDER BY function_id IN system_functions, depth LIMIT 1) AS caller_id
   FROM waits w),
 places AS (
   SELECT comm, preempted, function_id, caller_id, sum(count) AS count,
