@@ -206,6 +206,7 @@ static const char timeline_sql[] = {
 static const struct column timeline_columns[] = {
 	{ "offset_ns", "from", STYLE_SECONDS, 0 },
 	{ "period", "period", STYLE_PERIOD, COLUMN_BAR },
+	{ "runs", "runs", STYLE_COUNT, COLUMN_IF_ANY },
 	{ "cpu_percent", "CPU", STYLE_PERCENT, COLUMN_IF_ANY },
 	{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
 	{ "self_percent", "share", STYLE_PERCENT, 0 },

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tools/perfq/render/text.h"
+#include "tools/perfq/runs.h"
 #include "tools/perfq/template.h"
 
 static const char under_sql[] = {
@@ -257,9 +258,10 @@ static void add_time(struct conjunction *all, const char *column)
 	if (!filters->from.given && !filters->to.given)
 		return;
 	next_condition(all);
-	sqlite3_str_appendf(
-		all->out, "%s.%s - (SELECT start_ns FROM %srecordings WHERE id = %s.recording_id)",
-		all->row, column, all->scope->prefix, all->row);
+	sqlite3_str_appendf(all->out, "%s.%s - (SELECT start_ns FROM %srecordings WHERE id = ",
+			    all->row, column, all->scope->prefix);
+	runs_append_first(all->out, all->scope, all->row, "recording_id");
+	sqlite3_str_appendall(all->out, ")");
 	if (!filters->to.given)
 		sqlite3_str_appendf(all->out, " >= %lld", from);
 	else if (!filters->from.given)

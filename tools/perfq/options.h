@@ -14,7 +14,7 @@ struct words {
 	size_t count;
 };
 
-/* One end of --time, measured from the start of each recording. */
+/* One end of --time, measured from the start of each run. */
 struct time_bound {
 	bool given;
 	int64_t ns;

@@ -8,6 +8,7 @@
 #include "tools/perfq/database.h"
 #include "tools/perfq/nearest.h"
 #include "tools/perfq/output.h"
+#include "tools/perfq/runs.h"
 #include "tools/perfq/template.h"
 
 #define DEFAULT_INPUT "perf.db"
@@ -166,9 +167,9 @@ static int open_recordings(struct scope *scope, const char *path, struct error *
 	if (!scope->name)
 		scope->name = scope->path;
 	output_protect(scope->path);
-	if (database_open(scope->path, &scope->db, err))
+	if (database_open(scope->path, &scope->db, err) || check_recordings(scope, err))
 		return -1;
-	return check_recordings(scope, err);
+	return runs_find(scope, err);
 }
 
 int scope_open(struct scope *scope, const char *path, const struct filters *filters,
@@ -187,6 +188,7 @@ void scope_close(struct scope *scope)
 {
 	sqlite3_close_v2(scope->db);
 	free(scope->event);
+	free(scope->runs);
 	free(scope->own_path);
 	*scope = (struct scope){ 0 };
 }

@@ -9,6 +9,9 @@
  *   {off_cpu}        condition on `off_cpu AS o`: every filter but --event
  *   {events}         condition on `events AS e`: the chosen event, in the chosen recordings
  *   {recordings}     condition on `recordings AS r`: --recording and --label
+ *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
+ *   {off_cpu_run}    the same for `off_cpu AS o`
+ *   {recording_run}  the same for `recordings AS r`
  *   {function_name}  for `functions AS f` and `modules AS m`: the name, or module+0xSTART
  */
 #pragma once
@@ -29,6 +32,7 @@ struct scope {
 	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
 	const char *rollup;  /* The temporary table that rollup.c made, or NULL. */
 	const char *under;   /* The SQL function that under.c made, or NULL. */
+	char *runs;	     /* What runs.c found, or NULL if each run is one recording. */
 	char *own_path;	     /* Holds `path` where that was made up. */
 };
 

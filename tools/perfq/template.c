@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "tools/perfq/filters.h"
+#include "tools/perfq/runs.h"
 
 struct expansion {
 	sqlite3_str *out;
@@ -130,6 +131,12 @@ static bool append_named(const struct expansion *expansion, const char *name)
 		sql_append_text(expansion->out, expansion->scope->event, -1);
 	else if (strcmp(name, "function_name") == 0)
 		sqlite3_str_appendall(expansion->out, function_name);
+	else if (strcmp(name, "sample_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "s", "recording_id");
+	else if (strcmp(name, "off_cpu_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "o", "recording_id");
+	else if (strcmp(name, "recording_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "r", "id");
 	else
 		return append_variable(expansion, name) || append_shared(expansion, name);
 	return true;

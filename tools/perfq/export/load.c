@@ -33,13 +33,16 @@ static const char line_query[] =
 	" LEFT JOIN modules m ON m.id = f.module_id WHERE p.id = ?";
 static const char thread_query[] =
 	"SELECT coalesce(pid, -1), coalesce(tid, -1), comm FROM threads WHERE id = ?";
+static const char start_query[] =
+	"SELECT (SELECT start_ns FROM recordings WHERE id = {recording_run})"
+	" FROM recordings r WHERE r.id = ?";
 
 static const char *const lookups[LOOKUP_COUNT] = {
 	[LOOKUP_STACK] = "SELECT node_id FROM stacks WHERE id = ?",
 	[LOOKUP_NODE] = "SELECT parent_id, function_id FROM stack_nodes WHERE id = ?",
 	[LOOKUP_FRAME] = function_query,
 	[LOOKUP_THREAD] = thread_query,
-	[LOOKUP_START] = "SELECT start_ns FROM recordings WHERE id = ?",
+	[LOOKUP_START] = start_query,
 };
 
 static const char *const lookups_by_line[LOOKUP_COUNT] = {

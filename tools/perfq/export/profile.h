@@ -70,7 +70,7 @@ struct series {
 struct profile_shape {
 	enum frame_match match;
 	bool inverted;	   /* Stacks start from the innermost frame. */
-	int64_t origin_ns; /* Time 0, measured from the start of each recording. */
+	int64_t origin_ns; /* Time 0, measured from the start of each run. */
 	int64_t tick_ns;   /* Samples' times are rounded down to this. */
 };
 

@@ -8,12 +8,12 @@
 
 #define MOST_TICKS 2500 /* A range can be selected about as finely as a screen shows it. */
 
-/* The latest time that the page shows, from the start of its recording. */
+/* The latest time that the page shows, from the start of its run. */
 static const char last_time_query[] =
 	"SELECT max(time_ns - (SELECT coalesce(start_ns, 0) FROM recordings WHERE id = of))"
-	" FROM (SELECT s.recording_id AS of, s.time_ns FROM samples s WHERE {any_samples}"
+	" FROM (SELECT {sample_run} AS of, s.time_ns FROM samples s WHERE {any_samples}"
 	" UNION ALL"
-	" SELECT o.recording_id, o.start_ns + o.duration_ns FROM off_cpu o WHERE {off_cpu})";
+	" SELECT {off_cpu_run}, o.start_ns + o.duration_ns FROM off_cpu o WHERE {off_cpu})";
 
 static const char other_events_query[] =
 	"SELECT e.base_name FROM events e JOIN recordings r ON r.id = e.recording_id"

@@ -1,5 +1,6 @@
 -- timeline: activity over time, with the hottest function of each interval. Times count from the
--- start of each recording, so several recordings are laid over each other.
+-- start of each run: the files of a rotation follow one another, and separate runs are laid over
+-- each other. A run goes by the id of its first recording.
 WITH RECURSIVE
 -- Unless one is given, the interval is the shortest of 1, 2, 5, 10, 20... us that makes at most
 -- 40 rows.
@@ -7,15 +8,22 @@ powers (ns) AS (SELECT 1000 UNION ALL SELECT 10 * ns FROM powers WHERE ns < 1e17
 step (ns) AS (
   SELECT coalesce({interval}, min(ns * factor), 1000000000)
   FROM powers, (SELECT 1 AS factor UNION SELECT 2 UNION SELECT 5)
-  WHERE 40.0 * ns * factor >= (SELECT min(max(r.end_ns - r.start_ns), {to}) - {from}
-                               FROM recordings r WHERE {recordings})),
-slot_functions AS (
-  SELECT (s.time_ns - (SELECT start_ns FROM recordings WHERE id = s.recording_id))
+  WHERE 40.0 * ns * factor >= (SELECT min(max(r.end_ns - first.start_ns), {to}) - {from}
+                               FROM recordings r JOIN recordings first ON first.id = {recording_run}
+                               WHERE {recordings})),
+run_slots AS (
+  SELECT (s.time_ns - (SELECT start_ns FROM recordings WHERE id = {sample_run}))
            / (SELECT ns FROM step) AS slot,
-         s.function_id, count(*) AS samples, sum(coalesce(s.period, 1)) AS period
+         s.function_id, {sample_run} AS run, count(*) AS samples,
+         sum(coalesce(s.period, 1)) AS period
   FROM samples s
   WHERE {samples}
     AND s.time_ns IS NOT NULL
+  GROUP BY 1, 2, 3),
+run_ends AS (SELECT max(slot) AS slot FROM run_slots GROUP BY run),
+slot_functions AS (
+  SELECT slot, function_id, sum(samples) AS samples, sum(period) AS period
+  FROM run_slots
   GROUP BY 1, 2),
 -- Beside a lone max(), SQLite takes function_id from the row that has it.
 slot_weights AS (
@@ -29,15 +37,19 @@ slots (slot) AS (
   UNION ALL
   SELECT slot + 1 FROM slots WHERE slot < (SELECT max(slot) FROM slot_weights)
   LIMIT 1000000),
-all_slots AS (SELECT slot FROM slots WHERE slot IS NOT NULL UNION SELECT slot FROM slot_weights)
+-- Where there are several runs, how many last until the interval. The CPU's use is their mean.
+all_slots AS (
+  SELECT slot, CASE WHEN (SELECT count(*) FROM run_ends) > 1
+                    THEN (SELECT count(*) FROM run_ends e WHERE e.slot >= a.slot) END AS runs
+  FROM (SELECT slot FROM slots WHERE slot IS NOT NULL UNION SELECT slot FROM slot_weights) a)
 SELECT {event} AS event, a.slot * step.ns AS offset_ns, step.ns AS interval_ns,
        coalesce(w.samples, 0) AS samples, coalesce(w.period, 0) AS period,
        -- Only the two clocks' periods are nanoseconds.
        CASE WHEN (SELECT e.type = 1 AND e.config IN (0, 1) FROM events e WHERE {events})
-            THEN 100.0 * coalesce(w.period, 0) / step.ns END AS cpu_percent,
+            THEN 100.0 * coalesce(w.period, 0) / step.ns / coalesce(a.runs, 1) END AS cpu_percent,
        {function_name} AS function,
        m.name AS module, 100.0 * w.self_period / w.period AS self_percent,
-       sum(w.samples) OVER () AS event_samples, sum(w.period) OVER () AS event_period
+       sum(w.samples) OVER () AS event_samples, sum(w.period) OVER () AS event_period, a.runs
 FROM step CROSS JOIN all_slots a
 LEFT JOIN slot_weights w ON w.slot = a.slot
 LEFT JOIN functions f ON f.id = w.function_id
