@@ -20,21 +20,23 @@ enum {
 /* Coverage is judged only where at least this many samples were to be expected. */
 #define FEWEST_EXPECTED_SAMPLES 50
 
-struct module_count {
-	const struct sym_module *module;
+/* A function, or a module and the first of its functions to be counted. */
+struct suspect {
+	const struct sym_function *function;
 	uint64_t samples;
 	size_t order; /* Of arrival, which settles ties. */
 };
 
-struct module_counts {
-	struct prec_map numbers; /* By module: an index, plus 1. */
-	struct module_count *items;
+struct ranking {
+	struct prec_map numbers; /* By module or function: an index, plus 1. */
+	struct suspect *items;
 	size_t count, capacity;
 	uint64_t total;
 };
 
 struct findings {
-	struct module_counts unnamed, no_frame_pointer;
+	struct ranking unnamed, no_frame_pointer; /* Of modules. */
+	struct ranking no_frame;		  /* Of functions. */
 	uint64_t unmapped, unmapped_in_kernel, too_deep;
 	uint64_t by_status[STACK_STATUS_COUNT];
 };
@@ -54,15 +56,15 @@ static enum problem_level level_of(const struct conversion *c, uint64_t samples)
 	return is_material(c, samples, MATERIAL_PERCENT) ? PROBLEM_WARNING : PROBLEM_NOTE;
 }
 
-static bool count_module(struct module_counts *counts, const struct sym_module *module,
-			 uint64_t samples)
+static bool count_under(struct ranking *counts, const void *key,
+			const struct sym_function *function, uint64_t samples)
 {
-	uint64_t *number = prec_map_insert(&counts->numbers, (uintptr_t)module);
+	uint64_t *number = prec_map_insert(&counts->numbers, (uintptr_t)key);
 
 	if (!number || !prec_grow(counts->items, counts->capacity, counts->count + 1))
 		return false;
 	if (!*number) {
-		counts->items[counts->count] = (struct module_count){ module, 0, counts->count };
+		counts->items[counts->count] = (struct suspect){ function, 0, counts->count };
 		*number = ++counts->count;
 	}
 	counts->items[*number - 1].samples += samples;
@@ -72,17 +74,38 @@ static bool count_module(struct module_counts *counts, const struct sym_module *
 
 static int compare_most_first(const void *left, const void *right)
 {
-	const struct module_count *a = left, *b = right;
+	const struct suspect *a = left, *b = right;
 
 	if (a->samples != b->samples)
 		return a->samples > b->samples ? -1 : 1;
 	return a->order < b->order ? -1 : 1;
 }
 
-static void sort_modules(struct module_counts *counts)
+static void sort_ranking(struct ranking *counts)
 {
 	if (counts->count)
 		qsort(counts->items, counts->count, sizeof(*counts->items), compare_most_first);
+}
+
+static bool kernel_is_at_least(const struct conversion *c, unsigned long major, unsigned long minor)
+{
+	const char *release = prec_definitions_fact(&c->recording->defs, PREC_FACT_KERNEL);
+	char *end;
+	unsigned long found = strtoul(release ? release : "", &end, 10);
+
+	return found == major ? *end == '.' && strtoul(end + 1, NULL, 10) >= minor : found > major;
+}
+
+/* From Linux 6.12 on, a uprobe at a function's usual first instruction gets its caller added. */
+static bool skips_caller(const struct conversion *c, const struct tally *tally)
+{
+	if (tally->flaw != FLAW_AT_ENTRY)
+		return tally->flaw == FLAW_NO_FRAME;
+	const struct prec_event *event = &c->recording->defs.events.items[tally->event];
+	bool is_uprobe = !tally->in_kernel && (event->attr.type == PERF_TYPE_TRACEPOINT ||
+					       (event->pmu && !strcmp(event->pmu, "uprobe")));
+
+	return !is_uprobe || !kernel_is_at_least(c, 6, 12);
 }
 
 static int gather(const struct conversion *c, struct findings *findings, struct prec_error *err)
@@ -94,31 +117,36 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 		const struct sym_function *innermost =
 			catalog_function(catalog, catalog->function_of_frame[tally->frame_id]);
 		const struct sym_function *culprit = catalog_function(catalog, tally->culprit_id);
+		bool strayed = tally->flaw == FLAW_NO_FRAME_POINTER;
 
 		findings->by_status[c->pipeline->tree.stacks[tally->stack_id].status] +=
 			tally->samples;
-		if (tally->hit_depth_limit && !culprit) /* Else it has strayed into a loop. */
+		if (tally->hit_depth_limit && !strayed) /* Else it is in a loop. */
 			findings->too_deep += tally->samples;
 		if (!innermost)
 			*(tally->in_kernel ? &findings->unmapped_in_kernel : &findings->unmapped) +=
 				tally->samples;
 		if (innermost && !innermost->name &&
-		    !count_module(&findings->unnamed, innermost->module, tally->samples))
+		    !count_under(&findings->unnamed, innermost->module, innermost, tally->samples))
 			return prec_fail_memory(err);
-		if (culprit &&
-		    !count_module(&findings->no_frame_pointer, culprit->module, tally->samples))
+		if (strayed && !count_under(&findings->no_frame_pointer, culprit->module, culprit,
+					    tally->samples))
+			return prec_fail_memory(err);
+		if (skips_caller(c, tally) &&
+		    !count_under(&findings->no_frame, culprit, culprit, tally->samples))
 			return prec_fail_memory(err);
 	}
-	sort_modules(&findings->unnamed);
-	sort_modules(&findings->no_frame_pointer);
+	sort_ranking(&findings->unnamed);
+	sort_ranking(&findings->no_frame_pointer);
+	sort_ranking(&findings->no_frame);
 	return 0;
 }
 
-static int write_unnamed(struct conversion *c, const struct module_counts *unnamed,
+static int write_unnamed(struct conversion *c, const struct ranking *unnamed,
 			 struct prec_error *err)
 {
 	for (size_t i = 0; i < unnamed->count; i++) {
-		const struct sym_module *module = unnamed->items[i].module;
+		const struct sym_module *module = unnamed->items[i].function->module;
 		uint64_t samples = unnamed->items[i].samples;
 		/* Many small modules can add up to much, so the largest speaks for them. */
 		enum problem_level level = level_of(c, i ? samples : unnamed->total);
@@ -177,21 +205,45 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 				  percent(c, findings->too_deep));
 }
 
-static int write_frame_pointers(struct conversion *c, const struct module_counts *counts,
+/* Any program has the odd sample in a prologue or in the loader, so a few never count. */
+static bool spoils_chains(const struct conversion *c, uint64_t samples, unsigned least_percent)
+{
+	return samples >= FEW_SAMPLES && is_material(c, samples, least_percent);
+}
+
+static int write_frame_pointers(struct conversion *c, const struct ranking *counts,
 				struct prec_error *err)
 {
-	if (!counts->count || !is_material(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT))
+	if (!counts->count || !spoils_chains(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT))
 		return 0;
-	const char *worst = counts->items[0].module->name;
-	const char *remedy = counts->items[0].module->kind == SYM_KIND_JIT
+	const struct sym_module *worst = counts->items[0].function->module;
+	const char *remedy = worst->kind == SYM_KIND_JIT
 				     ? "have the runtime keep them (java -XX:+PreserveFramePointer)"
 				     : "record with --call-graph dwarf";
 
 	return conversion_problem(
-		c, err, PROBLEM_WARNING, "no_frame_pointers", worst, counts->total,
+		c, err, PROBLEM_WARNING, "no_frame_pointers", worst->name, counts->total,
 		"%.1f%% of stacks pass through code built without frame pointers, %s %s, "
 		"so their callers are missing or wrong; %s",
-		percent(c, counts->total), counts->count > 1 ? "mostly in" : "in", worst, remedy);
+		percent(c, counts->total), counts->count > 1 ? "mostly in" : "in", worst->name,
+		remedy);
+}
+
+static int write_skipped_callers(struct conversion *c, const struct ranking *counts,
+				 struct prec_error *err)
+{
+	if (!counts->count || !spoils_chains(c, counts->total, MATERIAL_PERCENT))
+		return 0;
+	const struct sym_function *worst = counts->items[0].function;
+	const char *name = worst->name ? worst->name : worst->module->name;
+	bool is_printed = spoils_chains(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT);
+
+	return conversion_problem(
+		c, err, is_printed ? PROBLEM_WARNING : PROBLEM_NOTE, "skipped_callers", name,
+		counts->total,
+		"%.1f%% of stacks skip the caller of a function that had no frame of its own, "
+		"%s %s; record with --call-graph dwarf",
+		percent(c, counts->total), counts->count > 1 ? "most often in" : "in", name);
 }
 
 /* Nanoseconds of CPU time between an event's samples; 0 if it does not follow CPU time. */
@@ -306,7 +358,8 @@ static int write_findings(struct conversion *c, const struct findings *findings,
 		    "lack their user frames, which the kernel deferred and which never followed",
 		    err) ||
 	    write_cut_stacks(c, findings, err) ||
-	    write_frame_pointers(c, &findings->no_frame_pointer, err) || write_coverage(c, err))
+	    write_frame_pointers(c, &findings->no_frame_pointer, err) ||
+	    write_skipped_callers(c, &findings->no_frame, err) || write_coverage(c, err))
 		return -1;
 	if (!c->machine.guest_mappings)
 		return 0;
@@ -356,7 +409,7 @@ static int copy_symbol_problems(struct conversion *c, struct prec_error *err)
 	return 0;
 }
 
-static void free_counts(struct module_counts *counts)
+static void free_ranking(struct ranking *counts)
 {
 	prec_map_free(&counts->numbers);
 	free(counts->items);
@@ -368,7 +421,8 @@ int diagnostics_write(struct conversion *c, struct prec_error *err)
 	bool failed = copy_reader_problems(c, err) || gather(c, &findings, err) ||
 		      write_findings(c, &findings, err) || copy_symbol_problems(c, err);
 
-	free_counts(&findings.unnamed);
-	free_counts(&findings.no_frame_pointer);
+	free_ranking(&findings.unnamed);
+	free_ranking(&findings.no_frame_pointer);
+	free_ranking(&findings.no_frame);
 	return failed ? -1 : 0;
 }

@@ -196,21 +196,26 @@ static int place_ip(struct chains *chains, const struct chain_input *input, size
 /* The user part of a chain, followed until it meets code without a frame pointer, or no code. */
 struct verdict {
 	bool is_open, strayed, in_jit;
-	uint32_t frames, last_id, culprit_id;
+	uint8_t first_frame_pointer; /* An enum sym_frame_pointer. */
+	uint32_t frames, first_id, last_id, culprit_id;
 };
 
 static void judge_site(struct verdict *verdict, const struct resolved *resolved)
 {
 	uint32_t id = resolved->place.symbol_id;
+	bool omits = resolved->frame_pointer == SYM_FRAME_POINTER_OMITTED;
 
 	verdict->strayed = !id;
-	verdict->is_open = id && !resolved->omits_frame_pointer;
+	verdict->is_open = id && !omits;
 	if (!id)
 		return;
-	verdict->frames++;
+	if (!verdict->frames++) {
+		verdict->first_id = id;
+		verdict->first_frame_pointer = resolved->frame_pointer;
+	}
 	verdict->last_id = id;
 	verdict->in_jit = resolved->depends_on_time;
-	verdict->culprit_id = resolved->omits_frame_pointer ? id : 0;
+	verdict->culprit_id = omits ? id : 0;
 }
 
 /*
@@ -226,6 +231,21 @@ static uint32_t culprit_of(const struct verdict *verdict, const struct catalog *
 	bool has_caller = verdict->strayed || prec_starts_with(module, "lib");
 
 	return verdict->in_jit || (verdict->frames == 1 && has_caller) ? verdict->last_id : 0;
+}
+
+/* A stack gets one flaw, and a chain that went astray is the worse. */
+static void blame(const struct verdict *verdict, const struct catalog *catalog,
+		  bool hit_depth_limit, struct tally *tally)
+{
+	bool at_entry = verdict->first_frame_pointer == SYM_FRAME_POINTER_ENTRY;
+
+	tally->culprit_id = culprit_of(verdict, catalog, hit_depth_limit);
+	if (tally->culprit_id) {
+		tally->flaw = FLAW_NO_FRAME_POINTER;
+	} else if (at_entry || verdict->first_frame_pointer == SYM_FRAME_POINTER_NO_FRAME) {
+		tally->flaw = at_entry ? FLAW_AT_ENTRY : FLAW_NO_FRAME;
+		tally->culprit_id = verdict->first_id;
+	}
 }
 
 /* Resolve the sites from @first on into frames, and fill in what they tell of @tally. */
@@ -256,7 +276,7 @@ static int list_frames(struct chains *chains, const struct chain_input *input, s
 		if (verdict.is_open && chains->sites[i].space == SPACE_USER)
 			judge_site(&verdict, resolved);
 	}
-	tally->culprit_id = culprit_of(&verdict, catalog, shape->hit_depth_limit);
+	blame(&verdict, catalog, shape->hit_depth_limit, tally);
 	return 0;
 }
 

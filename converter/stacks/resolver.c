@@ -46,7 +46,7 @@ static int locate_mapped_site(struct sym_binding binding, struct site site, uint
 		(*ret)->frame_pointer = verdict + 1;
 	}
 	resolved->depends_on_time = binding.module->kind == SYM_KIND_JIT;
-	resolved->omits_frame_pointer = (*ret)->frame_pointer == SYM_FRAME_POINTER_OMITTED + 1;
+	resolved->frame_pointer = (uint8_t)((*ret)->frame_pointer - 1);
 	return 0;
 }
 

@@ -19,8 +19,8 @@ struct site {
 
 struct resolved {
 	struct place place;
-	bool depends_on_time; /* JIT code: the same site may be another place later. */
-	bool omits_frame_pointer;
+	bool depends_on_time;  /* JIT code: the same site may be another place later. */
+	uint8_t frame_pointer; /* An enum sym_frame_pointer. */
 };
 
 struct resolver_entry {

@@ -6,14 +6,22 @@
 
 #include "converter/stacks/tree.h"
 
+/* Why a stack's callers are not to be trusted, beyond what its status says. */
+enum flaw {
+	FLAW_NONE,
+	FLAW_NO_FRAME_POINTER, /* The chain went astray at a function that keeps none. */
+	FLAW_NO_FRAME,	       /* The innermost user function had none, so its caller is skipped. */
+	FLAW_AT_ENTRY,	       /* Likewise, unless the kernel allowed for a uprobe there. */
+};
+
 struct tally {
 	uint64_t samples, period;
 	uint32_t stack_id;
-	uint32_t frame_id; /* The innermost. */
-	/* The function without a frame pointer at which the chain went astray, or 0. */
-	uint32_t culprit_id;
+	uint32_t frame_id;   /* The innermost. */
+	uint32_t culprit_id; /* The function that a flaw names, or 0. */
 	uint16_t event;
-	bool hit_depth_limit, in_kernel;
+	uint8_t flaw; /* An enum flaw. */
+	bool hit_depth_limit : 1, in_kernel : 1;
 };
 
 /* A zeroed set is empty. */

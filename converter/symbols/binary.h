@@ -50,3 +50,8 @@ Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t add
 
 /* The file's bytes from @address to the end of their segment; empty if they are not at hand. */
 struct prec_bytes binary_code(const struct binary *binary, uint64_t address);
+
+static inline bool code_begins_with(struct prec_bytes code, const void *bytes, size_t size)
+{
+	return code.size >= size && !memcmp(code.data, bytes, size);
+}

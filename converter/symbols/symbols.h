@@ -134,6 +134,9 @@ enum sym_frame_pointer {
 	SYM_FRAME_POINTER_UNKNOWN, /* No unwind data; or code that breaks no chain. */
 	SYM_FRAME_POINTER_KEPT,
 	SYM_FRAME_POINTER_OMITTED,
+	/* These two are not for return addresses. The chain is sound, but skips the caller. */
+	SYM_FRAME_POINTER_NO_FRAME, /* The function has no frame of its own at this point. */
+	SYM_FRAME_POINTER_ENTRY,    /* Likewise, at x86's `push %rbp` or `endbr64`. */
 };
 
 /* Fails if a file or folder that the options name cannot be used. */

@@ -1,6 +1,6 @@
 /*
- * Whether code keeps a frame pointer, as its unwind rules show. In doubt the answer is "unknown":
- * it only serves a warning, which must not be raised against a program that is built well.
+ * Whether code keeps a frame pointer, and has set it, as its unwind rules show. In doubt the answer
+ * is "unknown": it only serves warnings, which must not be raised against chains that are right.
  */
 #include <dwarf.h>
 #include <stdlib.h>
@@ -132,9 +132,33 @@ static bool may_start_threads(const struct binary *binary, uint64_t address)
 	return false;
 }
 
-/* Correct the verdict of the rule at @offset, by what surrounds it. */
+/* Whether the frame pointer is still the caller's, in code that does not put it to other use. */
+static bool has_no_frame(const struct binary *binary, const struct rule *rule,
+			 const struct unwind_target *target)
+{
+	if (rule->kind != RULE_CFI || rule->is_signal)
+		return false;
+	if (!target->call_push)
+		return !rule_slot_of(rule, target->return_column) && !rule->cfa_expression.count;
+	if (rule->cfa_expression.count) /* A PLT stub. */
+		return rule->cfa_expression.ops[0].atom == DW_OP_breg0 + target->sp;
+	return rule->cfa_register == target->sp &&
+	       (!binary->go.present || rule->cfa_offset == target->call_push);
+}
+
+static bool is_usual_entry(const struct binary *binary, uint64_t address,
+			   const struct unwind_target *target)
+{
+	struct prec_bytes code = binary_code(binary, address);
+
+	return (target->call_push && code_begins_with(code, "\x55", 1)) ||
+	       (target->machine == EM_X86_64 && code_begins_with(code, "\xf3\x0f\x1e\xfa", 4));
+}
+
+/* Correct the verdict of @rule, which is that at @offset, by what surrounds it. */
 static void reconsider(struct module *module, uint64_t offset, bool is_return,
-		       const struct unwind_target *target, enum sym_frame_pointer *verdict)
+		       const struct rule *rule, const struct unwind_target *target,
+		       enum sym_frame_pointer *verdict)
 {
 	if (setjmp(module->store->escape))
 		return;
@@ -150,6 +174,11 @@ static void reconsider(struct module *module, uint64_t offset, bool is_return,
 	else if (*verdict == SYM_FRAME_POINTER_UNKNOWN && !is_return && !in_runtime &&
 		 target->call_push)
 		*verdict = judge_leaf(module, address, target);
+	if (*verdict != SYM_FRAME_POINTER_OMITTED && !is_return &&
+	    has_no_frame(module->binary, rule, target))
+		*verdict = is_usual_entry(module->binary, address, target)
+				   ? SYM_FRAME_POINTER_ENTRY
+				   : SYM_FRAME_POINTER_NO_FRAME;
 }
 
 int sym_frame_pointer(struct sym_module *public, uint64_t offset, bool is_return,
@@ -174,6 +203,6 @@ int sym_frame_pointer(struct sym_module *public, uint64_t offset, bool is_return
 	if (*ret == SYM_FRAME_POINTER_KEPT)
 		return 0;
 	if (store_lock(module->store))
-		reconsider(module, offset, is_return, target, ret);
+		reconsider(module, offset, is_return, rule, target, ret);
 	return store_unlock(module->store, err);
 }

@@ -134,16 +134,11 @@ static const struct rule *from_go_frame(struct pool *pool, const struct go_frame
 	return frame->switches_stack ? &other_stack : keep(pool, &head, &saved, saved.offset != 0);
 }
 
-static bool begins_with(struct prec_bytes code, const void *bytes, size_t size)
-{
-	return code.size >= size && !memcmp(code.data, bytes, size);
-}
-
 /* On x86 a lazy stub goes on to push its number, and then comes to a direct jump. */
 static bool stub_has_pushed(const struct binary *binary, uint64_t address,
 			    const struct unwind_target *target)
 {
-	return target->call_push && begins_with(binary_code(binary, address), "\xe9", 1);
+	return target->call_push && code_begins_with(binary_code(binary, address), "\xe9", 1);
 }
 
 /* Whether x86-64 code has run `push %rbp; mov %rsp, %rbp`, and is not about to return. */
@@ -153,11 +148,11 @@ static bool has_set_frame_pointer(const struct binary *binary, const struct symb
 	static const char prologue[] = "\x55\x48\x89\xe5", branch_target[] = "\xf3\x0f\x1e\xfa";
 	uint64_t start = symbol->address;
 
-	if (begins_with(binary_code(binary, start), branch_target, strlen(branch_target)))
+	if (code_begins_with(binary_code(binary, start), branch_target, strlen(branch_target)))
 		start += strlen(branch_target);
-	return begins_with(binary_code(binary, start), prologue, strlen(prologue)) &&
+	return code_begins_with(binary_code(binary, start), prologue, strlen(prologue)) &&
 	       address >= start + strlen(prologue) &&
-	       (is_return || !begins_with(binary_code(binary, address), "\xc3", 1));
+	       (is_return || !code_begins_with(binary_code(binary, address), "\xc3", 1));
 }
 
 static bool is_entry_code(const struct binary *binary, uint64_t address)
@@ -176,7 +171,8 @@ static bool is_initializer(const struct binary *binary, uint64_t address,
 						   { ".fini", ".fini_array" } };
 	GElf_Shdr header;
 
-	if (target->call_push && begins_with(binary_code(binary, address - 4), "\xf3\x0f\x1e", 3))
+	if (target->call_push &&
+	    code_begins_with(binary_code(binary, address - 4), "\xf3\x0f\x1e", 3))
 		address -= 4; /* endbr */
 	for (size_t i = 0; i < PREC_COUNT_OF(sections); i++) {
 		struct prec_bytes array = elf_file_section_bytes(binary->code, sections[i][1]);
@@ -200,7 +196,7 @@ static const struct rule *after_clone(struct module *module, uint64_t address,
 	const size_t size = sizeof(clone) - 1;
 	struct prec_bytes code = binary_code(module->binary, address - size);
 
-	if (!begins_with(code, clone, size) && !begins_with(code, clone3, size))
+	if (!code_begins_with(code, clone, size) && !code_begins_with(code, clone3, size))
 		return NULL;
 	if (!ranges_find(&module->binary->frames, address - size))
 		return NULL;
@@ -273,8 +269,8 @@ static const struct rule *make_rule(struct module *module, uint64_t offset, bool
 
 	if (!module_address(module, offset - is_return, &address))
 		return binary->code ? &no_info : &no_binary;
-	if (trampoline && begins_with(binary_code(binary, address + is_return), trampoline->code,
-				      trampoline->code_size))
+	if (trampoline && code_begins_with(binary_code(binary, address + is_return),
+					   trampoline->code, trampoline->code_size))
 		return &by_signal_frame;
 	if (go_table_frame(&binary->go, address, &go))
 		return from_go_frame(pool, &go, target);

@@ -44,7 +44,10 @@ def test_the_recording_gives_the_rows_that_it_gave(stored):
         == ["one", "two"]
     now = contents(db, stored)
     for table, rows in contents(stored, stored).items():
-        assert now[table] == rows, table
+        if table == "problems":  # A later version may notice more.
+            assert not rows - now[table]
+        else:
+            assert now[table] == rows, table
 
 
 @pytest.mark.parametrize("words, expected", [

@@ -12,14 +12,21 @@ import pytest
 import binaries
 import craft
 from binaries import REAL_ENVIRONMENT, frames, holds, share
-from harness import WORKLOADS, convert, need, need_recording, profile, run, workload
+from harness import WORKLOADS, convert, need, need_recording, need_root, profile, run, workload
 
 EVENT = ["-e", "cpu-clock:u"]
 DWARF = [*EVENT, "--call-graph", "dwarf"]
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 X86_REGISTERS, ARM64_REGISTERS = 0xff0fff, 2**33 - 1
+PERF_TYPE_TRACEPOINT = 2
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs x86-64")
+
+
+def need_uprobes():
+    need_root("set probes")
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("this kernel has no uprobe PMU")
 
 
 def statuses(db):
@@ -136,17 +143,79 @@ def test_frame_pointer_chains_through_code_without_them_get_a_warning():
     assert "--call-graph dwarf" in without.messages
 
 
+def convert_chains(program, chains, data=None, **attr):
+    data = data or craft.PerfData()
+    data.event("cycles", craft.CALLCHAIN, **attr)
+    binaries.map_program(data, program, base=0)
+    for time, chain in enumerate(chains, 10):
+        data.sample(time, binaries.PID, chain[0], callchain=[craft.CONTEXT_USER, *chain])
+    return convert(data.write())
+
+
+def problems(db, kind):
+    return db.rows("SELECT subject, count FROM problems WHERE kind = ? ORDER BY 1", kind)
+
+
 @x86_only
-@pytest.mark.parametrize("callers, warned", [(["main"], False), ([0x1234, 0x1234], True)])
-def test_a_chain_that_strays_right_after_its_leaf_gets_that_warning(callers, warned):
+@pytest.mark.parametrize("callers, samples, warned", [
+    (["main"], 10, False), ([0x1234, 0x1234], 10, True), ([0x1234, 0x1234], 9, False)])
+def test_chains_that_stray_right_after_their_leaf_get_that_warning(callers, samples, warned):
     program = workload("spin.c", "-no-pie", "-fno-ipa-cp", "-fno-ipa-sra")
     code = binaries.instructions(program)
     chain = [code["hot"][0], *(code[caller][5] if caller in code else caller for caller in callers)]
-    data = craft.PerfData()
-    data.event("cycles", craft.CALLCHAIN)
-    binaries.map_program(data, program, base=0)
-    data.sample(10, binaries.PID, chain[0], callchain=[craft.CONTEXT_USER, *chain])
-    assert ("without frame pointers" in convert(data.write()).messages) == warned
+    db = convert_chains(program, samples * [chain])
+    assert ("without frame pointers" in db.messages) == warned
+    assert not (warned and problems(db, "skipped_callers"))
+
+
+def test_a_leaf_without_a_frame_gets_a_warning_whose_remedy_works():
+    program = workload("symbols/leaf.c", "-momit-leaf-frame-pointer")
+    db = profile(*EVENT, program)
+    assert share(frames(db), lambda stack: stack[:2] == ["leaf", "outer"]) >= 0.9
+    assert [subject for subject, _ in problems(db, "skipped_callers")] == ["leaf"]
+    assert db.messages.count("--call-graph dwarf") == 1
+    db = profile(*DWARF, program)
+    assert share(frames(db), lambda stack: stack[:3] == ["leaf", "framed", "outer"]) >= 0.9
+    assert not problems(db, "skipped_callers")
+
+
+def test_code_without_frame_pointers_is_not_blamed_for_its_leaves_too():
+    db = profile(*EVENT, workload("symbols/leaf.c", NO_FRAME_POINTERS))
+    assert problems(db, "no_frame_pointers") and not problems(db, "skipped_callers")
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@pytest.mark.parametrize("place, samples, counted, printed", [
+    ("leaf", 20, "leaf", True), ("prologue", 20, "framed", True), ("body", 20, None, False),
+    ("prologue", 19, "framed", False), ("prologue", 9, None, False)])
+def test_skipped_callers_are_counted_and_printed_if_many(arch, place, samples, counted, printed):
+    program = workload("symbols/leaf.c", "-no-pie", compiler=f"{arch}-linux-gnu-gcc")
+    code = binaries.instructions(program, f"{arch}-linux-gnu-objdump")
+    ips = {"leaf": code["leaf"][2], "prologue": code["framed"][0], "body": code["framed"][4]}
+    chains = [[ip, code["outer"][4]]
+              for ip in samples * [ips[place]] + (200 - samples) * [ips["body"]]]
+    db = convert_chains(program, chains, craft.PerfData(arch=arch))
+    assert problems(db, "skipped_callers") == ([(counted, samples)] if counted else [])
+    assert ("skip the caller" in db.messages) == printed
+
+
+@pytest.mark.parametrize("function, caller", [("leaf", "framed"), ("framed", "outer")])
+def test_a_uprobe_at_an_entry_gets_that_warning_only_if_the_kernel_skips(function, caller):
+    need_uprobes()
+    program = binaries.copy(workload("symbols/leaf.c"), "app")
+    db = profile("-g", "-e", f"uprobe:{program}:{function}", program, 10)
+    skipped = sum(stack[1] != caller for stack in frames(db))
+    assert problems(db, "skipped_callers") == ([(function, skipped)] if skipped else [])
+
+
+@x86_only
+@pytest.mark.parametrize("kernel, warned", [("5.15.0", True), ("6.11.9", True), ("6.12.0", False)])
+def test_older_kernels_skip_the_caller_at_any_entry(kernel, warned):
+    program = workload("symbols/leaf.c", "-no-pie")
+    code = binaries.instructions(program)
+    db = convert_chains(program, 10 * [[code["framed"][0], code["outer"][4]]],
+                        craft.PerfData(kernel=kernel), type=PERF_TYPE_TRACEPOINT)
+    assert ("skip the caller" in db.messages) == warned
 
 
 def test_the_database_does_not_depend_on_the_number_of_threads():
