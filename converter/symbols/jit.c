@@ -150,7 +150,7 @@ static void read_file(struct module *module, struct jit_file *file)
 	struct sym_store *store = module->store;
 	struct prec_buf *bytes = &file->bytes;
 	struct jit_code *code = &module->jit->code;
-	size_t bad;
+	size_t first_new = code->count, bad;
 
 	file->read = true;
 	if (!file->attachment) {
@@ -169,6 +169,12 @@ static void read_file(struct module *module, struct jit_file *file)
 		scope_note(store->scope, "jit_file_damaged", file->path,
 			   "%s has %zu cut or malformed %s, which were skipped", file->path, bad,
 			   file->is_dump ? "records" : "lines");
+	for (size_t i = first_new; i < code->count; i++)
+		if (code->items[i].lines_damaged)
+			scope_note(store->scope, "jit_lines_damaged", file->path,
+				   "some functions in %s have no files or lines, as the runtime "
+				   "wrote malformed line tables for them",
+				   file->path);
 }
 
 /* Of two untimed entries that overlap under different names, neither can be relied on. */

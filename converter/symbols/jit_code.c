@@ -4,11 +4,14 @@
 #include <stdlib.h>
 
 #include "converter/symbols/listing.h"
+#include "libformat/base/text.h"
 
 #define JITDUMP_MAGIC 0x4A695444
 #define JITDUMP_HEADER_BYTES 40
 #define JITDUMP_RECORD_HEADER_BYTES 16
 #define JITDUMP_RAW_TICKS 1
+#define JITDUMP_ALIGNMENT 8
+#define JITDUMP_SAME_FILE "\xff"
 
 /* V8 signs its header so. It numbers lines by where `perf inject` puts code: after an ELF header.
  */
@@ -29,6 +32,12 @@ enum tick_field {
 	TICK_MASK,
 	TICK_SHORT,
 	TICK_FIELDS
+};
+
+struct line_entry {
+	uint64_t address;
+	int32_t line;
+	const char *file;
 };
 
 struct jitdump {
@@ -103,6 +112,51 @@ static void add_numbered(struct jitdump *dump, const struct jit_function *functi
 	}
 }
 
+static struct line_entry next_line(struct prec_cursor *in)
+{
+	struct line_entry entry = { .address = prec_cursor_u64(in) };
+
+	entry.line = (int32_t)prec_cursor_u32(in);
+	prec_cursor_take(in, 4); /* discriminator */
+	entry.file = prec_cursor_cstr(in);
+	return entry;
+}
+
+static bool is_text(struct pool *pool, const char *name)
+{
+	struct prec_buf escaped = { 0 };
+
+	prec_text_printable(&escaped, name, strlen(name));
+	bool is_unchanged = pool_check(pool, !escaped.failed) && escaped.size == strlen(name);
+
+	prec_buf_free(&escaped);
+	return is_unchanged;
+}
+
+/* V8 can write stray memory for a file's name. A NUL in that puts every later entry out of step. */
+static bool lines_are_sound(struct pool *pool, struct prec_cursor in)
+{
+	const char *checked = "";
+
+	for (uint64_t count = prec_cursor_u64(&in); count; count--) {
+		const char *file = next_line(&in).file;
+
+		if (in.failed)
+			return false;
+		if (!strcmp(file, JITDUMP_SAME_FILE) || !strcmp(file, checked))
+			continue;
+		if (!is_text(pool, file))
+			return false;
+		checked = file;
+	}
+	if (prec_cursor_left(&in) >= JITDUMP_ALIGNMENT)
+		return false;
+	while (prec_cursor_left(&in))
+		if (prec_cursor_u8(&in))
+			return false;
+	return !in.failed;
+}
+
 static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t time_ns)
 {
 	struct jit_function function = { .time_ns = time_ns, .timed = dump->timed };
@@ -115,8 +169,10 @@ static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t ti
 	function.name = prec_cursor_cstr(in);
 	if (in->failed || function.size > JIT_MAX_FUNCTION_BYTES)
 		return false;
-	if (dump->lines_address == function.address) {
-		function.lines = dump->lines;
+	if (dump->lines.size && dump->lines_address == function.address) {
+		function.lines_damaged = !lines_are_sound(dump->pool, dump->lines);
+		if (!function.lines_damaged)
+			function.lines = dump->lines;
 		function.lines_base = function.address + dump->line_shift;
 	}
 	dump->lines = (struct prec_cursor){ 0 };
@@ -138,6 +194,7 @@ static bool parse_move(struct jitdump *dump, struct prec_cursor *in, uint64_t ti
 	function.address = address;
 	function.size = size;
 	function.time_ns = time_ns;
+	function.lines_damaged = false; /* Its load has told of that. */
 	add_numbered(dump, &function, index);
 	return true;
 }
@@ -211,18 +268,14 @@ struct source_line jitdump_line(struct pool *pool, const struct jit_function *fu
 	const char *file = NULL;
 
 	for (uint64_t count = prec_cursor_u64(&in); count; count--) {
-		uint64_t start = prec_cursor_u64(&in);
-		int32_t line = (int32_t)prec_cursor_u32(&in);
+		struct line_entry entry = next_line(&in);
 
-		prec_cursor_take(&in, 4); /* discriminator */
-		const char *name = prec_cursor_cstr(&in);
-
-		if (in.failed || start > wanted)
+		if (in.failed || entry.address > wanted)
 			break;
-		if (strcmp(name, "\xff") != 0)
-			file = name;
-		found.file = file && *file && line > 0 ? file : NULL;
-		found.line = found.file ? (uint32_t)line : 0;
+		if (strcmp(entry.file, JITDUMP_SAME_FILE) != 0)
+			file = entry.file;
+		found.file = file && *file && entry.line > 0 ? file : NULL;
+		found.line = found.file ? (uint32_t)entry.line : 0;
 	}
 	found.file = pool_text(pool, found.file);
 	return found;

@@ -18,6 +18,7 @@ struct jit_function {
 	/* Its entries in a jitdump's line table, and the address that they give its start. */
 	struct prec_cursor lines;
 	uint64_t lines_base;
+	bool lines_damaged; /* It had a table, which was dropped. */
 
 	struct sym_function *function; /* Once it has been hit. */
 };

@@ -15,6 +15,7 @@ from harness import REC, WORKLOADS, convert, need, need_recording, profile, run,
 CODE = 0x7f0000000000
 CLEAN = f"{CODE:x} 20 JS:*one a.js:1\n{CODE + 0x20:x} 20 void two(int, int)\n"
 EVENT = ["-e", "cpu-clock:u"]
+MONOTONIC = {"use_clockid": 1, "clockid": time.CLOCK_MONOTONIC}
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it emits x86-64 code")
 
@@ -47,24 +48,49 @@ def test_a_name_that_may_be_cut_short_is_marked():
     assert "jit_name_cut" in problem_kinds(db)
 
 
-@pytest.mark.parametrize("clock, expected", [
-    ({"use_clockid": 1, "clockid": time.CLOCK_MONOTONIC}, [None, "one", "two"]), ({}, 3 * ["two"])])
-def test_a_jitdumps_times_count_only_on_the_same_clock(clock, expected):
-    dump = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 7, 0, 0)
-    for when, name in ((20, b"one\0"), (40, b"two\0")):
-        dump += struct.pack("<IIQII4Q", 0, 56 + 4 + 8, when, 7, 7, CODE, CODE, 8, when)
-        dump += name + bytes(8)
-    Path("jit-7.dump").write_bytes(dump)
+def dump_record(kind, when, body):
+    return struct.pack("<IIQ", kind, 16 + len(body), when) + body
+
+
+def load(when, name):
+    """Eight bytes of code at CODE."""
+    place = struct.pack("<II4Q", 7, 7, CODE, CODE, 8, when)
+    return dump_record(0, when, place + name + b"\0" + bytes(8))
+
+
+def with_dump(records, *fields, **attr):
+    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 7, 0, 0)
+    Path("jit-7.dump").write_bytes(header + b"".join(records))
     data = craft.PerfData()
-    data.event("cycles", **clock)
+    data.event("cycles", *fields, **attr)
     data.mmap(1, 7, 0x10000, 4096, "/gone/jit-7.dump")
     data.mmap(2, 7, CODE, 4096, "//anon", CODE)
+    return data
+
+
+@pytest.mark.parametrize("clock, expected", [(MONOTONIC, [None, "one", "two"]), ({}, 3 * ["two"])])
+def test_a_jitdumps_times_count_only_on_the_same_clock(clock, expected):
+    data = with_dump([load(20, b"one"), load(40, b"two")], **clock)
     for when in (10, 30, 50):
         data.sample(when, 7, CODE + 4)
     data.write("perf.data")
     db = convert("perf.data", "--debug-dir", ".")
     assert names(db) == expected
     assert ("jit_ambiguous" in problem_kinds(db)) == (not clock)
+
+
+def test_a_malformed_line_table_gives_no_file_or_line_and_is_counted():
+    records = []
+    for when, file in ((10, b"\x12Q\x03"), (20, b"a.js"), (30, b"Q\0\0\0\0\0\0\0\0\0ot.js")):
+        table = struct.pack("<3Q2I", CODE, 1, CODE, 5, 0) + file + b"\0"
+        records += [dump_record(2, when, table), load(when, b"one")]
+    data = with_dump(records, **MONOTONIC)
+    for when in (15, 25, 35):
+        data.sample(when, 7, CODE + 4)
+    db = convert(data.write(), "--debug-dir", ".")
+    assert db.rows("SELECT function, file, line FROM samples ORDER BY id") == [
+        ("one", None, None), ("one", "a.js", 5), ("one", None, None)]
+    assert db.value("SELECT count FROM problems WHERE kind = 'jit_lines_damaged'") == 2
 
 
 def profile_mini_jit(form, plan, *options):
@@ -142,11 +168,15 @@ def in_container(*command):
 @pytest.mark.parametrize("option", ["--perf-basic-prof", "--perf-prof"])
 def test_node_in_a_container(option):
     need("node")
-    db = profile(*EVENT, *in_container("node", option, WORKLOADS / "symbols/hot.js"))
-    found = db.rows("SELECT function, line FROM samples WHERE module = '[jit]'")
+    script = WORKLOADS / "symbols/hot.js"
+    db = profile(*EVENT, *in_container("node", option, script))
+    found = db.rows("SELECT function, file, line FROM samples WHERE module = '[jit]'")
     assert share(found, lambda row: "hotLoop" in (row[0] or "")) > 0.8
     if option == "--perf-prof":
-        assert share(found, lambda row: row[1] in (2, 3, 4, 5)) > 0.8
+        right = [(str(script), line) for line in (2, 3, 4, 5)]
+        if "jit_lines_damaged" in problem_kinds(db):  # node 20 writes them now and then.
+            right.append((None, None))
+        assert share(found, lambda row: row[1:] in right) > 0.8
 
 
 def test_java_without_frame_pointers_is_told_how_to_keep_them():

@@ -39,13 +39,26 @@ static void put_words(struct prec_buf *dump, size_t width, size_t count, const u
 		prec_buf_uint(dump, width, words[i]);
 }
 
+static void put_header(struct prec_buf *dump, uint64_t flags)
+{
+	put_words(dump, 4, 6, (uint64_t[]){ 0x4A695444, 1, 40, 62, 0, 7 });
+	put_words(dump, 8, 2, (uint64_t[]){ 0, flags });
+}
+
+static void put_load(struct prec_buf *dump)
+{
+	put_words(dump, 4, 2, (uint64_t[]){ 0, 56 + 4 + 8 });
+	put_words(dump, 8, 6, (uint64_t[]){ 20, 0, 0x1000, 0x1000, 8, 99 });
+	prec_buf_put(dump, "one", 4);
+	prec_buf_zeros(dump, 8);
+}
+
 /* Lines for, the load of, and a move of one function; at times 10, 20 and 30. */
 static struct prec_buf example_dump(bool big_endian, uint64_t flags)
 {
 	struct prec_buf dump = { .big_endian = big_endian };
 
-	put_words(&dump, 4, 6, (uint64_t[]){ 0x4A695444, 1, 40, 62, 0, 7 });
-	put_words(&dump, 8, 2, (uint64_t[]){ 0, flags });
+	put_header(&dump, flags);
 
 	put_words(&dump, 4, 2, (uint64_t[]){ 2, 32 + 16 + 5 + 16 + 2 });
 	put_words(&dump, 8, 4, (uint64_t[]){ 10, 0x1000, 2, 0x1002 });
@@ -55,10 +68,7 @@ static struct prec_buf example_dump(bool big_endian, uint64_t flags)
 	put_words(&dump, 4, 2, (uint64_t[]){ 6, 0 });
 	prec_buf_put(&dump, "\xff", 2);
 
-	put_words(&dump, 4, 2, (uint64_t[]){ 0, 56 + 4 + 8 });
-	put_words(&dump, 8, 6, (uint64_t[]){ 20, 0, 0x1000, 0x1000, 8, 99 });
-	prec_buf_put(&dump, "one", 4);
-	prec_buf_zeros(&dump, 8);
+	put_load(&dump);
 
 	put_words(&dump, 4, 2, (uint64_t[]){ 1, 64 });
 	put_words(&dump, 8, 7, (uint64_t[]){ 30, 0, 0x5000, 0x1000, 0x5000, 8, 99 });
@@ -85,6 +95,57 @@ TEST_LOOP(a_dump_gives_times_moves_and_lines_in_either_byte_order, 2)
 	ck_assert_uint_eq(jitdump_line(&pool, moved, 0x5003).line, 5);
 	ck_assert_uint_eq(jitdump_line(&pool, moved, 0x5007).line, 6);
 	ck_assert_str_eq(jitdump_line(&pool, moved, 0x5007).file, "a.js");
+	free(code.items);
+	prec_buf_free(&dump);
+	pool_free(&pool);
+}
+END_TEST
+
+#define BYTES(text)                                       \
+	{                                                 \
+		(const uint8_t *)(text), sizeof(text) - 1 \
+	}
+
+static const struct {
+	struct prec_bytes file, padding;
+	uint64_t count; /* That the table claims. It has two entries. */
+	bool is_sound;
+} line_tables[] = {
+	{ BYTES("a.js"), BYTES(""), 2, true },
+	{ BYTES("\303\244 b.js"), BYTES("\0\0\0\0\0\0\0"), 2, true },
+	{ BYTES("a.js"), BYTES("\0\0\0\0\0\0\0\0"), 2, false },
+	{ BYTES("a.js"), BYTES("x"), 2, false },
+	{ BYTES("a.js"), BYTES(""), 1, false },
+	{ BYTES("a.js"), BYTES(""), UINT64_MAX, false },
+	{ BYTES("Q\0\0\0\0\0\0\0\0\0junk"), BYTES(""), 2, false },
+	{ BYTES("\x12Q\x03"), BYTES(""), 2, false },
+	{ BYTES("7\xa9\x96"), BYTES(""), 2, false },
+};
+
+TEST_LOOP(a_line_table_must_add_up_and_name_files_in_text, PREC_COUNT_OF(line_tables))
+{
+	struct prec_bytes file = line_tables[_i].file, padding = line_tables[_i].padding;
+	struct prec_buf dump = { 0 };
+	struct jit_code code = { 0 };
+	struct pool pool = { 0 };
+
+	put_header(&dump, 0);
+	put_words(&dump, 4, 2, (uint64_t[]){ 2, 32 + 2 * (17 + file.size) + padding.size });
+	put_words(&dump, 8, 3, (uint64_t[]){ 10, 0x1000, line_tables[_i].count });
+	for (uint64_t i = 0; i < 2; i++) {
+		put_words(&dump, 8, 2, (uint64_t[]){ 0x1000 + 4 * i, 5 + i });
+		prec_buf_put(&dump, file.data, file.size + 1);
+	}
+	prec_buf_put(&dump, padding.data, padding.size);
+	put_load(&dump);
+	jitdump_parse(&pool, (struct prec_bytes){ dump.data, dump.size }, monotonic, &code);
+	ck_assert_uint_eq(code.count, 1);
+	struct source_line found = jitdump_line(&pool, code.items, 0x1001);
+	bool is_sound = line_tables[_i].is_sound;
+
+	ck_assert(code.items->lines_damaged == !is_sound);
+	ck_assert_pstr_eq(found.file, is_sound ? (const char *)file.data : NULL);
+	ck_assert_uint_eq(found.line, is_sound ? 5 : 0);
 	free(code.items);
 	prec_buf_free(&dump);
 	pool_free(&pool);
