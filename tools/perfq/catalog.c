@@ -98,7 +98,7 @@ static const struct column callers_columns[] = {
 	{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
 	{ "caller", "caller", STYLE_NAME, 0 },
 	{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
-	{ "callee", "calls", STYLE_NAME, COLUMN_IF_VARIED },
+	{ "callee_label", "calls", STYLE_NAME, COLUMN_IF_VARIED },
 	{ 0 },
 };
 static const struct section callers = {
@@ -118,7 +118,7 @@ static const struct column callees_columns[] = {
 	{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
 	{ "callee", "callee", STYLE_NAME, 0 },
 	{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
-	{ "caller", "called by", STYLE_NAME, COLUMN_IF_VARIED },
+	{ "caller_label", "called by", STYLE_NAME, COLUMN_IF_VARIED },
 	{ 0 },
 };
 static const struct section callees = {

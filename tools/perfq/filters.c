@@ -64,7 +64,7 @@ static bool is_number(const char *text, const char *digits)
 }
 
 /* A shortened name can be pasted back: each ".." in it stands for any text. */
-static void add_shortened(sqlite3_str *out, const char *name)
+static void add_shortened(sqlite3_str *out, const char *column, const char *name)
 {
 	sqlite3_str *pattern = sqlite3_str_new(NULL);
 
@@ -80,10 +80,22 @@ static void add_shortened(sqlite3_str *out, const char *name)
 	char *text = sqlite3_str_finish(pattern);
 
 	/* If memory ran out, the operand is left off, and the query fails. */
-	sqlite3_str_appendall(out, " OR f.name GLOB ");
+	sqlite3_str_appendf(out, " OR f.%s GLOB ", column);
 	if (text)
 		sql_append_text(out, text, -1);
 	sqlite3_free(text);
+}
+
+/* NAME#ID picks one of several functions that nothing else tells apart. */
+static void add_numbered(sqlite3_str *out, const char *name)
+{
+	const char *hash = strrchr(name, '#');
+
+	if (!hash || !is_number(hash + 1, "0123456789"))
+		return;
+	sqlite3_str_appendf(out, " OR f.id = %s AND coalesce(f.name = ", hash + 1);
+	sql_append_text(out, name, (int)(hash - name));
+	sqlite3_str_appendall(out, ", true)");
 }
 
 void filter_function(sqlite3_str *out, const struct scope *scope, const char *name)
@@ -107,7 +119,10 @@ void filter_function(sqlite3_str *out, const struct scope *scope, const char *na
 	sql_append_text(out, name, -1);
 	sqlite3_str_appendall(out, " || '(') = 1");
 	if (strstr(name, ".."))
-		add_shortened(out, name);
+		add_shortened(out, "name", name);
+	if (strstr(name, "..") && name[0] == '_')
+		add_shortened(out, "linkage_name", name);
+	add_numbered(out, name);
 	sqlite3_str_appendall(out, ")");
 }
 

@@ -11,6 +11,9 @@
 
 static const char source_sql[] =
 	"source_line(file, line, (SELECT strftime('%s', max(started_at)) FROM recordings))";
+static const char namesakes_sql[] = {
+#include "tools/perfq/reports/namesakes.sql.inc"
+};
 
 const char *limit_sql(char buffer[NUMBER_BYTES], const struct options *options,
 		      const struct report *report)
@@ -55,6 +58,23 @@ static int notice_other_events(const struct scope *scope, struct error *err)
 		notice("showing %s; --event picks another: %s", scope->event,
 		       sqlite3_column_text(statement, 0));
 	sqlite3_finalize(statement);
+	return found < 0 ? -1 : 0;
+}
+
+static int notice_namesakes(const struct scope *scope, const char *function, struct error *err)
+{
+	const struct variable variables[] = { { .name = "function", .function = function }, { 0 } };
+	char *sql = template_expand(scope, namesakes_sql, variables);
+	sqlite3_stmt *statement;
+	int found = scope_prepare_sql(scope, sql, &statement, err)
+			    ? -1
+			    : scope_step(scope, statement, err);
+
+	if (found > 0 && sqlite3_column_int(statement, 0) > 1)
+		notice("%d functions match; name one to pick it: %s",
+		       sqlite3_column_int(statement, 0), sqlite3_column_text(statement, 1));
+	sqlite3_finalize(statement);
+	sqlite3_free(sql);
 	return found < 0 ? -1 : 0;
 }
 
@@ -185,6 +205,8 @@ static int run(struct page *page, struct scope *scope, const struct report *repo
 		return page_print_sql(page, NULL, err);
 	if (has_event && one_section && !options->filters.event && !report->event_query &&
 	    notice_other_events(scope, err))
+		return -1;
+	if (report->operand && notice_namesakes(scope, options->operands.at[0], err))
 		return -1;
 	if ((has_event && one_section && notice_incomplete(scope, err)) || page_print(page, err))
 		return -1;

@@ -21,6 +21,9 @@ static const char function_name[] =
 static const char stack_weights_sql[] = {
 #include "tools/perfq/reports/parts/stack_weights.sql.inc"
 };
+static const char wanted_sql[] = {
+#include "tools/perfq/reports/parts/wanted.sql.inc"
+};
 static const char whole_change_sql[] = {
 #include "tools/perfq/reports/parts/whole_change.sql.inc"
 };
@@ -62,6 +65,7 @@ static const struct part {
 	const char *rollup; /* In place of either, once rollup.c has done the sums. */
 } parts[] = {
 	{ "stack_weights", stack_weights_sql, stack_weights_sql, NULL },
+	{ "wanted", wanted_sql, wanted_sql, NULL },
 	{ "whole_change", whole_change_sql, whole_change_sql, NULL },
 	{ "self_weights", self_stored_sql, self_filtered_sql, NULL },
 	{ "function_weights", weights_stored_sql, weights_filtered_sql, weights_rollup_sql },

@@ -3,27 +3,34 @@
 -- source column from the file.
 WITH
 {stack_weights},
+-- Functions of one name, such as the instances of a generic one, share their lines but not their
+-- addresses. owner is the first of those that share.
 places AS (
-  SELECT a.id, a.function_id, a.file, a.line, CASE WHEN a.line IS NULL THEN a.address END AS address
+  SELECT a.id, a.function_id, a.file, a.line,
+         CASE WHEN a.line IS NULL THEN a.address END AS address,
+         CASE WHEN a.line IS NULL OR f.name IS NULL THEN f.id
+              ELSE min(f.id) OVER (PARTITION BY f.name, a.module) END AS owner
   FROM frames a JOIN functions f ON f.id = a.function_id
   WHERE {function}),
 -- frame_ids lists a stack's frames from the innermost, negated where the function recurs further
 -- out. A line counts once for a sample, however often it is on the stack.
 hits AS (
-  SELECT a.function_id, a.file, a.line, a.address, min(h.depth) = 0 AS own, h.samples, h.period
+  SELECT a.owner, a.file, a.line, a.address, min(h.depth) = 0 AS own, h.samples, h.period,
+         min(a.function_id) AS least_id, max(a.function_id) AS greatest_id
   FROM (SELECT w.stack_id, w.samples, w.period, j.key AS depth, abs(j.value) AS frame_id
         FROM stack_weights w
         CROSS JOIN stack_rows k ON k.id = w.stack_id
         CROSS JOIN json_each(k.frame_ids) j
         WHERE abs(j.value) IN (SELECT id FROM places)) h
   JOIN places a ON a.id = h.frame_id
-  GROUP BY h.stack_id, a.function_id, a.line, a.address, a.file),
+  GROUP BY h.stack_id, a.owner, a.line, a.address, a.file),
 line_weights AS (
-  SELECT function_id, file, line, address, sum(own * samples) AS self_samples,
+  SELECT CASE WHEN min(least_id) = max(greatest_id) THEN min(least_id) END AS function_id,
+         owner, file, line, address, sum(own * samples) AS self_samples,
          sum(samples) AS total_samples, sum(own * period) AS self_period,
          sum(period) AS total_period
   FROM hits
-  GROUP BY function_id, line, address, file),
+  GROUP BY owner, line, address, file),
 hottest AS (
   SELECT {event} AS event, w.function_id,
          {function_name} AS function,
@@ -36,7 +43,7 @@ hottest AS (
          100.0 * w.total_period / whole.period AS total_percent,
          whole.samples AS event_samples, whole.period AS event_period
   FROM whole CROSS JOIN line_weights w
-  JOIN functions f ON f.id = w.function_id
+  JOIN functions f ON f.id = w.owner
   LEFT JOIN modules m ON m.id = f.module_id
   ORDER BY w.{by}_period DESC, w.total_period DESC, w.line, w.address
   LIMIT {limit})
