@@ -1,6 +1,7 @@
 /* Collects the few names that are most like one that matched nothing. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define NEAREST_COUNT 5
@@ -9,6 +10,7 @@
 /* Set `wanted` and zero the rest. */
 struct nearest {
 	const char *wanted;
+	bool held; /* Some name that was offered holds the wanted one. */
 	size_t count;
 	struct {
 		char name[NEAREST_NAME_BYTES];
