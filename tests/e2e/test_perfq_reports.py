@@ -190,7 +190,8 @@ def test_syscalls_have_percentiles():
     assert [row["name"] for row in objects() if row["section"] == "syscalls"] == ["read", "write"]
 
 
-def test_faults_picks_its_own_event():
+@pytest.mark.parametrize("period, pages", [(1, (2, 1)), (5, (None, None))])
+def test_faults_picks_its_own_event_and_counts_pages_only_from_every_fault(period, pages):
     data = PerfData()
     data.event("cycles")
     faults = data.event("page-faults", craft.ADDR, type=1, config=2)
@@ -198,10 +199,11 @@ def test_faults_picks_its_own_event():
         data.mmap(1, 7, address, 0x4000, path, prot=3, misc=craft.USER | 0x2000)
     data.sample(2, 7)
     for time, address in enumerate([0x10000, 0x10008, 0x11000, 0x20000], 3):
-        data.sample(time, 7, event=faults, addr=address, period=5)
+        data.sample(time, 7, event=faults, addr=address, period=period)
     convert(data.write())
     assert ask("event path samples period pages percent", "faults") == [
-        ("page-faults", "/data", 3, 15, 2, 75), ("page-faults", "[heap]", 1, 5, 1, 25)]
+        ("page-faults", "/data", 3, 3 * period, pages[0], 75),
+        ("page-faults", "[heap]", 1, period, pages[1], 25)]
 
 
 def test_a_mapping_that_grows_is_one_row_of_faults():
@@ -211,8 +213,8 @@ def test_a_mapping_that_grows_is_one_row_of_faults():
         size = step * 0x1000
         for address, path in (0x10000, "//anon"), (0x90000 - size, "[stack]"):
             data.mmap(2 * step, 7, address, size, path, prot=3, misc=craft.USER | 0x2000)
-        data.sample(2 * step + 1, 7, addr=0x10000 + size - 1)
-        data.sample(2 * step + 1, 7, addr=0x90000 - size)
+        data.sample(2 * step + 1, 7, addr=0x10000 + size - 1, period=1)
+        data.sample(2 * step + 1, 7, addr=0x90000 - size, period=1)
     convert(data.write())
     assert ask("path address size pages", "faults") == [
         ("//anon", 0x10000, 0x3000, 3), ("[stack]", 0x8d000, 0x3000, 3)]
@@ -280,7 +282,7 @@ def test_a_summary_tells_of_trouble_in_the_recordings_that_it_leaves_out():
 
 
 @pytest.mark.parametrize("report, remedy", [
-    ("offcpu", "--off-cpu"), ("syscalls", "raw_syscalls"), ("faults", "page-faults"),
+    ("offcpu", "--off-cpu"), ("syscalls", "raw_syscalls"), ("faults", "page-faults -c 1"),
     ("branches", "rec -b"), ("stat", "--stat")])
 def test_a_report_with_nothing_to_show_says_what_to_record(database, report, remedy):
     result = perfq(report)

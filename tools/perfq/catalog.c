@@ -266,7 +266,7 @@ static const char faults_sql[] = {
 static const struct column faults_columns[] = {
 	{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
 	{ "period", "faults", STYLE_PERIOD, 0 },
-	{ "pages", "pages", STYLE_COUNT, 0 },
+	{ "pages", "pages", STYLE_COUNT, COLUMN_IF_ANY },
 	{ "comm", "comm", STYLE_DETAIL, COLUMN_IF_VARIED },
 	{ "address", "address", STYLE_ADDRESS, COLUMN_SPARE },
 	{ "size", "size", STYLE_COUNT, COLUMN_SPARE },
@@ -277,7 +277,7 @@ static const struct section faults = {
 	.name = "faults",
 	.sql = faults_sql,
 	.columns = faults_columns,
-	.when_empty = "record with rec -e page-faults -d",
+	.when_empty = "record with rec -e page-faults -c 1 -d",
 };
 
 static const char branches_sql[] = {
