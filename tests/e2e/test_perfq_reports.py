@@ -95,6 +95,18 @@ def test_threads(database):
         (7, 7, "app", 3, 600, 60), (9, 9, "other", 1, 300, 30), (7, 8, "worker", 2, 100, 10)]
 
 
+def test_a_thread_has_a_row_for_each_program_but_not_for_each_name():
+    app, data = program(), recording()
+    app.start(data, 1, 7, "sh")
+    app.sample(data, 2, 7, "work", period=1)
+    app.start(data, 3, 7, "seq")
+    app.sample(data, 4, 7, "work", period=2)
+    data.comm(5, 7, "renamed")
+    app.sample(data, 6, 7, "work", period=4)
+    convert(data.write())
+    assert ask("tid comm period", "threads") == [(7, "renamed", 6), (7, "sh", 1)]
+
+
 def with_nameless_code():
     app, data = program(), recording()
     app.start(data, 1, 7)
