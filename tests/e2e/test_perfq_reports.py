@@ -423,6 +423,17 @@ def test_usage_errors(arguments, message):
     assert message in perfq(*arguments.split(), status=2).stderr
 
 
+@pytest.mark.parametrize("arguments, equivalent", [
+    ("report", "perfq top"), ("report --stdio", "perfq top"), ("annotate hot", "perfq lines"),
+    ("script", "perfq sql"), ("help", "man perfq"), ("--stdio", "leave it out"),
+    ("top --sort=dso", "perfq modules"), ("top --children", "--by total"),
+    ("top --no-children", "leave it out"), ("top --comms app", "use --comm"),
+    ("top --dsos libc.so.6", "perfq modules"), ("top --percent-limit 1", "--min-percent"),
+    ("top -g", "perfq tree"), ("tree main", "--under")])
+def test_a_habit_from_perf_is_told_its_equivalent(arguments, equivalent):
+    assert equivalent in perfq(*arguments.split(), status=2).stderr
+
+
 def test_a_real_recording():
     db = profile("-e", "cpu-clock:u", workload("spin.c"), 200)
     assert ask("function self_period", "top", "-n", 1) == db.rows(

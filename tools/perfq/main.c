@@ -1,5 +1,6 @@
 /* perfq: answers questions about a database that perf2sql made. */
 #include <signal.h>
+#include <string.h>
 
 #include "tools/perfq/catalog.h"
 #include "tools/perfq/output.h"
@@ -28,8 +29,16 @@ static int check_operands(const struct report *report, const struct words *opera
 		return 0;
 	if (operands->count < needed)
 		return fail_usage(err, "usage: perfq %s %s", report->name, report->operand);
+
+	const char *spare = operands->at[needed];
+
+	if (report->options & OPTION_BIT(OPTION_UNDER) && !strstr(spare, ".db"))
+		return fail_usage(
+			err,
+			"'%s' has no use for '%s'; name a function with --under, or a database with -i",
+			report->name, spare);
 	return fail_usage(err, "'%s' has no use for '%s'; name a database with -i", report->name,
-			  operands->at[needed]);
+			  spare);
 }
 
 static int run(int argc, char **argv, struct error *err)

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/perfq/habits.h"
+
 #define MAX_TIME_NS 4e18 /* Leaves room to add a recording's start without overflow. */
 #define LONG_ONLY(id) (256 + (id))
 
@@ -281,7 +283,7 @@ static int add_operand(struct options *options, const char *word, struct error *
 	if (options->report)
 		return add_word(&options->operands, word, err);
 	options->report = word;
-	return 0;
+	return habits_refuse(word, err);
 }
 
 /* Take what getopt returned as @key on reading the argument @word. */
@@ -295,6 +297,8 @@ static int take(struct options *options, int key, const char *word, struct error
 	case ':':
 		return fail_usage(err, "%s needs a value", word);
 	case '?':
+		if (habits_refuse(word, err))
+			return -1;
 		return fail_usage(err, "there is no option %s", word);
 	case 'i':
 		options->input = optarg;
