@@ -273,8 +273,9 @@ static void add_time(struct conjunction *all, const char *column)
 	if (!filters->from.given && !filters->to.given)
 		return;
 	next_condition(all);
-	sqlite3_str_appendf(all->out, "%s.%s - (SELECT start_ns FROM %srecordings WHERE id = ",
-			    all->row, column, all->scope->prefix);
+	sqlite3_str_appendf(all->out,
+			    "%s.%s - (SELECT start_ns FROM %srecordings WHERE id = ", all->row,
+			    column, all->scope->prefix);
 	runs_append_first(all->out, all->scope, all->row, "recording_id");
 	sqlite3_str_appendall(all->out, ")");
 	if (!filters->to.given)

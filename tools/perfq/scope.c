@@ -102,9 +102,10 @@ static int fail_unknown(const struct scope *scope, const char *what, const char 
 	if (more < 0)
 		return -1;
 	if (nearest.held && *name && strcmp(what, "function") == 0)
-		return fail(err,
-			    "%s has no function '%s'%s; '..%s..' stands for every name that holds it",
-			    scope->name, name, nearest_text(&nearest), name);
+		return fail(
+			err,
+			"%s has no function '%s'%s; '..%s..' stands for every name that holds it",
+			scope->name, name, nearest_text(&nearest), name);
 	return fail(err, "%s has no %s '%s'%s", scope->name, what, name, nearest_text(&nearest));
 }
 
