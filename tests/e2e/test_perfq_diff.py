@@ -52,7 +52,15 @@ def test_by_total_and_the_table(recordings):
     lines = perfq("diff").stdout.splitlines()
     assert lines[0] == "cycles: 10,000 in perf.db.old, 11,300 in perf.db: +13.0%, within noise"
     assert lines[2].split() == "-40.0% 4,000 0 -40.0% 4,000 0 work".split()
-    assert lines[5].split() == "~ +3.0% 5,000 5,300 +3.0% 5,000 5,300 descend".split()
+    assert lines[5].split() == "~ +3.0% 5,000 5,300 ~ +3.0% 5,000 5,300 descend".split()
+
+
+@pytest.mark.parametrize("by", ["self", "total"])
+def test_self_and_total_each_have_their_mark(by):
+    convert(write("before.data", work=10))
+    convert(write("after.data", work=500))
+    rows = perfq("diff", "--by", by).stdout.splitlines()
+    assert "~ 0.0% 0 0 +4900.0% 100 5,000 main".split() in [row.split() for row in rows]
 
 
 def test_a_renamed_program_still_matches(recordings):

@@ -340,10 +340,11 @@ static const char diff_sql[] = {
 #include "tools/perfq/reports/diff.sql.inc"
 };
 static const struct column diff_columns[] = {
-	{ "noise", "", STYLE_NOISE, 0 },
+	{ "self_noise", "", STYLE_NOISE, 0 },
 	{ "self_change_percent", "self", STYLE_PERCENT_CHANGE, COLUMN_BAR },
 	{ "before_self_period", "before", STYLE_PERIOD, COLUMN_SPARE },
 	{ "after_self_period", "after", STYLE_PERIOD, COLUMN_SPARE },
+	{ "total_noise", "", STYLE_NOISE, COLUMN_IF_ANY },
 	{ "total_change_percent", "total", STYLE_PERCENT_CHANGE, COLUMN_TOTAL },
 	{ "before_total_period", "before", STYLE_PERIOD, COLUMN_SPARE },
 	{ "after_total_period", "after", STYLE_PERIOD, COLUMN_SPARE },

@@ -180,7 +180,7 @@ static int run(struct diff *diff, struct page *page, struct error *err)
 		return page_print_sql(page, diff->attach, err);
 	page->heading = diff->heading;
 	page->footnote =
-		"Changes are in percent of the whole before. ~ marks one within sampling noise.";
+		"Changes are in % of the whole before. One after a ~ is within sampling noise.";
 	if (page_print(page, err))
 		return -1;
 	return options->fail_above < 0 ? 0 : check_gate(diff, err);

@@ -89,7 +89,8 @@ static int add_row(struct table *table, sqlite3_stmt *statement, bool as_is)
 	}
 	if (!as_is) {
 		row->depth = integer_named(statement, "depth");
-		row->faint = integer_named(statement, "noise");
+		row->faint = integer_named(statement, "self_noise") &&
+			     integer_named(statement, "total_noise");
 	}
 	return 0;
 }

@@ -40,7 +40,7 @@ struct cell {
 
 struct table_row {
 	int depth;  /* The result's `depth`, or 0. */
-	bool faint; /* The result's `noise`. */
+	bool faint; /* The result's `self_noise` and `total_noise` both hold. */
 	struct cell cells[];
 };
 
