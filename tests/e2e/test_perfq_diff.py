@@ -63,6 +63,14 @@ def test_self_and_total_each_have_their_mark(by):
     assert "~ 0.0% 0 0 +4900.0% 100 5,000 main".split() in [row.split() for row in rows]
 
 
+def test_an_overload_that_calls_another_is_not_counted_twice():
+    for count in 10, 30:
+        convert(write("perf.data", work=count))
+        change("UPDATE functions SET name = 'add', linkage_name = '_Z3add' || name")
+    assert ask("function linkage_name total_change", "diff") == [
+        ("add", "_Z3addwork", 200), ("add", "_Z3addmain", 200)]
+
+
 def test_a_renamed_program_still_matches(recordings):
     for path in recordings:
         convert(path)

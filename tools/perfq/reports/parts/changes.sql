@@ -6,6 +6,9 @@ after_side AS (
 -- Functions are matched by name. The module tells namesakes apart only if both sides have it, so
 -- a program or library may be renamed between builds.
 common_modules AS (SELECT module FROM before_side INTERSECT SELECT module FROM after_side),
+-- Likewise the linkage name, which tells overloads apart but can change with a build.
+common_linkage_names AS (
+  SELECT linkage_name FROM before_side INTERSECT SELECT linkage_name FROM after_side),
 pairs AS (
   SELECT function, coalesce(max(CASE WHEN is_after THEN module END), max(module)) AS module,
          sum((NOT is_after) * self_samples) AS before_self_samples,
@@ -15,9 +18,11 @@ pairs AS (
          sum((NOT is_after) * total_samples) AS before_total_samples,
          sum(is_after * total_samples) AS after_total_samples,
          sum((NOT is_after) * total_period) AS before_total_period,
-         sum(is_after * total_period) AS after_total_period
+         sum(is_after * total_period) AS after_total_period,
+         CASE WHEN min(linkage_name) = max(linkage_name) THEN min(linkage_name) END AS linkage_name
   FROM (SELECT 0 AS is_after, * FROM before_side UNION ALL SELECT 1, * FROM after_side)
-  GROUP BY function, CASE WHEN module IN common_modules THEN module END),
+  GROUP BY function, CASE WHEN module IN common_modules THEN module END,
+           CASE WHEN linkage_name IN common_linkage_names THEN linkage_name END),
 changed AS (
   SELECT *, after_self_period - before_self_period AS self_change,
          after_total_period - before_total_period AS total_change,
