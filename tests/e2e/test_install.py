@@ -40,6 +40,22 @@ def check_main_job(folder, recorder="rec"):
         "function"] == "hot"
 
 
+def check_references(page, root=""):
+    """The man page fits a terminal, and what it refers to is installed."""
+    need("man")
+    shown = run("man", "--warnings", "-l", page,
+                env=os.environ | {"MANWIDTH": "80", "LC_ALL": "C.UTF-8"})
+    assert shown.stderr == ""
+    assert not re.search(r"@[A-Z_]+@|\|-+\|", shown.stdout)
+    see_also = shown.stdout.split("\nSEE ALSO\n")[1]
+    programs = re.findall(r"(\w+)\(1\)", see_also.strip().splitlines()[0])
+    assert len(programs) == 3 and all(list(page.parent.glob(f"{name}.1*")) for name in programs)
+    manual = re.search(r"is in\s+(/.*?),", see_also, re.S)[1]
+    folder = Path(f"{root}{''.join(manual.split())}")
+    pages = re.findall(r"[\w/-]+\.md", re.sub(r"-\n +", "-", shown.stdout))
+    assert len(pages) > 2 and [name for name in pages if not (folder / name).exists()] == []
+
+
 def need_checkout():
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
@@ -83,6 +99,7 @@ def test_staging_and_uninstalling():
     (stage / "opt/p/bin/rec").touch()
     run_make("uninstall", *variables)
     assert files_under(stage) == ["opt/p/bin/rec"]
+    assert not (stage / "opt/p/share/doc/perf2sql").exists()
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -96,6 +113,11 @@ def test_a_man_page_has_every_option(prefix, program):
     help = run(prefix / "bin" / program, "--help").stdout
     options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", help, re.M))
     assert options and options <= set(re.findall(r"--[\w-]+", shown.stdout))
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_what_a_man_page_refers_to_is_installed(prefix, program):
+    check_references(prefix / f"share/man/man1/{program}.1")
 
 
 @pytest.mark.parametrize("line, word, expected", [
@@ -175,6 +197,8 @@ def test_packages_install_beside_another_rec(packages):
     run(*dpkg, "--install", "other.deb", *packages.values())
     assert (root / "usr/bin/rec").read_text() == "audio"
     check_main_job(root / "usr/bin", recorder="perfrec")
+    for name in "perfrec", "perfq":
+        check_references(root / f"usr/share/man/man1/{name}.1.gz", root)
     run(*dpkg, "--purge", *packages)
     assert files_under(root / "usr") == ["bin/rec", "share/man/man1/rec.1.gz"]
 

@@ -31,22 +31,16 @@ package() {
 	name=$1 root=$work/debian/$1
 
 	make -s -C "$source" "$2" DESTDIR="$root" PREFIX=/usr LIBDIR="$libdir" \
-		UNITDIR=/lib/systemd/system REC_NAME=perfrec
+		DOCDIR="/usr/share/doc/$name" UNITDIR=/lib/systemd/system REC_NAME=perfrec
 	install -D -m 644 "$source/LICENSE" "$root/usr/share/doc/$name/copyright"
 	gzip -9nc debian/changelog >"$root/usr/share/doc/$name/changelog.gz"
 	find "$root" -path '*/man1/*' -exec gzip -9n {} +
 	mkdir "$root/DEBIAN"
 
-	case $name in
-	perf2sql)
-		cp -R "$source/docs" "$source/spec" "$source/README.md" "$root/usr/share/doc/$name"
-		chmod -R u=rwX,go=rX "$root/usr/share/doc"
-		;;
-	libperfrec1)
+	if [ "$name" = libperfrec1 ]; then
 		echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
 		echo "libperfrec 1 libperfrec1 (>= $version)" >"$root/DEBIAN/shlibs"
-		;;
-	esac
+	fi
 
 	: >debian/substvars
 	find "$root" -type f \( -path '*/usr/bin/*' -o -name '*.so.*' \) \

@@ -2,6 +2,7 @@
 # Prints the man page for a program's reference: man-page.sh docs/PROGRAM.md VERSION
 #
 # The reference opens with "# PROGRAM" and a paragraph of summary, which become the NAME section.
+# The page has @DOCDIR@ and @REC_NAME@ for `make install` to fill in.
 set -eu
 
 if ! command -v lowdown >/dev/null; then
@@ -12,18 +13,8 @@ fi
 reference=$1 version=$2
 program=$(basename "$reference" .md)
 
-# Headings move up a level. A link to another page keeps its text, since there is nothing to click.
-# Text is not hyphenated or justified, which would break option names and narrow table cells.
-awk -v program="$program" '
-	NR == 1 { printf "# NAME\n\n%s - ", program; next }
-	!begun && !NF { next }
-	{ begun = 1 }
-	/^```/ { in_code = !in_code; print; next }
-	in_code { print "    " $0; next }
-	/^## / { print "#" toupper(substr($0, 3)); next }
-	/^###/ { sub(/^#/, "") }
-	{ print }
-' "$reference" |
+# Text is not hyphenated or justified, which would break option names.
+awk -v program="$program" -f "$(dirname "$0")/man-page.awk" "$reference" |
 	lowdown -s -Tman --out-no-smarty --parse-no-metadata --parse-no-super --nroff-nolinks \
 		-M "title=$(echo "$program" | tr '[:lower:]' '[:upper:]')" -M section=1 \
 		-M "source=perf2sql $version" -M "volume=perf2sql manual" \

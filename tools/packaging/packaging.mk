@@ -11,6 +11,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/perf2sql
 COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 # What the recorder is installed as. SoX has a `rec` too.
@@ -18,6 +19,7 @@ REC_NAME ?= rec
 
 PACKAGING := tools/packaging
 TOOLS := perf2sql recfile perfq
+MANUAL := README.md $(wildcard docs/*.md docs/*.png spec/*.md)
 FLEET_JOB := $(wildcard tools/fleet/*.py)
 
 # The library. Its soname changes only if something that it exported goes away.
@@ -43,7 +45,7 @@ library: $(BUILD)/lib/libperfrec.a $(BUILD)/lib/$(SHARED_LIBRARY)
 
 # Man pages, from the programs' references.
 
-$(BUILD)/man/%.1: docs/%.md $(PACKAGING)/man-page.sh
+$(BUILD)/man/%.1: docs/%.md $(PACKAGING)/man-page.sh $(PACKAGING)/man-page.awk
 	$(call say,MAN)
 	@mkdir -p $(@D)
 	$(Q)$(PACKAGING)/man-page.sh $< $(VERSION) >$@
@@ -56,7 +58,8 @@ man: $(patsubst %,$(BUILD)/man/%.1,rec $(TOOLS))
 # $(call install_program,PROGRAM,INSTALLED NAME)
 define install_program
 	install -D -m 755 $(BUILD)/bin/$(1) "$(DESTDIR)$(BINDIR)/$(2)"
-	install -D -m 644 $(BUILD)/man/$(1).1 "$(DESTDIR)$(MANDIR)/man1/$(2).1"
+	sed 's|@DOCDIR@|$(DOCDIR)|; s|@REC_NAME@|$(REC_NAME)|' $(BUILD)/man/$(1).1 | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(MANDIR)/man1/$(2).1"
 	install -D -m 644 $(PACKAGING)/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/$(2)"
 
 endef
@@ -64,12 +67,19 @@ endef
 .PHONY: install install-recorder install-tools install-library install-headers uninstall
 install: install-recorder install-tools install-library install-headers
 
-install-recorder: $(BUILD)/bin/rec $(BUILD)/man/rec.1
+# The man pages refer to the manual, so it comes with each part that has one.
+.PHONY: install-manual
+install-manual:
+	for file in $(MANUAL); do \
+		install -D -m 644 $$file "$(DESTDIR)$(DOCDIR)/$$file" || exit; \
+	done
+
+install-recorder: $(BUILD)/bin/rec $(BUILD)/man/rec.1 install-manual
 	$(call install_program,rec,$(REC_NAME))
 	sed 's|RECORDER=perfrec|RECORDER=$(BINDIR)/$(REC_NAME)|' tools/fleet/perfrec.service | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/perfrec.service"
 
-install-tools: $(TOOLS:%=$(BUILD)/bin/%) $(TOOLS:%=$(BUILD)/man/%.1)
+install-tools: $(TOOLS:%=$(BUILD)/bin/%) $(TOOLS:%=$(BUILD)/man/%.1) install-manual
 	$(foreach program,$(TOOLS),$(call install_program,$(program),$(program)))
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/perf2sql/fleet" $(FLEET_JOB)
 
@@ -94,6 +104,10 @@ uninstall:
 		pkgconfig/perfrec.pc,"$(DESTDIR)$(LIBDIR)/$(file)") "$(DESTDIR)$(INCLUDEDIR)/perfrec.h"
 	rm -f "$(DESTDIR)$(UNITDIR)/perfrec.service"
 	rm -rf "$(DESTDIR)$(DATADIR)/perf2sql"
+	rm -f $(foreach file,$(MANUAL),"$(DESTDIR)$(DOCDIR)/$(file)")
+	for folder in "$(DESTDIR)$(DOCDIR)"/docs "$(DESTDIR)$(DOCDIR)"/spec "$(DESTDIR)$(DOCDIR)"; do \
+		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
+	done
 
 # The static recorder. libc and zstd take most of its 2 MB, so all else is built small, but for
 # libformat, which handles each sample.
