@@ -176,7 +176,7 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 		[UNWIND_NO_INFO] =
 			"at code without unwind data; supply its debug file with --debug-dir, or build it with -fasynchronous-unwind-tables",
 		[UNWIND_BAD_FRAME] =
-			"at a return address outside all code; JIT code must keep frame pointers (java -XX:+PreserveFramePointer), and a library whose unwind data is wrong needs --call-graph fp",
+			"at a return address outside all code; JIT code must keep frame pointers (java -XX:+PreserveFramePointer) or have unwind data in a jitdump (python -X perf_jit, from 3.13), and a library whose unwind data is wrong needs --call-graph fp",
 		[UNWIND_OTHER_STACK] =
 			"where the thread moved to a signal stack or Go's system stack; --call-graph fp can follow it there",
 		[UNWIND_UNMAPPED] =

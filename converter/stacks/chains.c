@@ -74,6 +74,7 @@ static int unwind(struct chains *chains, const struct chain_input *input, struct
 		.registers = registers,
 		.stack = sample->stack.used.data,
 		.stack_size = sample->stack.used.size,
+		.time_ns = input->record->time,
 		.find = find_user_binding,
 		.context = (void *)input->process,
 	};

@@ -213,7 +213,7 @@ static void settle(struct module *module)
 		module_settle(
 			module, SYM_STATUS_MISSING, NULL,
 			"no JIT map or jitdump names this anonymous code; have the runtime write "
-			"one (node --perf-basic-prof, java -XX:+UnlockDiagnosticVMOptions "
+			"one (node --perf-basic-prof, python -X perf, java -XX:+UnlockDiagnosticVMOptions "
 			"-XX:+DumpPerfMapAtExit)");
 	else if (first->attachment)
 		module_settle(module, SYM_STATUS_OK, "recording", NULL);
@@ -277,4 +277,13 @@ struct jit_function *jit_find(struct jit *jit, uint64_t address, uint64_t time_n
 		return NULL;
 	*number = (size_t)(best - jit->code.items);
 	return best;
+}
+
+bool jit_has_rules(const struct jit *jit, uint64_t address)
+{
+	for (const struct range *range = ranges_find(&jit->ranges, address); range;
+	     range = ranges_outer(&jit->ranges, range, address))
+		if (jit->code.items[range->value].eh_frame.size)
+			return true;
+	return false;
 }

@@ -15,4 +15,7 @@ void jit_load(struct module *module);
 /* The function at @address at that time, and its number; or NULL. Valid until the next load. */
 struct jit_function *jit_find(struct jit *jit, uint64_t address, uint64_t time_ns, size_t *number);
 
+/* Whether any code that is ever at @address comes with unwind rules. */
+bool jit_has_rules(const struct jit *jit, uint64_t address);
+
 void jit_free(struct jit *jit);

@@ -13,6 +13,9 @@
 #define JITDUMP_ALIGNMENT 8
 #define JITDUMP_SAME_FILE "\xff"
 
+/* One function's unwind rules that are larger than this are not used. */
+#define MAX_EH_FRAME_BYTES (64 << 10)
+
 /* V8 signs its header so. It numbers lines by where `perf inject` puts code: after an ELF header.
  */
 #define V8_SIGNATURE 0xDEADBEEF
@@ -22,6 +25,7 @@ enum jitdump_record {
 	JITDUMP_LOAD = 0,
 	JITDUMP_MOVE = 1,
 	JITDUMP_LINES = 2,
+	JITDUMP_UNWINDING = 4,
 };
 
 enum tick_field {
@@ -49,6 +53,7 @@ struct jitdump {
 	struct prec_map by_index; /* From the runtime's number for a function to ours. */
 	struct prec_cursor lines; /* For the next function, if that is at `lines_address`. */
 	uint64_t lines_address;
+	struct prec_bytes eh_frame; /* For the next function. */
 };
 
 void jit_code_add(struct pool *pool, struct jit_code *code, const struct jit_function *function)
@@ -159,8 +164,13 @@ static bool lines_are_sound(struct pool *pool, struct prec_cursor in)
 
 static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t time_ns)
 {
-	struct jit_function function = { .time_ns = time_ns, .timed = dump->timed };
+	struct jit_function function = {
+		.time_ns = time_ns,
+		.timed = dump->timed,
+		.eh_frame = dump->eh_frame,
+	};
 
+	dump->eh_frame = (struct prec_bytes){ 0 };
 	prec_cursor_take(in, 16); /* pid, tid and vma */
 	function.address = prec_cursor_u64(in);
 	function.size = prec_cursor_u64(in);
@@ -191,11 +201,29 @@ static bool parse_move(struct jitdump *dump, struct prec_cursor *in, uint64_t ti
 		return false;
 	struct jit_function function = dump->code->items[*position];
 
+	if (size != function.size) /* The rules are placed by it. */
+		function.eh_frame = (struct prec_bytes){ 0 };
 	function.address = address;
 	function.size = size;
 	function.time_ns = time_ns;
 	function.lines_damaged = false; /* Its load has told of that. */
 	add_numbered(dump, &function, index);
+	return true;
+}
+
+/* An .eh_frame and then its index, of which one function has no need. */
+static bool parse_unwinding(struct jitdump *dump, struct prec_cursor *in)
+{
+	uint64_t size = prec_cursor_u64(in), index_size = prec_cursor_u64(in);
+
+	prec_cursor_take(in, 8); /* How much of it is mapped. */
+	const uint8_t *table = prec_cursor_take(in, size);
+
+	dump->eh_frame = (struct prec_bytes){ 0 };
+	if (!table || index_size > size)
+		return false;
+	if (!in->big_endian && size - index_size <= MAX_EH_FRAME_BYTES)
+		dump->eh_frame = (struct prec_bytes){ table, size - index_size };
 	return true;
 }
 
@@ -210,6 +238,8 @@ static bool parse_record(struct jitdump *dump, uint32_t kind, uint64_t time, str
 		dump->lines_address = prec_cursor_u64(in);
 		dump->lines = *in;
 		return !in->failed;
+	case JITDUMP_UNWINDING:
+		return parse_unwinding(dump, in);
 	default:
 		return true;
 	}

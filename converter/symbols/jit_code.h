@@ -20,6 +20,8 @@ struct jit_function {
 	uint64_t lines_base;
 	bool lines_damaged; /* It had a table, which was dropped. */
 
+	struct prec_bytes eh_frame; /* Its unwind rules, if a jitdump has any. */
+
 	struct sym_function *function; /* Once it has been hit. */
 };
 

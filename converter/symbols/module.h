@@ -19,8 +19,8 @@ struct module {
 	struct binary *binary; /* NULL for JIT code. */
 	struct jit *jit;
 
-	struct prec_map locations[2];  /* By is_return, then by offset. */
-	struct prec_map rules[2];      /* The unwinder's, likewise. */
+	struct prec_map locations[2]; /* By is_return, then by offset. */
+	struct prec_map rules[2];     /* The unwinder's, likewise; for JIT code, by function too. */
 	struct prec_map jit_locations; /* By function, offset in it, and is_return. */
 	struct prec_map functions;     /* By their struct symbol or struct range. */
 	struct prec_map by_entry;      /* By their DWARF entry. */

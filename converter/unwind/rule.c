@@ -2,14 +2,16 @@
  * Rules from .eh_frame and .debug_frame, reduced to what a step needs. Code without either gets a
  * rule only where that is certain: at a function's first instruction, in a PLT stub, in a signal
  * trampoline, at the entry point, after clone(), and where a frame pointer is known to be set up.
- * Go code goes by its runtime's table, which also says where the stack is switched.
+ * Go code goes by its runtime's table, which also says where the stack is switched. JIT code goes
+ * by its jitdump's rules, and else is taken to keep a frame pointer.
  */
 #include "converter/unwind/rule.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "converter/symbols/module.h"
+#include "converter/symbols/jit.h"
+#include "converter/symbols/jit_cfi.h"
 
 /* The dynamic loader's entry point has no unwind data; its calls lie within this many bytes. */
 #define ENTRY_CODE_BYTES 128
@@ -291,10 +293,6 @@ static void find(struct module *module, uint64_t offset, bool is_return,
 {
 	struct prec_map *known = &module->rules[is_return];
 
-	if (module->public.kind == SYM_KIND_JIT) {
-		*ret = &by_frame_pointer;
-		return;
-	}
 	if (!module_open(module))
 		return;
 	if (binary_machine(module->binary) != target->machine) {
@@ -317,5 +315,48 @@ int rule_find(struct sym_module *public, uint64_t offset, bool is_return,
 
 	if (store_lock(module->store))
 		find(module, offset, is_return, target, ret);
+	return store_unlock(module->store, err);
+}
+
+static const struct rule *from_jitdump(struct module *module, uint64_t address, bool is_return,
+				       uint64_t time_ns, const struct unwind_target *target)
+{
+	struct pool *pool = &module->store->pool;
+	size_t number;
+	const struct jit_function *code = jit_find(module->jit, address, time_ns, &number);
+
+	if (!code || code->ambiguous || target->word_size != 8)
+		return &by_frame_pointer;
+	struct prec_map *known = &module->rules[is_return];
+	uint64_t key = (uint64_t)number << 32 | (address - code->address);
+	const struct rule *rule = prec_map_pointer(prec_map_find(known, key));
+
+	if (rule)
+		return rule;
+	struct jit_cfi cfi = jit_cfi_open(pool, code, target->machine, address);
+
+	if (cfi.frame)
+		rule = from_cfi(pool, cfi.frame, target);
+	pool_check_errno(pool);
+	jit_cfi_close(&cfi);
+	if (!rule || rule == &no_info)
+		rule = &by_frame_pointer;
+	pool_map_put(pool, known, key, rule);
+	return rule;
+}
+
+int rule_find_jit(struct sym_module *public, uint64_t address, bool is_return, uint64_t time_ns,
+		  const struct unwind_target *target, const struct rule **ret, bool *is_lasting,
+		  struct prec_error *err)
+{
+	struct module *module = module_of(public);
+
+	address -= is_return;
+	if (store_lock(module->store)) {
+		module_load(module);
+		*is_lasting = !jit_has_rules(module->jit, address);
+		*ret = *is_lasting ? &by_frame_pointer
+				   : from_jitdump(module, address, is_return, time_ns, target);
+	}
 	return store_unlock(module->store, err);
 }

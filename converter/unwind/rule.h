@@ -6,7 +6,7 @@
 
 enum rule_kind {
 	RULE_CFI,	    /* By the fields below. */
-	RULE_FRAME_POINTER, /* JIT code, and other code that is known to keep one. */
+	RULE_FRAME_POINTER, /* JIT code without rules, and code that is known to keep one. */
 	RULE_SIGNAL_RETURN, /* By the target's struct signal_return. */
 	RULE_OUTERMOST,
 	RULE_OTHER_STACK, /* The function may have moved to another stack. */
@@ -37,9 +37,14 @@ struct rule {
 	struct saved_register saved[];
 };
 
-/* The rule lives as long as the store. Takes the store's lock. */
+/* The rule lives as long as the store. Takes the store's lock, as does the next. */
 int rule_find(struct sym_module *module, uint64_t offset, bool is_return,
 	      const struct unwind_target *target, const struct rule **ret, struct prec_error *err);
+
+/* The same for JIT code, at a time. @is_lasting tells whether the rule holds at all others. */
+int rule_find_jit(struct sym_module *module, uint64_t address, bool is_return, uint64_t time_ns,
+		  const struct unwind_target *target, const struct rule **ret, bool *is_lasting,
+		  struct prec_error *err);
 
 /* The entry that says where a register is, if it is at a plain offset; or NULL. */
 const struct saved_register *rule_slot_of(const struct rule *rule, unsigned number);

@@ -77,9 +77,9 @@ static bool load_registers(const struct unwind_input *input, const struct unwind
 	       state_get(state, target->sp, &value);
 }
 
-static int rule_of(struct unwinder *unwinder, const struct unwind_target *target,
-		   const struct unwind_frame *frame, const struct rule **ret,
-		   struct prec_error *err)
+static int rule_of(struct unwinder *unwinder, const struct unwind_input *input,
+		   const struct unwind_target *target, const struct unwind_frame *frame,
+		   const struct rule **ret, struct prec_error *err)
 {
 	struct sym_module *module = frame->binding.module;
 	uint64_t offset = frame->address - frame->binding.bias;
@@ -88,8 +88,15 @@ static int rule_of(struct unwinder *unwinder, const struct unwind_target *target
 		&unwinder->cache[prec_mix(key ^ (uintptr_t)module) % CACHED_RULES];
 
 	if (slot->module != module || slot->key != key || slot->target != target) {
-		if (rule_find(module, offset, frame->is_return, target, ret, err))
+		bool is_lasting = true;
+
+		if (module->kind == SYM_KIND_JIT
+			    ? rule_find_jit(module, offset, frame->is_return, input->time_ns,
+					    target, ret, &is_lasting, err)
+			    : rule_find(module, offset, frame->is_return, target, ret, err))
 			return -1;
+		if (!is_lasting)
+			return 0;
 		*slot = (struct cached_rule){ module, target, key, *ret };
 	}
 	*ret = slot->rule;
@@ -144,7 +151,7 @@ static int walk(struct unwinder *unwinder, const struct unwind_input *input,
 	const struct rule *rule;
 
 	for (struct unwind_frame *frame = unwinder->frames;; frame++) {
-		if (rule_of(unwinder, target, frame, &rule, err))
+		if (rule_of(unwinder, input, target, frame, &rule, err))
 			return -1;
 		if (rule->after_clone && state->known & 1 && !state->values[0]) {
 			result->status = UNWIND_COMPLETE;

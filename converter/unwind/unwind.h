@@ -3,8 +3,8 @@
  * whichever machine converts.
  *
  * An unwinder belongs to one thread at a time, and any number may run at once. Each keeps the rule
- * for every address it has met, so it takes the store's lock only for a new one. The result
- * depends on the input alone. Destroy unwinders before the store.
+ * for every address it has met, so it takes the store's lock only for a new one, and for JIT code
+ * that has rules. The result depends on the input alone. Destroy unwinders before the store.
  */
 #pragma once
 
@@ -34,6 +34,7 @@ struct unwind_input {
 	const uint64_t *registers; /* One for each bit of the mask, in host byte order. */
 	const uint8_t *stack;
 	size_t stack_size; /* The valid part: dyn_size. */
+	uint64_t time_ns;  /* The sample's, which matters only to JIT code. */
 
 	/* The user mapping that holds @address at the sample's time; module NULL if none does. */
 	struct sym_binding (*find)(void *context, uint64_t address);

@@ -1,6 +1,7 @@
 """Names for code that was compiled at run time."""
 
 import os
+import shutil
 import struct
 import time
 from pathlib import Path
@@ -122,6 +123,67 @@ def test_a_region_that_grows_keeps_its_names_and_unwinds(form):
     db, found = profile_mini_jit(form, "grow", "--call-graph", "dwarf")
     assert set(found) == {"one"} and status(db, "[jit]") == "ok"
     assert share(frames(db), lambda stack: holds(stack, "one", "run", "main", "_start")) > 0.9
+
+
+@x86_only
+def test_code_is_unwound_by_the_rules_that_its_jitdump_had_at_the_time():
+    db, found = profile_mini_jit("dump", "bare", "--call-graph", "dwarf")
+    for name in ("one", "two"):
+        stacks = [stack for stack in frames(db) if stack[0] == name]
+        assert share(stacks, lambda stack: stack[1:3] == ["run", "main"]) > 0.9
+        assert share(stacks, lambda stack: stack[-1] == "_start") > 0.9
+
+
+def unwinding(start=-40, size=8, index_size=0, version=1):
+    """Rules for load(), by which the return address is 8 bytes above the stack pointer."""
+    table = struct.pack("<IIB15s", 20, 0, version, b"zR\0\1\x78\x10\1\x1b\x0c\7\x10\x90\1")
+    table += struct.pack("<IIii4x", 16, 28, start, size)
+    return dump_record(4, 10, struct.pack("<3Q", len(table), index_size, 0) + table)
+
+
+@pytest.mark.parametrize("records, by_rules", [
+    ([unwinding()], True), ([], False), ([unwinding(), load(5, b"earlier")], False),
+    ([unwinding(size=2)], False), ([unwinding(start=-42)], False), ([unwinding(start=-38)], False),
+    ([unwinding(version=9)], False), ([unwinding(index_size=99)], False),
+], ids="sound none anothers short early late unreadable malformed".split())
+def test_the_frame_pointer_serves_where_a_jitdumps_rules_do_not(records, by_rules):
+    data = with_dump([*records, load(10, b"one")], craft.REGS_USER | craft.STACK_USER,
+                     sample_regs_user=0x1c0, sample_stack_user=64, **MONOTONIC)
+    stack = struct.pack("<4Q", 0, CODE + 0x100, 0, CODE + 0x200)
+    data.sample(20, 7, CODE + 4, regs_user=[0x7ffc0010, 0x7ffc0000, CODE + 4], stack=stack)
+    (found,) = frames(convert(data.write(), "--debug-dir", "."), "f.address")
+    assert found[1] == CODE + (0x100 if by_rules else 0x200)
+
+
+def python_with_jitdump():
+    home = Path(binaries.REAL_ENVIRONMENT.get("HOME", "/"))
+    installed = sorted(home.glob(".pyenv/versions/3.*/bin/python3"))
+    check = ("import sys, sysconfig; print(sys.version_info >= (3, 13)"
+             " and sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE'))")
+    for python in filter(None, [*map(shutil.which, ("python3", "python3.13")), *installed]):
+        if run(python, "-c", check, status=None).stdout == "1\n":
+            return python
+    pytest.skip("no Python 3.13 or later is installed")
+
+
+def test_python_has_whole_stacks_with_its_own_functions():
+    script = ("import os\ndef inner(): return sum(range(1000))\n"
+              "def outer():\n for _ in range(20000): inner()\nouter()\nprint(os.getpid())")
+    need_recording()
+    pid = run(REC, *EVENT, "--call-graph", "dwarf", python_with_jitdump(), "-X", "perf_jit",
+              "-c", script).stdout.split()[-1]
+    os.remove(f"/tmp/jit-{pid}.dump")
+    stacks = [stack for stack in frames(convert("perf.rec")) if "py::inner:<string>" in stack]
+    assert share(stacks, lambda stack: holds(
+        stack, "py::inner:<string>", "py::outer:<string>", "Py_RunMain")) > 0.95
+
+
+def test_node_has_whole_stacks_by_its_own_rules():
+    need("node")
+    db = profile(*EVENT, "--call-graph", "dwarf", "node", "--perf-prof",
+                 "--perf-prof-unwinding-info", WORKLOADS / "symbols/hot.js")
+    hot = [stack for stack in frames(db) if "hotLoop" in (stack[0] or "")]
+    assert share(hot, lambda stack: "node::Start" in stack) > 0.95
 
 
 @x86_only

@@ -2,7 +2,7 @@
  * JIT maps and dumps, and the small parsers beside them: lists of symbols and unwind expressions.
  * Input: a byte that selects one, and its file.
  */
-#include "converter/symbols/jit_code.h"
+#include "converter/symbols/jit_cfi.h"
 #include "converter/symbols/kallsyms.h"
 #include "converter/unwind/expression.h"
 #include "tests/fuzz/fuzz.h"
@@ -19,6 +19,10 @@ static void look_up_code(struct pool *pool, struct jit_code *code)
 		REQUIRE(function->size <= JIT_MAX_FUNCTION_BYTES);
 		fuzz_touch(function->name, strlen(function->name));
 		jitdump_line(pool, function, function->address + function->size / 2);
+		struct jit_cfi cfi = jit_cfi_open(pool, function, EM_X86_64,
+						  function->address + function->size / 2);
+
+		jit_cfi_close(&cfi);
 		ranges_add(pool, &ranges, function->address, function->address + function->size, i);
 	}
 	ranges_sort(&ranges);
@@ -48,6 +52,7 @@ static void parse_dump(struct pool *pool, struct prec_buf *file)
 	struct jit_clock clock = { true, "31 1000000 5 100 65535 1" };
 	struct jit_code code = { 0 };
 
+	elf_version(EV_CURRENT);
 	jitdump_parse(pool, dump, clock, &code);
 	look_up_code(pool, &code);
 	free((void *)dump.data);

@@ -3,7 +3,9 @@
  *
  * reuse: runs `one`, then puts `two` at the same address and runs it three times as long.
  * grow: makes adjacent pages executable one at a time, and then runs `one`, in the first.
- * stay: runs `one` for each number of milliseconds in its input, with a line before and after.
+ * bare: runs `one`, and then `two` at the same address; that has no frame pointer, but unwind
+ * rules. stay: runs `one` for each number of milliseconds in its input, with a line before and
+ * after.
  */
 #include <fcntl.h>
 #include <stdint.h>
@@ -18,6 +20,27 @@
 
 /* push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 static const uint8_t loop[] = { 0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3 };
+
+/* sub $24, %rsp; 1: dec %rdi; jnz 1b; add $24, %rsp; ret */
+static const uint8_t bare_loop[] = { 0x48, 0x83, 0xec, 24,   0x48, 0xff, 0xcf,
+				     0x75, 0xfb, 0x48, 0x83, 0xc4, 24,	 0xc3 };
+
+/* Its .eh_frame, as if that began 16 bytes after the code does. */
+static const struct {
+	uint32_t cie_size, cie_id;
+	uint8_t cie[16];
+	uint32_t fde_size, cie_distance;
+	int32_t code_distance, code_size;
+	uint8_t rules[8];
+} bare_rules = {
+	.cie_size = 20,
+	.cie = { 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1 },
+	.fde_size = 20,
+	.cie_distance = 28,
+	.code_distance = -(16 + 32),
+	.code_size = sizeof(bare_loop),
+	.rules = { 0, 0x44, 0x0e, 32, 0x49, 0x0e, 8 },
+};
 
 static FILE *out;
 static int writes_dump;
@@ -48,16 +71,25 @@ static void open_output(void)
 		exit(1);
 }
 
-static void compile(uint8_t *page, const char *name)
+static void announce_rules(void)
+{
+	uint32_t head[] = { 4, 40 + sizeof(bare_rules) };
+	uint64_t time_and_sizes[] = { now(CLOCK_MONOTONIC), sizeof(bare_rules), 0, 0 };
+
+	fwrite(head, sizeof(head), 1, out);
+	fwrite(time_and_sizes, sizeof(time_and_sizes), 1, out);
+	fwrite(&bare_rules, sizeof(bare_rules), 1, out);
+}
+
+static void emit(uint8_t *page, const char *name, const uint8_t *code, size_t size)
 {
 	static uint64_t index;
-	uint32_t head[] = { 0, 56 + strlen(name) + 1 + sizeof(loop) },
-		 task[] = { getpid(), getpid() };
+	uint32_t head[] = { 0, 56 + strlen(name) + 1 + size }, task[] = { getpid(), getpid() };
 	uint64_t time = now(CLOCK_MONOTONIC);
-	uint64_t place[] = { (uintptr_t)page, (uintptr_t)page, sizeof(loop), index++ };
+	uint64_t place[] = { (uintptr_t)page, (uintptr_t)page, size, index++ };
 
 	mprotect(page, PAGE, PROT_READ | PROT_WRITE);
-	memcpy(page, loop, sizeof(loop));
+	memcpy(page, code, size);
 	mprotect(page, PAGE, PROT_READ | PROT_EXEC);
 	if (writes_dump) {
 		fwrite(head, sizeof(head), 1, out);
@@ -65,11 +97,16 @@ static void compile(uint8_t *page, const char *name)
 		fwrite(task, sizeof(task), 1, out);
 		fwrite(place, sizeof(place), 1, out);
 		fwrite(name, strlen(name) + 1, 1, out);
-		fwrite(loop, sizeof(loop), 1, out);
+		fwrite(code, size, 1, out);
 	} else {
-		fprintf(out, "%lx %zx %s\n", (unsigned long)page, sizeof(loop), name);
+		fprintf(out, "%lx %zx %s\n", (unsigned long)page, size, name);
 	}
 	fflush(out);
+}
+
+static void compile(uint8_t *page, const char *name)
+{
+	emit(page, name, loop, sizeof(loop));
 }
 
 __attribute__((noinline)) static void run(void *code, uint64_t ms)
@@ -98,6 +135,11 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[2], "reuse")) {
 		run(pages, 50);
 		compile(pages, "two");
+	} else if (!strcmp(argv[2], "bare")) {
+		run(pages, 50);
+		if (writes_dump)
+			announce_rules();
+		emit(pages, "two", bare_loop, sizeof(bare_loop));
 	} else {
 		compile(pages + PAGE, "two");
 		compile(pages + 2 * PAGE, "three");
