@@ -66,6 +66,16 @@ def test_an_export_has_the_same_times():
     assert thread["samples"]["time"] == [0, 1, 2, 3, 4, 5]
 
 
+def test_the_flame_graphs_strip_has_the_same_times():
+    """The page is the one that a single recording with the run's start would give."""
+    convert_files()
+    rotated = perfq("flame", "-o", "-").stdout
+    change("UPDATE recordings SET command = 'rec ./app'")
+    assert perfq("flame", "-o", "-").stdout != rotated
+    change("UPDATE recordings SET start_ns = ?", START)
+    assert perfq("flame", "-o", "-").stdout == rotated
+
+
 def test_a_real_rotation(tmp_path):
     need_recording()
     run(REC, "-e", "cpu-clock:u", "--switch-output=0.1s", "-o", "r", workload("spin.c"), 500)
