@@ -50,10 +50,12 @@ def test_a_killed_recording_has_kernel_and_jit_names(form, pause):
     need_recording("kernel")
     script = (f"while :; do {workload('symbols/mini_jit.c')} {form} grow >>written;"
               " dd if=/dev/zero of=/dev/null bs=1M count=1000 status=none; done")
+    # A block that fills up is written at once, and its names with the next flush.
+    promised = "(SELECT * FROM samples WHERE time_ns < (SELECT end_ns - 1e9 FROM recordings))"
     try:
         with Recorder("-e", "cpu-clock", "sh", "-c", script) as rec:
             wait_for_rows("SELECT min(sum(module = '[jit]'), sum(comm = 'dd')) + 0 FROM"
-                          " (SELECT module, comm FROM samples UNION ALL SELECT '', '')", 20)
+                          f" (SELECT module, comm FROM {promised} UNION ALL SELECT '', '')", 20)
             time.sleep(pause)
             rec.signal(signal.SIGKILL)
             rec.wait(-signal.SIGKILL)
@@ -62,8 +64,8 @@ def test_a_killed_recording_has_kernel_and_jit_names(form, pause):
             Path(path).unlink(missing_ok=True)
     db = convert("perf.rec")
     assert status_of(db) == "truncated"
-    assert db.column("SELECT DISTINCT function FROM samples WHERE module = '[jit]'") == ["one"]
-    assert db.value("SELECT avg(function IS NOT NULL) FROM samples WHERE mode = 'kernel'") > 0.98
+    assert db.column(f"SELECT DISTINCT function FROM {promised} WHERE module = '[jit]'") == ["one"]
+    assert db.value(f"SELECT avg(function NOT NULL) FROM {promised} WHERE mode = 'kernel'") > 0.98
 
 
 def test_the_recording_and_its_name_are_synced_before_rec_reports_success():
