@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -31,6 +32,7 @@ enum {
 };
 
 static const struct option long_options[] = {
+	{ "input", required_argument, NULL, 'i' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "append", no_argument, NULL, OPTION_APPEND },
 	{ "label", required_argument, NULL, OPTION_LABEL },
@@ -144,6 +146,9 @@ static int apply_symbol_option(struct options *options, int option, const char *
 static int apply_option(struct options *options, int option, const char *value)
 {
 	switch (option) {
+	case 'i':
+		options->inputs[options->input_count++] = value;
+		return GO_ON;
 	case 'o':
 		options->output = value;
 		return *value ? GO_ON : fail_usage("-o takes the name of a file");
@@ -182,6 +187,13 @@ static unsigned default_jobs(void)
 	return (unsigned)CPU_COUNT(&cpus);
 }
 
+static bool is_newer(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(path, &a) && !stat(other, &b) && a.st_mtime > b.st_mtime;
+}
+
 static int choose_default_input(struct options *options)
 {
 	const char *input = access("perf.rec", F_OK) ? "perf.data" : "perf.rec";
@@ -192,6 +204,10 @@ static int choose_default_input(struct options *options)
 		      stderr);
 		return EXIT_FAILURE;
 	}
+	if (!options->quiet && is_newer("perf.data", input))
+		fputs("perf2sql: warning: reading perf.rec, though perf.data is newer; "
+		      "for that one, run: perf2sql perf.data\n",
+		      stderr);
 	options->inputs[options->input_count++] = input;
 	return GO_ON;
 }
@@ -212,7 +228,8 @@ int options_parse(struct options *options, int argc, char **argv)
 	options->debug_dirs = lists + 2 * room;
 	options->symbols.debug_dirs = options->debug_dirs;
 	argv[0] = name;
-	for (int option; (option = getopt_long(argc, argv, "o:j:qhV", long_options, NULL)) != -1;) {
+	for (int option;
+	     (option = getopt_long(argc, argv, "i:o:j:qhV", long_options, NULL)) != -1;) {
 		int status = apply_option(options, option, optarg);
 
 		if (status != GO_ON)

@@ -99,7 +99,7 @@ int plan_print_json(const struct plan *plan, const pid_t *tids, size_t tid_count
 		put_event(&text, &plan->events.items[i], tids, tid_count);
 	}
 	prec_buf_text(&text, "\n]\n");
-	failed = text.failed || fwrite(text.data, 1, text.size, out) != text.size;
+	failed = text.failed || fwrite(text.data, 1, text.size, out) != text.size || fflush(out);
 	prec_buf_free(&text);
 	return failed ? -1 : 0;
 }

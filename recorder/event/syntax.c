@@ -78,7 +78,12 @@ static int scan_uprobe(const char **at, struct event_spec *spec, struct prec_err
 	if (take(at, length, spec->head, sizeof(spec->head), err))
 		return -1;
 	++*at;
-	return take_word(at, "the offset or symbol", spec->detail, sizeof(spec->detail), err);
+	if (take_word(at, "the offset or symbol", spec->detail, sizeof(spec->detail), err))
+		return -1;
+	if (!prec_starts_with(*at, "::"))
+		return 0;
+	usage_error(err, "a probe cannot be placed by a C++ or Rust name");
+	return advise(err, "give the mangled one, which nm and `functions.linkage_name` show");
 }
 
 /* "a:b" is a tracepoint, unless b can be modifiers or a can only be an event. */

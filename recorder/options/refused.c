@@ -15,7 +15,7 @@ const struct refused_row refused_rows[] = {
 	{ 'B', "no-buildid", WHEN_SAMPLING, "leave it out: build ids cost rec next to nothing" },
 	{ 0, "no-buildid-mmap", WHEN_SAMPLING, NULL },
 	{ 'n', "no-samples", WHEN_SAMPLING, "use --stat, or -e dummy for the sideband alone" },
-	{ 's', NULL, WHEN_SAMPLING, "use --stat --per-thread for each thread's counts" },
+	{ 's', NULL, WHEN_SAMPLING, "use --stat --per-thread -p PID for each thread's counts" },
 	{ 0, "affinity", WHEN_SAMPLING, NULL },
 	{ 0, "aio", WHEN_SAMPLING, NULL },
 	{ 0, "threads", WHEN_SAMPLING, NULL },

@@ -151,7 +151,10 @@ HANDLER(set_delay)
 		return 0;
 	}
 	if (value_in_range(text, 0, INT_MAX, &ms, err))
-		return -1;
+		return strchr(text, '-')
+			       ? advise(err,
+					"for ranges of time, use --duration, or -D -1 with --control")
+			       : -1;
 	options->delay_ms = (int64_t)ms;
 	return 0;
 }
@@ -462,7 +465,7 @@ const struct option_row option_rows[] = {
 	  "show each attempt to open an event that fails", FLAG(verbose) },
 	{ 'q', "quiet", NULL, ALWAYS, "print errors only", FLAG(quiet) },
 	{ 'h', "help", NULL, ALWAYS, "show this help", FLAG(help) },
-	{ 0, "version", NULL, ALWAYS, "show the version", FLAG(version) },
+	{ 'V', "version", NULL, ALWAYS, "show the version", FLAG(version) },
 	{ 0 },
 };
 /* clang-format on */

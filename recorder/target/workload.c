@@ -1,6 +1,7 @@
 #include "recorder/target/workload.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,6 +58,15 @@ static void reap(struct workload *workload, int flags)
 	workload->ended = pid != 0;
 }
 
+/* Words that people who know perf put where the command goes. */
+static void advise_on_name(const char *name, struct prec_error *err)
+{
+	if (!strcmp(name, "record"))
+		prec_error_remedy(err, "rec stands for all of `perf record`: leave that word out");
+	else if (!strcmp(name, "dwarf") || !strcmp(name, "fp") || !strcmp(name, "lbr"))
+		prec_error_remedy(err, "-g takes no value: use --call-graph %s", name);
+}
+
 int workload_release(struct workload *workload, struct prec_error *err)
 {
 	int cause = 0;
@@ -71,7 +81,9 @@ int workload_release(struct workload *workload, struct prec_error *err)
 		return 0;
 	reap(workload, 0);
 	workload->not_executed = true;
-	return prec_fail_os(err, cause, "cannot run %s", workload->name);
+	prec_error_set(err, PREC_ERROR_SYSTEM, cause, "cannot run %s", workload->name);
+	advise_on_name(workload->name, err);
+	return -1;
 }
 
 void workload_cancel(struct workload *workload)

@@ -45,6 +45,15 @@ def test_default_names_and_the_previous_output():
     assert Database("perf.db.old").value("SELECT count(*) FROM samples") == 3
 
 
+def test_a_newer_perf_data_is_pointed_out():
+    busy("perf.rec", 5)
+    assert "newer" not in run(PERF2SQL).stderr
+    busy("perf.data", 3)
+    os.utime("perf.rec", (1, 1))
+    assert "perf.data is newer" in run(PERF2SQL).stderr
+    assert "wrote 3 samples" in run(PERF2SQL, "-i", "perf.data").stderr
+
+
 def test_standard_input_and_awkward_output_names():
     busy("a.data", 3)
     for name in (":memory:", "file:x?mode=ro", "it's \"odd\""):

@@ -136,6 +136,10 @@ def test_the_commands_status_is_passed_on(script, status):
 
 @pytest.mark.parametrize("arguments, status, message", [
     (["./absent"], 127, "cannot run ./absent: No such file"),
+    (["record", "-g", "true"], 127, "leave that word out"),
+    (["-g", "dwarf", "true"], 127, "use --call-graph dwarf"),
+    (["-D", "10-20", "true"], 2, "for ranges of time"),
+    (["-e", "uprobe:./app:shop::add", "true"], 2, "give the mangled one"),
     (["./perf.rec"], 126, "cannot run ./perf.rec: Permission denied"),
     (["-e", "mem:0x1001/8:w", "touch", "ran"], 125, "breakpoint"),
     (["-e", "cpu-clock:u,mem:0x1001/8:w", "touch", "ran"], 125, "breakpoint"),
@@ -156,6 +160,12 @@ def test_a_failure_to_start_runs_nothing_and_touches_no_output(arguments, status
         Path(name).write_text(text)
     assert message in run(REC, *arguments, status=status).stderr
     assert {path.name: path.read_text() for path in Path().iterdir()} == files
+
+
+@pytest.mark.parametrize("option", ["--dry-run", "--list", "--help", "-V"])
+def test_a_failure_to_print_is_a_failure(option):
+    with open("/dev/full", "w") as full:
+        assert "No space left" in run(REC, option, stdout=full, status=1).stderr
 
 
 def test_a_recording_is_not_written_to_a_terminal():
