@@ -26,6 +26,12 @@ uint64_t conversion_samples(const struct conversion *c)
 	return c->samples;
 }
 
+int conversion_preview(struct conversion *c, prec_previewer *see, void *context,
+		       struct prec_error *err)
+{
+	return prec_reader_preview(c->records.reader, see, context, err);
+}
+
 int64_t conversion_event_id(const struct conversion *c, size_t index)
 {
 	return index < c->recording->defs.events.count ? c->events[index].id : 0;

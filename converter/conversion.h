@@ -13,6 +13,7 @@
 struct conversion;
 struct database;
 struct prec_error;
+struct prec_record;
 struct prec_recording;
 
 /* A thread of one process image. It stays valid to the end of the recording. */
@@ -33,6 +34,12 @@ struct database *conversion_database(const struct conversion *c);
 const struct prec_recording *conversion_recording(const struct conversion *c);
 int64_t conversion_recording_id(const struct conversion *c);
 uint64_t conversion_samples(const struct conversion *c); /* So far. */
+
+/* Before the first record: show @see all that will come, in their order. */
+int conversion_preview(struct conversion *c,
+		       int (*see)(void *context, const struct prec_record *record,
+				  struct prec_error *err),
+		       void *context, struct prec_error *err);
 
 /* The id of the recording's event number @index. */
 int64_t conversion_event_id(const struct conversion *c, size_t index);

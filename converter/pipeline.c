@@ -119,16 +119,31 @@ static int add_sideband(struct conversion *c, const struct prec_record *record,
 	return details_record(c->details, record, err);
 }
 
-/* A count's time is the end of its interval, so a recording that opens with one began earlier. */
+/*
+ * A count's time is the end of its interval, so a recording that opens with one began earlier. A
+ * later piece of a run began later than its first records, which say what happened just before.
+ */
 static uint64_t start_of(const struct conversion *c, const struct prec_record *first)
 {
+	const struct prec_definitions *defs = &c->recording->defs;
 	uint64_t start;
 
-	if (first->type == PREC_RECORD_COUNT &&
-	    prec_definitions_number(&c->recording->defs, PREC_FACT_START_NS, &start) &&
-	    start < first->time)
-		return start;
-	return first->time;
+	if (!prec_definitions_number(defs, PREC_FACT_START_NS, &start))
+		return first->time;
+	bool is_earlier = first->type == PREC_RECORD_COUNT && start < first->time;
+
+	return is_earlier || prec_definitions_fact(defs, PREC_FACT_MIDWAY) ? start : first->time;
+}
+
+/* A program that sleeps leaves no record of how long it was watched. */
+static void extend_to_end(struct conversion *c)
+{
+	uint64_t end;
+
+	if (c->recording->status == PREC_COMPLETE &&
+	    prec_definitions_number(&c->recording->defs, PREC_FACT_END_NS, &end) &&
+	    end > c->time_ns)
+		c->time_ns = end;
 }
 
 static int add_records(struct conversion *c, struct prec_error *err)
@@ -143,6 +158,9 @@ static int add_records(struct conversion *c, struct prec_error *err)
 			return got ? -1 : samples_flush(c, err);
 		if (!c->start_ns)
 			c->start_ns = start_of(c, record);
+		if (record->time < c->start_ns && record->time &&
+		    record->type == PERF_RECORD_SAMPLE)
+			c->start_ns = record->time;
 		if (record->type == PERF_RECORD_SAMPLE ? samples_add(c, record, deferred, err)
 						       : add_sideband(c, record, err))
 			return -1;
@@ -174,8 +192,10 @@ static int end(struct conversion *c, struct prec_error *err)
 
 	chains_free(&c->chains);
 	c->chains = (struct chains){ 0 };
+	extend_to_end(c);
 	if (diagnostics_write(c, err) || details_end(c->details, c->time_ns, err) ||
-	    machine_write(&c->machine, pipeline->db, &pipeline->catalog, c->id, err) ||
+	    machine_write(&c->machine, pipeline->db, &pipeline->catalog, c->id,
+			  prec_definitions_fact(&c->recording->defs, PREC_FACT_ARCH), err) ||
 	    tallies_write(&c->tallies, &pipeline->tree, c->events, c->recording->defs.events.count,
 			  pipeline->db, err) ||
 	    summary_write(c, err))

@@ -56,6 +56,7 @@ struct detail_context {
 	 * different values need not be each other's partners.
 	 */
 	uint64_t holes;
+	int rings_dropping; /* Just now, so that a thread could be running unseen on those CPUs. */
 	struct table *tables[DETAIL_TABLE_COUNT];
 };
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "converter/details/counts.h"
+#include "converter/details/holes.h"
 #include "converter/details/losses.h"
 #include "converter/details/off_cpu.h"
 #include "converter/details/sample_counts.h"
@@ -21,6 +22,7 @@ struct details {
 	bool *samples_switches; /* One for each event. */
 	bool reads_counters;
 
+	struct holes holes;
 	struct tracepoints tracepoints;
 	struct off_cpu off_cpu;
 	struct wakeups wakeups;
@@ -43,13 +45,16 @@ static int begin(struct details *d, struct conversion *conversion, struct prec_e
 	for (size_t i = 0; i < ctx->events->count; i++) {
 		d->samples_switches[i] = off_cpu_samples_switches(&ctx->events->items[i]);
 		d->reads_counters |= !!(ctx->events->items[i].attr.sample_type & PERF_SAMPLE_READ);
+		d->holes.matter |= ctx->events->items[i].attr.context_switch;
 	}
 	if (tracepoints_begin(&d->tracepoints, ctx, err) || off_cpu_begin(&d->off_cpu, ctx, err) ||
 	    wakeups_begin(&d->wakeups, ctx, &d->tracepoints, err) ||
 	    syscalls_begin(&d->syscalls, ctx, &d->tracepoints, err) ||
 	    counts_begin(&d->counts, ctx, err) || losses_begin(&d->losses, ctx, err))
 		return -1;
-	return 0;
+	sample_counts_begin(&d->sample_counts, ctx);
+	d->holes.matter |= d->wakeups.sees_switches || d->syscalls.has_pairs;
+	return holes_begin(&d->holes, ctx, err);
 }
 
 int details_begin(struct conversion *conversion, struct details **ret, struct prec_error *err)
@@ -82,6 +87,8 @@ int details_sample(struct details *d, const struct prec_record *record,
 	struct detail_context *ctx = &d->ctx;
 	uint64_t has = sample->fields;
 
+	if (d->holes.matter)
+		holes_step(&d->holes, ctx, record);
 	if (d->samples_switches[record->event] &&
 	    off_cpu_sample(&d->off_cpu, ctx, record, keys, err))
 		return -1;
@@ -115,10 +122,18 @@ static int take_exit(struct details *d, int32_t tid, struct prec_error *err)
 	return syscalls_exit(&d->syscalls, &d->ctx, tid, err);
 }
 
+static int take_pause(struct details *d, const struct prec_record *record, struct prec_error *err)
+{
+	holes_pause(&d->holes, &d->ctx, record);
+	return d->holes.is_paused ? off_cpu_cut(&d->off_cpu, &d->ctx, record->time, err) : 0;
+}
+
 int details_record(struct details *d, const struct prec_record *record, struct prec_error *err)
 {
 	struct detail_context *ctx = &d->ctx;
 
+	if (d->holes.matter)
+		holes_step(&d->holes, ctx, record);
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -129,13 +144,16 @@ int details_record(struct details *d, const struct prec_record *record, struct p
 	case PREC_RECORD_GAP_END:
 		ctx->holes++;
 		return 0;
+	case PREC_RECORD_PAUSE:
+	case PREC_RECORD_RESUME:
+		return take_pause(d, record, err);
 	case PERF_RECORD_FORK:
 		return d->reads_counters ? sample_counts_fork(&d->sample_counts, record, err) : 0;
 	case PERF_RECORD_EXIT:
 		return take_exit(d, record->sideband.tid, err);
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		if (off_cpu_switch(&d->off_cpu, ctx, record, err))
+		if (!d->holes.is_paused && off_cpu_switch(&d->off_cpu, ctx, record, err))
 			return -1;
 		return wakeups_switch(&d->wakeups, ctx, record, err);
 	case PERF_RECORD_LOST:
@@ -163,7 +181,7 @@ int details_end(struct details *d, uint64_t end_ns, struct prec_error *err)
 
 	if (losses_end(&d->losses, ctx, err) || tracepoints_end(&d->tracepoints, ctx, err) ||
 	    off_cpu_end(&d->off_cpu, ctx, end_ns, err) || wakeups_end(&d->wakeups, ctx, err) ||
-	    syscalls_end(&d->syscalls, ctx, err) ||
+	    syscalls_end(&d->syscalls, ctx, err) || holes_end(&d->holes, ctx, err) ||
 	    sample_counts_end(&d->sample_counts, ctx, err) || counts_end(&d->counts, ctx, err))
 		return -1;
 	return sideband_end(&d->sideband, ctx, err);
@@ -181,6 +199,7 @@ void details_destroy(struct details *d)
 	wakeups_deinit(&d->wakeups);
 	off_cpu_deinit(&d->off_cpu);
 	tracepoints_deinit(&d->tracepoints);
+	holes_deinit(&d->holes);
 	free(d->samples_switches);
 	detail_context_deinit(&d->ctx);
 	free(d);

@@ -128,7 +128,6 @@ int losses_record(struct losses *l, struct detail_context *ctx, const struct pre
 	struct loss loss = loss_of(ctx, record, "ring", record->sideband.lost);
 
 	l->in_rings += loss.count;
-	ctx->holes += loss.count != 0;
 	return add_loss(ctx, &loss, err);
 }
 

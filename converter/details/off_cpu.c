@@ -77,7 +77,8 @@ static int add_interval(const struct off_cpu *o, struct detail_context *ctx,
 			const struct thread_state *state, uint64_t end_ns, const char *status,
 			struct prec_error *err)
 {
-	bool uncertain = state->left.holes != ctx->holes || o->some_cpus_unwatched;
+	bool uncertain =
+		state->left.holes != ctx->holes || ctx->rings_dropping || o->some_cpus_unwatched;
 	struct value row[] = {
 		value_id(ctx->recording_id),
 		detail_thread_id(state->task),
@@ -175,7 +176,7 @@ void off_cpu_exit(struct off_cpu *o, int32_t tid)
 	state_drop(&o->threads, tid);
 }
 
-int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
+int off_cpu_cut(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
 		struct prec_error *err)
 {
 	const struct thread_state *state;
@@ -183,6 +184,15 @@ int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
 	for (size_t position = 0; (state = state_next(&o->threads, &position));)
 		if (state->away && add_interval(o, ctx, state, end_ns, "unfinished", err))
 			return -1;
+	states_free(&o->threads);
+	return 0;
+}
+
+int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
+		struct prec_error *err)
+{
+	if (off_cpu_cut(o, ctx, end_ns, err))
+		return -1;
 	if (o->unpaired &&
 	    conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "unpaired_switch", NULL,
 			       o->unpaired,

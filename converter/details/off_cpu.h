@@ -24,6 +24,10 @@ int off_cpu_switch(struct off_cpu *o, struct detail_context *ctx, const struct p
 		   struct prec_error *err);
 
 void off_cpu_exit(struct off_cpu *o, int32_t tid);
+
+/* End every open interval at @end_ns, as unfinished. */
+int off_cpu_cut(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
+		struct prec_error *err);
 int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
 		struct prec_error *err);
 void off_cpu_deinit(struct off_cpu *o);

@@ -43,6 +43,11 @@ static uint64_t counter_key(const struct prec_sample *sample, size_t index, size
 	return prec_mix(prec_mix(sample->id | sample->identifier) ^ sample->cpu) ^ event;
 }
 
+void sample_counts_begin(struct sample_counts *s, const struct detail_context *ctx)
+{
+	s->began_midway = prec_definitions_fact(ctx->defs, PREC_FACT_MIDWAY) != NULL;
+}
+
 int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
 			 const struct prec_record *record, int64_t sample_id,
 			 struct prec_error *err)
@@ -99,7 +104,8 @@ int sample_counts_fork(struct sample_counts *s, const struct prec_record *record
 	if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return 0;
 	sample_counts_exit(s, record->sideband.tid);
-	if (!s->began_midway)
+	/* One that came through no ring is repeated from the previous file, which has readings. */
+	if (!s->began_midway || record->ring < 0)
 		return 0;
 	struct owner *owner =
 		state_get(&s->owners, (uint32_t)record->sideband.tid, sizeof(*owner), err);

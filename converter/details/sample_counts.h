@@ -11,6 +11,7 @@ struct sample_counts {
 };
 
 /* For a sample that has PERF_SAMPLE_READ. */
+void sample_counts_begin(struct sample_counts *s, const struct detail_context *ctx);
 int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
 			 const struct prec_record *record, int64_t sample_id,
 			 struct prec_error *err);

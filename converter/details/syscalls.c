@@ -93,7 +93,11 @@ int syscalls_begin(struct syscalls *s, const struct detail_context *ctx,
 		return prec_fail_memory(err);
 	for (size_t i = 0; i < ctx->events->count; i++)
 		s->events[i] = describe(ctx, tracepoints, i);
-	return keep_pairs(s->events, ctx->events->count, err);
+	if (keep_pairs(s->events, ctx->events->count, err))
+		return -1;
+	for (size_t i = 0; i < ctx->events->count; i++)
+		s->has_pairs |= s->events[i].format != NULL;
+	return 0;
 }
 
 /* A 32-bit program on a 64-bit kernel uses the 32-bit architecture's numbers. */

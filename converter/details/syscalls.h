@@ -6,6 +6,7 @@
 struct syscall_event;
 
 struct syscalls {
+	bool has_pairs;
 	struct syscall_event *events; /* One for each event. */
 	struct prec_map threads;      /* Their calls in progress. */
 };

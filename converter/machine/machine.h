@@ -107,7 +107,7 @@ int machine_own_space(struct machine *machine, struct process *process, struct p
 /* When a mapping ended, by being covered or with its process; or TIME_UNKNOWN. */
 uint64_t machine_mapping_end(const struct mapping *mapping);
 
-/* Write the rows of `processes`, `threads` and `mappings`. */
+/* Write the rows of `processes`, `threads` and `mappings`. @arch is the recording's, or NULL. */
 struct catalog;
 int machine_write(const struct machine *machine, struct database *db, struct catalog *catalog,
-		  int64_t recording_id, struct prec_error *err);
+		  int64_t recording_id, const char *arch, struct prec_error *err);

@@ -57,6 +57,29 @@ static int write_modules_with_code(const struct machine *machine, struct catalog
 	return 0;
 }
 
+/*
+ * Some recorders let a kernel mapping begin near address 0, or run on to the last one. Its size
+ * would then be negative in SQL, and it would cover user space or what a 32-bit machine lacks.
+ */
+static struct mapping narrowed(const struct mapping *mapping, const char *arch)
+{
+	const uint64_t upper_half = 1ull << 63, least_real_start = 1 << 30;
+	struct mapping result = *mapping;
+
+	if (mapping->last < upper_half || mapping->address > upper_half)
+		return result;
+	if (mapping->address < upper_half &&
+	    (mapping->address >= least_real_start || (arch && !strstr(arch, "64")))) {
+		result.last = mapping->address <= UINT32_MAX ? UINT32_MAX : upper_half - 1;
+	} else if (mapping->file_offset > upper_half && mapping->file_offset <= mapping->last) {
+		result.address = mapping->file_offset; /* Where perf saw _text. */
+	} else {
+		result.address = upper_half + 1;
+		result.file_offset += result.address - mapping->address;
+	}
+	return result;
+}
+
 static int write_mapping(struct table *table, const struct mapping *mapping,
 			 struct catalog *catalog, int64_t recording_id, struct prec_error *err)
 {
@@ -86,7 +109,7 @@ static int write_mapping(struct table *table, const struct mapping *mapping,
 }
 
 int machine_write(const struct machine *machine, struct database *db, struct catalog *catalog,
-		  int64_t recording_id, struct prec_error *err)
+		  int64_t recording_id, const char *arch, struct prec_error *err)
 {
 	struct table *processes = table_open(db, "processes", err);
 	struct table *threads = table_open(db, "threads", err);
@@ -100,8 +123,11 @@ int machine_write(const struct machine *machine, struct database *db, struct cat
 	for (size_t i = 0; i < machine->thread_count; i++)
 		if (write_thread(threads, machine->threads[i], recording_id, err))
 			return -1;
-	for (size_t i = 0; i < machine->mapping_count; i++)
-		if (write_mapping(mappings, machine->mappings[i], catalog, recording_id, err))
+	for (size_t i = 0; i < machine->mapping_count; i++) {
+		struct mapping mapping = narrowed(machine->mappings[i], arch);
+
+		if (write_mapping(mappings, &mapping, catalog, recording_id, err))
 			return -1;
+	}
 	return 0;
 }

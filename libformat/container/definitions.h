@@ -25,6 +25,8 @@
 /* When recording into this file began and ended, on the recording's clock. */
 #define PREC_FACT_START_NS "start_ns"
 #define PREC_FACT_END_NS "end_ns"
+/* Present if the events were on before that start: the file is a later piece of a run. */
+#define PREC_FACT_MIDWAY "midway"
 /* CPU time that the profiled tasks used while they were sampled. */
 #define PREC_FACT_USER_NS "user_ns"
 #define PREC_FACT_SYSTEM_NS "system_ns"

@@ -246,6 +246,9 @@ static bool apply(struct prec_live *live, const struct prec_events *events, stru
 		return true;
 	case PERF_RECORD_CGROUP:
 		return put_change(&live->cgroups, record.sideband.id, change);
+	case PREC_RECORD_PAUSE:
+	case PREC_RECORD_RESUME:
+		return true;
 	default: /* The end of a gap, in a copy of a damaged recording. */
 		free_processes(live);
 		free_changes(&live->ksymbols);
@@ -260,14 +263,21 @@ bool prec_changes_names(uint32_t type)
 	       type == PREC_RECORD_GAP_BEGIN || type == PREC_RECORD_GAP_END;
 }
 
+/* Pauses change nothing here, but a flight recorder's dump needs those that it spans. */
+static bool is_kept(uint32_t type)
+{
+	if (prec_changes_names(type))
+		return type != PREC_RECORD_GAP_BEGIN;
+	return type == PERF_RECORD_EXIT || type == PERF_RECORD_CGROUP ||
+	       type == PREC_RECORD_PAUSE || type == PREC_RECORD_RESUME;
+}
+
 int prec_live_add(struct prec_live *live, const struct prec_events *events, const uint8_t *record,
 		  uint64_t time, struct prec_error *err)
 {
 	struct prec_header header = prec_header_load(record, events->big_endian);
 
-	if (header.type == PREC_RECORD_GAP_BEGIN ||
-	    (!prec_changes_names(header.type) && header.type != PERF_RECORD_EXIT &&
-	     header.type != PERF_RECORD_CGROUP))
+	if (!is_kept(header.type))
 		return 0;
 	struct change *change = malloc(sizeof(*change) + header.size);
 

@@ -116,6 +116,28 @@ static int take_state(struct survey *s, const struct prec_data_head *head, struc
 	return 0;
 }
 
+/*
+ * The records of missing blocks are later than the last watermark, and no later than the round of
+ * the next DATA block, which lasts until the watermark moves again.
+ */
+static int track_missing(struct survey *s, const struct prec_data_head *head)
+{
+	struct prec_recording *recording = s->recording;
+
+	if (s->has_skipped) {
+		if (!prec_grow(recording->missing, recording->missing_capacity,
+			       recording->missing_count + 1))
+			return prec_fail_memory(s->err);
+		recording->missing[recording->missing_count++].from = s->data_watermark;
+		s->resumed_at = head->watermark;
+		s->has_skipped = false;
+	}
+	if (recording->missing_count && head->watermark == s->resumed_at)
+		recording->missing[recording->missing_count - 1].to = s->latest;
+	s->data_watermark = head->watermark;
+	return 0;
+}
+
 static int take_records(struct survey *s, const struct prec_found *found,
 			const struct prec_data_head *head)
 {
@@ -147,6 +169,8 @@ static int take_records(struct survey *s, const struct prec_found *found,
 		s->latest = head->max_time;
 	if (head->flags & PREC_DATA_SETTLED)
 		s->settled = s->latest;
+	if (track_missing(s, head))
+		return -1;
 	return prec_recording_add_chunk(s->recording, &chunk, s->err);
 }
 
@@ -261,6 +285,7 @@ void prec_survey_skip(struct survey *s)
 {
 	drop_parts(s);
 	s->in_checkpoint = false;
+	s->has_skipped = true;
 }
 
 int prec_survey_cut(struct survey *s)

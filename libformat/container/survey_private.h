@@ -25,6 +25,10 @@ struct survey {
 	bool needs_state;
 	uint64_t state_after;
 	size_t parts;
+
+	bool has_skipped; /* Blocks are missing since the last DATA block. */
+	/* The watermarks of that block, and of the last that came after missing ones. */
+	uint64_t data_watermark, resumed_at;
 };
 
 /* Take in a sound block. PREC_ERROR_MALFORMED means that it is no use, but the next may be. */

@@ -36,6 +36,7 @@ void prec_recording_destroy(struct prec_recording *recording)
 	free(recording->files);
 	free(recording->attachments);
 	free(recording->chunks);
+	free(recording->missing);
 	prec_intern_free(&recording->names);
 	prec_definitions_free(&recording->defs);
 	free(recording);

@@ -31,6 +31,7 @@ struct prec_chunk {
 	uint64_t max_time;
 	bool restated;	  /* From a checkpoint. */
 	bool has_changes; /* To threads or mappings, so that its loss leaves a gap. */
+	bool is_left_out; /* It has been found not to decode, and that has been reported. */
 };
 
 struct prec_attachment {
@@ -46,6 +47,11 @@ struct prec_block_total {
 	uint64_t count, stored_bytes, raw_bytes;
 };
 
+/* Times, both included. */
+struct prec_span {
+	uint64_t from, to;
+};
+
 struct prec_recording {
 	const char *format; /* "rec" or "perf.data" */
 	enum prec_status status;
@@ -58,6 +64,8 @@ struct prec_recording {
 	struct prec_definitions defs;
 	struct prec_chunk *chunks; /* In stored order. */
 	size_t chunk_count, chunk_capacity;
+	struct prec_span *missing; /* Where damage may have taken records; by rising `from`. */
+	size_t missing_count, missing_capacity;
 	struct prec_attachment *attachments;
 	size_t attachment_count, attachment_capacity;
 	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */

@@ -35,6 +35,14 @@ enum {
 	 */
 	PREC_RECORD_GAP_BEGIN = 0x10001,
 	PREC_RECORD_GAP_END = 0x10002,
+	/* The recorder is about to turn events off; it has turned them on. */
+	PREC_RECORD_PAUSE = 0x10003,
+	PREC_RECORD_RESUME = 0x10004,
+};
+
+/* Bits of the flags of a PREC_RECORD_PAUSE or PREC_RECORD_RESUME. */
+enum {
+	PREC_PAUSE_SOME = 1 << 0, /* It concerns only some of the events. */
 };
 
 /* Bits of a PREC_RECORD_COUNT's flags. */

@@ -95,6 +95,8 @@ static const struct record_def {
 	    U64(running), HEX(flags) } },
 	{ PREC_RECORD_GAP_BEGIN, "GAP_BEGIN", { U64(time) } },
 	{ PREC_RECORD_GAP_END, "GAP_END", { U64(time) } },
+	{ PREC_RECORD_PAUSE, "PAUSE", { U64(time), HEX(flags) } },
+	{ PREC_RECORD_RESUME, "RESUME", { U64(time), HEX(flags) } },
 };
 /* clang-format on */
 

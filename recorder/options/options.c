@@ -151,7 +151,7 @@ static int take_option(struct options *options, const struct syntax *syntax, int
 		snprintf(spelling, sizeof(spelling), "--%s", meaning->name);
 
 	if (!row) {
-		usage_error(err, "rec does not have perf's option %s", spelling);
+		usage_error(err, "this recorder does not have perf's option %s", spelling);
 		return meaning->advice ? advise(err, "%s", meaning->advice) : -1;
 	}
 	if (!(row->modes & syntax->mode))
@@ -195,6 +195,8 @@ static int check_combinations(const struct options *o, struct prec_error *err)
 		{ o->user && (o->pids.count || o->tids.count), "-u cannot go with -p or -t" },
 		{ o->per_thread && (o->cpus || !options_target_is_tasks(o)),
 		  "--per-thread needs a command, -p, -t or -u, and cannot go with -a, -C or cgroups" },
+		{ o->per_thread && o->stat && !names_tasks(o),
+		  "--stat --per-thread needs -p, -t or -u: a command's threads share its counters" },
 		{ o->no_aggregation && !o->cpus && options_target_is_tasks(o),
 		  "-A needs -a, -C or cgroups" },
 		{ o->interval_count && !o->interval_ms, "--interval-count needs -I" },

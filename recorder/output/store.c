@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "recorder/clock.h"
 #include "recorder/say.h"
 #include "recorder/snapshot/host.h"
 #include "recorder/snapshot/snapshot.h"
@@ -104,13 +103,20 @@ static int end_file(struct store *store, uint64_t time, bool stamped, struct pre
 	return files_finish(&store->files, stamped, err);
 }
 
+static int note_midway_start(struct store *store, uint64_t time, struct prec_error *err)
+{
+	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err))
+		return -1;
+	return prec_writer_set_number(store->writer, PREC_FACT_MIDWAY, 1, err);
+}
+
 static int switch_file(struct store *store, uint64_t time, struct prec_error *err)
 {
 	if (end_file(store, time, true, err))
 		return -1;
 	if (!store->files.is_stream)
 		say("wrote %s", store->files.finished);
-	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err) ||
+	if (note_midway_start(store, time, err) ||
 	    prec_writer_set_fact(store->writer, PREC_FACT_END_NS, "", err))
 		return -1;
 	if (store->only_dumps)
@@ -129,8 +135,7 @@ static int open_dump(struct store *store, uint64_t oldest, struct prec_error *er
 {
 	if (store->has_file)
 		return 0;
-	if (advance(store, oldest - 1, err) ||
-	    prec_writer_set_number(store->writer, PREC_FACT_START_NS, oldest, err))
+	if (advance(store, oldest - 1, err) || note_midway_start(store, oldest, err))
 		return -1;
 	return begin_file(store, err);
 }
@@ -173,7 +178,8 @@ static int take_records(struct store *store, int32_t cpu, const uint8_t *records
 	return prec_writer_add_records(store->writer, cpu, records, size, err);
 }
 
-static int end_round(struct store *store, uint64_t watermark, struct prec_error *err)
+static int end_round(struct store *store, uint64_t watermark, const uint64_t *drained_at,
+		     struct prec_error *err)
 {
 	const struct options *options = store->plan->options;
 
@@ -184,7 +190,7 @@ static int end_round(struct store *store, uint64_t watermark, struct prec_error 
 	    store->totals.samples == store->samples_before_file ||
 	    prec_writer_bytes(store->writer) < options->switch_output_bytes)
 		return 0;
-	return switch_file(store, record_clock_ns(options->clockid), err);
+	return switch_file(store, *drained_at, err);
 }
 
 static int take_notice(struct store *store, const struct notice *notice, struct prec_error *err)
@@ -226,7 +232,7 @@ static int take_message(struct store *store, const struct message *message, stru
 		prec_writer_set_changes_lead(store->writer, message->value);
 		return 0;
 	case STORE_ROUND:
-		return end_round(store, message->value, err);
+		return end_round(store, message->value, body, err);
 	case STORE_FLUSH:
 		return flush(store, err);
 	case STORE_OPEN_DUMP:

@@ -16,12 +16,13 @@
 
 /* What a message's value and body are. Times are on the recording's clock. */
 enum store_message {
-	STORE_RECORDS,	 /* The ring's CPU, or -1; whole records. */
-	STORE_FACT,	 /* A number; its key. */
-	STORE_NOTICE,	 /* Nothing; a struct notice. */
-	STORE_START,	 /* The time. Recording has begun, so the file may take its name. */
-	STORE_SIDEBAND,	 /* 1 if the samples that follow have all their sideband before them. */
-	STORE_ROUND,	 /* A watermark. The records so far depend on none that is still to come. */
+	STORE_RECORDS,	/* The ring's CPU, or -1; whole records. */
+	STORE_FACT,	/* A number; its key. */
+	STORE_NOTICE,	/* Nothing; a struct notice. */
+	STORE_START,	/* The time. Recording has begun, so the file may take its name. */
+	STORE_SIDEBAND, /* 1 if the samples that follow have all their sideband before them. */
+	/* A watermark; the drain's `drained_at`. No record so far depends on one still to come. */
+	STORE_ROUND,
 	STORE_FLUSH,	 /* Nothing. This and those below come right after a round. */
 	STORE_SWITCH,	 /* The time. Finish this file, and go on in another. */
 	STORE_END,	 /* The time. Finish the last file. */

@@ -32,6 +32,7 @@ void drain_init(struct drain *drain, struct rings *rings, struct sieve *sieve, s
 		.store = store,
 		.events = store_events(store),
 		.clock = rings->counters->plan->options->clockid,
+		.drained_at = record_clock_ns(rings->counters->plan->options->clockid),
 		.history_limit = overwritten ? MAX(overwritten, LEAST_HISTORY_BYTES) : 0,
 	};
 }
@@ -184,6 +185,7 @@ static int move_all_sideband(struct drain *drain, struct prec_error *err)
 static int move_all(struct drain *drain, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
+	uint64_t began = record_clock_ns(drain->clock);
 
 	for (size_t i = 0; i < rings->count; i++) {
 		struct shared_ring *shared = &rings->items[i];
@@ -204,6 +206,8 @@ static int move_all(struct drain *drain, struct prec_error *err)
 			if (move_some(drain, shared, err))
 				return -1;
 	}
+	if (!drain->is_behind)
+		drain->drained_at = began;
 	return 0;
 }
 
@@ -231,7 +235,8 @@ static uint64_t settled_time(const struct drain *drain)
 
 static int end_round(struct drain *drain, struct prec_error *err)
 {
-	return queue_send(&drain->store->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
+	return queue_send(&drain->store->queue, STORE_ROUND, drain->watermark, &drain->drained_at,
+			  sizeof(drain->drained_at), err);
 }
 
 int drain_round(struct drain *drain, struct prec_error *err)
@@ -327,7 +332,7 @@ static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_e
 	}
 	if (!drain->is_behind && !drain->gap_start)
 		drain->watermark = MAX(drain->watermark, settled);
-	return queue_send(&drain->store->queue, STORE_ROUND, drain->watermark, NULL, 0, err);
+	return end_round(drain, err);
 }
 
 int drain_dump(struct drain *drain, struct prec_error *err)

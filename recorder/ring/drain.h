@@ -25,6 +25,7 @@ struct drain {
 	bool hold_watermark; /* Records with time 0 are still to come. */
 	bool is_last;	     /* The events are off: take everything, however full the queue. */
 	uint64_t watermark;
+	uint64_t drained_at; /* When the last round began that left no samples behind. */
 	/* Sideband was lost after this time, and no gap has been recorded for it yet; or 0. */
 	uint64_t gap_start;
 

@@ -100,7 +100,7 @@ static void take_signals(struct loop *loop)
 	}
 }
 
-static void switch_event(struct session *s, const char *name, bool enabled)
+static bool switch_event(struct session *s, const char *name, bool enabled)
 {
 	bool found = false;
 
@@ -115,17 +115,45 @@ static void switch_event(struct session *s, const char *name, bool enabled)
 	}
 	if (!found)
 		say("--control: there is no event called %s", name);
+	return found;
+}
+
+/* A reader must not pair a record from before a pause with one from after it. */
+static int mark_pause(struct session *s, bool resumes, uint64_t flags, struct prec_error *err)
+{
+	struct prec_sideband body = { .time = record_clock_ns(s->options->clockid),
+				      .flags = flags };
+
+	if (s->options->stat)
+		return 0;
+	return drain_synthesize(&s->drain, resumes ? PREC_RECORD_RESUME : PREC_RECORD_PAUSE, &body,
+				NULL, err);
 }
 
 static int set_enabled(struct session *s, const char *event, bool enabled, struct prec_error *err)
 {
 	s->was_paused = true;
-	if (*event) {
-		switch_event(s, event, enabled);
-		return 0;
-	}
+	if (*event)
+		return switch_event(s, event, enabled)
+			       ? mark_pause(s, enabled, PREC_PAUSE_SOME, err)
+			       : 0;
 	say("events %s", enabled ? "enabled" : "disabled");
-	return session_set_enabled(s, enabled, err);
+	if ((!enabled && mark_pause(s, false, 0, err)) || session_set_enabled(s, enabled, err))
+		return -1;
+	return enabled ? mark_pause(s, true, 0, err) : 0;
+}
+
+/* As in perf stat, the delay is no part of the time that was counted. */
+static int end_delay(struct session *s, struct prec_error *err)
+{
+	uint64_t time = record_clock_ns(s->options->clockid);
+
+	if (session_set_enabled(s, true, err) || mark_pause(s, true, 0, err))
+		return -1;
+	if (!s->options->stat)
+		return 0;
+	tally_start_at(s->tally, time);
+	return session_send_fact(s, PREC_FACT_START_NS, time, err);
 }
 
 /* What follows the word at the start of @line, or NULL if it starts otherwise. */
@@ -169,7 +197,7 @@ static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 	struct session *s = loop->session;
 	const struct options *options = s->options;
 
-	if (is_due(&loop->resume_at, 0, now) && session_set_enabled(s, true, err))
+	if (is_due(&loop->resume_at, 0, now) && end_delay(s, err))
 		return -1;
 	if (is_due(&loop->switch_at, options->switch_output_ns, now))
 		loop->switch_wanted = true;

@@ -105,7 +105,7 @@ static int start(struct session *s, struct prec_error *err)
 	return 0;
 }
 
-static int send_fact(struct session *s, const char *key, uint64_t value, struct prec_error *err)
+int session_send_fact(struct session *s, const char *key, uint64_t value, struct prec_error *err)
 {
 	return queue_send(&s->store.queue, STORE_FACT, value, key, strlen(key) + 1, err);
 }
@@ -133,15 +133,17 @@ static int send_cpu_time(struct session *s, const struct rusage *usage, struct p
 	} else {
 		return 0;
 	}
-	return send_fact(s, PREC_FACT_USER_NS, user_ns, err)
+	return session_send_fact(s, PREC_FACT_USER_NS, user_ns, err)
 		       ? -1
-		       : send_fact(s, PREC_FACT_SYSTEM_NS, system_ns, err);
+		       : session_send_fact(s, PREC_FACT_SYSTEM_NS, system_ns, err);
 }
 
 /* Send the last records, losses and counts. The events are off. */
 static int send_remainder(struct session *s, uint64_t time, struct prec_error *err)
 {
-	const struct rusage *usage = s->ending == COMMAND_ENDED ? &s->workload.usage : NULL;
+	/* Beside other tasks, the command's times would be taken for theirs. */
+	bool has_usage = s->ending == COMMAND_ENDED && !targets_are_named(s->options);
+	const struct rusage *usage = has_usage ? &s->workload.usage : NULL;
 
 	s->drain.is_last = true;
 	if (drain_dump(&s->drain, err) || session_mend_gap(s, err) ||

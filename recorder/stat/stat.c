@@ -162,6 +162,11 @@ int tally_create(struct counters *counters, uint64_t start_ns, FILE *table, coun
 	return 0;
 }
 
+void tally_start_at(struct tally *tally, uint64_t start_ns)
+{
+	tally->start_ns = tally->last_ns = start_ns;
+}
+
 void tally_destroy(struct tally *tally)
 {
 	if (!tally)
@@ -229,11 +234,10 @@ static int store(const struct tally *tally, size_t event, int cpu, pid_t tid,
 static int store_counter(const struct tally *tally, size_t index, const struct reading *reading,
 			 struct prec_error *err)
 {
-	const struct options *options = tally->plan->options;
 	const struct counter *counter = &tally->counters->items[index];
 
 	/* The command's counter takes in all its threads and children, so it is no one thread's. */
-	bool is_whole = options_target_is_command(options) && !options->per_thread;
+	bool is_whole = options_target_is_command(tally->plan->options);
 
 	return store(tally, counter->event, counter->cpu.number, is_whole ? -1 : counter->tid,
 		     reading, err);

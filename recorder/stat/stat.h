@@ -16,6 +16,9 @@ int tally_create(struct counters *counters, uint64_t start_ns, FILE *table, coun
 		 void *context, struct tally **ret, struct prec_error *err);
 void tally_destroy(struct tally *tally);
 
+/* For -D: counting starts only now. */
+void tally_start_at(struct tally *tally, uint64_t start_ns);
+
 /* For -I: store and print what was counted since the last call. */
 int tally_interval(struct tally *tally, uint64_t now_ns, struct prec_error *err);
 

@@ -14,7 +14,7 @@ import blocks
 import craft
 from blocks import DATA, ELF, JIT_MAP, KERNEL_SYMBOLS, REQUIRED, ZSTD, Block
 from craft import CALLCHAIN, CONTEXT_KERNEL, CONTEXT_USER, CPU, ID, IP, TID, TIME
-from draft import COUNT, Draft
+from draft import COUNT, PAUSE, RESUME, Draft
 from harness import RECFILE, ROOT, run
 
 CASES = {}
@@ -104,6 +104,8 @@ def definitions():
     late = d.event("late", ids=[31])
     d.definitions()
     d.sample(200, late)
+    d.raw(210, PAUSE, d.craft.pack("QQ", 210, 0), ring=-1)
+    d.raw(290, RESUME, d.craft.pack("QQ", 290, 0), ring=-1)
     d.raw(300, COUNT, d.craft.pack("QIiiiQQQQ", 300, 2, -1, -1, -1, 200, 200, 200, 0), ring=-1)
     d.data(300)
     d.checkpoint(paths=["/bin/app"])

@@ -115,6 +115,15 @@ def test_leading_comms_and_modules(case):
     assert all(count <= min(theirs.values()) for m, count in modules.items() if m not in theirs)
 
 
+def test_the_documented_range_join_finds_the_kernels_samples(case):
+    _, _, db = case
+    assert db.value("SELECT count(*) FROM mappings WHERE size <= 0") == 0
+    assert db.value(
+        "SELECT count(*) FROM samples s WHERE mode = 'kernel' AND module NOT NULL AND NOT EXISTS"
+        " (SELECT 1 FROM mappings m WHERE m.process_id IS NULL"
+        "  AND s.ip - m.address BETWEEN 0 AND m.size - 1)") == 0
+
+
 def test_through_a_container(case):
     name, _, db = case
     run(RECFILE, "convert", CORPUS / name, "-o", "copy.rec", "--to", "rec")

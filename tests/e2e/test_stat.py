@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import time
 
 import pytest
 from harness import REC, convert, need, need_recording, run, with_tracefs, workload
@@ -40,6 +41,25 @@ def test_the_table_and_the_database_have_the_exact_count():
     assert "wrote 1 count to" in db.messages
     assert db.value("SELECT end_ns - start_ns FROM recordings") == db.value(
         "SELECT interval_ns FROM counts")
+
+
+def test_a_delay_is_no_part_of_the_time_counted():
+    began = time.monotonic_ns()
+    _, db = count("-D", 300, "-e", "duration_time", "sleep", 1)
+    start, span = db.rows("SELECT start_ns, end_ns - start_ns FROM recordings")[0]
+    assert start >= began + 300e6
+    assert db.rows("SELECT value, interval_ns FROM counts") == [(span, span)]
+
+
+def test_a_command_that_only_sets_the_time_has_no_cpu_times():
+    need_recording()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as target:
+        said = run(REC, "--stat", "-e", "task-clock:u", "-p", target.pid, "true").stderr
+    assert re.findall(r"\d seconds (.*)", said) == ["time elapsed"]
+
+
+def test_a_command_has_no_counts_by_thread():
+    assert "needs -p, -t or -u" in run(REC, "--stat", "--per-thread", "true", status=2).stderr
 
 
 def test_fields_are_in_perfs_order():

@@ -80,6 +80,28 @@ def test_lost_records_make_an_interval_uncertain_or_absent():
         "SELECT count FROM problems WHERE kind = 'unpaired_switch'") == 1
 
 
+def test_an_interval_is_uncertain_while_another_cpu_drops_records():
+    data = switching()
+    data.switch(10, 7, out=True, cpu=1)
+    data.switch(15, 7, cpu=1)
+    data.sample(20, pid=8, cpu=0)
+    data.switch(30, 7, out=True, cpu=1)
+    data.switch(40, 7, cpu=1)
+    data.lost(50, 2, cpu=0)
+    data.switch(60, 7, out=True, cpu=1)
+    data.switch(70, 7, cpu=1)
+    assert [row[-1] for row in intervals(data)] == ["complete", "uncertain", "complete"]
+
+
+def test_an_interval_is_uncertain_before_the_oldest_record_of_an_overwritten_ring():
+    data = PerfData()
+    data.event(context_switch=1, write_backward=1)
+    for start, cpu in (10, 1), (30, 0), (50, 1):
+        data.switch(start, 7, out=True, cpu=cpu)
+        data.switch(start + 5, 7, cpu=cpu)
+    assert [row[-1] for row in intervals(data)] == ["uncertain", "complete", "complete"]
+
+
 def test_switch_records_of_two_events_count_once():
     data = switching()
     second = data.event("cycles", context_switch=1)
@@ -213,11 +235,12 @@ class Calls(PerfData):
         self.entries = self.tracepoint("raw_syscalls:sys_enter", 1, NUMBER_AND_RESULT[:1])
         self.exits = self.tracepoint("raw_syscalls:sys_exit", 2, NUMBER_AND_RESULT)
 
-    def enter(self, time, number, pid=7):
-        self.sample(time, pid, event=self.entries, raw=self.payload(self.entries, pid, "q", number))
+    def enter(self, time, number, pid=7, cpu=0):
+        self.sample(time, pid, event=self.entries, cpu=cpu,
+                    raw=self.payload(self.entries, pid, "q", number))
 
-    def leave(self, time, number, result=0, pid=7):
-        self.sample(time, pid, event=self.exits,
+    def leave(self, time, number, result=0, pid=7, cpu=0):
+        self.sample(time, pid, event=self.exits, cpu=cpu,
                     raw=self.payload(self.exits, pid, "qq", number, result))
 
     def calls(self, columns="name, start_ns, duration_ns, result"):
@@ -260,6 +283,30 @@ def test_calls_with_odd_or_missing_ends():
         ("clone", None, None, 0), ("rt_sigreturn", 10, 2, 4), ("execveat", 20, 5, 0),
         ("write", 30, None, None), ("write", None, None, 8), ("exit_group", 50, None, None),
         ("clone", None, None, 0)]
+
+
+def test_a_loss_parts_two_ends_though_it_is_stamped_after_the_record_that_it_precedes():
+    data = Calls()
+    data.enter(10, 0)
+    data.lost(21, 2, event=data.exits, pid=7)
+    data.leave(20, 0, 5)
+    data.enter(30, 0)
+    data.lost(41, 1, event=data.entries, pid=7)
+    data.enter(40, 0)
+    data.leave(45, 0, 6)
+    assert data.calls("start_ns, duration_ns, result") == [
+        (10, None, None), (None, None, 5), (30, None, None), (40, 5, 6)]
+
+
+def test_a_loss_parts_two_ends_though_it_is_announced_after_the_thread_has_moved():
+    data = Calls()
+    data.enter(10, 0, cpu=0)
+    data.leave(20, 0, 5, cpu=1)
+    data.enter(30, 0, cpu=1)
+    data.leave(35, 0, 6, cpu=1)
+    data.lost(900, 2, cpu=0)
+    assert data.calls("start_ns, duration_ns, result") == [
+        (10, None, None), (None, None, 5), (30, 5, 6)]
 
 
 @pytest.mark.parametrize("arch, vdso, name", [

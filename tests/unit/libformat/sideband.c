@@ -60,6 +60,8 @@ static const struct {
 	  "COUNT time=5 event=0 cpu=19 pid=1 tid=-1 value=20 enabled=21 running=22 flags=17 " },
 	{ 0x10001, 0, 16, "GAP_BEGIN time=5 " },
 	{ 0x10002, 0, 16, "GAP_END time=5 " },
+	{ 0x10003, 0, 24, "PAUSE time=5 flags=17 " },
+	{ 0x10004, 0, 24, "RESUME time=5 flags=17 " },
 };
 
 static const struct prec_event event = {
