@@ -37,7 +37,7 @@ struct ranking {
 struct findings {
 	struct ranking unnamed, no_frame_pointer; /* Of modules. */
 	struct ranking no_frame;		  /* Of functions. */
-	uint64_t unmapped, unmapped_in_kernel, too_deep;
+	uint64_t unmapped, unmapped_in_kernel, too_deep, probed;
 	uint64_t by_status[STACK_STATUS_COUNT];
 };
 
@@ -119,8 +119,11 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 		const struct sym_function *culprit = catalog_function(catalog, tally->culprit_id);
 		bool strayed = tally->flaw == FLAW_NO_FRAME_POINTER;
 
-		findings->by_status[c->pipeline->tree.stacks[tally->stack_id].status] +=
-			tally->samples;
+		if (tally->flaw == FLAW_URETPROBE)
+			findings->probed += tally->samples;
+		else
+			findings->by_status[c->pipeline->tree.stacks[tally->stack_id].status] +=
+				tally->samples;
 		if (tally->hit_depth_limit && !strayed) /* Else it is in a loop. */
 			findings->too_deep += tally->samples;
 		if (!innermost)
@@ -196,6 +199,15 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 				       reasons[status]))
 			return -1;
 	}
+	if (findings->probed &&
+	    conversion_problem(
+		    c, err, level_of(c, findings->probed), "cut_stacks", "uretprobe",
+		    findings->probed,
+		    "%.1f%% of stacks lose callers at a function that has a uretprobe, as the "
+		    "kernel replaces its return address; record without that probe, or with "
+		    "--call-graph fp on Linux 6.11 or later",
+		    percent(c, findings->probed)))
+		return -1;
 	if (!findings->too_deep)
 		return 0;
 	return conversion_problem(c, err, level_of(c, findings->too_deep), "cut_stacks",

@@ -62,6 +62,14 @@ static struct sym_binding find_user_binding(void *context, uint64_t address)
 	return mapping ? mapping->binding : (struct sym_binding){ 0 };
 }
 
+/* A function that has a uretprobe returns to the first byte of a page that the kernel maps. */
+static bool is_probe_return(const struct process *process, uint64_t address)
+{
+	const struct sym_module *module = find_user_binding((void *)process, address).module;
+
+	return module && !strcmp(module->name, "[uprobes]");
+}
+
 static int unwind(struct chains *chains, const struct chain_input *input, struct unwind_result *ret,
 		  struct prec_error *err)
 {
@@ -196,7 +204,7 @@ static int place_ip(struct chains *chains, const struct chain_input *input, size
 
 /* The user part of a chain, followed until it meets code without a frame pointer, or no code. */
 struct verdict {
-	bool is_open, strayed, in_jit;
+	bool is_open, strayed, in_jit, met_probe;
 	uint8_t first_frame_pointer; /* An enum sym_frame_pointer. */
 	uint32_t frames, first_id, last_id, culprit_id;
 };
@@ -234,12 +242,16 @@ static uint32_t culprit_of(const struct verdict *verdict, const struct catalog *
 	return verdict->in_jit || (verdict->frames == 1 && has_caller) ? verdict->last_id : 0;
 }
 
-/* A stack gets one flaw, and a chain that went astray is the worse. */
+/* A stack gets one flaw, the worst. */
 static void blame(const struct verdict *verdict, const struct catalog *catalog,
 		  bool hit_depth_limit, struct tally *tally)
 {
 	bool at_entry = verdict->first_frame_pointer == SYM_FRAME_POINTER_ENTRY;
 
+	if (verdict->met_probe) {
+		tally->flaw = FLAW_URETPROBE;
+		return;
+	}
 	tally->culprit_id = culprit_of(verdict, catalog, hit_depth_limit);
 	if (tally->culprit_id) {
 		tally->flaw = FLAW_NO_FRAME_POINTER;
@@ -274,8 +286,11 @@ static int list_frames(struct chains *chains, const struct chain_input *input, s
 			chains->frames[chains->frame_count++] =
 				catalog->place_frames[place.first + j];
 		shape->depends_on_time |= resolved->depends_on_time;
-		if (verdict.is_open && chains->sites[i].space == SPACE_USER)
-			judge_site(&verdict, resolved);
+		if (!verdict.is_open || chains->sites[i].space != SPACE_USER)
+			continue;
+		judge_site(&verdict, resolved);
+		verdict.met_probe = verdict.strayed &&
+				    is_probe_return(input->process, chains->sites[i].address);
 	}
 	blame(&verdict, catalog, shape->hit_depth_limit, tally);
 	return 0;
@@ -296,6 +311,8 @@ static int build(struct chains *chains, const struct chain_input *input,
 		return -1;
 	if (!chains->frame_count)
 		return 0;
+	if (unwound->bad_address && is_probe_return(input->process, unwound->bad_address))
+		model.flaw = FLAW_URETPROBE;
 	model.frame_id = chains->frames[0];
 	model.hit_depth_limit = shape->hit_depth_limit;
 	model.in_kernel = chains->sites[first].space == SPACE_KERNEL;

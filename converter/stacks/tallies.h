@@ -12,6 +12,7 @@ enum flaw {
 	FLAW_NO_FRAME_POINTER, /* The chain went astray at a function that keeps none. */
 	FLAW_NO_FRAME,	       /* The innermost user function had none, so its caller is skipped. */
 	FLAW_AT_ENTRY,	       /* Likewise, unless the kernel allowed for a uprobe there. */
+	FLAW_URETPROBE,	       /* The kernel has replaced a return address with its own. */
 };
 
 struct tally {

@@ -178,6 +178,7 @@ static int walk(struct unwinder *unwinder, const struct unwind_input *input,
 				!state->pc && rule->kind == RULE_CFI && frame->is_return;
 
 			result->status = is_marked_end ? UNWIND_COMPLETE : UNWIND_BAD_FRAME;
+			result->bad_address = state->pc;
 			return 0;
 		}
 		if (result->frame_count == UNWIND_MAX_FRAMES) {

@@ -52,6 +52,7 @@ struct unwind_result {
 	const struct unwind_frame *frames; /* Innermost first. Valid until the next call. */
 	size_t frame_count;
 	enum unwind_status status;
+	uint64_t bad_address; /* The return address outside all code, if that ended it; or 0. */
 };
 
 int unwinder_create(struct unwinder **ret, struct prec_error *err);

@@ -218,6 +218,32 @@ def test_older_kernels_skip_the_caller_at_any_entry(kernel, warned):
     assert ("skip the caller" in db.messages) == warned
 
 
+def test_stacks_that_end_at_a_uretprobe_say_so():
+    need_uprobes()
+    program = binaries.copy(workload("symbols/leaf.c"), "app")
+    db = profile("--call-graph", "dwarf", "-e",
+                 f"uprobe:{program}:leaf,uretprobe:{program}:framed", program, 10)
+    assert frames(db).count(["leaf", "framed"]) == 10
+    assert problems(db, "cut_stacks") == [("uretprobe", 10)]
+    assert "uretprobe" in db.messages and "JIT" not in db.messages
+
+
+@x86_only
+def test_an_older_kernels_chain_through_a_uretprobe_is_not_blamed_on_frame_pointers():
+    program, page = workload("symbols/leaf.c", "-no-pie"), 0x7fffffffe000
+    code = binaries.instructions(program)
+    data = craft.PerfData()
+    data.event("cycles", craft.CALLCHAIN)
+    binaries.map_program(data, program, base=0)
+    data.mmap(2, binaries.PID, page, 4096, "[uprobes]")
+    chain = [craft.CONTEXT_USER, code["framed"][4], page, code["main"][5]]
+    for time in range(10, 20):
+        data.sample(time, binaries.PID, chain[1], callchain=chain)
+    db = convert(data.write())
+    assert problems(db, "cut_stacks") == [("uretprobe", 10)]
+    assert not problems(db, "no_frame_pointers")
+
+
 def test_the_database_does_not_depend_on_the_number_of_threads():
     need("sqlite3")
     profile(*DWARF, "-F", "5000", workload("symbols/names.cpp", compiler="g++"))
