@@ -134,18 +134,20 @@ def test_code_is_unwound_by_the_rules_that_its_jitdump_had_at_the_time():
         assert share(stacks, lambda stack: stack[-1] == "_start") > 0.9
 
 
-def unwinding(start=-40, size=8, index_size=0, version=1):
+def unwinding(start=-40, size=8, index_size=0, augmentation=b"zR", rules=b""):
     """Rules for load(), by which the return address is 8 bytes above the stack pointer."""
-    table = struct.pack("<IIB15s", 20, 0, version, b"zR\0\1\x78\x10\1\x1b\x0c\7\x10\x90\1")
-    table += struct.pack("<IIii4x", 16, 28, start, size)
+    common = augmentation + b"\0\1\x78\x10\1\x1b\x0c\7\x10\x90\1"
+    table = struct.pack("<IIB15s", 20, 0, 1, common)
+    table += struct.pack("<IIiix7s", 20, 28, start, size, rules)
     return dump_record(4, 10, struct.pack("<3Q", len(table), index_size, 0) + table)
 
 
 @pytest.mark.parametrize("records, by_rules", [
     ([unwinding()], True), ([], False), ([unwinding(), load(5, b"earlier")], False),
     ([unwinding(size=2)], False), ([unwinding(start=-42)], False), ([unwinding(start=-38)], False),
-    ([unwinding(version=9)], False), ([unwinding(index_size=99)], False),
-], ids="sound none anothers short early late unreadable malformed".split())
+    ([unwinding(augmentation=b"zd")], False), ([unwinding(index_size=99)], False),
+    ([unwinding(rules=b"\7\xff\xff\xff\x1f")], False),
+], ids="sound none anothers short early late unreadable malformed register".split())
 def test_the_frame_pointer_serves_where_a_jitdumps_rules_do_not(records, by_rules):
     data = with_dump([*records, load(10, b"one")], craft.REGS_USER | craft.STACK_USER,
                      sample_regs_user=0x1c0, sample_stack_user=64, **MONOTONIC)
