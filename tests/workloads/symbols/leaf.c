@@ -3,19 +3,19 @@
 
 static volatile long sink;
 
-__attribute__((noinline)) void leaf(void)
+__attribute__((noinline)) static void leaf(void)
 {
 	for (long i = 0; i < 3000000; i++)
 		sink += i;
 }
 
-__attribute__((noinline)) void framed(void)
+__attribute__((noinline)) static void framed(void)
 {
 	leaf();
 	sink++;
 }
 
-__attribute__((noinline)) void outer(void)
+__attribute__((noinline)) static void outer(void)
 {
 	framed();
 	sink++;
