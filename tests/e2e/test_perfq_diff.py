@@ -67,6 +67,7 @@ def test_an_overload_that_calls_another_is_not_counted_twice():
     for count in 10, 30:
         convert(write("perf.data", work=count))
         change("UPDATE functions SET name = 'add', linkage_name = '_Z3add' || name")
+    assert ask("overload", "diff") == ask("linkage_name", "diff")
     assert ask("function linkage_name total_change", "diff") == [
         ("add", "_Z3addwork", 200), ("add", "_Z3addmain", 200)]
 

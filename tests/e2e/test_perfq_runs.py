@@ -2,6 +2,7 @@
 other."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,36 @@ def test_another_host_boot_or_command_is_another_run(difference):
     convert_files()
     change(f"UPDATE recordings SET {difference} WHERE path = '2.data'")
     assert timeline() == [(0, 4, 100, 2), (2 * MS, 2, 100, 1)]
+
+
+def test_a_run_lasts_while_it_is_idle():
+    convert_files()
+    change("UPDATE recordings SET hostname = 'idle', end_ns = start_ns + ? WHERE path = '2.data'",
+           3 * MS)
+    assert timeline() == [(0, 4, 100, 2), (2 * MS, 2, 50, 2)]
+
+
+def test_hundreds_of_runs_whose_files_are_mingled():
+    paths = []
+    for number in range(600):
+        app, data, start = program(), PerfData(hostname=f"h{number % 300}"), START + number * MS
+        data.event("cpu-clock", CALLCHAIN, type=1, config=0)
+        app.start(data, start, 7)
+        app.sample(data, start, 7, "work", period=MS)
+        paths.append(data.write(f"{number}.data"))
+    convert(*paths)
+    change("UPDATE recordings SET command = ?, started_at = '2026-01-01T00:00:00.000Z'", ROTATING)
+    assert ask("offset_ns samples runs", "timeline", "--interval", "300ms") == [
+        (0, 300, 300), (300 * MS, 300, 300)]
+
+
+def test_the_same_command_twice_is_two_runs():
+    need_recording()
+    for name in "ab":
+        run(REC, "-e", "cpu-clock:u", "--overwrite", workload("spin.c"), 50)
+        Path("perf.rec").rename(name)
+    convert("a", "b")
+    assert ask("runs", "timeline", "--interval", "1000s") == [2]
 
 
 def test_an_export_has_the_same_times():

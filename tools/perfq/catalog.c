@@ -349,6 +349,7 @@ static const struct column diff_columns[] = {
 	{ "before_total_period", "before", STYLE_PERIOD, COLUMN_SPARE },
 	{ "after_total_period", "after", STYLE_PERIOD, COLUMN_SPARE },
 	{ "function", "function", STYLE_NAME, 0 },
+	{ "overload", "overload", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
 	{ "module", "module", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_VARIED },
 	{ 0 },
 };

@@ -26,14 +26,15 @@ struct scope {
 	const char *path;
 	const char *name; /* For people: the path, or the label that picks a side of a diff. */
 	struct filters filters;
-	char *event;	     /* The chosen event; NULL if none is chosen or none has samples. */
-	bool event_is_exact; /* It is an events.name, and not a base_name. */
-	bool event_is_time;  /* Its periods are nanoseconds. */
-	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
-	const char *rollup;  /* The temporary table that rollup.c made, or NULL. */
-	const char *under;   /* The SQL function that under.c made, or NULL. */
-	char *runs;	     /* What runs.c found, or NULL if each run is one recording. */
-	char *own_path;	     /* Holds `path` where that was made up. */
+	char *event;		/* The chosen event; NULL if none is chosen or none has samples. */
+	bool event_is_exact;	/* It is an events.name, and not a base_name. */
+	bool event_is_time;	/* Its periods are nanoseconds. */
+	const char *prefix;	/* Put before table names: "", or the schema it is attached as. */
+	const char *rollup;	/* The temporary table that rollup.c made, or NULL. */
+	const char *under;	/* The SQL function that under.c made, or NULL. */
+	char *own_path;		/* Holds `path` where that was made up. */
+	struct run_range *runs; /* What runs.c found. */
+	size_t run_count;
 };
 
 /*

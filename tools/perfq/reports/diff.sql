@@ -2,7 +2,8 @@
 -- the whole period before.
 WITH changes AS (
 {changes})
-SELECT {event} AS event, *, {by}_noise AS noise
+SELECT {event} AS event, *, {by}_noise AS noise,
+       CASE WHEN count(*) OVER (PARTITION BY function, module) > 1 THEN linkage_name END AS overload
 FROM changes
 ORDER BY abs({by}_change) DESC, abs(total_change) DESC, abs(self_change) DESC, function
 LIMIT {limit};

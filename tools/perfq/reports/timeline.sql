@@ -20,7 +20,11 @@ run_slots AS (
   WHERE {samples}
     AND s.time_ns IS NOT NULL
   GROUP BY 1, 2, 3),
-run_ends AS (SELECT max(slot) AS slot FROM run_slots GROUP BY run),
+run_ends AS (
+  SELECT max(r.end_ns - first.start_ns) / (SELECT ns FROM step) AS slot
+  FROM recordings r JOIN recordings first ON first.id = {recording_run}
+  WHERE {recordings} AND first.id IN (SELECT run FROM run_slots)
+  GROUP BY first.id),
 slot_functions AS (
   SELECT slot, function_id, sum(samples) AS samples, sum(period) AS period
   FROM run_slots
