@@ -56,7 +56,8 @@ struct detail_context {
 	 * different values need not be each other's partners.
 	 */
 	uint64_t holes;
-	int rings_dropping; /* Just now, so that a thread could be running unseen on those CPUs. */
+	bool is_patchy; /* Some CPUs' records of this moment are missing: a thread could run unseen.
+			 */
 	struct table *tables[DETAIL_TABLE_COUNT];
 };
 

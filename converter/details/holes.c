@@ -11,6 +11,7 @@ struct ring_history {
 	uint64_t after_last, after_previous; /* 1 + the numbers of its last two records, or 0. */
 	int32_t last_tid;
 	int last_event;
+	size_t spans_missing; /* Before its last record. */
 };
 
 struct preview {
@@ -18,6 +19,7 @@ struct preview {
 	const struct prec_events *events;
 	struct prec_map rings;
 	uint64_t records;
+	uint64_t wrapped_ns; /* An overwritten ring that begins later has lost nothing. */
 };
 
 /* The records from number @first to before @end came while a ring was dropping others. */
@@ -28,6 +30,11 @@ static int add_stretch(struct holes *h, uint64_t first, uint64_t end, struct pre
 	h->edges[h->edge_count++] = (struct ring_edge){ first, true };
 	h->edges[h->edge_count++] = (struct ring_edge){ end, false };
 	return 0;
+}
+
+static int add_edge(struct holes *h, uint64_t record, struct prec_error *err)
+{
+	return add_stretch(h, record, record, err);
 }
 
 static bool follows_survivor(const struct ring_history *ring, const struct prec_record *lost)
@@ -58,10 +65,15 @@ static int preview_record(void *context, const struct prec_record *record, struc
 				 ? add_stretch(p->holes, ring->after_previous, ring->after_last - 1,
 					       err)
 				 : add_stretch(p->holes, ring->after_last, number, err);
-	else if (event->attr.write_backward && !ring->after_last) /* The rest is overwritten. */
+	else if (event->attr.write_backward && !ring->after_last && record->time <= p->wrapped_ns)
 		result = add_stretch(p->holes, 0, number, err);
+	/* A missing block has taken a piece out of each ring, or nothing. */
+	if (record->spans_missing != ring->spans_missing &&
+	    (result || add_edge(p->holes, ring->after_last, err) ||
+	     add_edge(p->holes, number, err)))
+		return -1;
 	*ring = (struct ring_history){ number + 1, ring->after_last, record->sample.tid,
-				       record->event };
+				       record->event, record->spans_missing };
 	return result;
 }
 
@@ -75,11 +87,17 @@ static int compare_edges(const void *left, const void *right)
 int holes_begin(struct holes *h, const struct detail_context *ctx, struct prec_error *err)
 {
 	struct preview preview = { .holes = h, .events = ctx->events };
+	const struct ring_history *ring;
 
 	if (!h->matter)
 		return 0;
+	if (!prec_definitions_number(ctx->defs, PREC_FACT_WRAPPED_NS, &preview.wrapped_ns))
+		preview.wrapped_ns = UINT64_MAX;
 	int result = conversion_preview(ctx->conversion, preview_record, &preview, err);
 
+	for (size_t position = 0; !result && (ring = state_next(&preview.rings, &position));)
+		if (ring->spans_missing != conversion_recording(ctx->conversion)->missing_count)
+			result = add_edge(h, ring->after_last, err);
 	states_free(&preview.rings);
 	if (h->edge_count)
 		qsort(h->edges, h->edge_count, sizeof(*h->edges), compare_edges);
@@ -101,24 +119,26 @@ void holes_step(struct holes *h, struct detail_context *ctx, const struct prec_r
 {
 	for (; h->next_edge < h->edge_count && h->edges[h->next_edge].record == h->records;
 	     h->next_edge++) {
-		ctx->rings_dropping += h->edges[h->next_edge].begins ? 1 : -1;
+		h->rings_dropping += h->edges[h->next_edge].begins ? 1 : -1;
 		ctx->holes++;
 	}
 	h->records++;
-	if (is_in_damage(h, ctx, record->time) || h->is_paused)
-		ctx->holes++;
+	ctx->is_patchy = is_in_damage(h, ctx, record->time) || h->rings_dropping;
+	ctx->holes += h->is_paused;
 }
 
 void holes_pause(struct holes *h, struct detail_context *ctx, const struct prec_record *record)
 {
 	bool pauses = record->type == PREC_RECORD_PAUSE;
+	bool only_some = record->sideband.flags & PREC_PAUSE_SOME;
+	uint64_t start_ns = 0;
 
 	/* With only some events off, records go on coming, and those may still be partners. */
-	if (record->sideband.flags & PREC_PAUSE_SOME)
-		ctx->holes++;
-	else
-		h->is_paused = pauses;
-	h->pauses += pauses;
+	ctx->holes += only_some;
+	h->is_paused = pauses && (h->is_paused || !only_some);
+	/* An earlier one is repeated from the previous file. */
+	prec_definitions_number(ctx->defs, PREC_FACT_START_NS, &start_ns);
+	h->pauses += pauses && record->time >= start_ns;
 }
 
 int holes_end(const struct holes *h, struct detail_context *ctx, struct prec_error *err)

@@ -1,6 +1,6 @@
 /*
  * Where records are missing, so that two which look like partners may not be: the ends of a system
- * call, of a wait, of a wakeup. It keeps `holes` and `rings_dropping` in the context.
+ * call, of a wait, of a wakeup. It keeps `holes` and `is_patchy` in the context.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct holes {
 	struct ring_edge *edges;
 	size_t edge_count, edge_capacity, next_edge;
 	uint64_t records;
+	int rings_dropping;
 	size_t next_missing; /* Among the recording's. */
 
 	bool is_paused;

@@ -78,7 +78,7 @@ static int add_interval(const struct off_cpu *o, struct detail_context *ctx,
 			struct prec_error *err)
 {
 	bool uncertain =
-		state->left.holes != ctx->holes || ctx->rings_dropping || o->some_cpus_unwatched;
+		state->left.holes != ctx->holes || ctx->is_patchy || o->some_cpus_unwatched;
 	struct value row[] = {
 		value_id(ctx->recording_id),
 		detail_thread_id(state->task),

@@ -27,6 +27,10 @@
 #define PREC_FACT_END_NS "end_ns"
 /* Present if the events were on before that start: the file is a later piece of a run. */
 #define PREC_FACT_MIDWAY "midway"
+/* When the run began: the same in all its files. */
+#define PREC_FACT_RUN_NS "run_ns"
+/* An overwritten ring whose oldest record is later than this has lost none. */
+#define PREC_FACT_WRAPPED_NS "wrapped_ns"
 /* CPU time that the profiled tasks used while they were sampled. */
 #define PREC_FACT_USER_NS "user_ns"
 #define PREC_FACT_SYSTEM_NS "system_ns"

@@ -171,6 +171,7 @@ static int take_records(struct survey *s, const struct prec_found *found,
 		s->settled = s->latest;
 	if (track_missing(s, head))
 		return -1;
+	chunk.spans_missing = s->recording->missing_count;
 	return prec_recording_add_chunk(s->recording, &chunk, s->err);
 }
 

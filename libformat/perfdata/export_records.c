@@ -280,10 +280,12 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 	case PREC_RECORD_COUNT:
 		add_count(export, &record->sideband);
 		break;
+	case PREC_RECORD_PAUSE:
+		export->losses.pauses = true;
+		break;
 	/* perf has no such records. The last two describe a hardware trace, which is not kept. */
 	case PREC_RECORD_GAP_BEGIN:
 	case PREC_RECORD_GAP_END:
-	case PREC_RECORD_PAUSE:
 	case PREC_RECORD_RESUME:
 	case PERF_RECORD_AUX:
 	case PREC_RECORD_AUX_OUTPUT_HW_ID:

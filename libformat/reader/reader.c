@@ -159,6 +159,7 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 		   const struct prec_batch_entry *entry, struct prec_error *err)
 {
 	const struct prec_recording *recording = reader->recording;
+	const struct prec_chunk *chunk = &recording->chunks[prec_batch_chunk(entry)];
 	struct prec_record *record = &reader->record;
 
 	reader->parse_result = prec_record_parse(&recording->defs.events, bytes, record);
@@ -168,7 +169,8 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 	if (entry->timed && entry->key.time > record->time)
 		record->time = entry->key.time;
 	record->ring = entry->ring;
-	record->restated = recording->chunks[prec_batch_chunk(entry)].restated;
+	record->restated = chunk->restated;
+	record->spans_missing = chunk->spans_missing;
 	if (reader->parse_result == PREC_PARSED && !record->sample.unparsed)
 		return true;
 	if (reader->is_previewing)

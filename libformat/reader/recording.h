@@ -29,9 +29,10 @@ struct prec_chunk {
 	/* No record in it is earlier. With no timed record: the time to give them all. */
 	uint64_t min_time;
 	uint64_t max_time;
-	bool restated;	  /* From a checkpoint. */
-	bool has_changes; /* To threads or mappings, so that its loss leaves a gap. */
-	bool is_left_out; /* It has been found not to decode, and that has been reported. */
+	size_t spans_missing; /* Of the recording's, those that were stored before it. */
+	bool restated;	      /* From a checkpoint. */
+	bool has_changes;     /* To threads or mappings, so that its loss leaves a gap. */
+	bool is_left_out;     /* It has been found not to decode, and that has been reported. */
 };
 
 struct prec_attachment {

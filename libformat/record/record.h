@@ -21,6 +21,8 @@ struct prec_record {
 	 * (with PERF_RECORD_MISC_FORK_EXEC) and a COMM per thread, then its mappings.
 	 */
 	bool restated;
+	/* From a reader: how many of the recording's `missing` spans were stored before it. */
+	size_t spans_missing;
 	struct prec_sample sample;     /* A sample's fields, or another record's trailer. */
 	struct prec_sideband sideband; /* Unspecified in a sample. */
 };

@@ -203,7 +203,8 @@ static int take_notice(struct store *store, const struct notice *notice, struct 
 
 static int take_start(struct store *store, uint64_t time, struct prec_error *err)
 {
-	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err))
+	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err) ||
+	    prec_writer_set_number(store->writer, PREC_FACT_RUN_NS, time, err))
 		return -1;
 	return store->has_file ? prec_output_publish(&store->files.output, err) : 0;
 }

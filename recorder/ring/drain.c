@@ -291,37 +291,49 @@ int drain_sideband(struct drain *drain, struct prec_error *err)
 	return drain->saw_sideband ? end_round(drain, err) : 0;
 }
 
+/* The earliest time in a dump, and the latest at which one of its rings begins with a part gone. */
+struct dump_times {
+	uint64_t oldest, wrapped;
+};
+
 /* Copy an overwritten ring, without the records that can no longer be named. */
 static int copy_overwritten(struct drain *drain, struct shared_ring *shared, struct prec_buf *copy,
-			    uint64_t *oldest, struct prec_error *err)
+			    struct dump_times *times, struct prec_error *err)
 {
+	bool is_whole = ring_copy_backward(&shared->ring, copy);
 	size_t start = 0;
 
-	ring_copy_backward(&shared->ring, copy);
 	if (copy->failed)
 		return prec_fail_memory(err);
 	while (start < copy->size && time_of(drain, copy->data + start) <= drain->watermark)
 		start += header_at(copy->data + start).size;
 	copy->size -= start;
-	if (copy->size) {
-		memmove(copy->data, copy->data + start, copy->size);
-		*oldest = MIN(*oldest, time_of(drain, copy->data));
-	}
+	if (!copy->size)
+		return 0;
+	memmove(copy->data, copy->data + start, copy->size);
+	uint64_t first = time_of(drain, copy->data);
+
+	times->oldest = MIN(times->oldest, first);
+	if (!is_whole || start)
+		times->wrapped = MAX(times->wrapped, first);
 	return 0;
 }
 
 static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
-	uint64_t oldest = record_clock_ns(drain->clock), settled = settled_time(drain);
+	struct dump_times times = { .oldest = record_clock_ns(drain->clock) };
+	uint64_t settled = settled_time(drain);
 
 	for (size_t i = 0; i < rings->count; i++)
 		if (rings->items[i].use == RING_OVERWRITTEN &&
-		    copy_overwritten(drain, &rings->items[i], &copies[i], &oldest, err))
+		    copy_overwritten(drain, &rings->items[i], &copies[i], &times, err))
 			return -1;
 	drain->is_behind = false;
 	if (move_all(drain, err) ||
-	    queue_send(&drain->store->queue, STORE_OPEN_DUMP, oldest, NULL, 0, err))
+	    queue_send(&drain->store->queue, STORE_FACT, times.wrapped, PREC_FACT_WRAPPED_NS,
+		       sizeof(PREC_FACT_WRAPPED_NS), err) ||
+	    queue_send(&drain->store->queue, STORE_OPEN_DUMP, times.oldest, NULL, 0, err))
 		return -1;
 	for (size_t i = 0; i < rings->count; i++) {
 		if ((sieve_is_needed(drain->sieve) &&

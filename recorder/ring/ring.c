@@ -89,13 +89,13 @@ static void append_reversed(struct prec_buf *out, const uint8_t *newest_first, s
 	}
 }
 
-void ring_copy_backward(struct ring *ring, struct prec_buf *out)
+bool ring_copy_backward(struct ring *ring, struct prec_buf *out)
 {
 	struct prec_buf copy = { 0 };
 
 	if (!prec_buf_reserve(&copy, ring->size)) {
 		out->failed = true;
-		return;
+		return false;
 	}
 	ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
 	/* The head counts down, so the newest record is at the head. */
@@ -112,4 +112,5 @@ void ring_copy_backward(struct ring *ring, struct prec_buf *out)
 	ring->position = head;
 	append_reversed(out, copy.data, size < intact ? size : intact);
 	prec_buf_free(&copy);
+	return fresh <= intact;
 }

@@ -34,5 +34,8 @@ void ring_peek(const struct ring *ring, void *out, size_t size);
 /* Give @size bytes that have been copied back to the kernel. */
 void ring_release(struct ring *ring, size_t size);
 
-/* Append, oldest first, what a backward ring still has of the records since the last call. */
-void ring_copy_backward(struct ring *ring, struct prec_buf *out);
+/*
+ * Append, oldest first, what a backward ring still has of the records since the last call.
+ * False if that is not all of them.
+ */
+bool ring_copy_backward(struct ring *ring, struct prec_buf *out);

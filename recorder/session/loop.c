@@ -32,6 +32,7 @@ struct loop {
 	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at;
 	uint64_t intervals;
 	bool rings_follow_tasks;
+	bool was_enabled; /* By a command. */
 	bool switch_wanted, owes_ack;
 };
 
@@ -144,13 +145,14 @@ static int set_enabled(struct session *s, const char *event, bool enabled, struc
 }
 
 /* As in perf stat, the delay is no part of the time that was counted. */
-static int end_delay(struct session *s, struct prec_error *err)
+static int end_delay(const struct loop *loop, struct prec_error *err)
 {
+	struct session *s = loop->session;
 	uint64_t time = record_clock_ns(s->options->clockid);
 
 	if (session_set_enabled(s, true, err) || mark_pause(s, true, 0, err))
 		return -1;
-	if (!s->options->stat)
+	if (!s->options->stat || loop->was_enabled)
 		return 0;
 	tally_start_at(s->tally, time);
 	return session_send_fact(s, PREC_FACT_START_NS, time, err);
@@ -174,8 +176,10 @@ static int take_command(struct loop *loop, struct prec_error *err)
 	if (!line)
 		return 0;
 	loop->owes_ack = true;
-	if ((event = operand_of(line, "enable")))
+	if ((event = operand_of(line, "enable"))) {
+		loop->was_enabled = true;
 		return set_enabled(s, event, true, err);
+	}
 	if ((event = operand_of(line, "disable")))
 		return set_enabled(s, event, false, err);
 	if (strcmp(line, "snapshot") == 0)
@@ -197,7 +201,7 @@ static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 	struct session *s = loop->session;
 	const struct options *options = s->options;
 
-	if (is_due(&loop->resume_at, 0, now) && end_delay(s, err))
+	if (is_due(&loop->resume_at, 0, now) && end_delay(loop, err))
 		return -1;
 	if (is_due(&loop->switch_at, options->switch_output_ns, now))
 		loop->switch_wanted = true;

@@ -1,5 +1,6 @@
 """What is paired or added up stays true across losses, damage, pauses and rotation."""
 
+import os
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -41,7 +42,8 @@ def test_calls_are_not_joined_across_damage():
         Path("damaged.rec").write_bytes(data)
         db = convert("damaged.rec")
         assert db.value("SELECT status FROM recordings") == "damaged"
-        assert db.rows(TRUE_AND_FALSE_PAIRS)[0][1] == 0
+        (true, false), = db.rows(TRUE_AND_FALSE_PAIRS)
+        assert not false and 2 * true > 0.99 * db.value("SELECT count(*) FROM samples") > 0
 
 
 def sleep_through_a_pause(rec, names):
@@ -67,10 +69,9 @@ def test_a_wait_is_cut_at_a_pause(options):
     db = convert("perf.rec")
     before = db.rows("SELECT start_ns + duration_ns, status FROM off_cpu WHERE start_ns < ?"
                      " ORDER BY start_ns", paused)
-    assert before[-1][0] < paused and before[-1][1] != "complete"
-    assert options or before[-1][1] == "unfinished"
+    assert before[-1][0] < paused and before[-1][1] == "unfinished"
     assert db.value("SELECT count FROM problems WHERE kind = 'paused'") == 1
-    run(RECFILE, "convert", "perf.rec", "--to", "perf", "-o", "perf.data")
+    assert "pauses" in run(RECFILE, "convert", "perf.rec", "--to", "perf", "-o", "perf.data").stderr
     assert convert("perf.data").column("SELECT kind FROM problems WHERE kind LIKE 'unkn%'") == []
 
 
@@ -80,6 +81,32 @@ def test_calls_are_not_joined_across_a_pause(names):
         paused = sleep_through_a_pause(rec, names)
     assert convert("perf.rec").rows("SELECT name, duration_ns FROM syscalls WHERE start_ns < ?"
                                     " ORDER BY start_ns DESC LIMIT 1", paused) == [("read", None)]
+
+
+def test_enabling_by_name_ends_a_pause_of_all():
+    with Recorder("-e", ",".join(CALLS), *READER, wrapper=with_tracefs()) as rec:
+        rec.read_line()
+        rec.tell("disable")
+        for name in CALLS:
+            rec.tell(f"enable {name}")
+        resumed = time.monotonic_ns()
+        rec.step(0)
+        rec.step(0)
+        rec.end_command()
+    assert convert("perf.rec").column("SELECT duration_ns > 0 FROM syscalls WHERE name = 'write'"
+                                      " AND start_ns > ?", resumed) == [1, 1]
+
+
+@pytest.mark.parametrize("count, statuses", [(10, {"complete"}), (20_000, {"uncertain"})])
+def test_a_flight_recorder_doubts_waits_only_where_a_ring_has_wrapped(count, statuses):
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("it needs two CPUs")
+    script = f"sleep 0.01; taskset -c {others[0]} {workload('seeks.c')} {count}; exit 0"
+    run(*with_tracefs("taskset", "-c", first, REC, "--overwrite", "-m", 32, "--call-graph", "none",
+                      "-e", SEEKS, "--switch-events", "sh", "-c", script))
+    assert set(convert("perf.rec").column(
+        "SELECT status FROM off_cpu WHERE comm = 'sleep'")) == statuses
 
 
 def test_rotated_files_follow_one_another_and_a_wait_lasts_to_the_end_of_its_file():

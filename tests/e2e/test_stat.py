@@ -10,6 +10,7 @@ import time
 import pytest
 from harness import REC, convert, need, need_recording, run, with_tracefs, workload
 from known_events import cgroup, exact, need_pmu, other_kernel, problems, touch, watchpoint
+from running import Recorder
 
 
 def count(*arguments, **options):
@@ -49,6 +50,14 @@ def test_a_delay_is_no_part_of_the_time_counted():
     start, span = db.rows("SELECT start_ns, end_ns - start_ns FROM recordings")[0]
     assert start >= began + 300e6
     assert db.rows("SELECT value, interval_ns FROM counts") == [(span, span)]
+
+
+def test_counting_that_began_before_the_delay_was_over_keeps_its_start():
+    with Recorder("--stat", "-D", 1000, "-e", "duration_time", "sleep", 1.2) as rec:
+        rec.tell("enable")
+        enabled = time.monotonic_ns()
+        rec.wait()
+    assert convert("perf.rec").value("SELECT start_ns FROM recordings") < enabled
 
 
 def test_a_command_that_only_sets_the_time_has_no_cpu_times():

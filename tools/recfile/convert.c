@@ -39,6 +39,8 @@ static void note_losses(const struct prec_export_losses *losses)
 		console_note(
 			"perf.data has no place for the stored symbols, binaries and JIT files: "
 			"perf will look for its own");
+	if (losses->pauses)
+		console_note("perf.data cannot mark pauses: a wait or a call may seem to span one");
 	if (losses->counts_merged)
 		console_note("the counts of the CPUs and threads were added up");
 }
