@@ -66,7 +66,8 @@ static struct mapping narrowed(const struct mapping *mapping, const char *arch)
 	const uint64_t upper_half = 1ull << 63, least_real_start = 1 << 30;
 	struct mapping result = *mapping;
 
-	if (mapping->last < upper_half || mapping->address > upper_half)
+	if (mapping->last < upper_half ||
+	    (mapping->address >= upper_half && mapping->last - mapping->address < INT64_MAX))
 		return result;
 	if (mapping->address < upper_half &&
 	    (mapping->address >= least_real_start || (arch && !strstr(arch, "64")))) {
