@@ -107,10 +107,10 @@ def test_the_flame_graphs_strip_has_the_same_times():
     assert perfq("flame", "-o", "-").stdout == rotated
 
 
-def test_a_real_rotation(tmp_path):
+def test_a_real_rotation():
     need_recording()
     run(REC, "-e", "cpu-clock:u", "--switch-output=0.1s", "-o", "r", workload("spin.c"), 500)
-    db = convert(*tmp_path.glob("r.*"))
+    db = convert(*Path().glob("r.*"))
     assert db.value("SELECT count(*) FROM recordings") > 1
     last = db.value("SELECT max(time_ns) - (SELECT min(start_ns) FROM recordings) FROM samples")
     assert ask("offset_ns", "timeline", "--interval", "10ms")[-1] == last - last % (10 * MS)
