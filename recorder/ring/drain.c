@@ -85,6 +85,11 @@ int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size
 	return 0;
 }
 
+int drain_send_fact(struct drain *drain, const char *key, uint64_t value, struct prec_error *err)
+{
+	return queue_send(&drain->store->queue, STORE_FACT, value, key, strlen(key) + 1, err);
+}
+
 int drain_synthesize(struct drain *drain, uint32_t type, const struct prec_sideband *body,
 		     const struct prec_sample *trailer, struct prec_error *err)
 {
@@ -331,8 +336,7 @@ static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_e
 			return -1;
 	drain->is_behind = false;
 	if (move_all(drain, err) ||
-	    queue_send(&drain->store->queue, STORE_FACT, times.wrapped, PREC_FACT_WRAPPED_NS,
-		       sizeof(PREC_FACT_WRAPPED_NS), err) ||
+	    drain_send_fact(drain, PREC_FACT_WRAPPED_NS, times.wrapped, err) ||
 	    queue_send(&drain->store->queue, STORE_OPEN_DUMP, times.oldest, NULL, 0, err))
 		return -1;
 	for (size_t i = 0; i < rings->count; i++) {

@@ -54,6 +54,9 @@ int drain_dump(struct drain *drain, struct prec_error *err);
 int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
 	       struct prec_error *err);
 
+/* Keep a number in the recording. */
+int drain_send_fact(struct drain *drain, const char *key, uint64_t value, struct prec_error *err);
+
 /* Have the store act now on the mappings that were sent that way. */
 int drain_hurry(struct drain *drain, struct prec_error *err);
 

@@ -131,6 +131,14 @@ static int mark_pause(struct session *s, bool resumes, uint64_t flags, struct pr
 				NULL, err);
 }
 
+/* The marks lie outside the time that the events take to go off and to come on. */
+static int switch_all(struct session *s, bool enabled, struct prec_error *err)
+{
+	if (enabled)
+		return session_set_enabled(s, true, err) ? -1 : mark_pause(s, true, 0, err);
+	return mark_pause(s, false, 0, err) ? -1 : session_set_enabled(s, false, err);
+}
+
 static int set_enabled(struct session *s, const char *event, bool enabled, struct prec_error *err)
 {
 	s->was_paused = true;
@@ -139,9 +147,7 @@ static int set_enabled(struct session *s, const char *event, bool enabled, struc
 			       ? mark_pause(s, enabled, PREC_PAUSE_SOME, err)
 			       : 0;
 	say("events %s", enabled ? "enabled" : "disabled");
-	if ((!enabled && mark_pause(s, false, 0, err)) || session_set_enabled(s, enabled, err))
-		return -1;
-	return enabled ? mark_pause(s, true, 0, err) : 0;
+	return switch_all(s, enabled, err);
 }
 
 /* As in perf stat, the delay is no part of the time that was counted. */
@@ -150,12 +156,12 @@ static int end_delay(const struct loop *loop, struct prec_error *err)
 	struct session *s = loop->session;
 	uint64_t time = record_clock_ns(s->options->clockid);
 
-	if (session_set_enabled(s, true, err) || mark_pause(s, true, 0, err))
+	if (switch_all(s, true, err))
 		return -1;
 	if (!s->options->stat || loop->was_enabled)
 		return 0;
 	tally_start_at(s->tally, time);
-	return session_send_fact(s, PREC_FACT_START_NS, time, err);
+	return drain_send_fact(&s->drain, PREC_FACT_START_NS, time, err);
 }
 
 /* What follows the word at the start of @line, or NULL if it starts otherwise. */

@@ -105,11 +105,6 @@ static int start(struct session *s, struct prec_error *err)
 	return 0;
 }
 
-int session_send_fact(struct session *s, const char *key, uint64_t value, struct prec_error *err)
-{
-	return queue_send(&s->store.queue, STORE_FACT, value, key, strlen(key) + 1, err);
-}
-
 static uint64_t timeval_ns(struct timeval time)
 {
 	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
@@ -133,9 +128,9 @@ static int send_cpu_time(struct session *s, const struct rusage *usage, struct p
 	} else {
 		return 0;
 	}
-	return session_send_fact(s, PREC_FACT_USER_NS, user_ns, err)
+	return drain_send_fact(&s->drain, PREC_FACT_USER_NS, user_ns, err)
 		       ? -1
-		       : session_send_fact(s, PREC_FACT_SYSTEM_NS, system_ns, err);
+		       : drain_send_fact(&s->drain, PREC_FACT_SYSTEM_NS, system_ns, err);
 }
 
 /* Send the last records, losses and counts. The events are off. */

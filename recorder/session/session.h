@@ -70,9 +70,5 @@ int session_loop(struct session *session, struct prec_error *err);
 /* session.c: print the plan's new notices, and keep them in the recording. */
 int session_tell_notices(struct session *session, struct prec_error *err);
 
-/* session.c: keep a number in the recording. */
-int session_send_fact(struct session *session, const char *key, uint64_t value,
-		      struct prec_error *err);
-
 /* summary.c: the last line. */
 void session_summarize(const struct session *session);
