@@ -56,8 +56,8 @@ struct detail_context {
 	 * different values need not be each other's partners.
 	 */
 	uint64_t holes;
-	bool is_patchy; /* Some CPUs' records of this moment are missing: a thread could run unseen.
-			 */
+	/* Some CPUs' records of this moment are missing, so a thread could be running unseen. */
+	bool is_patchy;
 	struct table *tables[DETAIL_TABLE_COUNT];
 };
 

@@ -37,10 +37,14 @@ static int add_edge(struct holes *h, uint64_t record, struct prec_error *err)
 	return add_stretch(h, record, record, err);
 }
 
-static bool follows_survivor(const struct ring_history *ring, const struct prec_record *lost)
+/* For the LOST record of this @number. The ring's last may be the survivor that it came with. */
+static int add_loss(struct holes *h, const struct ring_history *ring,
+		    const struct prec_record *lost, uint64_t number, struct prec_error *err)
 {
-	return ring->after_last && ring->last_event == lost->event &&
-	       ring->last_tid == lost->sample.tid;
+	if (ring->after_last && ring->last_event == lost->event &&
+	    ring->last_tid == lost->sample.tid)
+		return add_stretch(h, ring->after_previous, ring->after_last - 1, err);
+	return add_stretch(h, ring->after_last, number, err);
 }
 
 static int preview_record(void *context, const struct prec_record *record, struct prec_error *err)
@@ -61,20 +65,18 @@ static int preview_record(void *context, const struct prec_record *record, struc
 	if (!ring)
 		return -1;
 	if (record->type == PERF_RECORD_LOST && record->sideband.lost)
-		result = follows_survivor(ring, record)
-				 ? add_stretch(p->holes, ring->after_previous, ring->after_last - 1,
-					       err)
-				 : add_stretch(p->holes, ring->after_last, number, err);
+		result = add_loss(p->holes, ring, record, number, err);
 	else if (event->attr.write_backward && !ring->after_last && record->time <= p->wrapped_ns)
 		result = add_stretch(p->holes, 0, number, err);
+	if (result)
+		return -1;
 	/* A missing block has taken a piece out of each ring, or nothing. */
 	if (record->spans_missing != ring->spans_missing &&
-	    (result || add_edge(p->holes, ring->after_last, err) ||
-	     add_edge(p->holes, number, err)))
+	    (add_edge(p->holes, ring->after_last, err) || add_edge(p->holes, number, err)))
 		return -1;
 	*ring = (struct ring_history){ number + 1, ring->after_last, record->sample.tid,
 				       record->event, record->spans_missing };
-	return result;
+	return 0;
 }
 
 static int compare_edges(const void *left, const void *right)

@@ -10,8 +10,9 @@ struct sample_counts {
 	uint64_t unknown;
 };
 
-/* For a sample that has PERF_SAMPLE_READ. */
 void sample_counts_begin(struct sample_counts *s, const struct detail_context *ctx);
+
+/* For a sample that has PERF_SAMPLE_READ. */
 int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
 			 const struct prec_record *record, int64_t sample_id,
 			 struct prec_error *err);
