@@ -2,15 +2,18 @@
 -- start of each run: the files of a rotation follow one another, and separate runs are laid over
 -- each other. A run goes by the id of its first recording.
 WITH RECURSIVE
+run_lengths AS (
+  SELECT first.id AS run, max(r.end_ns - first.start_ns) AS ns
+  FROM recordings r JOIN recordings first ON first.id = {recording_run}
+  WHERE {recordings}
+  GROUP BY first.id),
 -- Unless one is given, the interval is the shortest of 1, 2, 5, 10, 20... us that makes at most
 -- 40 rows.
 powers (ns) AS (SELECT 1000 UNION ALL SELECT 10 * ns FROM powers WHERE ns < 1e17),
 step (ns) AS (
   SELECT coalesce({interval}, min(ns * factor), 1000000000)
   FROM powers, (SELECT 1 AS factor UNION SELECT 2 UNION SELECT 5)
-  WHERE 40.0 * ns * factor >= (SELECT min(max(r.end_ns - first.start_ns), {to}) - {from}
-                               FROM recordings r JOIN recordings first ON first.id = {recording_run}
-                               WHERE {recordings})),
+  WHERE 40.0 * ns * factor >= (SELECT min(max(l.ns), {to}) - {from} FROM run_lengths l)),
 run_slots AS (
   SELECT (s.time_ns - (SELECT start_ns FROM recordings WHERE id = {sample_run}))
            / (SELECT ns FROM step) AS slot,
@@ -21,10 +24,9 @@ run_slots AS (
     AND s.time_ns IS NOT NULL
   GROUP BY 1, 2, 3),
 run_ends AS (
-  SELECT max(r.end_ns - first.start_ns) / (SELECT ns FROM step) AS slot
-  FROM recordings r JOIN recordings first ON first.id = {recording_run}
-  WHERE {recordings} AND first.id IN (SELECT run FROM run_slots)
-  GROUP BY first.id),
+  SELECT l.ns / (SELECT ns FROM step) AS slot
+  FROM run_lengths l
+  WHERE l.run IN (SELECT run FROM run_slots)),
 slot_functions AS (
   SELECT slot, function_id, sum(samples) AS samples, sum(period) AS period
   FROM run_slots
