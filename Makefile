@@ -34,7 +34,8 @@ rec_USES := libformat
 rec_LIBS := $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
 perf2sql_USES := libformat
-perf2sql_LIBS := -lsqlite3 -ldw -lelf -ltraceevent -liberty -llzma -lz -lm -ldl $(libformat_LIBS)
+perf2sql_LIBS := -lsqlite3 -ldw -lelf -ltraceevent -liberty -llzma -ldeflate -lm -ldl \
+	$(libformat_LIBS)
 recfile_DIR := tools/recfile
 recfile_USES := libformat
 recfile_LIBS := $(libformat_LIBS)

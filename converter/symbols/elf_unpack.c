@@ -1,11 +1,11 @@
 /*
  * Unpacks a file's compressed debug sections before libdw sees them. libelf learnt zstd only in
- * 0.189, and unpacks one section after another, which is much of a short conversion.
+ * 0.189, and unpacks one section after another with zlib, which is most of a short conversion.
  */
+#include <libdeflate.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "converter/symbols/elf_file.h"
@@ -62,13 +62,16 @@ static void add_job(struct pool *pool, struct elf_file *file, Elf_Scn *section, 
 
 static bool unpack(const struct job *job)
 {
-	uLongf size = job->size;
-
 	if (job->is_zstd)
-		return ZSTD_decompress(job->bytes, size, job->packed.data, job->packed.size) ==
-		       size;
-	return uncompress(job->bytes, &size, job->packed.data, job->packed.size) == Z_OK &&
-	       size == job->size;
+		return ZSTD_decompress(job->bytes, job->size, job->packed.data, job->packed.size) ==
+		       job->size;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool done = inflater &&
+		    libdeflate_zlib_decompress(inflater, job->packed.data, job->packed.size,
+					       job->bytes, job->size, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return done;
 }
 
 /* Any thread may run this: it does not call libelf. */

@@ -5,10 +5,10 @@
 #include "converter/symbols/search.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <zlib.h>
 
 #include "converter/symbols/debug_dirs.h"
 #include "converter/symbols/debuginfod.h"
@@ -162,7 +162,7 @@ static void try_linked_file(struct search *search, const char *path, uint32_t ch
 	}
 	struct prec_bytes bytes = elf_file_bytes(file);
 
-	if (crc32_z(0, bytes.data, bytes.size) == checksum)
+	if (libdeflate_crc32(0, bytes.data, bytes.size) == checksum)
 		binary_adopt(search->binary, file);
 	elf_file_release(file);
 }
