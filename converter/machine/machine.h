@@ -16,7 +16,7 @@ enum {
 	MACHINE_MAX_MAPPINGS = 32 << 20,
 };
 
-/* Mappings, and a number that no other state of any address space in this machine has. */
+/* Mappings, and a number that two of them share only if each address is in the same module. */
 struct addresses {
 	struct space *space;
 	uint64_t generation;

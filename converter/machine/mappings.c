@@ -97,9 +97,13 @@ static int cover(struct machine *machine, struct addresses *addresses, const str
 	struct space *space = addresses->space;
 	struct mapping models[3], *pieces[3];
 	size_t from = space_search(space, new->address), to = from, count = 0;
+	/* A heap that grows is announced each time, and no address gets another name by it. */
+	bool changes_names = is_hole || new->binding.module;
 
-	while (to < space->count && space->items[to]->address <= new->last)
-		end_mapping(space->items[to++], new->start_ns);
+	for (; to < space->count && space->items[to]->address <= new->last; to++) {
+		changes_names |= space->items[to]->binding.module != NULL;
+		end_mapping(space->items[to], new->start_ns);
+	}
 	if (from < to && space->items[from]->address < new->address) {
 		models[count] = *space->items[from];
 		models[count++].last = new->address - 1;
@@ -118,7 +122,8 @@ static int cover(struct machine *machine, struct addresses *addresses, const str
 		if (!pieces[i])
 			return -1;
 	}
-	addresses->generation = ++machine->last_generation;
+	if (changes_names)
+		addresses->generation = ++machine->last_generation;
 	return space_replace(space, from, to, pieces, count) ? 0 : prec_fail_memory(err);
 }
 

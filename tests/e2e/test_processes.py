@@ -154,6 +154,20 @@ def test_overlapping_mappings_keep_both_sides():
         (work, 16, 0, 3, None, 1), (rest, 0x500000 - rest, rest - 0x400000, 3, None, 0)]
 
 
+def test_anonymous_data_changes_only_the_names_that_it_covers():
+    app, data = program(), recording()
+    heap = dict(path="[heap]", prot=3, misc=craft.USER | 0x2000)
+    app.start(data, 1, 7)
+    for time, (address, size) in enumerate([(0x900000, 0x1000), (0x900000, 0x2000),
+                                            (app.address["work"], 16)], 1):
+        data.mmap(10 * time, 7, address, size, **heap)
+        app.sample(data, 10 * time + 1, 7, "work")
+    app.map(data, 40, 7)
+    app.sample(data, 41, 7, "work")
+    assert convert(data.write()).column("SELECT function FROM samples") \
+        == ["work", "work", None, "work"]
+
+
 def test_high_addresses_are_integers_and_the_documented_join_finds_them():
     addresses = [2**63 - 1, 2**63, 2**64 - 1]
     data = PerfData()
