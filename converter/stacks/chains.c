@@ -53,19 +53,27 @@ static bool has_stack_copy(const struct prec_sample *sample)
 	       (sample->fields & PERF_SAMPLE_STACK_USER);
 }
 
+/* A search among one process's mappings. A caller is mostly in the same one as its callee. */
+struct user_search {
+	const struct process *process;
+	const struct mapping *last;
+};
+
 static struct sym_binding find_user_binding(void *context, uint64_t address)
 {
-	const struct process *process = context;
-	const struct mapping *mapping =
-		process ? space_find(process->addresses.space, address) : NULL;
+	struct user_search *search = context;
 
-	return mapping ? mapping->binding : (struct sym_binding){ 0 };
+	if (search->process &&
+	    (!search->last || address < search->last->address || address > search->last->last))
+		search->last = space_find(search->process->addresses.space, address);
+	return search->last ? search->last->binding : (struct sym_binding){ 0 };
 }
 
 /* A function that has a uretprobe returns to the first byte of a page that the kernel maps. */
 static bool is_probe_return(const struct process *process, uint64_t address)
 {
-	const struct sym_module *module = find_user_binding((void *)process, address).module;
+	const struct sym_module *module =
+		find_user_binding(&(struct user_search){ .process = process }, address).module;
 
 	return module && !strcmp(module->name, "[uprobes]");
 }
@@ -84,7 +92,7 @@ static int unwind(struct chains *chains, const struct chain_input *input, struct
 		.stack_size = sample->stack.used.size,
 		.time_ns = input->record->time,
 		.find = find_user_binding,
-		.context = (void *)input->process,
+		.context = &(struct user_search){ .process = input->process },
 	};
 
 	for (size_t i = 0; request.abi && i < sample->regs_user.values.count && i < 64; i++)
@@ -270,6 +278,8 @@ static int list_frames(struct chains *chains, const struct chain_input *input, s
 					      !input->event->attr.exclude_callchain_user };
 
 	chains->frame_count = 0;
+	resolver_expect(chains->resolver, input->process, chains->sites + first,
+			chains->site_count - first);
 	for (size_t i = first; i < chains->site_count; i++) {
 		const struct resolved *resolved =
 			resolver_find(chains->resolver, input->process, chains->sites[i],

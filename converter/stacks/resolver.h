@@ -43,6 +43,34 @@ struct resolver {
 int resolver_fill(struct resolver *resolver, const struct process *process, struct site site,
 		  uint64_t time_ns, struct resolver_entry *entry, struct prec_error *err);
 
+/* Where the cache would have @site, and under what tag. That is never 0, which marks an empty
+ * entry. */
+static inline struct resolver_entry *resolver_home(struct resolver *resolver,
+						   const struct process *process, struct site site,
+						   uint64_t *tag)
+{
+	uint64_t generation = site.space == SPACE_KERNEL ? resolver->machine->kernel.generation
+			      : process			 ? process->addresses.generation
+							 : 0;
+
+	*tag = generation << 3 | (site.space + 1) << 1 | site.is_return;
+	uint64_t hash = (site.address + (*tag << 20)) * 0x9e3779b97f4a7c15;
+
+	return &resolver->cache[(hash >> 40) % RESOLVER_CACHE_ENTRIES];
+}
+
+/* Let the cache misses of @count sites overlap. */
+__attribute__((always_inline)) static inline void resolver_expect(struct resolver *resolver,
+								  const struct process *process,
+								  const struct site *sites,
+								  size_t count)
+{
+	uint64_t tag;
+
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(resolver_home(resolver, process, sites[i], &tag));
+}
+
 /*
  * What is at @site in @process, which owns its space or is NULL. The result is valid until the
  * next call; NULL on failure.
@@ -51,13 +79,8 @@ static inline const struct resolved *resolver_find(struct resolver *resolver,
 						   const struct process *process, struct site site,
 						   uint64_t time_ns, struct prec_error *err)
 {
-	uint64_t generation = site.space == SPACE_KERNEL ? resolver->machine->kernel.generation
-			      : process			 ? process->addresses.generation
-							 : 0;
-	/* Never 0, which marks an empty entry. */
-	uint64_t tag = generation << 3 | (site.space + 1) << 1 | site.is_return;
-	uint64_t hash = (site.address + (tag << 20)) * 0x9e3779b97f4a7c15;
-	struct resolver_entry *entry = &resolver->cache[(hash >> 40) % RESOLVER_CACHE_ENTRIES];
+	uint64_t tag;
+	struct resolver_entry *entry = resolver_home(resolver, process, site, &tag);
 
 	if (entry->address != site.address || entry->tag != tag) {
 		if (resolver_fill(resolver, process, site, time_ns, entry, err))

@@ -23,7 +23,7 @@ void pool_free(struct pool *pool)
 		free(pool->blocks);
 		pool->blocks = next;
 	}
-	prec_intern_free(&pool->texts);
+	prec_intern_free(&pool->shared);
 }
 
 void pool_fail(struct pool *pool, const struct prec_error *err)
@@ -82,14 +82,16 @@ void *pool_copy(struct pool *pool, const void *data, size_t size)
 	return copy;
 }
 
+const void *pool_share(struct pool *pool, const void *data, size_t size)
+{
+	int64_t number = prec_intern_add(&pool->shared, data, size);
+
+	return pool_check(pool, number >= 0) ? pool->shared.items[number].data : NULL;
+}
+
 const char *pool_text(struct pool *pool, const char *text)
 {
-	if (!text)
-		return NULL;
-	const char *shared = prec_intern_text(&pool->texts, text);
-
-	pool_check(pool, shared);
-	return shared;
+	return text ? pool_share(pool, text, strlen(text)) : NULL;
 }
 
 const char *pool_printf(struct pool *pool, const char *format, ...)

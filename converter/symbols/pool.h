@@ -14,7 +14,7 @@ struct pool_block;
 struct pool {
 	struct pool_block *blocks;
 	size_t used; /* Of the first block. */
-	struct prec_intern texts;
+	struct prec_intern shared;
 	bool failed;
 	struct prec_error error;
 };
@@ -49,6 +49,9 @@ void pool_check_errno(struct pool *pool);
 /* Zeroed. These and the texts below are NULL on failure. */
 void *pool_alloc(struct pool *pool, size_t size);
 void *pool_copy(struct pool *pool, const void *data, size_t size);
+
+/* A copy that all equal bytes share. */
+const void *pool_share(struct pool *pool, const void *data, size_t size);
 
 /* Equal texts are the same pointer. NULL stays NULL. */
 const char *pool_text(struct pool *pool, const char *text);

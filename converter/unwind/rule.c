@@ -31,17 +31,17 @@ const struct saved_register *rule_slot_of(const struct rule *rule, unsigned numb
 	return NULL;
 }
 
-static struct rule *keep(struct pool *pool, const struct rule *head,
-			 const struct saved_register *saved, size_t count)
+/* Most addresses have one of a few hundred rules, which stay in the CPU's cache if shared. */
+static const struct rule *keep(struct pool *pool, const struct rule *head,
+			       const struct saved_register *saved, size_t count)
 {
-	struct rule *rule = pool_alloc(pool, sizeof(*rule) + count * sizeof(*saved));
+	uint8_t bytes[sizeof(*head) + UNWIND_REGISTERS * sizeof(*saved)];
+	struct rule counted = *head;
 
-	if (!rule)
-		return NULL;
-	*rule = *head;
-	rule->saved_count = count;
-	memcpy(rule->saved, saved, count * sizeof(*saved));
-	return rule;
+	counted.saved_count = count;
+	memcpy(bytes, &counted, sizeof(counted));
+	memcpy(bytes + sizeof(counted), saved, count * sizeof(*saved));
+	return pool_share(pool, bytes, sizeof(counted) + count * sizeof(*saved));
 }
 
 static struct expression keep_expression(struct pool *pool, const Dwarf_Op *ops, size_t count)
@@ -102,7 +102,7 @@ static const struct rule *from_cfi(struct pool *pool, Dwarf_Frame *frame,
 }
 
 /* Nothing has been pushed since the call. */
-static struct rule *at_function_entry(struct pool *pool, const struct unwind_target *target)
+static const struct rule *at_function_entry(struct pool *pool, const struct unwind_target *target)
 {
 	struct rule head = {
 		.kind = RULE_CFI,
@@ -202,11 +202,14 @@ static const struct rule *after_clone(struct module *module, uint64_t address,
 		return NULL;
 	if (!ranges_find(&module->binary->frames, address - size))
 		return NULL;
-	struct rule *rule = at_function_entry(&module->store->pool, target);
+	const struct rule *entry = at_function_entry(&module->store->pool, target);
 
-	if (rule)
-		rule->after_clone = true;
-	return rule;
+	if (!entry)
+		return NULL;
+	struct rule head = *entry;
+
+	head.after_clone = true;
+	return keep(&module->store->pool, &head, entry->saved, entry->saved_count);
 }
 
 /* V8 has its interpreter and built-ins generated when it is built, like the code that it jits. */

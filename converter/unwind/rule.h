@@ -16,12 +16,13 @@ enum rule_kind {
 
 /* Where the caller's value of a register is. */
 struct saved_register {
-	uint8_t number;
-	bool is_value;	/* The expression gives the value itself, not its address. */
-	int64_t offset; /* Without an expression: its address, from the CFA. */
+	uint32_t number;
+	uint32_t is_value; /* The expression gives the value itself, not its address. */
+	int64_t offset;	   /* Without an expression: its address, from the CFA. */
 	struct expression expression;
 };
 
+/* It has no padding, so that equal rules have equal bytes. */
 struct rule {
 	uint8_t kind;
 	bool is_signal;	  /* The next frame was interrupted, rather than making a call. */
@@ -29,7 +30,7 @@ struct rule {
 	uint8_t return_column;
 
 	/* The CFA is the caller's stack pointer: this register plus an offset, or an expression. */
-	uint8_t cfa_register;
+	uint32_t cfa_register;
 	int64_t cfa_offset;
 	struct expression cfa_expression;
 

@@ -6,7 +6,7 @@
 #include "converter/unwind/step.h"
 #include "libformat/base/map.h"
 
-#define PREFETCHED_BYTES 4096
+#define PREFETCHED_BYTES 2048
 #define CACHE_LINE_BYTES 64
 #define CACHED_RULES 16384
 
