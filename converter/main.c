@@ -32,6 +32,20 @@ static void explain_crash(int number)
 	remove_files_and_die(number);
 }
 
+/* Binaries, and recordings with copies of stacks, are read through mappings. */
+static void explain_bus_error(int number)
+{
+	static const char message[] =
+		"perf2sql: a recording or a binary shrank, or its disk failed, while it was being "
+		"read; convert again when nothing writes to it\n";
+
+	if (write(STDERR_FILENO, message, sizeof(message) - 1) > 0) {
+		database_remove_temporary_files();
+		_exit(EXIT_FAILURE);
+	}
+	remove_files_and_die(number);
+}
+
 static void handle_signals(void)
 {
 	static const int fatal[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
@@ -46,6 +60,8 @@ static void handle_signals(void)
 	action.sa_handler = explain_crash;
 	sigaction(SIGSEGV, &action, NULL);
 	sigaction(SIGABRT, &action, NULL);
+	/* Two threads can meet it at once. */
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = explain_bus_error }, NULL);
 	/* The write then fails, which is reported. */
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);

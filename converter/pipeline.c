@@ -318,6 +318,7 @@ int pipeline_add_input(struct pipeline *pipeline, const char *path, struct prec_
 
 	if (prec_reader_open(path, &options, &reader, err))
 		return -1;
+	prec_reader_map_input(reader);
 	do
 		result = add_recording(pipeline, reader, path, &seen, err)
 				 ? -1

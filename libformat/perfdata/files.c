@@ -154,8 +154,8 @@ int prec_pd_mapping(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	struct prec_record parsed;
 	const struct prec_sideband *map = &parsed.sideband;
 
-	if (prec_record_parse(s->events, record->bytes.data, &parsed) != PREC_PARSED ||
-	    parsed.misc & PERF_RECORD_MISC_MMAP_DATA)
+	if (record->header.misc & PERF_RECORD_MISC_MMAP_DATA ||
+	    prec_record_parse(s->events, record->bytes.data, &parsed) != PREC_PARSED)
 		return prec_pd_keep(s, input, record);
 	struct prec_pd_file *file = prec_pd_file(s, map->name, strlen(map->name));
 

@@ -281,7 +281,8 @@ static int take_large_sample(struct stream *st, struct prec_header header)
 	if (!start || hash_up_to(st, st->position + SAMPLE_HEAD_BYTES))
 		return -1;
 	st->position += header.size;
-	st->read_size = SAMPLE_HEAD_BYTES;
+	/* A few small records may come before the next head. */
+	st->read_size = 2 * SAMPLE_HEAD_BYTES;
 	if (st->input->hashed < st->position)
 		st->input->hashed = st->position;
 	return prec_pd_record(s, st->input, &record);

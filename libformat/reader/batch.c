@@ -9,7 +9,7 @@ void prec_batch_destroy(struct prec_batch *batch)
 {
 	if (!batch)
 		return;
-	prec_buf_free(&batch->records);
+	prec_buf_free(&batch->buffer);
 	free(batch->entries);
 	free(batch);
 }
@@ -41,6 +41,26 @@ static int read_records(const struct prec_recording *recording, const struct pre
 					     plain, chunk->decoded_size, err);
 	prec_buf_free(&columns);
 	return result;
+}
+
+static int fetch_records(struct prec_batch *batch, const struct prec_recording *recording,
+			 const struct prec_chunk *chunk, struct prec_error *err)
+{
+	const struct prec_view *view = &recording->view;
+	const struct prec_extent *extent = &chunk->extent;
+
+	batch->in_view = chunk->encoding == PREC_ENCODING_BARE && extent->fd == view->fd &&
+			 extent->offset + extent->stored_size <= view->file.size;
+	if (batch->in_view) {
+		batch->records = (struct prec_bytes){ view->file.data + extent->offset,
+						      extent->stored_size };
+		return 0;
+	}
+	batch->buffer.size = 0;
+	if (read_records(recording, chunk, &batch->buffer, err))
+		return -1;
+	batch->records = (struct prec_bytes){ batch->buffer.data, batch->buffer.size };
+	return 0;
 }
 
 /* Add an entry for each record of @run. One with no time gets its predecessor's, for now. */
@@ -160,8 +180,8 @@ int prec_batch_load(struct prec_batch *batch, const struct prec_recording *recor
 {
 	const struct prec_chunk *chunk = &recording->chunks[number];
 
-	batch->records.size = batch->count = batch->next = 0;
-	if (read_records(recording, chunk, &batch->records, err) ||
+	batch->count = batch->next = 0;
+	if (fetch_records(batch, recording, chunk, err) ||
 	    index_records(batch, recording, number, err))
 		return -1;
 	settle_times(batch, chunk);

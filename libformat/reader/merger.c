@@ -8,6 +8,9 @@
 enum {
 	DEFAULT_BUDGET = 64 << 20,
 	PIECE_BYTES = 64 << 10,
+	LOOK_AHEAD = 2,
+	PREFETCHED_BYTES = 1024,
+	CACHE_LINE_BYTES = 64,
 };
 
 int prec_merger_init(struct prec_merger *merger, struct prec_recording *recording,
@@ -60,9 +63,10 @@ static int add_piece(struct prec_merger *merger, size_t number, struct prec_erro
 
 	if (!batch)
 		return prec_fail_memory(err);
-	bool failed = prec_extent_read(merger->recording, &piece->records, &batch->records, err) ||
+	bool failed = prec_extent_read(merger->recording, &piece->records, &batch->buffer, err) ||
 		      prec_extent_read(merger->recording, &piece->entries, &entries, err);
 
+	batch->records = (struct prec_bytes){ batch->buffer.data, batch->buffer.size };
 	batch->entries = (void *)entries.data;
 	batch->count = entries.size / sizeof(*batch->entries);
 	batch->spilled = true;
@@ -207,6 +211,24 @@ static int add_next_chunk(struct prec_merger *merger, struct prec_error *err)
 				   chunk->extent.offset, why.cause);
 }
 
+/*
+ * No copy has brought a view's records into a cache. So fetch the start of one that comes soon, and
+ * its end, where a sample says how much of its stack is there. GCC drops a call that only does
+ * this.
+ */
+__attribute__((always_inline)) static inline void prefetch(const struct prec_batch *batch)
+{
+	if (!batch->in_view || batch->next + LOOK_AHEAD + 1 >= batch->count)
+		return;
+	const struct prec_batch_entry *entry = &batch->entries[batch->next + LOOK_AHEAD];
+	size_t start = entry[0].offset, end = entry[1].offset;
+
+	for (size_t at = start; at < end && at < start + PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch(batch->records.data + at, 0, 2);
+	if (start + CACHE_LINE_BYTES < end)
+		__builtin_prefetch(batch->records.data + end - CACHE_LINE_BYTES / 4, 0, 2);
+}
+
 int prec_merger_next(struct prec_merger *merger, const uint8_t **record,
 		     struct prec_batch_entry *entry, struct prec_error *err)
 {
@@ -220,6 +242,7 @@ int prec_merger_next(struct prec_merger *merger, const uint8_t **record,
 			return -1;
 	if (!batches->count)
 		return 0;
+	prefetch(batches->items[0].value);
 	*record = take(merger, batches, entry);
 	return 1;
 }

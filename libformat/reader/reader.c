@@ -245,6 +245,18 @@ void prec_reader_keep_unparsed(struct prec_reader *reader)
 	reader->keep_unparsed = true;
 }
 
+void prec_reader_map_input(struct prec_reader *reader)
+{
+	struct prec_recording *recording = reader->recording;
+	const struct prec_events *events = &recording->defs.events;
+	bool copies_stacks = false;
+
+	for (size_t i = 0; i < events->count; i++)
+		copies_stacks |= (events->items[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+	if (copies_stacks && reader->input.is_perf_data)
+		prec_view_open(&recording->view, reader->input.fd, reader->input.size);
+}
+
 enum prec_parse_result prec_reader_parse_result(const struct prec_reader *reader)
 {
 	return reader->parse_result;

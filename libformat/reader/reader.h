@@ -14,6 +14,12 @@ struct prec_recording *prec_reader_recording(const struct prec_reader *reader);
 /* Also yield records that cannot be parsed, for a copy or a dump. Call before the first record. */
 void prec_reader_keep_unparsed(struct prec_reader *reader);
 
+/*
+ * Read a perf.data that has copies of stacks through a mapping. Call before the first record. The
+ * caller has to expect SIGBUS, which comes if the file shrinks or its disk fails.
+ */
+void prec_reader_map_input(struct prec_reader *reader);
+
 typedef int prec_previewer(void *context, const struct prec_record *record, struct prec_error *err);
 
 /*

@@ -27,6 +27,7 @@ void prec_recording_destroy(struct prec_recording *recording)
 {
 	if (!recording)
 		return;
+	prec_view_close(&recording->view);
 	for (size_t i = 0; i < recording->file_count; i++)
 		close(recording->files[i]);
 	if (recording->spool >= 0)

@@ -7,6 +7,7 @@
 #include "libformat/container/attachment.h"
 #include "libformat/container/block.h"
 #include "libformat/container/definitions.h"
+#include "libformat/reader/view.h"
 
 /* Bytes in one of the recording's files. */
 struct prec_extent {
@@ -71,6 +72,7 @@ struct prec_recording {
 	size_t attachment_count, attachment_capacity;
 	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */
 
+	struct prec_view view;
 	int *files;
 	size_t file_count, file_capacity;
 	int spool; /* -1 until it is needed. */

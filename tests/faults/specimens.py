@@ -105,6 +105,21 @@ def fields(**options):
     return data
 
 
+def copies(samples, size=32768):
+    """Two rings' samples, stored a round apart, in `hot` and in `main` by turns."""
+    data = PerfData()
+    data.event("cycles", craft.CALLCHAIN | craft.REGS_USER | craft.STACK_USER,
+               sample_regs_user=X86_REGISTERS, sample_stack_user=size)
+    start(data)
+    hot, caller = app().chain("hot", "main")
+    for first in range(0, samples, 100):
+        for cpu, ip in enumerate((hot, app().address["main"])):
+            for i in range(first + cpu, first + 100, 2):
+                data.sample(10 + i, PID, ip, cpu=cpu, regs_user=[0x7010, 0x7000, ip],
+                            stack=data.words([0 if cpu else caller]).ljust(size, b"\0"))
+    return data
+
+
 def tracing(**options):
     """Scheduling, system calls, and a tracepoint with each kind of field."""
     data = PerfData(**options)

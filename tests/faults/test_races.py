@@ -44,6 +44,10 @@ def test_unwinding():
     assert convert("perf.rec").value("SELECT count(*) FROM calls WHERE caller = 'main'")
 
 
+def test_a_mapped_recording():
+    assert convert(specimens.copies(2000).write()).value("SELECT count(*) FROM samples") == 2000
+
+
 def test_damage(many_blocks):
     middle = len(many_blocks) // 2
     Path("in").write_bytes(many_blocks[:middle] + many_blocks[middle + 1:])

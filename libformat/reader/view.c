@@ -1,0 +1,59 @@
+#include "libformat/reader/view.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+	RELEASE_BYTES = 16 << 20
+};
+
+void prec_view_open(struct prec_view *view, int fd, uint64_t size)
+{
+	struct rlimit limit;
+
+	/* Where addresses are scarce, the mapping would take those that the heap needs. */
+	if (sizeof(size_t) < sizeof(size) || getrlimit(RLIMIT_AS, &limit) ||
+	    limit.rlim_cur != RLIM_INFINITY)
+		return;
+	void *start = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (start != MAP_FAILED)
+		*view = (struct prec_view){ fd, { start, size } };
+}
+
+void prec_view_close(struct prec_view *view)
+{
+	if (view->file.data)
+		munmap((void *)view->file.data, view->file.size);
+	*view = (struct prec_view){ 0 };
+}
+
+void prec_view_spend(struct prec_view_spent *spent, struct prec_bytes part)
+{
+	if (!spent->size || part.data < spent->from)
+		spent->from = part.data;
+	if (!spent->size || part.data + part.size > spent->to)
+		spent->to = part.data + part.size;
+	spent->size += part.size;
+}
+
+struct prec_view_spent prec_view_collect(struct prec_view_spent *spent)
+{
+	struct prec_view_spent collected = { 0 };
+
+	if (spent->size >= RELEASE_BYTES) {
+		collected = *spent;
+		spent->size = 0;
+	}
+	return collected;
+}
+
+void prec_view_release(struct prec_view_spent spent)
+{
+	if (!spent.size)
+		return;
+	const uint8_t *from = spent.from - (uintptr_t)spent.from % (size_t)sysconf(_SC_PAGESIZE);
+
+	madvise((void *)from, spent.to - from, MADV_DONTNEED);
+}
