@@ -8,7 +8,6 @@
  */
 #include "recorder/snapshot/kallsyms.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +19,7 @@
 
 enum {
 	PREAMBLE_BYTES = sizeof(PREAMBLE) - 1,
-	SHELF_BYTES = 1 << 10,
+	SHELF_BYTES = 512,
 	KERNEL_LINES_AT_ONCE = 512,
 	/* A module's last function is only known to reach the end of its page. */
 	LEAST_PAGE_BYTES = 4096,
@@ -32,12 +31,14 @@ enum {
 struct line {
 	uint64_t address;
 	uint32_t name; /* Its offset in the loader's `names`. */
+	uint16_t length;
 	char type;
 };
 
 struct loader {
 	struct kallsyms *table;
-	char module[LINE_BYTES]; /* The tag of the lines being gathered, or "". */
+	char module[LINE_BYTES]; /* The tag of the lines being gathered. */
+	size_t module_length;
 	struct line *lines;
 	size_t line_count, line_capacity;
 	bool unsorted;
@@ -66,27 +67,32 @@ static bool open_shelf(struct loader *l, uint64_t start)
 	return true;
 }
 
-static bool shelve(struct loader *l, uint64_t start, uint64_t size, const char *name)
+static bool shelve(struct loader *l, uint64_t start, uint64_t size, const char *name, size_t length)
 {
 	struct prec_buf *symbols = &l->table->symbols;
-	bool is_preamble = strncmp(name, PREAMBLE, PREAMBLE_BYTES) == 0;
+	bool is_preamble = length >= PREAMBLE_BYTES && memcmp(name, PREAMBLE, PREAMBLE_BYTES) == 0;
 	size_t shared = 0;
 
 	if ((!l->shelf || l->shelf->size >= SHELF_BYTES || start < l->shelf->end) &&
 	    !open_shelf(l, start))
 		return false;
-	if (is_preamble)
+	if (is_preamble) {
 		name += PREAMBLE_BYTES;
-	while (name[shared] && name[shared] == l->last_name[shared])
+		length -= PREAMBLE_BYTES;
+	}
+	if (!is_preamble && memcmp(name, l->last_name, length) == 0)
+		shared = length;
+	while (shared < length && name[shared] == l->last_name[shared])
 		shared++;
-	size_t rest = strlen(name + shared);
+	size_t rest = length - shared;
 
 	memcpy(l->last_name + shared, name + shared, rest + 1);
 	prec_buf_varint(symbols, start - l->shelf->end);
 	prec_buf_varint(symbols, size);
 	prec_buf_varint(symbols, shared << 1 | is_preamble);
 	prec_buf_put(symbols, name + shared, rest);
-	prec_buf_put(symbols, l->module, strlen(l->module) + 1);
+	prec_buf_put(symbols, l->module, l->module_length);
+	prec_buf_u8(symbols, 0);
 	l->shelf->end = start + size;
 	l->shelf->size = symbols->size - l->shelf->offset;
 	return !symbols->failed;
@@ -99,7 +105,7 @@ static const char *name_of(const struct loader *l, const struct line *line)
 
 static bool is_code(const struct line *line)
 {
-	return tolower(line->type) == 't' || tolower(line->type) == 'w';
+	return line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
 }
 
 /* Padding before a function, Arm's markers, and the ends of sections only bound their neighbours.
@@ -110,8 +116,11 @@ static bool is_function(const struct loader *l, const struct line *line)
 
 	if (!is_code(line) || *name == '$')
 		return false;
-	return *name != '_' || (!prec_starts_with(name, "__pfx_") && strcmp(name, "_etext") != 0 &&
-				strcmp(name, "_einittext") != 0);
+	if (name[0] != '_')
+		return true;
+	if (name[1] == '_')
+		return name[2] != 'p' || !prec_starts_with(name, "__pfx_");
+	return strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0;
 }
 
 /* Among names for one address: not weak, then global, then the plainest, then the longest. */
@@ -124,14 +133,14 @@ static bool is_better(const struct loader *l, const struct line *a, const struct
 		return strchr(ranks, a->type) < strchr(ranks, b->type);
 	if (strspn(first, "_") != strspn(second, "_"))
 		return strspn(first, "_") < strspn(second, "_");
-	return strlen(first) > strlen(second);
+	return a->length > b->length;
 }
 
 static uint64_t size_of(const struct loader *l, const struct line *line, const struct line *next)
 {
 	uint64_t distance = next ? next->address - line->address : UINT64_MAX;
 
-	if (next && (!*l->module || (is_code(next) && distance <= MAX_MODULE_FUNCTION_BYTES)))
+	if (next && (!l->module_length || (is_code(next) && distance <= MAX_MODULE_FUNCTION_BYTES)))
 		return distance;
 	return MIN(distance, LEAST_PAGE_BYTES - line->address % LEAST_PAGE_BYTES);
 }
@@ -161,7 +170,7 @@ static bool shelve_lines(struct loader *l, const struct line *following)
 				best = next;
 		if (best &&
 		    !shelve(l, best->address, size_of(l, best, next < end ? next : following),
-			    name_of(l, best)))
+			    name_of(l, best), best->length))
 			return false;
 	}
 	l->line_count = l->names.size = 0;
@@ -169,11 +178,27 @@ static bool shelve_lines(struct loader *l, const struct line *following)
 	return true;
 }
 
+/* The kernel prints lower case. strtoull() would take a fifth of the time for the whole list. */
+static char *take_address(char *text, uint64_t *ret)
+{
+	static const uint8_t one_more[256] = {
+		['0'] = 1,  ['1'] = 2,	['2'] = 3,  ['3'] = 4,	['4'] = 5,  ['5'] = 6,
+		['6'] = 7,  ['7'] = 8,	['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12,
+		['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16,
+	};
+	uint64_t address = 0;
+
+	for (; one_more[(uint8_t)*text]; text++)
+		address = address << 4 | (one_more[(uint8_t)*text] - 1u);
+	*ret = address;
+	return text;
+}
+
 /* "ADDRESS TYPE NAME", and perhaps "\t[MODULE]". */
 static bool take_line(struct loader *l, char *text)
 {
-	char *rest;
-	struct line line = { .address = strtoull(text, &rest, 16) };
+	struct line line;
+	char *rest = take_address(text, &line.address);
 
 	if (!line.address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
 		return true;
@@ -181,24 +206,28 @@ static bool take_line(struct loader *l, char *text)
 	char *name = rest + 3, *module = name + strcspn(name, "\t\n");
 	uint64_t last = l->line_count ? l->lines[l->line_count - 1].address : 0;
 
-	*strchrnul(module, '\n') = '\0';
-	if (strcmp(module, l->module) != 0) {
+	size_t module_length = *module == '\t' ? strcspn(module, "\n") : 0;
+
+	if (module_length != l->module_length ||
+	    (module_length && memcmp(module, l->module, module_length) != 0)) {
 		if (l->line_count && !shelve_lines(l, NULL))
 			return false;
 		l->shelf = NULL;
-		memcpy(l->module, module, strlen(module) + 1);
+		memcpy(l->module, module, module_length);
+		l->module_length = module_length;
 	} else if (line.address < last) {
 		l->unsorted = true;
-	} else if (!*module && !l->unsorted && l->line_count >= KERNEL_LINES_AT_ONCE &&
+	} else if (!module_length && !l->unsorted && l->line_count >= KERNEL_LINES_AT_ONCE &&
 		   line.address > last && !shelve_lines(l, &line)) {
 		return false;
 	}
 	if (!prec_grow(l->lines, l->line_capacity, l->line_count + 1))
 		return false;
 	line.name = (uint32_t)l->names.size;
+	line.length = (uint16_t)(module - name);
 	l->lines[l->line_count++] = line;
-	*module = '\0';
-	prec_buf_put(&l->names, name, module - name + 1);
+	prec_buf_put(&l->names, name, line.length);
+	prec_buf_u8(&l->names, 0);
 	return true;
 }
 
@@ -258,7 +287,8 @@ static int search_shelf(const struct search *search, const struct kallsyms_shelf
 	struct prec_cursor c =
 		prec_cursor_over(search->table->symbols.data + shelf->offset, shelf->size, false);
 
-	while (next < search->count && prec_cursor_left(&c)) {
+	while (next < search->count && search->addresses[next] < shelf->end &&
+	       prec_cursor_left(&c)) {
 		symbol.start += symbol.size + prec_cursor_varint(&c);
 		symbol.size = prec_cursor_varint(&c);
 		size_t code = prec_cursor_varint(&c), kept = PREAMBLE_BYTES + (code >> 1);
