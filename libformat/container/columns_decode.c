@@ -75,7 +75,7 @@ static uint64_t get_spread(struct decoder *d, size_t first_column, size_t count)
 static uint64_t renew(struct recent *recent, size_t position, uint64_t low)
 {
 	uint64_t mask = (1ull << recent->low_bits) - 1;
-	uint64_t address = (recent->addresses[position] & ~mask) | (low & mask);
+	uint64_t address = (recent_at(recent, position) & ~mask) | (low & mask);
 
 	prec_recent_renew(recent, position, address);
 	return address;
@@ -87,7 +87,7 @@ static uint64_t get_near(struct decoder *d, struct group *group, size_t position
 		d->malformed = true;
 		return 0;
 	}
-	uint64_t old = group->areas.addresses[position];
+	uint64_t old = recent_at(&group->areas, position);
 	uint64_t high = get_byte(d, group, GROUP_NEAR_HIGH);
 	int8_t low = (int8_t)get_byte(d, group, near_low_column(old));
 
@@ -106,7 +106,7 @@ static uint64_t get_far(struct decoder *d, struct group *group)
 		uint64_t offset = get_spread(d, group->first_column + GROUP_FAR, REGION_BYTES);
 
 		address =
-			renew(regions, code - 1, area_start(regions->addresses[code - 1]) + offset);
+			renew(regions, code - 1, area_start(recent_at(regions, code - 1)) + offset);
 	} else {
 		address = get_spread(d, COLUMN_NEW_ADDRESSES, 8);
 		prec_recent_insert(regions, NEW_REGION_POSITION, address);
@@ -129,7 +129,7 @@ static inline uint32_t ranked_follower(struct decoder *d, uint32_t context, enum
 {
 	struct follower_list *list = &d->model.words[context].followers[role];
 
-	if (rank < list->length)
+	if (rank < list_length(list))
 		return prec_model_use_follower(&d->model, list, rank);
 	d->malformed = true;
 	return 0;

@@ -48,7 +48,7 @@ void prec_encoder_reset(struct prec_encoder *encoder)
 	prec_map_clear(&encoder->layout_numbers);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		encoder->columns[i].size = 0;
-	encoder->unmeasured = 0;
+	encoder->simple_layout = encoder->unmeasured = 0;
 	encoder->full = false;
 }
 
@@ -154,6 +154,14 @@ static bool put_run_of_bytes(struct prec_encoder *e, struct layout_field *field,
 	return put_change(e, column, bytes.size, &field->previous);
 }
 
+/* End a sample. @ip_bit is 0 unless it has an ip that its chain does not begin with. */
+static inline void put_mask(struct prec_encoder *e, uint64_t mask, uint64_t ip_bit, uint64_t ip)
+{
+	if (ip_bit)
+		prec_put_follower(e, 0, ROLE_LEAF, ip);
+	put(e, COLUMN_MASKS, mask | ip_bit);
+}
+
 static void put_fields(struct prec_encoder *e, struct layout *layout, uint16_t misc,
 		       const struct prec_sample *sample, const struct prec_sample_layout *spans,
 		       unsigned sp_register)
@@ -179,7 +187,7 @@ static void put_fields(struct prec_encoder *e, struct layout *layout, uint16_t m
 			ip_bit = field->bit;
 			break;
 		case CODEC_CHAIN:
-			changed = prec_put_chain(e, field, column, sample->callchain, &leaf);
+			changed = prec_put_chain(e, field, column, &sample->callchain, &leaf);
 			break;
 		case CODEC_COUNTERS:
 		case CODEC_REGISTERS:
@@ -194,11 +202,7 @@ static void put_fields(struct prec_encoder *e, struct layout *layout, uint16_t m
 		}
 		mask |= changed ? field->bit : 0;
 	}
-	if (ip_bit && sample->ip != leaf) {
-		mask |= ip_bit;
-		prec_put_follower(e, 0, ROLE_LEAF, sample->ip);
-	}
-	put(e, COLUMN_MASKS, mask);
+	put_mask(e, mask, sample->ip != leaf ? ip_bit : 0, sample->ip);
 }
 
 static enum codec codec_of(uint32_t field)
@@ -255,6 +259,59 @@ static struct layout *put_new_layout(struct prec_encoder *e, uint64_t key, uint3
 	return layout;
 }
 
+/* Whether a sample has only single words, and after them perhaps a chain. */
+static bool is_simple(const struct prec_attr *attr)
+{
+	const uint64_t words = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			       PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+			       PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+
+	return attr->sample_type && !(attr->sample_type & ~(words | PERF_SAMPLE_CALLCHAIN));
+}
+
+/*
+ * The commonest samples need no parsing: this puts what put_fields() would. False, with nothing
+ * put, if the sample does not fit the layout.
+ */
+static bool put_simple_sample(struct prec_encoder *e, const uint8_t *record, size_t number)
+{
+	struct prec_header header = prec_header_load(record, false);
+	struct layout *layout = &e->model.layouts[number];
+	struct layout_field *last = &layout->fields[layout->count - 1];
+	const uint8_t *at = record + PREC_HEADER_BYTES;
+	size_t fixed = PREC_HEADER_BYTES + 8 * layout->count;
+	bool has_chain = last->codec == CODEC_CHAIN;
+
+	if (header.size < fixed || header.size % 8)
+		return false;
+	struct prec_words chain = { .data = record + fixed, .count = (header.size - fixed) / 8 };
+
+	if (chain.count != (has_chain ? prec_load64(chain.data - 8, false) : 0))
+		return false;
+	put(e, COLUMN_KINDS, KIND_FIRST_LAYOUT + number);
+	uint64_t mask = put_change(e, COLUMN_MISC, header.misc, &layout->misc);
+	uint64_t ip = 0, leaf = 0, ip_bit = 0;
+	size_t column = layout->first_column;
+
+	for (struct layout_field *field = layout->fields; field < last + !has_chain;
+	     field++, column++, at += 8) {
+		uint64_t value = prec_load64(at, false);
+
+		if (field->codec == CODEC_WORD) {
+			mask |= put_change(e, column, value, &field->previous) ? field->bit : 0;
+		} else if (field->codec == CODEC_TIME) {
+			put_time(e, field, column, value);
+		} else {
+			ip = value;
+			ip_bit = field->bit;
+		}
+	}
+	if (has_chain && prec_put_chain(e, last, column, &chain, &leaf))
+		mask |= last->bit;
+	put_mask(e, mask, ip != leaf ? ip_bit : 0, ip);
+	return true;
+}
+
 /* False, with nothing put, if the sample does not fit its attr. */
 static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
 		       const struct prec_attr *attr, unsigned sp_register)
@@ -275,8 +332,13 @@ static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
 			codecs[i] = codec_of(spans.spans[i].bit);
 		layout = put_new_layout(e, owner, PERF_RECORD_SAMPLE, codecs, spans.count);
 	}
-	if (layout)
-		put_fields(e, layout, header.misc, &sample, &spans, sp_register);
+	if (!layout)
+		return true;
+	put_fields(e, layout, header.misc, &sample, &spans, sp_register);
+	if (is_simple(attr)) {
+		e->simple_owner = owner;
+		e->simple_layout = 1 + (layout - e->model.layouts);
+	}
 	return true;
 }
 
@@ -345,8 +407,11 @@ void prec_encoder_add(struct prec_encoder *encoder, const uint8_t *record, int o
 
 	if (encoder->model.failed)
 		return;
-	if (attr ? !put_sample(encoder, record, owner, attr, sp_register)
-		 : !put_sideband(encoder, record)) {
+	bool is_put = attr && encoder->simple_layout && owner == encoder->simple_owner &&
+		      put_simple_sample(encoder, record, encoder->simple_layout - 1);
+
+	if (!is_put && (attr ? !put_sample(encoder, record, owner, attr, sp_register)
+			     : !put_sideband(encoder, record))) {
 		put(encoder, COLUMN_KINDS, KIND_VERBATIM);
 		prec_buf_put(&encoder->columns[COLUMN_VERBATIM], record, header.size);
 	}

@@ -5,11 +5,17 @@ enum {
 	EXPECTED_WORDS = 4
 };
 
+/* The high half chooses a slot, and the low half is its tag. */
+static uint32_t hash_word(uint64_t value)
+{
+	return (value ^ value >> 32) * 0x9e3779b97f4a7c15 >> 32;
+}
+
 /* The dictionary's number for @value. *is_new says whether it was added just now. */
 static uint32_t number_word(struct prec_encoder *e, uint64_t value, bool *is_new)
 {
-	uint64_t hash = prec_mix(value);
-	uint16_t at = hash, tag = hash >> 16;
+	uint32_t hash = hash_word(value);
+	uint16_t at = hash >> 16, tag = hash;
 	struct word_slot *slot;
 
 	*is_new = false;
@@ -47,7 +53,7 @@ static void put_far(struct prec_encoder *e, struct group *group, uint64_t addres
 	if (position < regions->count) {
 		put_byte(e, group, GROUP_REGIONS, position + 1);
 		put_spread(e, group->first_column + GROUP_FAR, REGION_BYTES,
-			   address - area_start(regions->addresses[position]));
+			   address - area_start(recent_at(regions, position)));
 		prec_recent_renew(regions, position, address);
 	} else {
 		put_byte(e, group, GROUP_REGIONS, 0);
@@ -66,7 +72,7 @@ static void put_address(struct prec_encoder *e, struct group *group, uint64_t ad
 		put_far(e, group, address);
 		return;
 	}
-	uint64_t old = group->areas.addresses[position], difference = address - old;
+	uint64_t old = recent_at(&group->areas, position), difference = address - old;
 
 	put_byte(e, group, GROUP_CODES, FOLLOWER_FIRST_AREA + position);
 	/* The low byte is signed, so that a short step back has a high byte of 0 too. */
@@ -95,7 +101,7 @@ uint32_t prec_put_follower(struct prec_encoder *e, uint32_t context, enum role r
 	if (is_new) {
 		put_address(e, group, value);
 	} else {
-		for (size_t rank = 0; rank < list->length; rank++) {
+		for (size_t rank = 0; rank < list_length(list); rank++) {
 			if (prec_model_follower(&e->model, list, rank)->word == word) {
 				put_byte(e, group, GROUP_CODES, FOLLOWER_FIRST_RANK + rank);
 				return prec_model_use_follower(&e->model, list, rank);
@@ -122,7 +128,7 @@ static uint32_t put_callers(struct prec_encoder *e, const uint8_t *callers, size
 		uint64_t value = prec_load64(callers + 8 * count, false);
 		struct follower_list *list = &model->words[context].followers[ROLE_CALLER];
 
-		if (list->length && model->words[list->first.word].value == value) {
+		if (list_length(list) && model->words[list->first.word].value == value) {
 			context = prec_model_use_follower(model, list, 0);
 			*has_hits = true;
 			hits++;
@@ -140,20 +146,20 @@ static uint32_t put_callers(struct prec_encoder *e, const uint8_t *callers, size
 }
 
 bool prec_put_chain(struct prec_encoder *e, struct layout_field *field, size_t column,
-		    struct prec_words chain, uint64_t *leaf)
+		    const struct prec_words *chain, uint64_t *leaf)
 {
-	bool marked = chain.count && prec_is_context_marker(prec_word(chain, 0));
-	uint64_t marker = marked ? prec_word(chain, 0) : 0;
+	bool marked = chain->count && prec_is_context_marker(prec_word(*chain, 0));
+	uint64_t marker = marked ? prec_word(*chain, 0) : 0;
 	bool changed = marker != field->previous, has_hits = false;
-	size_t count = chain.count - marked;
+	size_t count = chain->count - marked;
 
 	if (changed)
 		put(e, COLUMN_MARKERS, -marker);
 	field->previous = marker;
 	if (count) {
-		const uint8_t *callers = chain.data + 8 * ((size_t)marked + 1);
+		const uint8_t *callers = chain->data + 8 * ((size_t)marked + 1);
 
-		*leaf = prec_word(chain, marked);
+		*leaf = prec_word(*chain, marked);
 		prec_put_follower(e, put_callers(e, callers, count - 1, &has_hits), ROLE_LEAF,
 				  *leaf);
 	}
@@ -183,8 +189,8 @@ void prec_encoder_expect(const struct prec_encoder *encoder, const uint8_t *reco
 	size_t size = prec_header_load(record, false).size;
 
 	for (size_t back = 8; back <= 8 * (size_t)EXPECTED_WORDS && back < size; back += 8) {
-		uint64_t hash = prec_mix(prec_load64(record + size - back, false));
+		uint32_t hash = hash_word(prec_load64(record + size - back, false));
 
-		__builtin_prefetch(&encoder->word_slots[hash % WORD_SLOTS]);
+		__builtin_prefetch(&encoder->word_slots[hash >> 16]);
 	}
 }

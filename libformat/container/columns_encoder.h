@@ -17,6 +17,9 @@ struct prec_encoder {
 	struct model model;
 	struct word_slot word_slots[WORD_SLOTS]; /* By a hash of the value. */
 	struct prec_map layout_numbers;		 /* By event, or by type and size. */
+	/* Of the last sample that had only words and a chain: its event, and 1 + its layout. */
+	int simple_owner;
+	size_t simple_layout;
 	struct prec_buf columns[COLUMN_COUNT];
 	size_t unmeasured; /* Bytes of records since the columns were last added up. */
 	bool full;
@@ -35,7 +38,7 @@ uint32_t prec_put_follower(struct prec_encoder *e, uint32_t context, enum role r
 
 /* Returns whether the leading marker changed, and sets *leaf if there is one. */
 bool prec_put_chain(struct prec_encoder *e, struct layout_field *field, size_t column,
-		    struct prec_words chain, uint64_t *leaf);
+		    const struct prec_words *chain, uint64_t *leaf);
 
 /* A register or a word of a stack, which takes the place of *old. */
 void prec_put_value(struct prec_encoder *e, size_t column, uint64_t value, uint64_t *old);

@@ -90,15 +90,15 @@ uint64_t *prec_model_image(struct model *model)
 /* A run has room for a power of two, and moves to the end of `others` when that is used up. */
 static bool make_room(struct model *model, struct follower_list *list)
 {
-	size_t count = list->length - 1, room = count ? 2 * count : 1;
+	size_t count = list_length(list) - 1, room = count ? 2 * count : 1;
 
 	if (count & (count - 1))
 		return true;
 	if (!prec_grow(model->others, model->other_capacity, model->other_count + room))
 		return false;
-	memcpy(&model->others[model->other_count], &model->others[list->start],
+	memcpy(&model->others[model->other_count], &model->others[list_start(list)],
 	       count * sizeof(*model->others));
-	list->start = model->other_count;
+	list->run = model->other_count << LIST_LENGTH_BITS | list_length(list);
 	model->other_count += room;
 	return true;
 }
@@ -107,36 +107,37 @@ void prec_model_add_follower(struct model *model, uint32_t context, enum role ro
 {
 	struct follower_list *list = &model->words[context].followers[role];
 
-	if (list->length && !make_room(model, list)) {
+	if (list_length(list) && !make_room(model, list)) {
 		model->failed = true;
 		return;
 	}
-	list->length += list->length < MAX_FOLLOWERS;
-	*prec_model_follower(model, list, list->length - 1) = (struct follower){ word, 1 };
+	list->run += list_length(list) < MAX_FOLLOWERS;
+	*prec_model_follower(model, list, list_length(list) - 1) = (struct follower){ word, 1 };
 }
 
-static uint8_t tag_of(const struct recent *recent, uint64_t address)
+static size_t hint_of(const struct recent *recent, uint64_t address)
 {
-	return prec_mix(address >> recent->low_bits);
+	return ((address >> recent->low_bits) * 0x9e3779b97f4a7c15 >> 48) % RECENT_HINTS;
 }
 
 size_t prec_recent_find(const struct recent *recent, uint64_t address)
 {
-	const uint8_t *end = recent->tags + recent->count, tag = tag_of(recent, address);
+	uint8_t slot = recent->hints[hint_of(recent, address)];
 
-	for (const uint8_t *at = recent->tags; (at = memchr(at, tag, end - at)); at++)
-		if (!((recent->addresses[at - recent->tags] ^ address) >> recent->low_bits))
-			return at - recent->tags;
-	return recent->count;
+	if (slot >= recent->count || (recent->addresses[slot] ^ address) >> recent->low_bits)
+		return recent->count;
+	return (const uint8_t *)memchr(recent->order, slot, recent->count) - recent->order;
 }
 
 /* Put @address at @to. Those from there on move back, over the one at @over. */
 static void push(struct recent *recent, size_t to, size_t over, uint64_t address)
 {
-	memmove(&recent->addresses[to + 1], &recent->addresses[to], (over - to) * sizeof(address));
-	memmove(&recent->tags[to + 1], &recent->tags[to], over - to);
-	recent->addresses[to] = address;
-	recent->tags[to] = tag_of(recent, address);
+	uint8_t slot = recent->order[over];
+
+	memmove(&recent->order[to + 1], &recent->order[to], over - to);
+	recent->order[to] = slot;
+	recent->addresses[slot] = address;
+	recent->hints[hint_of(recent, address)] = slot;
 }
 
 void prec_recent_renew(struct recent *recent, size_t position, uint64_t address)
@@ -146,6 +147,9 @@ void prec_recent_renew(struct recent *recent, size_t position, uint64_t address)
 
 void prec_recent_insert(struct recent *recent, size_t position, uint64_t address)
 {
-	recent->count += recent->count < RECENT_PLACES;
+	if (recent->count < RECENT_PLACES) {
+		recent->order[recent->count] = recent->count;
+		recent->count++;
+	}
 	push(recent, MIN(position, recent->count - 1), recent->count - 1, address);
 }

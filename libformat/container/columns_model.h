@@ -14,13 +14,14 @@ enum {
 	/* Positions in a field of words that remember the previous sample's. */
 	REMEMBERED_WORDS = 64,
 	MAX_FOLLOWERS = 24,
+	LIST_LENGTH_BITS = 5,
 	IMAGE_WORDS = 1 << 16,
 	/* Addresses share an area, or a region, if they differ only in this many low bytes. */
 	AREA_BYTES = 2,
 	REGION_BYTES = 3,
-	/* A new region is most often a stray word, so it starts behind those that have come again.
-	 */
+	/* A new region is most often a stray word, so it starts behind those that came again. */
 	NEW_REGION_POSITION = 32,
+	RECENT_HINTS = 1024,
 };
 
 /* How a follower is given. Each code is one byte. */
@@ -128,18 +129,30 @@ struct follower {
 /* The usual follower is here, a single load away. The others are a run of the model's `others`. */
 struct follower_list {
 	struct follower first;
-	uint32_t start : 27, length : 5;
+	/* Its start, above the list's length. Bit-fields are stored apart, which stalls a load. */
+	uint32_t run;
 };
+
+static inline size_t list_length(const struct follower_list *list)
+{
+	return list->run % (1 << LIST_LENGTH_BITS);
+}
+
+static inline size_t list_start(const struct follower_list *list)
+{
+	return list->run >> LIST_LENGTH_BITS;
+}
 
 struct model_word {
 	uint64_t value;
 	struct follower_list followers[ROLE_COUNT];
 };
 
-/* One address for each area, or each region, that had a new one lately. */
+/* One address for each area, or each region, that had a new one lately. Only `order` moves. */
 struct recent {
-	uint64_t addresses[RECENT_PLACES];
-	uint8_t tags[RECENT_PLACES]; /* A hash of each place, for memchr(). */
+	uint64_t addresses[RECENT_PLACES]; /* By slot. */
+	uint8_t order[RECENT_PLACES];	   /* The slot at each position. */
+	uint8_t hints[RECENT_HINTS];	   /* By a hash of the place: the slot that last had it. */
 	size_t count;
 	unsigned low_bits; /* Those in which one place's addresses differ. */
 };
@@ -176,7 +189,7 @@ uint64_t *prec_model_image(struct model *model);
 /* Put a word at the end of a list that lacks it; if that is full, in place of the last. */
 void prec_model_add_follower(struct model *model, uint32_t context, enum role role, uint32_t word);
 
-/* The position of @address's place, or `count` if it is not there. */
+/* The position of @address's place, or `count`. It misses a few, which costs a few bytes each. */
 size_t prec_recent_find(const struct recent *recent, uint64_t address);
 
 /* Take out the address at @position, and put @address first. */
@@ -184,6 +197,11 @@ void prec_recent_renew(struct recent *recent, size_t position, uint64_t address)
 
 /* Put @address at @position, or last if there are fewer. A full list loses its last. */
 void prec_recent_insert(struct recent *recent, size_t position, uint64_t address);
+
+static inline uint64_t recent_at(const struct recent *recent, size_t position)
+{
+	return recent->addresses[recent->order[position]];
+}
 
 static inline struct group *prec_model_group(struct model *model, uint32_t context, enum role role)
 {
@@ -211,7 +229,7 @@ static inline size_t chain_column(uint64_t marker, size_t own)
 static inline struct follower *prec_model_follower(const struct model *model,
 						   struct follower_list *list, size_t rank)
 {
-	return rank ? &model->others[list->start + rank - 1] : &list->first;
+	return rank ? &model->others[list_start(list) + rank - 1] : &list->first;
 }
 
 /* Count a use of a follower, and move it ahead of the one before if it now has more. */
