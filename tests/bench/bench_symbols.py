@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import binaries
-from frame import Row, benchmark, faster, measure, scaled, verdict
+from frame import Row, benchmark, faster, measure, scaled, times_in_turns, verdict
 from harness import PERF2SQL, Database, convert, need, need_recording, profile, run
 
 
@@ -95,10 +95,10 @@ def unwinding():
     against = "`perf script --no-inline`"
     for program, size in [*itertools.product((sqlite3, python3), (8192, 32768)), (gold, 32768)]:
         path = unwinding_data(program, size)
-        theirs = measure("perf", "script", "-i", path, "--no-inline", runs=11).wall
-        # perf is not asked for lines or inlined frames, so the first does the same work.
-        plain, full = (measure(PERF2SQL, path, *options, runs=11).wall
-                       for options in (["--no-inline", "--no-lines"], []))
+        # perf is not asked for lines or inlined frames, so the plain run does the same work.
+        theirs, plain, full = times_in_turns(
+            ["perf", "script", "-i", path, "--no-inline"],
+            [PERF2SQL, path, "--no-inline", "--no-lines"], [PERF2SQL, path], turns=11)
         yield faster(f"Unwinding `{program.__name__}`, {size // 1024} KB copies", against, plain,
                      theirs, must=3)
         yield faster("The same with lines and inlines", against, full, theirs)

@@ -71,6 +71,12 @@ def measure(*command, runs=1, before=None, wrapper=(), **options):
     return Cost(wall, own_cpu, cpu, kib * 1024, result.stderr, result.returncode)
 
 
+def times_in_turns(*commands, turns):
+    """The median time of each command. They take turns, so a slow spell falls on all alike."""
+    times = [[measure(*command).wall for command in commands] for _ in range(turns)]
+    return [statistics.median(column) for column in zip(*times)]
+
+
 def number(value):
     """Three significant digits, or a whole number."""
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
