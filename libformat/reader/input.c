@@ -9,9 +9,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 enum {
-	START_BYTES = 16
+	START_BYTES = 16,
+	TAIL_BYTES = 4096,
 };
 
 /* Files that people mistake for recordings. Some can hold one's blocks, so none is scanned. */
@@ -104,13 +106,39 @@ static int prepare(int fd, struct prec_input *input, struct prec_error *err)
 	if (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)) {
 		input->size = st.st_size;
 		input->modified_ns = st.st_mtim.tv_sec * 1000000000ull + st.st_mtim.tv_nsec;
-		input->is_perf_data = S_ISDIR(st.st_mode);
-		return input->is_perf_data ? 0 : recognize(input, err);
+		input->is_perf_data = input->is_folder = S_ISDIR(st.st_mode);
+		return input->is_folder ? 0 : recognize(input, err);
 	}
 	int result = spool(fd, input, err);
 
 	close(fd);
 	return result ? -1 : recognize(input, err);
+}
+
+static int hash_tail(const struct prec_input *input, uint64_t *ret, struct prec_error *err)
+{
+	uint8_t tail[TAIL_BYTES];
+	size_t size = input->size < sizeof(tail) ? input->size : sizeof(tail);
+	ssize_t got =
+		input->is_folder ? 0 : prec_read_at(input->fd, tail, size, input->size - size);
+
+	if (got < 0)
+		return prec_fail_os(err, errno, "cannot read it");
+	*ret = XXH3_64bits(tail, got);
+	return 0;
+}
+
+int prec_input_check(const struct prec_input *input, struct prec_error *err)
+{
+	uint64_t hash;
+
+	if (hash_tail(input, &hash, err))
+		return -1;
+	if (hash == input->tail_hash)
+		return 0;
+	prec_error_set(err, PREC_ERROR_SYSTEM, 0, "the file changed while it was being read");
+	prec_error_remedy(err, "try again when nothing writes to it");
+	return -1;
 }
 
 int prec_input_open(const char *path, struct prec_input *ret, struct prec_error *err)
@@ -126,7 +154,7 @@ int prec_input_open(const char *path, struct prec_input *ret, struct prec_error 
 					       "sudo chown \"$USER\" FILE makes one yours");
 		return -1;
 	}
-	if (prepare(fd, &input, err) < 0) {
+	if (prepare(fd, &input, err) < 0 || hash_tail(&input, &input.tail_hash, err)) {
 		if (input.fd >= 0)
 			close(input.fd);
 		return -1;

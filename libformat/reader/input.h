@@ -8,8 +8,12 @@
 struct prec_input {
 	int fd;
 	uint64_t size, modified_ns;
-	bool is_perf_data;
+	uint64_t tail_hash; /* Of the last bytes before `size`. */
+	bool is_perf_data, is_folder;
 };
 
 /* What is plainly not a recording is refused here; the survey refuses the rest. */
 int prec_input_open(const char *path, struct prec_input *ret, struct prec_error *err);
+
+/* Fail if it has been cut or overwritten since it was opened. It may have grown. */
+int prec_input_check(const struct prec_input *input, struct prec_error *err);

@@ -116,12 +116,13 @@ static int spill_piece(struct prec_merger *merger, struct prec_heap *heap, struc
 	while (!result && heap->count && records.size < PIECE_BYTES && !records.failed) {
 		struct prec_batch_entry entry;
 		const uint8_t *record = take(merger, heap, &entry);
+		size_t size =
+			prec_header_load(record, merger->recording->defs.events.big_endian).size;
 
 		entry.offset = records.size;
 		prec_buf_put(&entries, &entry, sizeof(entry));
-		prec_buf_put(
-			&records, record,
-			prec_header_load(record, merger->recording->defs.events.big_endian).size);
+		/* One that was overwritten in a view keeps its header, and fails to parse. */
+		prec_buf_put(&records, record, size < PREC_HEADER_BYTES ? PREC_HEADER_BYTES : size);
 		if (merger->lent)
 			result = release_lent(merger, err);
 	}

@@ -193,7 +193,7 @@ int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
 	while ((result = prec_merger_next(&reader->merger, &bytes, &entry, err)) > 0)
 		if ((result = examine(reader, bytes, &entry, err)))
 			break;
-	if (result < 0)
+	if (result < 0 || (!result && prec_input_check(&reader->input, err)))
 		return named_failure(reader, err);
 	if (result)
 		*ret = &reader->record;
@@ -245,6 +245,19 @@ void prec_reader_keep_unparsed(struct prec_reader *reader)
 	reader->keep_unparsed = true;
 }
 
+/* Not so for a compressed perf.data, whose records are in the spool. */
+static bool is_mostly_in(const struct prec_recording *recording, int fd)
+{
+	uint64_t inside = 0, outside = 0;
+
+	for (size_t i = 0; i < recording->chunk_count; i++) {
+		const struct prec_extent *extent = &recording->chunks[i].extent;
+
+		*(extent->fd == fd ? &inside : &outside) += extent->raw_size;
+	}
+	return inside > outside;
+}
+
 void prec_reader_map_input(struct prec_reader *reader)
 {
 	struct prec_recording *recording = reader->recording;
@@ -253,7 +266,8 @@ void prec_reader_map_input(struct prec_reader *reader)
 
 	for (size_t i = 0; i < events->count; i++)
 		copies_stacks |= (events->items[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
-	if (copies_stacks && reader->input.is_perf_data)
+	if (copies_stacks && reader->input.is_perf_data &&
+	    is_mostly_in(recording, reader->input.fd))
 		prec_view_open(&recording->view, reader->input.fd, reader->input.size);
 }
 

@@ -1,11 +1,15 @@
 #include "libformat/reader/view.h"
 
+#include "libformat/base/limits.h"
+
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-	RELEASE_BYTES = 16 << 20
+	RELEASE_BYTES = 16 << 20,
+	/* An overwritten record can claim any size, and must still end inside the mapping. */
+	SLACK_BYTES = PREC_MAX_RECORD_BYTES,
 };
 
 void prec_view_open(struct prec_view *view, int fd, uint64_t size)
@@ -16,7 +20,7 @@ void prec_view_open(struct prec_view *view, int fd, uint64_t size)
 	if (sizeof(size_t) < sizeof(size) || getrlimit(RLIMIT_AS, &limit) ||
 	    limit.rlim_cur != RLIM_INFINITY)
 		return;
-	void *start = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+	void *start = mmap(NULL, size + SLACK_BYTES, PROT_READ, MAP_SHARED, fd, 0);
 
 	if (start != MAP_FAILED)
 		*view = (struct prec_view){ fd, { start, size } };
@@ -25,7 +29,7 @@ void prec_view_open(struct prec_view *view, int fd, uint64_t size)
 void prec_view_close(struct prec_view *view)
 {
 	if (view->file.data)
-		munmap((void *)view->file.data, view->file.size);
+		munmap((void *)view->file.data, view->file.size + SLACK_BYTES);
 	*view = (struct prec_view){ 0 };
 }
 

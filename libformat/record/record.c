@@ -13,6 +13,9 @@ enum prec_parse_result prec_record_parse(const struct prec_events *events, const
 	ret->event = -1;
 	if (header.type != PERF_RECORD_SAMPLE && !prec_record_type_name(header.type))
 		return PREC_UNKNOWN_TYPE;
+	/* A record in a mapped file can be overwritten after its size was checked. */
+	if (header.size < PREC_HEADER_BYTES)
+		return PREC_MALFORMED;
 	ret->event = prec_events_owner(events, data);
 	if (header.type != PERF_RECORD_SAMPLE)
 		failed = prec_sideband_parse(prec_events_trailer_attr(events, ret->event), data,

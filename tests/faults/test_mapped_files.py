@@ -2,15 +2,17 @@
 
 import os
 import resource
+import struct
 from pathlib import Path
 
 import pytest
 
 import scenes
 import specimens
-from harness import PERF2SQL, Database, run, workload
+from harness import PERF2SQL, RECFILE, Database, run, workload
 
 MIB = 1 << 20
+APP = "root/bin/app"
 
 
 def copies(samples):
@@ -42,13 +44,40 @@ def test_a_limit_on_address_space_changes_nothing():
         assert scenes.dump("perf.db") == scenes.dump("mapped.db")
 
 
-@pytest.mark.parametrize("jobs", ["-j1", "-j4"])
-@pytest.mark.parametrize("victim", ["perf.data", "root/bin/app"])
-def test_a_file_that_shrinks_is_an_error(victim, jobs):
-    command = conversion(copies(200), jobs)
+def replacing(victim, data, once_mapped):
+    """The environment in which a file gets other contents, in place, at a given moment."""
+    Path("replacement").write_bytes(data)
+    return {"LD_PRELOAD": workload("when_mapped.c", "-shared", "-fPIC"), "MAPPED": once_mapped,
+            "FROM": "replacement", "TO": victim}
+
+
+def failure(command, env):
+    """What a conversion says that fails in that environment, and changes no output."""
     run(*command)
     before = sorted(os.listdir()), Path("perf.db").read_bytes()
-    cutter = workload("cut_when_mapped.c", "-shared", "-fPIC")
-    result = run(*command, status=1, env={"LD_PRELOAD": cutter, "CUT": victim})
-    assert "a recording or a binary shrank" in result.stderr
+    result = run(*command, status=1, env=env)
     assert (sorted(os.listdir()), Path("perf.db").read_bytes()) == before
+    return result.stderr
+
+
+@pytest.mark.parametrize("jobs", ["-j1", "-j4"])
+@pytest.mark.parametrize("victim", ["perf.data", APP])
+def test_a_file_that_shrinks_is_an_error(victim, jobs):
+    assert "a recording or a binary shrank" in failure(conversion(copies(200), jobs),
+                                                       replacing(victim, b"", victim))
+
+
+@pytest.mark.parametrize("claimed_size", [0, 65528])
+@pytest.mark.parametrize("form", ["perf.data", "perf.rec"])
+def test_a_recording_that_is_overwritten_is_an_error(form, claimed_size):
+    run(RECFILE, "convert", copies(200), "-o", "perf.rec", "--to", "rec")
+    samples = struct.pack("<IHH", 9, 0, claimed_size) * (os.path.getsize(form) // 8 + 8192)
+    assert f"{form}: the file changed while it was being read" in failure(
+        conversion(form, "-j1"), replacing(form, samples, APP))
+
+
+def test_a_recording_may_grow_while_it_is_read():
+    path = copies(200)
+    run(*conversion(path, "-j1"), env=replacing(path, path.read_bytes() + bytes(MIB), APP))
+    assert path.read_bytes().endswith(bytes(MIB))
+    assert Database("perf.db").column("SELECT function FROM samples") == 100 * ["hot", "main"]

@@ -148,3 +148,21 @@ TEST(a_name_too_long_for_a_record_is_not_written)
 	ck_assert_uint_eq(out.size, 0);
 	prec_buf_free(&out);
 }
+
+TEST(a_sample_that_is_shorter_than_its_header_is_malformed)
+{
+	const struct prec_event only_ip = { .attr.sample_type = PERF_SAMPLE_IP };
+	struct prec_events events = { 0 };
+	struct prec_record record;
+	struct prec_error err;
+	uint8_t sample[16] = { 0 };
+
+	ck_assert_int_eq(prec_events_set(&events, 0, &only_ip, &err), 0);
+	prec_store(sample, 4, PERF_RECORD_SAMPLE, false);
+	for (size_t size = 0; size <= sizeof(sample); size++) {
+		prec_store(sample + 6, 2, size, false);
+		ck_assert_int_eq(prec_record_parse(&events, sample, &record),
+				 size == sizeof(sample) ? PREC_PARSED : PREC_MALFORMED);
+	}
+	prec_events_free(&events);
+}
