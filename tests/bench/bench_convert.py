@@ -8,7 +8,8 @@ from contextlib import closing
 from pathlib import Path
 
 import forest
-from frame import HERE, Row, at_most, benchmark, faster, measure, megabytes, number, seconds, share
+from frame import (HERE, Row, at_most, benchmark, faster, measure, megabytes, number, seconds,
+                   share, times_in_turns)
 from harness import PERF2SQL, PERFQ, Database, run, workload
 
 MB = 1_000_000
@@ -47,10 +48,12 @@ def export():
 @benchmark
 def script():
     """Converting forest, beside printing it."""
-    theirs = measure("perf", "script", "-i", forest.perf_data())
-    for what, ours in [("Converting forest", conversion()),
-                       ("The same from rec's format", convert(forest.recording()))]:
-        yield faster(what, "`perf script`", ours.wall, theirs.wall, 7, 25)
+    theirs, *ours = times_in_turns(["perf", "script", "-i", forest.perf_data()],
+                                   [PERF2SQL, forest.perf_data(), "-o", "out.db"],
+                                   [PERF2SQL, forest.recording(), "-o", "out.db"],
+                                   turns=5, before=remove_output)
+    for what, time in zip(("Converting forest", "The same from rec's format"), ours):
+        yield faster(what, "`perf script`", time, theirs, 7, 25)
 
 
 @benchmark

@@ -71,9 +71,10 @@ def measure(*command, runs=1, before=None, wrapper=(), **options):
     return Cost(wall, own_cpu, cpu, kib * 1024, result.stderr, result.returncode)
 
 
-def times_in_turns(*commands, turns):
+def times_in_turns(*commands, turns, before=None):
     """The median time of each command. They take turns, so a slow spell falls on all alike."""
-    times = [[measure(*command).wall for command in commands] for _ in range(turns)]
+    times = [[measure(*command, before=before).wall for command in commands]
+             for _ in range(turns)]
     return [statistics.median(column) for column in zip(*times)]
 
 
