@@ -104,10 +104,10 @@ static int prepare(int fd, struct prec_input *input, struct prec_error *err)
 		return -1;
 	}
 	if (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)) {
-		input->size = st.st_size;
+		input->size = S_ISDIR(st.st_mode) ? 0 : st.st_size;
 		input->modified_ns = st.st_mtim.tv_sec * 1000000000ull + st.st_mtim.tv_nsec;
-		input->is_perf_data = input->is_folder = S_ISDIR(st.st_mode);
-		return input->is_folder ? 0 : recognize(input, err);
+		input->is_perf_data = S_ISDIR(st.st_mode);
+		return input->is_perf_data ? 0 : recognize(input, err);
 	}
 	int result = spool(fd, input, err);
 
@@ -119,8 +119,7 @@ static int hash_tail(const struct prec_input *input, uint64_t *ret, struct prec_
 {
 	uint8_t tail[TAIL_BYTES];
 	size_t size = input->size < sizeof(tail) ? input->size : sizeof(tail);
-	ssize_t got =
-		input->is_folder ? 0 : prec_read_at(input->fd, tail, size, input->size - size);
+	ssize_t got = prec_read_at(input->fd, tail, size, input->size - size);
 
 	if (got < 0)
 		return prec_fail_os(err, errno, "cannot read it");

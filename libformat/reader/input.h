@@ -7,9 +7,10 @@
 
 struct prec_input {
 	int fd;
-	uint64_t size, modified_ns;
+	uint64_t size; /* 0 for a directory. */
+	uint64_t modified_ns;
 	uint64_t tail_hash; /* Of the last bytes before `size`. */
-	bool is_perf_data, is_folder;
+	bool is_perf_data;
 };
 
 /* What is plainly not a recording is refused here; the survey refuses the rest. */
