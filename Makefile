@@ -26,31 +26,36 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPREC_VERSION='"$(V
 	-I. -I$(BUILD)/gen -pthread -fvisibility=hidden -fno-omit-frame-pointer \
 	$(WARNINGS) $(if $(PFM),-DREC_HAVE_PFM)
 
-# A part is a folder of sources. Its main.c, if it has one, makes it a program.
-libformat_DIR := libformat
+# A part is an archive of the sources in its folders. A program also has a main.c. `shared` is what
+# the programs have in common beyond the public library.
+shared_DIR := libformat/cli libformat/binary libformat/schema
+shared_USES := libformat
+shared_LIBS = $(libformat_LIBS)
+libformat_DIR := $(filter-out $(shared_DIR),$(patsubst %/,%,$(wildcard libformat/*/)))
 libformat_LIBS := -lzstd -lxxhash
 rec_DIR := recorder
-rec_USES := libformat
+rec_USES := shared libformat
 rec_LIBS := $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
-perf2sql_USES := libformat
+perf2sql_USES := shared libformat
 perf2sql_LIBS := -lsqlite3 -ldw -lelf -ltraceevent -liberty -llzma -ldeflate -lm -ldl \
 	$(libformat_LIBS)
 recfile_DIR := tools/recfile
-recfile_USES := libformat
+recfile_USES := shared libformat
 recfile_LIBS := $(libformat_LIBS)
 perfq_DIR := tools/perfq
+perfq_USES := shared libformat
 perfq_LIBS := -lsqlite3 -lz -lm
 
-PARTS := libformat rec perf2sql recfile perfq
-PROGRAMS := $(foreach p,$(PARTS),$(if $(wildcard $($(p)_DIR)/main.c),$(p)))
+PROGRAMS := rec perf2sql recfile perfq
+PARTS := libformat shared $(PROGRAMS)
 $(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
 	$(filter-out $($(p)_DIR)/main.c,$(call files_in,$($(p)_DIR),*.c))))
 
 # Text that is compiled in. DIR/x.sql becomes "DIR/x.sql.inc": its bytes and a NUL, as a list
 # for an array's initializer.
 EMBEDDED := $(patsubst %,$(BUILD)/gen/%.inc,$(foreach suffix,sql js css html txt, \
-	$(call files_in,recorder converter tools/recfile tools/perfq,*.$(suffix))))
+	$(call files_in,libformat recorder converter tools/recfile tools/perfq,*.$(suffix))))
 
 $(BUILD)/gen/%.inc: %
 	@mkdir -p $(@D)
@@ -65,7 +70,7 @@ $(1)/lib/$(3).a: $$($(3)_SOURCES:%.c=$(1)/obj/%.o)
 	@mkdir -p $$(@D)
 	$$(Q)rm -f $$@ && $$(AR) rcs $$@ $$^
 
-$(1)/bin/$(3): $(1)/obj/$$($(3)_DIR)/main.o $$(call archives,$(1),$(3))
+$(1)/bin/$(3): $(1)/obj/$$(firstword $$($(3)_DIR))/main.o $$(call archives,$(1),$(3))
 	$$(call say,LD)
 	@mkdir -p $$(@D)
 	$$(Q)$(2) $$(LDFLAGS) -pthread -o $$@ $$^ $$($(3)_LIBS)

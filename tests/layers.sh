@@ -19,7 +19,8 @@ elf_or_sql='#include <(sqlite3|libelf|gelf|elfutils/|dwarf|traceevent/)'
 forbid "uses another part" '#include "(recorder|converter|tools)/' libformat
 forbid "knows symbols or SQL" "$elf_or_sql" libformat
 forbid "prints, exits or opens events" \
-	'\b(f?printf|f?puts|perror|exit|abort|assert)\(|(SYS|NR)_perf_event_open' libformat
+	'\b(f?printf|f?puts|perror|exit|abort|assert)\(|(SYS|NR)_perf_event_open' libformat \
+	--exclude-dir=cli
 forbid "uses another part" '#include "(converter|tools)/' recorder
 forbid "knows symbols or SQL" "$elf_or_sql" recorder
 forbid "uses another part" '#include "(recorder|tools)/' converter

@@ -3,6 +3,7 @@
 enum style {
 	PLAIN,
 	PRINTABLE,
+	TERMINAL,
 	JSON,
 };
 
@@ -25,24 +26,34 @@ static size_t sequence_length(const uint8_t *at, size_t left)
 	return length;
 }
 
-/* C0, DEL or C1, in a valid sequence. */
-static bool is_control(const uint8_t *at)
+/*
+ * The code of a valid sequence if it is C0, DEL or C1, or a mark that reverses the direction of
+ * text, which can disguise a whole line. Otherwise -1.
+ */
+static int control_code(const uint8_t *at)
 {
-	return at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
+	int code = at[0] == 0xe2 ? 0x2000 | (at[1] & 0x3f) << 6 | (at[2] & 0x3f) : 0;
+
+	if (at[0] < 0x20 || at[0] == 0x7f)
+		return at[0];
+	if (at[0] == 0xc2 && at[1] < 0xa0)
+		return at[1];
+	return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : -1;
 }
 
 static void escape(struct prec_buf *out, const uint8_t *at, size_t left, enum style style)
 {
 	while (left) {
 		size_t length = sequence_length(at, left);
+		int control = length && style != PLAIN ? control_code(at) : -1;
+		bool looks_escaped = style != TERMINAL && at[0] == '\\' && left > 1 && at[1] == 'x';
 
-		if (!length || !at[0] || (at[0] == '\\' && left > 1 && at[1] == 'x') ||
-		    (style == PRINTABLE && is_control(at))) {
+		if (!length || !at[0] || looks_escaped || (style != JSON && control >= 0)) {
 			prec_buf_text(out, style == JSON ? "\\\\x" : "\\x");
 			prec_text_hex(out, at, 1);
 			length = 1;
-		} else if (style == JSON && is_control(at)) {
-			prec_buf_printf(out, "\\u%04x", at[length - 1]);
+		} else if (control >= 0) {
+			prec_buf_printf(out, "\\u%04x", (unsigned)control);
 		} else {
 			if (style == JSON && (at[0] == '"' || at[0] == '\\'))
 				prec_buf_u8(out, '\\');
@@ -61,6 +72,11 @@ void prec_text_utf8(struct prec_buf *out, const void *data, size_t size)
 void prec_text_printable(struct prec_buf *out, const void *data, size_t size)
 {
 	escape(out, data, size, PRINTABLE);
+}
+
+void prec_text_terminal(struct prec_buf *out, const void *data, size_t size)
+{
+	escape(out, data, size, TERMINAL);
 }
 
 void prec_text_json(struct prec_buf *out, const void *data, size_t size)

@@ -9,8 +9,11 @@
 /* For a database. */
 void prec_text_utf8(struct prec_buf *out, const void *data, size_t size);
 
-/* For a terminal or a line of a listing: control characters become \xNN too. */
+/* For a line of a listing: control characters become \xNN too. */
 void prec_text_printable(struct prec_buf *out, const void *data, size_t size);
+
+/* The same for a message, which may quote text that is escaped already: a backslash stays. */
+void prec_text_terminal(struct prec_buf *out, const void *data, size_t size);
 
 /* As a JSON string, with its quotes. */
 void prec_text_json(struct prec_buf *out, const void *data, size_t size);

@@ -134,8 +134,8 @@ $(STATIC_ARM64_ROOT)/.unpacked:
 	@touch $@
 
 $(eval $(call variant,$(STATIC_ARM64),$(STATIC_ARM64_CC) $$(STATIC_FLAGS)))
-$(patsubst %.c,$(STATIC_ARM64)/obj/%.o,recorder/main.c $(rec_SOURCES) $(libformat_SOURCES)): \
-	| $(STATIC_ARM64_ROOT)/.unpacked
+$(patsubst %.c,$(STATIC_ARM64)/obj/%.o,recorder/main.c \
+	$(foreach p,rec $(rec_USES),$($(p)_SOURCES))): | $(STATIC_ARM64_ROOT)/.unpacked
 
 $(STATIC_ARM64)/rec: $(STATIC_ARM64)/obj/recorder/main.o $(call archives,$(STATIC_ARM64),rec)
 	$(call say,LD)

@@ -1,0 +1,63 @@
+#include "libformat/cli/signals.h"
+
+#include "libformat/base/bytes.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* An output and its lock. A handler may run on any thread, so each is a copy, set before use. */
+static struct {
+	char path[PATH_MAX];
+	atomic_bool in_use;
+} files[2];
+
+void signals_remove_file(const char *path)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(files) && strlen(path) < PATH_MAX; i++) {
+		if (!files[i].in_use) {
+			snprintf(files[i].path, sizeof(files[i].path), "%s", path);
+			files[i].in_use = true;
+			return;
+		}
+	}
+}
+
+void signals_forget_file(const char *path)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(files); i++) {
+		if (files[i].in_use && strcmp(files[i].path, path) == 0)
+			files[i].in_use = false;
+	}
+}
+
+void signals_clean_up(void)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(files); i++) {
+		if (files[i].in_use)
+			unlink(files[i].path);
+	}
+}
+
+void signals_die(int number)
+{
+	signals_clean_up();
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+void signals_init(void)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU };
+
+	for (size_t i = 0; i < PREC_COUNT_OF(fatal); i++) {
+		struct sigaction inherited;
+
+		/* One that is ignored, as under nohup, stays so. */
+		if (sigaction(fatal[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+			signal(fatal[i], signals_die);
+	}
+	signal(SIGXFSZ, SIG_IGN);
+}
