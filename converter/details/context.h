@@ -1,7 +1,7 @@
 /* What the files of details/ share: the recording, the tables, and values for their rows. */
 #pragma once
 
-#include "converter/conversion.h"
+#include "converter/ids/conversion.h"
 #include "converter/tables/table.h"
 #include "libformat/reader/recording.h"
 #include "libformat/record/record.h"

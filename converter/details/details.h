@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "converter/conversion.h"
+#include "converter/ids/conversion.h"
 
 struct details;
 struct prec_record;

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "converter/conversion.h"
+#include "converter/ids/conversion.h"
 #include "converter/machine/space.h"
 #include "libformat/record/record.h"
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "converter/stacks/known.h"
+#include "converter/ids/known.h"
+#include "converter/ids/tallies.h"
 #include "converter/stacks/resolver.h"
-#include "converter/stacks/tallies.h"
 
 /* To begin, zero it and set the first four. */
 struct chains {

@@ -1,8 +1,8 @@
 /* From an address in a running program to its place, with a cache in front of the symbol store. */
 #pragma once
 
+#include "converter/ids/catalog.h"
 #include "converter/machine/machine.h"
-#include "converter/stacks/catalog.h"
 
 enum address_space {
 	SPACE_USER,

@@ -1,9 +1,9 @@
 /* Which module a mapping holds. */
 #include <inttypes.h>
 
-#include "converter/symbols/jit.h"
-#include "converter/symbols/kernel.h"
-#include "converter/symbols/search.h"
+#include "converter/symbols/jit/jit.h"
+#include "converter/symbols/kernel/kernel.h"
+#include "converter/symbols/modules/search.h"
 #include "libformat/record/mapping.h"
 
 /* What must be equal for two mappings to have the same names, whatever their paths. */

@@ -1,6 +1,6 @@
 /* From an address to its frames, once for each. */
-#include "converter/symbols/function.h"
-#include "converter/symbols/jit.h"
+#include "converter/symbols/jit/jit.h"
+#include "converter/symbols/modules/function.h"
 
 static struct sym_location *create(struct module *module, uint64_t address, size_t frame_count)
 {

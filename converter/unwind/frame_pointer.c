@@ -5,7 +5,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "converter/symbols/module.h"
+#include "converter/symbols/modules/module.h"
 #include "converter/unwind/rule.h"
 
 enum {

@@ -10,8 +10,8 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "converter/symbols/jit.h"
-#include "converter/symbols/jit_cfi.h"
+#include "converter/symbols/jit/jit.h"
+#include "converter/symbols/jit/jit_cfi.h"
 
 /* The dynamic loader's entry point has no unwind data; its calls lie within this many bytes. */
 #define ENTRY_CODE_BYTES 128

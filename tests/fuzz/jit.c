@@ -2,8 +2,8 @@
  * JIT maps and dumps, and the small parsers beside them: lists of symbols and unwind expressions.
  * Input: a byte that selects one, and its file.
  */
-#include "converter/symbols/jit_cfi.h"
-#include "converter/symbols/kallsyms.h"
+#include "converter/symbols/jit/jit_cfi.h"
+#include "converter/symbols/kernel/kallsyms.h"
 #include "converter/unwind/expression.h"
 #include "tests/fuzz/fuzz.h"
 

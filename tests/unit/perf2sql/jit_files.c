@@ -1,7 +1,7 @@
 /* The parsers of JIT maps and jitdump files. */
 #include <stdlib.h>
 
-#include "converter/symbols/jit_code.h"
+#include "converter/symbols/jit/jit_code.h"
 #include "tests/unit/unit.h"
 
 static const char *const spellings[] = {

@@ -1,0 +1,210 @@
+#include "converter/ids/catalog.h"
+
+#include "converter/tables/stored.h"
+
+#include <stdlib.h>
+
+/* A build id says what a binary is, wherever it was found; without one, only its path does. */
+#define MODULE_KEY "name, build_id, symbol_status, CASE WHEN build_id IS NULL THEN path END"
+#define FUNCTION_KEY "module_id, name, linkage_name, address, size, file, inferred, ambiguous"
+#define FRAME_KEY "function_id, symbol_id, address, file_id, line, inlined"
+
+static int note_frame(struct catalog *catalog, uint32_t id, uint32_t function_id,
+		      struct prec_error *err)
+{
+	if (!prec_grow(catalog->function_of_frame, catalog->frame_capacity, (size_t)id + 1))
+		return prec_fail_memory(err);
+	catalog->function_of_frame[id] = function_id;
+	return 0;
+}
+
+static int take_frame(void *context, const struct value *row, struct prec_error *err)
+{
+	struct catalog *catalog = context;
+
+	if ((uint64_t)row[1].integer > catalog->functions.last_id)
+		return prec_fail(err, PREC_ERROR_MALFORMED, "a frame's function has been deleted");
+	return note_frame(catalog, (uint32_t)row[0].integer, (uint32_t)row[1].integer, err);
+}
+
+int catalog_open(struct catalog *catalog, struct database *db, struct prec_error *err)
+{
+	*catalog = (struct catalog){ 0 };
+	if (dictionary_open(&catalog->modules, db, "modules", "id, " MODULE_KEY, 4, err) ||
+	    dictionary_open(&catalog->functions, db, "functions", "id, " FUNCTION_KEY, 8, err) ||
+	    dictionary_open(&catalog->frames, db, "frame_rows", "id, " FRAME_KEY, 6, err) ||
+	    dictionary_open(&catalog->texts, db, "texts", "id, text", 1, err))
+		return -1;
+	return stored_rows(db, "frame_rows", "id, function_id", take_frame, catalog, err);
+}
+
+void catalog_close(struct catalog *catalog)
+{
+	dictionary_close(&catalog->modules);
+	dictionary_close(&catalog->functions);
+	dictionary_close(&catalog->frames);
+	dictionary_close(&catalog->texts);
+	free(catalog->function_of_frame);
+	free(catalog->function_by_id);
+	free(catalog->places);
+	free(catalog->place_frames);
+	prec_map_free(&catalog->unmapped_places);
+}
+
+/* For a table whose key is all of its columns but the id. */
+#define SHARE_ROW(dictionary, row, ret, err) \
+	dictionary_id(dictionary, (row) + 1, row, PREC_COUNT_OF(row), ret, err)
+
+int catalog_text(struct catalog *catalog, const char *text, uint32_t *ret, struct prec_error *err)
+{
+	struct value row[] = { value_null(), value_string(text) };
+
+	*ret = 0;
+	return text ? SHARE_ROW(&catalog->texts, row, ret, err) : 0;
+}
+
+int catalog_module(struct catalog *catalog, struct sym_module *module, uint32_t *ret,
+		   struct prec_error *err)
+{
+	/* A later recording can bring a binary that was missing, which then gets another row. */
+	if (module->row && module->row >> 32 == module->status) {
+		*ret = (uint32_t)module->row;
+		return 0;
+	}
+	struct value name = value_string(module->name), path = value_string(module->path);
+	struct value build_id = value_string(module->build_id);
+	struct value status = value_string(sym_status_name(module->status));
+	struct value key[] = { name, build_id, status, module->build_id ? value_null() : path };
+	struct value row[] = { value_null(), name,   path,
+			       build_id,     status, value_string(module->source) };
+
+	if (dictionary_id(&catalog->modules, module->kind == SYM_KIND_JIT ? NULL : key, row,
+			  PREC_COUNT_OF(row), ret, err))
+		return -1;
+	module->row = (int64_t)module->status << 32 | *ret;
+	return 0;
+}
+
+static int share_function(struct catalog *catalog, struct sym_function *function, uint32_t *ret,
+			  struct prec_error *err)
+{
+	uint32_t module_id;
+
+	*ret = (uint32_t)function->row;
+	if (*ret)
+		return 0;
+	if (catalog_module(catalog, function->module, &module_id, err))
+		return -1;
+	struct value row[] = {
+		value_null(),
+		value_int(module_id),
+		value_string(function->name),
+		value_string(function->linkage_name),
+		value_int_if(function->has_range, (int64_t)function->address),
+		value_int_if(function->has_range, (int64_t)function->size),
+		value_string(function->file),
+		value_int(function->inferred),
+		value_int(function->ambiguous),
+	};
+
+	if (SHARE_ROW(&catalog->functions, row, ret, err))
+		return -1;
+	if (!prec_grow(catalog->function_by_id, catalog->function_capacity, (size_t)*ret + 1))
+		return prec_fail_memory(err);
+	while (catalog->function_count <= *ret)
+		catalog->function_by_id[catalog->function_count++] = NULL;
+	catalog->function_by_id[*ret] = function;
+	function->row = *ret;
+	return 0;
+}
+
+struct frame {
+	uint32_t function_id, symbol_id, file_id, line;
+	uint64_t address;
+	bool inlined;
+};
+
+/* Add a frame to the place that is being made. */
+static int add_frame(struct catalog *catalog, const struct frame *frame, struct prec_error *err)
+{
+	struct value row[] = {
+		value_null(),
+		value_id(frame->function_id),
+		value_id(frame->symbol_id),
+		value_int((int64_t)frame->address),
+		value_id(frame->file_id),
+		value_id(frame->line),
+		value_int(frame->inlined),
+	};
+	uint32_t id;
+
+	if (SHARE_ROW(&catalog->frames, row, &id, err) ||
+	    note_frame(catalog, id, frame->function_id, err))
+		return -1;
+	if (catalog->place_frame_count == UINT32_MAX ||
+	    !prec_grow(catalog->place_frames, catalog->place_frame_capacity,
+		       catalog->place_frame_count + 1))
+		return prec_fail_memory(err);
+	catalog->place_frames[catalog->place_frame_count++] = id;
+	return 0;
+}
+
+/* Make the last @count frames a place. Its number, plus 1, is then the catalog's place_count. */
+static int add_place(struct catalog *catalog, uint32_t count, uint32_t symbol_id,
+		     struct prec_error *err)
+{
+	if (!prec_grow(catalog->places, catalog->place_capacity, catalog->place_count + 1))
+		return prec_fail_memory(err);
+	catalog->places[catalog->place_count++] =
+		(struct place){ (uint32_t)catalog->place_frame_count - count, count, symbol_id };
+	return 0;
+}
+
+static int add_location(struct catalog *catalog, struct sym_location *location,
+			struct prec_error *err)
+{
+	uint32_t count = location->frame_count;
+	struct frame frame = { .address = location->address };
+
+	if (share_function(catalog, location->frames[count - 1].function, &frame.symbol_id, err))
+		return -1;
+	for (uint32_t i = 0; i < count; i++) {
+		frame.line = location->frames[i].line;
+		frame.inlined = i + 1 < count;
+		if (share_function(catalog, location->frames[i].function, &frame.function_id,
+				   err) ||
+		    catalog_text(catalog, location->frames[i].file, &frame.file_id, err) ||
+		    add_frame(catalog, &frame, err))
+			return -1;
+	}
+	if (add_place(catalog, count, frame.symbol_id, err))
+		return -1;
+	location->row = (int64_t)catalog->place_count;
+	return 0;
+}
+
+int catalog_place(struct catalog *catalog, struct sym_location *location, struct place *ret,
+		  struct prec_error *err)
+{
+	if (!location->row && add_location(catalog, location, err))
+		return -1;
+	*ret = catalog->places[location->row - 1];
+	return 0;
+}
+
+int catalog_unmapped_place(struct catalog *catalog, uint64_t address, struct place *ret,
+			   struct prec_error *err)
+{
+	uint64_t *number = prec_map_insert(&catalog->unmapped_places, address);
+
+	if (!number)
+		return prec_fail_memory(err);
+	if (!*number) {
+		if (add_frame(catalog, &(struct frame){ .address = address }, err) ||
+		    add_place(catalog, 1, 0, err))
+			return -1;
+		*number = catalog->place_count;
+	}
+	*ret = catalog->places[*number - 1];
+	return 0;
+}

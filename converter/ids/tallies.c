@@ -1,0 +1,283 @@
+#include "converter/ids/tallies.h"
+
+#include "converter/ids/large.h"
+
+#include <stdlib.h>
+
+enum {
+	LOOK_AHEAD = 32
+};
+
+int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
+		 struct prec_error *err)
+{
+	size_t stack = model->stack_id;
+
+	if (!prec_grow(tallies->first_of_stack, tallies->stack_capacity, stack + 1))
+		return prec_fail_memory(err);
+	while (tallies->stack_count <= stack)
+		tallies->first_of_stack[tallies->stack_count++] = 0;
+	uint64_t number = tallies->first_of_stack[stack];
+
+	if (!number) {
+		number = tallies->first_of_stack[stack] = (uint32_t)tallies->count + 1;
+	} else if (tallies->items[number - 1].event != model->event) {
+		uint64_t *other = prec_map_insert(&tallies->others, stack << 16 | model->event);
+
+		if (!other)
+			return prec_fail_memory(err);
+		if (!*other)
+			*other = tallies->count + 1;
+		number = *other;
+	}
+	if (number > tallies->count) {
+		if (number >= UINT32_MAX || !large_grow(tallies->items, tallies->capacity, number))
+			return prec_fail_memory(err);
+		tallies->items[tallies->count++] = *model;
+	}
+	*ret = (uint32_t)number - 1;
+	return 0;
+}
+
+void tallies_free(struct tallies *tallies)
+{
+	free(tallies->items);
+	free(tallies->first_of_stack);
+	prec_map_free(&tallies->others);
+}
+
+struct weight {
+	uint64_t samples, period;
+};
+
+/* A function or a call. */
+struct sum {
+	uint64_t key; /* The function's id; for a call, the caller's above the callee's. */
+	struct weight self, total;
+};
+
+struct sums {
+	struct prec_map numbers; /* By key: an index, plus 1. */
+	struct sum *items;
+	size_t count, capacity;
+};
+
+/* One event's weights on their way from the stacks' innermost nodes to the roots. */
+struct climb {
+	const struct tree *tree;
+	struct weight *weights; /* By node; all zero between events. */
+	uint64_t *reached;	/* A bit for each node that has weight. */
+	struct sums functions, calls;
+};
+
+static void add_weight(struct weight *sum, struct weight weight)
+{
+	sum->samples += weight.samples;
+	sum->period += weight.period;
+}
+
+static struct sum *add_sum(struct sums *sums, uint64_t key)
+{
+	if (!prec_grow(sums->items, sums->capacity, sums->count + 1))
+		return NULL;
+	uint64_t *number = prec_map_insert(&sums->numbers, key);
+
+	if (!number)
+		return NULL;
+	sums->items[sums->count] = (struct sum){ .key = key };
+	*number = ++sums->count;
+	return &sums->items[sums->count - 1];
+}
+
+/* False if memory ran out. */
+static inline bool add_to(struct sums *sums, uint64_t key, bool is_self, struct weight weight)
+{
+	const uint64_t *number = prec_map_find(&sums->numbers, key);
+	struct sum *sum = number ? &sums->items[*number - 1] : add_sum(sums, key);
+
+	if (sum)
+		add_weight(is_self ? &sum->self : &sum->total, weight);
+	return sum != NULL;
+}
+
+static void clear_sums(struct sums *sums)
+{
+	prec_map_free(&sums->numbers);
+	free(sums->items);
+	*sums = (struct sums){ 0 };
+}
+
+static uint64_t function_of(const struct tree *tree, const struct node *node)
+{
+	return tree->catalog->function_of_frame[node->frame];
+}
+
+/* The call that leads to a node that has a parent. */
+static uint64_t call_of(const struct tree *tree, const struct node *node)
+{
+	return function_of(tree, &tree->nodes[node->parent]) << 32 | function_of(tree, node);
+}
+
+/* Whether the same call is made further out, which takes an ancestor with the same function. */
+static bool is_repeated_call(const struct tree *tree, const struct node *node)
+{
+	uint64_t call = call_of(tree, node), callee = function_of(tree, node);
+
+	for (bool has_more = node->repeated; has_more && node->parent;) {
+		node = &tree->nodes[node->parent];
+		if (function_of(tree, node) != callee)
+			continue;
+		if (node->parent && call_of(tree, node) == call)
+			return true;
+		has_more = node->repeated;
+	}
+	return false;
+}
+
+static void reach(struct climb *climb, uint32_t id, struct weight weight)
+{
+	add_weight(&climb->weights[id], weight);
+	climb->reached[id / 64] |= 1ULL << id % 64;
+}
+
+static bool start_at(struct climb *climb, const struct tally *tally)
+{
+	const struct tree *tree = climb->tree;
+	struct weight weight = { tally->samples, tally->period };
+
+	reach(climb, tree->stacks[tally->stack_id].node, weight);
+	return add_to(&climb->functions, tree->catalog->function_of_frame[tally->frame_id], true,
+		      weight);
+}
+
+/* A function or a call counts once for a stack: at its outermost node. */
+static bool leave(struct climb *climb, uint32_t id)
+{
+	const struct tree *tree = climb->tree;
+	const struct node *node = &tree->nodes[id];
+	struct weight weight = climb->weights[id];
+
+	climb->weights[id] = (struct weight){ 0 };
+	climb->reached[id / 64] &= ~(1ULL << id % 64);
+	if (!node->repeated && !add_to(&climb->functions, function_of(tree, node), false, weight))
+		return false;
+	if (!node->parent)
+		return true;
+	reach(climb, node->parent, weight);
+	return is_repeated_call(tree, node) ||
+	       add_to(&climb->calls, call_of(tree, node), false, weight);
+}
+
+/* Children have higher ids than their parents, so a node's weight is whole when it is left. */
+static bool climb_to_roots(struct climb *climb)
+{
+	const struct node *nodes = climb->tree->nodes;
+
+	for (size_t word = climb->tree->node_count / 64 + 1; word--;) {
+		while (climb->reached[word]) {
+			uint32_t id = 64 * word + 63 - __builtin_clzll(climb->reached[word]);
+			uint32_t soon = nodes[id > LOOK_AHEAD ? id - LOOK_AHEAD : 0].parent;
+
+			__builtin_prefetch(&nodes[soon]);
+			__builtin_prefetch(&climb->weights[soon]);
+			if (!leave(climb, id))
+				return false;
+		}
+	}
+	return true;
+}
+
+static struct value percent(struct weight part, const struct event_total *event)
+{
+	if (event->period)
+		return value_real(100.0 * (double)part.period / (double)event->period);
+	return value_real(100.0 * (double)part.samples / (double)event->samples);
+}
+
+static int write_sums(const struct sums *functions, const struct sums *calls,
+		      const struct event_total *event, struct database *db, struct prec_error *err)
+{
+	struct table *profile_table = table_open(db, "profile_rows", err);
+	struct table *call_table = table_open(db, "call_rows", err);
+
+	if (!profile_table || !call_table)
+		return -1;
+	for (size_t i = 0; i < functions->count; i++) {
+		const struct sum *sum = &functions->items[i];
+		struct value row[] = {
+			value_id(event->id),
+			value_id((int64_t)sum->key),
+			value_int((int64_t)sum->self.samples),
+			value_int((int64_t)sum->total.samples),
+			value_int_if(event->has_period, (int64_t)sum->self.period),
+			value_int_if(event->has_period, (int64_t)sum->total.period),
+			percent(sum->self, event),
+			percent(sum->total, event),
+		};
+
+		if (TABLE_ADD(profile_table, row, err))
+			return -1;
+	}
+	for (size_t i = 0; i < calls->count; i++) {
+		const struct sum *sum = &calls->items[i];
+		struct value row[] = {
+			value_id(event->id),
+			value_id((int64_t)(sum->key >> 32)),
+			value_id((uint32_t)sum->key),
+			value_int((int64_t)sum->total.samples),
+			value_int_if(event->has_period, (int64_t)sum->total.period),
+		};
+
+		if (TABLE_ADD(call_table, row, err))
+			return -1;
+	}
+	return 0;
+}
+
+/* Link each event's tallies into a list, as indexes plus 1, that begins at first[event]. */
+static void link_by_event(const struct tallies *tallies, uint32_t *first, uint32_t *next)
+{
+	for (size_t i = tallies->count; i--;) {
+		next[i] = first[tallies->items[i].event];
+		first[tallies->items[i].event] = (uint32_t)i + 1;
+	}
+}
+
+static int write_event(struct climb *climb, const struct tallies *tallies, uint32_t first,
+		       const uint32_t *next, const struct event_total *event, struct database *db,
+		       struct prec_error *err)
+{
+	for (uint32_t number = first; number; number = next[number - 1])
+		if (!start_at(climb, &tallies->items[number - 1]))
+			return prec_fail_memory(err);
+	if (!climb_to_roots(climb))
+		return prec_fail_memory(err);
+	return write_sums(&climb->functions, &climb->calls, event, db, err);
+}
+
+int tallies_write(const struct tallies *tallies, const struct tree *tree,
+		  const struct event_total *events, size_t event_count, struct database *db,
+		  struct prec_error *err)
+{
+	uint32_t *first = calloc(event_count + tallies->count + 1, sizeof(*first));
+	struct climb climb = {
+		.tree = tree,
+		.weights = large_calloc(tree->node_count, sizeof(*climb.weights)),
+		.reached = calloc(tree->node_count / 64 + 1, sizeof(*climb.reached)),
+	};
+	int result = first && climb.weights && climb.reached ? 0 : prec_fail_memory(err);
+
+	if (!result)
+		link_by_event(tallies, first, first + event_count);
+	for (size_t event = 0; !result && event < event_count; event++) {
+		if (first[event])
+			result = write_event(&climb, tallies, first[event], first + event_count,
+					     &events[event], db, err);
+		clear_sums(&climb.functions);
+		clear_sums(&climb.calls);
+	}
+	free(first);
+	free(climb.weights);
+	free(climb.reached);
+	return result;
+}

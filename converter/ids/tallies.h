@@ -1,0 +1,54 @@
+/*
+ * How often each event of one recording hit each stack. A sample adds to one tally; `profile` and
+ * `calls` are then made in one pass over the nodes that each event reached.
+ */
+#pragma once
+
+#include "converter/ids/tree.h"
+
+/* Why a stack's callers are not to be trusted, beyond what its status says. */
+enum flaw {
+	FLAW_NONE,
+	FLAW_NO_FRAME_POINTER, /* The chain went astray at a function that keeps none. */
+	FLAW_NO_FRAME,	       /* The innermost user function had none, so its caller is skipped. */
+	FLAW_AT_ENTRY,	       /* Likewise, unless the kernel allowed for a uprobe there. */
+	FLAW_URETPROBE,	       /* The kernel has replaced a return address with its own. */
+};
+
+struct tally {
+	uint64_t samples, period;
+	uint32_t stack_id;
+	uint32_t frame_id;   /* The innermost. */
+	uint32_t culprit_id; /* The function that a flaw names, or 0. */
+	uint16_t event;
+	uint8_t flaw; /* An enum flaw. */
+	bool hit_depth_limit : 1, in_kernel : 1;
+};
+
+/* A zeroed set is empty. */
+struct tallies {
+	struct tally *items;
+	size_t count, capacity;
+	uint32_t *first_of_stack; /* By stack id: an index, plus 1. */
+	size_t stack_count, stack_capacity;
+	struct prec_map others; /* By stack and event, likewise. */
+};
+
+/* What a recording holds of one event. */
+struct event_total {
+	int64_t id; /* 0 for an event that has no row. */
+	uint64_t samples, period;
+	bool has_period;
+	char *table_name;
+};
+
+/* Find the tally of @model's stack and event, or add @model; and tell its index. */
+int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
+		 struct prec_error *err);
+
+/* Write `profile` and `calls`. */
+int tallies_write(const struct tallies *tallies, const struct tree *tree,
+		  const struct event_total *events, size_t event_count, struct database *db,
+		  struct prec_error *err);
+
+void tallies_free(struct tallies *tallies);

@@ -1,0 +1,65 @@
+/*
+ * Lines and inlined calls from DWARF. Opening reads only each unit's address ranges; a unit's
+ * functions, and a function's inlined calls, are indexed when an address first falls in them.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "converter/symbols/elf/elf_file.h"
+
+/* Entries that are nested deeper, inlined calls included, are not seen. */
+#define DEBUG_MAX_NESTING 256
+
+struct debug_info;
+
+struct source_line {
+	const char *file; /* In the pool; NULL if unknown. */
+	uint32_t line;
+};
+
+struct inlined_call {
+	Dwarf_Die origin; /* The function that was called. */
+	struct source_line site;
+};
+
+struct debug_place {
+	struct source_line source; /* Of the address itself. */
+	const char *missing_unit;  /* The .dwo file that would tell the rest; or NULL. */
+	size_t call_count;
+	struct inlined_call calls[DEBUG_MAX_NESTING]; /* Innermost first. */
+};
+
+struct debug_function {
+	Dwarf_Die die;
+	uint64_t start, end; /* Of the part of it that was asked about. */
+};
+
+/* A libdw handle whose failed allocations reach debug_out_of_memory(); or NULL. */
+Dwarf *debug_begin(struct pool *pool, struct elf_file *file);
+
+/* For libdw, which cannot return from a failed allocation. It leaves the public entry point. */
+__attribute__((noreturn)) void debug_out_of_memory(void);
+
+/* The dwz file that @file refers to. False if it stands alone. */
+bool debug_shared_link(const struct elf_file *file, const char **path, struct prec_build_id *id);
+
+/* Both files are borrowed, and @shared may be NULL. NULL if there is no usable DWARF. */
+struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
+				   struct elf_file *shared, bool with_lines);
+void debug_info_close(struct debug_info *info);
+
+void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
+
+/* The real function around @address. */
+bool debug_info_function(struct debug_info *info, uint64_t address, struct debug_function *ret);
+
+/* The entry point of a real copy of @origin in the unit around @address. */
+bool debug_info_real_copy(struct debug_info *info, uint64_t address, const Dwarf_Die *origin,
+			  uint64_t *ret);
+
+/* The file in which a function is defined; or NULL. */
+const char *debug_info_defining_file(struct debug_info *info, Dwarf_Die *function);
+
+/* A function's mangled name if it has one, else its name with its namespaces; or NULL. */
+const char *debug_function_name(struct pool *pool, Dwarf_Die *function);

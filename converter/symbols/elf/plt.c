@@ -1,0 +1,184 @@
+/*
+ * Names for import stubs, which have no symbols. Linkers differ in the size and order of their
+ * stubs, so none is named by its position: each is decoded to find the slot of the global offset
+ * table that it jumps through, and takes the name of the relocation that fills that slot.
+ */
+#include <limits.h>
+
+#include "converter/symbols/elf/elf_symbols.h"
+
+#define X86_STUB_BYTES 16
+#define ARM64_STUB_BYTES 24
+#define ARM64_BTI_C 0xd503245f
+
+struct plt {
+	struct pool *pool;
+	const struct elf_file *file;
+	uint64_t got;	       /* What %ebx holds in i386 stubs. */
+	struct prec_map names; /* By slot. */
+};
+
+static bool skip_bytes(struct prec_cursor *code, const char *bytes, size_t size)
+{
+	if (prec_cursor_left(code) < size || memcmp(code->data + code->pos, bytes, size) != 0)
+		return false;
+	code->pos += size;
+	return true;
+}
+
+/* [endbr] [mov $index, %r11d or %ecx] [bnd] jmp *slot */
+static bool decode_x86(const struct plt *plt, struct prec_cursor *code, uint64_t base,
+		       uint64_t *slot)
+{
+	bool wide = plt->file->header.e_machine == EM_X86_64;
+
+	skip_bytes(code, wide ? "\xf3\x0f\x1e\xfa" : "\xf3\x0f\x1e\xfb", 4);
+	if (wide ? skip_bytes(code, "\x41\xbb", 2) : skip_bytes(code, "\xb9", 1))
+		prec_cursor_take(code, 4);
+	skip_bytes(code, "\xf2", 1);
+	if (skip_bytes(code, "\xff\x25", 2)) {
+		uint32_t operand = prec_cursor_u32(code);
+
+		*slot = wide ? base + code->pos + (uint64_t)(int32_t)operand : operand;
+	} else if (!wide && skip_bytes(code, "\xff\xa3", 2)) {
+		*slot = (uint32_t)(plt->got + prec_cursor_u32(code));
+	} else {
+		return false;
+	}
+	return !code->failed;
+}
+
+/* [bti c] adrp x16, page; ldr x17, [x16, #offset] */
+static bool decode_arm64(struct prec_cursor *code, uint64_t base, uint64_t *slot)
+{
+	uint32_t adrp = prec_cursor_u32(code);
+
+	if (adrp == ARM64_BTI_C)
+		adrp = prec_cursor_u32(code);
+	uint64_t page = (base + code->pos - 4) & ~(uint64_t)0xfff;
+	uint32_t ldr = prec_cursor_u32(code);
+
+	if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+		return false;
+	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+
+	pages = (pages ^ 0x100000) - 0x100000; /* Extend the sign of 21 bits. */
+	*slot = page + (pages << 12) + (uint64_t)(ldr >> 10 & 0xfff) * 8;
+	return true;
+}
+
+static void add_stubs(const struct plt *plt, const GElf_Shdr *header, const Elf_Data *data,
+		      struct symbol_table *table)
+{
+	bool arm64 = plt->file->header.e_machine == EM_AARCH64;
+	size_t step = arm64 ? 4 : 8, largest = arm64 ? ARM64_STUB_BYTES : X86_STUB_BYTES;
+	struct symbol last = { .binding = SYMBOL_GLOBAL, .stub = true };
+
+	for (size_t at = 0; at < data->d_size; at += step) {
+		struct prec_cursor code = prec_cursor_over(data->d_buf, data->d_size, false);
+		uint64_t base = header->sh_addr, slot;
+
+		code.pos = at;
+		if (!(arm64 ? decode_arm64(&code, base, &slot)
+			    : decode_x86(plt, &code, base, &slot)))
+			continue;
+		if (last.name) {
+			if (last.size > base + at - last.address)
+				last.size = base + at - last.address;
+			symbol_table_add(plt->pool, table, &last);
+		}
+		const char *name = prec_map_pointer(prec_map_find(&plt->names, slot));
+
+		last.name = name ? pool_printf(plt->pool, "%s@plt", name) : NULL;
+		last.address = base + at;
+		last.size = data->d_size - at < largest ? data->d_size - at : largest;
+		at += (code.pos - at - 1) / step * step;
+	}
+	if (last.name)
+		symbol_table_add(plt->pool, table, &last);
+}
+
+static bool read_relocation(const GElf_Shdr *header, Elf_Data *data, int index, GElf_Rela *ret)
+{
+	GElf_Rel plain;
+
+	if (header->sh_type == SHT_RELA)
+		return gelf_getrela(data, index, ret);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*ret = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
+	return true;
+}
+
+/* A function that picks its implementation at load time is known by the address of its picker. */
+static const char *indirect_name(const struct plt *plt, const GElf_Rela *relocation,
+				 const struct symbol_table *table)
+{
+	unsigned indirect = plt->file->header.e_machine == EM_AARCH64 ? R_AARCH64_IRELATIVE
+								      : R_X86_64_IRELATIVE;
+
+	if (GELF_R_TYPE(relocation->r_info) != indirect)
+		return NULL;
+	const struct symbol *picker = symbol_table_find(table, relocation->r_addend);
+
+	if (!picker || picker->address != (uint64_t)relocation->r_addend)
+		return NULL;
+	return pool_printf(plt->pool, "%.*s", (int)strcspn(picker->name, "@"), picker->name);
+}
+
+static void name_slots(struct plt *plt, Elf_Scn *section, const GElf_Shdr *header,
+		       const struct symbol_table *table)
+{
+	Elf *elf = plt->file->elf;
+	Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
+	Elf_Data *data = elf_getdata(section, NULL), *entries = elf_getdata(symbols, NULL);
+	GElf_Shdr symbols_header;
+	GElf_Rela relocation;
+	GElf_Sym entry;
+
+	if (!gelf_getshdr(symbols, &symbols_header))
+		return;
+	for (int i = 0; i < INT_MAX && read_relocation(header, data, i, &relocation); i++) {
+		int index = (int)GELF_R_SYM(relocation.r_info);
+		const char *name = NULL;
+
+		if (!index)
+			name = indirect_name(plt, &relocation, table);
+		else if (gelf_getsym(entries, index, &entry))
+			name = elf_strptr(elf, symbols_header.sh_link, entry.st_name);
+		if (name && *name)
+			pool_map_put(plt->pool, &plt->names, relocation.r_offset, name);
+	}
+}
+
+static bool holds_stubs(const char *name)
+{
+	return !strcmp(name, ".plt") || prec_starts_with(name, ".plt.") || !strcmp(name, ".iplt");
+}
+
+void plt_symbols_add(struct pool *pool, const struct elf_file *file, struct symbol_table *table)
+{
+	struct plt plt = { .pool = pool, .file = file };
+	uint16_t machine = file->header.e_machine;
+	GElf_Shdr header;
+
+	if (file->header.e_type == ET_REL ||
+	    (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64))
+		return;
+	if (elf_file_section(file, ".got.plt", &header) || elf_file_section(file, ".got", &header))
+		plt.got = header.sh_addr;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
+		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
+			name_slots(&plt, section, &header, table);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) ||
+		    !holds_stubs(elf_file_section_name(file, &header)))
+			continue;
+		const Elf_Data *data = elf_getdata(section, NULL);
+
+		if (data && data->d_buf)
+			add_stubs(&plt, &header, data, table);
+	}
+	prec_map_free(&plt.names);
+}

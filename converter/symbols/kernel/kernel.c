@@ -1,0 +1,335 @@
+/*
+ * The kernel is named from its vmlinux where that can be found and placed, since that has lines
+ * too, and otherwise from a list of symbols. For modules it is the other way round: a list covers
+ * all of a module, and a .ko only its first section.
+ */
+#include "converter/symbols/kernel/kernel.h"
+
+#include <inttypes.h>
+
+#include "converter/symbols/elf/elf_symbols.h"
+#include "converter/symbols/kernel/kallsyms.h"
+#include "converter/symbols/kernel/kernel_list.h"
+#include "converter/symbols/modules/search.h"
+
+#define KERNEL_NAME "[kernel]"
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+/* How far into its mapping a module's first symbol can lie. */
+#define MODULE_START_SLACK 4096
+
+struct kernel {
+	struct kernel_facts facts;
+	struct module *image;
+	bool list_loaded;
+	struct kernel_list list;
+};
+
+void kernel_free(struct kernel *kernel)
+{
+	if (kernel)
+		kernel_list_free(&kernel->list);
+}
+
+static struct module *add_module(struct sym_scope *scope, const char *key, enum sym_kind kind,
+				 const char *name, const char *path)
+{
+	struct module *module = module_create(scope->store, kind, name, path);
+
+	if (!module || !registry_put(&scope->store->pool, &scope->modules, key, module))
+		return NULL;
+	module->identity.file.path = module->public.path;
+	return module;
+}
+
+static void set_build_id(struct module *module, const struct prec_build_id *id)
+{
+	module->identity.file.build_id = *id;
+	module->public.build_id = build_id_text(&module->store->pool, id);
+}
+
+static struct kernel *kernel_of(struct sym_scope *scope)
+{
+	if (scope->kernel)
+		return scope->kernel;
+	struct kernel *kernel = pool_alloc(&scope->store->pool, sizeof(*kernel));
+	const struct prec_binary *entry = scope_binary_at(scope, KERNEL_PATH, NULL);
+
+	if (!kernel)
+		return NULL;
+	kernel->facts.reference_name = "_text";
+	kernel->image = add_module(scope, KERNEL_NAME, SYM_KIND_KERNEL, KERNEL_NAME, KERNEL_PATH);
+	if (!kernel->image)
+		return NULL;
+	if (entry)
+		set_build_id(kernel->image, &entry->build_id);
+	return scope->kernel = kernel;
+}
+
+static struct kernel_list *list_of(struct sym_scope *scope, struct kernel *kernel)
+{
+	if (!kernel->list_loaded) {
+		kernel->list_loaded = true;
+		kernel->facts.build_id = kernel->image->identity.file.build_id;
+		kernel_list_load(scope, &kernel->facts, &kernel->list);
+	}
+	return &kernel->list;
+}
+
+static bool is_module_path(const char *path)
+{
+	if (*path == '[')
+		return !prec_starts_with(path, "[kernel");
+	return strstr(basename(path), ".ko");
+}
+
+/* The mapping is named after a symbol, and has that symbol's address as its offset. */
+static void describe_image(struct kernel *kernel, const struct sym_mapping *mapping,
+			   const struct identity *identity)
+{
+	const char *symbol = strchr(mapping->path, ']');
+	struct kernel_facts *facts = &kernel->facts;
+
+	if (!kernel->image->identity.file.build_id.size && !kernel->image->loaded)
+		set_build_id(kernel->image, &identity->file.build_id);
+	if (!symbol || !symbol[1] || facts->reference)
+		return;
+	const char *name = pool_text(&kernel->image->store->pool, symbol + 1);
+
+	if (!name)
+		return;
+	facts->reference_name = name;
+	facts->reference = mapping->file_offset;
+	/* The size that rec gives is only an upper bound. */
+	if (mapping->address == mapping->file_offset && kernel->image->store->scope->from_perf)
+		facts->size = mapping->size;
+}
+
+struct module *kernel_bind(struct sym_scope *scope, const struct sym_mapping *mapping,
+			   uint64_t *bias)
+{
+	struct kernel *kernel = kernel_of(scope);
+	struct identity identity;
+
+	*bias = 0;
+	identity_of_mapping(scope, mapping, &identity);
+	if (!kernel || !identity.file.path)
+		return NULL;
+	const char *path = identity.file.path;
+
+	if (!is_module_path(path)) {
+		describe_image(kernel, mapping, &identity);
+		return kernel->image;
+	}
+	const char *key =
+		pool_printf(&scope->store->pool, "module %" PRIx64 " %s", mapping->address, path);
+	struct module *module = registry_find(&scope->modules, key);
+
+	if (!module &&
+	    (module = add_module(scope, key, SYM_KIND_KERNEL_MODULE, basename(path), path))) {
+		module->shift = mapping->address;
+		module->size = mapping->size;
+		set_build_id(module, &identity.file.build_id);
+	}
+	return module;
+}
+
+struct module *kernel_bind_address(struct sym_scope *scope, uint64_t address)
+{
+	struct kernel *kernel = kernel_of(scope);
+
+	if (!kernel)
+		return NULL;
+	const struct symbol *symbol = symbol_table_find(&list_of(scope, kernel)->table, address);
+
+	if (!symbol || !symbol->group)
+		return kernel->image;
+	struct module *module = registry_find(&scope->modules, symbol->group);
+
+	return module ? module
+		      : add_module(scope, symbol->group, SYM_KIND_KERNEL_MODULE, symbol->group,
+				   symbol->group);
+}
+
+struct module *kernel_bind_ksymbol(struct sym_scope *scope, const char *name, uint64_t size)
+{
+	struct pool *pool = &scope->store->pool;
+	const char *key = pool_printf(pool, "ksymbol %" PRIx64 " %s", size, name);
+	struct module *module = registry_find(&scope->modules, key);
+
+	if (module)
+		return module;
+	module = add_module(scope, key, SYM_KIND_KSYMBOL,
+			    prec_starts_with(name, "bpf_") ? "[bpf]" : KERNEL_NAME, name);
+	if (!module || !(module->binary = binary_create(pool)))
+		return NULL;
+	if (*name)
+		symbol_table_add(pool, &module->binary->table,
+				 &(struct symbol){ .size = size, .name = module->public.path });
+	module_settle(module, SYM_STATUS_OK, "recording", NULL);
+	return module;
+}
+
+/* Use the vmlinux that was found, if the recording says where it ran. */
+static bool place_image(struct module *module, const struct kernel_facts *facts)
+{
+	const struct elf_file *file = module->binary->symbols;
+	uint64_t linked;
+
+	if (!file || !facts->reference || !elf_symbols_value(file, facts->reference_name, &linked))
+		return false;
+	module->shift = facts->reference - linked;
+	if (module->identity.file.build_id.size)
+		module_settle(module, SYM_STATUS_OK, file->source, NULL);
+	else
+		module_settle(module, SYM_STATUS_UNVERIFIED, file->source,
+			      "the recording has no build id to check the vmlinux by");
+	return true;
+}
+
+/* With no build id, the size of its code is all that can give away another kernel. */
+static bool has_mapped_size(const struct elf_file *file, const struct kernel_facts *facts)
+{
+	struct kallsyms_marks marks = { 0 };
+
+	elf_symbols_value(file, facts->reference_name, &marks.reference);
+	for (size_t i = 0; i < PREC_COUNT_OF(marks.ends); i++)
+		elf_symbols_value(file, kallsyms_end_names[i], &marks.ends[i]);
+	return kallsyms_compare_size(&marks, facts->size) != KALLSYMS_SIZE_DIFFERS;
+}
+
+static void take_given_image(struct sym_scope *scope, struct module *module)
+{
+	const struct prec_build_id *id = &module->identity.file.build_id;
+	const char *path = scope->store->options.vmlinux;
+	struct elf_file *file = elf_file_open(&scope->store->pool, path);
+
+	if (file && (id->size ? prec_build_id_matches(id, &file->build_id)
+			      : has_mapped_size(file, &scope->kernel->facts)))
+		binary_adopt(module->binary, file);
+	else
+		module->binary->rejected = path;
+	elf_file_release(file);
+}
+
+static void search_image(struct sym_scope *scope, struct module *module)
+{
+	static const char *const places[][2] = {
+		{ "/usr/lib/debug/boot/vmlinux-", "" },
+		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	const char *release = scope_fact(scope, PREC_FACT_KERNEL);
+
+	search_locally(scope, &module->identity, module->binary);
+	for (size_t i = 0; release && i < PREC_COUNT_OF(places); i++)
+		search_target_path(scope, &module->identity, module->binary,
+				   pool_printf(&scope->store->pool, "%s%s%s", places[i][0], release,
+					       places[i][1]));
+}
+
+/* Drop any files, and take the list's symbols: all of them for the image, else the module's. */
+static void take_list(struct module *module, const struct kernel_list *list)
+{
+	struct pool *pool = &module->store->pool;
+
+	module_settle(module, list->status, list->source, list->reason);
+	binary_release(module->binary);
+	module->binary = binary_create(pool);
+	if (!module->binary || !list->table.count)
+		return;
+	if (module->public.kind == SYM_KIND_KERNEL) {
+		module->binary->table = list->table;
+		module->binary->borrows_table = module->binary->indexed = true;
+		return;
+	}
+	for (size_t i = 0; i < list->table.count; i++) {
+		struct symbol symbol = list->table.items[i];
+
+		symbol.address -= module->shift;
+		if (kallsyms_is_module(symbol.group, module->public.name))
+			symbol_table_add(pool, &module->binary->table, &symbol);
+	}
+}
+
+static void load_image(struct sym_scope *scope, struct module *module)
+{
+	const struct sym_options *options = &scope->store->options;
+	struct kernel *kernel = scope->kernel;
+
+	if (options->vmlinux)
+		take_given_image(scope, module);
+	else if (module->identity.file.build_id.size && !options->kallsyms)
+		search_image(scope, module);
+	if (place_image(module, &kernel->facts))
+		return;
+	bool is_another = options->vmlinux && module->binary->rejected;
+
+	if (options->vmlinux)
+		scope_note(
+			scope, "kernel_symbols_refused", options->vmlinux, "%s was not used: %s",
+			options->vmlinux,
+			is_another
+				? "it is not the kernel that ran"
+				: "it has no symbols, or the recording hides the kernel's address");
+	take_list(module, list_of(scope, kernel));
+	if (is_another && !kernel->list.table.count)
+		module_settle(
+			module, SYM_STATUS_MISMATCH, NULL,
+			"the --vmlinux is not the kernel that ran; supply the one with this build id");
+}
+
+/* Even when the kernel has not moved, its modules may have been loaded in another order. */
+static bool list_has_module(const struct kernel_list *list, const struct module *module)
+{
+	for (size_t i = 0; i < list->table.count; i++)
+		if (kallsyms_is_module(list->table.items[i].group, module->public.name))
+			return list->is_recorded || !module->size ||
+			       list->table.items[i].address - module->shift < MODULE_START_SLACK;
+	return false;
+}
+
+static void load_kernel_module(struct sym_scope *scope, struct module *module)
+{
+	const struct kernel_list *list = list_of(scope, scope->kernel);
+
+	if (list_has_module(list, module)) {
+		take_list(module, list);
+		return;
+	}
+	if (module->identity.file.build_id.size)
+		search_locally(scope, &module->identity, module->binary);
+	if (module->binary->symbols)
+		module_settle(module, SYM_STATUS_OK, module->binary->symbols->source, NULL);
+	else
+		module_settle(
+			module, module->binary->rejected ? SYM_STATUS_MISMATCH : SYM_STATUS_MISSING,
+			NULL,
+			"no symbols were found for this kernel module; supply --kallsyms from "
+			"the same boot, or its .ko with --debug-dir");
+}
+
+void kernel_load_module(struct module *module)
+{
+	struct sym_scope *scope = module->store->scope;
+
+	module->binary = binary_create(&module->store->pool);
+	if (!module->binary || !kernel_of(scope))
+		return;
+	if (module->public.kind == SYM_KIND_KERNEL)
+		load_image(scope, module);
+	else
+		load_kernel_module(scope, module);
+}
+
+void kernel_ask_servers(struct module *module)
+{
+	struct sym_scope *scope = module->store->scope;
+
+	if (module->public.source || !scope->kernel->facts.reference)
+		return;
+	search_servers(scope, &module->identity, module->binary);
+	if (!place_image(module, &scope->kernel->facts))
+		take_list(module, &scope->kernel->list);
+}

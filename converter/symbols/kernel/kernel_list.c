@@ -1,0 +1,159 @@
+/*
+ * In order: the recording's own list; --kallsyms, which then is the only other; perf's cache; the
+ * running kernel. A list from another boot of the same build is moved, without its modules.
+ */
+#include "converter/symbols/kernel/kernel_list.h"
+
+#include "converter/symbols/kernel/kallsyms.h"
+#include "converter/symbols/modules/search.h"
+
+#define REMEDY "supply that kernel's --kallsyms or --vmlinux"
+
+void kernel_list_free(struct kernel_list *list)
+{
+	prec_buf_free(&list->text);
+	symbol_table_free(&list->table);
+}
+
+static bool read_attachments(struct sym_scope *scope, uint32_t kind, struct prec_buf *text)
+{
+	const struct prec_recording *recording = scope->recording;
+
+	for (size_t i = 0; i < recording->attachment_count; i++) {
+		size_t before = text->size;
+
+		if (recording->attachments[i].info.kind != kind)
+			continue;
+		/* A line that was cut would give a wrong name. */
+		if (!scope_read(scope, &recording->attachments[i], text))
+			while (text->size > before && text->data[text->size - 1] != '\n')
+				text->size--;
+		if (text->size > before)
+			prec_buf_u8(text, '\n');
+	}
+	return pool_check(&scope->store->pool, !text->failed) && text->size;
+}
+
+static bool load_recorded(struct sym_scope *scope, const struct kernel_facts *facts,
+			  struct kernel_list *list)
+{
+	struct pool *pool = &scope->store->pool;
+	struct kallsyms_marks marks;
+
+	if (read_attachments(scope, PREC_ATTACHMENT_KALLSYMS, &list->text))
+		kallsyms_add(pool, &list->text, facts->reference_name, &list->table, &marks);
+	if (!list->table.count) {
+		list->text.size = 0;
+		if (read_attachments(scope, PREC_ATTACHMENT_KERNEL_SYMBOLS, &list->text))
+			kallsyms_add_sized(pool, &list->text, &list->table);
+	}
+	list->is_recorded = list->table.count;
+	return list->is_recorded;
+}
+
+static void move_list(struct symbol_table *table, uint64_t distance)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < table->count; i++)
+		if (!table->items[i].group) {
+			table->items[kept] = table->items[i];
+			table->items[kept++].address += distance;
+		}
+	table->count = kept;
+}
+
+/* Why a list cannot be of the recording's kernel; or NULL. @same_build: a build id says it is. */
+static const char *objection(const struct kernel_facts *facts, const struct kallsyms_marks *marks,
+			     bool same_build)
+{
+	enum kallsyms_size size = kallsyms_compare_size(marks, facts->size);
+	bool moved = marks->reference != facts->reference;
+
+	if (!facts->reference)
+		return NULL;
+	if (!marks->reference || (!same_build && size == KALLSYMS_SIZE_DIFFERS))
+		return "is of another kernel";
+	if (moved && !same_build && size != KALLSYMS_SIZE_AGREES)
+		return "is of another kernel, or another boot";
+	return NULL;
+}
+
+static bool load_file(struct sym_scope *scope, const struct kernel_facts *facts, const char *path,
+		      bool same_build, struct kernel_list *list)
+{
+	struct pool *pool = &scope->store->pool;
+	struct kallsyms_marks marks;
+
+	list->text.size = 0;
+	if (!store_read_file(scope->store, path, &list->text))
+		return false;
+	kallsyms_add(pool, &list->text, facts->reference_name, &list->table, &marks);
+	if (!list->table.count) {
+		list->reason = pool_printf(
+			pool, "%s shows no addresses; read it as root, or " REMEDY, path);
+		return false;
+	}
+	const char *why_not = objection(facts, &marks, same_build);
+
+	if (why_not) {
+		list->status = SYM_STATUS_MISMATCH;
+		list->reason = pool_printf(pool, "%s %s; " REMEDY, path, why_not);
+		list->table.count = 0;
+		return false;
+	}
+	if (facts->reference && marks.reference != facts->reference)
+		move_list(&list->table, facts->reference - marks.reference);
+	list->source = pool_text(pool, path);
+	list->status = same_build ? SYM_STATUS_OK : SYM_STATUS_UNVERIFIED;
+	list->reason =
+		same_build ? NULL : "no build id shows that this list is of the kernel that ran";
+	return true;
+}
+
+static bool is_running_build(struct sym_store *store, const struct prec_build_id *id)
+{
+	struct prec_buf notes = { 0 };
+	struct prec_build_id running;
+	bool same = store_read_file(store, "/sys/kernel/notes", &notes) &&
+		    prec_build_id_from_notes((struct prec_bytes){ notes.data, notes.size },
+					     PREC_HOST_BIG_ENDIAN, &running) &&
+		    prec_build_id_matches(&running, id);
+
+	prec_buf_free(&notes);
+	return same;
+}
+
+static void load_from_machine(struct sym_scope *scope, const struct kernel_facts *facts,
+			      struct kernel_list *list)
+{
+	const char *cached = search_perf_cache(&scope->store->pool, &facts->build_id, "kallsyms");
+	bool has_id = facts->build_id.size;
+
+	/* Without the address, not even the right build can be placed. */
+	if (!facts->reference || (cached && load_file(scope, facts, cached, true, list)))
+		return;
+	if (has_id ? is_running_build(scope->store, &facts->build_id)
+		   : scope_ran_on_this_kernel(scope))
+		load_file(scope, facts, "/proc/kallsyms", has_id, list);
+}
+
+void kernel_list_load(struct sym_scope *scope, const struct kernel_facts *facts,
+		      struct kernel_list *list)
+{
+	const char *given = scope->store->options.kallsyms;
+
+	if (load_recorded(scope, facts, list)) {
+		list->status = SYM_STATUS_OK;
+		list->source = "recording";
+	} else {
+		list->status = SYM_STATUS_MISSING;
+		list->reason = "the recording has no kernel symbols; " REMEDY;
+		if (!given)
+			load_from_machine(scope, facts, list);
+		else if (!load_file(scope, facts, given, false, list))
+			scope_note(scope, "kernel_symbols_refused", given, "%s",
+				   list->reason ? list->reason : "");
+	}
+	symbol_table_finish(&scope->store->pool, &list->table);
+}

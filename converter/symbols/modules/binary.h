@@ -1,0 +1,57 @@
+/* One build of a program or library: the files that were found for it, and their indexes. */
+#pragma once
+
+#include "converter/symbols/dwarf/debug_info.h"
+#include "converter/symbols/elf/go_table.h"
+
+struct binary {
+	unsigned references;
+
+	/* Each is NULL until it is found; one file can be all of the first three. */
+	struct elf_file *code;	  /* As it was mapped. */
+	struct elf_file *symbols; /* With a .symtab. */
+	struct elf_file *dwarf;
+	struct elf_file *shared_dwarf; /* dwz's. */
+	struct elf_file *mini_debug;
+	const char *rejected;	/* The source of a different build that was found. */
+	struct go_table go;	/* Of `code`. */
+	struct prec_buf listed; /* In place of files: symbols as the recording lists them. */
+
+	bool indexed;
+	bool borrows_table; /* The kernel's, which is large, is its list's. */
+	struct symbol_table table;
+	struct ranges frames; /* From .eh_frame. */
+
+	bool debug_info_opened;
+	struct debug_info *debug_info;
+
+	bool cfi_opened;
+	Dwarf_CFI *eh_frame, *debug_frame;
+	Dwarf *debug_frame_owner;
+};
+
+struct binary *binary_create(struct pool *pool);
+void binary_release(struct binary *binary);
+
+/* Keep @file, which is of this build, for whatever the files so far lack. */
+void binary_adopt(struct binary *binary, struct elf_file *file);
+
+/* Whether it has more names than the exported ones. */
+bool binary_has_names(const struct binary *binary);
+
+/* Its EM_* number; 0 if no file was found, or @binary is NULL. */
+uint16_t binary_machine(const struct binary *binary);
+
+/* Read the symbols and the .eh_frame ranges. */
+void binary_index(struct pool *pool, struct binary *binary);
+
+/* The unwind rules at @address, for the caller to free; or NULL. */
+Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t address);
+
+/* The file's bytes from @address to the end of their segment; empty if they are not at hand. */
+struct prec_bytes binary_code(const struct binary *binary, uint64_t address);
+
+static inline bool code_begins_with(struct prec_bytes code, const void *bytes, size_t size)
+{
+	return code.size >= size && !memcmp(code.data, bytes, size);
+}

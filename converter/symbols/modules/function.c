@@ -1,0 +1,211 @@
+/*
+ * A real function is what a symbol covers; failing that a DWARF entry, or an .eh_frame range. An
+ * inlined copy belongs to the real function of the same source if there is one, whichever of the
+ * two is met first.
+ */
+#include "converter/symbols/modules/function.h"
+
+/* How many symbols of one name, or at one address, are examined. */
+#define MAX_NAMESAKES 16
+
+static const char *readable_name(struct module *module, const char *linkage_name)
+{
+	struct sym_store *store = module->store;
+
+	if (!linkage_name)
+		return NULL;
+	demangle(linkage_name, store->name_buffer);
+	return pool_text(&store->pool, store->name_buffer);
+}
+
+static struct sym_function *create(struct module *module, const char *linkage_name,
+				   uint64_t address, uint64_t size)
+{
+	struct pool *pool = &module->store->pool;
+	struct sym_function *function = pool_alloc(pool, sizeof(*function));
+
+	if (function)
+		*function = (struct sym_function){
+			.module = &module->public,
+			.name = readable_name(module, linkage_name),
+			.linkage_name = pool_text(pool, linkage_name),
+			.address = address,
+			.size = size,
+			.has_range = size != 0,
+		};
+	return function;
+}
+
+static struct sym_function *recall(const struct prec_map *map, const void *key)
+{
+	return prec_map_pointer(prec_map_find(map, (uintptr_t)key));
+}
+
+static struct sym_function *remember(struct module *module, struct prec_map *map, const void *key,
+				     struct sym_function *function)
+{
+	return pool_map_put(&module->store->pool, map, (uintptr_t)key, function) ? function : NULL;
+}
+
+struct sym_function *function_remainder(struct module *module)
+{
+	if (!module->remainder)
+		module->remainder = create(module, NULL, 0, 0);
+	return module->remainder;
+}
+
+/*
+ * Whether the same code stands for another C++ or Rust function too, as the compiler or the linker
+ * has folded them. Plain names at one address are mostly aliases, and cannot be told from that.
+ */
+static bool is_folded(struct module *module, const struct symbol *symbol, const char *name)
+{
+	const struct symbol_table *table = &module->binary->table;
+	const struct symbol *other = symbol + 1, *end = table->items + table->count;
+
+	if (!name || !is_mangled(symbol->name))
+		return false;
+	for (; other < end && other - symbol <= MAX_NAMESAKES && other->address == symbol->address;
+	     other++)
+		if (is_mangled(other->name) && readable_name(module, other->name) != name)
+			return true;
+	return false;
+}
+
+static struct sym_function *function_of_symbol(struct module *module, const struct symbol *symbol)
+{
+	struct sym_function *function = recall(&module->functions, symbol);
+	struct debug_function described;
+
+	if (function || !(function = create(module, symbol->name, symbol->address, symbol->size)))
+		return function;
+	struct debug_info *info = module_debug_info(module);
+
+	if (info && debug_info_function(info, symbol->address, &described))
+		function->file = debug_info_defining_file(info, &described.die);
+	function->inferred = symbol->inferred;
+	function->ambiguous = is_folded(module, symbol, function->name);
+	return remember(module, &module->functions, symbol, function);
+}
+
+static struct sym_function *function_of_entry(struct module *module, struct debug_info *info,
+					      struct debug_function *described)
+{
+	struct sym_function *function = recall(&module->functions, described->die.addr);
+
+	if (function)
+		return function;
+	function = create(module, debug_function_name(&module->store->pool, &described->die),
+			  described->start, described->end - described->start);
+	if (function)
+		function->file = debug_info_defining_file(info, &described->die);
+	return remember(module, &module->functions, described->die.addr, function);
+}
+
+struct sym_function *function_at(struct module *module, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_find(&module->binary->table, address);
+	struct debug_function described;
+
+	if (symbol)
+		return function_of_symbol(module, symbol);
+	struct debug_info *info = module_debug_info(module);
+
+	if (info && debug_info_function(info, address, &described))
+		return function_of_entry(module, info, &described);
+	const struct range *range = ranges_find(&module->binary->frames, address);
+
+	if (!range)
+		return function_remainder(module);
+	struct sym_function *function = recall(&module->functions, range);
+
+	return function ? function
+			: remember(module, &module->functions, range,
+				   create(module, NULL, range->start, range->end - range->start));
+}
+
+/* A linker may have folded that function into another, so the name at its address is checked. */
+static struct sym_function *original_by_name(struct module *module, const char *linkage_name,
+					     const char *file)
+{
+	struct symbol_table *table = &module->binary->table;
+	const struct symbol *symbol = NULL;
+
+	for (int i = 0; i < MAX_NAMESAKES; i++) {
+		symbol = symbol_table_named(&module->store->pool, table, linkage_name, symbol);
+		if (!symbol)
+			break;
+		struct sym_function *real = function_at(module, symbol->address);
+
+		if (real && real->name == readable_name(module, linkage_name) &&
+		    (real->file == file || is_mangled(linkage_name)))
+			return real;
+	}
+	return NULL;
+}
+
+/* GCC gives no linkage name for a C++ function that is local to its unit. */
+static struct sym_function *original_in_unit(struct module *module, Dwarf_Die *origin,
+					     uint64_t address)
+{
+	uint64_t entry;
+
+	if (!debug_info_real_copy(module_debug_info(module), address, origin, &entry))
+		return NULL;
+	struct sym_function *real = function_at(module, entry);
+	const char *name = dwarf_diename(origin);
+
+	if (!real || !real->name || !is_mangled(real->linkage_name) ||
+	    strchr(real->linkage_name, '.'))
+		return NULL;
+	return !name || strstr(real->name, name) ? real : NULL;
+}
+
+static struct sym_function *only_ever_inlined(struct module *module, const char *linkage_name,
+					      const char *file)
+{
+	struct pool *pool = &module->store->pool;
+	const char *key = is_mangled(linkage_name)
+				  ? linkage_name
+				  : pool_printf(pool, "%s %s", linkage_name, file ? file : "");
+	struct sym_function *function = registry_find(&module->inlined_only, key);
+
+	if (!function && (function = create(module, linkage_name, 0, 0))) {
+		function->file = file;
+		registry_put(pool, &module->inlined_only, key, function);
+	}
+	return function;
+}
+
+struct sym_function *function_inlined(struct module *module, Dwarf_Die *origin, uint64_t address)
+{
+	struct sym_function *function = recall(&module->by_entry, origin->addr);
+
+	if (function)
+		return function;
+	const char *name = debug_function_name(&module->store->pool, origin);
+	const char *file = debug_info_defining_file(module_debug_info(module), origin);
+
+	if (!name)
+		return function_remainder(module);
+	function = original_by_name(module, name, file);
+	if (!function && !is_mangled(name))
+		function = original_in_unit(module, origin, address);
+	if (!function)
+		function = only_ever_inlined(module, name, file);
+	return remember(module, &module->by_entry, origin->addr, function);
+}
+
+struct sym_function *function_of_jit(struct module *module, struct jit_function *code)
+{
+	if (code->function)
+		return code->function;
+	code->function = create(module, *code->name ? code->name : NULL, code->address, code->size);
+	if (!code->function)
+		return NULL;
+	/* An '@' in a script's names is no symbol version. */
+	if (!is_mangled(code->name))
+		code->function->name = code->function->linkage_name;
+	code->function->ambiguous = code->ambiguous || code->cut;
+	return code->function;
+}

@@ -1,0 +1,16 @@
+/* One object for each function of a module. These return NULL only on failure. */
+#pragma once
+
+#include "converter/symbols/jit/jit_code.h"
+#include "converter/symbols/modules/module.h"
+
+/* The real function at an address of an opened module, named or not. */
+struct sym_function *function_at(struct module *module, uint64_t address);
+
+/* The function whose entry is @origin, which is inlined at @address. */
+struct sym_function *function_inlined(struct module *module, Dwarf_Die *origin, uint64_t address);
+
+struct sym_function *function_of_jit(struct module *module, struct jit_function *code);
+
+/* All the code of a module that nothing else accounts for. */
+struct sym_function *function_remainder(struct module *module);

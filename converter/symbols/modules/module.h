@@ -1,0 +1,57 @@
+/* A module from the inside. Hold the store's lock to use one. */
+#pragma once
+
+#include "converter/symbols/modules/binary.h"
+#include "converter/symbols/modules/identity.h"
+
+struct jit;
+
+struct module {
+	struct sym_module public;
+	struct sym_store *store;
+	struct module *previous;
+	struct identity identity; /* Its segments turn offsets into addresses. */
+	const char *binary_key;	  /* Equal for modules that can share a binary; or NULL. */
+	uint64_t shift;		  /* For kernel code: the offset of its address 0. */
+	uint64_t size;		  /* For a kernel module: of its mapping, if it has one. */
+
+	bool loaded, opened;
+	struct binary *binary; /* NULL for JIT code. */
+	struct jit *jit;
+
+	struct prec_map locations[2]; /* By is_return, then by offset. */
+	struct prec_map rules[2];     /* The unwinder's, likewise; for JIT code, by function too. */
+	struct prec_map jit_locations; /* By function, offset in it, and is_return. */
+	struct prec_map functions;     /* By their struct symbol or struct range. */
+	struct prec_map by_entry;      /* By their DWARF entry. */
+	struct registry inlined_only;  /* By name and file. */
+	struct sym_function *remainder;
+};
+
+static inline struct module *module_of(struct sym_module *module)
+{
+	return (struct module *)module;
+}
+
+/* The texts are copied. NULL on failure. */
+struct module *module_create(struct sym_store *store, enum sym_kind kind, const char *name,
+			     const char *path);
+
+/* Free all that look-ups need. What has been handed out stays valid. */
+void module_release(struct module *module);
+
+/* Find its files on this machine, and settle its status. */
+void module_load(struct module *module);
+
+/* Also ask any servers, and read the symbols. False on failure. */
+bool module_open(struct module *module);
+
+/* NULL if it has no DWARF, or the options want none. */
+struct debug_info *module_debug_info(struct module *module);
+
+/* False, with @ret = @offset, if the offset is in no known segment. */
+bool module_address(const struct module *module, uint64_t offset, uint64_t *ret);
+
+/* Set the status, with the reason unless it is OK. */
+void module_settle(struct module *module, enum sym_status status, const char *source,
+		   const char *reason);
