@@ -3,15 +3,15 @@
 
 #include <stdlib.h>
 
-#include "converter/details/counts.h"
-#include "converter/details/holes.h"
-#include "converter/details/losses.h"
-#include "converter/details/off_cpu.h"
-#include "converter/details/sample_counts.h"
-#include "converter/details/sample_fields.h"
-#include "converter/details/sideband.h"
-#include "converter/details/syscalls.h"
-#include "converter/details/wakeups.h"
+#include "converter/details/counters/counts.h"
+#include "converter/details/counters/sample_counts.h"
+#include "converter/details/fields/sample_fields.h"
+#include "converter/details/pairs/holes.h"
+#include "converter/details/pairs/off_cpu.h"
+#include "converter/details/pairs/syscalls.h"
+#include "converter/details/pairs/wakeups.h"
+#include "converter/details/sideband/losses.h"
+#include "converter/details/sideband/sideband.h"
 
 #define DETAIL_FIELDS                                                                         \
 	(PERF_SAMPLE_RAW | PERF_SAMPLE_READ | PERF_SAMPLE_AUX | MEMORY_FIELDS | RARE_FIELDS | \

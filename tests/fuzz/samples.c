@@ -5,7 +5,7 @@
  * Input: a byte whose lowest bit selects big-endian, an attr, a tracepoint format with its NUL,
  * and records.
  */
-#include "converter/details/trace_format.h"
+#include "converter/details/tracepoints/trace_format.h"
 #include "libformat/container/block.h"
 #include "libformat/container/columns.h"
 #include "libformat/record/names.h"

@@ -1,5 +1,5 @@
 /* Formats and payloads come from the recording, so neither may lead a read astray. */
-#include "converter/details/trace_format.h"
+#include "converter/details/tracepoints/trace_format.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The `syscalls` table, from the tracepoints at a system call's entry and exit. */
 #pragma once
 
-#include "converter/details/tracepoints.h"
+#include "converter/details/tracepoints/tracepoints.h"
 
 struct syscall_event;
 

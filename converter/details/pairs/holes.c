@@ -3,7 +3,7 @@
  * kernel stamps the LOST record later than that survivor. By then the wrong partners have met. So
  * the stretches in which each ring dropped records are found first.
  */
-#include "converter/details/holes.h"
+#include "converter/details/pairs/holes.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The `losses` table, and the warnings that go with it. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 struct event_losses;
 

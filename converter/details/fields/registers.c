@@ -1,7 +1,7 @@
 /* The `registers` table. A register is known by its bit in the attr's mask. */
 #include <stdio.h>
 
-#include "converter/details/sample_fields.h"
+#include "converter/details/fields/sample_fields.h"
 
 enum {
 	NAME_ROOM = 16,

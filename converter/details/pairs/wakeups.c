@@ -6,7 +6,7 @@
  * recorder's pid namespace. Each hit of a tracepoint has both for the running thread, and so they
  * are matched.
  */
-#include "converter/details/wakeups.h"
+#include "converter/details/pairs/wakeups.h"
 
 #include <stdlib.h>
 

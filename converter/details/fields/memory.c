@@ -2,7 +2,7 @@
  * The `memory_accesses` table: union perf_mem_data_src in words. Its parts are at the same shifts
  * in either byte order. Those that older headers lack are given by number.
  */
-#include "converter/details/sample_fields.h"
+#include "converter/details/fields/sample_fields.h"
 
 #define MEM(part, value) PERF_MEM_S(part, value)
 

@@ -1,5 +1,5 @@
 /* The table lists calls by name. It is turned into one array for each architecture, once. */
-#include "converter/details/syscall_names.h"
+#include "converter/details/pairs/syscall_names.h"
 
 #include <pthread.h>
 
@@ -13,7 +13,7 @@ static const struct {
 	int16_t numbers[ARCH_OTHER];
 } calls[] = {
 #define SYSCALL(name, ...) { #name, { __VA_ARGS__ } },
-#include "converter/details/syscall_numbers.def"
+#include "converter/details/pairs/syscall_numbers.def"
 #undef SYSCALL
 };
 

@@ -2,7 +2,7 @@
  * A reading is a running total, and its delta is from the last reading of the same counter. An
  * inherited event has one id but a counter in each thread, which starts at 0 when the thread does.
  */
-#include "converter/details/sample_counts.h"
+#include "converter/details/counters/sample_counts.h"
 
 /* The key of counters that belong to no one thread. */
 #define SHARED UINT64_MAX

@@ -2,7 +2,7 @@
  * Fills the tp_* tables. Formats come from the recording alone. Whatever cannot be decoded goes to
  * `payloads` whole, and is a problem if it leaves fields of a tracepoint unknown.
  */
-#include "converter/details/tracepoints.h"
+#include "converter/details/tracepoints/tracepoints.h"
 
 #include <stdlib.h>
 

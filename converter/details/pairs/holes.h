@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 /* Before the record of this number, counted from 0, a ring begins or ceases to drop records. */
 struct ring_edge {

@@ -3,7 +3,7 @@
  * same drops again from each descriptor, and appends them as LOST_SAMPLES records without a time.
  * So only the excess of that second report is a further loss: one that no ring lived to announce.
  */
-#include "converter/details/losses.h"
+#include "converter/details/sideband/losses.h"
 
 #include <stdlib.h>
 

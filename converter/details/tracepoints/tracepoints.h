@@ -1,8 +1,8 @@
 /* Raw payloads: a tracepoint's become rows of its table, and the others blobs. */
 #pragma once
 
-#include "converter/details/context.h"
-#include "converter/details/trace_format.h"
+#include "converter/details/context/context.h"
+#include "converter/details/tracepoints/trace_format.h"
 
 struct tracepoint;
 

@@ -1,7 +1,7 @@
 /* The names of system calls and of their errors, whichever machine converts. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 /* NULL if @arch has no such call, or is not one that the table covers. */
 const char *syscall_name(enum detail_arch arch, int64_t number);

@@ -1,7 +1,7 @@
 /* The `counts` table, and what the `metrics` view needs to know of each event. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 struct counted_event;
 

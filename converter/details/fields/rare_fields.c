@@ -1,5 +1,5 @@
 /* The `sample_details` table. The kernel writes 0 for a size or weight that it does not know. */
-#include "converter/details/sample_fields.h"
+#include "converter/details/fields/sample_fields.h"
 
 static const struct flag_word transaction_flags[] = {
 	{ PERF_TXN_ELISION, "elision" },

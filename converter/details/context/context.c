@@ -1,5 +1,5 @@
 /* The shared side of details/. A table is opened when it gets its first row. */
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

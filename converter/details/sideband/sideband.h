@@ -1,7 +1,7 @@
 /* Records that each become rows by themselves, and the count of those that become nothing. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 struct sideband {
 	struct prec_map cgroups; /* The ids that have a row. */

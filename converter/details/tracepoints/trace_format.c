@@ -6,7 +6,7 @@
  *
  * Offsets and sizes are the recording's claims, and are checked against each payload.
  */
-#include "converter/details/trace_format.h"
+#include "converter/details/tracepoints/trace_format.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,11 +2,11 @@
  * Counts come as differences already, and all those of one interval with one time. What is added
  * here is the estimate for a counter that had to share the PMU.
  */
-#include "converter/details/counts.h"
+#include "converter/details/counters/counts.h"
 
 #include <stdlib.h>
 
-#include "converter/details/sample_counts.h"
+#include "converter/details/counters/sample_counts.h"
 
 #define LOADS(cache) PERF_COUNT_HW_CACHE_##cache
 #define LOAD_MISSES(cache) (LOADS(cache) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)

@@ -1,5 +1,5 @@
 /* The tables `cgroups`, `namespaces`, `kernel_symbols`, `bpf_programs` and `text_pokes`. */
-#include "converter/details/sideband.h"
+#include "converter/details/sideband/sideband.h"
 
 #include <stdio.h>
 

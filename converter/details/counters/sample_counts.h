@@ -1,7 +1,7 @@
 /* The `sample_counts` table: counters that were read with a sample. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 struct sample_counts {
 	struct prec_map

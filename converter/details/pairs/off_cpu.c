@@ -5,7 +5,7 @@
  * The kernel takes a sample of context-switches or sched_switch just before it writes the
  * switch-out record, on the same CPU. That sample gives the interval its stack.
  */
-#include "converter/details/off_cpu.h"
+#include "converter/details/pairs/off_cpu.h"
 
 struct departure {
 	int64_t sample_id, stack_id;

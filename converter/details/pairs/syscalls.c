@@ -2,11 +2,11 @@
  * A thread is in one call at a time, so an exit belongs to the thread's last entry, unless records
  * were lost in between. An end without its partner still gets a row.
  */
-#include "converter/details/syscalls.h"
+#include "converter/details/pairs/syscalls.h"
 
 #include <stdlib.h>
 
-#include "converter/details/syscall_names.h"
+#include "converter/details/pairs/syscall_names.h"
 
 static const char RAW_ENTER[] = "raw_syscalls:sys_enter", RAW_EXIT[] = "raw_syscalls:sys_exit";
 static const char NAMED_ENTER[] = "syscalls:sys_enter_", NAMED_EXIT[] = "syscalls:sys_exit_";

@@ -2,7 +2,7 @@
  * The `branches` table. The numbers of types are the kernel's ABI; they are spelt out because
  * older headers lack their names.
  */
-#include "converter/details/sample_fields.h"
+#include "converter/details/fields/sample_fields.h"
 
 enum {
 	TYPE_EXTENDED = 15, /* The type is in new_type. */

@@ -1,7 +1,7 @@
 /* The `wakeups` table, from the scheduler's tracepoints. */
 #pragma once
 
-#include "converter/details/tracepoints.h"
+#include "converter/details/tracepoints/tracepoints.h"
 
 struct sched_event;
 

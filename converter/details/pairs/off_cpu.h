@@ -1,7 +1,7 @@
 /* The `off_cpu` table: intervals between a thread's switch records. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 struct off_cpu {
 	struct prec_map threads; /* By tid. */

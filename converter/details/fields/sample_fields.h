@@ -1,7 +1,7 @@
 /* The fields of a sample that need nothing but the sample, each written to its table. */
 #pragma once
 
-#include "converter/details/context.h"
+#include "converter/details/context/context.h"
 
 #define MEMORY_FIELDS (PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_SRC)
 #define REGISTER_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)
