@@ -10,7 +10,6 @@
 
 enum {
 	MAX_NOTE_BYTES = 64 << 10,
-	PERF_BUILD_ID_BYTES = 20,
 };
 
 /* A file, or else an image. Files are read rather than mapped: one may shrink meanwhile. */
@@ -69,22 +68,6 @@ static bool find_build_id(struct prec_cursor c, size_t align, struct prec_build_
 bool prec_build_id_from_notes(struct prec_bytes notes, bool big_endian, struct prec_build_id *ret)
 {
 	return find_build_id(prec_cursor_over(notes.data, notes.size, big_endian), 4, ret);
-}
-
-bool prec_build_id_matches(const struct prec_build_id *a, const struct prec_build_id *b)
-{
-	const struct prec_build_id *shorter = a->size < b->size ? a : b;
-	const struct prec_build_id *longer = shorter == a ? b : a;
-
-	if (!shorter->size || memcmp(a->bytes, b->bytes, shorter->size) != 0)
-		return false;
-	/* perf.data and MMAP2 records hold only the first 20 bytes of a longer id. */
-	if (shorter->size == PERF_BUILD_ID_BYTES)
-		return true;
-	for (size_t i = shorter->size; i < longer->size; i++)
-		if (longer->bytes[i])
-			return false;
-	return true;
 }
 
 static void read_notes(struct elf *elf, uint64_t offset, uint64_t size, uint64_t align,

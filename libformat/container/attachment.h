@@ -1,7 +1,7 @@
 /* What describes an attachment: a file that existed only on the target. */
 #pragma once
 
-#include "libformat/binary/identity.h"
+#include "libformat/record/binary.h"
 
 enum prec_attachment_kind {
 	/*

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "libformat/binary/identity.h"
+#include "libformat/record/binary.h"
 #include "libformat/record/events.h"
 
 /* Facts are text; numbers are decimal. spec/container.md says what each one means. */

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "libformat/base/io.h"
+#include "libformat/binary/identity.h"
 #include "libformat/record/mapping.h"
 #include "recorder/clock.h"
 #include "recorder/say.h"

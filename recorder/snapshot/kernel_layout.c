@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "libformat/base/io.h"
+#include "libformat/binary/identity.h"
 #include "recorder/snapshot/kernel.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libformat/base/io.h"
+#include "libformat/binary/identity.h"
 
 #define MAX_IMAGE_BYTES (1 << 20)
 

@@ -1,4 +1,5 @@
 /* The reader, both writers and recfile's commands, on a recording of either format. */
+#include "libformat/binary/identity.h"
 #include "libformat/perfdata/export.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/recfile/copy.h"

@@ -1,4 +1,5 @@
 /* Build ids and load segments, from ELF files of each class and byte order. */
+#include "libformat/binary/identity.h"
 #include "tests/unit/libformat/drafts.h"
 
 #include <elf.h>
