@@ -61,6 +61,12 @@ $(BUILD)/gen/%.inc: %
 	@mkdir -p $(@D)
 	$(Q){ od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo 0; } >$@
 
+# The tables and columns of the database, as a macro.
+EMBEDDED += $(BUILD)/gen/libformat/schema/tables.inc
+$(BUILD)/gen/libformat/schema/tables.inc: libformat/schema/tables.sed libformat/schema/schema.sql
+	@mkdir -p $(@D)
+	$(Q)sed -n -f $^ >$@
+
 # $(call archives,DIR,PART): what a program of PART links.
 archives = $(foreach p,$(2) $($(2)_USES),$(1)/lib/$(p).a)
 

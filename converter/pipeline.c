@@ -96,8 +96,7 @@ static int begin(struct conversion *c, struct prec_error *err)
 		.tallies = &c->tallies,
 		.arch = prec_definitions_fact(&c->recording->defs, PREC_FACT_ARCH),
 	};
-	c->sample_table = table_open(pipeline->db, "sample_rows", err);
-	if (!c->sample_table || choose_ids(c, err) ||
+	if (choose_ids(c, err) ||
 	    sym_scope_begin(pipeline->symbols, c->recording, &c->resolver.scope, err))
 		return -1;
 	c->machine.binder = (struct machine_binder){ sym_scope_bind, sym_scope_bind_ksymbol,

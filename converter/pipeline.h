@@ -67,7 +67,6 @@ struct conversion {
 	struct chains chains;
 	struct tallies tallies;
 	struct details *details;
-	struct table *sample_table;
 	struct sample_queue queue;
 
 	struct event_total *events;

@@ -7,33 +7,37 @@ static struct value value_time(uint64_t time_ns)
 	return value_int_if(time_ns != TIME_UNKNOWN, (int64_t)time_ns);
 }
 
-static int write_process(struct table *table, const struct process *process, int64_t recording_id,
+static int write_process(struct database *db, const struct process *process, int64_t recording_id,
 			 struct prec_error *err)
 {
-	struct value row[] = {
-		value_int(process->id),
-		value_int(recording_id),
-		value_int(process->pid),
-		value_id(process->parent ? process->parent->id : 0),
-		value_string(process->main_thread ? process->main_thread->last_comm : NULL),
-		value_time(process->start_ns),
-		value_time(process->end_ns),
+	struct db_processes row = {
+		.id = value_int(process->id),
+		.recording_id = value_int(recording_id),
+		.pid = value_int(process->pid),
+		.parent_id = value_id(process->parent ? process->parent->id : 0),
+		.comm = value_string(process->main_thread ? process->main_thread->last_comm : NULL),
+		.start_ns = value_time(process->start_ns),
+		.end_ns = value_time(process->end_ns),
 	};
 
-	return TABLE_ADD(table, row, err);
+	return ROW_ADD(db, &row, err);
 }
 
-static int write_thread(struct table *table, const struct thread *thread, int64_t recording_id,
+static int write_thread(struct database *db, const struct thread *thread, int64_t recording_id,
 			struct prec_error *err)
 {
-	struct value row[] = {
-		value_int(thread->task.id),   value_int(thread->process->id),
-		value_int(thread->task.tid),  value_string(thread->last_comm),
-		value_time(thread->start_ns), value_time(thread->end_ns),
-		value_int(recording_id),      value_int(thread->task.pid),
+	struct db_threads row = {
+		.id = value_int(thread->task.id),
+		.process_id = value_int(thread->process->id),
+		.tid = value_int(thread->task.tid),
+		.comm = value_string(thread->last_comm),
+		.start_ns = value_time(thread->start_ns),
+		.end_ns = value_time(thread->end_ns),
+		.recording_id = value_int(recording_id),
+		.pid = value_int(thread->task.pid),
 	};
 
-	return TABLE_ADD(table, row, err);
+	return ROW_ADD(db, &row, err);
 }
 
 static int write_module(struct sym_module *module, struct catalog *catalog, uint32_t *ret,
@@ -81,7 +85,7 @@ static struct mapping narrowed(const struct mapping *mapping, const char *arch)
 	return result;
 }
 
-static int write_mapping(struct table *table, const struct mapping *mapping,
+static int write_mapping(struct database *db, const struct mapping *mapping,
 			 struct catalog *catalog, int64_t recording_id, struct prec_error *err)
 {
 	struct sym_module *module = mapping->binding.module;
@@ -90,44 +94,41 @@ static int write_mapping(struct table *table, const struct mapping *mapping,
 
 	if (module && module->row && write_module(module, catalog, &module_id, err))
 		return -1;
-	struct value row[] = {
-		value_int(mapping->id),
-		value_id(mapping->process ? mapping->process->id : 0),
-		value_id(module_id),
-		value_string(mapping->path),
-		value_int((int64_t)mapping->address),
-		value_int((int64_t)(mapping->last - mapping->address + 1)),
-		value_int((int64_t)mapping->file_offset),
-		value_time(mapping->start_ns),
+	struct db_mappings row = {
+		.id = value_int(mapping->id),
+		.process_id = value_id(mapping->process ? mapping->process->id : 0),
+		.module_id = value_id(module_id),
+		.path = value_string(mapping->path),
+		.address = value_int((int64_t)mapping->address),
+		.size = value_int((int64_t)(mapping->last - mapping->address + 1)),
+		.file_offset = value_int((int64_t)mapping->file_offset),
+		.start_ns = value_time(mapping->start_ns),
 		/* One that was covered before the recording began has an end all the same. */
-		value_int_if(mapping->ended || end_ns != TIME_UNKNOWN, (int64_t)end_ns),
-		value_int(recording_id),
-		value_int(mapping->executable),
-		value_int(mapping->deleted),
+		.end_ns = value_int_if(mapping->ended || end_ns != TIME_UNKNOWN, (int64_t)end_ns),
+		.recording_id = value_int(recording_id),
+		.executable = value_int(mapping->executable),
+		.deleted = value_int(mapping->deleted),
 	};
 
-	return TABLE_ADD(table, row, err);
+	return ROW_ADD(db, &row, err);
 }
 
 int machine_write(const struct machine *machine, struct database *db, struct catalog *catalog,
 		  int64_t recording_id, const char *arch, struct prec_error *err)
 {
-	struct table *processes = table_open(db, "processes", err);
-	struct table *threads = table_open(db, "threads", err);
-	struct table *mappings = table_open(db, "mappings", err);
 
-	if (!processes || !threads || !mappings || write_modules_with_code(machine, catalog, err))
+	if (write_modules_with_code(machine, catalog, err))
 		return -1;
 	for (size_t i = 0; i < machine->process_count; i++)
-		if (write_process(processes, machine->processes[i], recording_id, err))
+		if (write_process(db, machine->processes[i], recording_id, err))
 			return -1;
 	for (size_t i = 0; i < machine->thread_count; i++)
-		if (write_thread(threads, machine->threads[i], recording_id, err))
+		if (write_thread(db, machine->threads[i], recording_id, err))
 			return -1;
 	for (size_t i = 0; i < machine->mapping_count; i++) {
 		struct mapping mapping = narrowed(machine->mappings[i], arch);
 
-		if (write_mapping(mappings, &mapping, catalog, recording_id, err))
+		if (write_mapping(db, &mapping, catalog, recording_id, err))
 			return -1;
 	}
 	return 0;

@@ -71,26 +71,27 @@ static int write_row(struct conversion *c, const struct queued_sample *queued,
 	const struct prec_sample *sample = &record->sample;
 	const struct thread *thread = queued->thread;
 	uint64_t fields = sample->fields;
-	struct value row[] = {
-		value_int(keys->id),
-		value_int(c->id),
-		value_id(keys->event_id),
-		period,
-		value_id(keys->stack_id),
-		value_int_if(fields & PERF_SAMPLE_TIME, (int64_t)sample->time),
-		value_int_if(fields & PERF_SAMPLE_CPU, (int32_t)sample->cpu),
-		value_id(thread ? thread->task.id : 0),
-		value_id(thread ? thread->comm_id : 0),
-		value_id(frame_id ? c->pipeline->catalog.function_of_frame[frame_id] : 0),
-		value_id(frame_id),
-		value_int_if(fields & PERF_SAMPLE_IP, (int64_t)sample->ip),
-		value_int(cpu_mode(record)),
-		value_int_if(fields & PERF_SAMPLE_ADDR, (int64_t)sample->addr),
-		weight_of(sample),
-		value_int_if(fields & PERF_SAMPLE_CGROUP, (int64_t)sample->cgroup),
+	struct db_sample_rows row = {
+		.id = value_int(keys->id),
+		.recording_id = value_int(c->id),
+		.event_id = value_id(keys->event_id),
+		.period = period,
+		.stack_id = value_id(keys->stack_id),
+		.time_ns = value_int_if(fields & PERF_SAMPLE_TIME, (int64_t)sample->time),
+		.cpu = value_int_if(fields & PERF_SAMPLE_CPU, (int32_t)sample->cpu),
+		.thread_id = value_id(thread ? thread->task.id : 0),
+		.comm_id = value_id(thread ? thread->comm_id : 0),
+		.function_id =
+			value_id(frame_id ? c->pipeline->catalog.function_of_frame[frame_id] : 0),
+		.frame_id = value_id(frame_id),
+		.ip = value_int_if(fields & PERF_SAMPLE_IP, (int64_t)sample->ip),
+		.cpumode = value_int(cpu_mode(record)),
+		.addr = value_int_if(fields & PERF_SAMPLE_ADDR, (int64_t)sample->addr),
+		.hw_weight = weight_of(sample),
+		.cgroup_id = value_int_if(fields & PERF_SAMPLE_CGROUP, (int64_t)sample->cgroup),
 	};
 
-	return TABLE_ADD(c->sample_table, row, err);
+	return ROW_ADD(c->pipeline->db, &row, err);
 }
 
 static int finish(struct conversion *c, const struct queued_sample *queued, struct prec_error *err)

@@ -8,8 +8,7 @@
 
 #define NS_PER_SECOND 1000000000
 
-static int write_event(struct conversion *c, struct table *table, size_t index,
-		       struct prec_error *err)
+static int write_event(struct conversion *c, size_t index, struct prec_error *err)
 {
 	const struct prec_event *event = &c->recording->defs.events.items[index];
 	const struct event_total *total = &c->events[index];
@@ -26,26 +25,27 @@ static int write_event(struct conversion *c, struct table *table, size_t index,
 	if (!base_name)
 		return prec_fail_memory(err);
 	prec_event_base_name(name, base_name, room);
-	struct value row[] = {
-		value_int(total->id),
-		value_int(c->id),
-		value_string(name),
-		value_string(base_name),
-		value_string(event->pmu),
-		value_int(event->attr.type),
-		value_int((int64_t)event->attr.config),
-		value_int((int64_t)event->attr.sample_type),
-		value_id(event->leader ? conversion_event_id(c, event->leader - 1) : 0),
-		value_string(event->group_name),
-		value_string(event->cgroup),
-		value_string(event->unit),
-		event->scale > 0 ? value_real(event->scale) : value_null(),
-		value_int((int64_t)total->samples),
-		value_blob(event->stored_attr.data, event->stored_attr.size),
-		value_string(total->table_name),
-		value_int_if(total->has_period, (int64_t)total->period),
+	struct db_events row = {
+		.id = value_int(total->id),
+		.recording_id = value_int(c->id),
+		.name = value_string(name),
+		.base_name = value_string(base_name),
+		.pmu = value_string(event->pmu),
+		.type = value_int(event->attr.type),
+		.config = value_int((int64_t)event->attr.config),
+		.sample_type = value_int((int64_t)event->attr.sample_type),
+		.leader_id =
+			value_id(event->leader ? conversion_event_id(c, event->leader - 1) : 0),
+		.group_name = value_string(event->group_name),
+		.cgroup = value_string(event->cgroup),
+		.unit = value_string(event->unit),
+		.scale = event->scale > 0 ? value_real(event->scale) : value_null(),
+		.samples = value_int((int64_t)total->samples),
+		.attr = value_blob(event->stored_attr.data, event->stored_attr.size),
+		.table_name = value_string(total->table_name),
+		.period = value_int_if(total->has_period, (int64_t)total->period),
 	};
-	int result = TABLE_ADD(table, row, err);
+	int result = ROW_ADD(c->pipeline->db, &row, err);
 
 	free(base_name);
 	return result;
@@ -74,47 +74,45 @@ static const char *format_start(const struct conversion *c, char *text, size_t s
 	return text;
 }
 
-static int write_recording(struct conversion *c, struct table *table, struct prec_error *err)
+static int write_recording(struct conversion *c, struct prec_error *err)
 {
 	const struct prec_definitions *defs = &c->recording->defs;
 	char started_at[64];
-	struct value row[] = {
-		value_int(c->id),
-		value_string(c->path),
-		value_string(c->recording->format),
-		value_string(prec_status_name(c->recording->status)),
-		value_string(prec_definitions_fact(defs, PREC_FACT_HOSTNAME)),
-		value_string(prec_definitions_fact(defs, PREC_FACT_KERNEL)),
-		value_string(prec_definitions_fact(defs, PREC_FACT_ARCH)),
-		value_string(prec_definitions_fact(defs, PREC_FACT_COMMAND)),
-		value_string(format_start(c, started_at, sizeof(started_at))),
-		value_int_if(c->start_ns != 0, (int64_t)c->start_ns),
-		value_int_if(c->start_ns != 0, (int64_t)c->time_ns),
-		value_string(c->fingerprint),
-		value_int((int64_t)c->recording->size),
+	struct db_recordings row = {
+		.id = value_int(c->id),
+		.path = value_string(c->path),
+		.format = value_string(c->recording->format),
+		.status = value_string(prec_status_name(c->recording->status)),
+		.hostname = value_string(prec_definitions_fact(defs, PREC_FACT_HOSTNAME)),
+		.kernel = value_string(prec_definitions_fact(defs, PREC_FACT_KERNEL)),
+		.arch = value_string(prec_definitions_fact(defs, PREC_FACT_ARCH)),
+		.command = value_string(prec_definitions_fact(defs, PREC_FACT_COMMAND)),
+		.started_at = value_string(format_start(c, started_at, sizeof(started_at))),
+		.start_ns = value_int_if(c->start_ns != 0, (int64_t)c->start_ns),
+		.end_ns = value_int_if(c->start_ns != 0, (int64_t)c->time_ns),
+		.fingerprint = value_string(c->fingerprint),
+		.size = value_int((int64_t)c->recording->size),
 	};
 
-	return TABLE_ADD(table, row, err);
+	return ROW_ADD(c->pipeline->db, &row, err);
 }
 
 int summary_write(struct conversion *c, struct prec_error *err)
 {
 	const struct prec_definitions *defs = &c->recording->defs;
-	struct table *recordings = table_open(c->pipeline->db, "recordings", err);
-	struct table *events = table_open(c->pipeline->db, "events", err);
-	struct table *facts = table_open(c->pipeline->db, "facts", err);
 
-	if (!recordings || !events || !facts)
-		return -1;
 	for (size_t i = 0; i < defs->events.count; i++)
-		if (c->events[i].id && write_event(c, events, i, err))
+		if (c->events[i].id && write_event(c, i, err))
 			return -1;
 	for (size_t i = 0; i < defs->fact_count; i++) {
-		struct value row[] = { value_int(c->id), value_string(defs->facts[i].key),
-				       value_string(defs->facts[i].value) };
+		struct db_facts row = {
+			.recording_id = value_int(c->id),
+			.key = value_string(defs->facts[i].key),
+			.value = value_string(defs->facts[i].value),
+		};
 
-		if (TABLE_ADD(facts, row, err))
+		if (ROW_ADD(c->pipeline->db, &row, err))
 			return -1;
 	}
-	return write_recording(c, recordings, err);
+	return write_recording(c, err);
 }

@@ -6,8 +6,6 @@
 
 /* A build id says what a binary is, wherever it was found; without one, only its path does. */
 #define MODULE_KEY "name, build_id, symbol_status, CASE WHEN build_id IS NULL THEN path END"
-#define FUNCTION_KEY "module_id, name, linkage_name, address, size, file, inferred, ambiguous"
-#define FRAME_KEY "function_id, symbol_id, address, file_id, line, inlined"
 
 static int note_frame(struct catalog *catalog, uint32_t id, uint32_t function_id,
 		      struct prec_error *err)
@@ -30,10 +28,10 @@ static int take_frame(void *context, const struct value *row, struct prec_error 
 int catalog_open(struct catalog *catalog, struct database *db, struct prec_error *err)
 {
 	*catalog = (struct catalog){ 0 };
-	if (dictionary_open(&catalog->modules, db, "modules", "id, " MODULE_KEY, 4, err) ||
-	    dictionary_open(&catalog->functions, db, "functions", "id, " FUNCTION_KEY, 8, err) ||
-	    dictionary_open(&catalog->frames, db, "frame_rows", "id, " FRAME_KEY, 6, err) ||
-	    dictionary_open(&catalog->texts, db, "texts", "id, text", 1, err))
+	if (dictionary_open(&catalog->modules, db, TABLE_modules, MODULE_KEY, 4, err) ||
+	    dictionary_open(&catalog->functions, db, TABLE_functions, NULL, 0, err) ||
+	    dictionary_open(&catalog->frames, db, TABLE_frame_rows, NULL, 0, err) ||
+	    dictionary_open(&catalog->texts, db, TABLE_texts, NULL, 0, err))
 		return -1;
 	return stored_rows(db, "frame_rows", "id, function_id", take_frame, catalog, err);
 }
@@ -51,16 +49,12 @@ void catalog_close(struct catalog *catalog)
 	prec_map_free(&catalog->unmapped_places);
 }
 
-/* For a table whose key is all of its columns but the id. */
-#define SHARE_ROW(dictionary, row, ret, err) \
-	dictionary_id(dictionary, (row) + 1, row, PREC_COUNT_OF(row), ret, err)
-
 int catalog_text(struct catalog *catalog, const char *text, uint32_t *ret, struct prec_error *err)
 {
-	struct value row[] = { value_null(), value_string(text) };
+	struct db_texts row = { .text = value_string(text) };
 
 	*ret = 0;
-	return text ? SHARE_ROW(&catalog->texts, row, ret, err) : 0;
+	return text ? dictionary_id(&catalog->texts, &row, ret, err) : 0;
 }
 
 int catalog_module(struct catalog *catalog, struct sym_module *module, uint32_t *ret,
@@ -75,11 +69,16 @@ int catalog_module(struct catalog *catalog, struct sym_module *module, uint32_t 
 	struct value build_id = value_string(module->build_id);
 	struct value status = value_string(sym_status_name(module->status));
 	struct value key[] = { name, build_id, status, module->build_id ? value_null() : path };
-	struct value row[] = { value_null(), name,   path,
-			       build_id,     status, value_string(module->source) };
+	struct db_modules row = {
+		.name = name,
+		.path = path,
+		.build_id = build_id,
+		.symbol_status = status,
+		.symbol_source = value_string(module->source),
+	};
 
-	if (dictionary_id(&catalog->modules, module->kind == SYM_KIND_JIT ? NULL : key, row,
-			  PREC_COUNT_OF(row), ret, err))
+	if (dictionary_id_by_key(&catalog->modules, module->kind == SYM_KIND_JIT ? NULL : key, &row,
+				 ret, err))
 		return -1;
 	module->row = (int64_t)module->status << 32 | *ret;
 	return 0;
@@ -95,19 +94,18 @@ static int share_function(struct catalog *catalog, struct sym_function *function
 		return 0;
 	if (catalog_module(catalog, function->module, &module_id, err))
 		return -1;
-	struct value row[] = {
-		value_null(),
-		value_int(module_id),
-		value_string(function->name),
-		value_string(function->linkage_name),
-		value_int_if(function->has_range, (int64_t)function->address),
-		value_int_if(function->has_range, (int64_t)function->size),
-		value_string(function->file),
-		value_int(function->inferred),
-		value_int(function->ambiguous),
+	struct db_functions row = {
+		.module_id = value_int(module_id),
+		.name = value_string(function->name),
+		.linkage_name = value_string(function->linkage_name),
+		.address = value_int_if(function->has_range, (int64_t)function->address),
+		.size = value_int_if(function->has_range, (int64_t)function->size),
+		.file = value_string(function->file),
+		.inferred = value_int(function->inferred),
+		.ambiguous = value_int(function->ambiguous),
 	};
 
-	if (SHARE_ROW(&catalog->functions, row, ret, err))
+	if (dictionary_id(&catalog->functions, &row, ret, err))
 		return -1;
 	if (!prec_grow(catalog->function_by_id, catalog->function_capacity, (size_t)*ret + 1))
 		return prec_fail_memory(err);
@@ -127,18 +125,17 @@ struct frame {
 /* Add a frame to the place that is being made. */
 static int add_frame(struct catalog *catalog, const struct frame *frame, struct prec_error *err)
 {
-	struct value row[] = {
-		value_null(),
-		value_id(frame->function_id),
-		value_id(frame->symbol_id),
-		value_int((int64_t)frame->address),
-		value_id(frame->file_id),
-		value_id(frame->line),
-		value_int(frame->inlined),
+	struct db_frame_rows row = {
+		.function_id = value_id(frame->function_id),
+		.symbol_id = value_id(frame->symbol_id),
+		.address = value_int((int64_t)frame->address),
+		.file_id = value_id(frame->file_id),
+		.line = value_id(frame->line),
+		.inlined = value_int(frame->inlined),
 	};
 	uint32_t id;
 
-	if (SHARE_ROW(&catalog->frames, row, &id, err) ||
+	if (dictionary_id(&catalog->frames, &row, &id, err) ||
 	    note_frame(catalog, id, frame->function_id, err))
 		return -1;
 	if (catalog->place_frame_count == UINT32_MAX ||

@@ -128,21 +128,23 @@ int conversion_problem(struct conversion *c, struct prec_error *err, enum proble
 		       const char *kind, const char *subject, uint64_t count, const char *format,
 		       ...)
 {
-	struct table *table = table_open(c->pipeline->db, "problems", err);
 	va_list arguments;
 	char *message;
 
-	if (!table)
-		return -1;
 	va_start(arguments, format);
 	int length = vasprintf(&message, format, arguments);
 
 	va_end(arguments);
 	if (length < 0)
 		return prec_fail_memory(err);
-	struct value row[] = { value_int(c->id), value_string(kind), value_string(subject),
-			       value_id((int64_t)count), value_string(message) };
-	int result = TABLE_ADD(table, row, err);
+	struct db_problems row = {
+		.recording_id = value_int(c->id),
+		.kind = value_string(kind),
+		.subject = value_string(subject),
+		.count = value_id((int64_t)count),
+		.message = value_string(message),
+	};
+	int result = ROW_ADD(c->pipeline->db, &row, err);
 
 	if (!result && level == PROBLEM_WARNING &&
 	    !report_warning(c->pipeline->report, c->is_one_of_several ? c->path : NULL, message))

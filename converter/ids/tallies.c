@@ -197,38 +197,33 @@ static struct value percent(struct weight part, const struct event_total *event)
 static int write_sums(const struct sums *functions, const struct sums *calls,
 		      const struct event_total *event, struct database *db, struct prec_error *err)
 {
-	struct table *profile_table = table_open(db, "profile_rows", err);
-	struct table *call_table = table_open(db, "call_rows", err);
-
-	if (!profile_table || !call_table)
-		return -1;
 	for (size_t i = 0; i < functions->count; i++) {
 		const struct sum *sum = &functions->items[i];
-		struct value row[] = {
-			value_id(event->id),
-			value_id((int64_t)sum->key),
-			value_int((int64_t)sum->self.samples),
-			value_int((int64_t)sum->total.samples),
-			value_int_if(event->has_period, (int64_t)sum->self.period),
-			value_int_if(event->has_period, (int64_t)sum->total.period),
-			percent(sum->self, event),
-			percent(sum->total, event),
+		struct db_profile_rows row = {
+			.event_id = value_id(event->id),
+			.function_id = value_id((int64_t)sum->key),
+			.self_samples = value_int((int64_t)sum->self.samples),
+			.total_samples = value_int((int64_t)sum->total.samples),
+			.self_period = value_int_if(event->has_period, (int64_t)sum->self.period),
+			.total_period = value_int_if(event->has_period, (int64_t)sum->total.period),
+			.self_percent = percent(sum->self, event),
+			.total_percent = percent(sum->total, event),
 		};
 
-		if (TABLE_ADD(profile_table, row, err))
+		if (ROW_ADD(db, &row, err))
 			return -1;
 	}
 	for (size_t i = 0; i < calls->count; i++) {
 		const struct sum *sum = &calls->items[i];
-		struct value row[] = {
-			value_id(event->id),
-			value_id((int64_t)(sum->key >> 32)),
-			value_id((uint32_t)sum->key),
-			value_int((int64_t)sum->total.samples),
-			value_int_if(event->has_period, (int64_t)sum->total.period),
+		struct db_call_rows row = {
+			.event_id = value_id(event->id),
+			.caller_id = value_id((int64_t)(sum->key >> 32)),
+			.callee_id = value_id((uint32_t)sum->key),
+			.samples = value_int((int64_t)sum->total.samples),
+			.period = value_int_if(event->has_period, (int64_t)sum->total.period),
 		};
 
-		if (TABLE_ADD(call_table, row, err))
+		if (ROW_ADD(db, &row, err))
 			return -1;
 	}
 	return 0;

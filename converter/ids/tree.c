@@ -158,13 +158,7 @@ static int take_stack(void *context, const struct value *row, struct prec_error 
 int tree_open(struct tree *tree, struct database *db, const struct catalog *catalog,
 	      struct prec_error *err)
 {
-	*tree = (struct tree){
-		.catalog = catalog,
-		.node_table = table_open(db, "stack_node_rows", err),
-		.stack_table = table_open(db, "stack_rows", err),
-	};
-	if (!tree->node_table || !tree->stack_table)
-		return -1;
+	*tree = (struct tree){ .db = db, .catalog = catalog };
 	if (!prec_grow(tree->nodes, tree->node_capacity, 1) ||
 	    !prec_grow(tree->stacks, tree->stack_capacity, 1) || !make_slots(tree, FIRST_SLOTS))
 		return prec_fail_memory(err);
@@ -230,25 +224,29 @@ static int write_stack(struct tree *tree, const uint32_t *frames, size_t count, 
 		text = prepend_id(text, frames[i], repeated);
 		if (i >= missing)
 			continue;
-		struct value row[] = { value_int((int64_t)tree->node_count), value_id(node),
-				       value_id(function), value_int(frames[i]),
-				       value_int(repeated) };
+		struct db_stack_node_rows row = {
+			.id = value_int((int64_t)tree->node_count),
+			.parent_id = value_id(node),
+			.function_id = value_id(function),
+			.frame_id = value_int(frames[i]),
+			.repeated = value_int(repeated),
+		};
 
-		if (add_node(tree, node, frames[i], repeated, err) ||
-		    TABLE_ADD(tree->node_table, row, err))
+		if (add_node(tree, node, frames[i], repeated, err) || ROW_ADD(tree->db, &row, err))
 			return -1;
 		node = (uint32_t)tree->node_count - 1;
 	}
 	*text = '[';
-	struct value row[] = {
-		value_int(id),
-		value_int(node),
-		value_string(status == STACK_FROM_KERNEL ? NULL : unwind_status_name(status)),
-		value_int((int64_t)count),
-		{ VALUE_TEXT, (uint32_t)(end - text), .data = text },
+	struct db_stack_rows row = {
+		.id = value_int(id),
+		.node_id = value_int(node),
+		.status = value_string(status == STACK_FROM_KERNEL ? NULL
+								   : unwind_status_name(status)),
+		.depth = value_int((int64_t)count),
+		.frame_ids = { .type = VALUE_TEXT, .size = (uint32_t)(end - text), .data = text },
 	};
 
-	return add_stack(tree, node, status, err) ? -1 : TABLE_ADD(tree->stack_table, row, err);
+	return add_stack(tree, node, status, err) ? -1 : ROW_ADD(tree->db, &row, err);
 }
 
 /* Hash the path to each frame, and start fetching what the search for it will read. */

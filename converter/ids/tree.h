@@ -27,7 +27,7 @@ struct stack {
 
 struct tree {
 	const struct catalog *catalog;
-	struct table *node_table, *stack_table;
+	struct database *db;
 	/* By id. Node 0 is the parent of the outermost frames. */
 	struct node *nodes;
 	struct stack *stacks;

@@ -26,10 +26,6 @@ enum {
 	BUSY_MILLISECONDS = 10000
 };
 
-const char database_schema[] = {
-#include "converter/tables/schema.sql.inc"
-};
-
 /* A path for a signal handler, which may run on any thread: it is set before it is in use. */
 struct litter {
 	char path[PATH_MAX];
@@ -186,7 +182,7 @@ static int open_file(struct database *db, const struct database_options *options
 	/* A copy brings its original's journal mode with it. */
 	if (options->append && stat(options->path, &st) == 0 && st.st_size)
 		return copy_original(db, err) ? -1 : turn_journal_off(db, err);
-	if (sql_run(db, err, "%s", database_schema))
+	if (sql_run(db, err, "%s", schema_sql))
 		return -1;
 	return sqlite3_exec(db->connection, "COMMIT", NULL, NULL, NULL)
 		       ? sql_fail(db, db->connection, "write", err)
@@ -202,11 +198,11 @@ int database_create(const struct database_options *options, struct database **re
 		return prec_fail_memory(err);
 	db->lock_fd = -1;
 	db->epoch = 1;
-	if (open_file(db, options, err)) {
+	if (tables_open(db, err) || open_file(db, options, err)) {
 		database_destroy(db);
 		return -1;
 	}
-	db->pages = (struct pages){ .fd = db->output.fd, .path = db->output.path };
+	db->pages = (struct page_file){ .fd = db->output.fd, .path = db->output.path };
 	db->may_write_pages = !options->plain_inserts && pages_can_write(db->output.fd);
 	if (options->threaded)
 		writer_start(db);

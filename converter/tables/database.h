@@ -23,6 +23,3 @@ void database_remove_temporary_files(void);
 /* Give the database its name, and tell its size in bytes. After this it can only be destroyed. */
 int database_commit(struct database *db, uint64_t *size, struct prec_error *err);
 void database_destroy(struct database *db);
-
-/* The text of schema.sql. */
-extern const char database_schema[];

@@ -1,7 +1,7 @@
 #include "converter/tables/dictionary.h"
 
 #include "converter/tables/row.h"
-#include "converter/tables/stored.h"
+#include "converter/tables/sql.h"
 
 #include <stdlib.h>
 
@@ -36,18 +36,27 @@ static int take_row(void *context, const struct value *row, struct prec_error *e
 	return 0;
 }
 
-int dictionary_open(struct dictionary *dictionary, struct database *db, const char *table,
-		    const char *columns, size_t key_count, struct prec_error *err)
+int dictionary_open(struct dictionary *dictionary, struct database *db, enum schema_table_id table,
+		    const char *key, size_t key_count, struct prec_error *err)
 {
-	*dictionary =
-		(struct dictionary){ .table = table_open(db, table, err), .key_count = key_count };
-	if (!dictionary->table)
-		return -1;
-	return stored_rows(db, table, columns, take_row, dictionary, err);
+	const struct schema_table *schema = &schema_tables[table];
+
+	*dictionary = (struct dictionary){
+		.db = db,
+		.table = table,
+		.key_count = key ? key_count : schema->column_count - 1,
+	};
+	return sql_each(db, take_row, dictionary, err, "SELECT %s%s FROM %s ORDER BY id",
+			key ? "id, " : "", key ? key : schema->columns, schema->name);
 }
 
-int dictionary_id(struct dictionary *dictionary, const struct value *key, struct value *row,
-		  size_t count, uint32_t *ret, struct prec_error *err)
+int dictionary_id(struct dictionary *dictionary, void *row, uint32_t *ret, struct prec_error *err)
+{
+	return dictionary_id_by_key(dictionary, (struct value *)row + 1, row, ret, err);
+}
+
+int dictionary_id_by_key(struct dictionary *dictionary, const struct value *key, void *row,
+			 uint32_t *ret, struct prec_error *err)
 {
 	uint32_t unshared = 0;
 	uint32_t *slot = key ? find_slot(dictionary, key) : &unshared;
@@ -61,8 +70,8 @@ int dictionary_id(struct dictionary *dictionary, const struct value *key, struct
 	if (dictionary->last_id == INT32_MAX)
 		return prec_fail(err, PREC_ERROR_LIMIT, "more than %d frames or names", INT32_MAX);
 	*ret = *slot = ++dictionary->last_id;
-	row[0] = value_int(*ret);
-	return table_add(dictionary->table, row, count, err);
+	*(struct value *)row = value_int(*ret);
+	return row_add(dictionary->db, dictionary->table, row, err);
 }
 
 void dictionary_close(struct dictionary *dictionary)

@@ -8,7 +8,8 @@
 #include "libformat/base/map.h"
 
 struct dictionary {
-	struct table *table;
+	struct database *db;
+	enum schema_table_id table;
 	size_t key_count;
 	struct prec_intern keys;
 	uint32_t *ids; /* By the key's number. */
@@ -17,15 +18,18 @@ struct dictionary {
 	struct prec_buf key, scratch;
 };
 
-/* Load the keys of the rows in @table. @columns are `id`, then the @key_count of a key. */
-int dictionary_open(struct dictionary *dictionary, struct database *db, const char *table,
-		    const char *columns, size_t key_count, struct prec_error *err);
-
 /*
- * The id for @key. If it is new, @row is added, after its first value has been set to that id.
- * A NULL @key is always new.
+ * Load the keys of the rows in @table, whose first column is `id`. @key is SQL for the @key_count
+ * values of a row's key; if it is NULL, the key is all the other columns.
  */
-int dictionary_id(struct dictionary *dictionary, const struct value *key, struct value *row,
-		  size_t count, uint32_t *ret, struct prec_error *err);
+int dictionary_open(struct dictionary *dictionary, struct database *db, enum schema_table_id table,
+		    const char *key, size_t key_count, struct prec_error *err);
+
+/* The id of @row, the table's struct. If it is new, it is given one and added. */
+int dictionary_id(struct dictionary *dictionary, void *row, uint32_t *ret, struct prec_error *err);
+
+/* The same for a table that has a key of its own. A NULL @key is always new. */
+int dictionary_id_by_key(struct dictionary *dictionary, const struct value *key, void *row,
+			 uint32_t *ret, struct prec_error *err);
 
 void dictionary_close(struct dictionary *dictionary);

@@ -32,13 +32,13 @@ struct last_row {
 };
 
 /* The writer's side of a table. */
-struct target {
+struct table_target {
 	uint32_t root, index_root; /* The second is 0 if it has no index. */
 	struct btree *tree, *index;
 	sqlite3_stmt *insert_one, *insert_many;
 };
 
-struct table {
+struct table_sink {
 	struct database *db;
 	const char *name;
 	/* The value of db->epoch when the members below were read from the database. */
@@ -52,11 +52,11 @@ struct table {
 	struct last_row last;
 
 	struct prec_buf rows; /* The batch being filled. */
-	struct target target;
+	struct table_target target;
 };
 
-struct batch {
-	struct table *table;
+struct row_batch {
+	struct table_sink *table;
 	bool as_pages;
 	struct prec_buf rows;
 };
@@ -65,12 +65,12 @@ enum {
 	WRITER_QUEUE_LENGTH = 16
 };
 
-struct writer {
+struct row_writer {
 	bool is_running;
 	pthread_t thread;
 	pthread_mutex_t lock; /* Guards the counters and flags, but not the batches between them. */
 	pthread_cond_t changed;
-	struct batch queue[WRITER_QUEUE_LENGTH];
+	struct row_batch queue[WRITER_QUEUE_LENGTH];
 	uint64_t submitted, written;
 	bool stop, failed;
 	struct prec_error error;
@@ -79,12 +79,12 @@ struct writer {
 struct database {
 	sqlite3 *connection;
 	struct prec_output output;
-	struct pages pages;
+	struct page_file pages;
 	bool may_write_pages, pages_have_file;
-	struct writer writer;
+	struct row_writer writer;
 
 	struct prec_intern table_names;
-	struct table **tables; /* Numbered as their names are. */
+	struct table_sink **tables; /* Numbered as their names are. */
 	size_t table_count, table_capacity;
 	uint64_t epoch; /* Rises with each statement that may have changed a table. */
 	struct prec_buf record, scratch; /* The writer's. */
@@ -102,6 +102,9 @@ int sql_fail(const struct database *db, sqlite3 *connection, const char *action,
 int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
 		 const char *format, ...);
 
+/* Make the sinks for the tables of the schema, which thus have the numbers of their ids. */
+int tables_open(struct database *db, struct prec_error *err);
+
 /* Write every row that has been added, and leave the file to SQLite. */
 int tables_flush(struct database *db, struct prec_error *err);
 void tables_destroy(struct database *db);
@@ -111,11 +114,11 @@ void writer_start(struct database *db);
 void writer_stop(struct database *db);
 
 /* Hand over the table's batch, and give it an empty one. */
-int writer_submit(struct table *table, struct prec_error *err);
+int writer_submit(struct table_sink *table, struct prec_error *err);
 
 /* Wait for all batches, and leave the file to SQLite, in a transaction. */
 int writer_pause(struct database *db, struct prec_error *err);
 
 /* Finish the table's b-trees, so that SQLite may touch it. The writer must be idle. */
-int writer_finish_table(struct table *table, struct prec_error *err);
-void writer_drop_target(struct target *target);
+int writer_finish_table(struct table_sink *table, struct prec_error *err);
+void writer_drop_target(struct table_target *target);

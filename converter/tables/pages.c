@@ -56,7 +56,7 @@ struct level {
 };
 
 struct btree {
-	struct pages *pages;
+	struct page_file *pages;
 	uint32_t root;
 	uint8_t kind; /* PAGE_TABLE or PAGE_INDEX */
 	int64_t last_rowid;
@@ -64,12 +64,12 @@ struct btree {
 	size_t level_count;
 };
 
-static int fail_damaged(const struct pages *pages, struct prec_error *err)
+static int fail_damaged(const struct page_file *pages, struct prec_error *err)
 {
 	return prec_fail(err, PREC_ERROR_MALFORMED, "%s is damaged", pages->path);
 }
 
-static int read_at(struct pages *pages, void *data, size_t size, uint64_t offset,
+static int read_at(struct page_file *pages, void *data, size_t size, uint64_t offset,
 		   struct prec_error *err)
 {
 	ssize_t got = prec_read_at(pages->fd, data, size, offset);
@@ -79,7 +79,7 @@ static int read_at(struct pages *pages, void *data, size_t size, uint64_t offset
 	return (size_t)got == size ? 0 : fail_damaged(pages, err);
 }
 
-static int write_at(struct pages *pages, const void *data, size_t size, uint64_t offset,
+static int write_at(struct page_file *pages, const void *data, size_t size, uint64_t offset,
 		    struct prec_error *err)
 {
 	if (lseek(pages->fd, (off_t)offset, SEEK_SET) < 0 || prec_write_all(pages->fd, data, size))
@@ -87,12 +87,12 @@ static int write_at(struct pages *pages, const void *data, size_t size, uint64_t
 	return 0;
 }
 
-static uint64_t offset_of(const struct pages *pages, uint32_t number)
+static uint64_t offset_of(const struct page_file *pages, uint32_t number)
 {
 	return (uint64_t)(number - 1) * pages->page_size;
 }
 
-static int flush_run(struct pages *pages, struct prec_error *err)
+static int flush_run(struct page_file *pages, struct prec_error *err)
 {
 	uint64_t end = offset_of(pages, pages->count + 1);
 
@@ -108,13 +108,13 @@ static int flush_run(struct pages *pages, struct prec_error *err)
 	return 0;
 }
 
-static uint32_t next_number(const struct pages *pages)
+static uint32_t next_number(const struct page_file *pages)
 {
 	return pages->count + (offset_of(pages, pages->count + 1) == LOCK_OFFSET ? 2 : 1);
 }
 
 /* Add a page to the file, as number pages->count, for the caller to fill in. NULL on failure. */
-static uint8_t *new_page(struct pages *pages, struct prec_error *err)
+static uint8_t *new_page(struct page_file *pages, struct prec_error *err)
 {
 	uint32_t number = next_number(pages);
 
@@ -145,7 +145,7 @@ bool pages_can_write(int fd)
 	       prec_load32(header + FILE_ENCODING, true) == 1;
 }
 
-int pages_acquire(struct pages *pages, struct prec_error *err)
+int pages_acquire(struct page_file *pages, struct prec_error *err)
 {
 	uint8_t header[FILE_HEADER_BYTES];
 
@@ -158,7 +158,7 @@ int pages_acquire(struct pages *pages, struct prec_error *err)
 	return 0;
 }
 
-int pages_release(struct pages *pages, struct prec_error *err)
+int pages_release(struct page_file *pages, struct prec_error *err)
 {
 	uint8_t header[FILE_HEADER_BYTES];
 
@@ -227,7 +227,7 @@ static size_t take_last_cell(struct level *level, uint8_t *cell)
 /* Write a level's page, tell its number, and begin the next. */
 static int emit(struct btree *tree, struct level *level, uint32_t *number, struct prec_error *err)
 {
-	struct pages *pages = tree->pages;
+	struct page_file *pages = tree->pages;
 
 	prec_store(level->page + PAGE_CELL_COUNT, 2, level->cell_count, true);
 	prec_store(level->page + PAGE_CONTENT_START, 2, level->content_start, true);
@@ -288,7 +288,7 @@ static size_t local_size(size_t page_size, uint64_t size)
 }
 
 /* Write the rest of a row as a chain of pages, and store the first one's number at @link. */
-static int write_overflow(struct pages *pages, uint8_t *link, const uint8_t *data, size_t size,
+static int write_overflow(struct page_file *pages, uint8_t *link, const uint8_t *data, size_t size,
 			  struct prec_error *err)
 {
 	size_t room = pages->page_size - 4;
@@ -398,7 +398,7 @@ static int load_level(struct btree *tree, struct level *level, const uint8_t *st
 /* Load the right edge from page @number down, @above levels below the root. */
 static int load_edge(struct btree *tree, uint32_t number, size_t above, struct prec_error *err)
 {
-	struct pages *pages = tree->pages;
+	struct page_file *pages = tree->pages;
 
 	if (number < 2 || above == MAX_LEVELS)
 		return fail_damaged(pages, err);
@@ -426,7 +426,7 @@ static int load_edge(struct btree *tree, uint32_t number, size_t above, struct p
 	return result;
 }
 
-int btree_open(struct pages *pages, uint32_t root, struct btree **ret, struct prec_error *err)
+int btree_open(struct page_file *pages, uint32_t root, struct btree **ret, struct prec_error *err)
 {
 	struct btree *tree = calloc(1, sizeof(*tree));
 

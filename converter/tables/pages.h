@@ -12,7 +12,7 @@
 
 struct btree;
 
-struct pages {
+struct page_file {
 	int fd;
 	const char *path; /* For messages. */
 	uint32_t page_size;
@@ -24,11 +24,11 @@ struct pages {
 /* Whether the database in @fd is plain enough: no auto-vacuum, reserved bytes or UTF-16. */
 bool pages_can_write(int fd);
 
-int pages_acquire(struct pages *pages, struct prec_error *err);
-int pages_release(struct pages *pages, struct prec_error *err);
+int pages_acquire(struct page_file *pages, struct prec_error *err);
+int pages_release(struct page_file *pages, struct prec_error *err);
 
 /* Take up the table or index at page @root, which may hold rows already. */
-int btree_open(struct pages *pages, uint32_t root, struct btree **ret, struct prec_error *err);
+int btree_open(struct page_file *pages, uint32_t root, struct btree **ret, struct prec_error *err);
 
 /* Each row or entry must sort after all that are there. */
 int btree_add_row(struct btree *tree, int64_t rowid, const uint8_t *record, size_t size,

@@ -1,6 +1,5 @@
 #include "converter/tables/stored.h"
 
-#include "converter/tables/database.h"
 #include "libformat/base/text.h"
 
 int stored_last_id(struct database *db, const char *table, int64_t *ret, struct prec_error *err)
@@ -64,8 +63,7 @@ int stored_remove_recording(struct database *db, int64_t id, struct prec_error *
 		" ORDER BY t.name IN ('sample_rows', 'events')";
 	struct prec_buf sql = { 0 };
 	long long key = id;
-	int result =
-		sql_each(db, take_statement, &sql, err, statements, key, key, key, database_schema);
+	int result = sql_each(db, take_statement, &sql, err, statements, key, key, key, schema_sql);
 
 	if (!result)
 		result = prec_buf_cstr(&sql)

@@ -29,7 +29,7 @@ static uint8_t accepted_types(const char *declared)
 /* A row of: type, may be NULL, has a default, place in the primary key. */
 static int take_column(void *context, const struct value *row, struct prec_error *err)
 {
-	struct table *table = context;
+	struct table_sink *table = context;
 	uint8_t *accepted = realloc(table->accepted, table->column_count + 1);
 
 	if (!accepted)
@@ -51,7 +51,7 @@ static int take_column(void *context, const struct value *row, struct prec_error
 /* A row of: type, root page, is plain, and for an index its one column. */
 static int take_object(void *context, const struct value *row, struct prec_error *err)
 {
-	struct table *table = context;
+	struct table_sink *table = context;
 
 	(void)err;
 	if (!row[2].integer) {
@@ -69,7 +69,7 @@ static int take_object(void *context, const struct value *row, struct prec_error
 /* A row of: the last rowid, and the index's last key. */
 static int take_last(void *context, const struct value *row, struct prec_error *err)
 {
-	struct table *table = context;
+	struct table_sink *table = context;
 
 	(void)err;
 	table->last = (struct last_row){ .rowid = row[0].integer,
@@ -87,7 +87,7 @@ static int take_key_name(void *context, const struct value *row, struct prec_err
 	return *name ? 0 : prec_fail_memory(err);
 }
 
-static int find_last_row(struct table *table, struct prec_error *err)
+static int find_last_row(struct table_sink *table, struct prec_error *err)
 {
 	char *key = NULL;
 	int result = 0;
@@ -115,7 +115,7 @@ static int find_last_row(struct table *table, struct prec_error *err)
 }
 
 /* Learn the table's shape. The user may have added columns, indexes or triggers to it. */
-static int inspect(struct table *table, struct prec_error *err)
+static int inspect(struct table_sink *table, struct prec_error *err)
 {
 	static const char columns[] =
 		"SELECT type, NOT \"notnull\", dflt_value NOTNULL, pk FROM pragma_table_info(%Q)";
@@ -135,7 +135,7 @@ static int inspect(struct table *table, struct prec_error *err)
 	if (writer_pause(db, err))
 		return -1;
 	writer_drop_target(&table->target);
-	table->target = (struct target){ 0 };
+	table->target = (struct table_target){ 0 };
 	table->column_count = 0;
 	table->is_keyed = false;
 	table->as_pages = db->may_write_pages;
@@ -151,13 +151,13 @@ static int inspect(struct table *table, struct prec_error *err)
 	return table->as_pages ? find_last_row(table, err) : 0;
 }
 
-struct table *table_open(struct database *db, const char *name, struct prec_error *err)
+struct table_sink *table_open(struct database *db, const char *name, struct prec_error *err)
 {
 	int64_t number = prec_intern_find(&db->table_names, name, strlen(name));
 
 	if (number >= 0)
 		return db->tables[number];
-	struct table *table = calloc(1, sizeof(*table));
+	struct table_sink *table = calloc(1, sizeof(*table));
 
 	if (table && prec_grow(db->tables, db->table_capacity, db->table_count + 1))
 		table->name = prec_intern_text(&db->table_names, name);
@@ -172,7 +172,7 @@ struct table *table_open(struct database *db, const char *name, struct prec_erro
 }
 
 /* Make @row the table's last, or return false if it cannot go as pages. */
-static bool place_last(struct table *table, const struct value *row, size_t count)
+static bool place_last(struct table_sink *table, const struct value *row, size_t count)
 {
 	struct last_row *last = &table->last;
 	unsigned accepted = 1;
@@ -235,7 +235,8 @@ static bool append_row(struct prec_buf *rows, int64_t rowid, const struct value 
 	return !rows->failed;
 }
 
-int table_add(struct table *table, const struct value *row, size_t count, struct prec_error *err)
+int table_add(struct table_sink *table, const struct value *row, size_t count,
+	      struct prec_error *err)
 {
 	if (table->epoch != table->db->epoch && inspect(table, err))
 		return -1;
@@ -250,6 +251,20 @@ int table_add(struct table *table, const struct value *row, size_t count, struct
 	if (!append_row(&table->rows, table->last.rowid, row, count))
 		return prec_fail_memory(err);
 	return table->rows.size < BATCH_BYTES ? 0 : writer_submit(table, err);
+}
+
+int row_add(struct database *db, enum schema_table_id table, const void *row,
+	    struct prec_error *err)
+{
+	return table_add(db->tables[table], row, schema_tables[table].column_count, err);
+}
+
+int tables_open(struct database *db, struct prec_error *err)
+{
+	for (size_t i = 0; i < SCHEMA_TABLE_COUNT; i++)
+		if (!table_open(db, schema_tables[i].name, err))
+			return -1;
+	return 0;
 }
 
 int tables_flush(struct database *db, struct prec_error *err)

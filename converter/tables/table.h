@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "libformat/schema/schema.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,7 +15,7 @@
 
 struct database;
 struct prec_error;
-struct table;
+struct table_sink;
 
 enum value_type {
 	VALUE_NULL,
@@ -84,16 +86,34 @@ static inline struct value value_blob(const void *data, size_t size)
 }
 
 /*
- * The sink for the table @name, which belongs to @db; NULL on failure. Asking again is cheap, and
- * gives the same sink.
+ * Each table NAME of schema.sql has a struct db_NAME for its rows, with a value for each column.
+ * Fill it with designated initializers: a column that is not named is then NULL.
  */
-struct table *table_open(struct database *db, const char *name, struct prec_error *err);
+#define ROW_MEMBER(column) struct value column;
+#define ROW_STRUCT(table, columns) \
+	struct db_##table {        \
+		columns            \
+	};
+SCHEMA_TABLES(ROW_STRUCT, ROW_MEMBER)
 
 /*
- * Add a row: values for the table's first @count columns, in order. The others are NULL.
- * It is several times faster if each value has its column's declared type, and the table has a
- * rowid and at most one index, on an integer, in both of which the row comes last.
+ * Add *@row to the table whose struct it is. That is several times faster if each value has its
+ * column's declared type, and the table has a rowid and at most one index, on an integer, in both
+ * of which the row comes last.
  */
-int table_add(struct table *table, const struct value *row, size_t count, struct prec_error *err);
+#define ROW_ADD(db, row, err) \
+	row_add(db, _Generic(*(row)SCHEMA_TABLES(ROW_TABLE, SCHEMA_NOTHING)), row, err)
+#define ROW_TABLE(table, columns) , struct db_##table : TABLE_##table
 
-#define TABLE_ADD(table, row, err) table_add(table, row, sizeof(row) / sizeof((row)[0]), err)
+int row_add(struct database *db, enum schema_table_id table, const void *row,
+	    struct prec_error *err);
+
+/*
+ * The sink for a table that schema.sql does not have, such as a tracepoint's. It belongs to @db,
+ * and asking again gives the same one. NULL on failure.
+ */
+struct table_sink *table_open(struct database *db, const char *name, struct prec_error *err);
+
+/* Add a row: values for the table's first @count columns, in order. The others are NULL. */
+int table_add(struct table_sink *table, const struct value *row, size_t count,
+	      struct prec_error *err);

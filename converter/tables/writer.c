@@ -56,7 +56,7 @@ static const struct value *next_row(const struct prec_buf *rows, size_t *positio
 	return row;
 }
 
-static int write_cells(struct table *table, struct row_head head, const struct value *row,
+static int write_cells(struct table_sink *table, struct row_head head, const struct value *row,
 		       struct prec_error *err)
 {
 	struct prec_buf *record = &table->db->record;
@@ -75,10 +75,11 @@ static int write_cells(struct table *table, struct row_head head, const struct v
 			       err);
 }
 
-static int write_pages(struct table *table, const struct prec_buf *rows, struct prec_error *err)
+static int write_pages(struct table_sink *table, const struct prec_buf *rows,
+		       struct prec_error *err)
 {
-	struct target *target = &table->target;
-	struct pages *pages = &table->db->pages;
+	struct table_target *target = &table->target;
+	struct page_file *pages = &table->db->pages;
 
 	if (give_file_to_pages(table->db, err) ||
 	    (!target->tree && btree_open(pages, target->root, &target->tree, err)) ||
@@ -95,7 +96,7 @@ static int write_pages(struct table *table, const struct prec_buf *rows, struct 
 	return 0;
 }
 
-static int prepare_insert(struct table *table, size_t row_count, sqlite3_stmt **ret,
+static int prepare_insert(struct table_sink *table, size_t row_count, sqlite3_stmt **ret,
 			  struct prec_error *err)
 {
 	sqlite3 *connection = table->db->connection;
@@ -136,7 +137,7 @@ static int bind(sqlite3_stmt *statement, int number, const struct value *value)
 	}
 }
 
-static int insert(struct table *table, sqlite3_stmt **statement, const struct value *values,
+static int insert(struct table_sink *table, sqlite3_stmt **statement, const struct value *values,
 		  size_t row_count, struct prec_error *err)
 {
 	int code = SQLITE_OK;
@@ -152,7 +153,8 @@ static int insert(struct table *table, sqlite3_stmt **statement, const struct va
 	return 0;
 }
 
-static int write_inserts(struct table *table, const struct prec_buf *rows, struct prec_error *err)
+static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
+			 struct prec_error *err)
 {
 	size_t columns = table->column_count, held = 0;
 	size_t many = columns * ROWS_PER_INSERT <= MAX_VARIABLES
@@ -181,7 +183,7 @@ static int write_inserts(struct table *table, const struct prec_buf *rows, struc
 	return result;
 }
 
-static int write_batch(struct batch *batch, struct prec_error *err)
+static int write_batch(struct row_batch *batch, struct prec_error *err)
 {
 	return batch->as_pages ? write_pages(batch->table, &batch->rows, err)
 			       : write_inserts(batch->table, &batch->rows, err);
@@ -189,7 +191,7 @@ static int write_batch(struct batch *batch, struct prec_error *err)
 
 static void *run(void *argument)
 {
-	struct writer *writer = argument;
+	struct row_writer *writer = argument;
 
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->stop && !writer->failed) {
@@ -197,7 +199,7 @@ static void *run(void *argument)
 			pthread_cond_wait(&writer->changed, &writer->lock);
 			continue;
 		}
-		struct batch *batch = &writer->queue[writer->written % WRITER_QUEUE_LENGTH];
+		struct row_batch *batch = &writer->queue[writer->written % WRITER_QUEUE_LENGTH];
 
 		pthread_mutex_unlock(&writer->lock);
 		int result = write_batch(batch, &writer->error);
@@ -213,7 +215,7 @@ static void *run(void *argument)
 
 void writer_start(struct database *db)
 {
-	struct writer *writer = &db->writer;
+	struct row_writer *writer = &db->writer;
 
 	writer->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	writer->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -222,7 +224,7 @@ void writer_start(struct database *db)
 
 void writer_stop(struct database *db)
 {
-	struct writer *writer = &db->writer;
+	struct row_writer *writer = &db->writer;
 
 	if (writer->is_running) {
 		pthread_mutex_lock(&writer->lock);
@@ -237,7 +239,7 @@ void writer_stop(struct database *db)
 }
 
 /* Wait until at most @backlog batches are unwritten. */
-static int wait_for(struct writer *writer, uint64_t backlog, struct prec_error *err)
+static int wait_for(struct row_writer *writer, uint64_t backlog, struct prec_error *err)
 {
 	if (!writer->is_running)
 		return 0;
@@ -254,18 +256,18 @@ static int wait_for(struct writer *writer, uint64_t backlog, struct prec_error *
 	return failed ? -1 : 0;
 }
 
-int writer_submit(struct table *table, struct prec_error *err)
+int writer_submit(struct table_sink *table, struct prec_error *err)
 {
-	struct writer *writer = &table->db->writer;
+	struct row_writer *writer = &table->db->writer;
 
 	if (!table->rows.size)
 		return 0;
 	if (wait_for(writer, WRITER_QUEUE_LENGTH - 1, err))
 		return -1;
-	struct batch *batch = &writer->queue[writer->submitted % WRITER_QUEUE_LENGTH];
+	struct row_batch *batch = &writer->queue[writer->submitted % WRITER_QUEUE_LENGTH];
 	struct prec_buf spare = batch->rows;
 
-	*batch = (struct batch){ table, table->as_pages, table->rows };
+	*batch = (struct row_batch){ table, table->as_pages, table->rows };
 	table->rows = spare;
 	table->rows.size = 0;
 	if (!writer->is_running)
@@ -282,9 +284,9 @@ int writer_pause(struct database *db, struct prec_error *err)
 	return wait_for(&db->writer, 0, err) ? -1 : give_file_to_sqlite(db, err);
 }
 
-int writer_finish_table(struct table *table, struct prec_error *err)
+int writer_finish_table(struct table_sink *table, struct prec_error *err)
 {
-	struct target *target = &table->target;
+	struct table_target *target = &table->target;
 
 	if (!target->tree)
 		return 0;
@@ -295,11 +297,11 @@ int writer_finish_table(struct table *table, struct prec_error *err)
 	return 0;
 }
 
-void writer_drop_target(struct target *target)
+void writer_drop_target(struct table_target *target)
 {
 	btree_destroy(target->tree);
 	btree_destroy(target->index);
 	sqlite3_finalize(target->insert_one);
 	sqlite3_finalize(target->insert_many);
-	*target = (struct target){ .root = target->root, .index_root = target->index_root };
+	*target = (struct table_target){ .root = target->root, .index_root = target->index_root };
 }

@@ -27,7 +27,7 @@ class Stacks:
     def __init__(self, path):
         self.db = sqlite3.connect(path)
         self.db.execute("PRAGMA synchronous = OFF")
-        self.db.executescript((ROOT / "converter/tables/schema.sql").read_text())
+        self.db.executescript((ROOT / "libformat/schema/schema.sql").read_text())
         self.ids = {}
         self.row("recordings", id=1, path="perf.rec", status="complete", hostname="box",
                  command="rec -g -- ./app --fast", start_ns=START, end_ns=START + 1000 * MS,

@@ -1,28 +1,9 @@
-/* The shared side of details/. A table is opened when it gets its first row. */
+/* The shared side of details/. */
 #include "converter/details/context/context.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static const char *const table_names[DETAIL_TABLE_COUNT] = {
-	[DETAIL_BPF_PROGRAMS] = "bpf_programs",
-	[DETAIL_BRANCHES] = "branch_rows",
-	[DETAIL_CGROUPS] = "cgroups",
-	[DETAIL_COUNTS] = "count_rows",
-	[DETAIL_KERNEL_SYMBOLS] = "kernel_symbols",
-	[DETAIL_LOSSES] = "losses",
-	[DETAIL_MEMORY_ACCESSES] = "memory_accesses",
-	[DETAIL_NAMESPACES] = "namespaces",
-	[DETAIL_OFF_CPU] = "off_cpu",
-	[DETAIL_PAYLOADS] = "payloads",
-	[DETAIL_REGISTERS] = "registers",
-	[DETAIL_SAMPLE_COUNTS] = "sample_count_rows",
-	[DETAIL_SAMPLE_DETAILS] = "sample_details",
-	[DETAIL_SYSCALLS] = "syscalls",
-	[DETAIL_TEXT_POKES] = "text_pokes",
-	[DETAIL_WAKEUPS] = "wakeups",
-};
 
 /* @machine is what `uname -m` said. */
 static enum detail_arch arch_of(const char *machine)
@@ -91,6 +72,7 @@ int detail_context_init(struct detail_context *ctx, struct conversion *conversio
 
 	*ctx = (struct detail_context){
 		.conversion = conversion,
+		.db = conversion_database(conversion),
 		.defs = defs,
 		.events = events,
 		.traits = calloc(events->count + 1, sizeof(*ctx->traits)),
@@ -114,22 +96,16 @@ void detail_context_deinit(struct detail_context *ctx)
 	free(ctx->traits);
 }
 
-int detail_add(struct detail_context *ctx, enum detail_table table, const struct value *row,
-	       size_t count, struct prec_error *err)
-{
-	if (!ctx->tables[table])
-		ctx->tables[table] =
-			table_open(conversion_database(ctx->conversion), table_names[table], err);
-	return ctx->tables[table] ? table_add(ctx->tables[table], row, count, err) : -1;
-}
-
 int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,
 		       struct prec_bytes bytes, struct prec_error *err)
 {
-	struct value row[] = { value_id(sample_id), value_string(kind),
-			       value_blob(bytes.data, bytes.size) };
+	struct db_payloads row = {
+		.sample_id = value_id(sample_id),
+		.kind = value_string(kind),
+		.data = value_blob(bytes.data, bytes.size),
+	};
 
-	return bytes.size ? DETAIL_ADD(ctx, DETAIL_PAYLOADS, row, err) : 0;
+	return bytes.size ? ROW_ADD(ctx->db, &row, err) : 0;
 }
 
 struct value detail_event_id(const struct detail_context *ctx, int64_t index)

@@ -6,26 +6,6 @@
 #include "libformat/reader/recording.h"
 #include "libformat/record/record.h"
 
-enum detail_table {
-	DETAIL_BPF_PROGRAMS,
-	DETAIL_BRANCHES,
-	DETAIL_CGROUPS,
-	DETAIL_COUNTS,
-	DETAIL_KERNEL_SYMBOLS,
-	DETAIL_LOSSES,
-	DETAIL_MEMORY_ACCESSES,
-	DETAIL_NAMESPACES,
-	DETAIL_OFF_CPU,
-	DETAIL_PAYLOADS,
-	DETAIL_REGISTERS,
-	DETAIL_SAMPLE_COUNTS,
-	DETAIL_SAMPLE_DETAILS,
-	DETAIL_SYSCALLS,
-	DETAIL_TEXT_POKES,
-	DETAIL_WAKEUPS,
-	DETAIL_TABLE_COUNT,
-};
-
 /* In the order of the columns of syscall_numbers.def. */
 enum detail_arch {
 	ARCH_X86_64,
@@ -46,6 +26,7 @@ struct event_traits {
 
 struct detail_context {
 	struct conversion *conversion;
+	struct database *db;
 	const struct prec_definitions *defs;
 	const struct prec_events *events;
 	struct event_traits *traits; /* One for each event. */
@@ -58,18 +39,12 @@ struct detail_context {
 	uint64_t holes;
 	/* Some CPUs' records of this moment are missing, so a thread could be running unseen. */
 	bool is_patchy;
-	struct table *tables[DETAIL_TABLE_COUNT];
 };
 
 /* Call detail_context_deinit() whatever the result. */
 int detail_context_init(struct detail_context *ctx, struct conversion *conversion,
 			struct prec_error *err);
 void detail_context_deinit(struct detail_context *ctx);
-
-int detail_add(struct detail_context *ctx, enum detail_table table, const struct value *row,
-	       size_t count, struct prec_error *err);
-
-#define DETAIL_ADD(ctx, table, row, err) detail_add(ctx, table, row, PREC_COUNT_OF(row), err)
 
 /* Keep bytes of a sample that nothing decodes. */
 int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,

@@ -153,22 +153,22 @@ static int add_count(struct counts *c, struct detail_context *ctx, const struct 
 
 	if (ran && count->may_scale && event->multiplexed)
 		whole = estimate(count->value, count->enabled.integer, count->running.integer);
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		event_id,
-		count->time,
-		count->interval,
-		count->cpu,
-		count->tid,
-		value_int_if(counted, count->value),
-		count->enabled,
-		count->running,
-		value_int_if(counted, whole),
-		value_string(event->quantity),
-		value_string(event->modes[0] ? event->modes : NULL),
+	struct db_count_rows row = {
+		.recording_id = value_id(ctx->recording_id),
+		.event_id = event_id,
+		.time_ns = count->time,
+		.interval_ns = count->interval,
+		.cpu = count->cpu,
+		.tid = count->tid,
+		.value = value_int_if(counted, count->value),
+		.enabled_ns = count->enabled,
+		.running_ns = count->running,
+		.estimate = value_int_if(counted, whole),
+		.quantity = value_string(event->quantity),
+		.modes = value_string(event->modes[0] ? event->modes : NULL),
 	};
 
-	return DETAIL_ADD(ctx, DETAIL_COUNTS, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 int counts_interval(struct counts *c, struct detail_context *ctx, const struct prec_record *record,

@@ -76,18 +76,21 @@ int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
 			return prec_fail_memory(err);
 		bool is_first = owner->last.count > counters;
 		bool has_base = !is_first || !s->began_midway || owner->born_in_recording;
-		struct value row[] = {
-			value_id(sample_id),
-			event_id,
-			value_int(reading.value),
-			value_int_if(has_base && reading.value >= *last, reading.value - *last),
-			value_int_if(read->format & PERF_FORMAT_TOTAL_TIME_ENABLED, read->enabled),
-			value_int_if(read->format & PERF_FORMAT_TOTAL_TIME_RUNNING, read->running),
-			value_int_if(read->format & PREC_FORMAT_LOST, reading.lost),
+		struct db_sample_count_rows row = {
+			.sample_id = value_id(sample_id),
+			.event_id = event_id,
+			.value = value_int(reading.value),
+			.delta = value_int_if(has_base && reading.value >= *last,
+					      reading.value - *last),
+			.enabled_ns = value_int_if(read->format & PERF_FORMAT_TOTAL_TIME_ENABLED,
+						   read->enabled),
+			.running_ns = value_int_if(read->format & PERF_FORMAT_TOTAL_TIME_RUNNING,
+						   read->running),
+			.lost = value_int_if(read->format & PREC_FORMAT_LOST, reading.lost),
 		};
 
 		*last = reading.value;
-		if (DETAIL_ADD(ctx, DETAIL_SAMPLE_COUNTS, row, err))
+		if (ROW_ADD(ctx->db, &row, err))
 			return -1;
 	}
 	return 0;

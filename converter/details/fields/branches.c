@@ -51,25 +51,27 @@ int branches_sample(struct detail_context *ctx, const struct prec_sample *sample
 		if (conversion_function_id(ctx->conversion, keys->task, branch.from, &from, err) ||
 		    conversion_function_id(ctx->conversion, keys->task, branch.to, &to, err))
 			return -1;
-		struct value row[] = {
-			value_id(keys->id),
-			value_int(i),
-			value_int(branch.from),
-			value_int(branch.to),
-			value_id(from),
-			value_id(to),
-			value_int_if(branch.mispredicted || branch.predicted, branch.mispredicted),
-			value_int_if(branch.cycles, branch.cycles),
-			value_string(type_name(&branch)),
-			value_string(DETAIL_NAME(speculations, branch.spec)),
-			value_string(DETAIL_NAME(privileges, branch.priv)),
-			value_int(branch.in_tx),
-			value_int(branch.abort),
-			i < stack->counters.count ? value_int(prec_word(stack->counters, i))
-						  : value_null(),
+		struct db_branch_rows row = {
+			.sample_id = value_id(keys->id),
+			.position = value_int(i),
+			.from_ip = value_int(branch.from),
+			.to_ip = value_int(branch.to),
+			.from_function_id = value_id(from),
+			.to_function_id = value_id(to),
+			.mispredicted = value_int_if(branch.mispredicted || branch.predicted,
+						     branch.mispredicted),
+			.cycles = value_int_if(branch.cycles, branch.cycles),
+			.type = value_string(type_name(&branch)),
+			.speculation = value_string(DETAIL_NAME(speculations, branch.spec)),
+			.privilege = value_string(DETAIL_NAME(privileges, branch.priv)),
+			.in_transaction = value_int(branch.in_tx),
+			.aborted = value_int(branch.abort),
+			.counters = i < stack->counters.count
+					    ? value_int(prec_word(stack->counters, i))
+					    : value_null(),
 		};
 
-		if (DETAIL_ADD(ctx, DETAIL_BRANCHES, row, err))
+		if (ROW_ADD(ctx->db, &row, err))
 			return -1;
 	}
 	return 0;

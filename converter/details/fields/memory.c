@@ -114,25 +114,26 @@ int memory_sample(struct detail_context *ctx, const struct prec_sample *sample,
 		return -1;
 
 	struct value level = level_of(&levels, source);
-	struct value row[] = {
-		value_id(keys->id),
-		value_int_if(sample->addr, sample->addr),
-		value_int_if(sample->phys_addr, sample->phys_addr),
-		value_id(mapping_id),
-		detail_words(&op, operations, source),
-		level,
-		value_int_if(weighed, weight),
-		value_int_if(source & (MEM(LVL, HIT) | MEM(LVL, MISS)), !!(source & MEM(LVL, HIT))),
-		value_int_if(remote || level.type != VALUE_NULL, remote),
-		value_string(DETAIL_NAME(hop_counts, source >> HOPS_SHIFT & 7)),
-		detail_words(&snoop, snoops, source),
-		detail_words(&tlb, tlb_accesses, source),
-		value_int_if(says_anything(source) && !(source & MEM(LOCK, NA)),
-			     !!(source & MEM(LOCK, LOCKED))),
-		detail_words(&blocked, blocks, source),
-		value_int_if(sample->data_page_size, sample->data_page_size),
-		value_int_if(sample->fields & PERF_SAMPLE_DATA_SRC, source),
+	struct db_memory_accesses row = {
+		.sample_id = value_id(keys->id),
+		.addr = value_int_if(sample->addr, sample->addr),
+		.phys_addr = value_int_if(sample->phys_addr, sample->phys_addr),
+		.mapping_id = value_id(mapping_id),
+		.op = detail_words(&op, operations, source),
+		.level = level,
+		.hw_weight = value_int_if(weighed, weight),
+		.hit = value_int_if(source & (MEM(LVL, HIT) | MEM(LVL, MISS)),
+				    !!(source & MEM(LVL, HIT))),
+		.remote = value_int_if(remote || level.type != VALUE_NULL, remote),
+		.hops = value_string(DETAIL_NAME(hop_counts, source >> HOPS_SHIFT & 7)),
+		.snoop = detail_words(&snoop, snoops, source),
+		.tlb = detail_words(&tlb, tlb_accesses, source),
+		.locked = value_int_if(says_anything(source) && !(source & MEM(LOCK, NA)),
+				       !!(source & MEM(LOCK, LOCKED))),
+		.blocked = detail_words(&blocked, blocks, source),
+		.page_size = value_int_if(sample->data_page_size, sample->data_page_size),
+		.data_src = value_int_if(sample->fields & PERF_SAMPLE_DATA_SRC, source),
 	};
 
-	return DETAIL_ADD(ctx, DETAIL_MEMORY_ACCESSES, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }

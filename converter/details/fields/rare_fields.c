@@ -24,21 +24,24 @@ int rare_fields_sample(struct detail_context *ctx, const struct prec_sample *sam
 	uint64_t weights = sample->fields & PREC_SAMPLE_WEIGHT_STRUCT ? sample->weight : 0;
 	bool indexed = (sample->fields & PERF_SAMPLE_BRANCH_STACK) && sample->branches.has_hw_index;
 	struct word_list flags;
-	struct value row[] = {
-		value_id(sample_id),
-		value_int_if(sample->fields & PERF_SAMPLE_STREAM_ID, sample->stream_id),
-		unless_zero(sample->code_page_size),
-		unless_zero(sample->data_page_size),
-		unless_zero(weights >> 32 & 0xffff),
-		unless_zero(weights >> 48),
-		detail_words(&flags, transaction_flags, sample->transaction),
-		unless_zero(sample->transaction >> 32),
-		value_int_if(indexed && sample->branches.hw_index != UINT64_MAX,
-			     sample->branches.hw_index),
+	struct db_sample_details row = {
+		.sample_id = value_id(sample_id),
+		.stream_id =
+			value_int_if(sample->fields & PERF_SAMPLE_STREAM_ID, sample->stream_id),
+		.code_page_size = unless_zero(sample->code_page_size),
+		.data_page_size = unless_zero(sample->data_page_size),
+		.hw_weight2 = unless_zero(weights >> 32 & 0xffff),
+		.hw_weight3 = unless_zero(weights >> 48),
+		.transaction_flags = detail_words(&flags, transaction_flags, sample->transaction),
+		.abort_code = unless_zero(sample->transaction >> 32),
+		.branch_hw_index = value_int_if(indexed && sample->branches.hw_index != UINT64_MAX,
+						sample->branches.hw_index),
 	};
 
-	for (size_t i = 1; i < PREC_COUNT_OF(row); i++)
-		if (row[i].type != VALUE_NULL)
-			return DETAIL_ADD(ctx, DETAIL_SAMPLE_DETAILS, row, err);
+	const struct value *values = (const void *)&row;
+
+	for (size_t i = 1; i < sizeof(row) / sizeof(*values); i++)
+		if (values[i].type != VALUE_NULL)
+			return ROW_ADD(ctx->db, &row, err);
 	return 0;
 }

@@ -66,11 +66,14 @@ static int add_set(struct detail_context *ctx, int64_t sample_id, const struct p
 	for (unsigned bit = 0; bit < 64; bit++) {
 		if (!(asked >> bit & 1) || !prec_regs_get(regs, bit, &value))
 			continue;
-		struct value row[] = { value_id(sample_id), value_string(user ? "user" : "intr"),
-				       value_string(register_name(ctx->arch, bit, room)),
-				       value_int(value) };
+		struct db_registers row = {
+			.sample_id = value_id(sample_id),
+			.kind = value_string(user ? "user" : "intr"),
+			.name = value_string(register_name(ctx->arch, bit, room)),
+			.value = value_int(value),
+		};
 
-		if (DETAIL_ADD(ctx, DETAIL_REGISTERS, row, err))
+		if (ROW_ADD(ctx->db, &row, err))
 			return -1;
 	}
 	if (!(regs->abi & PREC_REGS_ABI_SIMD))

@@ -79,23 +79,23 @@ static int add_interval(const struct off_cpu *o, struct detail_context *ctx,
 {
 	bool uncertain =
 		state->left.holes != ctx->holes || ctx->is_patchy || o->some_cpus_unwatched;
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		detail_thread_id(state->task),
-		value_int(state->task->pid),
-		value_int(state->task->tid),
-		value_string(state->comm),
-		value_int(state->start_ns),
-		value_int(end_ns > state->start_ns ? end_ns - state->start_ns : 0),
-		value_int(state->preempted),
-		value_id(state->left.stack_id),
-		value_id(state->left.sample_id),
-		state->left.cpu,
-		state->next_tid,
-		value_string(uncertain ? "uncertain" : status),
+	struct db_off_cpu row = {
+		.recording_id = value_id(ctx->recording_id),
+		.thread_id = detail_thread_id(state->task),
+		.pid = value_int(state->task->pid),
+		.tid = value_int(state->task->tid),
+		.comm = value_string(state->comm),
+		.start_ns = value_int(state->start_ns),
+		.duration_ns = value_int(end_ns > state->start_ns ? end_ns - state->start_ns : 0),
+		.preempted = value_int(state->preempted),
+		.stack_id = value_id(state->left.stack_id),
+		.sample_id = value_id(state->left.sample_id),
+		.cpu = state->left.cpu,
+		.next_tid = state->next_tid,
+		.status = value_string(uncertain ? "uncertain" : status),
 	};
 
-	return DETAIL_ADD(ctx, DETAIL_OFF_CPU, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 static bool may_be_same_cpu(struct value a, struct value b)

@@ -116,25 +116,25 @@ static int finish(struct detail_context *ctx, struct call *call, struct prec_err
 {
 	if (!call->task)
 		return 0;
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		detail_thread_id(call->task),
-		value_int(call->task->pid),
-		value_int(call->task->tid),
-		value_string(call->comm),
-		call->number,
-		value_string(call->name),
-		call->start,
-		call->duration,
-		call->result,
-		value_string(syscall_error_name(ctx->arch, call->result.integer)),
-		value_id(call->stack_id),
-		value_id(call->sample_id),
-		value_id(call->exit_sample_id),
+	struct db_syscalls row = {
+		.recording_id = value_id(ctx->recording_id),
+		.thread_id = detail_thread_id(call->task),
+		.pid = value_int(call->task->pid),
+		.tid = value_int(call->task->tid),
+		.comm = value_string(call->comm),
+		.number = call->number,
+		.name = value_string(call->name),
+		.start_ns = call->start,
+		.duration_ns = call->duration,
+		.result = call->result,
+		.error = value_string(syscall_error_name(ctx->arch, call->result.integer)),
+		.stack_id = value_id(call->stack_id),
+		.sample_id = value_id(call->sample_id),
+		.exit_sample_id = value_id(call->exit_sample_id),
 	};
 
 	call->task = NULL;
-	return DETAIL_ADD(ctx, DETAIL_SYSCALLS, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 /* An exec can come back under another number, and sigreturn comes back as -1. */

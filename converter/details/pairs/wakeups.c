@@ -140,22 +140,23 @@ static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
 	const struct task *woken = find_task(w, ctx, wakeup->global_tid);
 	bool timed = wakeup->time.type != VALUE_NULL && ran_at.type != VALUE_NULL &&
 		     ran_at.integer >= wakeup->time.integer && wakeup->holes == ctx->holes;
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		value_id(wakeup->sample_id),
-		wakeup->time,
-		detail_thread_id(wakeup->waker),
-		wakeup->waker ? value_int(wakeup->waker->tid) : value_null(),
-		value_string(wakeup->waker_comm),
-		value_id(wakeup->stack_id),
-		detail_thread_id(woken),
-		value_int(woken ? woken->tid : wakeup->global_tid),
-		value_string(wakeup->has_comm ? wakeup->comm : NULL),
-		wakeup->target_cpu,
-		value_int_if(timed, (uint64_t)ran_at.integer - (uint64_t)wakeup->time.integer),
+	struct db_wakeups row = {
+		.recording_id = value_id(ctx->recording_id),
+		.sample_id = value_id(wakeup->sample_id),
+		.time_ns = wakeup->time,
+		.waker_thread_id = detail_thread_id(wakeup->waker),
+		.waker_tid = wakeup->waker ? value_int(wakeup->waker->tid) : value_null(),
+		.waker_comm = value_string(wakeup->waker_comm),
+		.stack_id = value_id(wakeup->stack_id),
+		.thread_id = detail_thread_id(woken),
+		.tid = value_int(woken ? woken->tid : wakeup->global_tid),
+		.comm = value_string(wakeup->has_comm ? wakeup->comm : NULL),
+		.target_cpu = wakeup->target_cpu,
+		.delay_ns = value_int_if(timed,
+					 (uint64_t)ran_at.integer - (uint64_t)wakeup->time.integer),
 	};
 
-	return DETAIL_ADD(ctx, DETAIL_WAKEUPS, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 /* Write the wakeup that a thread waits on, if any. @ran_at is when it got a CPU, or NULL. */

@@ -30,17 +30,17 @@ int losses_begin(struct losses *l, const struct detail_context *ctx, struct prec
 
 static int add_loss(struct detail_context *ctx, const struct loss *loss, struct prec_error *err)
 {
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		detail_event_id(ctx, loss->event),
-		loss->time,
-		loss->cpu,
-		value_string(loss->kind),
-		value_int(loss->count),
-		loss->duration,
+	struct db_losses row = {
+		.recording_id = value_id(ctx->recording_id),
+		.event_id = detail_event_id(ctx, loss->event),
+		.time_ns = loss->time,
+		.cpu = loss->cpu,
+		.kind = value_string(loss->kind),
+		.count = value_int(loss->count),
+		.duration_ns = loss->duration,
 	};
 
-	return loss->count ? DETAIL_ADD(ctx, DETAIL_LOSSES, row, err) : 0;
+	return loss->count ? ROW_ADD(ctx->db, &row, err) : 0;
 }
 
 static struct loss loss_of(const struct detail_context *ctx, const struct prec_record *record,

@@ -26,14 +26,18 @@ static int add_cgroup(struct sideband *s, struct detail_context *ctx,
 		      const struct prec_record *record, struct prec_error *err)
 {
 	const struct prec_sideband *body = &record->sideband;
-	struct value row[] = { value_id(ctx->recording_id), value_int(body->id),
-			       value_string(body->name), detail_time(record) };
+	struct db_cgroups row = {
+		.recording_id = value_id(ctx->recording_id),
+		.kernel_id = value_int(body->id),
+		.path = value_string(body->name),
+		.time_ns = detail_time(record),
+	};
 
 	if (prec_map_find(&s->cgroups, body->id))
 		return 0;
 	if (!prec_map_insert(&s->cgroups, body->id))
 		return prec_fail_memory(err);
-	return DETAIL_ADD(ctx, DETAIL_CGROUPS, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 static int add_namespaces(struct detail_context *ctx, const struct prec_record *record,
@@ -48,19 +52,19 @@ static int add_namespaces(struct detail_context *ctx, const struct prec_record *
 		char number[24];
 
 		snprintf(number, sizeof(number), "%zu", i);
-		struct value row[] = {
-			value_id(ctx->recording_id),
-			detail_time(record),
-			detail_thread_id(task),
-			value_int(body->pid),
-			value_int(body->tid),
-			value_string(kind ? kind : number),
-			value_int(prec_word(body->words, 2 * i)),
-			value_int(inode),
+		struct db_namespaces row = {
+			.recording_id = value_id(ctx->recording_id),
+			.time_ns = detail_time(record),
+			.thread_id = detail_thread_id(task),
+			.pid = value_int(body->pid),
+			.tid = value_int(body->tid),
+			.kind = value_string(kind ? kind : number),
+			.device = value_int(prec_word(body->words, 2 * i)),
+			.inode = value_int(inode),
 		};
 
 		/* A kernel built without a kind of namespace leaves its entry zero. */
-		if (inode && DETAIL_ADD(ctx, DETAIL_NAMESPACES, row, err))
+		if (inode && ROW_ADD(ctx->db, &row, err))
 			return -1;
 	}
 	return 0;
@@ -71,17 +75,17 @@ static int add_kernel_symbol(struct detail_context *ctx, const struct prec_recor
 {
 	const struct prec_sideband *body = &record->sideband;
 	bool gone = body->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		detail_time(record),
-		value_string(gone ? "unload" : "load"),
-		value_string(DETAIL_NAME(symbol_kinds, body->kind)),
-		value_string(body->name),
-		value_int(body->address),
-		value_int(body->length),
+	struct db_kernel_symbols row = {
+		.recording_id = value_id(ctx->recording_id),
+		.time_ns = detail_time(record),
+		.action = value_string(gone ? "unload" : "load"),
+		.kind = value_string(DETAIL_NAME(symbol_kinds, body->kind)),
+		.name = value_string(body->name),
+		.address = value_int(body->address),
+		.size = value_int(body->length),
 	};
 
-	return DETAIL_ADD(ctx, DETAIL_KERNEL_SYMBOLS, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 static int add_bpf_program(struct detail_context *ctx, const struct prec_record *record,
@@ -91,15 +95,14 @@ static int add_bpf_program(struct detail_context *ctx, const struct prec_record 
 	struct prec_buf tag = { 0 };
 
 	prec_text_hex(&tag, body->bytes.data, body->bytes.size);
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		detail_time(record),
-		value_string(DETAIL_NAME(bpf_actions, body->kind)),
-		value_int(body->id),
-		value_string(prec_buf_cstr(&tag)),
+	struct db_bpf_programs row = {
+		.recording_id = value_id(ctx->recording_id),
+		.time_ns = detail_time(record),
+		.action = value_string(DETAIL_NAME(bpf_actions, body->kind)),
+		.program_id = value_int(body->id),
+		.tag = value_string(prec_buf_cstr(&tag)),
 	};
-	int result =
-		tag.failed ? prec_fail_memory(err) : DETAIL_ADD(ctx, DETAIL_BPF_PROGRAMS, row, err);
+	int result = tag.failed ? prec_fail_memory(err) : ROW_ADD(ctx->db, &row, err);
 
 	prec_buf_free(&tag);
 	return result;
@@ -109,15 +112,15 @@ static int add_text_poke(struct detail_context *ctx, const struct prec_record *r
 			 struct prec_error *err)
 {
 	const struct prec_sideband *body = &record->sideband;
-	struct value row[] = {
-		value_id(ctx->recording_id),
-		detail_time(record),
-		value_int(body->address),
-		value_blob(body->bytes.data, body->old_length),
-		value_blob(body->bytes.data + body->old_length, body->new_length),
+	struct db_text_pokes row = {
+		.recording_id = value_id(ctx->recording_id),
+		.time_ns = detail_time(record),
+		.address = value_int(body->address),
+		.old_bytes = value_blob(body->bytes.data, body->old_length),
+		.new_bytes = value_blob(body->bytes.data + body->old_length, body->new_length),
 	};
 
-	return DETAIL_ADD(ctx, DETAIL_TEXT_POKES, row, err);
+	return ROW_ADD(ctx->db, &row, err);
 }
 
 static int count_unused(struct sideband *s, uint32_t type, struct prec_error *err)

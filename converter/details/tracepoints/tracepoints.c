@@ -12,7 +12,7 @@ struct tracepoint {
 	struct trace_format format;
 	struct tracepoint_column *columns; /* One for each field. */
 	char *table_name;		   /* NULL if there is no usable format. */
-	struct table *table;
+	struct table_sink *table;
 	struct value *row; /* Columns of other kernels' fields stay NULL in it. */
 	size_t row_size;
 	uint64_t undecoded;

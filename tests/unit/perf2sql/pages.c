@@ -64,7 +64,8 @@ TEST_LOOP(random_rows_equal_those_inserted, 6)
 		"CREATE TABLE plain (id INTEGER PRIMARY KEY, k INTEGER, n INTEGER, t TEXT, r REAL);"
 		"CREATE INDEX by_key ON paged (k);"
 		"CREATE TRIGGER slow AFTER INSERT ON plain BEGIN SELECT 1; END"));
-	struct table *paged = table_open(db, "paged", &err), *plain = table_open(db, "plain", &err);
+	struct table_sink *paged = table_open(db, "paged", &err),
+			  *plain = table_open(db, "plain", &err);
 
 	for (int i = 0; i < count; i++) {
 		id += 1 + (int64_t)(unit_random(&seed) % 1000);
@@ -106,7 +107,7 @@ TEST(integers_of_every_width_come_back)
 		struct value row[] = { value_int(bit), value_int((int64_t)(power - 1)),
 				       value_int((int64_t)power), value_int((int64_t)~power) };
 
-		CHECK(TABLE_ADD(table_open(db, "t", &err), row, &err));
+		CHECK(table_add(table_open(db, "t", &err), row, PREC_COUNT_OF(row), &err));
 	}
 	ck_assert_int_eq(integer(db, "SELECT count(*) FROM t WHERE at = 1 << bit AND negative = ~at"
 				     " AND below = ~(-1 << bit)"),
