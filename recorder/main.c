@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "recorder/say.h"
+#include "libformat/cli/message.h"
 #include "recorder/session/session.h"
 
 static int print_plan(const struct plan *plan, struct prec_error *err)
@@ -18,11 +18,13 @@ static int print_plan(const struct plan *plan, struct prec_error *err)
 	return result;
 }
 
-/* With a command, the small numbers are the command's. */
-static int fail(const struct options *options, const struct prec_error *err)
+static int print_list(const struct options *options, struct prec_error *err)
 {
-	say_error(err);
-	return options->command && !options->dry_run ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+	if (events_print_list(options, stdout, err))
+		return -1;
+	if (fflush(stdout) || ferror(stdout))
+		return prec_fail_os(err, errno, "cannot write to standard output");
+	return 0;
 }
 
 static int plan_and_run(const struct options *options, char **argv)
@@ -32,37 +34,18 @@ static int plan_and_run(const struct options *options, char **argv)
 	int status;
 
 	if (plan_init(&plan, options, &err)) {
-		status = fail(options, &err);
-		if (plan.bad_usage)
-			status = EXIT_USAGE;
+		status = say_failure(&err);
+		if (status != EXIT_USAGE && !options->dry_run)
+			status = session_failure_status(options);
 	} else {
 		rings_plan_wakeups(&plan);
 		if (options->dry_run)
-			status = print_plan(&plan, &err) ? fail(options, &err) : EXIT_SUCCESS;
+			status = print_plan(&plan, &err) ? say_failure(&err) : EXIT_SUCCESS;
 		else
 			status = session_run(&plan, argv);
 	}
 	plan_deinit(&plan);
 	return status;
-}
-
-static int run(const struct options *options, char **argv)
-{
-	struct prec_error err;
-
-	say_set_quiet(options->quiet);
-	if (options->help)
-		options_print_help(stdout);
-	else if (options->version)
-		puts("rec " PREC_VERSION);
-	else if (!options->list)
-		return plan_and_run(options, argv);
-	else if (events_print_list(options, stdout, &err))
-		return fail(options, &err);
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return EXIT_SUCCESS;
-	prec_error_set(&err, PREC_ERROR_SYSTEM, errno, "cannot write to standard output");
-	return fail(options, &err);
 }
 
 int main(int argc, char **argv)
@@ -71,12 +54,14 @@ int main(int argc, char **argv)
 	struct prec_error err;
 	int status;
 
-	if (options_parse(&options, argc, argv, &err)) {
-		say_error(&err);
-		status = err.code == PREC_ERROR_MEMORY ? EXIT_OWN_FAILURE : EXIT_USAGE;
-	} else {
-		status = run(&options, argv);
-	}
+	if (options_parse(&options, argc, argv, &err))
+		status = say_failure(&err) == EXIT_USAGE ? EXIT_USAGE : EXIT_OWN_FAILURE;
+	else if (options.line.help || options.line.version)
+		status = cli_print_about(&options.line, &err) ? say_failure(&err) : EXIT_SUCCESS;
+	else if (options.list)
+		status = print_list(&options, &err) ? say_failure(&err) : EXIT_SUCCESS;
+	else
+		status = plan_and_run(&options, argv);
 	options_deinit(&options);
 	return status;
 }

@@ -1,7 +1,6 @@
 /* From the options and each event's own wishes to the rest of its attr. */
 #include "recorder/event/steps.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
+#include "recorder/options/sampling.h"
 
 /* In every sample and trailer, so that any record can be placed by itself. */
 #define ALWAYS_SAMPLED                                                                  \

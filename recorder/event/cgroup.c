@@ -6,12 +6,12 @@
 #include <fts.h>
 #include <mntent.h>
 #include <regex.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "libformat/base/bytes.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
+#include "libformat/cli/values.h"
 
 enum {
 	MAX_PATTERN_SIZE = 4096

@@ -1,11 +1,10 @@
 /* Which events a run has: -e and the options that amend it, the defaults, and rec's own. */
 #include <unistd.h>
 
+#include "libformat/cli/values.h"
 #include "recorder/event/cgroup.h"
 #include "recorder/event/parse.h"
 #include "recorder/event/steps.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
 
 /* What `perf stat` counts after its clock, and what each -d adds. */
 static const char *const counted_by_default[] = {
@@ -64,8 +63,8 @@ static int add_filter(struct chooser *chooser, const char *option, const char *f
 		struct event *event = &chooser->list->items[i];
 
 		if (event->attr.type != PERF_TYPE_TRACEPOINT) {
-			usage_error(err, "%s is for tracepoints, and %s is not one", option,
-				    event->name);
+			(void)refuse(err, "%s is for tracepoints, and %s is not one", option,
+				     event->name);
 			return advise(
 				err,
 				"give that event an -e of its own; rec has no address filters, which are for hardware traces (AUX), and no BPF filters");
@@ -103,7 +102,7 @@ static int assign_cgroups(struct chooser *chooser, const char *names, struct pre
 			rest = names;
 	}
 	if (rest && !one_for_all) {
-		usage_error(err, "-G %s names more cgroups than there are events", names);
+		(void)refuse(err, "-G %s names more cgroups than there are events", names);
 		return advise(err,
 			      "repeat the event for each, or with --stat use --for-each-cgroup");
 	}

@@ -1,11 +1,10 @@
 /* Sets of CPUs, as sorted arrays. */
 #include "recorder/event/cpumap.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "recorder/options/usage.h"
+#include "libformat/cli/values.h"
 
 /* Where @cpu is, or would go. */
 static size_t position_of(const struct cpu_map *map, struct cpu cpu)
@@ -59,37 +58,15 @@ int cpu_map_add_all(struct cpu_map *map, const struct cpu_map *from, struct prec
 	return 0;
 }
 
-static bool take_number(const char **text, long *number)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*number = strtol(*text, &end, 10);
-	*text = end;
-	return *number < CPU_NUMBER_LIMIT;
-}
-
-static bool take_range(const char **text, long *first, long *last)
-{
-	if (!take_number(text, first))
-		return false;
-	*last = *first;
-	if (**text != '-')
-		return true;
-	++*text;
-	return take_number(text, last) && *first <= *last;
-}
-
 int cpu_map_parse(struct cpu_map *map, const char *text, struct prec_error *err)
 {
 	for (const char *at = text; *at;) {
-		long first, last;
+		int64_t first, last;
 
-		if ((at != text && *at++ != ',') || !take_range(&at, &first, &last))
+		if (!value_next_range(&at, &first, &last) || first < 0 || last >= CPU_NUMBER_LIMIT)
 			return refuse(err, "'%s' is not a list such as 0,2-3 of CPUs below %d",
 				      text, CPU_NUMBER_LIMIT);
-		for (long number = first; number <= last; number++) {
+		for (int64_t number = first; number <= last; number++) {
 			if (cpu_map_add(map, (struct cpu){ (int)number }, err))
 				return -1;
 		}

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "libformat/base/limits.h"
-#include "recorder/options/usage.h"
+#include "libformat/cli/message.h"
 
 static const size_t text_offsets[] = {
 	offsetof(struct event, name),	    offsetof(struct event, pmu),
@@ -67,7 +67,7 @@ bool event_is_in_software(const struct event *event)
 struct event *event_list_add(struct event_list *list, struct prec_error *err)
 {
 	if (list->count == PREC_MAX_EVENTS) {
-		usage_error(err, "there are more than %d events", PREC_MAX_EVENTS);
+		(void)refuse(err, "there are more than %d events", PREC_MAX_EVENTS);
 		return NULL;
 	}
 	if (!prec_grow(list->items, list->capacity, list->count + 1)) {

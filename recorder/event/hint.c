@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "recorder/options/usage.h"
+#include "libformat/cli/message.h"
 
 static bool same_letter(char a, char b)
 {

@@ -3,13 +3,12 @@
 
 #include <fnmatch.h>
 
+#include "libformat/cli/message.h"
 #include "libformat/record/names.h"
 #include "recorder/event/hint.h"
 #include "recorder/event/pfm.h"
 #include "recorder/event/plan.h"
 #include "recorder/open/kernel.h"
-#include "recorder/options/usage.h"
-#include "recorder/say.h"
 
 struct entry {
 	const char *name;
@@ -125,7 +124,7 @@ int catalog_fail_unknown(struct catalog *catalog, const char *name, struct prec_
 	hint_init(&hint, name);
 	if (walk_events(&walk, err))
 		return -1;
-	usage_error(err, "unknown event '%s'", name);
+	(void)refuse(err, "unknown event '%s'", name);
 	if (!*hint.nearest && strchr(name, '.'))
 		return advise(err, "for a vendor's name of an event, use --pfm-events");
 	return hint_advise(&hint, err);
@@ -227,9 +226,9 @@ int events_print_list(const struct options *options, FILE *out, struct prec_erro
 		print_forms(&listing);
 		pfm_each_event(print_vendor_event, &listing);
 		fflush(out);
-		if (!listing.printed && !options->quiet)
-			fprintf(stderr, "rec: no event matches '%s'\n", options->list_pattern);
-		if (!has_tracefs && !options->quiet)
+		if (!listing.printed)
+			say("no event matches '%s'", options->list_pattern);
+		if (!has_tracefs && !say_is_quiet)
 			say_error(&no_tracefs);
 	}
 	catalog_deinit(&catalog);

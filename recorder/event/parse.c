@@ -3,8 +3,8 @@
 
 #include <sys/param.h>
 
+#include "libformat/cli/message.h"
 #include "recorder/event/resolve.h"
-#include "recorder/options/usage.h"
 
 /* How much of the text an error shows on either side of the fault. */
 #define CONTEXT_BYTES 60
@@ -177,7 +177,7 @@ static int point_at_fault(const struct parser *parser, struct prec_error *err)
 	char marks[CONTEXT_BYTES + 1] = { 0 };
 	size_t used = strlen(err->cause);
 
-	if (err->code != PREC_ERROR_ARGUMENT)
+	if (err->code != ERROR_USAGE)
 		return -1;
 	memset(marks, '^', MIN(MAX(parser->fault_length, 1), CONTEXT_BYTES));
 	snprintf(err->cause + used, sizeof(err->cause) - used, "\n  %.*s\n  %*s%s",
@@ -194,7 +194,7 @@ static int parse_list(struct parser *parser, struct event_list *list, struct pre
 	} while (accept(parser, ','));
 	if (!*parser->at)
 		return 0;
-	usage_error(err, "expected ',' or the end of the events");
+	(void)refuse(err, "expected ',' or the end of the events");
 	return point_at_fault(parser, err);
 }
 

@@ -8,7 +8,7 @@
 
 #include "recorder/event/pfm.h"
 
-#include "recorder/options/usage.h"
+#include "libformat/cli/message.h"
 
 #ifdef REC_HAVE_PFM
 
@@ -26,7 +26,7 @@ int pfm_encode(const char *name, struct event *event, struct prec_error *err)
 		result = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
 						   &argument);
 	if (result != PFM_SUCCESS) {
-		usage_error(err, "libpfm4 cannot encode '%s': %s", name, pfm_strerror(result));
+		(void)refuse(err, "libpfm4 cannot encode '%s': %s", name, pfm_strerror(result));
 		return advise(err, "rec --list shows this machine's events");
 	}
 	prec_attr_decode(&event->attr, encoded.bytes, sizeof(encoded.bytes), PREC_HOST_BIG_ENDIAN);
@@ -67,7 +67,7 @@ void pfm_each_event(void (*visit)(void *context, const char *name), void *contex
 int pfm_encode(const char *name, struct event *event, struct prec_error *err)
 {
 	(void)event;
-	usage_error(err, "this rec was built without libpfm4, which --pfm-events %s needs", name);
+	(void)refuse(err, "this rec was built without libpfm4, which --pfm-events %s needs", name);
 	return advise(err, "install libpfm4-dev, and build it with: make clean && make PFM=1");
 }
 

@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <sched.h>
 
+#include "libformat/cli/message.h"
 #include "recorder/event/steps.h"
-#include "recorder/options/usage.h"
 
 static int find_wanted_cpus(struct plan *plan, struct cpu_map *wanted, struct prec_error *err)
 {

@@ -19,7 +19,6 @@ int plan_init(struct plan *plan, const struct options *options, struct prec_erro
 		 plan_configure_attrs(plan, &wanted, err);
 	catalog_deinit(&catalog);
 	cpu_map_deinit(&wanted);
-	plan->bad_usage = failed && err->code == PREC_ERROR_ARGUMENT;
 	return failed ? -1 : 0;
 }
 

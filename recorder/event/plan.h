@@ -21,7 +21,6 @@ struct plan {
 	struct cpu_map online;
 	struct notice *notices; /* Opening and counting append more. */
 	size_t notice_count;
-	bool bad_usage; /* After a failure: the fault is in the command line. */
 };
 
 /* Call plan_deinit() whatever the result. */

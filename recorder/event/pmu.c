@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
+#include "libformat/cli/values.h"
 
 #define PMU_FOLDER "%s/bus/event_source/devices"
 
@@ -162,21 +161,13 @@ uint64_t *attr_config_field(struct prec_attr *attr, const char *name)
 static uint64_t parse_bits(const char *text)
 {
 	uint64_t mask = 0;
-	char *end;
 
-	do {
-		unsigned long first = strtoul(text, &end, 10), last = first;
-
-		if (end == text)
-			return 0;
-		if (*end == '-')
-			last = strtoul(end + 1, &end, 10);
-		if (first > last || last > 63)
+	for (int64_t first, last; *text;) {
+		if (!value_next_range(&text, &first, &last) || first < 0 || last > 63)
 			return 0;
 		mask |= (UINT64_MAX >> (63 - last)) & (UINT64_MAX << first);
-		text = end + 1;
-	} while (*end == ',');
-	return *end ? 0 : mask;
+	}
+	return mask;
 }
 
 int pmu_set_format(const struct pmu *pmu, const char *term, uint64_t value, struct prec_attr *attr,

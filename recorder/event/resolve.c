@@ -5,14 +5,13 @@
 #include <linux/hw_breakpoint.h>
 #include <stdlib.h>
 
+#include "libformat/cli/values.h"
 #include "libformat/record/names.h"
 #include "recorder/event/hint.h"
 #include "recorder/event/list.h"
 #include "recorder/event/pfm.h"
 #include "recorder/event/symbol.h"
 #include "recorder/event/terms.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
 
 struct request {
 	struct catalog *catalog;
@@ -217,7 +216,7 @@ static int fail_unknown_head(const struct request *request, struct prec_error *e
 		hint_consider(&hint, catalog->pmus[i].name);
 	for (const struct prec_generic_event *event = prec_generic_events; event->name; event++)
 		hint_consider(&hint, event->name);
-	usage_error(err, "this machine has no PMU or event '%s'", head);
+	(void)refuse(err, "this machine has no PMU or event '%s'", head);
 	return hint_advise(&hint, err);
 }
 

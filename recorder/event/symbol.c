@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "libformat/base/io.h"
+#include "libformat/cli/message.h"
 #include "recorder/event/hint.h"
-#include "recorder/options/usage.h"
 
 /* In .gnu.version: this is not the version that new programs link to. */
 #define VERSION_HIDDEN 0x8000
@@ -179,13 +179,14 @@ static int find_function(struct image *image, const char *path, const char *name
 		return refuse(err, "%s is not an ELF file", path);
 	search_image(image, &search);
 	if (search.ambiguous) {
-		usage_error(err, "%s has several functions called '%s'", path, name);
+		(void)refuse(err, "%s has several functions called '%s'", path, name);
 		return advise(err, "give the file offset of one, which objdump -dF shows");
 	}
 	if (search.indirect) {
-		usage_error(err,
-			    "'%s' in %s only chooses, at start-up, which function will do its work",
-			    name, path);
+		(void)refuse(
+			err,
+			"'%s' in %s only chooses, at start-up, which function will do its work",
+			name, path);
 		return advise(err,
 			      "probe that function, by the file offset that objdump -dF shows");
 	}
@@ -197,7 +198,7 @@ static int find_function(struct image *image, const char *path, const char *name
 	search.wants_hint = true;
 	hint_init(&search.hint, name);
 	search_image(image, &search);
-	usage_error(err, "%s has no function '%s'", path, name);
+	(void)refuse(err, "%s has no function '%s'", path, name);
 	if (*search.hint.nearest)
 		return hint_advise(&search.hint, err);
 	return advise(err,

@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
+#include "libformat/cli/message.h"
 #include "libformat/record/names.h"
-#include "recorder/options/usage.h"
 
 #define SPACES " \t\r\n"
 #define DELIMITERS ",{}/:" SPACES
@@ -44,7 +44,7 @@ int spec_scan_modifiers(const char **at, char modifiers[SPEC_MODIFIERS_BYTES],
 	size_t length = strcspn(*at, DELIMITERS);
 
 	if (!prec_event_is_modifiers(*at, length)) {
-		usage_error(err, "'%.*s' is not a set of modifiers", (int)length, *at);
+		(void)refuse(err, "'%.*s' is not a set of modifiers", (int)length, *at);
 		return advise(
 			err,
 			"they are u k h G H I P S D W e, each at most once, and p up to three times");
@@ -82,7 +82,7 @@ static int scan_uprobe(const char **at, struct event_spec *spec, struct prec_err
 		return -1;
 	if (!prec_starts_with(*at, "::"))
 		return 0;
-	usage_error(err, "a probe cannot be placed by a C++ or Rust name");
+	(void)refuse(err, "a probe cannot be placed by a C++ or Rust name");
 	return advise(err, "give the mangled one, which nm and `functions.linkage_name` show");
 }
 

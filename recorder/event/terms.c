@@ -7,8 +7,7 @@
 #include "libformat/record/names.h"
 #include "recorder/event/hint.h"
 #include "recorder/event/syntax.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
+#include "recorder/options/sampling.h"
 
 enum common_term {
 	TERM_NAME,
@@ -190,9 +189,9 @@ static int fail_unknown_term(const struct pmu *pmu, const char *name, struct pre
 			return -1;
 	}
 	if (pmu)
-		usage_error(err, "PMU %s has no term or event '%s'", pmu->name, name);
+		(void)refuse(err, "PMU %s has no term or event '%s'", pmu->name, name);
 	else
-		usage_error(err, "unknown term '%s'", name);
+		(void)refuse(err, "unknown term '%s'", name);
 	return hint_advise(&hint, err);
 }
 

@@ -12,8 +12,7 @@
 
 #include "libformat/base/io.h"
 #include "libformat/base/limits.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
+#include "libformat/cli/values.h"
 
 #define MOUNT_POINT "/sys/kernel/tracing"
 

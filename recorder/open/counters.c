@@ -10,10 +10,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "libformat/cli/message.h"
 #include "recorder/event/cgroup.h"
 #include "recorder/open/kernel.h"
 #include "recorder/open/opener.h"
-#include "recorder/options/usage.h"
 #include "recorder/stat/read.h"
 
 enum outcome {
@@ -167,9 +167,9 @@ static enum outcome open_group(struct counters *counters, size_t leader, pid_t t
 		if (outcome != REFUSED)
 			return outcome;
 		if (counters->plan->options->verbose)
-			fprintf(stderr, "rec: %s on CPU %d, thread %d: %s\n",
-				counters->plan->events.items[refusal.event].name, cpu.number,
-				(int)tid, strerror(refusal.error));
+			say_always("%s on CPU %d, thread %d: %s",
+				   counters->plan->events.items[refusal.event].name, cpu.number,
+				   (int)tid, strerror(refusal.error));
 
 		outcome = blame_the_place(counters, &refusal, err);
 		if (outcome != REFUSED)

@@ -5,9 +5,9 @@
  */
 #include <errno.h>
 
+#include "libformat/cli/message.h"
 #include "recorder/open/kernel.h"
 #include "recorder/open/opener.h"
-#include "recorder/options/usage.h"
 
 enum loss {
 	HARMLESS, /* The result is the same without it. */

@@ -4,13 +4,10 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
 
-struct prec_error;
+#include "libformat/cli/options.h"
 
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_STACK_BYTES 32768
@@ -50,10 +47,11 @@ struct pid_list {
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by subject. */
 struct options {
-	/* What to do. With none of the first three set, record (or count). */
-	bool help, version, list;
+	/* What to do. Unless the line asks for help or the version, or this is set, record. */
+	struct cli_line line;
+	bool list;
 	const char *list_pattern; /* NULL: everything. */
-	bool dry_run, stat, quiet, verbose;
+	bool dry_run, stat, verbose;
 	const char *sysfs; /* Stands in for /sys. */
 
 	/* What to watch. The command is the target, or beside another only sets the time. */
@@ -108,10 +106,9 @@ struct options {
 	const char *separator; /* -x */
 };
 
-/* Any failure is a usage error. Call options_deinit() whatever the result. */
+/* Call options_deinit() whatever the result. */
 int options_parse(struct options *options, int argc, char **argv, struct prec_error *err);
 void options_deinit(struct options *options);
-void options_print_help(FILE *out);
 
 /* Whether the events follow the command, as opposed to -p, -t, -u, -a, -C or -G. */
 bool options_target_is_command(const struct options *options);

@@ -9,7 +9,7 @@ static const char by_metrics[] = "count the events with -e, and query the `metri
 static const char by_converter[] = "symbols are found later: give this option to perf2sql";
 static const char by_rotation[] = "use --switch-output";
 
-const struct refused_row refused_rows[] = {
+const struct cli_refusal rec_refusals[] = {
 	{ 'S', "snapshot", WHEN_SAMPLING, no_aux },
 	{ 0, "aux-sample", WHEN_SAMPLING, no_aux },
 	{ 'B', "no-buildid", WHEN_SAMPLING, "leave it out: build ids cost rec next to nothing" },

@@ -7,25 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "libformat/base/bytes.h"
-#include "recorder/options/usage.h"
-#include "recorder/options/values.h"
+#include "libformat/base/clock.h"
+#include "recorder/options/sampling.h"
 
 #define MAX_RING_BYTES (1ULL << 32)
 #define MAX_COMPRESSION_LEVEL 22
 
-/* All handlers have one signature, and few need all of it. */
-#define HANDLER(name)                                                    \
-	static int name(__attribute__((unused)) struct options *options, \
-			__attribute__((unused)) void *field,             \
-			__attribute__((unused)) const char *text,        \
-			__attribute__((unused)) struct prec_error *err)
-
-HANDLER(set_flag)
-{
-	*(bool *)field = true;
-	return 0;
-}
+#define HANDLER(name) CLI_HANDLER(struct options, name)
 
 HANDLER(clear_flag)
 {
@@ -36,14 +24,6 @@ HANDLER(clear_flag)
 /* For an option of perf's that asks for what rec always does. */
 HANDLER(already_so)
 {
-	return 0;
-}
-
-HANDLER(set_text)
-{
-	if (!*text)
-		return refuse(err, "the value is empty");
-	*(const char **)field = text;
 	return 0;
 }
 
@@ -62,16 +42,11 @@ HANDLER(set_bytes)
 	return value_bytes(text, 1, field, err);
 }
 
-HANDLER(set_duration)
-{
-	return value_duration(text, field, err);
-}
-
 HANDLER(set_timeout)
 {
 	if (value_in_range(text, 1, INT_MAX, &options->duration_ns, err))
 		return -1;
-	options->duration_ns *= 1000000;
+	options->duration_ns *= MILLISECOND;
 	return 0;
 }
 
@@ -316,17 +291,13 @@ HANDLER(set_list)
 	return 0;
 }
 
-#define HEADING(text)                           \
-	{                                       \
-		.modes = ALWAYS, .help = (text) \
-	}
 #define FIELD(handler, member) handler, offsetof(struct options, member)
-#define FLAG(member) FIELD(set_flag, member)
+#define FLAG(member) FIELD(cli_set_flag, member)
 #define CALL(handler) handler, 0
 
 /* clang-format off */
-const struct option_row option_rows[] = {
-	HEADING("Events"),
+static const struct cli_option rec_options[] = {
+	CLI_HEADING("Events"),
 	{ 'e', "event", "EVENTS", ALWAYS,
 	  "events in perf's syntax (default: cycles, or else cpu-clock)", CALL(add_events) },
 	{ 0, "pfm-events", "EVENTS", ALWAYS,
@@ -346,12 +317,12 @@ const struct option_row option_rows[] = {
 	{ 0, "off-cpu", NULL, WHEN_SAMPLING,
 	  "also record where and how long threads wait", FLAG(off_cpu) },
 
-	HEADING("Targets (default: COMMAND and its children)"),
+	CLI_HEADING("Targets (default: COMMAND and its children)"),
 	{ 'p', "pid", "PIDS", ALWAYS, "running processes", FIELD(add_pids, pids) },
 	{ 't', "tid", "TIDS", ALWAYS, "running threads", FIELD(add_pids, tids) },
-	{ 'u', "uid", "USER", ALWAYS, "all processes of a user", FIELD(set_text, user) },
+	{ 'u', "uid", "USER", ALWAYS, "all processes of a user", FIELD(cli_set_text, user) },
 	{ 'a', "all-cpus", NULL, ALWAYS, "the whole machine", FLAG(all_cpus) },
-	{ 'C', "cpu", "CPUS", ALWAYS, "these CPUs, such as 0,2-3", FIELD(set_text, cpus) },
+	{ 'C', "cpu", "CPUS", ALWAYS, "these CPUs, such as 0,2-3", FIELD(cli_set_text, cpus) },
 	{ 'G', "cgroup", "CGROUPS", ALWAYS,
 	  "one cgroup for all events, or one for each", CALL(add_cgroups) },
 	{ 'i', "no-inherit", NULL, ALWAYS,
@@ -361,9 +332,9 @@ const struct option_row option_rows[] = {
 	{ 'D', "delay", "MS", ALWAYS,
 	  "start after this long; -1 waits for --control", CALL(set_delay) },
 	{ 0, "duration", "SECONDS", ALWAYS,
-	  "stop after this long", FIELD(set_duration, duration_ns) },
+	  "stop after this long", FIELD(cli_set_duration, duration_ns) },
 
-	HEADING("What samples hold"),
+	CLI_HEADING("What samples hold"),
 	{ 0, "call-graph", "MODE", WHEN_SAMPLING,
 	  "fp[,DEPTH] (the default), dwarf[,BYTES], lbr or none", CALL(set_call_graph) },
 	{ 'g', NULL, NULL, WHEN_SAMPLING, "call chains, as by default", CALL(enable_call_graph) },
@@ -398,9 +369,9 @@ const struct option_row option_rows[] = {
 	{ 0, "no-bpf-event", NULL, WHEN_SAMPLING,
 	  "do not record the loading of BPF programs", FLAG(no_bpf_event) },
 
-	HEADING("Output"),
+	CLI_HEADING("Output"),
 	{ 'o', "output", "FILE", ALWAYS,
-	  "the recording (default: perf.rec; - is stdout)", FIELD(set_text, output) },
+	  "the recording (default: perf.rec; - is stdout)", FIELD(cli_set_text, output) },
 	{ 'z', "compression-level", "[=N]", ALWAYS,
 	  "zstd's level (default: 1; 0 for none)", CALL(set_compression) },
 	{ 'm', "mmap-pages", "SIZE", WHEN_SAMPLING,
@@ -422,7 +393,7 @@ const struct option_row option_rows[] = {
 	{ 0, "control", "fifo:CTL[,ACK]", ALWAYS,
 	  "take commands such as 'enable' and 'disable' from a FIFO", CALL(set_control) },
 
-	HEADING("Counting"),
+	CLI_HEADING("Counting"),
 	{ 0, "stat", NULL, ALWAYS, "count, and print a table, in place of sampling", FLAG(stat) },
 	{ 'I', "interval-print", "MS", WHEN_COUNTING,
 	  "read the counters this often", FIELD(set_milliseconds, interval_ms) },
@@ -431,18 +402,18 @@ const struct option_row option_rows[] = {
 	{ 0, "timeout", "MS", WHEN_COUNTING, "stop after this long", CALL(set_timeout) },
 	{ 'A', "no-aggr", NULL, WHEN_COUNTING, "a line for each CPU", FLAG(no_aggregation) },
 	{ 0, "for-each-cgroup", "LIST", WHEN_COUNTING,
-	  "count every event in each of these cgroups", FIELD(set_text, for_each_cgroup) },
+	  "count every event in each of these cgroups", FIELD(cli_set_text, for_each_cgroup) },
 	{ 'd', "detailed", NULL, WHEN_COUNTING,
 	  "add cache events; up to three times for more", CALL(add_detail) },
 	{ 'g', NULL, NULL, WHEN_COUNTING, "with --stat, the same as --group", FLAG(group) },
 	{ 'x', "field-separator", "TEXT", WHEN_COUNTING,
-	  "print fields with this between them", FIELD(set_text, separator) },
+	  "print fields with this between them", FIELD(cli_set_text, separator) },
 	{ 0, "no-scale", NULL, WHEN_COUNTING,
 	  "print multiplexed counts as read, not as estimated", FLAG(no_scale) },
 	{ 0, "scale", NULL, WHEN_COUNTING,
 	  "print estimates, as by default", FIELD(clear_flag, no_scale) },
 
-	HEADING("Always so, and accepted for perf's sake"),
+	CLI_HEADING("Always so, and accepted for perf's sake"),
 	{ 'T', "timestamp", NULL, WHEN_SAMPLING, "samples have a time", CALL(already_so) },
 	{ 'P', "period", NULL, WHEN_SAMPLING, "each sample's period is known", CALL(already_so) },
 	{ 0, "sample-cpu", NULL, WHEN_SAMPLING, "samples have a CPU", CALL(already_so) },
@@ -455,17 +426,45 @@ const struct option_row option_rows[] = {
 	{ 'N', "no-buildid-cache", NULL, WHEN_SAMPLING,
 	  "no build-id cache is written", CALL(already_so) },
 
-	HEADING("Other"),
+	CLI_HEADING("Other"),
 	{ 0, "list", "[PATTERN]", ALWAYS, "show this machine's events", CALL(set_list) },
 	{ 0, "dry-run", NULL, ALWAYS,
 	  "print what would be opened, as JSON, and open nothing", FLAG(dry_run) },
 	{ 0, "sysfs", "DIR", ALWAYS,
-	  "read PMUs and CPUs from DIR, not /sys", FIELD(set_text, sysfs) },
+	  "read PMUs and CPUs from DIR, not /sys", FIELD(cli_set_text, sysfs) },
 	{ 'v', "verbose", NULL, ALWAYS,
 	  "show each attempt to open an event that fails", FLAG(verbose) },
-	{ 'q', "quiet", NULL, ALWAYS, "print errors only", FLAG(quiet) },
-	{ 'h', "help", NULL, ALWAYS, "show this help", FLAG(help) },
-	{ 'V', "version", NULL, ALWAYS, "show the version", FLAG(version) },
 	{ 0 },
 };
 /* clang-format on */
+
+static const char introduction[] =
+	"Usage: rec [OPTIONS] [--] COMMAND...\n"
+	"       rec -p PIDS | -t TIDS | -u USER | -a | -C CPUS | -G CGROUPS [OPTIONS] [-- COMMAND...]\n"
+	"       rec --stat [OPTIONS] ...\n"
+	"       rec --list [PATTERN]\n"
+	"\n"
+	"Record performance events into a file that perf2sql turns into a database.\n"
+	"Options mean what they do in `perf record`, or with --stat in `perf stat`.\n";
+
+static const char examples[] =
+	"Examples:\n"
+	"  rec ./app                              sample a command, with call chains\n"
+	"  rec --call-graph dwarf ./app           the same, for code without frame pointers\n"
+	"  rec -p 1234 --duration 10              sample a running process\n"
+	"  rec -e page-faults -c 1 -d ./app       every page fault, with its address\n"
+	"  rec -a -e 'sched:*' -- sleep 1         the scheduler's tracepoints, everywhere\n"
+	"  rec --stat -I 1000 -a                  the whole machine's counts, each second\n"
+	"  ssh host rec -o - ./app | perf2sql -   record there and convert here\n"
+	"\n"
+	"With a COMMAND, rec exits as it did (128+N for signal N), or with 125 if rec itself failed,\n"
+	"and 126 or 127 if the command could not be run. Otherwise 0, or 1 on failure. Bad usage is 2.\n";
+
+const struct cli_program rec_program = {
+	.name = "rec",
+	.before_options = introduction,
+	.after_options = examples,
+	.options = rec_options,
+	.refusals = rec_refusals,
+	.operand_ends_options = true,
+};

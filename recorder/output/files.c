@@ -9,39 +9,28 @@
 
 int files_open(struct files *files, struct prec_error *err)
 {
-	if (files->is_open)
+	if (files->output.path)
 		return 0;
-	if (prec_output_open(&files->output, files->path, err))
-		return -1;
-	files->is_open = true;
-	files->is_stream = !files->output.temp_path;
-	return 0;
+	return output_open(&files->output, strcmp(files->path, "-") == 0 ? NULL : files->path,
+			   OUTPUT_NAMED | OUTPUT_RECORDING, err);
 }
 
 int files_init(struct files *files, const struct options *options, struct prec_error *err)
 {
 	*files = (struct files){ .path = options->output, .max_kept = options->switch_max_files };
-	if (files_open(files, err))
-		return -1;
-	if (!isatty(files->output.fd))
-		return 0;
-	prec_error_set(err, PREC_ERROR_ARGUMENT, 0, "a recording cannot be written to a terminal");
-	prec_error_remedy(err, "pipe it to `perf2sql -`, or name a file with -o");
-	return -1;
+	return files_open(files, err);
 }
 
 void files_deinit(struct files *files)
 {
-	prec_output_close(&files->output);
+	output_close(&files->output);
 	free(files->stamps);
 }
 
 void files_discard(struct files *files)
 {
-	if (files->is_stream)
-		return;
-	prec_output_close(&files->output);
-	files->is_open = false;
+	if (!files->output.in_place)
+		output_close(&files->output);
 }
 
 /* In UTC, so that the names sort by age whatever the time zone does. */
@@ -86,14 +75,14 @@ static int remove_oldest(struct files *files, struct prec_error *err)
 /* Make the stamped name the file's own, whether or not it has been published. */
 static int stamp(struct files *files, struct prec_error *err)
 {
-	struct prec_output *output = &files->output;
+	struct output *output = &files->output;
 
 	choose_stamp(files);
 	char *name = strdup(files->finished);
 
 	if (!name)
 		return prec_fail_memory(err);
-	if (!output->temp_path && rename(output->path, name)) {
+	if (output->is_published && rename(output->path, name)) {
 		prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot rename %s to %s",
 			       output->path, name);
 		free(name);
@@ -106,9 +95,9 @@ static int stamp(struct files *files, struct prec_error *err)
 
 int files_finish(struct files *files, bool stamped, struct prec_error *err)
 {
-	stamped &= !files->is_stream;
+	stamped &= !files->output.in_place;
 	snprintf(files->finished, sizeof(files->finished), "%s", files->path);
-	if ((stamped && stamp(files, err)) || prec_output_commit(&files->output, err))
+	if ((stamped && stamp(files, err)) || output_commit(&files->output, err))
 		return -1;
 	files_discard(files);
 	return stamped && files->max_kept ? remove_oldest(files, err) : 0;

@@ -8,16 +8,15 @@
 
 #include <limits.h>
 
-#include "libformat/base/output.h"
+#include "libformat/cli/output.h"
 #include "recorder/options/options.h"
 
 struct files {
 	const char *path;
-	uint64_t max_kept; /* 0: no limit. */
-	struct prec_output output;
-	bool is_open, is_stream;
-	uint64_t last_stamp; /* Hundredths of a second since 1970. */
-	uint64_t *stamps;    /* Of the files that count towards `max_kept`, oldest first. */
+	uint64_t max_kept;    /* 0: no limit. */
+	struct output output; /* Has no path between files. */
+	uint64_t last_stamp;  /* Hundredths of a second since 1970. */
+	uint64_t *stamps;     /* Of the files that count towards `max_kept`, oldest first. */
 	size_t stamp_count, stamp_capacity;
 	char finished[PATH_MAX]; /* The name of the last file that was finished. */
 };

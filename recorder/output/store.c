@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "recorder/say.h"
+#include "libformat/cli/message.h"
 #include "recorder/snapshot/host.h"
 #include "recorder/snapshot/snapshot.h"
 
@@ -80,10 +80,9 @@ static void announce(struct store *store, atomic_bool *flag)
 static int begin_file(struct store *store, struct prec_error *err)
 {
 	struct files *files = &store->files;
-	const char *name = strcmp(files->path, "-") == 0 ? "standard output" : files->path;
 
 	if (files_open(files, err) || host_note_clocks(store->writer, store->plan, err) ||
-	    prec_writer_begin(store->writer, files->output.fd, name, err))
+	    prec_writer_begin(store->writer, files->output.fd, files->output.path, err))
 		return -1;
 	store->has_file = true;
 	store->samples_before_file = store->totals.samples;
@@ -114,14 +113,14 @@ static int switch_file(struct store *store, uint64_t time, struct prec_error *er
 {
 	if (end_file(store, time, true, err))
 		return -1;
-	if (!store->files.is_stream)
+	if (!store->files.output.in_place)
 		say("wrote %s", store->files.finished);
 	if (note_midway_start(store, time, err) ||
 	    prec_writer_set_fact(store->writer, PREC_FACT_END_NS, "", err))
 		return -1;
 	if (store->only_dumps)
 		return 0;
-	return begin_file(store, err) ? -1 : prec_output_publish(&store->files.output, err);
+	return begin_file(store, err) ? -1 : output_publish(&store->files.output, err);
 }
 
 static int advance(struct store *store, uint64_t watermark, struct prec_error *err)
@@ -206,7 +205,7 @@ static int take_start(struct store *store, uint64_t time, struct prec_error *err
 	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err) ||
 	    prec_writer_set_number(store->writer, PREC_FACT_RUN_NS, time, err))
 		return -1;
-	return store->has_file ? prec_output_publish(&store->files.output, err) : 0;
+	return store->has_file ? output_publish(&store->files.output, err) : 0;
 }
 
 static int flush(struct store *store, struct prec_error *err)
@@ -261,7 +260,7 @@ static void choose_effort(struct store *store)
 		return;
 	if (queue_percent_full(&store->queue) > HURRY_PERCENT) {
 		getrusage(RUSAGE_THREAD, &usage);
-		hurry = usage.ru_nvcsw == store->sleeps && !store->files.is_stream;
+		hurry = usage.ru_nvcsw == store->sleeps && !store->files.output.in_place;
 		store->sleeps = usage.ru_nvcsw;
 	}
 	prec_writer_set_effort(store->writer, hurry ? PREC_EFFORT_NONE : PREC_EFFORT_FULL);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "libformat/base/io.h"
-#include "recorder/say.h"
+#include "libformat/cli/values.h"
 
 enum {
 	/* What the kernel lets any user lock for each CPU. */
@@ -137,7 +137,7 @@ static int map_from(struct rings *rings, size_t first)
 	return 0;
 }
 
-static int refuse(const struct rings *rings, int cause, struct prec_error *err)
+static int fail_to_map(const struct rings *rings, int cause, struct prec_error *err)
 {
 	struct prec_buf allowance = { 0 };
 	struct rlimit limit = { 0 };
@@ -176,7 +176,7 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 	}
 	for (rings->sample_bytes = wanted; (cause = map_from(rings, 0)); rings->sample_bytes /= 2) {
 		if (asked || (cause != EPERM && cause != ENOMEM) || rings->sample_bytes == least)
-			return refuse(rings, cause, err);
+			return fail_to_map(rings, cause, err);
 		for (size_t i = 0; i < rings->count; i++) {
 			const struct shared_ring *shared = &rings->items[i];
 			const struct counter *owner = &rings->counters->items[shared->owner];
@@ -234,7 +234,7 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 		int cause = map_from(rings, first_new);
 
 		if (cause)
-			return refuse(rings, cause, err);
+			return fail_to_map(rings, cause, err);
 	}
 	for (; rings->connected < counters->count; rings->connected++)
 		if (counters->items[rings->connected].fd >= 0 &&

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "libformat/cli/message.h"
 #include "recorder/clock.h"
-#include "recorder/say.h"
 #include "recorder/session/session.h"
 
 /* Short of a second, so that a kill costs no more than the last second. */
@@ -88,7 +88,7 @@ static void take_signals(struct loop *loop)
 	struct session *s = loop->session;
 	bool from_terminal;
 
-	for (int number; (number = signals_next(&s->signals, &from_terminal));) {
+	for (int number; (number = signal_fd_next(&s->signals, &from_terminal));) {
 		if (number == SIGUSR2) {
 			ask_for_switch(loop);
 		} else if (signal_means_stop(number)) {

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libformat/cli/values.h"
 #include "recorder/clock.h"
 #include "recorder/ring/losses.h"
-#include "recorder/say.h"
 #include "recorder/session/priority.h"
 #include "recorder/snapshot/host.h"
 
@@ -21,6 +21,11 @@
 #define PATIENCE SECOND
 
 #define LEAST_BACKLOG_BYTES ((size_t)32 << 20)
+
+int session_failure_status(const struct options *options)
+{
+	return options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+}
 
 int session_tell_notices(struct session *s, struct prec_error *err)
 {
@@ -66,7 +71,7 @@ static int prepare(struct session *s, char **argv, struct prec_error *err)
 
 	/* Opening a FIFO can wait for ever, so signals still work until that is done. */
 	if (control_init(&s->control, options, err) || targets_init(&s->targets, options, err) ||
-	    store_init(&s->store, s->plan, err) || signals_init(&s->signals, err) ||
+	    store_init(&s->store, s->plan, err) || signal_fd_init(&s->signals, err) ||
 	    (options->command &&
 	     workload_hold(&s->workload, options->command, &s->signals.original_mask,
 			   records_to_stdout(s), err)) ||
@@ -167,7 +172,7 @@ static bool wait_a_while(struct session *s, uint64_t deadline)
 	poll(fds, PREC_COUNT_OF(fds),
 	     deadline == NEVER ? -1 : (int)((MAX(deadline, now) - now) / MILLISECOND + 1));
 	eventfd_read(s->store.news_fd, &news);
-	for (int number; (number = signals_next(&s->signals, &from_terminal));) {
+	for (int number; (number = signal_fd_next(&s->signals, &from_terminal));) {
 		told |= signal_means_stop(number);
 		if (signal_means_stop(number) && !from_terminal)
 			workload_signal(&s->workload, number);
@@ -190,9 +195,8 @@ static void wait_for_store(struct session *s)
 		if (!wait_a_while(s, NEVER) || clock_ns(CLOCK_MONOTONIC) < patient_until ||
 		    s->store.finished)
 			continue;
-		fputs("rec: gave up waiting for the output; what was written can be converted\n",
-		      stderr);
-		_exit(s->options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE);
+		say_always("gave up waiting for the output; what was written can be converted");
+		_exit(session_failure_status(s->options));
 	}
 	store_join(&s->store);
 }
@@ -232,8 +236,8 @@ static int conclude(struct session *s, const struct prec_error *failure)
 	if (failure)
 		say_error(failure);
 	else if (stopped_early)
-		fprintf(stderr, "rec: reached the size limit of %s (--max-size)\n",
-			size_text(s->options->max_bytes).text);
+		say_always("reached the size limit of %s (--max-size)",
+			   size_text(s->options->max_bytes).text);
 	if (stopped_early)
 		say("recording has stopped%s; what was written can be converted",
 		    workload_is_running(&s->workload) ? ", and the command runs on" : "");
@@ -245,10 +249,10 @@ static int conclude(struct session *s, const struct prec_error *failure)
 		workload_signal(&s->workload, SIGTERM);
 	wait_for_command(s, NEVER);
 
-	if (!s->options->command)
-		return stopped_early ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (stopped_early)
-		return EXIT_OWN_FAILURE;
+		return session_failure_status(s->options);
+	if (!s->options->command)
+		return EXIT_SUCCESS;
 	int status = workload_exit_code(&s->workload);
 
 	return s->ending == ENOUGH && status == 128 + SIGTERM ? EXIT_SUCCESS : status;
@@ -261,7 +265,7 @@ static int fail_to_start(struct session *s, const struct prec_error *err)
 		return workload_exit_code(&s->workload);
 	workload_cancel(&s->workload);
 	wait_for_command(s, NEVER);
-	return s->options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+	return session_failure_status(s->options);
 }
 
 int session_run(struct plan *plan, char **argv)

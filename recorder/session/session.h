@@ -12,6 +12,9 @@
 /* Record or count as @plan says, print what became of it, and return rec's exit status. */
 int session_run(struct plan *plan, char **argv);
 
+/* The exit status when rec itself fails. With a command, the small numbers are the command's. */
+int session_failure_status(const struct options *options);
+
 /* The rest is shared by the files of this folder. */
 
 /* Time enough for the kernel to finish making a thread. */
@@ -31,7 +34,7 @@ enum ending {
 struct session {
 	struct plan *plan;
 	const struct options *options;
-	struct signals signals;
+	struct signal_fd signals;
 	struct control control;
 	struct targets targets;
 	struct workload workload;

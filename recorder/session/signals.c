@@ -4,7 +4,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-int signals_init(struct signals *signals, struct prec_error *err)
+int signal_fd_init(struct signal_fd *signals, struct prec_error *err)
 {
 	struct sigaction hangup;
 	sigset_t wanted, blocked;
@@ -27,7 +27,7 @@ int signals_init(struct signals *signals, struct prec_error *err)
 	return signals->fd < 0 ? prec_fail_os(err, errno, "cannot create a signalfd") : 0;
 }
 
-int signals_next(const struct signals *signals, bool *from_terminal)
+int signal_fd_next(const struct signal_fd *signals, bool *from_terminal)
 {
 	struct signalfd_siginfo info;
 

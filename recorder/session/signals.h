@@ -6,16 +6,16 @@
 
 #include "libformat/base/error.h"
 
-struct signals {
+struct signal_fd {
 	int fd;
 	sigset_t original_mask; /* For the command. */
 };
 
 /* Call it before there is a second thread. A write then fails where it would have killed. */
-int signals_init(struct signals *signals, struct prec_error *err);
+int signal_fd_init(struct signal_fd *signals, struct prec_error *err);
 
 /* The next signal, or 0. *from_terminal: the whole foreground process group has had it. */
-int signals_next(const struct signals *signals, bool *from_terminal);
+int signal_fd_next(const struct signal_fd *signals, bool *from_terminal);
 
 static inline bool signal_means_stop(int number)
 {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "libformat/base/text.h"
-#include "recorder/say.h"
+#include "libformat/cli/values.h"
 #include "recorder/session/session.h"
 
 static void add_destination(struct prec_buf *line, const struct store *store)
@@ -10,7 +10,7 @@ static void add_destination(struct prec_buf *line, const struct store *store)
 	const struct files *files = &store->files;
 	struct prec_buf command = { 0 };
 
-	if (files->is_stream) {
+	if (files->output.in_place) {
 		prec_buf_text(line, " written");
 		return;
 	}

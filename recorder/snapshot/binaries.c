@@ -9,8 +9,8 @@
 #include "libformat/binary/identity.h"
 #include "libformat/record/mapping.h"
 #include "recorder/clock.h"
-#include "recorder/say.h"
 #include "recorder/snapshot/access.h"
+#include "recorder/snapshot/problem.h"
 
 #define PIECE_BYTES (1 << 20)
 

@@ -9,8 +9,8 @@
 
 #include "libformat/record/mapping.h"
 #include "recorder/clock.h"
-#include "recorder/say.h"
 #include "recorder/snapshot/access.h"
+#include "recorder/snapshot/problem.h"
 #include "recorder/snapshot/tail.h"
 #include "recorder/target/proc.h"
 
@@ -123,8 +123,8 @@ static int introduce(const struct jit *jit, struct jit_process *p, struct prec_e
 	return 0;
 }
 
-static int refuse(struct jit *jit, struct jit_process *p, const char *path, const char *reason,
-		  struct prec_error *err)
+static int refuse_file(struct jit *jit, struct jit_process *p, const char *path, const char *reason,
+		       struct prec_error *err)
 {
 	if (p->refused || jit->refusals >= MAX_REFUSALS)
 		return 0;
@@ -139,12 +139,12 @@ static int refuse_for(struct jit *jit, struct jit_process *p, const char *path, 
 {
 	if (cause == ENOMEM)
 		return prec_fail_memory(err);
-	return refuse(jit, p, path,
-		      cause == ELOOP	? "it is a symbolic link"
-		      : cause == EINVAL ? "it is not a regular file"
-		      : cause == EACCES ? "that process, or rec, may not read it"
-					: strerror(cause),
-		      err);
+	return refuse_file(jit, p, path,
+			   cause == ELOOP    ? "it is a symbolic link"
+			   : cause == EINVAL ? "it is not a regular file"
+			   : cause == EACCES ? "that process, or rec, may not read it"
+					     : strerror(cause),
+			   err);
 }
 
 static bool is_followed(const struct tail *tail, const struct stat *file)
@@ -183,7 +183,7 @@ static int open_map(struct jit *jit, struct jit_process *p, struct prec_error *e
 		return cause == ENOENT ? 0 : refuse_for(jit, p, p->map_path, cause, err);
 	if (fstat(fd, &st) || (as->known && st.st_uid != as->uid && st.st_uid != 0)) {
 		close(fd);
-		return refuse(jit, p, p->map_path, "it belongs to another user", err);
+		return refuse_file(jit, p, p->map_path, "it belongs to another user", err);
 	}
 
 	/* Nobody removes these files, so an earlier holder of the pid may have left this one. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "recorder/say.h"
 #include "recorder/snapshot/kernel.h"
+#include "recorder/snapshot/problem.h"
 
 void kernel_names_deinit(struct kernel_names *names)
 {

@@ -311,7 +311,7 @@ static int count_interval(struct tally *tally, uint64_t now_ns, const struct rus
 	tally->intervals++;
 	table.rows = tally->rows;
 	table.row_count = tally->row_count;
-	if (options->quiet || !tally->out)
+	if (say_is_quiet || !tally->out)
 		return 0;
 	if (options->interval_ms)
 		table_print_interval(&table, tally->intervals == 1);

@@ -12,7 +12,6 @@
 #include "libformat/base/error.h"
 
 enum {
-	EXIT_USAGE = 2,
 	EXIT_OWN_FAILURE = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127,

@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		words[count++] = strsep(&rest, "\n");
 	if (options_parse(&options, count, words, &err)) {
 		REQUIRE(*err.cause);
-	} else if (!options.help && !options.version && !options.list) {
+	} else if (!options.line.help && !options.line.version && !options.list) {
 		options.sysfs = size & 1 ? "laptop" : "server";
 		make_plan(&options);
 	}

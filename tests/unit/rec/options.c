@@ -94,7 +94,7 @@ static const char *const refusals[][2] = {
 	{ "-r 5 --stat ls", "perf's option -r (--repeat)" },
 	{ "-o", "-o needs a value" },
 	{ "--embed=1 ls", "--embed takes no value" },
-	{ "--frobnicate ls", "unknown or ambiguous option --frobnicate" },
+	{ "--frobnicate ls", "unknown option --frobnicate" },
 	{ "-gY ls", "unknown option -Y" },
 	{ "-q", "nothing to record" },
 };
@@ -108,7 +108,7 @@ END_TEST
 
 TEST(each_option_that_rec_lacks_is_refused_by_name)
 {
-	for (const struct refused_row *row = refused_rows; row->modes; row++) {
+	for (const struct cli_refusal *row = rec_refusals; row->modes; row++) {
 		char option[64], line[128];
 
 		if (row->name)

@@ -1,15 +1,7 @@
-/* Parsers for the values of options. Each takes its whole text or fails. */
-#include "recorder/options/values.h"
+#include "recorder/options/sampling.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <linux/perf_event.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 #include <time.h>
-
-#include "recorder/options/usage.h"
 
 /* A record's size is 16 bits, and a stack copy is whole words. */
 #define MAX_STACK_BYTES 65528
@@ -17,28 +9,13 @@
 #define BRANCH_PRIVILEGES \
 	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)
 
-/* Tables of these end with a NULL name. */
-struct word {
-	const char *name;
-	uint64_t value;
-};
-
-static const struct word byte_units[] = {
-	{ "B", 1 }, { "K", 1 << 10 }, { "M", 1 << 20 }, { "G", 1 << 30 }, { NULL, 0 },
-};
-
-static const struct word milliseconds_in[] = {
-	{ "", 1000 },	  { "ms", 1 },	     { "s", 1000 }, { "m", 60000 },
-	{ "h", 3600000 }, { "d", 86400000 }, { NULL, 0 },
-};
-
-static const struct word call_graph_modes[] = {
+static const struct keyword call_graph_modes[] = {
 	{ "none", CALL_GRAPH_NONE },   { "no", CALL_GRAPH_NONE }, { "fp", CALL_GRAPH_FP },
 	{ "dwarf", CALL_GRAPH_DWARF }, { "lbr", CALL_GRAPH_LBR }, { NULL, 0 },
 };
 
 /* Bit numbers in branch_sample_type, which outruns the installed header. */
-static const struct word branch_bits[] = {
+static const struct keyword branch_bits[] = {
 	{ "u", 0 },	     { "k", 1 },	 { "hv", 2 },	     { "any", 3 },
 	{ "any_call", 4 },   { "any_ret", 5 },	 { "ind_call", 6 },  { "abort_tx", 7 },
 	{ "in_tx", 8 },	     { "no_tx", 9 },	 { "cond", 10 },     { "stack", 11 },
@@ -47,7 +24,7 @@ static const struct word branch_bits[] = {
 	{ NULL, 0 },
 };
 
-static const struct word clocks[] = {
+static const struct keyword clocks[] = {
 	{ "monotonic", CLOCK_MONOTONIC },
 	{ "mono", CLOCK_MONOTONIC },
 	{ "monotonic_raw", CLOCK_MONOTONIC_RAW },
@@ -64,7 +41,7 @@ static const struct word clocks[] = {
 #if defined(__x86_64__)
 #define GENERAL_REGISTERS 0xff0fffULL
 #define REGISTER_NAMES "ax, bx, cx, dx, si, di, bp, sp, ip, flags, cs, ss, r8 to r15, xmm0 to xmm15"
-static const struct word register_bits[] = {
+static const struct keyword register_bits[] = {
 	{ "ax", 0 },  { "bx", 1 },  { "cx", 2 }, { "dx", 3 }, { "si", 4 },
 	{ "di", 5 },  { "bp", 6 },  { "sp", 7 }, { "ip", 8 }, { "flags", 9 },
 	{ "cs", 10 }, { "ss", 11 }, { NULL, 0 },
@@ -72,7 +49,7 @@ static const struct word register_bits[] = {
 #elif defined(__aarch64__)
 #define GENERAL_REGISTERS 0x1ffffffffULL
 #define REGISTER_NAMES "x0 to x29, lr, sp, pc, vg"
-static const struct word register_bits[] = {
+static const struct keyword register_bits[] = {
 	{ "lr", 30 }, { "sp", 31 }, { "pc", 32 }, { "vg", 46 }, { NULL, 0 },
 };
 #else
@@ -91,90 +68,6 @@ static const struct register_bank {
 #endif
 	{ .prefix = NULL },
 };
-
-static bool look_up(const struct word *words, const char *name, uint64_t *ret)
-{
-	for (; words->name; words++) {
-		if (strcasecmp(words->name, name) == 0) {
-			*ret = words->value;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool value_number(const char *text, uint64_t *ret)
-{
-	bool hex = strncasecmp(text, "0x", 2) == 0;
-	char *end;
-
-	if (!isdigit((unsigned char)text[0]))
-		return false;
-	errno = 0;
-	*ret = strtoull(text, &end, hex ? 16 : 10);
-	return !errno && !*end;
-}
-
-int value_in_range(const char *text, uint64_t low, uint64_t high, uint64_t *ret,
-		   struct prec_error *err)
-{
-	if (!value_number(text, ret) || *ret < low || *ret > high)
-		return refuse(err, "'%s' is not a whole number from %llu to %llu", text,
-			      (unsigned long long)low, (unsigned long long)high);
-	return 0;
-}
-
-/* A positive decimal number, perhaps with a fraction. *@rest is what follows it. */
-static bool leading_amount(const char *text, double *amount, const char **rest)
-{
-	char *end;
-
-	*amount = strtod(text, &end);
-	*rest = text + strspn(text, "0123456789.");
-	return end != text && end == *rest && *amount > 0;
-}
-
-int value_bytes(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err)
-{
-	const char *suffix;
-	double amount;
-
-	if (!leading_amount(text, &amount, &suffix) ||
-	    (*suffix && !look_up(byte_units, suffix, &unit)) || amount * (double)unit < 1 ||
-	    amount * (double)unit > 0x1p62)
-		return refuse(err, "'%s' is not a size such as 512K, 64M or 2G", text);
-	*ret = (uint64_t)(amount * (double)unit);
-	return 0;
-}
-
-int value_duration(const char *text, uint64_t *ret_ns, struct prec_error *err)
-{
-	const char *suffix;
-	uint64_t unit_ms = 0;
-	double amount;
-
-	if (leading_amount(text, &amount, &suffix) && look_up(milliseconds_in, suffix, &unit_ms)) {
-		double ns = amount * (double)unit_ms * 1e6;
-
-		if (ns >= 1 && ns <= 0x1p62) {
-			*ret_ns = (uint64_t)ns;
-			return 0;
-		}
-	}
-	return refuse(err, "'%s' is not a time such as 2.5, 200ms, 30s, 5m or 1h", text);
-}
-
-int value_next_item(const char **list, char *item, size_t size, struct prec_error *err)
-{
-	size_t length = strcspn(*list, ",");
-
-	if (length >= size)
-		return refuse(err, "'%.20s...' is longer than %zu bytes", *list, size - 1);
-	memcpy(item, *list, length);
-	item[length] = '\0';
-	*list = (*list)[length] ? *list + length + 1 : NULL;
-	return 0;
-}
 
 int value_stack_bytes(const char *text, uint32_t *ret, struct prec_error *err)
 {
@@ -197,7 +90,7 @@ int value_call_graph(const char *text, struct call_graph *ret, struct prec_error
 
 	if (value_next_item(&size, name, sizeof(name), err))
 		return -1;
-	if (!look_up(call_graph_modes, name, &mode))
+	if (!value_keyword(call_graph_modes, name, &mode))
 		return refuse(err, "'%s' is not fp, dwarf, lbr or none", name);
 	*ret = (struct call_graph){ .mode = mode, .stack_bytes = DEFAULT_STACK_BYTES };
 	if (!size)
@@ -220,7 +113,7 @@ int value_branch_filter(const char *text, uint64_t *ret, struct prec_error *err)
 	while (text) {
 		if (value_next_item(&text, name, sizeof(name), err))
 			return -1;
-		if (!look_up(branch_bits, name, &bit))
+		if (!value_keyword(branch_bits, name, &bit))
 			return refuse(
 				err,
 				"'%s' is not a branch filter such as any, any_call, any_ret, cond, u or k",
@@ -236,8 +129,8 @@ int value_clock(const char *text, int *ret, struct prec_error *err)
 	const char *name = strncasecmp(text, "CLOCK_", 6) == 0 ? text + 6 : text;
 	uint64_t id;
 
-	if (look_up(clocks, name, &id) || value_number(text, &id)) {
-		for (const struct word *clock = clocks; clock->name; clock++) {
+	if (value_keyword(clocks, name, &id) || value_number(text, &id)) {
+		for (const struct keyword *clock = clocks; clock->name; clock++) {
 			if (clock->value == id) {
 				*ret = (int)id;
 				return 0;
@@ -257,7 +150,7 @@ static uint64_t register_mask(const char *name)
 {
 	uint64_t number;
 
-	if (look_up(register_bits, name, &number))
+	if (value_keyword(register_bits, name, &number))
 		return 1ULL << number;
 	for (const struct register_bank *bank = register_banks; bank->prefix; bank++) {
 		size_t length = strlen(bank->prefix);
