@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "libformat/cli/message.h"
+#include "recorder/event/list.h"
 #include "recorder/session/session.h"
 
 static int print_plan(const struct plan *plan, struct prec_error *err)
@@ -18,7 +19,7 @@ static int print_plan(const struct plan *plan, struct prec_error *err)
 	return result;
 }
 
-static int print_list(const struct options *options, struct prec_error *err)
+static int print_list(const struct rec_options *options, struct prec_error *err)
 {
 	if (events_print_list(options, stdout, err))
 		return -1;
@@ -27,7 +28,7 @@ static int print_list(const struct options *options, struct prec_error *err)
 	return 0;
 }
 
-static int plan_and_run(const struct options *options, char **argv)
+static int plan_and_run(const struct rec_options *options, char **argv)
 {
 	struct prec_error err;
 	struct plan plan;
@@ -50,7 +51,7 @@ static int plan_and_run(const struct options *options, char **argv)
 
 int main(int argc, char **argv)
 {
-	struct options options;
+	struct rec_options options;
 	struct prec_error err;
 	int status;
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "recorder/event/event.h"
-#include "recorder/event/sysfs.h"
+#include "recorder/system/sysfs.h"
 
 struct pmu {
 	char name[NAME_MAX + 1];

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "libformat/record/events.h"
-#include "recorder/event/cpumap.h"
 #include "recorder/options/options.h"
+#include "recorder/system/cpumap.h"
 
 /* Events that rec measures itself, when counting. They are never opened. */
 enum tool_event {

@@ -7,8 +7,7 @@
 #include "libformat/record/names.h"
 #include "recorder/event/hint.h"
 #include "recorder/event/pfm.h"
-#include "recorder/event/plan.h"
-#include "recorder/open/kernel.h"
+#include "recorder/system/perf_event.h"
 
 struct entry {
 	const char *name;
@@ -210,7 +209,7 @@ static void print_forms(struct listing *listing)
 	}
 }
 
-int events_print_list(const struct options *options, FILE *out, struct prec_error *err)
+int events_print_list(const struct rec_options *options, FILE *out, struct prec_error *err)
 {
 	struct catalog catalog;
 	struct listing listing = { &catalog, options->list_pattern, out, 0 };

@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "libformat/cli/message.h"
-#include "recorder/event/cgroup.h"
-#include "recorder/open/kernel.h"
 #include "recorder/open/opener.h"
-#include "recorder/stat/read.h"
+#include "recorder/open/read.h"
+#include "recorder/system/cgroup.h"
+#include "recorder/system/perf_event.h"
 
 enum outcome {
 	FAILED = -1,

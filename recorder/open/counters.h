@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/event/plan.h"
+#include "recorder/plan/plan.h"
 
 struct counter {
 	int fd; /* -1 once closed. */

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "libformat/cli/message.h"
-#include "recorder/event/sysfs.h"
-#include "recorder/open/kernel.h"
 #include "recorder/open/opener.h"
+#include "recorder/system/perf_event.h"
+#include "recorder/system/sysfs.h"
 
 /* Descriptors that the rest of rec needs: standard streams, the output, files that it reads. */
 #define OTHER_DESCRIPTORS 24

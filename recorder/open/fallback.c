@@ -6,9 +6,9 @@
 #include <inttypes.h>
 
 #include "libformat/record/names.h"
-#include "recorder/event/sysfs.h"
-#include "recorder/open/kernel.h"
 #include "recorder/open/opener.h"
+#include "recorder/system/perf_event.h"
+#include "recorder/system/sysfs.h"
 
 #define SOFTWARE_CGROUP_SWITCHES 11
 

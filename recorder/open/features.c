@@ -6,8 +6,8 @@
 #include <errno.h>
 
 #include "libformat/cli/message.h"
-#include "recorder/open/kernel.h"
 #include "recorder/open/opener.h"
+#include "recorder/system/perf_event.h"
 
 enum loss {
 	HARMLESS, /* The result is the same without it. */

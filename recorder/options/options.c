@@ -4,26 +4,26 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "recorder/event/cpumap.h"
 #include "recorder/options/table.h"
+#include "recorder/system/cpumap.h"
 
-static bool names_tasks(const struct options *options)
+static bool names_tasks(const struct rec_options *options)
 {
 	return options->pids.count || options->tids.count || options->user;
 }
 
-bool options_target_is_command(const struct options *options)
+bool options_target_is_command(const struct rec_options *options)
 {
 	return !names_tasks(options) && !options->all_cpus && !options->cpus &&
 	       !options->has_cgroups;
 }
 
-bool options_target_is_tasks(const struct options *options)
+bool options_target_is_tasks(const struct rec_options *options)
 {
 	return names_tasks(options) || options_target_is_command(options);
 }
 
-static int check_combinations(const struct options *o, struct prec_error *err)
+static int check_combinations(const struct rec_options *o, struct prec_error *err)
 {
 	bool controlled = o->control_fifo || o->control_fd >= 0;
 	const struct {
@@ -68,7 +68,7 @@ static int check_cpus(const char *text, struct prec_error *err)
 	return result ? blame(err, "-C (--cpu)") : 0;
 }
 
-static int take_operands(struct options *options, struct prec_error *err)
+static int take_operands(struct rec_options *options, struct prec_error *err)
 {
 	const struct cli_line *line = &options->line;
 
@@ -87,7 +87,7 @@ static int take_operands(struct options *options, struct prec_error *err)
 	return 0;
 }
 
-static int check_mode(const struct options *options, unsigned mode, struct prec_error *err)
+static int check_mode(const struct rec_options *options, unsigned mode, struct prec_error *err)
 {
 	const struct cli_option *misplaced = cli_misplaced(&options->line, mode);
 
@@ -101,11 +101,11 @@ static int check_mode(const struct options *options, unsigned mode, struct prec_
 	return 0;
 }
 
-static int set_defaults(struct options *options, int argc, struct prec_error *err)
+static int set_defaults(struct rec_options *options, int argc, struct prec_error *err)
 {
 	const char *sysfs = getenv("SYSFS_PATH");
 
-	*options = (struct options){
+	*options = (struct rec_options){
 		.sysfs = sysfs && *sysfs ? sysfs : "/sys",
 		.call_graph = { .mode = CALL_GRAPH_FP, .stack_bytes = DEFAULT_STACK_BYTES },
 		.clockid = CLOCK_MONOTONIC,
@@ -119,7 +119,7 @@ static int set_defaults(struct options *options, int argc, struct prec_error *er
 	return options->events ? 0 : prec_fail_memory(err);
 }
 
-int options_parse(struct options *options, int argc, char **argv, struct prec_error *err)
+int options_parse(struct rec_options *options, int argc, char **argv, struct prec_error *err)
 {
 	/* What a letter means depends on --stat, which may come after it. */
 	bool counts = cli_has_option(&rec_program, WHEN_COUNTING, argc, argv, "stat");
@@ -146,7 +146,7 @@ int options_parse(struct options *options, int argc, char **argv, struct prec_er
 	return take_operands(options, err);
 }
 
-void options_deinit(struct options *options)
+void options_deinit(struct rec_options *options)
 {
 	free(options->pids.items);
 	free(options->tids.items);

@@ -46,7 +46,7 @@ struct pid_list {
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by subject. */
-struct options {
+struct rec_options {
 	/* What to do. Unless the line asks for help or the version, or this is set, record. */
 	struct cli_line line;
 	bool list;
@@ -107,11 +107,11 @@ struct options {
 };
 
 /* Call options_deinit() whatever the result. */
-int options_parse(struct options *options, int argc, char **argv, struct prec_error *err);
-void options_deinit(struct options *options);
+int options_parse(struct rec_options *options, int argc, char **argv, struct prec_error *err);
+void options_deinit(struct rec_options *options);
 
 /* Whether the events follow the command, as opposed to -p, -t, -u, -a, -C or -G. */
-bool options_target_is_command(const struct options *options);
+bool options_target_is_command(const struct rec_options *options);
 
 /* Whether the events follow tasks (the command, -p, -t, -u), as opposed to whole CPUs. */
-bool options_target_is_tasks(const struct options *options);
+bool options_target_is_tasks(const struct rec_options *options);

@@ -13,7 +13,7 @@
 #define MAX_RING_BYTES (1ULL << 32)
 #define MAX_COMPRESSION_LEVEL 22
 
-#define HANDLER(name) CLI_HANDLER(struct options, name)
+#define HANDLER(name) CLI_HANDLER(struct rec_options, name)
 
 HANDLER(clear_flag)
 {
@@ -56,7 +56,8 @@ HANDLER(set_registers)
 }
 
 /* The parser has made room for as many of these as there are arguments. */
-static int add_event_option(struct options *options, enum event_option_kind kind, const char *text)
+static int add_event_option(struct rec_options *options, enum event_option_kind kind,
+			    const char *text)
 {
 	options->events[options->event_count++] = (struct event_option){ kind, text };
 	return 0;
@@ -207,7 +208,7 @@ HANDLER(set_priority)
 }
 
 /* The suffix tells a size from a time by its case: 5M is megabytes, and 5m minutes. */
-static int add_switch_trigger(struct options *options, const char *text, struct prec_error *err)
+static int add_switch_trigger(struct rec_options *options, const char *text, struct prec_error *err)
 {
 	const char *suffix = text + strspn(text, "0123456789.");
 
@@ -291,12 +292,12 @@ HANDLER(set_list)
 	return 0;
 }
 
-#define FIELD(handler, member) handler, offsetof(struct options, member)
+#define FIELD(handler, member) handler, offsetof(struct rec_options, member)
 #define FLAG(member) FIELD(cli_set_flag, member)
 #define CALL(handler) handler, 0
 
 /* clang-format off */
-static const struct cli_option rec_options[] = {
+static const struct cli_option option_table[] = {
 	CLI_HEADING("Events"),
 	{ 'e', "event", "EVENTS", ALWAYS,
 	  "events in perf's syntax (default: cycles, or else cpu-clock)", CALL(add_events) },
@@ -464,7 +465,7 @@ const struct cli_program rec_program = {
 	.name = "rec",
 	.before_options = introduction,
 	.after_options = examples,
-	.options = rec_options,
+	.options = option_table,
 	.refusals = rec_refusals,
 	.operand_ends_options = true,
 };

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "libformat/base/buf.h"
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 
 int files_open(struct files *files, struct prec_error *err)
 {
@@ -15,7 +15,7 @@ int files_open(struct files *files, struct prec_error *err)
 			   OUTPUT_NAMED | OUTPUT_RECORDING, err);
 }
 
-int files_init(struct files *files, const struct options *options, struct prec_error *err)
+int files_init(struct files *files, const struct rec_options *options, struct prec_error *err)
 {
 	*files = (struct files){ .path = options->output, .max_kept = options->switch_max_files };
 	return files_open(files, err);

@@ -22,7 +22,7 @@ struct files {
 };
 
 /* Create the first file, which has no name yet: a failure so far leaves the previous output. */
-int files_init(struct files *files, const struct options *options, struct prec_error *err);
+int files_init(struct files *files, const struct rec_options *options, struct prec_error *err);
 void files_deinit(struct files *files);
 
 /* Make sure that `output` is open. */

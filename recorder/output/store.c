@@ -22,7 +22,7 @@ enum {
 
 int store_init(struct store *store, const struct plan *plan, struct prec_error *err)
 {
-	const struct options *options = plan->options;
+	const struct rec_options *options = plan->options;
 	uint64_t limit =
 		MIN(options->max_bytes ? options->max_bytes : UINT64_MAX,
 		    options->switch_output_bytes ? options->switch_output_bytes : UINT64_MAX);
@@ -180,7 +180,7 @@ static int take_records(struct store *store, int32_t cpu, const uint8_t *records
 static int end_round(struct store *store, uint64_t watermark, const uint64_t *drained_at,
 		     struct prec_error *err)
 {
-	const struct options *options = store->plan->options;
+	const struct rec_options *options = store->plan->options;
 
 	if (snapshot_end_round(store->snapshot, err) || advance(store, watermark, err))
 		return -1;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "recorder/clock.h"
 #include "recorder/ring/losses.h"
+#include "recorder/system/clock.h"
 
 /* The kernel stamps a record before it publishes it, and a virtual CPU can be stopped between. */
 #define LATENESS (100 * MILLISECOND)

@@ -7,8 +7,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "recorder/open/kernel.h"
-#include "recorder/stat/read.h"
+#include "recorder/open/read.h"
+#include "recorder/system/perf_event.h"
 
 struct ring_losses {
 	uint64_t total, most;

@@ -2,10 +2,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "recorder/clock.h"
 #include "recorder/session/session.h"
 #include "recorder/snapshot/kernel.h"
-#include "recorder/target/existing.h"
+#include "recorder/system/clock.h"
+#include "recorder/target/synthesize.h"
 
 enum {
 	/*
@@ -156,9 +156,9 @@ static int list_watched(const struct session *s, bool at_start, struct pid_set *
 	return 0;
 }
 
-static int send_described(struct session *s, struct existing *existing, struct prec_error *err)
+static int send_described(struct session *s, struct synthesizer *synth, struct prec_error *err)
 {
-	struct prec_buf *records = &existing->records;
+	struct prec_buf *records = &synth->records;
 
 	if (records->failed)
 		return prec_fail_memory(err);
@@ -168,32 +168,32 @@ static int send_described(struct session *s, struct existing *existing, struct p
 	return 0;
 }
 
-static int describe_all(struct session *s, struct existing *existing,
+static int describe_all(struct session *s, struct synthesizer *synth,
 			const struct pid_set *processes, struct prec_error *err)
 {
-	if ((kernel_is_sampled(store_events(&s->store)) && kernel_add_mappings(existing, err)) ||
-	    (s->options->all_cgroups && existing_add_cgroups(existing, err)) ||
-	    send_described(s, existing, err))
+	if ((kernel_is_sampled(store_events(&s->store)) && kernel_add_mappings(synth, err)) ||
+	    (s->options->all_cgroups && synthesize_cgroups(synth, err)) ||
+	    send_described(s, synth, err))
 		return -1;
 	for (size_t i = 0; i < processes->count; i++) {
-		if (existing_add_process(existing, processes->items[i], err) ||
-		    send_described(s, existing, err))
+		if (synthesize_process(synth, processes->items[i], err) ||
+		    send_described(s, synth, err))
 			return -1;
 		if ((i + 1) % PROCESSES_A_ROUND == 0 && drain_round(&s->drain, err))
 			return -1;
 	}
-	if (!existing->hidden || existing->time)
+	if (!synth->hidden || synth->time)
 		return 0;
 	return plan_notice(
 		s->plan, err, "hidden_mappings", "",
 		"the mappings of %zu running processes may not be read, so their code will have no names; record as root",
-		existing->hidden);
+		synth->hidden);
 }
 
 int session_describe(struct session *s, uint64_t time, struct prec_error *err)
 {
 	struct pid_set processes = { 0 };
-	struct existing existing = {
+	struct synthesizer synth = {
 		.attr = prec_events_trailer_attr(store_events(&s->store), -1),
 		.clock = s->options->clockid,
 		.time = time,
@@ -206,9 +206,9 @@ int session_describe(struct session *s, uint64_t time, struct prec_error *err)
 	int result = list_watched(s, !time, &processes, err);
 
 	if (!result)
-		result = describe_all(s, &existing, &processes, err);
+		result = describe_all(s, &synth, &processes, err);
 	s->drain.hold_watermark = false;
-	prec_buf_free(&existing.records);
+	prec_buf_free(&synth.records);
 	pid_set_free(&processes);
 	return result;
 }

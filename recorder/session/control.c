@@ -30,7 +30,7 @@ static int open_channel(const char *fifo, int given, int *ret, struct prec_error
 	return -1;
 }
 
-int control_init(struct control *control, const struct options *options, struct prec_error *err)
+int control_init(struct control *control, const struct rec_options *options, struct prec_error *err)
 {
 	*control = (struct control){ .fd = -1, .ack_fd = -1 };
 	if (open_channel(options->control_fifo, options->control_fd, &control->fd, err))

@@ -10,7 +10,8 @@ struct control {
 };
 
 /* Call control_deinit() whatever the result. */
-int control_init(struct control *control, const struct options *options, struct prec_error *err);
+int control_init(struct control *control, const struct rec_options *options,
+		 struct prec_error *err);
 void control_deinit(struct control *control);
 
 /* The next command, which lasts until the next call; NULL if none is waiting. */

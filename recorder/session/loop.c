@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "libformat/cli/message.h"
-#include "recorder/clock.h"
 #include "recorder/session/session.h"
+#include "recorder/system/clock.h"
 
 /* Short of a second, so that a kill costs no more than the last second. */
 #define FLUSH_EVERY (750 * MILLISECOND)
@@ -205,7 +205,7 @@ static bool has_backlog(struct session *s)
 static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 {
 	struct session *s = loop->session;
-	const struct options *options = s->options;
+	const struct rec_options *options = s->options;
 
 	if (is_due(&loop->resume_at, 0, now) && end_delay(loop, err))
 		return -1;
@@ -294,7 +294,7 @@ static int take_turn(struct loop *loop, struct prec_error *err)
 
 int session_loop(struct session *s, struct prec_error *err)
 {
-	const struct options *options = s->options;
+	const struct rec_options *options = s->options;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t delay = options->delay_ms > 0 ? (uint64_t)options->delay_ms * MILLISECOND : 0;
 	struct loop loop = {

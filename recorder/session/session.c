@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
-#include "recorder/clock.h"
 #include "recorder/ring/losses.h"
 #include "recorder/session/priority.h"
 #include "recorder/snapshot/host.h"
+#include "recorder/system/clock.h"
 
 /* How long the recording stays open for a command that was told to end: it may write a JIT map. */
 #define GRACE (2 * SECOND)
@@ -22,7 +22,7 @@
 
 #define LEAST_BACKLOG_BYTES ((size_t)32 << 20)
 
-int session_failure_status(const struct options *options)
+int session_failure_status(const struct rec_options *options)
 {
 	return options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
 }
@@ -67,7 +67,7 @@ static void allow_more_descriptors(void)
 /* All that can be refused, while the command is still held and the previous output untouched. */
 static int prepare(struct session *s, char **argv, struct prec_error *err)
 {
-	const struct options *options = s->options;
+	const struct rec_options *options = s->options;
 
 	/* Opening a FIFO can wait for ever, so signals still work until that is done. */
 	if (control_init(&s->control, options, err) || targets_init(&s->targets, options, err) ||
@@ -94,7 +94,7 @@ static int prepare(struct session *s, char **argv, struct prec_error *err)
 
 static int start(struct session *s, struct prec_error *err)
 {
-	const struct options *options = s->options;
+	const struct rec_options *options = s->options;
 	uint64_t now = record_clock_ns(options->clockid);
 
 	s->was_paused = options->delay_ms != 0;

@@ -13,7 +13,7 @@
 int session_run(struct plan *plan, char **argv);
 
 /* The exit status when rec itself fails. With a command, the small numbers are the command's. */
-int session_failure_status(const struct options *options);
+int session_failure_status(const struct rec_options *options);
 
 /* The rest is shared by the files of this folder. */
 
@@ -33,7 +33,7 @@ enum ending {
 
 struct session {
 	struct plan *plan;
-	const struct options *options;
+	const struct rec_options *options;
 	struct signal_fd signals;
 	struct control control;
 	struct targets targets;

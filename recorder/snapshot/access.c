@@ -18,7 +18,7 @@
 
 #include "libformat/base/io.h"
 #include "libformat/binary/identity.h"
-#include "recorder/target/proc.h"
+#include "recorder/system/proc.h"
 
 #define NOBODY 65534
 #define MAX_STATUS_BYTES (1 << 20)

@@ -8,9 +8,9 @@
 #include "libformat/base/io.h"
 #include "libformat/binary/identity.h"
 #include "libformat/record/mapping.h"
-#include "recorder/clock.h"
 #include "recorder/snapshot/access.h"
 #include "recorder/snapshot/problem.h"
+#include "recorder/system/clock.h"
 
 #define PIECE_BYTES (1 << 20)
 

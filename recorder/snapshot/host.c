@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "libformat/base/text.h"
-#include "recorder/clock.h"
-#include "recorder/target/proc.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/proc.h"
 
 /* A longer command line is cut: a shell's wildcards can make one of megabytes. */
 #define MAX_COMMAND_BYTES (64 << 10)

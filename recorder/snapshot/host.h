@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libformat/container/writer.h"
-#include "recorder/event/plan.h"
+#include "recorder/plan/plan.h"
 
 int host_note_facts(struct prec_writer *writer, const struct plan *plan, char **argv,
 		    struct prec_error *err);

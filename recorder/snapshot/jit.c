@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "libformat/record/mapping.h"
-#include "recorder/clock.h"
 #include "recorder/snapshot/access.h"
 #include "recorder/snapshot/problem.h"
 #include "recorder/snapshot/tail.h"
-#include "recorder/target/proc.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/proc.h"
 
 #define LOOK_EVERY (100 * MILLISECOND)
 

@@ -3,14 +3,14 @@
 
 #include "libformat/container/writer.h"
 #include "recorder/snapshot/kallsyms.h"
-#include "recorder/target/existing.h"
+#include "recorder/target/synthesize.h"
 
 /* kernel_layout.c */
 
 bool kernel_is_sampled(const struct prec_events *events);
 
 /* Mappings of the kernel and its modules; none if their addresses are hidden. */
-int kernel_add_mappings(struct existing *existing, struct prec_error *err);
+int kernel_add_mappings(struct synthesizer *synth, struct prec_error *err);
 int kernel_note_build_ids(struct prec_writer *writer, struct prec_error *err);
 
 /* Where the kernel's code starts, and the symbol that says so; 0 if that is hidden. */

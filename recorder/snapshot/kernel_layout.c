@@ -115,19 +115,19 @@ int kernel_modules_hash(uint64_t *ret, struct prec_error *err)
 	return result;
 }
 
-static void add_mapping(struct existing *existing, const char *name, uint64_t address,
+static void add_mapping(struct synthesizer *synth, const char *name, uint64_t address,
 			uint64_t size, uint64_t offset)
 {
 	struct prec_sideband body = {
 		.pid = -1, .address = address, .length = size, .pgoff = offset, .name = name
 	};
 
-	existing_add_record(existing, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &body);
+	synthesize_record(synth, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &body);
 }
 
 /* A module's size includes data that lies elsewhere, so each mapping cuts the one below it short.
  */
-int kernel_add_mappings(struct existing *existing, struct prec_error *err)
+int kernel_add_mappings(struct synthesizer *synth, struct prec_error *err)
 {
 	struct modules modules = { 0 };
 	const char *symbol;
@@ -142,13 +142,13 @@ int kernel_add_mappings(struct existing *existing, struct prec_error *err)
 		if (modules.items[i].address > start)
 			size = MIN(size, modules.items[i].address - start);
 	snprintf(name, sizeof(name), KERNEL_PATH "%s", symbol);
-	add_mapping(existing, name, start, size, start);
+	add_mapping(synth, name, start, size, start);
 	for (size_t i = 0; i < modules.count; i++) {
 		const struct module *module = &modules.items[i];
 
 		snprintf(name, sizeof(name), "[%s]", module->name);
 		if (module->address)
-			add_mapping(existing, name, module->address, module->size, 0);
+			add_mapping(synth, name, module->address, module->size, 0);
 	}
 	free(modules.items);
 	return result;

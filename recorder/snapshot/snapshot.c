@@ -16,7 +16,7 @@ struct change {
 
 struct snapshot {
 	struct prec_writer *writer;
-	const struct options *options;
+	const struct rec_options *options;
 	const struct prec_events *events;
 	bool has_branches;
 
@@ -32,7 +32,7 @@ struct snapshot {
 	atomic_bool follows_jit; /* As of the last round. */
 };
 
-int snapshot_create(struct prec_writer *writer, const struct options *options,
+int snapshot_create(struct prec_writer *writer, const struct rec_options *options,
 		    struct snapshot **ret, struct prec_error *err)
 {
 	struct snapshot *s = calloc(1, sizeof(*s));

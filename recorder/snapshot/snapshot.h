@@ -11,7 +11,7 @@
 struct snapshot;
 
 /* The writer has its events, and no file yet. */
-int snapshot_create(struct prec_writer *writer, const struct options *options,
+int snapshot_create(struct prec_writer *writer, const struct rec_options *options,
 		    struct snapshot **ret, struct prec_error *err);
 void snapshot_destroy(struct snapshot *snapshot);
 

@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "recorder/event/sysfs.h"
-#include "recorder/stat/read.h"
+#include "recorder/open/read.h"
 #include "recorder/stat/table.h"
+#include "recorder/system/sysfs.h"
 
 struct tally {
 	struct counters *counters;
@@ -34,7 +34,7 @@ struct tally {
 /* The CPU that stands for a core is the first of its threads. */
 static int place_of(const struct tally *tally, const struct counter *counter)
 {
-	const struct options *options = tally->plan->options;
+	const struct rec_options *options = tally->plan->options;
 
 	if (options->per_thread)
 		return counter->tid;
@@ -289,7 +289,7 @@ static int take_readings(struct tally *tally, uint64_t now_ns, struct prec_error
 static int count_interval(struct tally *tally, uint64_t now_ns, const struct rusage *usage,
 			  struct prec_error *err)
 {
-	const struct options *options = tally->plan->options;
+	const struct rec_options *options = tally->plan->options;
 	struct table table = {
 		tally->plan, NULL, 0, now_ns - tally->start_ns, now_ns - tally->last_ns, tally->out
 	};
@@ -356,7 +356,7 @@ static int store_totals(struct tally *tally, uint64_t now_ns, struct prec_error 
 int tally_finish(struct tally *tally, uint64_t now_ns, const struct rusage *usage,
 		 struct prec_error *err)
 {
-	const struct options *options = tally->plan->options;
+	const struct rec_options *options = tally->plan->options;
 
 	if (!options->stat)
 		return store_totals(tally, now_ns, err);

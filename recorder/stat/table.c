@@ -127,7 +127,7 @@ static void group_digits(char *text, size_t size)
 
 static void format_count(const struct table *table, const struct row *row, char *text, size_t size)
 {
-	const struct options *options = table->plan->options;
+	const struct rec_options *options = table->plan->options;
 	const struct event *event = event_of(table, row);
 	bool as_read = options->no_scale || row->running_ns == row->enabled_ns;
 
@@ -189,7 +189,7 @@ static void print_fields(const struct table *table, const struct row *row, const
 
 static void print_aligned(const struct table *table, const struct row *row, const char *count)
 {
-	const struct options *options = table->plan->options;
+	const struct rec_options *options = table->plan->options;
 	const struct event *event = event_of(table, row);
 	struct ratio ratio = ratio_of(table, row);
 	FILE *out = table->out;
@@ -229,7 +229,7 @@ static void print_rows(const struct table *table, bool with_time)
 
 void table_print_interval(const struct table *table, bool with_heading)
 {
-	const struct options *options = table->plan->options;
+	const struct rec_options *options = table->plan->options;
 	const char *place = options->per_thread	      ? "thread                  "
 			    : options->no_aggregation ? "CPU    "
 						      : "";
@@ -241,7 +241,7 @@ void table_print_interval(const struct table *table, bool with_heading)
 	fflush(table->out);
 }
 
-static void print_target(const struct options *options, FILE *out)
+static void print_target(const struct rec_options *options, FILE *out)
 {
 	const struct pid_list *ids = options->pids.count ? &options->pids : &options->tids;
 

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "recorder/event/plan.h"
+#include "recorder/plan/plan.h"
 
 /* One event, summed over the counters that the options do not ask to see apart. */
 struct row {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool targets_are_named(const struct options *options)
+bool targets_are_named(const struct rec_options *options)
 {
 	return options->pids.count || options->tids.count || options->user;
 }
@@ -69,7 +69,7 @@ static int add_processes_of_user(struct targets *targets, struct prec_error *err
 
 static int list(struct targets *targets, struct prec_error *err)
 {
-	const struct options *options = targets->options;
+	const struct rec_options *options = targets->options;
 
 	for (size_t i = 0; i < options->pids.count; i++) {
 		pid_t process = proc_process_of(options->pids.items[i]);
@@ -100,7 +100,7 @@ static int check_exist(const struct pid_list *pids, const char *what, struct pre
 	return 0;
 }
 
-int targets_init(struct targets *targets, const struct options *options, struct prec_error *err)
+int targets_init(struct targets *targets, const struct rec_options *options, struct prec_error *err)
 {
 	*targets = (struct targets){ .options = options };
 	if (targets_are_named(options) && !proc_is_ours()) {

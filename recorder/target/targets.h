@@ -2,20 +2,21 @@
 #pragma once
 
 #include "recorder/options/options.h"
-#include "recorder/target/proc.h"
+#include "recorder/system/proc.h"
 
 struct targets {
-	const struct options *options;
+	const struct rec_options *options;
 	uid_t user;
 	struct pid_set processes; /* Those that `threads` belong to. */
 	struct pid_set threads;	  /* As last listed, sorted. */
 };
 
 /* Whether the options name any. */
-bool targets_are_named(const struct options *options);
+bool targets_are_named(const struct rec_options *options);
 
 /* List them for the first time. One that does not exist is an error. */
-int targets_init(struct targets *targets, const struct options *options, struct prec_error *err);
+int targets_init(struct targets *targets, const struct rec_options *options,
+		 struct prec_error *err);
 void targets_deinit(struct targets *targets);
 
 /* List them again, and append to @newcomers the threads that were not there last time. */

@@ -2,8 +2,8 @@
  * rec's command line as far as the plan, and so the event syntax, on a made-up machine.
  * Input: one argument on each line.
  */
-#include "recorder/event/plan.h"
 #include "recorder/options/options.h"
+#include "recorder/plan/plan.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum {
 	MAX_WORDS = 32
 };
 
-static void make_plan(const struct options *options)
+static void make_plan(const struct rec_options *options)
 {
 	struct prec_error err = { 0 };
 	struct plan plan;
@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *text = strndup((const char *)data, size), *rest = text;
 	char *words[MAX_WORDS + 1] = { "rec" };
 	struct prec_error err = { 0 };
-	struct options options;
+	struct rec_options options;
 	int count = 1;
 
 	if (leaves_the_seeds(text)) {

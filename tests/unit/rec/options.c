@@ -9,7 +9,7 @@
 #include "recorder/options/table.h"
 #include "tests/unit/unit.h"
 
-static struct options options;
+static struct rec_options options;
 static struct prec_error err;
 
 /* Parse a command line whose words are separated by spaces. */

@@ -9,7 +9,7 @@
 #define SECOND 1000000000
 
 static struct bench {
-	struct options options;
+	struct rec_options options;
 	struct plan plan;
 	struct counter items[4];
 	int inputs[4];

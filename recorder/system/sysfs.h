@@ -5,7 +5,7 @@
 
 #include "libformat/base/error.h"
 #include "libformat/base/map.h"
-#include "recorder/event/cpumap.h"
+#include "recorder/system/cpumap.h"
 
 /* The kernel shows at most a page in a sysfs file. */
 #define SYSFS_TEXT_BYTES 4096

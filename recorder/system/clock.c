@@ -1,4 +1,4 @@
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
-#include "recorder/event/cgroup.h"
 #include "recorder/event/parse.h"
-#include "recorder/event/steps.h"
+#include "recorder/plan/steps.h"
+#include "recorder/system/cgroup.h"
 
 /* What `perf stat` counts after its clock, and what each -d adds. */
 static const char *const counted_by_default[] = {
@@ -15,7 +15,7 @@ static const char *const counted_by_default[] = {
 };
 
 struct chooser {
-	const struct options *options;
+	const struct rec_options *options;
 	struct catalog *catalog;
 	struct event_list *list;
 	size_t last_added;	     /* The first event of the latest -e. */
@@ -36,7 +36,7 @@ static int add_defaults(struct chooser *chooser, const char *text, struct prec_e
 
 static int add_default_events(struct chooser *chooser, struct prec_error *err)
 {
-	const struct options *options = chooser->options;
+	const struct rec_options *options = chooser->options;
 	bool named_none = !chooser->list->count;
 
 	if (!options->stat)
@@ -264,7 +264,7 @@ static int add_tracker(struct chooser *chooser, struct prec_error *err)
 
 int plan_choose_events(struct plan *plan, struct catalog *catalog, struct prec_error *err)
 {
-	const struct options *options = plan->options;
+	const struct rec_options *options = plan->options;
 	struct chooser chooser = { .options = options, .catalog = catalog, .list = &plan->events };
 	const char *for_each = options->for_each_cgroup;
 

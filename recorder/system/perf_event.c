@@ -1,5 +1,5 @@
 /* The only caller of perf_event_open. */
-#include "recorder/open/kernel.h"
+#include "recorder/system/perf_event.h"
 
 #include <errno.h>
 #include <fcntl.h>

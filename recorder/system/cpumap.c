@@ -1,5 +1,5 @@
 /* Sets of CPUs, as sorted arrays. */
-#include "recorder/event/cpumap.h"
+#include "recorder/system/cpumap.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,11 +4,11 @@
 #include <sched.h>
 
 #include "libformat/cli/message.h"
-#include "recorder/event/steps.h"
+#include "recorder/plan/steps.h"
 
 static int find_wanted_cpus(struct plan *plan, struct cpu_map *wanted, struct prec_error *err)
 {
-	const struct options *options = plan->options;
+	const struct rec_options *options = plan->options;
 
 	/* Counters need no ring, so one can follow a task and its children anywhere. */
 	if (!options->cpus && options_target_is_tasks(options) &&
@@ -107,7 +107,7 @@ static bool cannot_be_inherited(const struct event *event)
 static int keep_probes_from_inheriting(struct plan *plan, struct event *group, size_t size,
 				       struct prec_error *err)
 {
-	const struct options *options = plan->options;
+	const struct rec_options *options = plan->options;
 	const struct event_wishes *wishes = &group->wishes;
 	bool inherits = wishes->has_inherit ? wishes->inherit : !options->no_inherit;
 	bool overwrites = wishes->has_overwrite ? wishes->overwrite : options->overwrite;

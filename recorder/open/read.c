@@ -2,7 +2,7 @@
  * What read() gives for a counter, by its read_format. A group's counters on one CPU and thread
  * are neighbours in the array, in the order in which the kernel reports them.
  */
-#include "recorder/stat/read.h"
+#include "recorder/open/read.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recorder/event/catalog.h"
-#include "recorder/event/plan.h"
+#include "recorder/plan/plan.h"
 
 /* Make the list: the events asked for or the default ones, with their filters and cgroups. */
 int plan_choose_events(struct plan *plan, struct catalog *catalog, struct prec_error *err);

@@ -16,15 +16,15 @@ struct notice {
 };
 
 struct plan {
-	const struct options *options; /* Borrowed. */
-	struct event_list events;      /* When sampling, exactly one of them has `tracks` set. */
+	const struct rec_options *options; /* Borrowed. */
+	struct event_list events; /* When sampling, exactly one of them has `tracks` set. */
 	struct cpu_map online;
 	struct notice *notices; /* Opening and counting append more. */
 	size_t notice_count;
 };
 
 /* Call plan_deinit() whatever the result. */
-int plan_init(struct plan *plan, const struct options *options, struct prec_error *err);
+int plan_init(struct plan *plan, const struct rec_options *options, struct prec_error *err);
 void plan_deinit(struct plan *plan);
 
 /* Add a notice, unless it repeats an earlier one. */
@@ -37,6 +37,3 @@ __attribute__((format(printf, 5, 6))) int plan_notice(struct plan *plan, struct 
  * none for other targets. Returns 0, or -1 with errno set.
  */
 int plan_print_json(const struct plan *plan, const pid_t *tids, size_t tid_count, FILE *out);
-
-/* For --list: print the events that this machine has. */
-int events_print_list(const struct options *options, FILE *out, struct prec_error *err);

@@ -1,6 +1,6 @@
 /* From the options and each event's own wishes to the rest of its attr. */
-#include "recorder/event/steps.h"
 #include "recorder/options/sampling.h"
+#include "recorder/plan/steps.h"
 
 /* In every sample and trailer, so that any record can be placed by itself. */
 #define ALWAYS_SAMPLED                                                                  \
@@ -16,7 +16,7 @@
 /* What perf's own attr has had since Linux 5.13. */
 #define USUAL_ATTR_BYTES 128
 
-static void set_rate(const struct options *options, struct event *event)
+static void set_rate(const struct rec_options *options, struct event *event)
 {
 	struct prec_attr *attr = &event->attr;
 	uint64_t period = event->wishes.period, frequency = event->wishes.frequency;
@@ -42,7 +42,7 @@ static void set_rate(const struct options *options, struct event *event)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
-static struct call_graph call_graph_of(const struct options *options, const struct event *event)
+static struct call_graph call_graph_of(const struct rec_options *options, const struct event *event)
 {
 	struct call_graph graph = options->call_graph;
 	const struct call_graph *own = &event->wishes.call_graph;
@@ -62,7 +62,7 @@ static struct call_graph call_graph_of(const struct options *options, const stru
 	return graph;
 }
 
-static int set_call_graph(const struct options *options, struct event *event,
+static int set_call_graph(const struct rec_options *options, struct event *event,
 			  struct prec_error *err)
 {
 	struct call_graph graph = call_graph_of(options, event);
@@ -94,7 +94,7 @@ static int set_call_graph(const struct options *options, struct event *event,
 	return 0;
 }
 
-static void set_sample_contents(const struct options *o, struct event *event)
+static void set_sample_contents(const struct rec_options *o, struct event *event)
 {
 	struct prec_attr *attr = &event->attr;
 	uint64_t branches = event->wishes.has_branch_type ? event->wishes.branch_sample_type
@@ -126,7 +126,7 @@ static void set_sample_contents(const struct options *o, struct event *event)
 	attr->sample_regs_intr = o->intr_regs;
 }
 
-static void set_sideband(const struct options *options, struct prec_attr *attr)
+static void set_sideband(const struct rec_options *options, struct prec_attr *attr)
 {
 	attr->sample_period = 1;
 	attr->mmap = attr->mmap2 = attr->build_id = true;
@@ -138,7 +138,7 @@ static void set_sideband(const struct options *options, struct prec_attr *attr)
 	attr->cgroup = options->all_cgroups;
 }
 
-static int configure_sampling(const struct options *options, struct event *event,
+static int configure_sampling(const struct rec_options *options, struct event *event,
 			      const struct event *leader, struct prec_error *err)
 {
 	struct prec_attr *attr = &event->attr;
@@ -171,7 +171,7 @@ static int configure_sampling(const struct options *options, struct event *event
 	return 0;
 }
 
-static void set_privilege(const struct options *options, struct event *event)
+static void set_privilege(const struct rec_options *options, struct event *event)
 {
 	if (event->sideband_only || event->off_cpu || (!options->all_user && !options->all_kernel))
 		return;
@@ -180,7 +180,7 @@ static void set_privilege(const struct options *options, struct event *event)
 	event->wishes.has_privilege = true;
 }
 
-static int configure_event(const struct options *options, struct event_list *list, size_t index,
+static int configure_event(const struct rec_options *options, struct event_list *list, size_t index,
 			   struct prec_error *err)
 {
 	struct event *event = &list->items[index];
@@ -223,7 +223,7 @@ static int configure_event(const struct options *options, struct event_list *lis
 }
 
 /* Whether the event runs wherever and whenever the target is watched. */
-static bool covers_target(const struct options *options, const struct event *event,
+static bool covers_target(const struct rec_options *options, const struct event *event,
 			  const struct cpu_map *wanted)
 {
 	return !event->off_cpu && !event->sideband_only && !event->wishes.has_inherit &&

@@ -1,5 +1,5 @@
 /* Reading sysfs, tracefs and the kernel's settings. */
-#include "recorder/event/sysfs.h"
+#include "recorder/system/sysfs.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "libformat/record/attr.h"
-#include "recorder/event/cpumap.h"
+#include "recorder/system/cpumap.h"
 
 /* Returns a descriptor that closes on exec, or minus the errno. */
 int kernel_open(const struct prec_attr *attr, pid_t pid, struct cpu cpu, int group_fd,

@@ -1,12 +1,12 @@
 /* Making a plan, and its notices. */
-#include "recorder/event/plan.h"
+#include "recorder/plan/plan.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "recorder/event/steps.h"
+#include "recorder/plan/steps.h"
 
-int plan_init(struct plan *plan, const struct options *options, struct prec_error *err)
+int plan_init(struct plan *plan, const struct rec_options *options, struct prec_error *err)
 {
 	struct cpu_map wanted = { 0 };
 	struct catalog catalog;

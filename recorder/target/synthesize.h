@@ -7,9 +7,9 @@
 #include <time.h>
 
 #include "libformat/record/sideband.h"
-#include "recorder/target/proc.h"
+#include "recorder/system/proc.h"
 
-struct existing {
+struct synthesizer {
 	const struct prec_attr *attr; /* The first event's, which gives the trailer's layout. */
 	clockid_t clock;
 	uint64_t time;			    /* 0, which is before everything, but after a gap. */
@@ -19,10 +19,7 @@ struct existing {
 	size_t hidden;			    /* Processes whose mappings this user may not read. */
 };
 
-void existing_add_record(struct existing *existing, uint32_t type, uint16_t misc,
-			 const struct prec_sideband *body);
-int existing_add_process(struct existing *existing, pid_t pid, struct prec_error *err);
-int existing_add_cgroups(struct existing *existing, struct prec_error *err);
-
-/* Parse a line of /proc/PID/maps, without its line end. The result borrows from it. */
-bool existing_parse_mapping(char *line, struct prec_sideband *ret);
+void synthesize_record(struct synthesizer *synth, uint32_t type, uint16_t misc,
+		       const struct prec_sideband *body);
+int synthesize_process(struct synthesizer *synth, pid_t pid, struct prec_error *err);
+int synthesize_cgroups(struct synthesizer *synth, struct prec_error *err);

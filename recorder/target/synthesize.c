@@ -1,4 +1,4 @@
-#include "recorder/target/existing.h"
+#include "recorder/target/synthesize.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,32 +8,32 @@
 #include <sys/stat.h>
 
 #include "libformat/base/io.h"
-#include "recorder/clock.h"
-#include "recorder/event/cgroup.h"
+#include "recorder/system/cgroup.h"
+#include "recorder/system/clock.h"
 
 #define MAX_MAPS_BYTES (1u << 30)
 #define MAX_LISTINGS 8
 
-static void add_record_at(struct existing *existing, uint32_t type, uint16_t misc,
+static void add_record_at(struct synthesizer *synth, uint32_t type, uint16_t misc,
 			  const struct prec_sideband *body, uint64_t time)
 {
 	struct prec_sample trailer = { .pid = body->pid, .tid = body->tid, .time = time };
 
 	/* A path too long for a record leaves its mapping out, as unknown. */
-	prec_sideband_write(type, misc, body, existing->attr, &trailer, &existing->records);
+	prec_sideband_write(type, misc, body, synth->attr, &trailer, &synth->records);
 }
 
-void existing_add_record(struct existing *existing, uint32_t type, uint16_t misc,
-			 const struct prec_sideband *body)
+void synthesize_record(struct synthesizer *synth, uint32_t type, uint16_t misc,
+		       const struct prec_sideband *body)
 {
-	add_record_at(existing, type, misc, body, existing->time);
+	add_record_at(synth, type, misc, body, synth->time);
 }
 
 /*
  * A thread's own FORK may be in a ring, where it takes the name of a creator that has gone unseen.
  * So its name is given again for the time at which it was @listed. False if it has gone itself.
  */
-static bool add_thread(struct existing *existing, pid_t pid, pid_t tid, uint64_t listed)
+static bool add_thread(struct synthesizer *synth, pid_t pid, pid_t tid, uint64_t listed)
 {
 	struct task_stat task;
 
@@ -41,26 +41,26 @@ static bool add_thread(struct existing *existing, pid_t pid, pid_t tid, uint64_t
 		return false;
 	pid_t creator = tid == pid ? task.parent : pid;
 	struct prec_sideband body = {
-		.pid = pid, .tid = tid, .ppid = creator, .ptid = creator, .time = existing->time
+		.pid = pid, .tid = tid, .ppid = creator, .ptid = creator, .time = synth->time
 	};
 
-	existing_add_record(existing, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &body);
+	synthesize_record(synth, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &body);
 	body.name = task.comm;
-	existing_add_record(existing, PERF_RECORD_COMM, 0, &body);
-	if (tid != pid && listed > existing->time)
-		add_record_at(existing, PERF_RECORD_COMM, 0, &body, listed);
+	synthesize_record(synth, PERF_RECORD_COMM, 0, &body);
+	if (tid != pid && listed > synth->time)
+		add_record_at(synth, PERF_RECORD_COMM, 0, &body, listed);
 	return true;
 }
 
 /* A thread that has gone may have started others, so list them until none has. */
-static int add_threads(struct existing *existing, pid_t pid, struct pid_set *threads,
+static int add_threads(struct synthesizer *synth, pid_t pid, struct pid_set *threads,
 		       struct prec_error *err)
 {
 	bool complete = false;
 
-	add_thread(existing, pid, pid, 0);
+	add_thread(synth, pid, pid, 0);
 	for (int listing = 0; !complete && listing < MAX_LISTINGS; listing++) {
-		uint64_t now = record_clock_ns(existing->clock);
+		uint64_t now = record_clock_ns(synth->clock);
 
 		threads->count = 0;
 		if (proc_list_threads(pid, threads, err))
@@ -70,8 +70,8 @@ static int add_threads(struct existing *existing, pid_t pid, struct pid_set *thr
 			pid_t tid = threads->items[i];
 
 			if (tid != pid &&
-			    (!existing->only_threads || pid_set_has(existing->only_threads, tid)))
-				complete &= add_thread(existing, pid, tid, now);
+			    (!synth->only_threads || pid_set_has(synth->only_threads, tid)))
+				complete &= add_thread(synth, pid, tid, now);
 		}
 	}
 	return 0;
@@ -86,7 +86,8 @@ static void restore_line_ends(char *path)
 	}
 }
 
-bool existing_parse_mapping(char *line, struct prec_sideband *ret)
+/* A line of /proc/PID/maps, without its line end. The result borrows from it. */
+static bool parse_mapping(char *line, struct prec_sideband *ret)
 {
 	char *at;
 	uint64_t start = strtoull(line, &at, 16);
@@ -116,26 +117,26 @@ bool existing_parse_mapping(char *line, struct prec_sideband *ret)
 	return true;
 }
 
-static void add_mappings(struct existing *existing, pid_t pid, char *maps)
+static void add_mappings(struct synthesizer *synth, pid_t pid, char *maps)
 {
 	for (char *line; (line = strsep(&maps, "\n"));) {
 		struct prec_sideband body;
 		uint16_t misc = PERF_RECORD_MISC_USER;
 
-		if (!existing_parse_mapping(line, &body))
+		if (!parse_mapping(line, &body))
 			continue;
 		if (!(body.prot & PROT_EXEC)) {
-			if (!existing->data_mappings)
+			if (!synth->data_mappings)
 				continue;
 			misc |= PERF_RECORD_MISC_MMAP_DATA;
 		}
 		body.pid = body.tid = pid;
-		existing_add_record(existing, PERF_RECORD_MMAP2, misc, &body);
+		synthesize_record(synth, PERF_RECORD_MMAP2, misc, &body);
 	}
 }
 
 /* A thread that has exited has no mappings to show, even the first: ask each in turn. */
-static int add_address_space(struct existing *existing, pid_t pid, const struct pid_set *threads,
+static int add_address_space(struct synthesizer *synth, pid_t pid, const struct pid_set *threads,
 			     struct prec_error *err)
 {
 	struct prec_buf maps = { 0 };
@@ -150,30 +151,30 @@ static int add_address_space(struct existing *existing, pid_t pid, const struct 
 		if (cause == ENOENT || cause == ESRCH || (!cause && !maps.size))
 			continue;
 		if (cause == EACCES || cause == EPERM)
-			existing->hidden++;
+			synth->hidden++;
 		else if (cause)
 			result = prec_fail_os(err, cause, "cannot read %s", path);
 		else
-			add_mappings(existing, pid, (char *)maps.data);
+			add_mappings(synth, pid, (char *)maps.data);
 		break;
 	}
 	prec_buf_free(&maps);
 	return result;
 }
 
-int existing_add_process(struct existing *existing, pid_t pid, struct prec_error *err)
+int synthesize_process(struct synthesizer *synth, pid_t pid, struct prec_error *err)
 {
 	struct pid_set threads = { 0 };
-	int result = add_threads(existing, pid, &threads, err);
+	int result = add_threads(synth, pid, &threads, err);
 
 	if (!result)
-		result = add_address_space(existing, pid, &threads, err);
+		result = add_address_space(synth, pid, &threads, err);
 	pid_set_free(&threads);
-	return !result && existing->records.failed ? prec_fail_memory(err) : result;
+	return !result && synth->records.failed ? prec_fail_memory(err) : result;
 }
 
 /* @path has room for PATH_MAX bytes, and the cgroup's own name starts at @root_length. */
-static int add_cgroup_tree(struct existing *existing, char *path, size_t root_length,
+static int add_cgroup_tree(struct synthesizer *synth, char *path, size_t root_length,
 			   struct prec_error *err)
 {
 	size_t length = strlen(path);
@@ -190,7 +191,7 @@ static int add_cgroup_tree(struct existing *existing, char *path, size_t root_le
 			.name = length > root_length ? path + root_length : "/",
 		};
 
-		existing_add_record(existing, PERF_RECORD_CGROUP, 0, &body);
+		synthesize_record(synth, PERF_RECORD_CGROUP, 0, &body);
 	}
 	for (const struct dirent *entry; !result && (entry = readdir(folder));) {
 		size_t room = PATH_MAX - length;
@@ -199,17 +200,17 @@ static int add_cgroup_tree(struct existing *existing, char *path, size_t root_le
 		    strcmp(entry->d_name, "..") == 0)
 			continue;
 		if ((size_t)snprintf(path + length, room, "/%s", entry->d_name) < room)
-			result = add_cgroup_tree(existing, path, root_length, err);
+			result = add_cgroup_tree(synth, path, root_length, err);
 	}
 	closedir(folder);
 	return result;
 }
 
-int existing_add_cgroups(struct existing *existing, struct prec_error *err)
+int synthesize_cgroups(struct synthesizer *synth, struct prec_error *err)
 {
 	char path[PATH_MAX];
 
-	if (cgroup_find_mount(path, err) || add_cgroup_tree(existing, path, strlen(path), err))
+	if (cgroup_find_mount(path, err) || add_cgroup_tree(synth, path, strlen(path), err))
 		return -1;
-	return existing->records.failed ? prec_fail_memory(err) : 0;
+	return synth->records.failed ? prec_fail_memory(err) : 0;
 }

@@ -1,4 +1,4 @@
-#include "recorder/target/proc.h"
+#include "recorder/system/proc.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 
 /* Fields of a stat file, numbered as in proc(5). */
 enum {

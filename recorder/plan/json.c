@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "libformat/base/text.h"
-#include "recorder/event/plan.h"
+#include "recorder/plan/plan.h"
 
 static void put_text(struct prec_buf *out, const char *key, const char *text)
 {

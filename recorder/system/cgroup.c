@@ -1,5 +1,5 @@
 /* Cgroups by name and by pattern. */
-#include "recorder/event/cgroup.h"
+#include "recorder/system/cgroup.h"
 
 #include <errno.h>
 #include <fcntl.h>
