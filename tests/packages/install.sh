@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs whichever packages of the named lists are missing: install.sh build test
+# A user who cannot become root is told which they are, and the caller goes on without them.
 set -eu
 
 here=$(dirname "$0")
@@ -18,10 +19,29 @@ for package in $wanted; do
 done
 [ -n "$missing" ] || exit 0
 
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then
+		"$@"
+	elif ! command -v sudo >/dev/null; then
+		return 1
+	elif [ -t 0 ]; then
+		sudo "$@"
+	else
+		sudo -n "$@"
+	fi
+}
+
+apt_get() {
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=600 "$@"
+}
+
+if ! as_root true; then
+	echo "Going on without some packages. If a step fails for lack of one, have root run:" >&2
+	echo "  apt-get install$missing" >&2
+	exit 0
+fi
+
 echo "Installing missing packages:$missing" >&2
-sudo=
-[ "$(id -u)" -eq 0 ] || sudo=sudo
-$sudo apt-get -qq -o DPkg::Lock::Timeout=600 update
+apt_get update
 # shellcheck disable=SC2086 # one word per package
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=600 \
-	install --no-install-recommends $missing >/dev/null
+apt_get install --no-install-recommends $missing >/dev/null
