@@ -25,8 +25,7 @@ coverage-build:
 coverage-run:
 	$(Q)set -e; for part in $(UNIT_PARTS); do $(COVERAGE)/check/$$part; done
 	$(Q)BUILD=$(abspath $(COVERAGE)) CFLAGS='$(COVERAGE_FLAGS)' GCOV_ERROR_FILE=/dev/null \
-		COVERAGE=1 $(PYTHON) -m pytest -c tests/faults/pytest.ini $(NOT_COUNTED) tests/e2e \
-		tests/faults
+		COVERAGE=1 $(PYTHON) -m pytest $(NOT_COUNTED) tests/e2e tests/faults
 
 coverage-report:
 	$(Q)gcovr -j $(JOBS) --branches --exclude tests/ --exclude $(BUILD)/ \

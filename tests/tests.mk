@@ -22,16 +22,28 @@ $(foreach p,$(UNIT_PARTS), \
 
 UNIT_PROGRAMS := $(foreach dir,$(BUILD) $(BUILD)/asan,$(UNIT_PARTS:%=$(dir)/check/%))
 
-.PHONY: test test-programs test-unit test-e2e
+# What pytest's tests would otherwise build one at a time, as they come to need it.
+TESTED_BUILDS = $(addprefix $(BUILD)/,asan/bin/rec tsan/bin/rec tsan/bin/perf2sql static/rec \
+	check/reblock demo/shop $(FUZZ_TARGETS:%=asan/replay/%)) library
+
+PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+# A file's tests stay in one process, so that its fixtures are made once.
+IN_PARALLEL = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n $(JOBS) --dist loadfile)
+
+.PHONY: test test-programs test-unit test-python $(UNIT_PROGRAMS:%=%.run)
 test:
-	@tests/packages/install.sh build test
-	@$(MAKE) -j$(JOBS) test-programs
-	@$(MAKE) test-unit test-e2e test-faults
+	@tests/packages/install.sh build demo test
+	@$(MAKE) -j$(JOBS) test-programs $(TESTED_BUILDS)
+	@$(MAKE) -j$(JOBS) --output-sync test-unit
+	@$(MAKE) test-python
 
 test-programs: all $(UNIT_PROGRAMS)
 
-test-unit: $(UNIT_PROGRAMS)
-	$(Q)set -e; for suite in $^; do echo $$suite; $$suite; done
+test-unit: $(UNIT_PROGRAMS:%=%.run)
 
-test-e2e: all
-	$(Q)BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e
+$(UNIT_PROGRAMS:%=%.run): %.run: %
+	$(Q)echo $< && $<
+
+test-python: all
+	$(Q)$(PYTEST) tests/e2e tests/faults -m 'not alone' $(IN_PARALLEL); status=$$?; \
+		$(PYTEST) tests/e2e tests/faults -m alone && exit $$status

@@ -1,12 +1,13 @@
 """What the end-to-end tests share: running the programs, building workloads, and skips."""
 
+import fcntl
 import functools
 import hashlib
 import os
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ REC, PERF2SQL, RECFILE, PERFQ = (BUILD / "bin" / p for p in ("rec", "perf2sql", 
 
 # Only a hang takes this long.
 TIMEOUT = 600
+CPUS = len(os.sched_getaffinity(0))
 
 
 def run(*command, status=0, **options):
@@ -31,12 +33,31 @@ def run(*command, status=0, **options):
     return result
 
 
-def make(*targets):
-    """Bring files under the build folder up to date, such as "tsan/bin/rec"; return the first."""
-    build = os.path.relpath(BUILD, ROOT)
-    run("make", "-C", ROOT, f"-j{os.cpu_count()}", f"BUILD={build}",
-        *(f"{build}/{target}" for target in targets), timeout=3 * TIMEOUT)
-    return BUILD / targets[0]
+@contextmanager
+def locked(folder):
+    """Tests run in several processes, of which one at a time may build in a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def run_make(*arguments, wrapper=(), **options):
+    """Run make in the checkout, for the build under test."""
+    with locked(BUILD):
+        return run(*wrapper, "make", "-C", ROOT, f"-j{CPUS}",
+                   f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments, timeout=3 * TIMEOUT,
+                   **options)
+
+
+@functools.cache
+def make(target):
+    """Bring a file under the build folder up to date, such as "tsan/bin/rec", and return it."""
+    run_make(os.path.relpath(BUILD / target, ROOT))
+    return BUILD / target
 
 
 def workload(source, *flags, compiler="gcc"):
@@ -48,10 +69,10 @@ def workload(source, *flags, compiler="gcc"):
     path = WORKLOADS / source
     key = hashlib.sha256(repr((path.read_bytes(), flags, compiler)).encode()).hexdigest()[:12]
     program = BUILD / "workloads" / key / path.stem
-    if not program.exists():
-        program.parent.mkdir(parents=True, exist_ok=True)
-        run(compiler, "-D_GNU_SOURCE", "-O2", "-g", "-fno-omit-frame-pointer",
-            "-fno-optimize-sibling-calls", "-pthread", path, "-o", program, *flags)
+    with locked(program.parent):
+        if not program.exists():
+            run(compiler, "-D_GNU_SOURCE", "-O2", "-g", "-fno-omit-frame-pointer",
+                "-fno-optimize-sibling-calls", "-pthread", path, "-o", program, *flags)
     return program
 
 

@@ -1,16 +1,16 @@
 """libformat on a big-endian machine."""
 
+import os
 import re
 
 import pytest
 
-from harness import BUILD, ROOT, make, need, run
+from harness import BUILD, ROOT, make, need, run, run_make
 
 
 def test_check_suite_on_s390x():
     need("s390x-linux-gnu-gcc", "qemu-s390x", "apt-get")
-    fetched = run("make", "-C", ROOT, f"BUILD={BUILD}", BUILD / "s390x/sysroot/.unpacked",
-                  status=None)
+    fetched = run_make(os.path.relpath(BUILD / "s390x/sysroot/.unpacked", ROOT), status=None)
     if fetched.returncode:
         pytest.skip(f"cannot fetch the libraries for s390x: {fetched.stderr.strip()}")
     suite = make("s390x/check/libformat")

@@ -1,13 +1,12 @@
 """The README's first command, where the kernel allows recording and where it does not."""
 
-import os
 import re
 
-from harness import BUILD, ROOT, Database, make, need_recording, run, workload
+from harness import BUILD, Database, make, need_recording, run_make, workload
 
 
 def demo(*wrapper):
-    result = run(*wrapper, "make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "demo")
+    result = run_make("demo", wrapper=wrapper)
     rows = re.findall(r"^(\w+) +(\d+) +[\d.]+ *$", result.stdout, re.M)
     database = Database(BUILD / "demo/perf.db")
     assert len(rows) == 10

@@ -213,6 +213,7 @@ def test_a_bad_filter_stops_the_run_before_the_command():
     assert os.listdir() == []
 
 
+@pytest.mark.alone
 def test_exclude_perf_leaves_out_every_thread_of_rec():
     need_recording("system")
     with_tracefs()

@@ -9,17 +9,10 @@ from pathlib import Path
 
 import pytest
 from craft import PerfData
-from harness import (BUILD, ROOT, TIMEOUT, convert, make, need, need_recording, need_root, run,
-                     workload)
+from harness import (BUILD, CPUS, ROOT, TIMEOUT, convert, make, need, need_recording, need_root,
+                     run, run_make, workload)
 
 PROGRAMS = ["rec", "perf2sql", "recfile", "perfq"]
-
-
-def run_make(*arguments, folder=ROOT):
-    build = [f"BUILD={os.path.relpath(BUILD, ROOT)}"] if folder == ROOT else []
-    outer = ("BUILD", "MAKEFLAGS") if folder != ROOT else ()
-    return run("make", "-C", folder, f"-j{os.cpu_count()}", *build, *arguments, timeout=3 * TIMEOUT,
-               env={key: value for key, value in os.environ.items() if key not in outer})
 
 
 def files_under(folder):
@@ -220,7 +213,8 @@ def test_a_clone_builds_with_clang_and_outlives_its_folder():
     compiler = "clang" if shutil.which("clang") else "gcc"
     clone, installed = Path("clone").resolve(), Path("installed").resolve()
     run("git", "clone", "-q", "--depth=1", ROOT.as_uri(), clone)
-    run_make("install", f"CC={compiler}", "CFLAGS=-O0 -Werror", f"PREFIX={installed}", folder=clone)
+    run("env", "-u", "BUILD", "-u", "MAKEFLAGS", "make", "-C", clone, f"-j{CPUS}", "install",
+        f"CC={compiler}", "CFLAGS=-O0 -Werror", f"PREFIX={installed}", timeout=3 * TIMEOUT)
     assert run("git", "-C", clone, "status", "--porcelain").stdout == ""
     shutil.rmtree(clone)
     check_main_job(installed / "bin")

@@ -231,8 +231,9 @@ def test_a_million_writes_with_a_one_page_ring_and_a_stopped_recorder():
 def test_at_a_high_rate_no_record_is_torn_and_each_gap_is_a_loss():
     need_root("set uprobes")
     register = {"x86_64": "di", "aarch64": "x0"}[os.uname().machine]
-    run(REC, "-e", f"uprobe:{exact()}:step", "-c", 1, f"--user-regs={register}", "-m", 1,
-        "--per-thread", exact(), 20_000)
+    program = copy(exact(), "exact")
+    run(REC, "-e", f"uprobe:{program}:step", "-c", 1, f"--user-regs={register}", "-m", 1,
+        "--per-thread", program, 20_000)
     db = convert("perf.rec")
     numbers = db.column("SELECT value FROM samples JOIN registers ON sample_id = id"
                         " WHERE symbol = 'step' ORDER BY id")
@@ -281,6 +282,7 @@ def without_lockable_memory():
     return ["prlimit", "--memlock=0", *(become if os.geteuid() == 0 else []), "./rec"]
 
 
+@pytest.mark.alone
 def test_default_rings_shrink_to_fit(without_lockable_memory):
     copy(workload("spin.c"), "spin")
     said = run(*without_lockable_memory, "--call-graph", "dwarf", "./spin", 50).stderr
@@ -290,6 +292,7 @@ def test_default_rings_shrink_to_fit(without_lockable_memory):
     assert db.column("SELECT DISTINCT caller FROM calls WHERE callee = 'hot'") == ["main"]
 
 
+@pytest.mark.alone
 def test_rings_that_were_asked_for_fail_with_the_limit(without_lockable_memory):
     said = run(*without_lockable_memory, "-m", "64M", "touch", "ran", status=125).stderr
     assert "sysctl kernel.perf_event_mlock_kb=" in said and "ulimit -l" in said

@@ -136,6 +136,7 @@ def steps_of(db, *apps):
     return [counts.get(app.pid, 0) for app in apps]
 
 
+@pytest.mark.alone
 def test_the_whole_machine(no_trace_left):
     with Crowd(2) as early, Recorder(*FAULTS, "-m", "32M", "-a") as rec, Crowd(1, 1) as late:
         early.step(40)
@@ -145,6 +146,7 @@ def test_the_whole_machine(no_trace_left):
 
 
 @pytest.mark.parametrize("with_pids", [False, True])
+@pytest.mark.alone
 def test_only_the_named_cpu(no_trace_left, with_pids):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("there is only one CPU")
@@ -212,6 +214,7 @@ def unshare(*options):
     return ["unshare", *options]
 
 
+@pytest.mark.alone
 def test_another_namespaces_proc_lends_no_names(no_trace_left):
     wrapper = unshare("-pf")
     assert "another pid namespace" in run(*wrapper, REC, "-p", 1, status=1).stderr

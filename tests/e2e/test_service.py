@@ -75,6 +75,7 @@ def test_files_stay_under_the_cap_across_restarts():
     assert "hot" in db.column("SELECT function FROM profile")
 
 
+@pytest.mark.alone
 def test_the_default_settings_record_while_confined_and_reload_finishes_a_file():
     need_root("confine a process")
     need_recording("system")

@@ -3,7 +3,7 @@
 
 .PHONY: test-faults
 test-faults: all
-	$(Q)BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/faults
+	$(Q)$(PYTEST) tests/faults
 
 $(BUILD)/check/reblock: $(BUILD)/obj/tests/faults/reblock.o $(call archives,$(BUILD),libformat)
 	$(call say,LD)

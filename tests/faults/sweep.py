@@ -17,7 +17,7 @@ from typing import Callable
 
 import pytest
 
-from harness import need, run, workload
+from harness import CPUS, need, run, workload
 
 OUTPUT = "out"
 # These runs take milliseconds, so only a hang takes this long.
@@ -111,7 +111,7 @@ class Job:
 
 
 def conclude(faults, judge):
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CPUS) as pool:
         verdicts = dict(zip(faults, pool.map(judge, faults)))
     kinds = Counter(verdicts.values())
     print(f"{len(faults)} faults: {kinds['failed']} errors, {kinds['succeeded']} right results")

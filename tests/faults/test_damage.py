@@ -17,7 +17,7 @@ import blocks
 import scenes
 import specimens
 from craft import CALLCHAIN, CONTEXT_KERNEL, CONTEXT_USER, PerfData
-from harness import PERF2SQL, REC, make, need_recording, run
+from harness import CPUS, PERF2SQL, REC, make, need_recording, run
 
 FIRST_BLOCK_END = 72
 SECTOR = 512
@@ -125,7 +125,7 @@ class Original:
                 except (AssertionError, KeyError) as error:
                     raise AssertionError(f"at {place}: {error!r}") from error
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(CPUS) as pool:
             list(pool.map(try_batch, (places[i:i + BATCH] for i in range(0, len(places), BATCH))))
 
 

@@ -163,4 +163,4 @@ deb: all library man
 test-old-kernel:
 	@tests/packages/install.sh build test vm
 	@$(MAKE) -j$(JOBS) $(BUILD)/static/rec $(BUILD)/bin/perf2sql
-	$(Q)BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -c tests/e2e/pytest.ini tests/vm
+	$(Q)$(PYTEST) tests/vm
