@@ -27,7 +27,8 @@ forbid "uses another part" '#include "(recorder|tools)/' converter
 forbid "only tables/ knows SQL" '#include <sqlite3' converter --exclude-dir=tables
 forbid "uses another part" '#include "(recorder|converter|tools/perfq)/' tools/recfile
 forbid "knows symbols or SQL" "$elf_or_sql" tools/recfile
-forbid "reads more than the database" '#include "(libformat|recorder|converter|tools/recfile)/' \
+forbid "reads more than the database" \
+	'#include "(libformat/(binary|container|perfdata|reader|record)|recorder|converter|tools/recfile)/' \
 	tools/perfq
 
 exit $status

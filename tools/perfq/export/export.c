@@ -1,11 +1,12 @@
 /* `perfq export`: loads one event in the shape that a format needs, and writes it. */
+#include "tools/perfq/export/export.h"
+
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/perfq/commands.h"
+#include "libformat/cli/output.h"
 #include "tools/perfq/export/formats.h"
-#include "tools/perfq/output.h"
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 #define FORMAT_NAMES "folded, pprof, speedscope or firefox"
 
@@ -13,7 +14,7 @@ static const struct export_format {
 	const char *name;
 	struct profile_shape shape;
 	bool binary;
-	int (*write)(FILE *file, struct profile *profile, struct error *err);
+	int (*write)(FILE *file, struct profile *profile, struct prec_error *err);
 } formats[] = {
 	{ .name = "folded", .shape = { .match = MATCH_NAME }, .write = folded_write },
 	{ .name = "pprof", .shape = { .match = MATCH_LINE }, .binary = true, .write = pprof_write },
@@ -32,21 +33,21 @@ void export_json_text(FILE *file, const struct profile *profile, uint32_t text)
 	json_write_string(file, string, strlen(string));
 }
 
-static int find_format(const char *name, const struct export_format **ret, struct error *err)
+static int find_format(const char *name, const struct export_format **ret, struct prec_error *err)
 {
 	if (!name)
-		return fail_usage(err, "export needs --to " FORMAT_NAMES);
-	for (size_t i = 0; i < sizeof(formats) / sizeof(formats[0]); i++) {
+		return refuse(err, "export needs --to " FORMAT_NAMES);
+	for (size_t i = 0; i < PREC_COUNT_OF(formats); i++) {
 		if (!strcmp(name, formats[i].name)) {
 			*ret = &formats[i];
 			return 0;
 		}
 	}
-	return fail_usage(err, "cannot export to '%s': --to takes " FORMAT_NAMES, name);
+	return refuse(err, "cannot export to '%s': --to takes " FORMAT_NAMES, name);
 }
 
-static int load(struct profile *profile, struct scope *scope, const struct options *options,
-		struct error *err)
+static int load(struct profile *profile, struct scope *scope, const struct perfq_options *options,
+		struct prec_error *err)
 {
 	if (scope_open(scope, options->input, &options->filters, err) < 0 ||
 	    scope_choose_event(scope, options->filters.event, err) < 0 ||
@@ -57,24 +58,24 @@ static int load(struct profile *profile, struct scope *scope, const struct optio
 }
 
 static int save(struct profile *profile, const struct export_format *format, const char *path,
-		struct error *err)
+		struct prec_error *err)
 {
 	struct output output;
 	int status;
 
-	if (output_open(&output, path, err) < 0)
+	if (output_open(&output, path, OUTPUT_STDIO, err) < 0)
 		return -1;
-	if (format->binary && isatty(fileno(output.file)))
-		status = fail_usage(err, "%s is binary: name a file with -o", format->name);
+	if (format->binary && isatty(output.fd))
+		status = refuse(err, "%s is binary: name a file with -o", format->name);
 	else
 		status = format->write(output.file, profile, err);
 	if (status == 0)
-		return output_commit(&output, err);
-	output_discard(&output);
-	return -1;
+		status = output_commit(&output, err);
+	output_close(&output);
+	return status;
 }
 
-int export_run(const struct options *options, struct error *err)
+int export_run(const struct perfq_options *options, struct prec_error *err)
 {
 	const struct export_format *format;
 	struct scope scope = { 0 };

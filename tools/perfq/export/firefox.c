@@ -52,12 +52,12 @@ static int64_t add_stack(struct thread_tables *t, uint32_t node)
 
 /* The cells of each column, by row. */
 
-static const struct node *stack_node(struct thread_tables *t, uint32_t row)
+static const struct call_node *stack_node(struct thread_tables *t, uint32_t row)
 {
 	return &t->profile->nodes[number_at(&t->stacks, row)];
 }
 
-static const struct frame *table_frame(struct thread_tables *t, uint32_t row)
+static const struct profile_frame *table_frame(struct thread_tables *t, uint32_t row)
 {
 	return profile_frame(t->profile, number_at(&t->frames, row));
 }
@@ -182,7 +182,7 @@ static void write_ms(FILE *file, const char *before, uint64_t ns)
 	fprintf(file, "%s%" PRIu64 ".%06" PRIu64, before, ns / NS_PER_MS, ns % NS_PER_MS);
 }
 
-static void write_samples(struct thread_tables *t, const struct row *rows, uint32_t count)
+static void write_samples(struct thread_tables *t, const struct profile_row *rows, uint32_t count)
 {
 	bool is_time = t->profile->series[0].is_time;
 
@@ -205,7 +205,7 @@ static void write_samples(struct thread_tables *t, const struct row *rows, uint3
 
 static void write_thread_facts(FILE *file, const struct profile *profile, uint32_t number)
 {
-	const struct thread *thread = profile_thread(profile, number);
+	const struct profile_thread *thread = profile_thread(profile, number);
 
 	fputs("\n{\"name\":", file);
 	export_json_text(file, profile, thread->name);
@@ -224,7 +224,7 @@ static void write_thread_facts(FILE *file, const struct profile *profile, uint32
 }
 
 /* Writing each table fills the pools of those after it. */
-static void write_thread(struct thread_tables *t, const struct row *rows, uint32_t count)
+static void write_thread(struct thread_tables *t, const struct profile_row *rows, uint32_t count)
 {
 	write_thread_facts(t->file, t->profile, rows->thread);
 	write_samples(t, rows, count);
@@ -253,7 +253,7 @@ static void write_meta(FILE *file, const struct profile *profile)
 		[KIND_PROGRAM] = "orange", [KIND_LIBRARY] = "yellow", [KIND_KERNEL] = "blue",
 		[KIND_JIT] = "green",	   [KIND_UNNAMED] = "grey",
 	};
-	const struct series *series = &profile->series[0];
+	const struct profile_series *series = &profile->series[0];
 	uint64_t period = series->weight / series->samples;
 
 	fputs("{\"meta\":{\"version\":27,\"preprocessedProfileVersion\":47,\"product\":", file);
@@ -271,14 +271,14 @@ static void write_meta(FILE *file, const struct profile *profile)
 	fputs("]},\"libs\":[],\"pages\":[]", file);
 }
 
-int firefox_write(FILE *file, struct profile *profile, struct error *err)
+int firefox_write(FILE *file, struct profile *profile, struct prec_error *err)
 {
-	struct series *series = &profile->series[0];
+	struct profile_series *series = &profile->series[0];
 	struct thread_tables t = { .file = file, .profile = profile };
 
 	t.path = calloc(profile->max_depth, sizeof(*t.path));
 	if (!t.path)
-		return fail_memory(err);
+		return prec_fail_memory(err);
 	series_sort_by_thread(series);
 	write_meta(file, profile);
 	fputs(",\"threads\":[", file);
@@ -292,5 +292,5 @@ int firefox_write(FILE *file, struct profile *profile, struct error *err)
 	}
 	fputs("]}\n", file);
 	free(t.path);
-	return t.failed ? fail_memory(err) : 0;
+	return t.failed ? prec_fail_memory(err) : 0;
 }

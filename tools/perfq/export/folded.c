@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "tools/perfq/export/formats.h"
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 /* Readers trim a line, and take one that ends in two numbers for a diff. */
 static bool is_significant_space(const char *name, const char *at)
@@ -40,12 +40,12 @@ static void write_line(FILE *file, const struct profile *profile, const uint32_t
 	fprintf(file, " %" PRIu64 "\n", weight);
 }
 
-int folded_write(FILE *file, struct profile *profile, struct error *err)
+int folded_write(FILE *file, struct profile *profile, struct prec_error *err)
 {
-	const struct series *series = &profile->series[0];
+	const struct profile_series *series = &profile->series[0];
 	uint64_t *weights = calloc(profile->node_count, sizeof(*weights));
 	uint32_t *stack = calloc(profile->max_depth, sizeof(*stack));
-	int status = weights && stack ? 0 : fail_memory(err);
+	int status = weights && stack ? 0 : prec_fail_memory(err);
 
 	for (uint32_t i = 0; status == 0 && i < series->row_count; i++)
 		weights[series->rows[i].node] += series->rows[i].weight;

@@ -6,12 +6,12 @@
 
 #include <stdio.h>
 
-#include "tools/perfq/export/profile.h"
+#include "tools/perfq/tree/profile.h"
 
-int folded_write(FILE *file, struct profile *profile, struct error *err);
-int pprof_write(FILE *file, struct profile *profile, struct error *err);
-int speedscope_write(FILE *file, struct profile *profile, struct error *err);
-int firefox_write(FILE *file, struct profile *profile, struct error *err);
+int folded_write(FILE *file, struct profile *profile, struct prec_error *err);
+int pprof_write(FILE *file, struct profile *profile, struct prec_error *err);
+int speedscope_write(FILE *file, struct profile *profile, struct prec_error *err);
+int firefox_write(FILE *file, struct profile *profile, struct prec_error *err);
 
 /* Write one of the profile's texts as a JSON string. */
 void export_json_text(FILE *file, const struct profile *profile, uint32_t text);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/perfq/export/encoding.h"
 #include "tools/perfq/export/formats.h"
 
 /* Field numbers, from profile.proto. */
@@ -64,22 +65,22 @@ enum {
 
 struct writer {
 	struct profile *profile;
-	struct bytes whole;   /* The Profile. */
-	struct bytes message; /* A field of it. */
-	struct bytes inner;   /* A field of that. */
+	struct prec_buf whole;	 /* The Profile. */
+	struct prec_buf message; /* A field of it. */
+	struct prec_buf inner;	 /* A field of that. */
 };
 
-static void add_number(struct bytes *to, int field, uint64_t value)
+static void add_number(struct prec_buf *to, int field, uint64_t value)
 {
-	bytes_add_varint(to, field << 3 | WIRE_VARINT);
-	bytes_add_varint(to, value);
+	prec_buf_varint(to, field << 3 | WIRE_VARINT);
+	prec_buf_varint(to, value);
 }
 
 /* Add @message as a field, and empty it for the next one. */
-static void add_message(struct bytes *to, int field, struct bytes *message)
+static void add_message(struct prec_buf *to, int field, struct prec_buf *message)
 {
-	bytes_add_varint(to, field << 3 | WIRE_SIZED);
-	bytes_add_sized(to, message->data, message->size);
+	prec_buf_varint(to, field << 3 | WIRE_SIZED);
+	put_sized(to, message->data, message->size);
 	to->failed |= message->failed;
 	message->size = 0;
 }
@@ -115,13 +116,13 @@ static void add_id_label(struct writer *w, const char *key, int id)
 	add_label(w, key, string_index(w, text));
 }
 
-static void add_sample(struct writer *w, const struct row *row)
+static void add_sample(struct writer *w, const struct profile_row *row)
 {
-	const struct thread *thread = profile_thread(w->profile, row->thread);
-	const struct node *nodes = w->profile->nodes;
+	const struct profile_thread *thread = profile_thread(w->profile, row->thread);
+	const struct call_node *nodes = w->profile->nodes;
 
 	for (uint32_t node = row->node; node != PROFILE_ROOT; node = nodes[node].parent)
-		bytes_add_varint(&w->inner, nodes[node].frame);
+		prec_buf_varint(&w->inner, nodes[node].frame);
 	add_message(&w->message, SAMPLE_LOCATION_ID, &w->inner);
 	add_number(&w->message, SAMPLE_VALUE, row->samples);
 	add_number(&w->message, SAMPLE_VALUE, row->weight);
@@ -133,7 +134,7 @@ static void add_sample(struct writer *w, const struct row *row)
 
 static void add_frame(struct writer *w, uint32_t id)
 {
-	const struct frame *frame = profile_frame(w->profile, id);
+	const struct profile_frame *frame = profile_frame(w->profile, id);
 
 	add_number(&w->message, FUNCTION_ID, id);
 	add_number(&w->message, FUNCTION_NAME, frame->name);
@@ -165,7 +166,7 @@ static void add_mappings(struct writer *w)
 	w->whole.failed |= !added;
 	for (enum frame_kind kind = KIND_PROGRAM; added && kind < KIND_COUNT; kind++) {
 		for (uint32_t i = 0; i < w->profile->frames.count; i++) {
-			const struct frame *frame = profile_frame(w->profile, i);
+			const struct profile_frame *frame = profile_frame(w->profile, i);
 
 			if (frame->kind == kind && frame->module && !added[frame->module]) {
 				added[frame->module] = true;
@@ -181,14 +182,14 @@ static void add_strings(struct writer *w)
 	for (uint32_t i = 0; i < w->profile->texts.count; i++) {
 		const char *text = profile_text(w->profile, i);
 
-		bytes_add_varint(&w->whole, PROFILE_STRING_TABLE << 3 | WIRE_SIZED);
-		bytes_add_sized(&w->whole, text, strlen(text));
+		prec_buf_varint(&w->whole, PROFILE_STRING_TABLE << 3 | WIRE_SIZED);
+		put_sized(&w->whole, text, strlen(text));
 	}
 }
 
-int pprof_write(FILE *file, struct profile *profile, struct error *err)
+int pprof_write(FILE *file, struct profile *profile, struct prec_error *err)
 {
-	const struct series *series = &profile->series[0];
+	const struct profile_series *series = &profile->series[0];
 	const char *unit = series->is_time ? "nanoseconds" : "count";
 	struct writer w = { .profile = profile };
 
@@ -202,14 +203,14 @@ int pprof_write(FILE *file, struct profile *profile, struct error *err)
 		add_frame(&w, i);
 	add_mappings(&w);
 	add_strings(&w);
-	bytes_gzip(&w.whole);
+	gzip_in_place(&w.whole);
 
-	int status = w.whole.failed ? fail_memory(err) : 0;
+	int status = w.whole.failed ? prec_fail_memory(err) : 0;
 
 	if (status == 0)
 		fwrite(w.whole.data, 1, w.whole.size, file);
-	bytes_free(&w.whole);
-	bytes_free(&w.message);
-	bytes_free(&w.inner);
+	prec_buf_free(&w.whole);
+	prec_buf_free(&w.message);
+	prec_buf_free(&w.inner);
 	return status;
 }

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 
 #include "tools/perfq/export/formats.h"
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 /* The root is left out, so a frame's index is one below its number. */
 static void write_frames(FILE *file, const struct profile *profile)
 {
 	for (uint32_t i = PROFILE_ROOT + 1; i < profile->frames.count; i++) {
-		const struct frame *frame = profile_frame(profile, i);
+		const struct profile_frame *frame = profile_frame(profile, i);
 
 		fputs(i > PROFILE_ROOT + 1 ? ",\n{\"name\":" : "\n{\"name\":", file);
 		export_json_text(file, profile, frame->name);
@@ -24,7 +24,7 @@ static void write_frames(FILE *file, const struct profile *profile)
 
 static void write_thread_name(FILE *file, const struct profile *profile, uint32_t number)
 {
-	const struct thread *thread = profile_thread(profile, number);
+	const struct profile_thread *thread = profile_thread(profile, number);
 	char name[256];
 	int size = snprintf(name, sizeof(name), "%.200s %d", profile_text(profile, thread->name),
 			    thread->tid);
@@ -36,7 +36,7 @@ static void write_thread_name(FILE *file, const struct profile *profile, uint32_
 static uint64_t write_thread(FILE *file, const struct profile *profile, uint32_t begin,
 			     uint32_t end, uint32_t *stack)
 {
-	const struct series *series = &profile->series[0];
+	const struct profile_series *series = &profile->series[0];
 	uint64_t total = 0;
 
 	fputs("\n{\"type\":\"sampled\",\"name\":", file);
@@ -59,15 +59,15 @@ static uint64_t write_thread(FILE *file, const struct profile *profile, uint32_t
 	return total;
 }
 
-int speedscope_write(FILE *file, struct profile *profile, struct error *err)
+int speedscope_write(FILE *file, struct profile *profile, struct prec_error *err)
 {
-	struct series *series = &profile->series[0];
+	struct profile_series *series = &profile->series[0];
 	uint32_t *stack = calloc(profile->max_depth, sizeof(*stack));
 	uint64_t most = 0;
 	uint32_t heaviest = 0;
 
 	if (!stack)
-		return fail_memory(err);
+		return prec_fail_memory(err);
 	series_sort_by_thread(series);
 	fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
 	      "\"exporter\":\"perfq " PREC_VERSION "\",\"name\":",

@@ -1,10 +1,11 @@
 /* `perfq flame`: decides what goes in the picture, loads it, and has html.c or svg.c draw it. */
+#include "tools/perfq/flame/flame.h"
+
 #include <string.h>
 #include <strings.h>
 
-#include "tools/perfq/commands.h"
+#include "libformat/cli/output.h"
 #include "tools/perfq/flame/picture.h"
-#include "tools/perfq/output.h"
 
 #define MOST_TICKS 2500 /* A range can be selected about as finely as a screen shows it. */
 
@@ -48,16 +49,16 @@ static const char subtitle_query[] =
 	"  WHERE kind IN ('ring', 'hardware') AND recording_id IN (SELECT id FROM chosen))";
 
 struct flame {
-	const struct options *options;
+	const struct perfq_options *options;
 	bool svg;
 	struct scope sides[2]; /* One database, or before and after. */
 	size_t side_count;
-	struct picture picture;
+	struct flame_picture picture;
 };
 
-static int choose_format(struct flame *flame, struct error *err)
+static int choose_format(struct flame *flame, struct prec_error *err)
 {
-	const struct options *options = flame->options;
+	const struct perfq_options *options = flame->options;
 	const char *dot = options->output ? strrchr(options->output, '.') : NULL;
 	const char *format = dot && !strchr(dot, '/') ? dot + 1 : "html";
 
@@ -66,21 +67,20 @@ static int choose_format(struct flame *flame, struct error *err)
 	flame->svg = !strcasecmp(format, "svg");
 	if (flame->svg || !strcasecmp(format, "html") || !strcasecmp(format, "htm"))
 		return 0;
-	return fail_usage(
-		err, "cannot draw '%s': write FILE.html or FILE.svg, or use --to html|svg", format);
+	return refuse(err, "cannot draw '%s': write FILE.html or FILE.svg, or use --to html|svg",
+		      format);
 }
 
-static int open_sides(struct flame *flame, struct error *err)
+static int open_sides(struct flame *flame, struct prec_error *err)
 {
-	const struct options *options = flame->options;
+	const struct perfq_options *options = flame->options;
 
 	flame->side_count = options->diff ? 2 : 1;
 	if (options->diff)
 		return scope_open_pair(&flame->sides[0], &flame->sides[1], options, err);
 	if (options->operands.count)
-		return fail_usage(err,
-				  "unexpected '%s': use -i for the database, or --diff for two",
-				  options->operands.at[0]);
+		return refuse(err, "unexpected '%s': use -i for the database, or --diff for two",
+			      options->operands.at[0]);
 	if (scope_open(&flame->sides[0], options->input, &options->filters, err) < 0)
 		return -1;
 	return scope_choose_event(&flame->sides[0], options->filters.event, err);
@@ -88,7 +88,7 @@ static int open_sides(struct flame *flame, struct error *err)
 
 /* Run a query that has one row. On success the caller finalizes @ret. */
 static int query_row(const struct scope *scope, const char *query, sqlite3_stmt **ret,
-		     struct error *err)
+		     struct prec_error *err)
 {
 	if (scope_prepare(scope, query, ret, err) < 0)
 		return -1;
@@ -99,7 +99,7 @@ static int query_row(const struct scope *scope, const char *query, sqlite3_stmt 
 }
 
 /* The tick is the least of 1, 2, 5, 10, 20... that spans both sides in MOST_TICKS. */
-static int choose_tick(struct flame *flame, struct profile_shape *shape, struct error *err)
+static int choose_tick(struct flame *flame, struct profile_shape *shape, struct prec_error *err)
 {
 	const struct time_bound *from = &flame->options->filters.from;
 	int64_t last_ns = 0;
@@ -125,7 +125,7 @@ static int choose_tick(struct flame *flame, struct profile_shape *shape, struct 
 }
 
 /* Add a series for each side. */
-static int load_sides(struct flame *flame, bool off_cpu, bool required, struct error *err)
+static int load_sides(struct flame *flame, bool off_cpu, bool required, struct prec_error *err)
 {
 	struct profile *profile = &flame->picture.profile;
 
@@ -137,12 +137,12 @@ static int load_sides(struct flame *flame, bool off_cpu, bool required, struct e
 	return 0;
 }
 
-static int load_other_event(struct flame *flame, const char *name, struct error *err)
+static int load_other_event(struct flame *flame, const char *name, struct prec_error *err)
 {
 	const struct profile *profile = &flame->picture.profile;
 
 	if (!name)
-		return fail_memory(err);
+		return prec_fail_memory(err);
 	if (!strcmp(name, profile_text(profile, profile->series[0].name)))
 		return 0;
 	if (scope_choose_event(&flame->sides[0], name, err) < 0)
@@ -150,7 +150,7 @@ static int load_other_event(struct flame *flame, const char *name, struct error 
 	return load_sides(flame, false, false, err);
 }
 
-static int load_other_events(struct flame *flame, struct error *err)
+static int load_other_events(struct flame *flame, struct prec_error *err)
 {
 	sqlite3_stmt *events;
 	int status;
@@ -168,9 +168,9 @@ static int load_other_events(struct flame *flame, struct error *err)
 }
 
 /* Unless the command line chose one, the page offers every event, and time off the CPU. */
-static int load_series(struct flame *flame, struct error *err)
+static int load_series(struct flame *flame, struct prec_error *err)
 {
-	const struct options *options = flame->options;
+	const struct perfq_options *options = flame->options;
 	const struct profile *profile = &flame->picture.profile;
 	const struct scope *first = &flame->sides[0];
 	bool one = flame->svg || options->filters.event || options->off_cpu;
@@ -187,12 +187,12 @@ static int load_series(struct flame *flame, struct error *err)
 		if (profile->series[i].samples)
 			return 0;
 	}
-	return fail(err, "%s has no samples%s", first->name,
-		    first->event ? " that match the filters"
-				 : "; 'perfq summary' shows what it has");
+	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples%s", first->name,
+			 first->event ? " that match the filters"
+				      : "; 'perfq summary' shows what it has");
 }
 
-static int query_text(struct flame *flame, const char *query, uint32_t *ret, struct error *err)
+static int query_text(struct flame *flame, const char *query, uint32_t *ret, struct prec_error *err)
 {
 	sqlite3_stmt *row;
 
@@ -203,18 +203,18 @@ static int query_text(struct flame *flame, const char *query, uint32_t *ret, str
 	int status = text ? profile_add_text(&flame->picture.profile, text, ret) : -1;
 
 	sqlite3_finalize(row);
-	return status < 0 ? fail_memory(err) : 0;
+	return status < 0 ? prec_fail_memory(err) : 0;
 }
 
-static int load_titles(struct flame *flame, struct error *err)
+static int load_titles(struct flame *flame, struct prec_error *err)
 {
-	struct picture *picture = &flame->picture;
+	struct flame_picture *picture = &flame->picture;
 	const char *title = flame->options->title;
 
 	if (!title && query_text(flame, title_query, &picture->title, err) < 0)
 		return -1;
 	if (title && profile_add_text(&picture->profile, title, &picture->title) < 0)
-		return fail_memory(err);
+		return prec_fail_memory(err);
 	if (!picture->diff)
 		return query_text(flame, subtitle_query, &picture->subtitle, err);
 
@@ -222,10 +222,10 @@ static int load_titles(struct flame *flame, struct error *err)
 	int status = sides ? profile_add_text(&picture->profile, sides, &picture->subtitle) : -1;
 
 	sqlite3_free(sides);
-	return status < 0 ? fail_memory(err) : 0;
+	return status < 0 ? prec_fail_memory(err) : 0;
 }
 
-static int load(struct flame *flame, struct error *err)
+static int load(struct flame *flame, struct prec_error *err)
 {
 	struct profile_shape shape = {
 		.match = flame->picture.diff ? MATCH_NAME : MATCH_FUNCTION,
@@ -239,27 +239,25 @@ static int load(struct flame *flame, struct error *err)
 	return profile_finish(&flame->picture.profile, err);
 }
 
-static int save(struct flame *flame, struct error *err)
+static int save(struct flame *flame, struct prec_error *err)
 {
 	const char *path = flame->options->output;
 	struct output output;
 
 	if (!path)
 		path = flame->svg ? "flame.svg" : "flame.html";
-	if (output_open(&output, path, err) < 0)
+	if (output_open(&output, path, OUTPUT_STDIO, err) < 0)
 		return -1;
-	if ((flame->svg ? svg_write : html_write)(output.file, &flame->picture, err) < 0) {
-		output_discard(&output);
-		return -1;
-	}
-	if (output_commit(&output, err) < 0)
-		return -1;
-	if (strcmp(path, "-") != 0)
-		notice("wrote %s; open it in a browser", path);
-	return 0;
+	bool failed = (flame->svg ? svg_write : html_write)(output.file, &flame->picture, err) ||
+		      output_commit(&output, err);
+
+	output_close(&output);
+	if (!failed && strcmp(path, "-") != 0)
+		say("wrote %s; open it in a browser", path);
+	return failed ? -1 : 0;
 }
 
-int flame_run(const struct options *options, struct error *err)
+int flame_run(const struct perfq_options *options, struct prec_error *err)
 {
 	struct flame flame = {
 		.options = options,

@@ -16,6 +16,7 @@
  */
 #include <string.h>
 
+#include "tools/perfq/export/encoding.h"
 #include "tools/perfq/flame/picture.h"
 
 static const char style[] = {
@@ -55,25 +56,25 @@ static const char head[] =
 	"<meta name=\"generator\" content=\"perfq " PREC_VERSION "\">\n"
 	"<title>Flame graph</title>\n";
 
-static void add_string(struct bytes *data, const char *string)
+static void add_string(struct prec_buf *data, const char *string)
 {
-	bytes_add_sized(data, string, strlen(string));
+	put_sized(data, string, strlen(string));
 }
 
-static void add_names(struct bytes *data, const struct profile *profile)
+static void add_names(struct prec_buf *data, const struct profile *profile)
 {
-	bytes_add_varint(data, profile->frames.count);
+	prec_buf_varint(data, profile->frames.count);
 	for (uint32_t i = 0; i < profile->frames.count; i++) {
-		const struct frame *frame = profile_frame(profile, i);
+		const struct profile_frame *frame = profile_frame(profile, i);
 
 		add_string(data, profile_text(profile, frame->name));
 		add_string(data, profile_text(profile, frame->module));
 		add_string(data, profile_text(profile, frame->file));
 		add_string(data, frame_kind_name(frame->kind));
 	}
-	bytes_add_varint(data, profile->threads.count);
+	prec_buf_varint(data, profile->threads.count);
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
-		const struct thread *thread = profile_thread(profile, i);
+		const struct profile_thread *thread = profile_thread(profile, i);
 		char tid[16];
 
 		snprintf(tid, sizeof(tid), "%d", thread->tid);
@@ -82,82 +83,82 @@ static void add_names(struct bytes *data, const struct profile *profile)
 	}
 }
 
-static void add_tree(struct bytes *data, const struct profile *profile)
+static void add_tree(struct prec_buf *data, const struct profile *profile)
 {
-	bytes_add_varint(data, profile->node_count);
+	prec_buf_varint(data, profile->node_count);
 	for (uint32_t i = 0; i < profile->node_count; i++)
-		bytes_add_varint(data, profile->nodes[i].depth);
+		prec_buf_varint(data, profile->nodes[i].depth);
 	for (uint32_t i = 0; i < profile->node_count; i++)
-		bytes_add_varint(data, profile->nodes[i].frame);
+		prec_buf_varint(data, profile->nodes[i].frame);
 }
 
-static void add_side(struct bytes *data, struct series *series)
+static void add_side(struct prec_buf *data, struct profile_series *series)
 {
-	const struct row *rows = series->rows;
+	const struct profile_row *rows = series->rows;
 	uint32_t count = series->row_count;
 
 	series_sort_by_time(series);
-	bytes_add_varint(data, count);
+	prec_buf_varint(data, count);
 	for (uint32_t i = 0; i < count; i++)
-		bytes_add_varint(data, rows[i].time_ns - (i ? rows[i - 1].time_ns : 0));
+		prec_buf_varint(data, rows[i].time_ns - (i ? rows[i - 1].time_ns : 0));
 	for (uint32_t i = 0; i < count; i++)
-		bytes_add_varint(data, rows[i].thread);
+		prec_buf_varint(data, rows[i].thread);
 	for (uint32_t i = 0; i < count; i++) {
 		bool follows = i && rows[i].time_ns == rows[i - 1].time_ns &&
 			       rows[i].thread == rows[i - 1].thread;
 
-		bytes_add_varint(data, rows[i].node - (follows ? rows[i - 1].node : 0));
+		prec_buf_varint(data, rows[i].node - (follows ? rows[i - 1].node : 0));
 	}
 	for (uint32_t i = 0; i < count; i++)
-		bytes_add_varint(data, rows[i].samples);
+		prec_buf_varint(data, rows[i].samples);
 	for (uint32_t i = 0; i < count; i++)
-		bytes_add_varint(data, rows[i].weight);
+		prec_buf_varint(data, rows[i].weight);
 }
 
-static bool has_samples(const struct series *first, size_t sides)
+static bool has_samples(const struct profile_series *first, size_t sides)
 {
 	return first[0].samples && first[sides - 1].samples;
 }
 
-static void add_events(struct bytes *data, struct profile *profile, size_t sides)
+static void add_events(struct prec_buf *data, struct profile *profile, size_t sides)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < profile->series_count; i += sides)
 		count += has_samples(&profile->series[i], sides);
-	bytes_add_varint(data, count);
+	prec_buf_varint(data, count);
 	for (size_t i = 0; i < profile->series_count; i += sides) {
-		struct series *first = &profile->series[i];
+		struct profile_series *first = &profile->series[i];
 
 		if (!has_samples(first, sides))
 			continue;
 		add_string(data, profile_text(profile, first->name));
-		bytes_add_varint(data, first->is_time);
-		bytes_add_varint(data, first->off_cpu);
-		bytes_add_varint(data, sides);
+		prec_buf_varint(data, first->is_time);
+		prec_buf_varint(data, first->off_cpu);
+		prec_buf_varint(data, sides);
 		for (size_t side = 0; side < sides; side++)
 			add_side(data, &first[side]);
 	}
 }
 
-static void pack(struct bytes *data, struct picture *picture)
+static void pack(struct prec_buf *data, struct flame_picture *picture)
 {
 	struct profile *profile = &picture->profile;
 
 	add_string(data, profile_text(profile, picture->title));
 	add_string(data, profile_text(profile, picture->subtitle));
-	bytes_add_varint(data, picture->inverted);
-	bytes_add_varint(data, profile->shape.origin_ns);
-	bytes_add_varint(data, profile->shape.tick_ns);
-	bytes_add_varint(data, picture->ticks);
+	prec_buf_varint(data, picture->inverted);
+	prec_buf_varint(data, profile->shape.origin_ns);
+	prec_buf_varint(data, profile->shape.tick_ns);
+	prec_buf_varint(data, picture->ticks);
 	add_names(data, profile);
 	add_tree(data, profile);
 	add_events(data, profile, picture->diff ? 2 : 1);
-	bytes_gzip(data);
+	gzip_in_place(data);
 }
 
 /* Browsers need no padding at the end. */
-static void write_base64(FILE *file, const struct bytes *data)
+static void write_base64(FILE *file, const struct prec_buf *data)
 {
 	static const char digits[] =
 		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -173,26 +174,26 @@ static void write_base64(FILE *file, const struct bytes *data)
 		putc_unlocked(digits[bits << (6 - count) & 63], file);
 }
 
-int html_write(FILE *file, struct picture *picture, struct error *err)
+int html_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
 	static const char *const scripts[] = {
 		data_script,  tree_script,	style_script, graph_script,
 		strip_script, functions_script, page_script,
 	};
-	struct bytes data = { 0 };
+	struct prec_buf data = { 0 };
 
 	pack(&data, picture);
 	if (data.failed) {
-		bytes_free(&data);
-		return fail_memory(err);
+		prec_buf_free(&data);
+		return prec_fail_memory(err);
 	}
 	fprintf(file, "%s<style>\n%s</style>\n</head>\n<body>\n%s", head, style, body);
 	fputs("<script id=\"profile\" type=\"application/octet-stream\">", file);
 	write_base64(file, &data);
 	fputs("</script>\n", file);
-	for (size_t i = 0; i < sizeof(scripts) / sizeof(scripts[0]); i++)
+	for (size_t i = 0; i < PREC_COUNT_OF(scripts); i++)
 		fprintf(file, "<script>\n%s</script>\n", scripts[i]);
 	fputs("</body>\n</html>\n", file);
-	bytes_free(&data);
+	prec_buf_free(&data);
 	return 0;
 }

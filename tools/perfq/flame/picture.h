@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "tools/perfq/export/profile.h"
+#include "tools/perfq/tree/profile.h"
 
-struct picture {
+struct flame_picture {
 	struct profile profile;	  /* In a diff its series come in pairs: before, then after. */
 	uint32_t title, subtitle; /* Texts of the profile. */
 	bool diff;
@@ -14,7 +14,7 @@ struct picture {
 };
 
 /* Needs a profile that has ticks and is not inverted: the page inverts it. */
-int html_write(FILE *file, struct picture *picture, struct error *err);
+int html_write(FILE *file, struct flame_picture *picture, struct prec_error *err);
 
 /* Draws the first series, or pair, as the profile has it. */
-int svg_write(FILE *file, struct picture *picture, struct error *err);
+int svg_write(FILE *file, struct flame_picture *picture, struct prec_error *err);

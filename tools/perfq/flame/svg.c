@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "tools/perfq/flame/picture.h"
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 enum {
 	WIDTH = 1200,
@@ -44,8 +44,8 @@ struct box {
 
 struct drawing {
 	FILE *file;
-	const struct picture *picture;
-	const struct series *series; /* The one that gives the widths. */
+	const struct flame_picture *picture;
+	const struct profile_series *series; /* The one that gives the widths. */
 	struct box *boxes;
 	double scale;
 	uint32_t rows;
@@ -246,10 +246,10 @@ static void add_sum(struct sum *to, struct sum more)
 	to->samples += more.samples;
 }
 
-static void add_series(struct box *boxes, const struct series *series, bool before)
+static void add_series(struct box *boxes, const struct profile_series *series, bool before)
 {
 	for (uint32_t i = 0; i < series->row_count; i++) {
-		const struct row *row = &series->rows[i];
+		const struct profile_row *row = &series->rows[i];
 
 		add_sum(before ? &boxes[row->node].before : &boxes[row->node].after,
 			(struct sum){ .weight = row->weight, .samples = row->samples });
@@ -282,7 +282,7 @@ static void lay_out(struct drawing *d)
 	}
 }
 
-int svg_write(FILE *file, struct picture *picture, struct error *err)
+int svg_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
 	struct drawing d = {
 		.file = file,
@@ -292,7 +292,7 @@ int svg_write(FILE *file, struct picture *picture, struct error *err)
 	};
 
 	if (!d.boxes)
-		return fail_memory(err);
+		return prec_fail_memory(err);
 	lay_out(&d);
 	write_heading(&d);
 	for (uint32_t node = PROFILE_ROOT; node < picture->profile.node_count; node++) {
@@ -301,5 +301,5 @@ int svg_write(FILE *file, struct picture *picture, struct error *err)
 	}
 	fputs("</svg>\n", file);
 	free(d.boxes);
-	return d.failed ? fail_memory(err) : 0;
+	return d.failed ? prec_fail_memory(err) : 0;
 }

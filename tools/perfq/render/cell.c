@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 #define MAX_COUNT 9e18
 
@@ -41,7 +41,8 @@ static void format_duration(char *buffer, size_t size, double ns)
 	snprintf(buffer, size, "%.*f %s", decimals, ns, units[unit]);
 }
 
-char *number_format(char buffer[NUMBER_BYTES], enum style style, double value, bool period_is_time)
+char *number_format(char buffer[NUMBER_BYTES], enum cell_style style, double value,
+		    bool period_is_time)
 {
 	size_t sign = style == STYLE_PERIOD_CHANGE && value > 0;
 
@@ -101,7 +102,7 @@ static char *format_source(const char *line)
 	return text;
 }
 
-char *cell_format(sqlite3_stmt *statement, int column, enum style style, bool period_is_time)
+char *cell_format(sqlite3_stmt *statement, int column, enum cell_style style, bool period_is_time)
 {
 	int type = sqlite3_column_type(statement, column);
 	char buffer[NUMBER_BYTES];

@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-enum style {
+enum cell_style {
 	STYLE_TEXT,    /* As it is. */
 	STYLE_NAME,    /* Can be shortened in the middle; NULL is [unknown]. */
 	STYLE_DETAIL,  /* Can be shortened in the middle; NULL is blank. */
@@ -28,7 +28,8 @@ enum style {
 #define NUMBER_BYTES 64
 
 /* Write @value into @buffer in a style that aligns right, and return the buffer. */
-char *number_format(char buffer[NUMBER_BYTES], enum style style, double value, bool period_is_time);
+char *number_format(char buffer[NUMBER_BYTES], enum cell_style style, double value,
+		    bool period_is_time);
 
 /* A printable string to free(), or NULL if memory ran out. */
-char *cell_format(sqlite3_stmt *statement, int column, enum style style, bool period_is_time);
+char *cell_format(sqlite3_stmt *statement, int column, enum cell_style style, bool period_is_time);

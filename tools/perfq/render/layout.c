@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "tools/perfq/render/table.h"
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 #define GAP 2
 #define BAR_WIDTH 10
@@ -33,8 +33,8 @@ struct measure {
 };
 
 struct layout {
-	const struct display *display;
-	struct table *table;
+	const struct table_display *display;
+	struct text_table *table;
 	struct measure *measures;
 	size_t bar_width;
 	size_t tree_step, tree_indent; /* For a level, and for the deepest row. */
@@ -43,13 +43,13 @@ struct layout {
 	size_t spaces; /* Owed before the next text, so that no line ends in any. */
 };
 
-static bool can_shorten(enum style style)
+static bool can_shorten(enum cell_style style)
 {
 	return style == STYLE_NAME || style == STYLE_DETAIL || style == STYLE_SOURCE ||
 	       style == STYLE_MESSAGE;
 }
 
-static size_t indent_of(const struct layout *layout, size_t column, const struct table_row *row)
+static size_t indent_of(const struct layout *layout, size_t column, const struct text_row *row)
 {
 	return layout->table->columns[column].flags & COLUMN_TREE ? row->depth * layout->tree_step
 								  : 0;
@@ -57,13 +57,13 @@ static size_t indent_of(const struct layout *layout, size_t column, const struct
 
 static void measure_column(struct layout *layout, size_t i)
 {
-	const struct table *table = layout->table;
-	const struct column *column = &table->columns[i];
+	const struct text_table *table = layout->table;
+	const struct report_column *column = &table->columns[i];
 	struct measure *measure = &layout->measures[i];
 	bool varied = false;
 
 	for (size_t at = 0; at < table->row_count; at++) {
-		const struct cell *cell = &table->rows[at]->cells[i];
+		const struct text_cell *cell = &table->rows[at]->cells[i];
 		size_t width = indent_of(layout, i, table->rows[at]) + text_width(cell->text);
 
 		/* Where names stay whole, a huge one sticks out, and does not pad every row. */
@@ -103,7 +103,7 @@ static size_t offset_of(const struct layout *layout, size_t end)
 /* From whole columns, take from the widest that can give, down to @least, until the table fits. */
 static bool narrow_to(struct layout *layout, size_t least)
 {
-	const struct table *table = layout->table;
+	const struct text_table *table = layout->table;
 
 	for (size_t i = 0; i < table->column_count; i++)
 		if (layout->measures[i].width)
@@ -113,7 +113,7 @@ static bool narrow_to(struct layout *layout, size_t least)
 		size_t most = 0;
 
 		for (size_t i = 0; i < table->column_count; i++) {
-			const struct column *column = &table->columns[i];
+			const struct report_column *column = &table->columns[i];
 			size_t width = layout->measures[i].width;
 			size_t floor = least;
 
@@ -143,7 +143,7 @@ static bool narrow_to(struct layout *layout, size_t least)
 static bool drop_column(struct layout *layout, unsigned flag)
 {
 	for (size_t i = layout->table->column_count; i-- > 0;) {
-		const struct column *column = &layout->table->columns[i];
+		const struct report_column *column = &layout->table->columns[i];
 
 		if (!(column->flags & flag) || !layout->measures[i].width)
 			continue;
@@ -172,7 +172,7 @@ static void fit(struct layout *layout)
 
 static int plan_tree(struct layout *layout)
 {
-	const struct table *table = layout->table;
+	const struct text_table *table = layout->table;
 	int deepest = 0;
 
 	for (size_t at = 0; at < table->row_count; at++)
@@ -296,7 +296,7 @@ static void put_wrapped(struct layout *layout, const char *text, size_t width, s
 	}
 }
 
-static const char *color_of(const struct column *column, const struct cell *cell)
+static const char *color_of(const struct report_column *column, const struct text_cell *cell)
 {
 	if (column->style == STYLE_PERIOD_CHANGE || column->style == STYLE_PERCENT_CHANGE)
 		return cell->number > 0 ? RED : cell->number < 0 ? GREEN : NULL;
@@ -307,7 +307,7 @@ static const char *color_of(const struct column *column, const struct cell *cell
 	return column->flags & COLUMN_DIM ? DIM : NULL;
 }
 
-static void shorten(char *text, enum style style, size_t width)
+static void shorten(char *text, enum cell_style style, size_t width)
 {
 	if (!can_shorten(style) || text_width(text) <= width)
 		return;
@@ -319,10 +319,10 @@ static void shorten(char *text, enum style style, size_t width)
 
 static void put_cell(struct layout *layout, size_t at, size_t i)
 {
-	struct table_row *row = layout->table->rows[at];
-	const struct column *column = &layout->table->columns[i];
+	struct text_row *row = layout->table->rows[at];
+	const struct report_column *column = &layout->table->columns[i];
 	const struct measure *measure = &layout->measures[i];
-	struct cell *cell = &row->cells[i];
+	struct text_cell *cell = &row->cells[i];
 	const char *color = row->faint ? DIM : color_of(column, cell);
 	size_t width = measure->width;
 	bool fits = layout->display->width != 0;
@@ -347,7 +347,7 @@ static void put_cell(struct layout *layout, size_t at, size_t i)
 
 static void put_table(struct layout *layout)
 {
-	const struct table *table = layout->table;
+	const struct text_table *table = layout->table;
 
 	for (size_t i = 0; i < table->column_count; i++) {
 		if (!layout->measures[i].width)
@@ -365,7 +365,8 @@ static void put_table(struct layout *layout)
 	}
 }
 
-int table_print(struct table *table, const struct display *display, struct error *err)
+int table_print(struct text_table *table, const struct table_display *display,
+		struct prec_error *err)
 {
 	struct layout layout = {
 		.display = display,
@@ -373,7 +374,7 @@ int table_print(struct table *table, const struct display *display, struct error
 		.measures = calloc(table->column_count, sizeof(struct measure)),
 		.bar_width = display->bars ? BAR_WIDTH : 0,
 	};
-	int result = layout.measures && plan_tree(&layout) == 0 ? 0 : fail_memory(err);
+	int result = layout.measures && plan_tree(&layout) == 0 ? 0 : prec_fail_memory(err);
 
 	if (result == 0) {
 		for (size_t i = 0; i < table->column_count; i++)
@@ -388,7 +389,7 @@ int table_print(struct table *table, const struct display *display, struct error
 	return result;
 }
 
-void table_print_card(struct table *table, const struct display *display)
+void table_print_card(struct text_table *table, const struct table_display *display)
 {
 	struct layout layout = { .display = display, .table = table };
 	size_t heading_width = 0;
@@ -396,7 +397,7 @@ void table_print_card(struct table *table, const struct display *display)
 	for (size_t i = 0; i < table->column_count; i++)
 		heading_width = MAX(heading_width, text_width(table->columns[i].heading) + GAP);
 	for (size_t i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+		const struct report_column *column = &table->columns[i];
 		char *text = table->rows[0]->cells[i].text;
 
 		if (!*text || column->flags & COLUMN_IF_VARIED)

@@ -8,7 +8,7 @@
 
 #include "tools/perfq/render/cell.h"
 #include "tools/perfq/render/table.h"
-#include "tools/perfq/render/text.h"
+#include "tools/perfq/text/text.h"
 
 struct writer {
 	FILE *file;
@@ -90,16 +90,16 @@ static int write_value(const struct writer *writer, sqlite3_stmt *statement, int
 }
 
 /* The first fetch of a column's name can fail; later ones cannot. */
-static int check_names(const struct result *results, size_t count, struct error *err)
+static int check_names(const struct query_result *results, size_t count, struct prec_error *err)
 {
 	for (size_t r = 0; r < count; r++)
 		for (int i = 0; i < sqlite3_column_count(results[r].statement); i++)
 			if (!sqlite3_column_name(results[r].statement, i))
-				return fail_memory(err);
+				return prec_fail_memory(err);
 	return 0;
 }
 
-static bool in_earlier_result(const struct result *results, size_t end, const char *name)
+static bool in_earlier_result(const struct query_result *results, size_t end, const char *name)
 {
 	for (size_t r = 0; r < end; r++)
 		if (result_column(results[r].statement, name) >= 0)
@@ -108,8 +108,8 @@ static bool in_earlier_result(const struct result *results, size_t end, const ch
 }
 
 /* Write the row that @row is on, or the header if @row is NULL. */
-static int csv_write_line(const struct writer *writer, const struct result *results, size_t count,
-			  const struct result *row)
+static int csv_write_line(const struct writer *writer, const struct query_result *results,
+			  size_t count, const struct query_result *row)
 {
 	bool first = !results[0].section;
 
@@ -137,8 +137,8 @@ static int csv_write_line(const struct writer *writer, const struct result *resu
 	return 0;
 }
 
-int csv_write(FILE *file, const struct scope *scope, struct result *results, size_t count,
-	      struct error *err)
+int csv_write(FILE *file, const struct scope *scope, struct query_result *results, size_t count,
+	      struct prec_error *err)
 {
 	const struct writer writer = { .file = file, .terminal = isatty(fileno(file)) };
 	int more = 0;
@@ -146,17 +146,18 @@ int csv_write(FILE *file, const struct scope *scope, struct result *results, siz
 	if (check_names(results, count, err))
 		return -1;
 	csv_write_line(&writer, results, count, NULL);
-	for (struct result *result = results; result < results + count && more == 0; result++) {
+	for (struct query_result *result = results; result < results + count && more == 0;
+	     result++) {
 		while (!ferror(file) && (more = scope_step(scope, result->statement, err)) > 0) {
 			if (csv_write_line(&writer, results, count, result))
-				return fail_memory(err);
+				return prec_fail_memory(err);
 			result->rows++;
 		}
 	}
 	return more < 0 ? -1 : 0;
 }
 
-static int json_write_object(const struct writer *writer, const struct result *result)
+static int json_write_object(const struct writer *writer, const struct query_result *result)
 {
 	fputs("  {", writer->file);
 	if (result->section)
@@ -172,8 +173,8 @@ static int json_write_object(const struct writer *writer, const struct result *r
 	return 0;
 }
 
-int json_write(FILE *file, const struct scope *scope, struct result *results, size_t count,
-	       struct error *err)
+int json_write(FILE *file, const struct scope *scope, struct query_result *results, size_t count,
+	       struct prec_error *err)
 {
 	const struct writer writer = { .file = file, .json = true };
 	bool any = false;
@@ -181,12 +182,13 @@ int json_write(FILE *file, const struct scope *scope, struct result *results, si
 
 	if (check_names(results, count, err))
 		return -1;
-	for (struct result *result = results; result < results + count && more == 0; result++) {
+	for (struct query_result *result = results; result < results + count && more == 0;
+	     result++) {
 		while (!ferror(file) && (more = scope_step(scope, result->statement, err)) > 0) {
 			fputs(any ? ",\n" : "[\n", file);
 			any = true;
 			if (json_write_object(&writer, result))
-				return fail_memory(err);
+				return prec_fail_memory(err);
 			result->rows++;
 		}
 	}

@@ -16,7 +16,8 @@ int result_column(sqlite3_stmt *statement, const char *name)
 }
 
 /* The headings point into @statement. */
-static int set_columns(struct table *table, const struct column *columns, sqlite3_stmt *statement)
+static int set_columns(struct text_table *table, const struct report_column *columns,
+		       sqlite3_stmt *statement)
 {
 	size_t count = columns ? 0 : sqlite3_column_count(statement);
 
@@ -39,18 +40,19 @@ static int set_columns(struct table *table, const struct column *columns, sqlite
 	return 0;
 }
 
-static struct table_row *new_row(struct table *table)
+static struct text_row *new_row(struct text_table *table)
 {
 	if (table->row_count == table->row_capacity) {
 		size_t capacity = 2 * table->row_capacity + 32;
-		struct table_row **rows = reallocarray(table->rows, capacity, sizeof(*rows));
+		struct text_row **rows = reallocarray(table->rows, capacity, sizeof(*rows));
 
 		if (!rows)
 			return NULL;
 		table->rows = rows;
 		table->row_capacity = capacity;
 	}
-	struct table_row *row = calloc(1, sizeof(*row) + table->column_count * sizeof(struct cell));
+	struct text_row *row =
+		calloc(1, sizeof(*row) + table->column_count * sizeof(struct text_cell));
 
 	if (row)
 		table->rows[table->row_count++] = row;
@@ -64,14 +66,14 @@ static int integer_named(sqlite3_stmt *statement, const char *name)
 	return column < 0 ? 0 : sqlite3_column_int(statement, column);
 }
 
-static int add_row(struct table *table, sqlite3_stmt *statement, bool as_is)
+static int add_row(struct text_table *table, sqlite3_stmt *statement, bool as_is)
 {
-	struct table_row *row = new_row(table);
+	struct text_row *row = new_row(table);
 
 	if (!row)
 		return -1;
 	for (size_t i = 0; i < table->column_count; i++) {
-		struct column *column = &table->columns[i];
+		struct report_column *column = &table->columns[i];
 		int source = as_is ? (int)i : result_column(statement, column->name);
 
 		if (source < 0)
@@ -95,22 +97,22 @@ static int add_row(struct table *table, sqlite3_stmt *statement, bool as_is)
 	return 0;
 }
 
-int table_load(struct table *table, const struct column *columns, const struct scope *scope,
-	       sqlite3_stmt *statement, struct error *err)
+int table_load(struct text_table *table, const struct report_column *columns,
+	       const struct scope *scope, sqlite3_stmt *statement, struct prec_error *err)
 {
 	int more;
 
-	*table = (struct table){ .period_is_time = scope->event_is_time };
+	*table = (struct text_table){ .period_is_time = scope->event_is_time };
 	if (set_columns(table, columns, statement))
-		return fail_memory(err);
+		return prec_fail_memory(err);
 	do {
 		if (add_row(table, statement, !columns))
-			return fail_memory(err);
+			return prec_fail_memory(err);
 	} while ((more = scope_step(scope, statement, err)) > 0);
 	return more;
 }
 
-void table_free(struct table *table)
+void table_free(struct text_table *table)
 {
 	for (size_t row = 0; row < table->row_count; row++) {
 		for (size_t i = 0; i < table->column_count; i++)
@@ -119,5 +121,5 @@ void table_free(struct table *table)
 	}
 	free(table->rows);
 	free(table->columns);
-	*table = (struct table){ 0 };
+	*table = (struct text_table){ 0 };
 }

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "tools/perfq/query/scope.h"
 #include "tools/perfq/render/cell.h"
-#include "tools/perfq/scope.h"
 
 #define MAX_SHOWN_COLUMNS 14
 
@@ -20,34 +20,34 @@ enum column_flag {
 };
 
 /* How to show one column of a result. */
-struct column {
+struct report_column {
 	const char *name;
 	const char *heading;
-	enum style style;
+	enum cell_style style;
 	unsigned flags;
 };
 
-struct display {
+struct table_display {
 	FILE *file;
 	size_t width; /* Shorten names to fit this; 0 leaves them whole. */
 	bool bars, color, unicode;
 };
 
-struct cell {
+struct text_cell {
 	char *text;    /* Printable. */
 	double number; /* The value that it was made from, or 0. */
 };
 
-struct table_row {
+struct text_row {
 	int depth;  /* The result's `depth`, or 0. */
 	bool faint; /* The result's `self_noise` and `total_noise` both hold. */
-	struct cell cells[];
+	struct text_cell cells[];
 };
 
-struct table {
-	struct column *columns;
+struct text_table {
+	struct report_column *columns;
 	size_t column_count;
-	struct table_row **rows;
+	struct text_row **rows;
 	size_t row_count, row_capacity;
 	bool period_is_time;
 };
@@ -59,12 +59,13 @@ int result_column(sqlite3_stmt *statement, const char *name);
  * Read the row that @statement is on, and all that follow. @columns ends with one that has no name;
  * if it is NULL, every column is shown as it is. Call table_free() whether or not this succeeds.
  */
-int table_load(struct table *table, const struct column *columns, const struct scope *scope,
-	       sqlite3_stmt *statement, struct error *err);
-void table_free(struct table *table);
+int table_load(struct text_table *table, const struct report_column *columns,
+	       const struct scope *scope, sqlite3_stmt *statement, struct prec_error *err);
+void table_free(struct text_table *table);
 
 /* Print it. Both may shorten its cells. */
-int table_print(struct table *table, const struct display *display, struct error *err);
+int table_print(struct text_table *table, const struct table_display *display,
+		struct prec_error *err);
 
 /* Print its first row as a card: a line for each column that has a value. */
-void table_print_card(struct table *table, const struct display *display);
+void table_print_card(struct text_table *table, const struct table_display *display);

@@ -1,0 +1,57 @@
+/* Every command: its query, the options that it takes, and how its table looks. */
+#pragma once
+
+#include "tools/perfq/query/options.h"
+#include "tools/perfq/render/table.h"
+
+#define MAX_SECTIONS 7
+
+/* One query and its table. */
+struct report_section {
+	const char *name;
+	const char *sql; /* A template. */
+	const struct report_column *columns;
+	const char *title; /* Put before the table, with the function's name if there is one. */
+	const char *when_empty; /* What to record, if it needs more than samples. */
+	bool card;		/* A single row is printed as a card. */
+	bool only_counting;	/* Left out if any event has samples. */
+	bool exhaustive;	/* It is no ranking, so a summary says if it cuts it short. */
+};
+
+/* Which sums of rollup.h its queries can use. */
+enum rollup_kind {
+	ROLLUP_NONE,
+	ROLLUP_FUNCTIONS,
+	ROLLUP_BRANCHES,
+};
+
+/* The groups of options that only some commands take. */
+enum option_group {
+	TAKES_EVENT = 1 << 0,
+	TAKES_RECORDING = 1 << 1, /* --recording and --label */
+	TAKES_PLACE = 1 << 2,	  /* --tid, --cpu and --time, which counts have too */
+	TAKES_PROCESS = 1 << 3,	  /* --pid, --comm and --under */
+	TAKES_LIMIT = 1 << 4,
+	TAKES_FORMAT = 1 << 5, /* --format, --color and --show-sql */
+	TAKES_ORDER = 1 << 6,
+	TAKES_MIN_PERCENT = 1 << 7,
+	TAKES_INTERVAL = 1 << 8,
+	TAKES_GATE = 1 << 9,
+	TAKES_EXPORT = 1 << 10, /* --off-cpu and --to */
+	TAKES_FLAME = 1 << 11,
+};
+
+struct perfq_command {
+	const char *name;
+	int (*run)(const struct perfq_options *options, struct prec_error *err);
+	const char *operand;	 /* The one that it needs, such as "FUNC"; NULL if none. */
+	bool any_operands;	 /* It checks them itself. */
+	unsigned options;	 /* Its option groups. */
+	int64_t limit;		 /* The default for -n; 0 is every row. */
+	const char *event_query; /* Gives the default event, if not the first with samples. */
+	enum rollup_kind rollup;
+	const struct report_section *sections[MAX_SECTIONS + 1];
+};
+
+/* A failure gives the nearest names. */
+int command_find(const char *name, const struct perfq_command **ret, struct prec_error *err);

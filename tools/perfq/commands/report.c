@@ -1,0 +1,235 @@
+/* Runs a report of the catalog: chooses the event, fills in its queries, and explains a blank. */
+#include "tools/perfq/commands/report.h"
+
+#include <string.h>
+
+#include "tools/perfq/commands/source.h"
+#include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/template.h"
+#include "tools/perfq/tree/rollup.h"
+#include "tools/perfq/tree/under.h"
+
+static const char source_sql[] =
+	"source_line(file, line, (SELECT strftime('%s', max(started_at)) FROM recordings))";
+static const char namesakes_sql[] = {
+#include "tools/perfq/reports/namesakes.sql.inc"
+};
+
+const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *options)
+{
+	long long limit = options->limit < 0 ? options->command->limit : options->limit;
+
+	return sqlite3_snprintf(NUMBER_BYTES, buffer, "%lld", limit ? limit : -1);
+}
+
+/* Step to the first row of @template. The caller finalizes @ret, whatever the result. */
+static int first_row(const struct scope *scope, const char *template, sqlite3_stmt **ret,
+		     struct prec_error *err)
+{
+	return scope_prepare(scope, template, ret, err) ? -1 : scope_step(scope, *ret, err);
+}
+
+int notice_incomplete(const struct scope *scope, struct prec_error *err)
+{
+	sqlite3_stmt *statement;
+	int found = first_row(scope,
+			      "SELECT printf('%s is %s', r.path, r.status) FROM {db}recordings r"
+			      " WHERE r.status <> 'complete' AND {recordings}",
+			      &statement, err);
+
+	if (found > 0)
+		say("%s; see 'perfq problems'", sqlite3_column_text(statement, 0));
+	sqlite3_finalize(statement);
+	return found < 0 ? -1 : 0;
+}
+
+static int notice_other_events(const struct scope *scope, struct prec_error *err)
+{
+	sqlite3_stmt *statement;
+	int found = first_row(
+		scope,
+		"SELECT group_concat(base_name, ', ') FROM (SELECT DISTINCT e.base_name"
+		" FROM events e JOIN recordings r ON r.id = e.recording_id"
+		" WHERE {recordings} AND e.samples > 0 AND e.base_name <> {event} LIMIT 5)",
+		&statement, err);
+
+	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
+		say("showing %s; --event picks another: %s", scope->event,
+		    sqlite3_column_text(statement, 0));
+	sqlite3_finalize(statement);
+	return found < 0 ? -1 : 0;
+}
+
+static int notice_namesakes(const struct scope *scope, const char *function, struct prec_error *err)
+{
+	const struct template_variable variables[] = { { .name = "function", .function = function },
+						       { 0 } };
+	char *sql = template_expand(scope, namesakes_sql, variables);
+	sqlite3_stmt *statement;
+	int found = scope_prepare_sql(scope, sql, &statement, err)
+			    ? -1
+			    : scope_step(scope, statement, err);
+
+	if (found > 0 && sqlite3_column_int(statement, 0) > 1)
+		say("%d functions match; name one to pick it: %s", sqlite3_column_int(statement, 0),
+		    sqlite3_column_text(statement, 1));
+	sqlite3_finalize(statement);
+	sqlite3_free(sql);
+	return found < 0 ? -1 : 0;
+}
+
+static int choose_event(struct scope *scope, const struct perfq_command *report,
+			struct prec_error *err)
+{
+	sqlite3_stmt *statement;
+
+	if (scope->filters.event || !report->event_query)
+		return scope_choose_event(scope, scope->filters.event, err);
+	int found = first_row(scope, report->event_query, &statement, err);
+
+	if (found > 0)
+		found = scope_choose_event(scope, (const char *)sqlite3_column_text(statement, 0),
+					   err);
+	sqlite3_finalize(statement);
+	return found < 0 ? -1 : 0;
+}
+
+static int prepare_sections(struct report_page *page, const struct perfq_command *report,
+			    struct prec_error *err)
+{
+	const struct perfq_options *options = page->options;
+	bool callers = strcmp(report->name, "callers") == 0;
+	char limit[NUMBER_BYTES], interval[NUMBER_BYTES] = "NULL", percent[NUMBER_BYTES];
+	char from[NUMBER_BYTES], to[NUMBER_BYTES] = "9e18";
+
+	sqlite3_snprintf(NUMBER_BYTES, from, "%lld", (long long)options->filters.from.ns);
+	if (options->filters.to.given)
+		sqlite3_snprintf(NUMBER_BYTES, to, "%lld", (long long)options->filters.to.ns);
+	if (options->interval_ns)
+		sqlite3_snprintf(NUMBER_BYTES, interval, "%lld", (long long)options->interval_ns);
+	const struct template_variable variables[] = {
+		{ .name = "function",
+		  .function = report->operand ? options->operands.at[0] : NULL },
+		{ .name = "limit", .sql = limit_sql(limit, options) },
+		{ .name = "by", .sql = options->by == BY_TOTAL ? "total" : "self" },
+		{ .name = "interval", .sql = interval },
+		{ .name = "from", .sql = from },
+		{ .name = "to", .sql = to },
+		{ .name = "min_percent",
+		  .sql = sqlite3_snprintf(NUMBER_BYTES, percent, "%!.15g", options->min_percent) },
+		{ .name = "own_side", .sql = callers ? "callee" : "caller" },
+		{ .name = "other_side", .sql = callers ? "caller" : "callee" },
+		{ .name = "step", .sql = callers ? "+ 1" : "- 1" },
+		{ .name = "source", .sql = options->show_sql ? "NULL" : source_sql },
+		{ 0 },
+	};
+
+	for (const struct report_section *const *section = report->sections; *section; section++) {
+		if ((*section)->only_counting && page->scope->event)
+			continue;
+		struct query_result *result = &page->results[page->count];
+		char *sql = template_expand(page->scope, (*section)->sql, variables);
+		int failed = scope_prepare_sql(page->scope, sql, &result->statement, err);
+
+		sqlite3_free(sql);
+		if (failed)
+			return -1;
+		result->section = report->sections[1] ? (*section)->name : NULL;
+		page->sections[page->count++] = *section;
+	}
+	return 0;
+}
+
+static int roll_up(struct scope *scope, const struct perfq_options *options,
+		   const struct perfq_command *report, struct prec_error *err)
+{
+	if (options->show_sql)
+		return 0;
+	if (under_register(scope, scope, "is_under", err))
+		return -1;
+	if (report->rollup == ROLLUP_NONE)
+		return 0;
+	if (report->rollup == ROLLUP_BRANCHES)
+		return rollup_branches(scope, options->min_percent, err);
+	return rollup_functions(scope, scope, "function_sums", err);
+}
+
+static void explain_blank(const struct report_page *page, const struct perfq_command *report)
+{
+	const struct report_section *section = page->sections[0];
+	const struct scope *scope = page->scope;
+	bool filtered = filters_pick_samples(&scope->filters);
+
+	if (section->when_empty)
+		say("nothing to show; %s%s", filtered ? "widen the filters, or " : "",
+		    section->when_empty);
+	else if (!(report->options & TAKES_EVENT))
+		say("%s has no %s", scope->name, section->name);
+	else if (!scope->event)
+		say("%s has no samples; 'perfq summary' shows what it has", scope->name);
+	else if (report->operand)
+		say("%s has no %s in %s samples of %s", page->options->operands.at[0],
+		    section->name, filtered ? "the chosen" : "the", scope->event);
+	else
+		say("no samples of %s%s", scope->event, filtered ? " match the filters" : "");
+}
+
+/* A summary must not look clean because its trouble is in the rows that it leaves out. */
+static int notice_cut_lists(const struct report_page *page, int64_t limit, struct prec_error *err)
+{
+	bool cut = false;
+
+	for (size_t i = 0; i < page->count; i++) {
+		const struct report_section *section = page->sections[i];
+
+		if (!section->exhaustive || limit == 0 || (int64_t)page->results[i].rows < limit)
+			continue;
+		say("stopped at %zu %s; 'perfq %s' lists all", page->results[i].rows, section->name,
+		    section->name);
+		cut = true;
+	}
+	return cut ? notice_incomplete(page->scope, err) : 0;
+}
+
+static int run(struct report_page *page, struct scope *scope, const struct perfq_command *report,
+	       struct prec_error *err)
+{
+	const struct perfq_options *options = page->options;
+	bool has_event = report->options & TAKES_EVENT;
+	bool one_section = !report->sections[1];
+
+	if (scope_open(scope, options->input, &options->filters, err) ||
+	    (has_event && choose_event(scope, report, err)) ||
+	    (report->operand && scope_check_function(scope, options->operands.at[0], err)) ||
+	    source_register(scope, err) || roll_up(scope, options, report, err) ||
+	    prepare_sections(page, report, err))
+		return -1;
+	if (options->show_sql)
+		return page_print_sql(page, NULL, err);
+	if (has_event && one_section && !options->filters.event && !report->event_query &&
+	    notice_other_events(scope, err))
+		return -1;
+	if (report->operand && notice_namesakes(scope, options->operands.at[0], err))
+		return -1;
+	if ((has_event && one_section && notice_incomplete(scope, err)) || page_print(page, err))
+		return -1;
+	if (page->results[0].rows == 0)
+		explain_blank(page, report);
+	else if (one_section && options->format != FORMAT_TABLE && options->limit < 0 &&
+		 (int64_t)page->results[0].rows == report->limit)
+		say("stopped at %zu rows; -n 0 gives all", page->results[0].rows);
+	if (!one_section && options->limit < 0)
+		return notice_cut_lists(page, report->limit, err);
+	return 0;
+}
+
+int report_run(const struct perfq_options *options, struct prec_error *err)
+{
+	struct scope scope = { 0 };
+	struct report_page page = { .options = options, .scope = &scope };
+	int result = run(&page, &scope, options->command, err);
+
+	page_free(&page);
+	scope_close(&scope);
+	return result;
+}

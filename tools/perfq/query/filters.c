@@ -1,0 +1,390 @@
+/* Writes the filters as SQL that a person can read, since --show-sql prints it. */
+#include "tools/perfq/query/filters.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/perfq/query/runs.h"
+#include "tools/perfq/query/template.h"
+#include "tools/perfq/text/text.h"
+
+static const char under_sql[] = {
+#include "tools/perfq/reports/parts/under.sql.inc"
+};
+
+/* Conditions joined by AND. */
+struct conjunction {
+	sqlite3_str *out;
+	const struct scope *scope;
+	const char *row; /* The alias of the table that they test. */
+	bool started;
+};
+
+static void next_condition(struct conjunction *all)
+{
+	if (all->started)
+		sqlite3_str_appendall(all->out, "\n    AND ");
+	all->started = true;
+}
+
+static void finish(struct conjunction *all)
+{
+	if (!all->started)
+		sqlite3_str_appendall(all->out, "true");
+}
+
+void sql_append_text(sqlite3_str *out, const char *text, int length)
+{
+	if (!text) {
+		sqlite3_str_appendall(out, "NULL");
+		return;
+	}
+	if (length < 0)
+		length = (int)strlen(text);
+	if (text_is_printable(text, length)) {
+		sqlite3_str_appendf(out, "'%.*q'", length, text);
+		return;
+	}
+	sqlite3_str_appendall(out, "CAST(x'");
+	for (int i = 0; i < length; i++)
+		sqlite3_str_appendf(out, "%02x", (unsigned char)text[i]);
+	sqlite3_str_appendall(out, "' AS TEXT)");
+}
+
+bool filters_pick_samples(const struct sample_filters *filters)
+{
+	return filters->pids.count || filters->tids.count || filters->cpus.count ||
+	       filters->comms.count || filters->under.count || filters->from.given ||
+	       filters->to.given;
+}
+
+static bool is_number(const char *text, const char *digits)
+{
+	return *text && text[strspn(text, digits)] == '\0';
+}
+
+/* A shortened name can be pasted back: each ".." in it stands for any text. */
+static void add_shortened(sqlite3_str *out, const char *column, const char *name)
+{
+	sqlite3_str *pattern = sqlite3_str_new(NULL);
+
+	for (const char *at = name; *at; at++) {
+		size_t dots = strspn(at, ".");
+
+		if (dots >= 2)
+			sqlite3_str_appendall(pattern, "*");
+		else
+			sqlite3_str_appendf(pattern, strchr("*?[", *at) ? "[%c]" : "%c", *at);
+		at += dots >= 2 ? dots - 1 : 0;
+	}
+	char *text = sqlite3_str_finish(pattern);
+
+	/* If memory ran out, the operand is left off, and the query fails. */
+	sqlite3_str_appendf(out, " OR f.%s GLOB ", column);
+	if (text)
+		sql_append_text(out, text, -1);
+	sqlite3_free(text);
+}
+
+/* NAME#ID picks one of several functions that nothing else tells apart. */
+static void add_numbered(sqlite3_str *out, const char *name)
+{
+	const char *hash = strrchr(name, '#');
+
+	if (!hash || !is_number(hash + 1, "0123456789"))
+		return;
+	sqlite3_str_appendf(out, " OR f.id = %s AND coalesce(f.name = ", hash + 1);
+	sql_append_text(out, name, (int)(hash - name));
+	sqlite3_str_appendall(out, ", true)");
+}
+
+void filter_function(sqlite3_str *out, const struct scope *scope, const char *name)
+{
+	const char *plus = strrchr(name, '+');
+
+	if (plus && strncmp(plus, "+0x", 3) == 0 && is_number(plus + 3, "0123456789abcdefABCDEF")) {
+		sqlite3_str_appendf(out, "(f.name IS NULL AND coalesce(f.address, 0) = 0x%llx",
+				    strtoull(plus + 3, NULL, 16));
+		sqlite3_str_appendf(out,
+				    " AND f.module_id IN (SELECT id FROM %smodules WHERE name = ",
+				    scope->prefix);
+		sql_append_text(out, name, (int)(plus - name));
+		sqlite3_str_appendall(out, "))");
+		return;
+	}
+	/* The last test lets a C++ function be named without its parameters. */
+	sqlite3_str_appendall(out, "(");
+	sql_append_text(out, name, -1);
+	sqlite3_str_appendall(out, " IN (f.name, f.linkage_name) OR instr(f.name, ");
+	sql_append_text(out, name, -1);
+	sqlite3_str_appendall(out, " || '(') = 1");
+	if (strstr(name, ".."))
+		add_shortened(out, "name", name);
+	if (strstr(name, "..") && name[0] == '_')
+		add_shortened(out, "linkage_name", name);
+	add_numbered(out, name);
+	sqlite3_str_appendall(out, ")");
+}
+
+static void add_recording_names(struct conjunction *all, const struct cli_words *names)
+{
+	if (names->count == 0)
+		return;
+	next_condition(all);
+	for (size_t i = 0; i < names->count; i++) {
+		const char *name = names->at[i];
+
+		sqlite3_str_appendall(all->out, i ? " OR " : "(");
+		if (is_number(name, "0123456789")) {
+			sqlite3_str_appendf(all->out, "r.id = %s", name);
+			continue;
+		}
+		/* The whole path, or its last components. */
+		sqlite3_str_appendall(all->out, "substr('/' || r.path, -1 - length(");
+		sql_append_text(all->out, name, -1);
+		sqlite3_str_appendall(all->out, ")) = '/' || ");
+		sql_append_text(all->out, name, -1);
+	}
+	sqlite3_str_appendall(all->out, ")");
+}
+
+static bool same_key(const char *label, const char *other)
+{
+	return strncmp(label, other, strcspn(label, "=") + 1) == 0;
+}
+
+/* Values of one key are alternatives; different keys must all match. */
+static void add_labels(struct conjunction *all, const struct cli_words *labels)
+{
+	for (size_t i = 0; i < labels->count; i++) {
+		const char *label = labels->at[i];
+		int key_length = (int)strcspn(label, "=");
+		size_t first = 0;
+
+		while (!same_key(labels->at[first], label))
+			first++;
+		if (first < i)
+			continue;
+		next_condition(all);
+		sqlite3_str_appendf(all->out,
+				    "r.id IN (SELECT recording_id FROM %slabels WHERE key = ",
+				    all->scope->prefix);
+		sql_append_text(all->out, label, key_length);
+		for (size_t j = i; j < labels->count; j++) {
+			if (!same_key(labels->at[j], label))
+				continue;
+			sqlite3_str_appendall(all->out, j == i ? " AND value IN (" : ", ");
+			sql_append_text(all->out, labels->at[j] + key_length + 1, -1);
+		}
+		sqlite3_str_appendall(all->out, "))");
+	}
+}
+
+void filter_recordings(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "r" };
+
+	add_recording_names(&all, &scope->filters.recordings);
+	add_labels(&all, &scope->filters.labels);
+	finish(&all);
+}
+
+static void add_recordings(struct conjunction *all)
+{
+	const struct scope *scope = all->scope;
+
+	if (!scope->filters.recordings.count && !scope->filters.labels.count)
+		return;
+	next_condition(all);
+	sqlite3_str_appendf(all->out, "%s.recording_id IN (SELECT r.id FROM %srecordings r WHERE ",
+			    all->row, scope->prefix);
+	filter_recordings(all->out, scope);
+	sqlite3_str_appendall(all->out, ")");
+}
+
+void filter_events(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "e" };
+
+	next_condition(&all);
+	sqlite3_str_appendall(out, scope->event_is_exact ? "e.name = " : "e.base_name = ");
+	sql_append_text(out, scope->event, -1);
+	add_recordings(&all);
+}
+
+static void add_numbers(struct conjunction *all, const char *column, const struct cli_words *lists)
+{
+	int64_t first, last;
+
+	if (lists->count == 0)
+		return;
+	next_condition(all);
+
+	/* Single numbers share one IN, as a long chain of ORs would pass SQLite's depth limit. */
+	const char *separator = "";
+
+	sqlite3_str_appendf(all->out, "(%s.%s IN (", all->row, column);
+	for (size_t i = 0; i < lists->count; i++) {
+		for (const char *list = lists->at[i];
+		     *list && value_next_range(&list, &first, &last);) {
+			if (first != last)
+				continue;
+			sqlite3_str_appendf(all->out, "%s%lld", separator, (long long)first);
+			separator = ", ";
+		}
+	}
+	sqlite3_str_appendall(all->out, ")");
+	for (size_t i = 0; i < lists->count; i++)
+		for (const char *list = lists->at[i];
+		     *list && value_next_range(&list, &first, &last);)
+			if (first != last)
+				sqlite3_str_appendf(all->out, " OR %s.%s BETWEEN %lld AND %lld",
+						    all->row, column, (long long)first,
+						    (long long)last);
+	sqlite3_str_appendall(all->out, ")");
+}
+
+/* A name can hold a comma, so "a,b" matches that name as well as a and b. */
+static void add_comms(struct conjunction *all, const struct cli_words *comms)
+{
+	if (comms->count == 0)
+		return;
+	next_condition(all);
+	sqlite3_str_appendf(all->out, "%s.comm IN (", all->row);
+	for (size_t i = 0; i < comms->count; i++) {
+		const char *list = comms->at[i];
+
+		sqlite3_str_appendall(all->out, i ? ", " : "");
+		sql_append_text(all->out, list, -1);
+		for (const char *name = list; *name && strchr(list, ',');) {
+			size_t length = strcspn(name, ",");
+
+			sqlite3_str_appendall(all->out, ", ");
+			sql_append_text(all->out, name, (int)length);
+			name += length + (name[length] == ',');
+		}
+	}
+	sqlite3_str_appendall(all->out, ")");
+}
+
+static void add_time(struct conjunction *all, const char *column)
+{
+	const struct sample_filters *filters = &all->scope->filters;
+	long long from = filters->from.ns, to = filters->to.ns;
+
+	if (!filters->from.given && !filters->to.given)
+		return;
+	next_condition(all);
+	sqlite3_str_appendf(all->out,
+			    "%s.%s - (SELECT start_ns FROM %srecordings WHERE id = ", all->row,
+			    column, all->scope->prefix);
+	runs_append_first(all->out, all->scope, all->row, "recording_id");
+	sqlite3_str_appendall(all->out, ")");
+	if (!filters->to.given)
+		sqlite3_str_appendf(all->out, " >= %lld", from);
+	else if (!filters->from.given)
+		sqlite3_str_appendf(all->out, " < %lld", to);
+	else
+		sqlite3_str_appendf(all->out, " BETWEEN %lld AND %lld", from, to - 1);
+}
+
+static void add_under(struct conjunction *all)
+{
+	const struct cli_words *functions = &all->scope->filters.under;
+
+	if (all->scope->under) {
+		next_condition(all);
+		sqlite3_str_appendf(all->out, "%s(%s.stack_id)", all->scope->under, all->row);
+		return;
+	}
+	for (size_t i = 0; i < functions->count; i++) {
+		const struct template_variable variables[] = {
+			{ .name = "function", .function = functions->at[i] },
+			{ 0 },
+		};
+
+		next_condition(all);
+		sqlite3_str_appendf(all->out, "%s.stack_id IN (\n", all->row);
+		template_append(all->out, all->scope, under_sql, variables);
+		sqlite3_str_appendall(all->out, ")");
+	}
+}
+
+/* The filters that samples, off-CPU intervals and system calls share; the cheapest come first. */
+static void add_row_filters(struct conjunction *all, const char *time_column, bool has_cpu)
+{
+	const struct sample_filters *filters = &all->scope->filters;
+
+	if (has_cpu)
+		add_numbers(all, "cpu", &filters->cpus);
+	add_time(all, time_column);
+	add_numbers(all, "pid", &filters->pids);
+	add_numbers(all, "tid", &filters->tids);
+	add_comms(all, &filters->comms);
+	add_under(all);
+}
+
+void filter_samples(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "s" };
+
+	next_condition(&all);
+	sqlite3_str_appendf(out, "s.event_id IN (SELECT e.id FROM %sevents e WHERE ",
+			    scope->prefix);
+	filter_events(out, scope);
+	sqlite3_str_appendall(out, ")");
+	add_row_filters(&all, "time_ns", true);
+}
+
+void filter_any_samples(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "s" };
+
+	add_recordings(&all);
+	add_row_filters(&all, "time_ns", true);
+	finish(&all);
+}
+
+void filter_off_cpu(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "o" };
+
+	add_recordings(&all);
+	add_row_filters(&all, "start_ns", true);
+	finish(&all);
+}
+
+void filter_syscalls(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "y" };
+	struct conjunction entry = { .out = out, .scope = scope, .row = "s" };
+
+	add_recordings(&all);
+	add_row_filters(&all, "start_ns", false);
+	if (scope->filters.cpus.count) {
+		next_condition(&all);
+		sqlite3_str_appendall(out, "(SELECT ");
+		add_numbers(&entry, "cpu", &scope->filters.cpus);
+		sqlite3_str_appendall(
+			out,
+			" FROM samples s WHERE s.id = coalesce(y.sample_id, y.exit_sample_id))");
+	}
+	finish(&all);
+}
+
+void filter_counts(sqlite3_str *out, const struct scope *scope)
+{
+	struct conjunction all = { .out = out, .scope = scope, .row = "c" };
+
+	if (scope->filters.event) {
+		next_condition(&all);
+		sqlite3_str_appendall(out, "c.event_id IN (SELECT e.id FROM events e WHERE ");
+		filter_events(out, scope);
+		sqlite3_str_appendall(out, ")");
+	}
+	add_recordings(&all);
+	add_time(&all, "time_ns");
+	add_numbers(&all, "cpu", &scope->filters.cpus);
+	add_numbers(&all, "tid", &scope->filters.tids);
+	finish(&all);
+}

@@ -1,0 +1,61 @@
+/* The command line, parsed and checked. Its strings point into argv. */
+#pragma once
+
+#include "libformat/cli/options.h"
+
+/* One end of --time, measured from the start of each run. */
+struct time_bound {
+	bool given;
+	int64_t ns;
+};
+
+/* Which samples a report looks at. Every filter that is given must hold. */
+struct sample_filters {
+	const char *event;
+	struct cli_words pids, tids, cpus; /* Each word is a list such as "1,4-7". */
+	struct cli_words comms;
+	struct cli_words labels;     /* KEY=VALUE */
+	struct cli_words recordings; /* Ids or paths. */
+	struct cli_words under;	     /* Functions that must all be on the stack. */
+	struct time_bound from, to;
+};
+
+enum report_format {
+	FORMAT_TABLE,
+	FORMAT_CSV,
+	FORMAT_JSON
+};
+enum report_order {
+	BY_SELF,
+	BY_TOTAL
+};
+enum color_choice {
+	COLOR_AUTO,
+	COLOR_ALWAYS,
+	COLOR_NEVER
+};
+
+struct perfq_options {
+	const struct perfq_command *command; /* See commands/catalog.h. */
+	struct cli_words operands;	     /* What follows the report's name. */
+	const char *input;		     /* -i; NULL stands for perf.db. */
+	const char *output;		     /* -o; NULL if not given, "-" for stdout. */
+	struct sample_filters filters;
+	bool show_sql;
+
+	/* Reports that are tables. */
+	enum report_format format;
+	enum color_choice color;
+	enum report_order by;
+	int64_t limit;	      /* -n; 0 is every row, and -1 the report's default. */
+	uint64_t interval_ns; /* timeline --interval; 0 picks one. */
+	double min_percent;   /* tree --min-percent */
+	double fail_above;    /* diff --fail-above; negative if not given. */
+
+	/* flame and export. */
+	bool off_cpu;	   /* --off-cpu: weigh by time spent switched out. */
+	bool inverted;	   /* flame --inverted */
+	bool diff;	   /* flame --diff [BEFORE [AFTER]]: see scope_open_pair(). */
+	const char *title; /* flame --title, or NULL. */
+	const char *to;	   /* export --to, unchecked, or NULL. */
+};

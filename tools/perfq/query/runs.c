@@ -1,0 +1,81 @@
+/*
+ * Tells which recordings are files of one run. They are found once and written into queries as a
+ * search among ranges of ids, since it is made for every sample.
+ */
+#include "tools/perfq/query/runs.h"
+
+#include <stdlib.h>
+
+/* Branches of one CASE. SQLite limits how deeply they can nest. */
+#define FAN_OUT 16
+
+/* The recordings from @id up to the next range belong to the run of @first_id; 0: each its own. */
+struct run_range {
+	int64_t id, first_id;
+};
+
+static const char runs_sql[] = {
+#include "tools/perfq/reports/runs.sql.inc"
+};
+
+static int add_recording(struct scope *scope, struct run_range range, struct prec_error *err)
+{
+	size_t count = scope->run_count;
+
+	if (count && scope->runs[count - 1].first_id == range.first_id)
+		return 0;
+	struct run_range *runs = reallocarray(scope->runs, count + 1, sizeof(*runs));
+
+	if (!runs)
+		return prec_fail_memory(err);
+	runs[scope->run_count++] = range;
+	scope->runs = runs;
+	return 0;
+}
+
+int runs_find(struct scope *scope, struct prec_error *err)
+{
+	sqlite3_stmt *statement;
+	int more;
+
+	if (scope_prepare(scope, runs_sql, &statement, err))
+		return -1;
+	while ((more = scope_step(scope, statement, err)) > 0) {
+		struct run_range range = { sqlite3_column_int64(statement, 0),
+					   sqlite3_column_int64(statement, 1) };
+
+		if ((more = add_recording(scope, range, err)))
+			break;
+	}
+	sqlite3_finalize(statement);
+	return more;
+}
+
+static void append_search(sqlite3_str *out, const struct run_range *ranges, size_t count,
+			  const char *row, const char *column)
+{
+	if (count <= 1) {
+		if (count && ranges->first_id)
+			sqlite3_str_appendf(out, "%lld", (long long)ranges->first_id);
+		else
+			sqlite3_str_appendf(out, "%s.%s", row, column);
+		return;
+	}
+	size_t part = (count + FAN_OUT - 1) / FAN_OUT;
+
+	sqlite3_str_appendall(out, "CASE");
+	for (; count > part; ranges += part, count -= part) {
+		sqlite3_str_appendf(out, " WHEN %s.%s < %lld THEN ", row, column,
+				    (long long)ranges[part].id);
+		append_search(out, ranges, part, row, column);
+	}
+	sqlite3_str_appendall(out, " ELSE ");
+	append_search(out, ranges, count, row, column);
+	sqlite3_str_appendall(out, " END");
+}
+
+void runs_append_first(sqlite3_str *out, const struct scope *scope, const char *row,
+		       const char *column)
+{
+	append_search(out, scope->runs, scope->run_count, row, column);
+}

@@ -1,0 +1,314 @@
+/* Opens a scope and checks its filters, so that a misspelt name is an error, not a blank page. */
+#include "tools/perfq/query/scope.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libformat/cli/output.h"
+#include "tools/perfq/query/database.h"
+#include "tools/perfq/query/runs.h"
+#include "tools/perfq/query/template.h"
+#include "tools/perfq/text/nearest.h"
+
+#define DEFAULT_INPUT "perf.db"
+
+int scope_fail(const struct scope *scope, struct prec_error *err)
+{
+	return database_fail(scope->db, scope->path, err);
+}
+
+int scope_fail_stacks(const struct scope *scope, struct prec_error *err)
+{
+	return prec_fail(err, PREC_ERROR_MALFORMED,
+			 "%s is damaged (its stacks); convert the recording again", scope->path);
+}
+
+int scope_prepare_sql(const struct scope *scope, const char *sql, sqlite3_stmt **ret,
+		      struct prec_error *err)
+{
+	*ret = NULL;
+	if (!sql)
+		return prec_fail_memory(err);
+	if (sqlite3_prepare_v2(scope->db, sql, -1, ret, NULL) != SQLITE_OK)
+		return scope_fail(scope, err);
+	return 0;
+}
+
+int scope_execute(const struct scope *scope, const char *sql, struct prec_error *err)
+{
+	if (!sql)
+		return prec_fail_memory(err);
+	return sqlite3_exec(scope->db, sql, NULL, NULL, NULL) ? scope_fail(scope, err) : 0;
+}
+
+static int prepare_with(const struct scope *scope, const char *template,
+			const struct template_variable *variables, sqlite3_stmt **ret,
+			struct prec_error *err)
+{
+	char *sql = template_expand(scope, template, variables);
+	int result = scope_prepare_sql(scope, sql, ret, err);
+
+	sqlite3_free(sql);
+	return result;
+}
+
+int scope_prepare(const struct scope *scope, const char *template, sqlite3_stmt **ret,
+		  struct prec_error *err)
+{
+	return prepare_with(scope, template, NULL, ret, err);
+}
+
+/* Fetching a row's texts here, where failure can be told from NULL, spares every caller that. */
+int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_error *err)
+{
+	int code = sqlite3_step(statement);
+
+	if (code != SQLITE_ROW)
+		return code == SQLITE_DONE ? 0 : scope_fail(scope, err);
+	for (int i = sqlite3_column_count(statement); i-- > 0;)
+		if (sqlite3_column_type(statement, i) == SQLITE_TEXT &&
+		    !sqlite3_column_text(statement, i))
+			return prec_fail_memory(err);
+	return 1;
+}
+
+/* 1 if the query has a row, 0 if not, -1 on failure. */
+static int exists(const struct scope *scope, const char *template,
+		  const struct template_variable *variables, struct prec_error *err)
+{
+	sqlite3_stmt *statement;
+
+	if (prepare_with(scope, template, variables, &statement, err))
+		return -1;
+	int found = scope_step(scope, statement, err);
+
+	sqlite3_finalize(statement);
+	return found;
+}
+
+/* Always fails: there is no @what called @name, and the query @names lists those that there are. */
+static int fail_unknown(const struct scope *scope, const char *what, const char *name,
+			const char *names, struct prec_error *err)
+{
+	struct nearest_names nearest = { .wanted = name };
+	sqlite3_stmt *statement;
+	int more;
+
+	if (scope_prepare(scope, names, &statement, err))
+		return -1;
+	while ((more = scope_step(scope, statement, err)) > 0)
+		if (sqlite3_column_type(statement, 0) == SQLITE_TEXT)
+			nearest_offer(&nearest, (const char *)sqlite3_column_text(statement, 0));
+	sqlite3_finalize(statement);
+	if (more < 0)
+		return -1;
+	size_t taken = strlen(scope->name) + strlen(name);
+
+	if (nearest.held && *name && strcmp(what, "function") == 0)
+		return prec_fail(
+			err, PREC_ERROR_ARGUMENT,
+			"%s has no function '%s'%s; '..%s..' stands for every name that holds it",
+			scope->name, name, nearest_text(&nearest, taken + strlen(name)), name);
+	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no %s '%s'%s", scope->name, what, name,
+			 nearest_text(&nearest, taken));
+}
+
+int scope_check_function(const struct scope *scope, const char *name, struct prec_error *err)
+{
+	const struct template_variable variables[] = { { .name = "function", .function = name },
+						       { 0 } };
+	int found = exists(scope, "SELECT 1 FROM functions f WHERE {function}", variables, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	return fail_unknown(scope, "function", name,
+			    "SELECT DISTINCT {function_name} FROM functions f"
+			    " LEFT JOIN modules m ON m.id = f.module_id",
+			    err);
+}
+
+static int any_recording(const struct scope *scope, struct prec_error *err)
+{
+	return exists(scope, "SELECT 1 FROM recordings r WHERE {recordings}", NULL, err);
+}
+
+/* Check one --label, or else one --recording, with no other filter. */
+static int check_choice(const struct scope *scope, bool is_label, const char *word,
+			struct prec_error *err)
+{
+	struct scope alone = { .db = scope->db, .path = scope->path, .name = scope->path };
+	struct cli_words *words = is_label ? &alone.filters.labels : &alone.filters.recordings;
+
+	alone.prefix = "";
+	*words = (struct cli_words){ .at = &word, .count = 1 };
+	int found = any_recording(&alone, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	if (is_label)
+		return fail_unknown(&alone, "label", word,
+				    "SELECT DISTINCT key || '=' || value FROM labels", err);
+	return fail_unknown(&alone, "recording", word, "SELECT DISTINCT path FROM recordings", err);
+}
+
+static int check_recordings(const struct scope *scope, struct prec_error *err)
+{
+	const struct sample_filters *filters = &scope->filters;
+
+	for (size_t i = 0; i < filters->labels.count; i++)
+		if (check_choice(scope, true, filters->labels.at[i], err))
+			return -1;
+	for (size_t i = 0; i < filters->recordings.count; i++)
+		if (check_choice(scope, false, filters->recordings.at[i], err))
+			return -1;
+	if (filters->labels.count + filters->recordings.count < 2)
+		return 0;
+	int found = any_recording(scope, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	return prec_fail(err, PREC_ERROR_ARGUMENT,
+			 "no recording in %s matches every --label and --recording", scope->path);
+}
+
+static int open_recordings(struct scope *scope, const char *path, struct prec_error *err)
+{
+	scope->path = path ? path : DEFAULT_INPUT;
+	scope->prefix = "";
+	if (!scope->name)
+		scope->name = scope->path;
+	if (output_protect(scope->path, err) || database_open(scope->path, &scope->db, err) ||
+	    check_recordings(scope, err))
+		return -1;
+	return runs_find(scope, err);
+}
+
+int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
+	       struct prec_error *err)
+{
+	*scope = (struct scope){ .filters = *filters };
+	if (open_recordings(scope, path, err))
+		return -1;
+	for (size_t i = 0; i < filters->under.count; i++)
+		if (scope_check_function(scope, filters->under.at[i], err))
+			return -1;
+	return 0;
+}
+
+void scope_close(struct scope *scope)
+{
+	sqlite3_close_v2(scope->db);
+	free(scope->event);
+	free(scope->runs);
+	free(scope->own_path);
+	free(scope->own_labels);
+	*scope = (struct scope){ 0 };
+}
+
+/* Type 1 is PERF_TYPE_SOFTWARE, whose first two events are cpu-clock and task-clock. */
+static const char choose_event_sql[] =
+	"SELECT CASE WHEN ?1 IS NULL OR e.base_name = ?1 THEN e.base_name ELSE e.name END,"
+	"       e.base_name <> ?1, e.type = 1 AND e.config IN (0, 1)"
+	"  FROM events e JOIN recordings r ON r.id = e.recording_id"
+	" WHERE {recordings} AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND e.samples > 0))"
+	" ORDER BY 2, e.id LIMIT 1";
+
+int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err)
+{
+	sqlite3_stmt *statement;
+	char *event = NULL;
+
+	if (scope_prepare(scope, choose_event_sql, &statement, err))
+		return -1;
+	sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
+	int found = scope_step(scope, statement, err);
+
+	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT) {
+		event = strdup((const char *)sqlite3_column_text(statement, 0));
+		scope->event_is_exact = sqlite3_column_int(statement, 1);
+		scope->event_is_time = sqlite3_column_int(statement, 2);
+		if (!event)
+			found = prec_fail_memory(err);
+	}
+	sqlite3_finalize(statement);
+	if (found == 0 && name)
+		found = fail_unknown(
+			scope, "event", name,
+			"SELECT DISTINCT e.base_name FROM events e"
+			" JOIN recordings r ON r.id = e.recording_id WHERE {recordings}",
+			err);
+	free(scope->event);
+	scope->event = event;
+	return found < 0 ? -1 : 0;
+}
+
+/* Open one side of a comparison. A file that has a label's name is taken as the file. */
+static int open_side(struct scope *scope, const char *operand, const char *input,
+		     struct prec_error *err)
+{
+	struct cli_words *labels = &scope->filters.labels;
+
+	if (!operand || !strchr(operand, '=') || access(operand, F_OK) == 0)
+		return open_recordings(scope, operand ? operand : input, err);
+	scope->own_labels = calloc(labels->count + 1, sizeof(*labels->at));
+	if (!scope->own_labels)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < labels->count; i++)
+		scope->own_labels[i] = labels->at[i];
+	labels->at = scope->own_labels;
+	labels->at[labels->count++] = operand;
+	scope->name = operand;
+	return open_recordings(scope, input, err);
+}
+
+/* A function may be new or gone, so it is enough for one side to have it. */
+static int check_under_either(const struct scope *before, const struct scope *after,
+			      struct prec_error *err)
+{
+	const struct cli_words *under = &after->filters.under;
+
+	for (size_t i = 0; i < under->count; i++)
+		if (scope_check_function(before, under->at[i], err) &&
+		    scope_check_function(after, under->at[i], err))
+			return -1;
+	return 0;
+}
+
+int scope_open_pair(struct scope *before, struct scope *after, const struct perfq_options *options,
+		    struct prec_error *err)
+{
+	const struct cli_words *labels = &options->filters.labels;
+	struct cli_words sides = options->operands;
+
+	*before = *after = (struct scope){ .filters = options->filters };
+	if (sides.count > 2)
+		return refuse(err, "a comparison has two sides, and '%s' is a third", sides.at[2]);
+	if (sides.count == 0 && labels->count == 2 &&
+	    strncmp(labels->at[0], labels->at[1], strcspn(labels->at[0], "=") + 1) == 0) {
+		sides = *labels;
+		before->filters.labels.count = after->filters.labels.count = 0;
+	}
+	if (open_side(after, sides.count > 1 ? sides.at[1] : NULL, options->input, err))
+		return -1;
+	if (sides.count == 0) {
+		before->own_path = malloc(strlen(after->path) + sizeof(".old"));
+		if (!before->own_path)
+			return prec_fail_memory(err);
+		memcpy(stpcpy(before->own_path, after->path), ".old", sizeof(".old"));
+		if (access(before->own_path, F_OK) != 0)
+			return prec_fail(
+				err, PREC_ERROR_ARGUMENT,
+				"there is no %s to compare with; name two databases or labels",
+				before->own_path);
+	}
+	if (open_side(before, sides.count ? sides.at[0] : before->own_path, options->input, err) ||
+	    check_under_either(before, after, err) ||
+	    scope_choose_event(before, options->filters.event, err) ||
+	    scope_choose_event(after, before->event, err))
+		return -1;
+	if (!before->event)
+		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples to compare",
+				 before->name);
+	return 0;
+}

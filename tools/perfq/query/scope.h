@@ -1,0 +1,82 @@
+/*
+ * A scope is a database, open for reading, and the part of it that the filters choose.
+ *
+ * Queries are templates: SQL in which each {name} stands for a piece that the scope supplies.
+ * Values from the command line or a recording enter only as quoted literals.
+ *
+ *   {samples}        condition on `samples AS s`: the chosen event and every filter
+ *   {any_samples}    the same for all events
+ *   {off_cpu}        condition on `off_cpu AS o`: every filter but --event
+ *   {events}         condition on `events AS e`: the chosen event, in the chosen recordings
+ *   {recordings}     condition on `recordings AS r`: --recording and --label
+ *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
+ *   {off_cpu_run}    the same for `off_cpu AS o`
+ *   {recording_run}  the same for `recordings AS r`
+ *   {function_name}  for `functions AS f` and `modules AS m`: the name, or module+0xSTART
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "tools/perfq/query/options.h"
+
+struct scope {
+	sqlite3 *db; /* In one read transaction, so all queries see the same rows. */
+	const char *path;
+	const char *name; /* For people: the path, or the label that picks a side of a diff. */
+	struct sample_filters filters;
+	char *event;		 /* The chosen event; NULL if none is chosen or none has samples. */
+	bool event_is_exact;	 /* It is an events.name, and not a base_name. */
+	bool event_is_time;	 /* Its periods are nanoseconds. */
+	const char *prefix;	 /* Put before table names: "", or the schema it is attached as. */
+	const char *rollup;	 /* The temporary table that rollup.c made, or NULL. */
+	const char *under;	 /* The SQL function that under.c made, or NULL. */
+	char *own_path;		 /* Holds `path` where that was made up. */
+	const char **own_labels; /* Holds the labels of `filters` where a side adds one. */
+	struct run_range *runs;	 /* What runs.c found. */
+	size_t run_count;
+};
+
+/*
+ * Open @path (NULL: perf.db), and check that the recordings, labels and functions that @filters
+ * name are there. Call scope_close() whether or not it succeeds; a zeroed scope can be closed too.
+ */
+int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
+	       struct prec_error *err);
+void scope_close(struct scope *scope);
+
+/*
+ * Open the two sides of a comparison and choose the same event in both. Each operand is a
+ * database or a KEY=VALUE label in the input; the defaults are INPUT.old and INPUT.
+ */
+int scope_open_pair(struct scope *before, struct scope *after, const struct perfq_options *options,
+		    struct prec_error *err);
+
+/*
+ * Choose the event called @name, by base_name or else by name, in place of any earlier choice.
+ * NULL picks the first that has samples; if none has, `event` is NULL and {samples} is false.
+ */
+int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err);
+
+/* Expand @template and prepare it. The caller finalizes the statement. */
+int scope_prepare(const struct scope *scope, const char *template, sqlite3_stmt **ret,
+		  struct prec_error *err);
+
+/* 1 if there is a row, 0 at the end, -1 on failure. */
+int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_error *err);
+
+/* Set @err from the database's last failure, and return -1. */
+int scope_fail(const struct scope *scope, struct prec_error *err);
+
+/* The same, for a stack or a node that refers to one that cannot be. */
+int scope_fail_stacks(const struct scope *scope, struct prec_error *err);
+
+/* Prepare @sql as it is. NULL stands for text that could not be allocated. */
+int scope_prepare_sql(const struct scope *scope, const char *sql, sqlite3_stmt **ret,
+		      struct prec_error *err);
+
+/* Run statements that give no rows. NULL is as above. */
+int scope_execute(const struct scope *scope, const char *sql, struct prec_error *err);
+
+/* Fail, giving the nearest names, unless some function is called @name. */
+int scope_check_function(const struct scope *scope, const char *name, struct prec_error *err);

@@ -1,0 +1,178 @@
+/*
+ * Template expansion. Only the project's own SQL is scanned for {names}: what is put in their
+ * place is never scanned again, so no name from a user or a recording can become SQL.
+ */
+#include "tools/perfq/query/template.h"
+
+#include <string.h>
+
+#include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/runs.h"
+
+struct expansion {
+	sqlite3_str *out;
+	const struct scope *scope;
+	const struct template_variable *variables;
+};
+
+static const char function_name[] =
+	"coalesce(f.name, m.name || printf('+0x%x', coalesce(f.address, 0)))";
+
+static const char stack_weights_sql[] = {
+#include "tools/perfq/reports/parts/stack_weights.sql.inc"
+};
+static const char wanted_sql[] = {
+#include "tools/perfq/reports/parts/wanted.sql.inc"
+};
+static const char whole_change_sql[] = {
+#include "tools/perfq/reports/parts/whole_change.sql.inc"
+};
+static const char weights_stored_sql[] = {
+#include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
+};
+static const char weights_filtered_sql[] = {
+#include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
+};
+static const char weights_rollup_sql[] = {
+#include "tools/perfq/reports/parts/function_weights_rollup.sql.inc"
+};
+static const char branches_sql[] = {
+#include "tools/perfq/reports/parts/branches.sql.inc"
+};
+static const char branches_rollup_sql[] = {
+#include "tools/perfq/reports/parts/branches_rollup.sql.inc"
+};
+static const char calls_stored_sql[] = {
+#include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
+};
+static const char calls_filtered_sql[] = {
+#include "tools/perfq/reports/parts/call_weights_filtered.sql.inc"
+};
+static const char self_stored_sql[] = {
+#include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
+};
+static const char self_filtered_sql[] = {
+#include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
+};
+
+/*
+ * Common table expressions that reports share. Sums that the converter stored hold for whole
+ * events, so a filter on single samples needs the form that adds them up again.
+ */
+static const struct part {
+	const char *name;
+	const char *stored, *filtered;
+	const char *rollup; /* In place of either, once rollup.c has done the sums. */
+} parts[] = {
+	{ "stack_weights", stack_weights_sql, stack_weights_sql, NULL },
+	{ "wanted", wanted_sql, wanted_sql, NULL },
+	{ "whole_change", whole_change_sql, whole_change_sql, NULL },
+	{ "self_weights", self_stored_sql, self_filtered_sql, NULL },
+	{ "function_weights", weights_stored_sql, weights_filtered_sql, weights_rollup_sql },
+	{ "call_weights", calls_stored_sql, calls_filtered_sql, NULL },
+	{ "branches", branches_sql, branches_sql, branches_rollup_sql },
+};
+
+static const char *form_of(const struct part *part, const struct scope *scope)
+{
+	if (scope->rollup && part->rollup)
+		return part->rollup;
+	return filters_pick_samples(&scope->filters) ? part->filtered : part->stored;
+}
+
+static const struct condition {
+	const char *name;
+	void (*append)(sqlite3_str *out, const struct scope *scope);
+} conditions[] = {
+	{ "samples", filter_samples },	     { "any_samples", filter_any_samples },
+	{ "off_cpu", filter_off_cpu },	     { "syscalls", filter_syscalls },
+	{ "counts", filter_counts },	     { "events", filter_events },
+	{ "recordings", filter_recordings },
+};
+
+static void expand(const struct expansion *expansion, const char *template);
+
+static bool append_variable(const struct expansion *expansion, const char *name)
+{
+	for (const struct template_variable *v = expansion->variables; v && v->name; v++) {
+		if (strcmp(v->name, name) != 0)
+			continue;
+		if (v->function)
+			filter_function(expansion->out, expansion->scope, v->function);
+		else
+			sqlite3_str_appendall(expansion->out, v->sql);
+		return true;
+	}
+	return false;
+}
+
+static bool append_shared(const struct expansion *expansion, const char *name)
+{
+	const struct scope *scope = expansion->scope;
+
+	for (size_t i = 0; i < PREC_COUNT_OF(parts); i++) {
+		if (strcmp(parts[i].name, name) == 0) {
+			expand(expansion, form_of(&parts[i], scope));
+			return true;
+		}
+	}
+	for (size_t i = 0; i < PREC_COUNT_OF(conditions); i++) {
+		if (strcmp(conditions[i].name, name) == 0) {
+			conditions[i].append(expansion->out, scope);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool append_named(const struct expansion *expansion, const char *name)
+{
+	if (strcmp(name, "db") == 0)
+		sqlite3_str_appendall(expansion->out, expansion->scope->prefix);
+	else if (strcmp(name, "rollup") == 0)
+		sqlite3_str_appendall(expansion->out, expansion->scope->rollup);
+	else if (strcmp(name, "event") == 0)
+		sql_append_text(expansion->out, expansion->scope->event, -1);
+	else if (strcmp(name, "function_name") == 0)
+		sqlite3_str_appendall(expansion->out, function_name);
+	else if (strcmp(name, "sample_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "s", "recording_id");
+	else if (strcmp(name, "off_cpu_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "o", "recording_id");
+	else if (strcmp(name, "recording_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "r", "id");
+	else
+		return append_variable(expansion, name) || append_shared(expansion, name);
+	return true;
+}
+
+/* Leaves out the template's last newline, so that a comma can follow a part. */
+static void expand(const struct expansion *expansion, const char *template)
+{
+	for (const char *at = template; *at && strcmp(at, "\n") != 0; at++) {
+		char name[32] = "";
+		size_t length = *at == '{' ? strspn(at + 1, "abcdefghijklmnopqrstuvwxyz_") : 0;
+
+		if (length > 0 && length < sizeof(name) && at[length + 1] == '}')
+			memcpy(name, at + 1, length);
+		if (*name && append_named(expansion, name))
+			at += length + 1;
+		else
+			sqlite3_str_appendchar(expansion->out, 1, *at);
+	}
+}
+
+void template_append(sqlite3_str *out, const struct scope *scope, const char *template,
+		     const struct template_variable *variables)
+{
+	expand(&(struct expansion){ out, scope, variables }, template);
+}
+
+char *template_expand(const struct scope *scope, const char *template,
+		      const struct template_variable *variables)
+{
+	sqlite3_str *out = sqlite3_str_new(NULL);
+
+	template_append(out, scope, template, variables);
+	return sqlite3_str_finish(out);
+}

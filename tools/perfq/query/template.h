@@ -1,0 +1,24 @@
+/* Turns a template into SQL that runs as it is. scope.h lists the names that every scope has. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "tools/perfq/query/scope.h"
+
+/* A name that one report adds: it stands for `sql`, or for a condition that picks `function`. */
+struct template_variable {
+	const char *name;
+	const char *sql;
+	const char *function;
+};
+
+/*
+ * @variables is NULL, or ends with one that has no name.
+ * Returns text to sqlite3_free(), or NULL if memory ran out.
+ */
+char *template_expand(const struct scope *scope, const char *template,
+		      const struct template_variable *variables);
+
+/* The same, added to @out. */
+void template_append(sqlite3_str *out, const struct scope *scope, const char *template,
+		     const struct template_variable *variables);
