@@ -38,7 +38,7 @@ rec_USES := shared libformat
 rec_LIBS := $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
 perf2sql_USES := shared libformat
-perf2sql_LIBS := -lsqlite3 -ldw -lelf -ltraceevent -liberty -llzma -ldeflate -lm -ldl \
+perf2sql_LIBS := -lsqlite3 -ldw -lelf -liberty -llzma -ldeflate -lm -ldl \
 	$(libformat_LIBS)
 recfile_DIR := tools/recfile
 recfile_USES := shared libformat

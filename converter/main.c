@@ -20,7 +20,7 @@ static void remove_files_and_die(int number)
 	raise(number);
 }
 
-/* libdw 0.188 and libtraceevent 1.7 use some allocations without checking them. */
+/* libdw 0.188 uses some allocations without checking them. */
 static void explain_crash(int number)
 {
 	static const char message[] = "perf2sql: out of memory\n";

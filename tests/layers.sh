@@ -14,7 +14,7 @@ forbid() {
 	fi
 }
 
-elf_or_sql='#include <(sqlite3|libelf|gelf|elfutils/|dwarf|traceevent/)'
+elf_or_sql='#include <(sqlite3|libelf|gelf|elfutils/|dwarf)'
 
 forbid "uses another part" '#include "(recorder|converter|tools)/' libformat
 forbid "knows symbols or SQL" "$elf_or_sql" libformat

@@ -196,7 +196,7 @@ def test_nested_brackets_in_a_tracepoint_format():
     data = PerfData()
     deep = data.tracepoint("demo:deep", 7, [(f"u8 f[{'(' * 10**5}1{')' * 10**5}]", 8, 1, 0)])
     data.sample(1, raw=data.payload(deep, 1, "B", 5))
-    assert accepted(data.file()).value("SELECT count(*) FROM problems WHERE subject = 'demo:deep'")
+    assert accepted(data.file()).value("SELECT f FROM tp_demo_deep") == b"\5"
 
 
 @pytest.mark.parametrize("arguments, cause", [

@@ -8,14 +8,6 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-const char *__lsan_default_suppressions(void);
-
-/* libtraceevent 1.7 leaks the token at which it gives up on a format. */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
-{
-	return "leak:libtraceevent";
-}
-
 void fuzz_fail(const char *promise, const char *file, int line)
 {
 	fprintf(stderr, "%s:%d: broken: %s\n", file, line, promise);

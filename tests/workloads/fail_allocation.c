@@ -103,7 +103,7 @@ static void note_stack(long number)
 	atomic_compare_exchange_strong(&first_with_stack[hash % STACK_SLOTS], &(long){ 0 }, number);
 }
 
-/* Whether the allocation in hand is for one of the libraries that do not check each. */
+/* Whether the allocation in hand is for libdw, which does not check each. */
 static bool is_for_careless_library(void)
 {
 	void *frames[8];
@@ -115,8 +115,7 @@ static bool is_for_careless_library(void)
 			return false;
 		if (!strstr(place.dli_fname, "fail_allocation") &&
 		    !strstr(place.dli_fname, "/libc."))
-			return strstr(place.dli_fname, "/libdw") ||
-			       strstr(place.dli_fname, "/libtraceevent");
+			return strstr(place.dli_fname, "/libdw");
 	}
 	return false;
 }
@@ -130,7 +129,7 @@ static bool fails_for(uintptr_t caller)
 		note_stack(number);
 	if (!number || !fail_at || (fail_rest ? number < fail_at : number != fail_at))
 		return false;
-	/* perf2sql turns their crashes into errors. Any other must show. */
+	/* perf2sql turns its crashes into errors. Any other must show. */
 	if (number == fail_at && !is_for_careless_library()) {
 		signal(SIGSEGV, SIG_DFL);
 		signal(SIGABRT, SIG_DFL);

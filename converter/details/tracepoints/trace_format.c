@@ -1,201 +1,189 @@
 /*
- * libtraceevent parses a format's field lines, and sees nothing else. The "print fmt" line is C
- * that only a library of the kernel's own age is sure to understand. And the library trusts its
- * input: version 1.7 crashes on a bracket that its line does not close, so each line's shape is
- * checked first.
+ * Only a format's field lines are read. They come in two groups, each ended by an empty line: the
+ * fields that all tracepoints have, and its own. One of them looks like this, with tabs:
+ *
+ *	field:char comm[16]; offset:8; size:16; signed:1;
  *
  * Offsets and sizes are the recording's claims, and are checked against each payload.
  */
 #include "converter/details/tracepoints/trace_format.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <traceevent/event-parse.h>
 
-#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define DIGITS "0123456789"
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 
-enum {
-	MAX_NESTING = 8,
+/* A field's C declaration: "TYPE NAME", "TYPE NAME[LENGTH]" or "TYPE[] NAME". */
+struct declaration {
+	const char *type;
+	bool is_array, is_pointer;
+	uint64_t length; /* The number that ends LENGTH, or 0: older kernels leave macros there. */
 };
-
-/* What a field line may hold: its brackets, and the characters inside and outside them. */
-static const char OPENERS[] = "[(\"", CLOSERS[] = "])\"";
-static const char INSIDE[] = WORD " *+-/%<>,.&|~!?:=", OUTSIDE[] = WORD " \t*.:;-";
 
 static bool is_integer_width(uint64_t size)
 {
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* The library sizes a dynamic array's elements only for types such as u32. */
-static size_t element_size(const struct tep_format_field *field, size_t long_size)
+static size_t element_size(const struct declaration *declared, uint32_t size, size_t long_size)
 {
-	if (field->arraylen && field->size)
-		return (unsigned)field->size / field->arraylen;
-	if (field->flags & TEP_FIELD_IS_POINTER)
+	const char *type = declared->type, *space = strrchr(type, ' ');
+
+	if (declared->length && size)
+		return size / declared->length;
+	if (declared->is_pointer)
 		return long_size;
-	if (strstr(field->type, "long long") || strstr(field->type, "u64") ||
-	    strstr(field->type, "s64"))
+	if (strstr(type, "long long") || strstr(type, "u64") || strstr(type, "s64"))
 		return 8;
-	if (strstr(field->type, "long"))
+	if (strstr(type, "long"))
 		return long_size;
-	if (strstr(field->type, " int[") || prec_starts_with(field->type, "int[") ||
-	    strstr(field->type, "u32") || strstr(field->type, "s32"))
+	if ((declared->is_array && !strcmp(space ? space + 1 : type, "int")) ||
+	    strstr(type, "u32") || strstr(type, "s32"))
 		return 4;
-	if (strstr(field->type, "short") || strstr(field->type, "u16") ||
-	    strstr(field->type, "s16"))
-		return 2;
-	return 1;
+	return strstr(type, "short") || strstr(type, "u16") || strstr(type, "s16") ? 2 : 1;
 }
 
-/* The library takes arrays of u8 for strings too, though they hold such things as addresses. */
-static bool is_text(const struct tep_format_field *field)
+/* Arrays of unsigned bytes hold such things as addresses. */
+static bool is_text(const struct declaration *declared)
 {
-	return strstr(field->type, "char") && !strstr(field->type, "unsigned char") &&
-	       !(field->flags & TEP_FIELD_IS_POINTER);
+	return strstr(declared->type, "char") && !strstr(declared->type, "unsigned char") &&
+	       !declared->is_pointer;
 }
 
-static struct trace_field describe(const struct tep_format_field *from, size_t long_size)
+static void classify(struct trace_field *field, const struct declaration *declared,
+		     size_t long_size)
 {
-	struct trace_field field = { .type = TRACE_BYTES,
-				     .place = from->size ? TRACE_FIXED : TRACE_TAIL,
-				     .offset = from->offset,
-				     .size = from->size,
-				     .is_signed = from->flags & TEP_FIELD_IS_SIGNED };
+	field->type = TRACE_BYTES;
+	field->place = field->size ? TRACE_FIXED : TRACE_TAIL;
+	if (field->size == 4 && prec_starts_with(declared->type, "__data_loc"))
+		field->place = TRACE_DATA_LOC;
+	if (field->size == 4 && prec_starts_with(declared->type, "__rel_loc"))
+		field->place = TRACE_REL_LOC;
+	bool is_single = field->place == TRACE_FIXED && !declared->is_array;
 
-	if ((from->flags & TEP_FIELD_IS_DYNAMIC) && field.size == 4)
-		field.place = from->flags & TEP_FIELD_IS_RELATIVE ? TRACE_REL_LOC : TRACE_DATA_LOC;
-	if (field.place == TRACE_FIXED && !(from->flags & TEP_FIELD_IS_ARRAY)) {
-		if (is_integer_width(field.size))
-			field.type = TRACE_INTEGER;
-		field.width = field.size;
-		return field;
-	}
-
-	field.width = element_size(from, long_size);
-	if (field.width == 1 && is_text(from))
-		field.type = TRACE_STRING;
-	else if (field.width > 1 && is_integer_width(field.width))
-		field.type = TRACE_ARRAY;
-	return field;
+	field->width = is_single ? field->size : element_size(declared, field->size, long_size);
+	if (!is_integer_width(field->width))
+		return;
+	if (is_single)
+		field->type = TRACE_INTEGER;
+	else if (field->width > 1)
+		field->type = TRACE_ARRAY;
+	else if (is_text(declared))
+		field->type = TRACE_STRING;
 }
 
-static int add_fields(struct trace_format *format, const struct tep_format_field *from,
-		      size_t long_size, struct prec_error *err)
+/* Move @end back, but not past @start, over the characters of @set. */
+static char *back_over(const char *start, char *end, const char *set)
 {
-	for (; from; from = from->next) {
-		if (!strcmp(from->name, "common_type"))
-			continue;
-		struct trace_field *field = &format->fields[format->count++];
-
-		*field = describe(from, long_size);
-		field->name = strdup(from->name);
-		if (!field->name)
-			return prec_fail_memory(err);
-	}
-	return 0;
+	while (end > start && strchr(set, end[-1]))
+		end--;
+	return end;
 }
 
-static size_t count_fields(const struct tep_format_field *field)
+/* Cut @text into its parts. Returns the name, or NULL if it is no declaration. */
+static const char *split_declaration(char *text, struct declaration *ret)
 {
-	size_t count = 0;
+	char *end = strchr(text, '\0'), *open = strchr(text, '['), *close = strrchr(text, ']');
 
-	for (; field; field = field->next)
-		count++;
-	return count;
+	if (open ? !close || close < open : close != NULL)
+		return NULL;
+	*ret = (struct declaration){ .type = text, .is_array = open != NULL };
+	if (open)
+		ret->length = strtoull(back_over(open, close, WORD), NULL, 0);
+	end = back_over(text, close && !close[1] ? open : end, " ");
+	char *name = back_over(text, end, WORD);
+	char *type_end = back_over(text, open && open < name ? open : name, " ");
+
+	if (name == end || type_end == text)
+		return NULL;
+	ret->is_pointer = memchr(text, '*', type_end - text) != NULL;
+	*MIN(type_end, name - 1) = *end = '\0';
+	return name;
 }
 
-static int copy_format(struct trace_format *format, const struct tep_format *from, size_t long_size,
+/* Pass over blanks, and then over @word if it is next. */
+static bool take(char **at, const char *word)
+{
+	*at += strspn(*at, " \t");
+	if (!prec_starts_with(*at, word))
+		return false;
+	*at += strlen(word);
+	return true;
+}
+
+static bool take_number(char **at, const char *key, uint32_t *ret)
+{
+	if (!take(at, key) || !strspn(*at, DIGITS))
+		return false;
+	uint64_t number = strtoull(*at, at, 10);
+
+	*ret = MIN(number, UINT32_MAX);
+	return take(at, ";");
+}
+
+static bool parse_field(char *line, size_t long_size, struct trace_field *ret)
+{
+	struct declaration declared;
+	uint32_t is_signed = 0;
+
+	if (!take(&line, "field:"))
+		return false;
+	ret->name = split_declaration(strsep(&line, ";"), &declared);
+	if (!ret->name || !line || !take_number(&line, "offset:", &ret->offset) ||
+	    !take_number(&line, "size:", &ret->size))
+		return false;
+	/* Before Linux 2.6.33 the line ends here. */
+	if (*line && (!take_number(&line, "signed:", &is_signed) || *line))
+		return false;
+	ret->is_signed = is_signed;
+	classify(ret, &declared, long_size);
+	return true;
+}
+
+/* Add the field of each line. Returns 1, 0 if they are not usable, or -1. */
+static int parse_group(struct trace_format *format, char *lines, size_t long_size,
 		       struct prec_error *err)
 {
-	size_t count = count_fields(from->fields) + count_fields(from->common_fields);
+	while (lines) {
+		struct trace_field field;
 
-	if (!count || count > TRACE_MAX_FIELDS)
-		return 0;
-	format->fields = calloc(count, sizeof(*format->fields));
-	if (!format->fields)
-		return prec_fail_memory(err);
-	if (add_fields(format, from->fields, long_size, err) ||
-	    add_fields(format, from->common_fields, long_size, err))
-		return -1;
+		if (!parse_field(strsep(&lines, "\n"), long_size, &field))
+			return 0;
+		if (!strcmp(field.name, "common_type"))
+			continue;
+		if (format->count + 1 == TRACE_MAX_FIELDS)
+			return 0;
+		if (!prec_grow(format->fields, format->capacity, format->count + 1))
+			return prec_fail_memory(err);
+		format->fields[format->count++] = field;
+	}
 	return 1;
-}
-
-/* Whether @line has only a declaration's characters, and closes whatever it opens. */
-static bool is_sound_line(const char *line, size_t length)
-{
-	char closers[MAX_NESTING + 1] = { 0 };
-	size_t depth = 0;
-
-	for (size_t i = 0; i < length; i++) {
-		const char *opener = strchr(OPENERS, line[i]);
-
-		if (line[i] == closers[depth])
-			depth--;
-		else if (opener && depth < MAX_NESTING && closers[depth] != '"')
-			closers[++depth] = CLOSERS[opener - OPENERS];
-		else if (!strchr(depth ? INSIDE : OUTSIDE, line[i]))
-			return false;
-	}
-	return !depth;
-}
-
-/* Append a format that has just the field lines of @text. False if one of them is not sound. */
-static bool keep_field_lines(const char *text, struct prec_buf *out)
-{
-	static const char heading[] = "\nformat:\n", print_line[] = "print fmt:";
-	const char *line = strstr(text, heading);
-
-	if (!line)
-		return false;
-	prec_buf_printf(out, "name: event\nID: 1%s", heading);
-	for (line += strlen(heading); *line && !prec_starts_with(line, print_line);) {
-		size_t length = strcspn(line, "\n");
-
-		if (!is_sound_line(line, length))
-			return false;
-		prec_buf_put(out, line, length);
-		prec_buf_u8(out, '\n');
-		line += length + (line[length] == '\n');
-	}
-	prec_buf_printf(out, "%s \"\"\n", print_line);
-	return true;
 }
 
 int trace_format_init(struct trace_format *format, const char *text, bool big_endian,
 		      size_t long_size, struct prec_error *err)
 {
-	struct prec_buf fields = { 0 };
-	struct tep_event *event = NULL;
-	int result = 0;
+	static const char heading[] = "\nformat:\n";
 
-	*format = (struct trace_format){ .big_endian = big_endian };
-	if (!keep_field_lines(text, &fields)) {
-		prec_buf_free(&fields);
+	*format = (struct trace_format){ .text = strdup(text), .big_endian = big_endian };
+	if (!format->text)
+		return prec_fail_memory(err);
+	char *common = strstr(format->text, heading);
+	char *own = common ? strstr(common, "\n\n") : NULL;
+	char *end = own ? strstr(own + 1, "\n\n") : NULL;
+
+	if (!end || own < common + strlen(heading))
 		return 0;
-	}
+	*own = *end = '\0';
+	int usable = end > own + 1 ? parse_group(format, own + 2, long_size, err) : 1;
 
-	tep_set_loglevel(TEP_LOG_NONE);
-	struct tep_handle *tep = fields.failed ? NULL : tep_alloc();
-
-	/* Only errno tells the library's running out of memory from a text that it dislikes. */
-	errno = 0;
-	if (tep)
-		tep_parse_format(tep, &event, (const char *)fields.data, fields.size, "recording");
-	if (!tep || errno == ENOMEM)
-		result = prec_fail_memory(err);
-	else if (event && !(event->flags & TEP_EVENT_FL_FAILED))
-		result = copy_format(format, &event->format, long_size, err);
-	tep_free(tep);
-	prec_buf_free(&fields);
-	return result;
+	return usable > 0 ? parse_group(format, common + strlen(heading), long_size, err) : usable;
 }
 
 void trace_format_deinit(struct trace_format *format)
 {
-	for (size_t i = 0; i < format->count; i++)
-		free(format->fields[i].name);
+	free(format->text);
 	free(format->fields);
 }
 
@@ -212,19 +200,9 @@ static int64_t load_integer(const struct trace_format *format, const struct trac
 			    const uint8_t *at)
 {
 	uint64_t value = prec_load(at, field->width, format->big_endian);
+	uint64_t sign = field->is_signed ? 1ull << (8 * field->width - 1) : 0;
 
-	if (!field->is_signed)
-		return (int64_t)value;
-	switch (field->width) {
-	case 1:
-		return (int8_t)value; /* NOLINT(bugprone-signed-char-misuse) */
-	case 2:
-		return (int16_t)value;
-	case 4:
-		return (int32_t)value;
-	default:
-		return (int64_t)value;
-	}
+	return (int64_t)((value ^ sign) - sign);
 }
 
 /* Where the field's bytes are. False if they are not all in @payload. */
@@ -276,8 +254,7 @@ bool trace_has_undeclared_data(const struct trace_format *format, struct prec_by
 		end = MAX(end, (size_t)field->offset + field->size);
 		end = MAX(end, (size_t)(bytes.data - payload.data) + bytes.size);
 	}
-	/* The padding at the end of the kernel's structure can hold anything; that after it is 0.
-	 */
+	/* The padding that ends the kernel's structure can hold anything; that after it is 0. */
 	for (size_t at = roundup(end, 8); at < payload.size; at++)
 		if (payload.data[at])
 			return true;

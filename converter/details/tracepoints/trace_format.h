@@ -24,7 +24,7 @@ enum trace_place {
 };
 
 struct trace_field {
-	char *name;
+	const char *name;
 	enum trace_type type;
 	enum trace_place place;
 	uint32_t offset, size;
@@ -34,8 +34,9 @@ struct trace_field {
 
 /* Its own fields, then the common ones but for common_type. */
 struct trace_format {
+	char *text; /* A copy, cut up, which holds the names. */
 	struct trace_field *fields;
-	size_t count;
+	size_t count, capacity;
 	bool big_endian;
 };
 

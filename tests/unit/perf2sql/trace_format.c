@@ -5,13 +5,6 @@
 
 #include "tests/unit/unit.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#else
-#define __lsan_disable()
-#define __lsan_enable()
-#endif
-
 static const char format_text[] =
 	"name: demo\nID: 7\nformat:\n"
 	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
@@ -74,10 +67,7 @@ TEST_LOOP(damaged_formats_are_refused_or_safe, 4)
 		for (int i = 0; i < 1 + round % 3; i++)
 			text[unit_random(&seed) % (sizeof(text) - 1)] =
 				replacements[unit_random(&seed) % sizeof(replacements)];
-		/* libtraceevent 1.7 leaks the token at which it gives up. */
-		__lsan_disable();
 		ck_assert_int_ge(trace_format_init(&format, text, round % 2, 8, &err), 0);
-		__lsan_enable();
 		check_values_stay_inside(&format, &seed);
 		trace_format_deinit(&format);
 	}
