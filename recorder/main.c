@@ -6,9 +6,9 @@
 #include "recorder/event/list.h"
 #include "recorder/session/session.h"
 
-static int print_plan(const struct plan *plan, struct prec_error *err)
+static int print_plan(const struct event_plan *plan, struct prec_error *err)
 {
-	struct targets targets;
+	struct target_tasks targets;
 	int result = targets_init(&targets, plan->options, err);
 
 	if (!result && plan_print_json(plan, targets.threads.items, targets.threads.count, stdout))
@@ -31,7 +31,7 @@ static int print_list(const struct rec_options *options, struct prec_error *err)
 static int plan_and_run(const struct rec_options *options, char **argv)
 {
 	struct prec_error err;
-	struct plan plan;
+	struct event_plan plan;
 	int status;
 
 	if (plan_init(&plan, options, &err)) {

@@ -17,7 +17,7 @@ struct pmu {
 	struct cpu_map cpus;
 };
 
-struct catalog {
+struct event_catalog {
 	const char *sysfs;
 	struct pmu *pmus; /* Core PMUs first, by type; then the others, by name. */
 	size_t pmu_count, core_count;
@@ -25,13 +25,13 @@ struct catalog {
 	int tracefs; /* Its `events` folder; -1 until it is opened. */
 };
 
-void catalog_init(struct catalog *catalog, const char *sysfs);
-void catalog_deinit(struct catalog *catalog);
+void catalog_init(struct event_catalog *catalog, const char *sysfs);
+void catalog_deinit(struct event_catalog *catalog);
 
-int catalog_load_pmus(struct catalog *catalog, struct prec_error *err);
+int catalog_load_pmus(struct event_catalog *catalog, struct prec_error *err);
 
 /* Among those loaded; NULL if there is none. */
-const struct pmu *catalog_find_pmu(const struct catalog *catalog, const char *name);
+const struct pmu *catalog_find_pmu(const struct event_catalog *catalog, const char *name);
 
 /* Whether a name or glob selects this PMU: "imc" and "uncore_imc" both select uncore_imc_0. */
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
@@ -54,16 +54,17 @@ int pmu_set_format(const struct pmu *pmu, const char *term, uint64_t value, stru
 uint64_t *attr_config_field(struct prec_attr *attr, const char *name);
 
 /* Open tracefs: where it is mounted, or else through a private mount if we may make one. */
-int catalog_open_tracefs(struct catalog *catalog, struct prec_error *err);
+int catalog_open_tracefs(struct event_catalog *catalog, struct prec_error *err);
 
 /* Returns 0 to go on, or -1 with @err set. */
 typedef int tracepoint_visitor(void *context, const char *system, const char *name,
 			       struct prec_error *err);
 
 /* Visit the tracepoints that match two globs, in order. tracefs must be open. */
-int catalog_each_tracepoint(const struct catalog *catalog, const char *systems, const char *names,
-			    tracepoint_visitor *visit, void *context, struct prec_error *err);
+int catalog_each_tracepoint(const struct event_catalog *catalog, const char *systems,
+			    const char *names, tracepoint_visitor *visit, void *context,
+			    struct prec_error *err);
 
 /* Give @event the tracepoint's id, name and format. */
-int catalog_read_tracepoint(const struct catalog *catalog, const char *system, const char *name,
-			    struct event *event, struct prec_error *err);
+int catalog_read_tracepoint(const struct event_catalog *catalog, const char *system,
+			    const char *name, struct event *event, struct prec_error *err);

@@ -18,7 +18,7 @@ enum tool_event {
 };
 
 /* What the event's own terms and modifiers ask for. These override the options. */
-struct event_wishes {
+struct event_overrides {
 	uint64_t period, frequency, max_events; /* 0: not given. */
 	struct call_graph call_graph;
 	uint64_t branch_sample_type;
@@ -50,14 +50,14 @@ struct event {
 
 	size_t leader; /* Its group's leader in the list; its own index if it is in no group. */
 	enum tool_event tool;
-	struct event_wishes wishes;
+	struct event_overrides overrides;
 	bool per_package, snapshot;
 	bool is_probe;
 	bool one_core_type; /* Its PMU covers only some of a hybrid machine's CPUs. */
 
 	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
 	bool cpu_wide;		/* Opened once per CPU, not once per CPU and thread. */
-	bool sifted;		/* CPU-wide for a target of tasks, whose samples alone are kept. */
+	bool target_only;	/* CPU-wide for a target of tasks, whose samples alone are kept. */
 	bool tracks;		/* Writes the sideband: mappings, names, forks and exits. */
 	bool sideband_only;	/* A dummy that does nothing else, and is never paused. */
 	bool is_default;	/* Not named by the user, so it may be replaced or left out. */

@@ -7,13 +7,13 @@
 #include "libformat/cli/message.h"
 #include "libformat/cli/spelling.h"
 
-void hint_init(struct hint *hint, const char *typed)
+void hint_init(struct spelling_hint *hint, const char *typed)
 {
 	/* A name that differs in more than half its letters is some other name. */
-	*hint = (struct hint){ .typed = typed, .distance = strlen(typed) / 2 + 1 };
+	*hint = (struct spelling_hint){ .typed = typed, .distance = strlen(typed) / 2 + 1 };
 }
 
-void hint_consider_as(struct hint *hint, const char *name, const char *spelling)
+void hint_consider_as(struct spelling_hint *hint, const char *name, const char *spelling)
 {
 	size_t typed_length = strlen(hint->typed), length = strlen(name), distance;
 
@@ -26,12 +26,12 @@ void hint_consider_as(struct hint *hint, const char *name, const char *spelling)
 	}
 }
 
-void hint_consider(struct hint *hint, const char *name)
+void hint_consider(struct spelling_hint *hint, const char *name)
 {
 	hint_consider_as(hint, name, name);
 }
 
-int hint_advise(const struct hint *hint, struct prec_error *err)
+int hint_advise(const struct spelling_hint *hint, struct prec_error *err)
 {
 	if (*hint->nearest)
 		return advise(err, "did you mean '%s'?", hint->nearest);

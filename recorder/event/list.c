@@ -18,7 +18,7 @@ struct entry {
 };
 
 struct walk {
-	struct catalog *catalog;
+	struct event_catalog *catalog;
 	void (*visit)(void *context, const struct entry *entry);
 	void *context;
 };
@@ -91,7 +91,7 @@ static int walk_tracepoint(void *context, const char *system, const char *name,
 /* Tracepoints are among them only if tracefs has been opened. */
 static int walk_events(struct walk *walk, struct prec_error *err)
 {
-	struct catalog *catalog = walk->catalog;
+	struct event_catalog *catalog = walk->catalog;
 
 	if (catalog_load_pmus(catalog, err))
 		return -1;
@@ -113,9 +113,9 @@ static void consider_entry(void *hint, const struct entry *entry)
 				 entry->is_alias ? entry->other_name : entry->name);
 }
 
-int catalog_fail_unknown(struct catalog *catalog, const char *name, struct prec_error *err)
+int catalog_fail_unknown(struct event_catalog *catalog, const char *name, struct prec_error *err)
 {
-	struct hint hint;
+	struct spelling_hint hint;
 	struct walk walk = { catalog, consider_entry, &hint };
 
 	/* The hint is better with the tracepoints, but needs none. */
@@ -130,7 +130,7 @@ int catalog_fail_unknown(struct catalog *catalog, const char *name, struct prec_
 }
 
 struct listing {
-	const struct catalog *catalog;
+	const struct event_catalog *catalog;
 	const char *pattern;
 	FILE *out;
 	size_t printed;
@@ -161,7 +161,7 @@ static bool entry_matches(const char *pattern, const struct entry *entry)
 }
 
 /* Only the kernel knows which generic events a CPU has, and it knows only of this machine. */
-static bool is_available(const struct catalog *catalog, const struct prec_attr *attr)
+static bool is_available(const struct event_catalog *catalog, const struct prec_attr *attr)
 {
 	return catalog->core_count &&
 	       (strcmp(catalog->sysfs, "/sys") != 0 || !kernel_lacks_event(attr));
@@ -211,7 +211,7 @@ static void print_forms(struct listing *listing)
 
 int events_print_list(const struct rec_options *options, FILE *out, struct prec_error *err)
 {
-	struct catalog catalog;
+	struct event_catalog catalog;
 	struct listing listing = { &catalog, options->list_pattern, out, 0 };
 	struct walk walk = { &catalog, print_entry, &listing };
 	struct prec_error no_tracefs;

@@ -10,7 +10,7 @@
 #define CONTEXT_BYTES 60
 
 struct parser {
-	struct catalog *catalog;
+	struct event_catalog *catalog;
 	bool vendor_names;
 	const char *text, *at;
 	size_t fault_length; /* After a failure: how much from `at` on is at fault. */
@@ -62,7 +62,7 @@ static int parse_event(struct parser *parser, struct event_list *list, struct pr
 }
 
 /* The PMU that ties an event to a group of its own kind; NULL if it can join any. */
-static const struct pmu *binding_pmu(const struct catalog *catalog, const struct event *event)
+static const struct pmu *binding_pmu(const struct event_catalog *catalog, const struct event *event)
 {
 	const struct pmu *pmu = catalog_find_pmu(catalog, event->pmu);
 
@@ -73,7 +73,7 @@ static const struct pmu *binding_pmu(const struct catalog *catalog, const struct
  * Append the members that belong with @pmu. Those that can join any group join the first, and
  * also each group for a kind of core, since each of those counts on different CPUs.
  */
-static int add_subgroup(const struct catalog *catalog, const struct event_list *members,
+static int add_subgroup(const struct event_catalog *catalog, const struct event_list *members,
 			const struct pmu *pmu, bool first, const char *name,
 			struct event_list *list, struct prec_error *err)
 {
@@ -101,7 +101,7 @@ static int add_subgroup(const struct catalog *catalog, const struct event_list *
 	return 0;
 }
 
-int events_add_group(const struct catalog *catalog, const struct event_list *members,
+int events_add_group(const struct event_catalog *catalog, const struct event_list *members,
 		     const char *name, struct event_list *list, struct prec_error *err)
 {
 	bool first = true;
@@ -198,13 +198,13 @@ static int parse_list(struct parser *parser, struct event_list *list, struct pre
 	return point_at_fault(parser, err);
 }
 
-int events_parse(struct catalog *catalog, const char *text, struct event_list *list,
+int events_parse(struct event_catalog *catalog, const char *text, struct event_list *list,
 		 struct prec_error *err)
 {
 	return parse_list(&(struct parser){ .catalog = catalog, .text = text }, list, err);
 }
 
-int vendor_events_parse(struct catalog *catalog, const char *text, struct event_list *list,
+int vendor_events_parse(struct event_catalog *catalog, const char *text, struct event_list *list,
 			struct prec_error *err)
 {
 	return parse_list(

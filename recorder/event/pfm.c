@@ -30,11 +30,11 @@ int pfm_encode(const char *name, struct event *event, struct prec_error *err)
 		return advise(err, "rec --list shows this machine's events");
 	}
 	prec_attr_decode(&event->attr, encoded.bytes, sizeof(encoded.bytes), PREC_HOST_BIG_ENDIAN);
-	event->wishes.has_privilege = event->attr.exclude_user || event->attr.exclude_kernel;
+	event->overrides.has_privilege = event->attr.exclude_user || event->attr.exclude_kernel;
 	if (event->attr.freq)
-		event->wishes.frequency = event->attr.sample_freq;
+		event->overrides.frequency = event->attr.sample_freq;
 	else
-		event->wishes.period = event->attr.sample_period;
+		event->overrides.period = event->attr.sample_period;
 	event->attr.freq = false;
 	event->attr.sample_period = 0;
 	return 0;

@@ -12,12 +12,12 @@
 
 #define PMU_FOLDER "%s/bus/event_source/devices"
 
-void catalog_init(struct catalog *catalog, const char *sysfs)
+void catalog_init(struct event_catalog *catalog, const char *sysfs)
 {
-	*catalog = (struct catalog){ .sysfs = sysfs, .tracefs = -1 };
+	*catalog = (struct event_catalog){ .sysfs = sysfs, .tracefs = -1 };
 }
 
-void catalog_deinit(struct catalog *catalog)
+void catalog_deinit(struct event_catalog *catalog)
 {
 	for (size_t i = 0; i < catalog->pmu_count; i++)
 		cpu_map_deinit(&catalog->pmus[i].cpus);
@@ -40,7 +40,7 @@ int pmu_list(const struct pmu *pmu, const char *folder, struct name_list *list,
 }
 
 /* A folder without a type is no PMU, and is passed over. */
-static int load_pmu(struct catalog *catalog, const char *name, struct prec_error *err)
+static int load_pmu(struct event_catalog *catalog, const char *name, struct prec_error *err)
 {
 	struct pmu *pmu = &catalog->pmus[catalog->pmu_count];
 	char text[SYSFS_TEXT_BYTES];
@@ -73,7 +73,7 @@ static int compare_pmus(const void *left, const void *right)
 	return strverscmp(a->name, b->name);
 }
 
-static int load_named_pmus(struct catalog *catalog, const struct name_list *list,
+static int load_named_pmus(struct event_catalog *catalog, const struct name_list *list,
 			   struct prec_error *err)
 {
 	catalog->pmus = calloc(list->count + 1, sizeof(*catalog->pmus));
@@ -88,7 +88,7 @@ static int load_named_pmus(struct catalog *catalog, const struct name_list *list
 	return 0;
 }
 
-int catalog_load_pmus(struct catalog *catalog, struct prec_error *err)
+int catalog_load_pmus(struct event_catalog *catalog, struct prec_error *err)
 {
 	struct name_list list;
 	int result;
@@ -102,7 +102,7 @@ int catalog_load_pmus(struct catalog *catalog, struct prec_error *err)
 	return result;
 }
 
-const struct pmu *catalog_find_pmu(const struct catalog *catalog, const char *name)
+const struct pmu *catalog_find_pmu(const struct event_catalog *catalog, const char *name)
 {
 	for (size_t i = 0; name && i < catalog->pmu_count; i++) {
 		if (strcmp(catalog->pmus[i].name, name) == 0)

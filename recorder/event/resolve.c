@@ -14,7 +14,7 @@
 #include "recorder/event/terms.h"
 
 struct request {
-	struct catalog *catalog;
+	struct event_catalog *catalog;
 	const struct event_spec *spec;
 	struct event_list *list;
 };
@@ -83,7 +83,7 @@ static int add_software_event(const struct request *request, uint64_t config,
 static int add_hardware_event(const struct request *request, uint32_t type, uint64_t config,
 			      struct prec_error *err)
 {
-	struct catalog *catalog = request->catalog;
+	struct event_catalog *catalog = request->catalog;
 	struct event *event;
 
 	if (catalog_load_pmus(catalog, err))
@@ -148,7 +148,7 @@ static int resolve_tracepoints(struct request *request, struct prec_error *err)
 static int add_aliases(const struct request *request, struct prec_error *err)
 {
 	char alias[NAME_MAX + 1], terms[SYSFS_TEXT_BYTES];
-	const struct catalog *catalog = request->catalog;
+	const struct event_catalog *catalog = request->catalog;
 	const char *name = request->spec->head;
 	int count = 0;
 
@@ -165,7 +165,7 @@ static int add_aliases(const struct request *request, struct prec_error *err)
 /* Returns how many PMUs the head selects, or -1. "type42" is the PMU of that type, if any. */
 static int add_for_each_pmu(const struct request *request, struct prec_error *err)
 {
-	const struct catalog *catalog = request->catalog;
+	const struct event_catalog *catalog = request->catalog;
 	const struct event_spec *spec = request->spec;
 	const struct pmu *pmu = catalog_find_pmu(catalog, spec->head);
 	uint64_t type;
@@ -205,9 +205,9 @@ static bool is_hardware_tracer(const char *pmu)
 
 static int fail_unknown_head(const struct request *request, struct prec_error *err)
 {
-	const struct catalog *catalog = request->catalog;
+	const struct event_catalog *catalog = request->catalog;
 	const char *head = request->spec->head;
-	struct hint hint;
+	struct spelling_hint hint;
 
 	if (!request->spec->has_terms)
 		return catalog_fail_unknown(request->catalog, head, err);
@@ -357,8 +357,8 @@ static int resolve_probe(const struct request *request, struct prec_error *err)
 	return event_apply_terms(event, pmu, false, spec->terms, err);
 }
 
-int spec_resolve(struct catalog *catalog, const struct event_spec *spec, struct event_list *list,
-		 struct prec_error *err)
+int spec_resolve(struct event_catalog *catalog, const struct event_spec *spec,
+		 struct event_list *list, struct prec_error *err)
 {
 	struct request request = { catalog, spec, list };
 
@@ -375,7 +375,7 @@ int spec_resolve(struct catalog *catalog, const struct event_spec *spec, struct 
 	}
 }
 
-int resolve_vendor_event(struct catalog *catalog, const char *name, struct event_list *list,
+int resolve_vendor_event(struct event_catalog *catalog, const char *name, struct event_list *list,
 			 struct prec_error *err)
 {
 	struct event *event = event_list_add(list, err);

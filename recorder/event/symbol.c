@@ -38,7 +38,7 @@ struct search {
 	const char *name;
 	bool found, ambiguous, indirect;
 	uint64_t offset;
-	struct hint hint;
+	struct spelling_hint hint;
 	bool wants_hint;
 };
 

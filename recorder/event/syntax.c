@@ -175,7 +175,7 @@ static int take_trimmed(const char *text, size_t length, char *out, size_t size,
 	return take(&text, length, out, size, err);
 }
 
-int term_next(const char **at, struct term *term, struct prec_error *err)
+int term_next(const char **at, struct event_term *term, struct prec_error *err)
 {
 	const char *text = *at;
 	size_t length = unquoted_span(text, ',');
@@ -184,7 +184,7 @@ int term_next(const char **at, struct term *term, struct prec_error *err)
 	if (!text[strspn(text, SPACES)])
 		return 0;
 	*at = text + length + (text[length] == ',');
-	*term = (struct term){ .has_value = text[name_length] == '=' };
+	*term = (struct event_term){ .has_value = text[name_length] == '=' };
 	if (take_trimmed(text, name_length, term->name, sizeof(term->name), err))
 		return -1;
 	if (!*term->name)
@@ -198,18 +198,18 @@ int term_next(const char **at, struct term *term, struct prec_error *err)
 /* The first of u, k and h excludes the other two, until they are named too. So with G and H. */
 static void apply_modifier(struct event *event, char letter)
 {
-	struct event_wishes *wishes = &event->wishes;
+	struct event_overrides *overrides = &event->overrides;
 	struct prec_attr *attr = &event->attr;
 
-	if (strchr("ukh", letter) && !wishes->has_privilege) {
+	if (strchr("ukh", letter) && !overrides->has_privilege) {
 		attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = true;
-		wishes->has_privilege = true;
+		overrides->has_privilege = true;
 	}
-	if (strchr("GH", letter) && !wishes->has_guest) {
+	if (strchr("GH", letter) && !overrides->has_guest) {
 		attr->exclude_guest = attr->exclude_host = true;
-		wishes->has_guest = true;
+		overrides->has_guest = true;
 	}
-	if (strchr("up", letter) && !wishes->has_guest)
+	if (strchr("up", letter) && !overrides->has_guest)
 		attr->exclude_guest = true;
 
 	attr->exclude_user &= letter != 'u';
@@ -221,9 +221,9 @@ static void apply_modifier(struct event *event, char letter)
 	attr->precise_ip += letter == 'p';
 	attr->pinned |= letter == 'D';
 	attr->exclusive |= letter == 'e';
-	wishes->precise_max |= letter == 'P';
-	wishes->sample_read |= letter == 'S';
-	wishes->weak |= letter == 'W';
+	overrides->precise_max |= letter == 'P';
+	overrides->sample_read |= letter == 'S';
+	overrides->weak |= letter == 'W';
 }
 
 int event_modify(struct event *event, const char *modifiers, struct prec_error *err)

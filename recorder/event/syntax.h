@@ -44,14 +44,14 @@ int spec_scan_modifiers(const char **at, char modifiers[SPEC_MODIFIERS_BYTES],
 			struct prec_error *err);
 
 /* "name=value", or just "name". */
-struct term {
+struct event_term {
 	char name[NAME_MAX + 1];
 	char value[NAME_MAX + 1];
 	bool has_value;
 };
 
 /* Read the term at *@at and step past it. Returns 1, or 0 if there are no more, or -1. */
-int term_next(const char **at, struct term *term, struct prec_error *err);
+int term_next(const char **at, struct event_term *term, struct prec_error *err);
 
 /* Apply modifiers, on top of any that the event has. */
 int event_modify(struct event *event, const char *modifiers, struct prec_error *err);

@@ -73,7 +73,7 @@ static enum common_term find_common_term(const char *name)
 static int apply_text_term(struct event *event, enum common_term which, const char *value,
 			   struct prec_error *err)
 {
-	struct event_wishes *wishes = &event->wishes;
+	struct event_overrides *overrides = &event->overrides;
 	struct call_graph graph;
 
 	switch (which) {
@@ -83,17 +83,17 @@ static int apply_text_term(struct event *event, enum common_term which, const ch
 	case TERM_CALL_GRAPH:
 		if (value_call_graph(value, &graph, err))
 			return -1;
-		wishes->has_call_graph = true;
-		wishes->call_graph.mode = graph.mode;
+		overrides->has_call_graph = true;
+		overrides->call_graph.mode = graph.mode;
 		return strchr(value, ',') ? refuse(err, "give the size as stack-size or max-stack")
 					  : 0;
 	case TERM_STACK_SIZE:
-		return value_stack_bytes(value, &wishes->call_graph.stack_bytes, err);
+		return value_stack_bytes(value, &overrides->call_graph.stack_bytes, err);
 	case TERM_BRANCH_TYPE:
-		wishes->has_branch_type = true;
+		overrides->has_branch_type = true;
 		return strcmp(value, "no") == 0
 			       ? 0
-			       : value_branch_filter(value, &wishes->branch_sample_type, err);
+			       : value_branch_filter(value, &overrides->branch_sample_type, err);
 	default:
 		return refuse(err, "rec does not record hardware traces (AUX)");
 	}
@@ -102,40 +102,40 @@ static int apply_text_term(struct event *event, enum common_term which, const ch
 static int apply_number_term(struct event *event, enum common_term which, uint64_t value,
 			     struct prec_error *err)
 {
-	struct event_wishes *wishes = &event->wishes;
+	struct event_overrides *overrides = &event->overrides;
 
 	switch (which) {
 	case TERM_PERIOD:
 	case TERM_FREQ:
-		wishes->period = which == TERM_PERIOD ? value : 0;
-		wishes->frequency = which == TERM_FREQ ? value : 0;
+		overrides->period = which == TERM_PERIOD ? value : 0;
+		overrides->frequency = which == TERM_FREQ ? value : 0;
 		break;
 	case TERM_NR:
-		wishes->max_events = value;
+		overrides->max_events = value;
 		break;
 	case TERM_MAX_STACK:
-		wishes->call_graph.max_stack = value;
+		overrides->call_graph.max_stack = value;
 		break;
 	case TERM_INHERIT:
 	case TERM_NO_INHERIT:
-		wishes->has_inherit = true;
-		wishes->inherit = value == (which == TERM_INHERIT);
+		overrides->has_inherit = true;
+		overrides->inherit = value == (which == TERM_INHERIT);
 		break;
 	case TERM_OVERWRITE:
 	case TERM_NO_OVERWRITE:
-		wishes->has_overwrite = true;
-		wishes->overwrite = value == (which == TERM_OVERWRITE);
+		overrides->has_overwrite = true;
+		overrides->overwrite = value == (which == TERM_OVERWRITE);
 		break;
 	case TERM_PERCORE:
-		wishes->percore = value;
+		overrides->percore = value;
 		break;
 	case TERM_EXCLUDE_USER:
 		event->attr.exclude_user = value;
-		wishes->has_privilege = true;
+		overrides->has_privilege = true;
 		break;
 	case TERM_EXCLUDE_HOST:
 		event->attr.exclude_host = value;
-		wishes->has_guest = true;
+		overrides->has_guest = true;
 		break;
 	case TERM_BP_TYPE:
 		event->attr.bp_type = value;
@@ -147,7 +147,7 @@ static int apply_number_term(struct event *event, enum common_term which, uint64
 }
 
 /* A term with no value stands for 1. */
-static int term_number(const struct term *term, uint64_t low, uint64_t high, uint64_t *value,
+static int term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value,
 		       struct prec_error *err)
 {
 	if (value_in_range(term->has_value ? term->value : "1", low, high, value, err))
@@ -155,8 +155,8 @@ static int term_number(const struct term *term, uint64_t low, uint64_t high, uin
 	return 0;
 }
 
-static int apply_common_term(struct event *event, enum common_term which, const struct term *term,
-			     struct prec_error *err)
+static int apply_common_term(struct event *event, enum common_term which,
+			     const struct event_term *term, struct prec_error *err)
 {
 	uint64_t value;
 	int result;
@@ -173,7 +173,7 @@ static int apply_common_term(struct event *event, enum common_term which, const 
 static int fail_unknown_term(const struct pmu *pmu, const char *name, struct prec_error *err)
 {
 	static const char *const folders[] = { "format", "events" };
-	struct hint hint;
+	struct spelling_hint hint;
 
 	hint_init(&hint, name);
 	for (size_t i = 0; i < COMMON_TERM_COUNT; i++)
@@ -195,7 +195,7 @@ static int fail_unknown_term(const struct pmu *pmu, const char *name, struct pre
 	return hint_advise(&hint, err);
 }
 
-static int apply_term(struct event *event, const struct pmu *pmu, const struct term *term,
+static int apply_term(struct event *event, const struct pmu *pmu, const struct event_term *term,
 		      struct prec_error *err)
 {
 	uint64_t *field = attr_config_field(&event->attr, term->name);
@@ -217,7 +217,7 @@ static int apply_term(struct event *event, const struct pmu *pmu, const struct t
 static bool has_term(const char *terms, const char *name)
 {
 	struct prec_error ignored;
-	struct term term;
+	struct event_term term;
 
 	while (term_next(&terms, &term, &ignored) == 1) {
 		if (strcmp(term.name, name) == 0)
@@ -248,7 +248,7 @@ static int apply_alias_details(struct event *event, const struct pmu *pmu, const
 static int apply_alias(struct event *event, const struct pmu *pmu, const char *alias,
 		       const char *own, const char *given, struct prec_error *err)
 {
-	struct term term;
+	struct event_term term;
 	int found;
 
 	while ((found = term_next(&own, &term, err)) == 1) {
@@ -267,7 +267,7 @@ static int apply_alias(struct event *event, const struct pmu *pmu, const char *a
 }
 
 /* The name of an event that a term may be: "cycles", or "event=cycles". Otherwise NULL. */
-static const char *name_in_term(const struct pmu *pmu, const struct term *term)
+static const char *name_in_term(const struct pmu *pmu, const struct event_term *term)
 {
 	char text[SYSFS_TEXT_BYTES];
 	uint64_t number;
@@ -313,7 +313,7 @@ static int select_event(struct event *event, const struct pmu *pmu, bool hybrid,
 static int apply_event_name(struct event *event, const struct pmu *pmu, bool hybrid,
 			    const char *terms, const char **position, struct prec_error *err)
 {
-	struct term term;
+	struct event_term term;
 	int found;
 
 	for (const char *at = terms; (found = term_next(&at, &term, err)) == 1;) {
@@ -336,7 +336,7 @@ int event_apply_terms(struct event *event, const struct pmu *pmu, bool hybrid, c
 		      struct prec_error *err)
 {
 	const char *after_name = NULL;
-	struct term term;
+	struct event_term term;
 	int found;
 
 	if (pmu && apply_event_name(event, pmu, hybrid, terms, &after_name, err))

@@ -57,7 +57,7 @@ static void *mount_privately(void *fd)
 	return NULL;
 }
 
-int catalog_open_tracefs(struct catalog *catalog, struct prec_error *err)
+int catalog_open_tracefs(struct event_catalog *catalog, struct prec_error *err)
 {
 	bool is_this_machine = strcmp(catalog->sysfs, "/sys") == 0;
 	bool denied = false, debugfs_denied = false;
@@ -96,7 +96,7 @@ int catalog_open_tracefs(struct catalog *catalog, struct prec_error *err)
 }
 
 /* A folder with no id is a kind of trace entry that perf events cannot have. */
-static bool has_id(const struct catalog *catalog, const char *system, const char *name)
+static bool has_id(const struct event_catalog *catalog, const char *system, const char *name)
 {
 	char path[PATH_MAX];
 
@@ -104,8 +104,9 @@ static bool has_id(const struct catalog *catalog, const char *system, const char
 	return faccessat(catalog->tracefs, path, F_OK, 0) == 0 || errno == EACCES;
 }
 
-static int each_in_system(const struct catalog *catalog, const char *system, const char *names,
-			  tracepoint_visitor *visit, void *context, struct prec_error *err)
+static int each_in_system(const struct event_catalog *catalog, const char *system,
+			  const char *names, tracepoint_visitor *visit, void *context,
+			  struct prec_error *err)
 {
 	struct name_list list;
 	int result;
@@ -121,8 +122,9 @@ static int each_in_system(const struct catalog *catalog, const char *system, con
 	return result;
 }
 
-int catalog_each_tracepoint(const struct catalog *catalog, const char *systems, const char *names,
-			    tracepoint_visitor *visit, void *context, struct prec_error *err)
+int catalog_each_tracepoint(const struct event_catalog *catalog, const char *systems,
+			    const char *names, tracepoint_visitor *visit, void *context,
+			    struct prec_error *err)
 {
 	struct name_list list;
 	int result = sysfs_list(&list, err, catalog->tracefs, ".");
@@ -147,8 +149,8 @@ static int fail_to_read(const char *system, const char *name, int os_errno, stru
 	return -1;
 }
 
-int catalog_read_tracepoint(const struct catalog *catalog, const char *system, const char *name,
-			    struct event *event, struct prec_error *err)
+int catalog_read_tracepoint(const struct event_catalog *catalog, const char *system,
+			    const char *name, struct event *event, struct prec_error *err)
 {
 	char text[SYSFS_TEXT_BYTES];
 	struct prec_buf format = { 0 };

@@ -37,7 +37,7 @@ static void roll_back(struct counters *counters, size_t first)
 	}
 }
 
-static int open_descriptor(const struct counters *counters, const struct refusal *place,
+static int open_descriptor(const struct counters *counters, const struct open_refusal *place,
 			   int group_fd)
 {
 	const struct event *event = &counters->plan->events.items[place->event];
@@ -69,7 +69,7 @@ static int prepare(const struct counters *counters, struct counter *counter, str
 }
 
 /* One try. @attempt has the group's leader and the place, and after a refusal the rest too. */
-static enum outcome try_group(struct counters *counters, struct refusal *attempt,
+static enum outcome try_group(struct counters *counters, struct open_refusal *attempt,
 			      struct prec_error *err)
 {
 	const struct event_list *list = &counters->plan->events;
@@ -103,10 +103,10 @@ static enum outcome try_group(struct counters *counters, struct refusal *attempt
 }
 
 /* Whether the fault is with the thread or the CPU, and not with the event; REFUSED if neither. */
-static enum outcome blame_the_place(struct counters *counters, const struct refusal *refusal,
+static enum outcome blame_the_place(struct counters *counters, const struct open_refusal *refusal,
 				    struct prec_error *err)
 {
-	struct plan *plan = counters->plan;
+	struct event_plan *plan = counters->plan;
 	char subject[32];
 
 	if (refusal->error == ESRCH ||
@@ -157,7 +157,7 @@ static enum outcome open_group(struct counters *counters, size_t leader, pid_t t
 			       struct prec_error *err)
 {
 	for (size_t first = counters->count;;) {
-		struct refusal refusal = { .event = leader, .tid = tid, .cpu = cpu };
+		struct open_refusal refusal = { .event = leader, .tid = tid, .cpu = cpu };
 		enum outcome outcome = try_group(counters, &refusal, err);
 		enum remedy remedy = REMEDY_NONE;
 
@@ -225,7 +225,7 @@ static bool shares_cgroup(const struct event_list *list, size_t index)
 static int open_cgroups(struct counters *counters, struct prec_error *err)
 {
 	const struct event_list *list = &counters->plan->events;
-	struct event_state *states = counters->opener->states;
+	struct event_open_state *states = counters->opener->states;
 
 	for (size_t i = 0; i < list->count; i++) {
 		if (!list->items[i].cgroup)
@@ -239,7 +239,7 @@ static int open_cgroups(struct counters *counters, struct prec_error *err)
 	return 0;
 }
 
-static void close_cgroups(struct opener *opener)
+static void close_cgroups(struct counter_opener *opener)
 {
 	for (size_t i = opener->state_count; i--;) {
 		int fd = opener->states[i].cgroup_fd;
@@ -253,7 +253,7 @@ static void close_cgroups(struct opener *opener)
 static int create_opener(struct counters *counters, size_t tid_count, struct prec_error *err)
 {
 	const struct event_list *list = &counters->plan->events;
-	struct opener *opener = calloc(1, sizeof(*opener));
+	struct counter_opener *opener = calloc(1, sizeof(*opener));
 	size_t cpu_wide = 0;
 
 	counters->opener = opener;
@@ -266,8 +266,8 @@ static int create_opener(struct counters *counters, size_t tid_count, struct pre
 		const struct event *event = &list->items[i];
 
 		opener->states[i] =
-			(struct event_state){ .cgroup_fd = -1,
-					      .asked_precision = event->attr.precise_ip };
+			(struct event_open_state){ .cgroup_fd = -1,
+						   .asked_precision = event->attr.precise_ip };
 		*(event->cpu_wide ? &cpu_wide : &opener->per_thread) += event->cpus.count;
 		cpu_wide += event->cgroup && !shares_cgroup(list, i);
 	}
@@ -278,7 +278,7 @@ static int create_opener(struct counters *counters, size_t tid_count, struct pre
 static void forget_unopened_extras(struct counters *counters)
 {
 	struct event_list *list = &counters->plan->events;
-	struct event_state *states = counters->opener->states;
+	struct event_open_state *states = counters->opener->states;
 
 	for (size_t i = list->count; i--;) {
 		if (!list->items[i].unsupported || !list->items[i].off_cpu)
@@ -291,8 +291,8 @@ static void forget_unopened_extras(struct counters *counters)
 	}
 }
 
-int counters_open(struct counters *counters, struct plan *plan, const pid_t *tids, size_t tid_count,
-		  struct prec_error *err)
+int counters_open(struct counters *counters, struct event_plan *plan, const pid_t *tids,
+		  size_t tid_count, struct prec_error *err)
 {
 	size_t gone = 0;
 

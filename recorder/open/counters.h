@@ -19,11 +19,11 @@ struct counter {
 };
 
 struct counters {
-	struct plan *plan;     /* Borrowed. */
-	struct counter *items; /* Only ever appended to, so an index stays good. */
+	struct event_plan *plan; /* Borrowed. */
+	struct counter *items;	 /* Only ever appended to, so an index stays good. */
 	size_t count, capacity;
 	bool paused; /* From the start with -D. */
-	struct opener *opener;
+	struct counter_opener *opener;
 };
 
 /*
@@ -32,8 +32,8 @@ struct counters {
  * It raises the soft limit on descriptors if it must, so fork the command first.
  * Call counters_deinit() whatever the result.
  */
-int counters_open(struct counters *counters, struct plan *plan, const pid_t *tids, size_t tid_count,
-		  struct prec_error *err);
+int counters_open(struct counters *counters, struct event_plan *plan, const pid_t *tids,
+		  size_t tid_count, struct prec_error *err);
 
 /* Append counters for one more thread. Returns 0, or 1 and adds none if it has gone, or -1. */
 int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err);

@@ -85,7 +85,7 @@ static int explain_total_refusal(int error, struct prec_error *err)
 		"a security module such as SELinux or AppArmor may forbid it: see the kernel's log");
 }
 
-static int explain_denial(const struct event *event, const struct refusal *refusal,
+static int explain_denial(const struct event *event, const struct open_refusal *refusal,
 			  struct prec_error *err)
 {
 	const struct prec_attr *attr = &event->attr;
@@ -130,7 +130,7 @@ static int explain_denial(const struct event *event, const struct refusal *refus
 		"if rec already runs as root, see the kernel's log for a security module's refusal");
 }
 
-static bool opens_for_counting(const struct event *event, const struct refusal *refusal)
+static bool opens_for_counting(const struct event *event, const struct open_refusal *refusal)
 {
 	const struct prec_attr *attr = &event->attr;
 	struct prec_attr counting = {
@@ -152,7 +152,7 @@ static bool opens_for_counting(const struct event *event, const struct refusal *
 }
 
 /* The event exists, but not with all that was asked of its samples. */
-static int explain_sampling(const struct event *event, const struct refusal *refusal,
+static int explain_sampling(const struct event *event, const struct open_refusal *refusal,
 			    struct prec_error *err)
 {
 	const struct prec_attr *attr = &event->attr;
@@ -203,7 +203,7 @@ static int explain_probe(const struct event *event, int error, struct prec_error
 }
 
 /* The kernel's answer is that it cannot do this, whoever asks. */
-static int explain_unsupported(const struct counters *counters, const struct refusal *refusal,
+static int explain_unsupported(const struct counters *counters, const struct open_refusal *refusal,
 			       struct prec_error *err)
 {
 	const struct event *event = &counters->plan->events.items[refusal->event];
@@ -250,7 +250,7 @@ static int explain_unsupported(const struct counters *counters, const struct ref
 	return advise(err, "rec --dry-run shows what was asked of it");
 }
 
-int explain_refusal(const struct counters *counters, const struct refusal *refusal,
+int explain_refusal(const struct counters *counters, const struct open_refusal *refusal,
 		    struct prec_error *err)
 {
 	const struct event *event = &counters->plan->events.items[refusal->event];

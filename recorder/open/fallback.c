@@ -14,10 +14,10 @@
 
 struct attempt {
 	struct counters *counters;
-	struct plan *plan;
-	const struct refusal *refusal;
+	struct event_plan *plan;
+	const struct open_refusal *refusal;
 	struct event *event;
-	struct event_state *state;
+	struct event_open_state *state;
 	int error;
 	struct prec_error *err;
 };
@@ -58,7 +58,7 @@ static enum remedy leave_the_kernel_out(struct attempt *a)
 {
 	struct prec_attr *attr = &a->event->attr;
 
-	if (!is_denial(a->error) || attr->exclude_kernel || a->event->wishes.has_privilege ||
+	if (!is_denial(a->error) || attr->exclude_kernel || a->event->overrides.has_privilege ||
 	    happens_only_in_kernel(a->event) || !kernel_mode_is_forbidden())
 		return REMEDY_NONE;
 	attr->exclude_kernel = attr->exclude_hv = true;
@@ -96,7 +96,7 @@ static enum remedy do_without_new_feature(struct attempt *a)
 /* Some PMUs cannot tell guests from the host, and some count nothing else. */
 static enum remedy flip_guest_exclusion(struct attempt *a)
 {
-	if ((a->error != EINVAL && a->error != EOPNOTSUPP) || a->event->wishes.has_guest)
+	if ((a->error != EINVAL && a->error != EOPNOTSUPP) || a->event->overrides.has_guest)
 		return REMEDY_NONE;
 	a->event->attr.exclude_guest = !a->event->attr.exclude_guest;
 	a->state->guest_flipped = !a->state->guest_flipped;
@@ -150,7 +150,7 @@ static enum remedy break_weak_group(struct attempt *a)
 	bool weak = false;
 
 	for (size_t i = leader; i < end; i++)
-		weak |= list->items[i].wishes.weak;
+		weak |= list->items[i].overrides.weak;
 	if (!weak || a->refusal->event == leader || (a->error != EINVAL && a->error != ENOSPC))
 		return REMEDY_NONE;
 	for (size_t i = leader; i < end; i++) {
@@ -184,7 +184,7 @@ static enum remedy use_the_clock_for_cycles(struct attempt *a)
 				   .config = attr->config,
 				   .exclude_guest = true };
 
-	if (event->wishes.has_privilege) {
+	if (event->overrides.has_privilege) {
 		named.exclude_user = attr->exclude_user;
 		named.exclude_kernel = attr->exclude_kernel;
 		named.exclude_hv = attr->exclude_hv;
@@ -249,7 +249,7 @@ static enum remedy go_on_without_count(struct attempt *a)
 					"this machine cannot count %s", a->event->name));
 }
 
-enum remedy fall_back(struct counters *counters, const struct refusal *refusal,
+enum remedy fall_back(struct counters *counters, const struct open_refusal *refusal,
 		      struct prec_error *err)
 {
 	static enum remedy (*const fallbacks[])(struct attempt *) = {
@@ -276,11 +276,11 @@ enum remedy fall_back(struct counters *counters, const struct refusal *refusal,
 
 int report_settled(struct counters *counters, size_t index, struct prec_error *err)
 {
-	const struct event_state *state = &counters->opener->states[index];
-	struct plan *plan = counters->plan;
+	const struct event_open_state *state = &counters->opener->states[index];
+	struct event_plan *plan = counters->plan;
 	struct event *event = &plan->events.items[index];
 
-	if (event->attr.precise_ip < state->asked_precision && !event->wishes.precise_max &&
+	if (event->attr.precise_ip < state->asked_precision && !event->overrides.precise_max &&
 	    plan_notice(
 		    plan, err, "fallback", event->name,
 		    "%s opened with precise_ip %d, which is the most that its PMU gives, and not %d",

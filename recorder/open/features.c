@@ -9,16 +9,16 @@
 #include "recorder/open/opener.h"
 #include "recorder/system/perf_event.h"
 
-enum loss {
+enum importance {
 	HARMLESS, /* The result is the same without it. */
-	WORTH_A_WORD,
+	WORTH_A_NOTICE,
 	ESSENTIAL, /* It is what the user asked for. */
 };
 
 struct feature {
 	const char *what;
 	const char *since;
-	enum loss loss;
+	enum importance importance;
 	const char *consequence;
 
 	/* An attr uses the feature if it has any of these bits, or this flag. */
@@ -119,10 +119,10 @@ static void drop_clock(struct prec_attr *attr)
 /* clang-format off */
 static const struct feature features[] = {
 	{ "config4", "6.19", ESSENTIAL, .is_used = uses_config4, .ask = ask_config4 },
-	{ "counts in the samples of inherited events", "6.12", WORTH_A_WORD,
+	{ "counts in the samples of inherited events", "6.12", WORTH_A_NOTICE,
 	  "new threads and children are not followed; use -a or -C to see them",
 	  .is_used = inherits_reads, .ask = ask_inherited_reads, .drop = drop_inherit },
-	{ "branch counters", "6.8", WORTH_A_WORD, "branches come without them",
+	{ "branch counters", "6.8", WORTH_A_NOTICE, "branches come without them",
 	  .branch_sample_type = PREC_BRANCH_COUNTERS },
 	{ "config3", "6.3", ESSENTIAL, .is_used = uses_config3, .ask = ask_config3 },
 	{ "counts of lost records", "6.0", HARMLESS, .read_format = PREC_FORMAT_LOST },
@@ -140,27 +140,27 @@ static const struct feature features[] = {
 	  .is_used = inherits_group_reads, .ask = ask_inherited_group_reads,
 	  .drop = drop_group_reads },
 	{ "--namespaces", "4.12", ESSENTIAL, FLAG(namespaces) },
-	{ "a depth for each event", "4.8", WORTH_A_WORD, "call chains have the kernel's own depth",
+	{ "a depth for each event", "4.8", WORTH_A_NOTICE, "call chains have the kernel's own depth",
 	  .is_used = limits_depth, .ask = ask_depth, .drop = drop_depth },
 	{ "--overwrite", "4.7", ESSENTIAL, FLAG(write_backward) },
 	{ "branches without flags and cycles", "4.5", HARMLESS,
 	  .branch_sample_type = PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES },
 	{ "switch records", "4.3", ESSENTIAL, FLAG(context_switch) },
-	{ "a choice of clock", "4.1", WORTH_A_WORD,
+	{ "a choice of clock", "4.1", WORTH_A_NOTICE,
 	  "times are on the scheduler's clock, and match neither JIT dumps nor the wall clock",
 	  FLAG(use_clockid), .drop = drop_clock },
 	{ "--intr-regs", "3.19", ESSENTIAL,
 	  .sample_type = PERF_SAMPLE_REGS_INTR, .ask = ask_interrupt_registers },
-	{ "a mark on exec", "3.16", WORTH_A_WORD, "an exec looks like a change of name",
+	{ "a mark on exec", "3.16", WORTH_A_NOTICE, "an exec looks like a change of name",
 	  FLAG(comm_exec) },
-	{ "MMAP2 records", "3.16", WORTH_A_WORD, "mapped files are known by their paths alone",
+	{ "MMAP2 records", "3.16", WORTH_A_NOTICE, "mapped files are known by their paths alone",
 	  FLAG(mmap2) },
 	{ "--transaction", "3.13", ESSENTIAL, .sample_type = PERF_SAMPLE_TRANSACTION },
 	{ "ids in a fixed place", "3.12", ESSENTIAL, .sample_type = PERF_SAMPLE_IDENTIFIER },
 };
 /* clang-format on */
 
-_Static_assert(PREC_COUNT_OF(features) <= 32, "struct opener has a bit for each");
+_Static_assert(PREC_COUNT_OF(features) <= 32, "struct counter_opener has a bit for each");
 
 static bool *flag_of(const struct feature *feature, struct prec_attr *attr)
 {
@@ -197,7 +197,7 @@ static bool probe_is_refused(const struct feature *feature)
 	return error == EINVAL || error == E2BIG;
 }
 
-static bool is_missing(struct opener *opener, size_t index)
+static bool is_missing(struct counter_opener *opener, size_t index)
 {
 	uint32_t bit = 1u << index;
 
@@ -243,13 +243,13 @@ enum remedy drop_missing_feature(struct counters *counters, struct event *event,
 
 		if (!is_used(feature, &event->attr) || !is_missing(counters->opener, i))
 			continue;
-		if (feature->loss == ESSENTIAL) {
+		if (feature->importance == ESSENTIAL) {
 			prec_error_set(err, PREC_ERROR_SYSTEM, 0, "this kernel does not have %s",
 				       feature->what);
 			return advise(err, "that takes Linux %s or later", feature->since);
 		}
 		drop_everywhere(counters, feature);
-		if (feature->loss == WORTH_A_WORD &&
+		if (feature->importance == WORTH_A_NOTICE &&
 		    plan_notice(counters->plan, err, "old_kernel", feature->what,
 				"this kernel does not have %s (Linux %s), so %s", feature->what,
 				feature->since, feature->consequence))

@@ -5,7 +5,7 @@
 #include "recorder/open/counters.h"
 
 /* One for each event of the plan. */
-struct event_state {
+struct event_open_state {
 	bool settled; /* It has opened, so its attr may no longer change. */
 	bool stopped; /* For good. */
 	int cgroup_fd;
@@ -15,8 +15,8 @@ struct event_state {
 	bool left_kernel;   /* It was limited to user space for want of privilege. */
 };
 
-struct opener {
-	struct event_state *states;
+struct counter_opener {
+	struct event_open_state *states;
 	size_t state_count;
 	uint32_t probed, missing; /* A bit for each of the features in features.c. */
 	size_t per_thread;	  /* Descriptors that a thread takes. */
@@ -24,7 +24,7 @@ struct opener {
 };
 
 /* A failed attempt to open an event. */
-struct refusal {
+struct open_refusal {
 	size_t event;
 	pid_t tid;
 	struct cpu cpu;
@@ -43,14 +43,14 @@ enum remedy drop_missing_feature(struct counters *counters, struct event *event,
 				 struct prec_error *err);
 
 /* Change an event that has not settled so that it may open, or mark it as unsupported. */
-enum remedy fall_back(struct counters *counters, const struct refusal *refusal,
+enum remedy fall_back(struct counters *counters, const struct open_refusal *refusal,
 		      struct prec_error *err);
 
 /* Tell the user what the fallbacks of an event that has now opened came to. */
 int report_settled(struct counters *counters, size_t event, struct prec_error *err);
 
 /* Set @err to the cause of a refusal and the way out. Returns -1. */
-int explain_refusal(const struct counters *counters, const struct refusal *refusal,
+int explain_refusal(const struct counters *counters, const struct open_refusal *refusal,
 		    struct prec_error *err);
 
 /* Make sure that @extra more descriptors can be opened. */

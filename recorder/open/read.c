@@ -53,15 +53,15 @@ static int read_raw(const struct counters *counters, const struct counter *count
 	return 0;
 }
 
-static struct reading next_value(struct raw_reading *raw, uint64_t *id)
+static struct counter_reading next_value(struct raw_reading *raw, uint64_t *id)
 {
 	uint64_t value = prec_cursor_u64(&raw->cursor);
 
 	if (!(raw->format & PERF_FORMAT_GROUP))
 		take_times(raw);
 	*id = word_if(raw, PERF_FORMAT_ID);
-	return (struct reading){ value, raw->enabled_ns, raw->running_ns,
-				 word_if(raw, PREC_FORMAT_LOST) };
+	return (struct counter_reading){ value, raw->enabled_ns, raw->running_ns,
+					 word_if(raw, PREC_FORMAT_LOST) };
 }
 
 /* Where the kernel's report for the counter at @index starts: at its leader, or at itself. */
@@ -75,7 +75,8 @@ static size_t first_reported(const struct counters *counters, size_t index)
 	return index;
 }
 
-int counters_read(const struct counters *counters, struct reading *readings, struct prec_error *err)
+int counters_read(const struct counters *counters, struct counter_reading *readings,
+		  struct prec_error *err)
 {
 	struct raw_reading raw;
 

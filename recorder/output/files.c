@@ -7,7 +7,7 @@
 #include "libformat/base/buf.h"
 #include "recorder/system/clock.h"
 
-int files_open(struct files *files, struct prec_error *err)
+int files_open(struct output_files *files, struct prec_error *err)
 {
 	if (files->output.path)
 		return 0;
@@ -15,26 +15,28 @@ int files_open(struct files *files, struct prec_error *err)
 			   OUTPUT_NAMED | OUTPUT_RECORDING, err);
 }
 
-int files_init(struct files *files, const struct rec_options *options, struct prec_error *err)
+int files_init(struct output_files *files, const struct rec_options *options,
+	       struct prec_error *err)
 {
-	*files = (struct files){ .path = options->output, .max_kept = options->switch_max_files };
+	*files = (struct output_files){ .path = options->output,
+					.max_kept = options->switch_max_files };
 	return files_open(files, err);
 }
 
-void files_deinit(struct files *files)
+void files_deinit(struct output_files *files)
 {
 	output_close(&files->output);
 	free(files->stamps);
 }
 
-void files_discard(struct files *files)
+void files_discard(struct output_files *files)
 {
 	if (!files->output.in_place)
 		output_close(&files->output);
 }
 
 /* In UTC, so that the names sort by age whatever the time zone does. */
-static void stamped_name(const struct files *files, uint64_t stamp, char name[PATH_MAX])
+static void stamped_name(const struct output_files *files, uint64_t stamp, char name[PATH_MAX])
 {
 	time_t seconds = (time_t)(stamp / 100);
 	struct tm date = { 0 };
@@ -45,7 +47,7 @@ static void stamped_name(const struct files *files, uint64_t stamp, char name[PA
 	snprintf(name, PATH_MAX, "%s.%s%02u", files->path, digits, (unsigned)(stamp % 100));
 }
 
-static void choose_stamp(struct files *files)
+static void choose_stamp(struct output_files *files)
 {
 	uint64_t now = clock_ns(CLOCK_REALTIME) / (10 * MILLISECOND);
 
@@ -56,7 +58,7 @@ static void choose_stamp(struct files *files)
 }
 
 /* Only files that this run made are ever removed. */
-static int remove_oldest(struct files *files, struct prec_error *err)
+static int remove_oldest(struct output_files *files, struct prec_error *err)
 {
 	char name[PATH_MAX];
 
@@ -73,7 +75,7 @@ static int remove_oldest(struct files *files, struct prec_error *err)
 }
 
 /* Make the stamped name the file's own, whether or not it has been published. */
-static int stamp(struct files *files, struct prec_error *err)
+static int stamp(struct output_files *files, struct prec_error *err)
 {
 	struct output *output = &files->output;
 
@@ -93,7 +95,7 @@ static int stamp(struct files *files, struct prec_error *err)
 	return 0;
 }
 
-int files_finish(struct files *files, bool stamped, struct prec_error *err)
+int files_finish(struct output_files *files, bool stamped, struct prec_error *err)
 {
 	stamped &= !files->output.in_place;
 	snprintf(files->finished, sizeof(files->finished), "%s", files->path);

@@ -11,7 +11,7 @@
 #include "libformat/cli/output.h"
 #include "recorder/options/options.h"
 
-struct files {
+struct output_files {
 	const char *path;
 	uint64_t max_kept;    /* 0: no limit. */
 	struct output output; /* Has no path between files. */
@@ -22,14 +22,15 @@ struct files {
 };
 
 /* Create the first file, which has no name yet: a failure so far leaves the previous output. */
-int files_init(struct files *files, const struct rec_options *options, struct prec_error *err);
-void files_deinit(struct files *files);
+int files_init(struct output_files *files, const struct rec_options *options,
+	       struct prec_error *err);
+void files_deinit(struct output_files *files);
 
 /* Make sure that `output` is open. */
-int files_open(struct files *files, struct prec_error *err);
+int files_open(struct output_files *files, struct prec_error *err);
 
 /* Remove an open file that has no name yet. */
-void files_discard(struct files *files);
+void files_discard(struct output_files *files);
 
 /* Sync and close the file, under a name with a timestamp if @stamped. */
-int files_finish(struct files *files, bool stamped, struct prec_error *err);
+int files_finish(struct output_files *files, bool stamped, struct prec_error *err);

@@ -7,38 +7,38 @@
 
 static size_t message_bytes(size_t size)
 {
-	return sizeof(struct message) + (size + 7) / 8 * 8;
+	return sizeof(struct queue_message) + (size + 7) / 8 * 8;
 }
 
-void queue_init(struct queue *queue, size_t limit_bytes)
+void queue_init(struct store_queue *queue, size_t limit_bytes)
 {
-	*queue = (struct queue){
+	*queue = (struct store_queue){
 		.limit = limit_bytes / BATCH_BYTES,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
 }
 
-static void free_list(struct batch *batch)
+static void free_list(struct queue_batch *batch)
 {
 	while (batch) {
-		struct batch *next = batch->next;
+		struct queue_batch *next = batch->next;
 
 		free(batch);
 		batch = next;
 	}
 }
 
-void queue_deinit(struct queue *queue)
+void queue_deinit(struct store_queue *queue)
 {
 	free(queue->filling);
 	free_list(queue->first);
 	free_list(queue->spare);
 }
 
-static void hand_over(struct queue *queue)
+static void hand_over(struct store_queue *queue)
 {
-	struct batch *batch = queue->filling;
+	struct queue_batch *batch = queue->filling;
 
 	if (!batch || !batch->size)
 		return;
@@ -55,10 +55,10 @@ static void hand_over(struct queue *queue)
 	pthread_cond_signal(&queue->changed);
 }
 
-static struct batch *empty_batch(struct queue *queue)
+static struct queue_batch *empty_batch(struct store_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	struct batch *batch = queue->spare;
+	struct queue_batch *batch = queue->spare;
 
 	if (batch) {
 		queue->spare = batch->next;
@@ -72,7 +72,7 @@ static struct batch *empty_batch(struct queue *queue)
 	return batch;
 }
 
-uint8_t *queue_reserve(struct queue *queue, size_t least, size_t *room)
+uint8_t *queue_reserve(struct store_queue *queue, size_t least, size_t *room)
 {
 	if (queue->filling && message_bytes(least) > BATCH_BYTES - queue->filling->size)
 		hand_over(queue);
@@ -80,22 +80,22 @@ uint8_t *queue_reserve(struct queue *queue, size_t least, size_t *room)
 		queue->filling = empty_batch(queue);
 	if (!queue->filling)
 		return NULL;
-	size_t start = queue->filling->size + sizeof(struct message);
+	size_t start = queue->filling->size + sizeof(struct queue_message);
 
 	*room = BATCH_BYTES - start;
 	return queue->filling->bytes + start;
 }
 
-void queue_commit(struct queue *queue, uint32_t kind, uint64_t value, size_t size)
+void queue_commit(struct store_queue *queue, uint32_t kind, uint64_t value, size_t size)
 {
-	struct message message = { .kind = kind, .size = (uint32_t)size, .value = value };
+	struct queue_message message = { .kind = kind, .size = (uint32_t)size, .value = value };
 
 	memcpy(queue->filling->bytes + queue->filling->size, &message, sizeof(message));
 	queue->filling->size += message_bytes(size);
 }
 
-int queue_send(struct queue *queue, uint32_t kind, uint64_t value, const void *data, size_t size,
-	       struct prec_error *err)
+int queue_send(struct store_queue *queue, uint32_t kind, uint64_t value, const void *data,
+	       size_t size, struct prec_error *err)
 {
 	size_t room;
 	uint8_t *body = queue_reserve(queue, size, &room);
@@ -108,7 +108,7 @@ int queue_send(struct queue *queue, uint32_t kind, uint64_t value, const void *d
 	return 0;
 }
 
-bool queue_offer(struct queue *queue)
+bool queue_offer(struct store_queue *queue)
 {
 	if (queue_percent_full(queue))
 		return false;
@@ -116,7 +116,7 @@ bool queue_offer(struct queue *queue)
 	return true;
 }
 
-void queue_close(struct queue *queue)
+void queue_close(struct store_queue *queue)
 {
 	hand_over(queue);
 	pthread_mutex_lock(&queue->lock);
@@ -125,12 +125,12 @@ void queue_close(struct queue *queue)
 	pthread_cond_signal(&queue->changed);
 }
 
-struct batch *queue_receive(struct queue *queue)
+struct queue_batch *queue_receive(struct store_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	while (!queue->first && !queue->closed)
 		pthread_cond_wait(&queue->changed, &queue->lock);
-	struct batch *batch = queue->first;
+	struct queue_batch *batch = queue->first;
 
 	if (batch) {
 		queue->first = batch->next;
@@ -140,7 +140,7 @@ struct batch *queue_receive(struct queue *queue)
 	return batch;
 }
 
-void queue_recycle(struct queue *queue, struct batch *batch)
+void queue_recycle(struct store_queue *queue, struct queue_batch *batch)
 {
 	pthread_mutex_lock(&queue->lock);
 	if (queue->spare_count < MAX_SPARE_BATCHES) {
@@ -153,17 +153,18 @@ void queue_recycle(struct queue *queue, struct batch *batch)
 	free(batch);
 }
 
-const struct message *batch_next(const struct batch *batch, size_t *offset)
+const struct queue_message *batch_next(const struct queue_batch *batch, size_t *offset)
 {
 	if (*offset >= batch->size)
 		return NULL;
-	const struct message *message = (const struct message *)(batch->bytes + *offset);
+	const struct queue_message *message =
+		(const struct queue_message *)(batch->bytes + *offset);
 
 	*offset += message_bytes(message->size);
 	return message;
 }
 
-unsigned queue_percent_full(struct queue *queue)
+unsigned queue_percent_full(struct store_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	size_t count = queue->count;

@@ -17,59 +17,59 @@ enum {
 };
 
 /* `size` bytes follow it, padded to a multiple of 8. */
-struct message {
+struct queue_message {
 	uint32_t kind;
 	uint32_t size;
 	uint64_t value;
 };
 
-struct batch {
-	struct batch *next;
+struct queue_batch {
+	struct queue_batch *next;
 	size_t size;
 	_Alignas(8) uint8_t bytes[BATCH_BYTES];
 };
 
-struct queue {
-	size_t limit;	       /* Batches at which it is full. */
-	struct batch *filling; /* The sender's own. */
+struct store_queue {
+	size_t limit;		     /* Batches at which it is full. */
+	struct queue_batch *filling; /* The sender's own. */
 
 	pthread_mutex_t lock; /* Guards all below. */
 	pthread_cond_t changed;
-	struct batch *first, *last, *spare;
+	struct queue_batch *first, *last, *spare;
 	size_t count, spare_count;
 	bool closed;
 };
 
-void queue_init(struct queue *queue, size_t limit_bytes);
-void queue_deinit(struct queue *queue);
+void queue_init(struct store_queue *queue, size_t limit_bytes);
+void queue_deinit(struct store_queue *queue);
 
 /* The sender's side. */
 
 /* Room for a message of at least @least bytes; *room is how many fit. NULL if out of memory. */
-uint8_t *queue_reserve(struct queue *queue, size_t least, size_t *room);
+uint8_t *queue_reserve(struct store_queue *queue, size_t least, size_t *room);
 
 /* Make a message of the first @size bytes of that room. */
-void queue_commit(struct queue *queue, uint32_t kind, uint64_t value, size_t size);
+void queue_commit(struct store_queue *queue, uint32_t kind, uint64_t value, size_t size);
 
 /* Both at once, from a copy of @data. */
-int queue_send(struct queue *queue, uint32_t kind, uint64_t value, const void *data, size_t size,
-	       struct prec_error *err);
+int queue_send(struct store_queue *queue, uint32_t kind, uint64_t value, const void *data,
+	       size_t size, struct prec_error *err);
 
 /* Hand over what has been sent; or return false, if the receiver has a backlog to work on anyway.
  */
-bool queue_offer(struct queue *queue);
+bool queue_offer(struct store_queue *queue);
 
 /* Hand over what has been sent, and say that no more will come. */
-void queue_close(struct queue *queue);
+void queue_close(struct store_queue *queue);
 
 /* The receiver's side. */
 
 /* Wait for the next batch. NULL once the queue is closed and empty. */
-struct batch *queue_receive(struct queue *queue);
-void queue_recycle(struct queue *queue, struct batch *batch);
+struct queue_batch *queue_receive(struct store_queue *queue);
+void queue_recycle(struct store_queue *queue, struct queue_batch *batch);
 
 /* The message at *offset, which starts at 0 and is moved on. NULL after the last. */
-const struct message *batch_next(const struct batch *batch, size_t *offset);
+const struct queue_message *batch_next(const struct queue_batch *batch, size_t *offset);
 
 /* Either side: how full the queue is, from 0 for empty to 100 or more. */
-unsigned queue_percent_full(struct queue *queue);
+unsigned queue_percent_full(struct store_queue *queue);

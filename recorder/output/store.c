@@ -20,7 +20,7 @@ enum {
 	FIRST_BLOCK_BYTES = 64 << 10,
 };
 
-int store_init(struct store *store, const struct plan *plan, struct prec_error *err)
+int store_init(struct store_thread *store, const struct event_plan *plan, struct prec_error *err)
 {
 	const struct rec_options *options = plan->options;
 	uint64_t limit =
@@ -34,8 +34,8 @@ int store_init(struct store *store, const struct plan *plan, struct prec_error *
 	};
 
 	store->plan = plan;
-	store->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (store->news_fd < 0)
+	store->status_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (store->status_fd < 0)
 		return prec_fail_os(err, errno, "cannot create an eventfd");
 	if (prec_writer_create(&opts, &store->writer, err))
 		return -1;
@@ -44,7 +44,7 @@ int store_init(struct store *store, const struct plan *plan, struct prec_error *
 	return files_init(&store->files, options, err);
 }
 
-void store_deinit(struct store *store)
+void store_deinit(struct store_thread *store)
 {
 	if (!store->plan)
 		return;
@@ -53,16 +53,16 @@ void store_deinit(struct store *store)
 	prec_writer_destroy(store->writer);
 	files_deinit(&store->files);
 	queue_deinit(&store->queue);
-	if (store->news_fd >= 0)
-		close(store->news_fd);
+	if (store->status_fd >= 0)
+		close(store->status_fd);
 }
 
-const struct prec_events *store_events(const struct store *store)
+const struct prec_events *store_events(const struct store_thread *store)
 {
 	return &prec_writer_definitions(store->writer)->events;
 }
 
-bool store_finds_urgent(const struct store *store, const uint8_t *records, size_t size)
+bool store_finds_urgent(const struct store_thread *store, const uint8_t *records, size_t size)
 {
 	for (const uint8_t *at = records; at < records + size;
 	     at += prec_header_load(at, PREC_HOST_BIG_ENDIAN).size)
@@ -71,15 +71,15 @@ bool store_finds_urgent(const struct store *store, const uint8_t *records, size_
 	return false;
 }
 
-static void announce(struct store *store, atomic_bool *flag)
+static void announce(struct store_thread *store, atomic_bool *flag)
 {
 	*flag = true;
-	eventfd_write(store->news_fd, 1);
+	eventfd_write(store->status_fd, 1);
 }
 
-static int begin_file(struct store *store, struct prec_error *err)
+static int begin_file(struct store_thread *store, struct prec_error *err)
 {
-	struct files *files = &store->files;
+	struct output_files *files = &store->files;
 
 	if (files_open(files, err) || host_note_clocks(store->writer, store->plan, err) ||
 	    prec_writer_begin(store->writer, files->output.fd, files->output.path, err))
@@ -90,7 +90,7 @@ static int begin_file(struct store *store, struct prec_error *err)
 	return 0;
 }
 
-static int end_file(struct store *store, uint64_t time, bool stamped, struct prec_error *err)
+static int end_file(struct store_thread *store, uint64_t time, bool stamped, struct prec_error *err)
 {
 	if (snapshot_end_file(store->snapshot, store->is_full, err) ||
 	    prec_writer_set_number(store->writer, PREC_FACT_END_NS, time, err) ||
@@ -102,14 +102,14 @@ static int end_file(struct store *store, uint64_t time, bool stamped, struct pre
 	return files_finish(&store->files, stamped, err);
 }
 
-static int note_midway_start(struct store *store, uint64_t time, struct prec_error *err)
+static int note_midway_start(struct store_thread *store, uint64_t time, struct prec_error *err)
 {
 	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err))
 		return -1;
 	return prec_writer_set_number(store->writer, PREC_FACT_MIDWAY, 1, err);
 }
 
-static int switch_file(struct store *store, uint64_t time, struct prec_error *err)
+static int switch_file(struct store_thread *store, uint64_t time, struct prec_error *err)
 {
 	if (end_file(store, time, true, err))
 		return -1;
@@ -123,14 +123,14 @@ static int switch_file(struct store *store, uint64_t time, struct prec_error *er
 	return begin_file(store, err) ? -1 : output_publish(&store->files.output, err);
 }
 
-static int advance(struct store *store, uint64_t watermark, struct prec_error *err)
+static int advance(struct store_thread *store, uint64_t watermark, struct prec_error *err)
 {
 	snapshot_advance(store->snapshot, watermark);
 	return prec_writer_advance(store->writer, watermark, err);
 }
 
 /* What had ended before the oldest sample is of no use to a dump. */
-static int open_dump(struct store *store, uint64_t oldest, struct prec_error *err)
+static int open_dump(struct store_thread *store, uint64_t oldest, struct prec_error *err)
 {
 	if (store->has_file)
 		return 0;
@@ -139,7 +139,7 @@ static int open_dump(struct store *store, uint64_t oldest, struct prec_error *er
 	return begin_file(store, err);
 }
 
-static int check_max_size(struct store *store, struct prec_error *err)
+static int check_max_size(struct store_thread *store, struct prec_error *err)
 {
 	uint64_t limit = store->plan->options->max_bytes;
 	uint64_t open_bytes = store->has_file ? prec_writer_bytes(store->writer) : 0;
@@ -155,8 +155,8 @@ static int check_max_size(struct store *store, struct prec_error *err)
 		err);
 }
 
-static int take_records(struct store *store, int32_t cpu, const uint8_t *records, size_t size,
-			struct prec_error *err)
+static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *records,
+			size_t size, struct prec_error *err)
 {
 	/* The sideband of a round comes before its samples, so stopping here misnames none. */
 	if (store->is_full)
@@ -177,7 +177,7 @@ static int take_records(struct store *store, int32_t cpu, const uint8_t *records
 	return prec_writer_add_records(store->writer, cpu, records, size, err);
 }
 
-static int end_round(struct store *store, uint64_t watermark, const uint64_t *drained_at,
+static int end_round(struct store_thread *store, uint64_t watermark, const uint64_t *drained_at,
 		     struct prec_error *err)
 {
 	const struct rec_options *options = store->plan->options;
@@ -192,7 +192,8 @@ static int end_round(struct store *store, uint64_t watermark, const uint64_t *dr
 	return switch_file(store, *drained_at, err);
 }
 
-static int take_notice(struct store *store, const struct notice *notice, struct prec_error *err)
+static int take_notice(struct store_thread *store, const struct rec_notice *notice,
+		       struct prec_error *err)
 {
 	struct prec_problem problem = { notice->kind, *notice->subject ? notice->subject : NULL,
 					notice->message, 1 };
@@ -200,7 +201,7 @@ static int take_notice(struct store *store, const struct notice *notice, struct 
 	return prec_writer_set_problem(store->writer, &problem, err);
 }
 
-static int take_start(struct store *store, uint64_t time, struct prec_error *err)
+static int take_start(struct store_thread *store, uint64_t time, struct prec_error *err)
 {
 	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err) ||
 	    prec_writer_set_number(store->writer, PREC_FACT_RUN_NS, time, err))
@@ -208,14 +209,15 @@ static int take_start(struct store *store, uint64_t time, struct prec_error *err
 	return store->has_file ? output_publish(&store->files.output, err) : 0;
 }
 
-static int flush(struct store *store, struct prec_error *err)
+static int flush(struct store_thread *store, struct prec_error *err)
 {
 	if (!store->has_file || store->is_full)
 		return 0;
 	return snapshot_flush(store->snapshot, err) ? -1 : prec_writer_flush(store->writer, err);
 }
 
-static int take_message(struct store *store, const struct message *message, struct prec_error *err)
+static int take_message(struct store_thread *store, const struct queue_message *message,
+			struct prec_error *err)
 {
 	const void *body = message + 1;
 
@@ -251,7 +253,7 @@ static int take_message(struct store *store, const struct message *message, stru
  * Far behind, and short of CPU time, it stores records as they are. If it has slept since it last
  * looked, it is the output that is slow, and more bytes would make that worse.
  */
-static void choose_effort(struct store *store)
+static void choose_effort(struct store_thread *store)
 {
 	struct rusage usage = { 0 };
 	bool hurry = false;
@@ -266,27 +268,28 @@ static void choose_effort(struct store *store)
 	prec_writer_set_effort(store->writer, hurry ? PREC_EFFORT_NONE : PREC_EFFORT_FULL);
 }
 
-static int take_batch(struct store *store, const struct batch *batch, struct prec_error *err)
+static int take_batch(struct store_thread *store, const struct queue_batch *batch,
+		      struct prec_error *err)
 {
 	size_t offset = 0;
 
 	choose_effort(store);
-	for (const struct message *message; (message = batch_next(batch, &offset));)
+	for (const struct queue_message *message; (message = batch_next(batch, &offset));)
 		if (take_message(store, message, err) ||
 		    (message->kind != STORE_END && check_max_size(store, err)))
 			return -1;
-	while (store->has_file && !store->is_full && snapshot_has_chores(store->snapshot) &&
+	while (store->has_file && !store->is_full && snapshot_is_embedding(store->snapshot) &&
 	       !queue_percent_full(&store->queue))
-		if (snapshot_do_chore(store->snapshot, err) || check_max_size(store, err))
+		if (snapshot_embed_piece(store->snapshot, err) || check_max_size(store, err))
 			return -1;
 	return 0;
 }
 
 static void *run(void *context)
 {
-	struct store *store = context;
+	struct store_thread *store = context;
 
-	for (struct batch *batch; (batch = queue_receive(&store->queue));) {
+	for (struct queue_batch *batch; (batch = queue_receive(&store->queue));) {
 		if (!store->failed && take_batch(store, batch, &store->error))
 			announce(store, &store->failed);
 		queue_recycle(&store->queue, batch);
@@ -325,7 +328,7 @@ static bool all_are_overwritten(const struct event_list *events)
 	return true;
 }
 
-int store_start(struct store *store, const struct counters *counters, size_t backlog_bytes,
+int store_start(struct store_thread *store, const struct counters *counters, size_t backlog_bytes,
 		struct prec_error *err)
 {
 	queue_init(&store->queue, backlog_bytes);
@@ -345,7 +348,7 @@ int store_start(struct store *store, const struct counters *counters, size_t bac
 	return 0;
 }
 
-void store_join(struct store *store)
+void store_join(struct store_thread *store)
 {
 	if (!store->has_thread)
 		return;

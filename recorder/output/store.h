@@ -18,7 +18,7 @@
 enum store_message {
 	STORE_RECORDS,	/* The ring's CPU, or -1; whole records. */
 	STORE_FACT,	/* A number; its key. */
-	STORE_NOTICE,	/* Nothing; a struct notice. */
+	STORE_NOTICE,	/* Nothing; a struct rec_notice. */
 	STORE_START,	/* The time. Recording has begun, so the file may take its name. */
 	STORE_SIDEBAND, /* 1 if the samples that follow have all their sideband before them. */
 	/* A watermark; the drain's `drained_at`. No record so far depends on one still to come. */
@@ -34,16 +34,16 @@ struct store_totals {
 	uint64_t samples, lost, bytes, files;
 };
 
-struct store {
-	struct queue queue;
-	int news_fd; /* Becomes readable when one of these three is set. */
+struct store_thread {
+	struct store_queue queue;
+	int status_fd; /* Becomes readable when one of these three is set. */
 	atomic_bool failed, is_full, finished;
 
 	/* The rest is the thread's own, from store_start() until it has finished. */
-	const struct plan *plan;
+	const struct event_plan *plan;
 	struct prec_writer *writer;
 	struct snapshot *snapshot;
-	struct files files;
+	struct output_files files;
 	bool only_dumps; /* A flight recorder, which has a file only while it is dumped. */
 	bool has_file;
 	uint64_t samples_before_file;
@@ -56,18 +56,18 @@ struct store {
 };
 
 /* Create the output, under a temporary name. Call store_deinit() whatever the result. */
-int store_init(struct store *store, const struct plan *plan, struct prec_error *err);
-void store_deinit(struct store *store);
+int store_init(struct store_thread *store, const struct event_plan *plan, struct prec_error *err);
+void store_deinit(struct store_thread *store);
 
 /* Write the definitions and start the thread. No counter may be added afterwards. */
-int store_start(struct store *store, const struct counters *counters, size_t backlog_bytes,
+int store_start(struct store_thread *store, const struct counters *counters, size_t backlog_bytes,
 		struct prec_error *err);
 
 /* These never change after store_start(), so any thread may read them. */
-const struct prec_events *store_events(const struct store *store);
+const struct prec_events *store_events(const struct store_thread *store);
 
 /* Whether the thread should be woken for any of these whole records. Any thread may ask. */
-bool store_finds_urgent(const struct store *store, const uint8_t *records, size_t size);
+bool store_finds_urgent(const struct store_thread *store, const uint8_t *records, size_t size);
 
 /* Say that nothing more will be sent, and wait until all has been dealt with. */
-void store_join(struct store *store);
+void store_join(struct store_thread *store);

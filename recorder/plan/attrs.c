@@ -1,4 +1,4 @@
-/* From the options and each event's own wishes to the rest of its attr. */
+/* From the options and each event's own terms and modifiers to the rest of its attr. */
 #include "recorder/options/sampling.h"
 #include "recorder/plan/steps.h"
 
@@ -19,7 +19,7 @@
 static void set_rate(const struct rec_options *options, struct event *event)
 {
 	struct prec_attr *attr = &event->attr;
-	uint64_t period = event->wishes.period, frequency = event->wishes.frequency;
+	uint64_t period = event->overrides.period, frequency = event->overrides.frequency;
 	bool is_trace = attr->type != PERF_TYPE_SOFTWARE && event_is_in_software(event);
 
 	if (!period && !frequency) {
@@ -45,9 +45,9 @@ static void set_rate(const struct rec_options *options, struct event *event)
 static struct call_graph call_graph_of(const struct rec_options *options, const struct event *event)
 {
 	struct call_graph graph = options->call_graph;
-	const struct call_graph *own = &event->wishes.call_graph;
+	const struct call_graph *own = &event->overrides.call_graph;
 
-	if (event->wishes.has_call_graph)
+	if (event->overrides.has_call_graph)
 		graph.mode = own->mode;
 	else if (own->stack_bytes)
 		graph.mode = CALL_GRAPH_DWARF;
@@ -97,8 +97,8 @@ static int set_call_graph(const struct rec_options *options, struct event *event
 static void set_sample_contents(const struct rec_options *o, struct event *event)
 {
 	struct prec_attr *attr = &event->attr;
-	uint64_t branches = event->wishes.has_branch_type ? event->wishes.branch_sample_type
-							  : o->branch_sample_type;
+	uint64_t branches = event->overrides.has_branch_type ? event->overrides.branch_sample_type
+							     : o->branch_sample_type;
 	const struct {
 		bool wanted;
 		uint64_t bits;
@@ -152,7 +152,7 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 		return 0;
 	}
 	attr->write_backward =
-		event->wishes.has_overwrite ? event->wishes.overwrite : options->overwrite;
+		event->overrides.has_overwrite ? event->overrides.overwrite : options->overwrite;
 	attr->wakeup_events = options->no_buffering;
 	set_rate(options, event);
 	if (!event->off_cpu)
@@ -160,9 +160,9 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 	if (set_call_graph(options, event, err))
 		return -1;
 
-	if (event->wishes.sample_read || leader->wishes.sample_read)
+	if (event->overrides.sample_read || leader->overrides.sample_read)
 		attr->sample_type |= PERF_SAMPLE_READ;
-	if (event != leader && leader->wishes.sample_read) {
+	if (event != leader && leader->overrides.sample_read) {
 		/* The leader's samples carry the members' values; they take none of their own. */
 		attr->freq = false;
 		attr->sample_period = 0;
@@ -177,7 +177,7 @@ static void set_privilege(const struct rec_options *options, struct event *event
 		return;
 	event->attr.exclude_kernel = options->all_user;
 	event->attr.exclude_user = options->all_kernel;
-	event->wishes.has_privilege = true;
+	event->overrides.has_privilege = true;
 }
 
 static int configure_event(const struct rec_options *options, struct event_list *list, size_t index,
@@ -189,14 +189,15 @@ static int configure_event(const struct rec_options *options, struct event_list 
 	struct prec_attr *attr = &event->attr;
 
 	set_privilege(options, event);
-	if (event->wishes.precise_max)
+	if (event->overrides.precise_max)
 		attr->precise_ip = 3;
-	attr->inherit = leader->wishes.has_inherit ? leader->wishes.inherit : !options->no_inherit;
+	attr->inherit =
+		leader->overrides.has_inherit ? leader->overrides.inherit : !options->no_inherit;
 	attr->disabled = event == leader;
 	attr->enable_on_exec = event == leader && !event->cpu_wide &&
 			       options_target_is_command(options) &&
 			       (!options->delay_ms || event->sideband_only);
-	if (event->wishes.has_inherit && event->wishes.inherit != attr->inherit)
+	if (event->overrides.has_inherit && event->overrides.inherit != attr->inherit)
 		return refuse(
 			err, "%s inherits or not as its group's leader does; give the term to that",
 			event->name);
@@ -226,8 +227,8 @@ static int configure_event(const struct rec_options *options, struct event_list 
 static bool covers_target(const struct rec_options *options, const struct event *event,
 			  const struct cpu_map *wanted)
 {
-	return !event->off_cpu && !event->sideband_only && !event->wishes.has_inherit &&
-	       !event->wishes.max_events &&
+	return !event->off_cpu && !event->sideband_only && !event->overrides.has_inherit &&
+	       !event->overrides.max_events &&
 	       (event_is_in_software(event) || (event->is_default && !event->one_core_type)) &&
 	       event->cpu_wide != options_target_is_tasks(options) &&
 	       cpu_map_equal(&event->cpus, wanted);
@@ -237,7 +238,7 @@ static bool covers_target(const struct rec_options *options, const struct event 
  * Switch records go with the samples if they can: then they pause with them, keep to their CPUs
  * and cgroups, and cannot crowd out the mappings. The tracker is the last resort.
  */
-static void ask_for_switches(struct plan *plan, const struct cpu_map *wanted)
+static void ask_for_switches(struct event_plan *plan, const struct cpu_map *wanted)
 {
 	struct event_list *list = &plan->events;
 	const struct event *last = NULL;
@@ -259,7 +260,8 @@ static void ask_for_switches(struct plan *plan, const struct cpu_map *wanted)
 	}
 }
 
-int plan_configure_attrs(struct plan *plan, const struct cpu_map *wanted, struct prec_error *err)
+int plan_configure_attrs(struct event_plan *plan, const struct cpu_map *wanted,
+			 struct prec_error *err)
 {
 	for (size_t i = 0; i < plan->events.count; i++) {
 		if (configure_event(plan->options, &plan->events, i, err))

@@ -16,7 +16,7 @@ static const char *const counted_by_default[] = {
 
 struct chooser {
 	const struct rec_options *options;
-	struct catalog *catalog;
+	struct event_catalog *catalog;
 	struct event_list *list;
 	size_t last_added;	     /* The first event of the latest -e. */
 	size_t without_cgroup;	     /* The first event that no -G has followed. */
@@ -234,7 +234,7 @@ static int add_off_cpu_events(struct chooser *chooser, struct prec_error *err)
 			return -1;
 		event = &list->items[list->count - 1];
 		event->off_cpu = true;
-		event->wishes.period = 1;
+		event->overrides.period = 1;
 		if (cgroup && event_set_text(&event->cgroup, err, "%s", cgroup))
 			return -1;
 	}
@@ -256,13 +256,14 @@ static int add_tracker(struct chooser *chooser, struct prec_error *err)
 
 	/* Children that any event follows need names, even with --no-inherit. */
 	for (const struct event *other = chooser->list->items; other < event; other++) {
-		if (other->wishes.has_inherit && other->wishes.inherit)
-			event->wishes.has_inherit = event->wishes.inherit = true;
+		if (other->overrides.has_inherit && other->overrides.inherit)
+			event->overrides.has_inherit = event->overrides.inherit = true;
 	}
 	return 0;
 }
 
-int plan_choose_events(struct plan *plan, struct catalog *catalog, struct prec_error *err)
+int plan_choose_events(struct event_plan *plan, struct event_catalog *catalog,
+		       struct prec_error *err)
 {
 	const struct rec_options *options = plan->options;
 	struct chooser chooser = { .options = options, .catalog = catalog, .list = &plan->events };

@@ -79,7 +79,7 @@ static void put_event(struct prec_buf *out, const struct event *event, const pid
 }
 
 /* The tracker is worth showing when it opens somewhere that the first event does not. */
-static bool is_shown(const struct plan *plan, const struct event *event)
+static bool is_shown(const struct event_plan *plan, const struct event *event)
 {
 	const struct event *first = plan->events.items;
 
@@ -87,7 +87,7 @@ static bool is_shown(const struct plan *plan, const struct event *event)
 	       !cpu_map_equal(&event->cpus, &first->cpus);
 }
 
-int plan_print_json(const struct plan *plan, const pid_t *tids, size_t tid_count, FILE *out)
+int plan_print_json(const struct event_plan *plan, const pid_t *tids, size_t tid_count, FILE *out)
 {
 	struct prec_buf text = { 0 };
 	bool failed;

@@ -6,7 +6,7 @@
 #include "libformat/cli/message.h"
 #include "recorder/plan/steps.h"
 
-static int find_wanted_cpus(struct plan *plan, struct cpu_map *wanted, struct prec_error *err)
+static int find_wanted_cpus(struct event_plan *plan, struct cpu_map *wanted, struct prec_error *err)
 {
 	const struct rec_options *options = plan->options;
 
@@ -53,7 +53,7 @@ static int keep_one_per_package(const char *sysfs, struct cpu_map *cpus, struct 
 	return result;
 }
 
-static int place_group(struct plan *plan, const struct catalog *catalog,
+static int place_group(struct event_plan *plan, const struct event_catalog *catalog,
 		       const struct cpu_map *wanted, struct event *group, size_t size,
 		       struct prec_error *err)
 {
@@ -102,15 +102,15 @@ static bool cannot_be_inherited(const struct event *event)
 
 /*
  * Where it is samples that matter, such a probe watches whole CPUs instead. Counts and group reads
- * cannot be sifted, so those keep to their threads.
+ * cannot be filtered by task, so those keep to their threads.
  */
-static int keep_probes_from_inheriting(struct plan *plan, struct event *group, size_t size,
+static int keep_probes_from_inheriting(struct event_plan *plan, struct event *group, size_t size,
 				       struct prec_error *err)
 {
 	const struct rec_options *options = plan->options;
-	const struct event_wishes *wishes = &group->wishes;
-	bool inherits = wishes->has_inherit ? wishes->inherit : !options->no_inherit;
-	bool overwrites = wishes->has_overwrite ? wishes->overwrite : options->overwrite;
+	const struct event_overrides *overrides = &group->overrides;
+	bool inherits = overrides->has_inherit ? overrides->inherit : !options->no_inherit;
+	bool overwrites = overrides->has_overwrite ? overrides->overwrite : options->overwrite;
 	const struct event *probe = group;
 
 	while (probe < group + size && !cannot_be_inherited(probe))
@@ -118,12 +118,12 @@ static int keep_probes_from_inheriting(struct plan *plan, struct event *group, s
 	if (probe == group + size || !inherits || group->cpu_wide)
 		return 0;
 	for (size_t i = 0; i < size; i++) {
-		group[i].wishes.has_inherit = true;
-		group[i].wishes.inherit = false;
+		group[i].overrides.has_inherit = true;
+		group[i].overrides.inherit = false;
 	}
 	if (size == 1 && !options->stat && !options->per_thread && !overwrites &&
-	    !wishes->sample_read) {
-		group->sifted = group->cpu_wide = true;
+	    !overrides->sample_read) {
+		group->target_only = group->cpu_wide = true;
 		return 0;
 	}
 	return plan_notice(
@@ -132,7 +132,7 @@ static int keep_probes_from_inheriting(struct plan *plan, struct event *group, s
 		probe->name);
 }
 
-static int drop_events_without_cpus(struct plan *plan, struct prec_error *err)
+static int drop_events_without_cpus(struct event_plan *plan, struct prec_error *err)
 {
 	struct event_list *list = &plan->events;
 	size_t asked_for = 0;
@@ -155,7 +155,7 @@ static int drop_events_without_cpus(struct plan *plan, struct prec_error *err)
 }
 
 /* A bare chroot or initramfs has no sysfs. The command inherits the CPUs that rec may use. */
-static int assume_own_cpus(struct plan *plan, struct prec_error *err)
+static int assume_own_cpus(struct event_plan *plan, struct prec_error *err)
 {
 	unsigned long mask[CPU_NUMBER_LIMIT / LONG_BIT];
 	cpu_set_t *allowed = (cpu_set_t *)mask;
@@ -172,15 +172,15 @@ static int assume_own_cpus(struct plan *plan, struct prec_error *err)
 			   plan->online.count);
 }
 
-static int find_online_cpus(struct plan *plan, const char *sysfs, struct prec_error *err)
+static int find_online_cpus(struct event_plan *plan, const char *sysfs, struct prec_error *err)
 {
 	if (!sysfs_online_cpus(sysfs, &plan->online, err))
 		return 0;
 	return err->os_errno == ENOENT ? assume_own_cpus(plan, err) : -1;
 }
 
-int plan_assign_cpus(struct plan *plan, const struct catalog *catalog, struct cpu_map *wanted,
-		     struct prec_error *err)
+int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalog,
+		     struct cpu_map *wanted, struct prec_error *err)
 {
 	struct event_list *list = &plan->events;
 

@@ -6,13 +6,13 @@
 
 #include "recorder/plan/steps.h"
 
-int plan_init(struct plan *plan, const struct rec_options *options, struct prec_error *err)
+int plan_init(struct event_plan *plan, const struct rec_options *options, struct prec_error *err)
 {
 	struct cpu_map wanted = { 0 };
-	struct catalog catalog;
+	struct event_catalog catalog;
 	bool failed;
 
-	*plan = (struct plan){ .options = options };
+	*plan = (struct event_plan){ .options = options };
 	catalog_init(&catalog, options->sysfs);
 	failed = plan_choose_events(plan, &catalog, err) ||
 		 plan_assign_cpus(plan, &catalog, &wanted, err) ||
@@ -22,17 +22,17 @@ int plan_init(struct plan *plan, const struct rec_options *options, struct prec_
 	return failed ? -1 : 0;
 }
 
-void plan_deinit(struct plan *plan)
+void plan_deinit(struct event_plan *plan)
 {
 	event_list_deinit(&plan->events);
 	cpu_map_deinit(&plan->online);
 	free(plan->notices);
 }
 
-int plan_notice(struct plan *plan, struct prec_error *err, const char *kind, const char *subject,
-		const char *format, ...)
+int plan_notice(struct event_plan *plan, struct prec_error *err, const char *kind,
+		const char *subject, const char *format, ...)
 {
-	struct notice notice = { .kind = kind }, *notices;
+	struct rec_notice notice = { .kind = kind }, *notices;
 	va_list arguments;
 
 	snprintf(notice.subject, sizeof(notice.subject), "%s", subject);

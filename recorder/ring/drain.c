@@ -22,13 +22,14 @@ enum {
 	LEAST_HISTORY_BYTES = 8 << 20,
 };
 
-void drain_init(struct drain *drain, struct rings *rings, struct sieve *sieve, struct store *store)
+void drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
+		struct store_thread *store)
 {
 	size_t overwritten = rings_bytes(rings, RING_OVERWRITTEN);
 
 	*drain = (struct drain){
 		.rings = rings,
-		.sieve = sieve,
+		.filter = filter,
 		.store = store,
 		.events = store_events(store),
 		.clock = rings->counters->plan->options->clockid,
@@ -131,7 +132,7 @@ static int move_some(struct drain *drain, struct shared_ring *shared, struct pre
 		shared->last_time = time_of(drain, last);
 		drain->is_urgent = drain->is_urgent || store_finds_urgent(drain->store, to, size);
 	}
-	if (sieve_is_needed(drain->sieve) && sieve_apply(drain->sieve, to, &size, err))
+	if (filter_is_needed(drain->filter) && filter_apply(drain->filter, to, &size, err))
 		return -1;
 	queue_commit(&drain->store->queue, STORE_RECORDS, shared->cpu.number, size);
 	return 0;
@@ -158,8 +159,8 @@ static int move_sideband(struct drain *drain, size_t index, struct prec_error *e
 	if (known < 0)
 		return -1;
 	if ((!known || lost > announced) &&
-	    (!drain->gap_start || shared->last_time < drain->gap_start))
-		drain->gap_start = MAX(shared->last_time, drain->watermark) + 1;
+	    (!drain->hole_start || shared->last_time < drain->hole_start))
+		drain->hole_start = MAX(shared->last_time, drain->watermark) + 1;
 	return 0;
 }
 
@@ -173,7 +174,7 @@ static bool queue_has_room(struct drain *drain, unsigned percent)
 
 static bool sideband_is_whole(const struct drain *drain)
 {
-	return !drain->hold_watermark && !drain->gap_start;
+	return !drain->hold_watermark && !drain->hole_start;
 }
 
 static int move_all_sideband(struct drain *drain, struct prec_error *err)
@@ -255,7 +256,7 @@ int drain_round(struct drain *drain, struct prec_error *err)
 	if (move_all(drain, err))
 		return -1;
 	if (!drain->is_behind)
-		sieve_end_round(drain->sieve);
+		filter_end_round(drain->filter);
 	if (!drain->is_behind && sideband_is_whole(drain)) {
 		if (drain->history_limit)
 			keep_history(drain, settled);
@@ -285,7 +286,7 @@ bool drain_samples_can_wait(const struct drain *drain)
 			has_sideband |= ring_unread(&shared->ring) != 0;
 	}
 	return has_sideband && !drain->is_behind && !queue_percent_full(&drain->store->queue) &&
-	       !sieve_is_needed(drain->sieve);
+	       !filter_is_needed(drain->filter);
 }
 
 int drain_sideband(struct drain *drain, struct prec_error *err)
@@ -340,13 +341,13 @@ static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_e
 	    queue_send(&drain->store->queue, STORE_OPEN_DUMP, times.oldest, NULL, 0, err))
 		return -1;
 	for (size_t i = 0; i < rings->count; i++) {
-		if ((sieve_is_needed(drain->sieve) &&
-		     sieve_apply(drain->sieve, copies[i].data, &copies[i].size, err)) ||
+		if ((filter_is_needed(drain->filter) &&
+		     filter_apply(drain->filter, copies[i].data, &copies[i].size, err)) ||
 		    drain_send(drain, rings->items[i].cpu, copies[i].data, copies[i].size, err))
 			return -1;
 		prec_buf_free(&copies[i]);
 	}
-	if (!drain->is_behind && !drain->gap_start)
+	if (!drain->is_behind && !drain->hole_start)
 		drain->watermark = MAX(drain->watermark, settled);
 	return end_round(drain, err);
 }

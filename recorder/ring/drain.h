@@ -8,14 +8,14 @@
 
 #include "libformat/record/sideband.h"
 #include "recorder/output/store.h"
+#include "recorder/ring/filter.h"
 #include "recorder/ring/rings.h"
-#include "recorder/ring/sieve.h"
 
 struct drain {
 	/* All borrowed. */
 	struct rings *rings;
-	struct sieve *sieve;
-	struct store *store;
+	struct record_filter *filter;
+	struct store_thread *store;
 	const struct prec_events *events;
 	clockid_t clock;
 
@@ -26,15 +26,16 @@ struct drain {
 	bool is_last;	     /* The events are off: take everything, however full the queue. */
 	uint64_t watermark;
 	uint64_t drained_at; /* When the last round began that left no samples behind. */
-	/* Sideband was lost after this time, and no gap has been recorded for it yet; or 0. */
-	uint64_t gap_start;
+	/* Sideband was lost after this time, and no hole has been recorded for it yet; or 0. */
+	uint64_t hole_start;
 
 	/* With overwritten rings, how far back the sideband is kept: see keep_history(). */
 	size_t history_limit, history_bytes;
 	uint64_t history_mark;
 };
 
-void drain_init(struct drain *drain, struct rings *rings, struct sieve *sieve, struct store *store);
+void drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
+		struct store_thread *store);
 
 int drain_round(struct drain *drain, struct prec_error *err);
 

@@ -36,7 +36,7 @@ static bool kernel_counts_losses(const struct rings *rings)
 /* An entry for each ring, for the caller to free; NULL after a failure. */
 static struct ring_losses *read_losses(const struct rings *rings, struct prec_error *err)
 {
-	struct reading *readings = calloc(rings->connected, sizeof(*readings));
+	struct counter_reading *readings = calloc(rings->connected, sizeof(*readings));
 	struct ring_losses *losses = readings ? calloc(rings->count, sizeof(*losses)) : NULL;
 
 	if (losses ? counters_read(rings->counters, readings, err) : prec_fail_memory(err)) {
@@ -99,7 +99,7 @@ static bool rename_self_on(struct cpu cpu)
  * One more record in an emptied ring brings out the LOST record that is owed. False if that cannot
  * be arranged.
  */
-static bool coax_announcement(const struct rings *rings, struct shared_ring *shared, uint64_t *ret)
+static bool force_lost_record(const struct rings *rings, struct shared_ring *shared, uint64_t *ret)
 {
 	const struct prec_attr *its = attr_of(rings, shared->owner);
 	struct prec_attr attr = kernel_plain_attr();
@@ -153,7 +153,7 @@ static int send_for_ring(struct drain *drain, struct shared_ring *shared,
 	uint64_t owed = 0;
 
 	if (shared->ring.was_crowded && (!is_counted || losses->by_timers) &&
-	    !coax_announcement(drain->rings, shared, &owed)) {
+	    !force_lost_record(drain->rings, shared, &owed)) {
 		if (!is_counted)
 			return plan_notice(
 				drain->rings->counters->plan, err, "losses_unknown", "",

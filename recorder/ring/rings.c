@@ -162,7 +162,7 @@ static int fail_to_map(const struct rings *rings, int cause, struct prec_error *
 
 static int map_first_rings(struct rings *rings, struct prec_error *err)
 {
-	struct plan *plan = rings->counters->plan;
+	struct event_plan *plan = rings->counters->plan;
 	size_t asked = plan->options->ring_pages * sysconf(_SC_PAGESIZE);
 	size_t wanted = asked ? asked : default_sample_bytes(&plan->events);
 	size_t least = least_sample_bytes(&plan->events);
@@ -263,7 +263,7 @@ size_t rings_bytes(const struct rings *rings, enum ring_use use)
 	return bytes;
 }
 
-void rings_plan_wakeups(struct plan *plan)
+void rings_plan_wakeups(struct event_plan *plan)
 {
 	for (size_t i = 0; i < plan->events.count; i++) {
 		struct prec_attr *attr = &plan->events.items[i].attr;

@@ -46,7 +46,7 @@ struct rings {
  * Before the events are opened: have the sideband wake rec at once, so that it can look at a
  * process's files while the process lives.
  */
-void rings_plan_wakeups(struct plan *plan);
+void rings_plan_wakeups(struct event_plan *plan);
 
 /*
  * Give a ring to each counter that has none yet. The first call settles the rings' size: without

@@ -19,47 +19,47 @@ enum {
 	REPEATS = 2,
 };
 
-static int connect_and_start(struct session *s, struct prec_error *err)
+static int connect_and_start(struct rec_session *s, struct prec_error *err)
 {
 	if (!s->options->stat && rings_connect(&s->rings, err))
 		return -1;
 	return counters_start(&s->counters, err);
 }
 
-static int add_latecomer(struct session *s, pid_t tid, struct prec_error *err)
+static int add_late_thread(struct rec_session *s, pid_t tid, struct prec_error *err)
 {
 	int gone = counters_add_thread(&s->counters, tid, err);
 
 	if (gone)
 		return gone < 0 ? -1 : 0;
-	s->sieve.has_latecomers = true;
+	s->filter.has_late_threads = true;
 	return connect_and_start(s, err);
 }
 
-static int add_latecomers(struct session *s, struct prec_error *err)
+static int add_late_threads(struct rec_session *s, struct prec_error *err)
 {
-	struct pid_set newcomers = { 0 };
+	struct pid_set new_threads = { 0 };
 	int result = 0;
 
 	for (int listing = 1; !result && listing < MAX_LISTINGS; listing++) {
-		newcomers.count = 0;
-		result = targets_refresh(&s->targets, &newcomers, err);
-		for (size_t i = 0; !result && i < newcomers.count; i++)
-			result = add_latecomer(s, newcomers.items[i], err);
-		if (newcomers.count)
+		new_threads.count = 0;
+		result = targets_refresh(&s->targets, &new_threads, err);
+		for (size_t i = 0; !result && i < new_threads.count; i++)
+			result = add_late_thread(s, new_threads.items[i], err);
+		if (new_threads.count)
 			continue;
-		if (!s->sieve.has_latecomers)
+		if (!s->filter.has_late_threads)
 			break;
 		/* A thread that was being made as its creator's counters opened is not listed yet.
 		 */
 		usleep(BIRTH_US);
 	}
-	pid_set_free(&newcomers);
+	pid_set_free(&new_threads);
 	return result;
 }
 
 /* Whole CPUs also run tasks that rec cannot look up. */
-static int warn_of_strangers(struct session *s, struct prec_error *err)
+static int warn_of_unseen_tasks(struct rec_session *s, struct prec_error *err)
 {
 	if (options_target_is_tasks(s->options) || s->options->stat)
 		return 0;
@@ -74,7 +74,7 @@ static int warn_of_strangers(struct session *s, struct prec_error *err)
 		"rec is in a container, so the tasks outside it will show as pid 0 (swapper), with no names; run rec on the host to see them");
 }
 
-int session_attach(struct session *s, struct prec_error *err)
+int session_attach(struct rec_session *s, struct prec_error *err)
 {
 	bool is_command = options_target_is_command(s->options);
 
@@ -89,18 +89,18 @@ int session_attach(struct session *s, struct prec_error *err)
 
 	/* No sample is taken until what it could lie in has been described. */
 	s->counters.paused = true;
-	if (warn_of_strangers(s, err) || connect_and_start(s, err))
+	if (warn_of_unseen_tasks(s, err) || connect_and_start(s, err))
 		return -1;
 
 	/* A thread that was counted twice could not be told from the rest, as its samples can. */
-	return targets_are_named(s->options) && !s->options->stat ? add_latecomers(s, err) : 0;
+	return targets_are_named(s->options) && !s->options->stat ? add_late_threads(s, err) : 0;
 }
 
 /*
  * A thread that is being made just then keeps the old state, and hands it down for good. Once it
  * has been born, a second call reaches it.
  */
-int session_set_enabled(struct session *s, bool enabled, struct prec_error *err)
+int session_set_enabled(struct rec_session *s, bool enabled, struct prec_error *err)
 {
 	int (*set)(struct counters *, struct prec_error *) =
 		enabled ? counters_resume : counters_pause;
@@ -114,7 +114,7 @@ int session_set_enabled(struct session *s, bool enabled, struct prec_error *err)
 	return set(&s->counters, err);
 }
 
-static bool is_watched(const struct session *s, pid_t pid)
+static bool is_watched(const struct rec_session *s, pid_t pid)
 {
 	struct task_stat task = { .parent = pid };
 
@@ -130,7 +130,7 @@ static bool is_watched(const struct session *s, pid_t pid)
 }
 
 /* At the start, only the targets themselves are watched; later their descendants are too. */
-static int list_watched(const struct session *s, bool at_start, struct pid_set *out,
+static int list_watched(const struct rec_session *s, bool at_start, struct pid_set *out,
 			struct prec_error *err)
 {
 	const struct pid_set *named = &s->targets.processes;
@@ -156,7 +156,7 @@ static int list_watched(const struct session *s, bool at_start, struct pid_set *
 	return 0;
 }
 
-static int send_described(struct session *s, struct synthesizer *synth, struct prec_error *err)
+static int send_described(struct rec_session *s, struct synthesizer *synth, struct prec_error *err)
 {
 	struct prec_buf *records = &synth->records;
 
@@ -168,7 +168,7 @@ static int send_described(struct session *s, struct synthesizer *synth, struct p
 	return 0;
 }
 
-static int describe_all(struct session *s, struct synthesizer *synth,
+static int describe_all(struct rec_session *s, struct synthesizer *synth,
 			const struct pid_set *processes, struct prec_error *err)
 {
 	if ((kernel_is_sampled(store_events(&s->store)) && kernel_add_mappings(synth, err)) ||
@@ -190,7 +190,7 @@ static int describe_all(struct session *s, struct synthesizer *synth,
 		synth->hidden);
 }
 
-int session_describe(struct session *s, uint64_t time, struct prec_error *err)
+int session_describe(struct rec_session *s, uint64_t time, struct prec_error *err)
 {
 	struct pid_set processes = { 0 };
 	struct synthesizer synth = {
@@ -213,15 +213,15 @@ int session_describe(struct session *s, uint64_t time, struct prec_error *err)
 	return result;
 }
 
-int session_mend_gap(struct session *s, struct prec_error *err)
+int session_mark_hole(struct rec_session *s, struct prec_error *err)
 {
-	struct prec_sideband begin = { .time = s->drain.gap_start };
+	struct prec_sideband begin = { .time = s->drain.hole_start };
 
 	if (!begin.time)
 		return 0;
 	struct prec_sideband end = { .time = MAX(record_clock_ns(s->drain.clock), begin.time) };
 
-	s->drain.gap_start = 0;
+	s->drain.hole_start = 0;
 	if (drain_synthesize(&s->drain, PREC_RECORD_GAP_BEGIN, &begin, NULL, err) ||
 	    drain_synthesize(&s->drain, PREC_RECORD_GAP_END, &end, NULL, err) ||
 	    session_describe(s, end.time + 1, err) || drain_hurry(&s->drain, err))

@@ -30,15 +30,16 @@ static int open_channel(const char *fifo, int given, int *ret, struct prec_error
 	return -1;
 }
 
-int control_init(struct control *control, const struct rec_options *options, struct prec_error *err)
+int control_init(struct control_channel *control, const struct rec_options *options,
+		 struct prec_error *err)
 {
-	*control = (struct control){ .fd = -1, .ack_fd = -1 };
+	*control = (struct control_channel){ .fd = -1, .ack_fd = -1 };
 	if (open_channel(options->control_fifo, options->control_fd, &control->fd, err))
 		return -1;
 	return open_channel(options->ack_fifo, options->ack_fd, &control->ack_fd, err);
 }
 
-void control_deinit(struct control *control)
+void control_deinit(struct control_channel *control)
 {
 	if (control->fd >= 0)
 		close(control->fd);
@@ -53,7 +54,7 @@ static bool is_ready(int fd, short events)
 }
 
 /* A command ends at a line end, at a NUL, or where the writer stopped. */
-const char *control_next(struct control *control)
+const char *control_next(struct control_channel *control)
 {
 	size_t length = 0;
 	char byte;
@@ -75,7 +76,7 @@ const char *control_next(struct control *control)
 }
 
 /* With its NUL, as programs that were written for perf expect. */
-void control_acknowledge(const struct control *control)
+void control_acknowledge(const struct control_channel *control)
 {
 	static const char ack[] = "ack\n";
 

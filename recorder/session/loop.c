@@ -27,7 +27,7 @@ enum {
 
 /* Times are on CLOCK_MONOTONIC, whatever the recording's clock is. */
 struct loop {
-	struct session *session;
+	struct rec_session *session;
 	struct pollfd *fds;
 	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at;
 	uint64_t intervals;
@@ -50,9 +50,9 @@ static bool is_due(uint64_t *at, uint64_t period, uint64_t now)
 	return true;
 }
 
-static int wait_for_news(struct loop *loop, struct prec_error *err)
+static int wait_for_work(struct loop *loop, struct prec_error *err)
 {
-	struct session *s = loop->session;
+	struct rec_session *s = loop->session;
 	bool busy = s->drain.saw_sideband || s->drain.is_behind;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), span = busy ? BUSY_ROUND : IDLE_ROUND;
 
@@ -63,7 +63,7 @@ static int wait_for_news(struct loop *loop, struct prec_error *err)
 
 	span = MIN(span, MAX(MIN(timer, loop->samples_at), now) - now);
 	loop->fds[POLL_SIGNALS] = (struct pollfd){ .fd = s->signals.fd, .events = POLLIN };
-	loop->fds[POLL_STORE] = (struct pollfd){ .fd = s->store.news_fd, .events = POLLIN };
+	loop->fds[POLL_STORE] = (struct pollfd){ .fd = s->store.status_fd, .events = POLLIN };
 	loop->fds[POLL_CONTROL] = (struct pollfd){ .fd = s->control.fd, .events = POLLIN };
 	rings_prepare_poll(&s->rings, !busy, loop->fds + POLL_RINGS);
 	if (ppoll(loop->fds, POLL_RINGS + s->rings.count,
@@ -75,7 +75,7 @@ static int wait_for_news(struct loop *loop, struct prec_error *err)
 
 static void ask_for_switch(struct loop *loop)
 {
-	const struct session *s = loop->session;
+	const struct rec_session *s = loop->session;
 
 	if (s->options->switch_output || s->drain.history_limit)
 		loop->switch_wanted = true;
@@ -85,7 +85,7 @@ static void ask_for_switch(struct loop *loop)
 
 static void take_signals(struct loop *loop)
 {
-	struct session *s = loop->session;
+	struct rec_session *s = loop->session;
 	bool from_terminal;
 
 	for (int number; (number = signal_fd_next(&s->signals, &from_terminal));) {
@@ -101,7 +101,7 @@ static void take_signals(struct loop *loop)
 	}
 }
 
-static bool switch_event(struct session *s, const char *name, bool enabled)
+static bool switch_event(struct rec_session *s, const char *name, bool enabled)
 {
 	bool found = false;
 
@@ -120,7 +120,7 @@ static bool switch_event(struct session *s, const char *name, bool enabled)
 }
 
 /* A reader must not pair a record from before a pause with one from after it. */
-static int mark_pause(struct session *s, bool resumes, uint64_t flags, struct prec_error *err)
+static int mark_pause(struct rec_session *s, bool resumes, uint64_t flags, struct prec_error *err)
 {
 	struct prec_sideband body = { .time = record_clock_ns(s->options->clockid),
 				      .flags = flags };
@@ -132,14 +132,15 @@ static int mark_pause(struct session *s, bool resumes, uint64_t flags, struct pr
 }
 
 /* The marks lie outside the time that the events take to go off and to come on. */
-static int switch_all(struct session *s, bool enabled, struct prec_error *err)
+static int switch_all(struct rec_session *s, bool enabled, struct prec_error *err)
 {
 	if (enabled)
 		return session_set_enabled(s, true, err) ? -1 : mark_pause(s, true, 0, err);
 	return mark_pause(s, false, 0, err) ? -1 : session_set_enabled(s, false, err);
 }
 
-static int set_enabled(struct session *s, const char *event, bool enabled, struct prec_error *err)
+static int set_enabled(struct rec_session *s, const char *event, bool enabled,
+		       struct prec_error *err)
 {
 	s->was_paused = true;
 	if (*event)
@@ -153,14 +154,14 @@ static int set_enabled(struct session *s, const char *event, bool enabled, struc
 /* As in perf stat, the delay is no part of the time that was counted. */
 static int end_delay(const struct loop *loop, struct prec_error *err)
 {
-	struct session *s = loop->session;
+	struct rec_session *s = loop->session;
 	uint64_t time = record_clock_ns(s->options->clockid);
 
 	if (switch_all(s, true, err))
 		return -1;
 	if (!s->options->stat || loop->was_enabled)
 		return 0;
-	tally_start_at(s->tally, time);
+	stat_start_at(s->stat, time);
 	return drain_send_fact(&s->drain, PREC_FACT_START_NS, time, err);
 }
 
@@ -176,7 +177,7 @@ static const char *operand_of(const char *line, const char *word)
 
 static int take_command(struct loop *loop, struct prec_error *err)
 {
-	struct session *s = loop->session;
+	struct rec_session *s = loop->session;
 	const char *line = control_next(&s->control), *event;
 
 	if (!line)
@@ -197,14 +198,14 @@ static int take_command(struct loop *loop, struct prec_error *err)
 	return 0;
 }
 
-static bool has_backlog(struct session *s)
+static bool has_backlog(struct rec_session *s)
 {
 	return queue_percent_full(&s->store.queue) >= 100;
 }
 
 static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 {
-	struct session *s = loop->session;
+	struct rec_session *s = loop->session;
 	const struct rec_options *options = s->options;
 
 	if (is_due(&loop->resume_at, 0, now) && end_delay(loop, err))
@@ -220,7 +221,7 @@ static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 		return 0;
 	if (++loop->intervals == options->interval_count)
 		s->ending = ENOUGH;
-	return tally_interval(s->tally, record_clock_ns(options->clockid), err);
+	return stat_interval(s->stat, record_clock_ns(options->clockid), err);
 }
 
 static int drain_rings(struct loop *loop, uint64_t now, struct prec_error *err)
@@ -236,13 +237,13 @@ static int drain_rings(struct loop *loop, uint64_t now, struct prec_error *err)
 
 static int move_records(struct loop *loop, uint64_t now, struct prec_error *err)
 {
-	struct session *s = loop->session;
-	struct queue *queue = &s->store.queue;
+	struct rec_session *s = loop->session;
+	struct store_queue *queue = &s->store.queue;
 	bool switching = loop->switch_wanted && !has_backlog(s);
 	uint64_t time = record_clock_ns(s->options->clockid);
 
 	if ((switching ? drain_dump(&s->drain, err) : drain_rings(loop, now, err)) ||
-	    session_mend_gap(s, err) || session_tell_notices(s, err))
+	    session_mark_hole(s, err) || session_tell_notices(s, err))
 		return -1;
 	if (switching) {
 		loop->switch_wanted = false;
@@ -260,7 +261,7 @@ static int move_records(struct loop *loop, uint64_t now, struct prec_error *err)
 
 static bool targets_have_gone(const struct loop *loop)
 {
-	const struct session *s = loop->session;
+	const struct rec_session *s = loop->session;
 
 	if (!targets_are_named(s->options))
 		return false;
@@ -270,9 +271,9 @@ static bool targets_have_gone(const struct loop *loop)
 
 static int take_turn(struct loop *loop, struct prec_error *err)
 {
-	struct session *s = loop->session;
+	struct rec_session *s = loop->session;
 
-	if (wait_for_news(loop, err))
+	if (wait_for_work(loop, err))
 		return -1;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
@@ -292,7 +293,7 @@ static int take_turn(struct loop *loop, struct prec_error *err)
 	return 0;
 }
 
-int session_loop(struct session *s, struct prec_error *err)
+int session_loop(struct rec_session *s, struct prec_error *err)
 {
 	const struct rec_options *options = s->options;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);

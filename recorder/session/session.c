@@ -27,10 +27,10 @@ int session_failure_status(const struct rec_options *options)
 	return options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
 }
 
-int session_tell_notices(struct session *s, struct prec_error *err)
+int session_tell_notices(struct rec_session *s, struct prec_error *err)
 {
 	while (s->notices_told < s->plan->notice_count) {
-		const struct notice *notice = &s->plan->notices[s->notices_told++];
+		const struct rec_notice *notice = &s->plan->notices[s->notices_told++];
 
 		say("%s", notice->message);
 		if (queue_send(&s->store.queue, STORE_NOTICE, 0, notice, sizeof(*notice), err))
@@ -44,7 +44,7 @@ static int send_count(void *drain, const struct prec_sideband *count, struct pre
 	return drain_synthesize(drain, PREC_RECORD_COUNT, count, NULL, err);
 }
 
-static bool records_to_stdout(const struct session *s)
+static bool records_to_stdout(const struct rec_session *s)
 {
 	struct stat ours, standard;
 
@@ -65,7 +65,7 @@ static void allow_more_descriptors(void)
 }
 
 /* All that can be refused, while the command is still held and the previous output untouched. */
-static int prepare(struct session *s, char **argv, struct prec_error *err)
+static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 {
 	const struct rec_options *options = s->options;
 
@@ -85,14 +85,14 @@ static int prepare(struct session *s, char **argv, struct prec_error *err)
 		return -1;
 	const struct prec_events *events = store_events(&s->store);
 
-	drain_init(&s->drain, &s->rings, &s->sieve, &s->store);
-	if (sieve_start(&s->sieve, &s->counters, events, err) ||
+	drain_init(&s->drain, &s->rings, &s->filter, &s->store);
+	if (filter_start(&s->filter, &s->counters, events, err) ||
 	    (!options->stat && session_describe(s, 0, err)) || session_tell_notices(s, err))
 		return -1;
 	return priority_raise(options->realtime_priority, err);
 }
 
-static int start(struct session *s, struct prec_error *err)
+static int start(struct rec_session *s, struct prec_error *err)
 {
 	const struct rec_options *options = s->options;
 	uint64_t now = record_clock_ns(options->clockid);
@@ -101,7 +101,7 @@ static int start(struct session *s, struct prec_error *err)
 	s->counts_children = !targets_may_have_children(&s->targets);
 	s->knows_cpu_time =
 		targets_cpu_time(&s->targets, s->counts_children, &s->user_ns, &s->system_ns);
-	if (tally_create(&s->counters, now, stderr, send_count, &s->drain, &s->tally, err) ||
+	if (stat_create(&s->counters, now, stderr, send_count, &s->drain, &s->stat, err) ||
 	    (s->counters.paused && !options->delay_ms && session_set_enabled(s, true, err)) ||
 	    (options->command && workload_release(&s->workload, err)) ||
 	    queue_send(&s->store.queue, STORE_START, now, NULL, 0, err))
@@ -116,7 +116,7 @@ static uint64_t timeval_ns(struct timeval time)
 }
 
 /* Only where one file holds the samples of all that time. */
-static int send_cpu_time(struct session *s, const struct rusage *usage, struct prec_error *err)
+static int send_cpu_time(struct rec_session *s, const struct rusage *usage, struct prec_error *err)
 {
 	uint64_t user_ns, system_ns;
 
@@ -139,39 +139,40 @@ static int send_cpu_time(struct session *s, const struct rusage *usage, struct p
 }
 
 /* Send the last records, losses and counts. The events are off. */
-static int send_remainder(struct session *s, uint64_t time, struct prec_error *err)
+static int send_remainder(struct rec_session *s, uint64_t time, struct prec_error *err)
 {
 	/* Beside other tasks, the command's times would be taken for theirs. */
 	bool has_usage = s->ending == COMMAND_ENDED && !targets_are_named(s->options);
 	const struct rusage *usage = has_usage ? &s->workload.usage : NULL;
 
 	s->drain.is_last = true;
-	if (drain_dump(&s->drain, err) || session_mend_gap(s, err) ||
+	if (drain_dump(&s->drain, err) || session_mark_hole(s, err) ||
 	    losses_send_unannounced(&s->drain, time, err) ||
 	    send_cpu_time(s, options_target_is_command(s->options) ? usage : NULL, err))
 		return -1;
 
 	/* The totals of a whole run would mislead in a file that holds a part of it. */
 	if ((s->options->stat || !(s->options->switch_output || s->drain.history_limit)) &&
-	    tally_finish(s->tally, time, usage, err))
+	    stat_finish(s->stat, time, usage, err))
 		return -1;
 	if (session_tell_notices(s, err))
 		return -1;
 	return queue_send(&s->store.queue, STORE_FLUSH, 0, NULL, 0, err);
 }
 
-/* Wait for a signal, for news from the store, or until @deadline. True if told to stop. */
-static bool wait_a_while(struct session *s, uint64_t deadline)
+/* Wait for a signal, for a change in the store's status, or until @deadline. True if told to stop.
+ */
+static bool wait_a_while(struct rec_session *s, uint64_t deadline)
 {
 	struct pollfd fds[] = { { .fd = s->signals.fd, .events = POLLIN },
-				{ .fd = s->store.news_fd, .events = POLLIN } };
+				{ .fd = s->store.status_fd, .events = POLLIN } };
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	bool from_terminal, told = false;
-	eventfd_t news;
+	eventfd_t changes;
 
 	poll(fds, PREC_COUNT_OF(fds),
 	     deadline == NEVER ? -1 : (int)((MAX(deadline, now) - now) / MILLISECOND + 1));
-	eventfd_read(s->store.news_fd, &news);
+	eventfd_read(s->store.status_fd, &changes);
 	for (int number; (number = signal_fd_next(&s->signals, &from_terminal));) {
 		told |= signal_means_stop(number);
 		if (signal_means_stop(number) && !from_terminal)
@@ -180,13 +181,13 @@ static bool wait_a_while(struct session *s, uint64_t deadline)
 	return told;
 }
 
-static void wait_for_command(struct session *s, uint64_t deadline)
+static void wait_for_command(struct rec_session *s, uint64_t deadline)
 {
 	while (workload_is_running(&s->workload) && clock_ns(CLOCK_MONOTONIC) < deadline)
 		wait_a_while(s, deadline);
 }
 
-static void wait_for_store(struct session *s)
+static void wait_for_store(struct rec_session *s)
 {
 	uint64_t patient_until = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
 
@@ -202,7 +203,7 @@ static void wait_for_store(struct session *s)
 }
 
 /* Record until there is a reason to stop, and finish the recording even after a failure. */
-static int record(struct session *s, struct prec_error *err)
+static int record(struct rec_session *s, struct prec_error *err)
 {
 	struct prec_error later;
 	int result = session_loop(s, err);
@@ -229,7 +230,7 @@ static int record(struct session *s, struct prec_error *err)
 }
 
 /* Say how it went, see the command out, and choose the exit status. */
-static int conclude(struct session *s, const struct prec_error *failure)
+static int conclude(struct rec_session *s, const struct prec_error *failure)
 {
 	bool stopped_early = failure || s->store.is_full;
 
@@ -258,7 +259,7 @@ static int conclude(struct session *s, const struct prec_error *failure)
 	return s->ending == ENOUGH && status == 128 + SIGTERM ? EXIT_SUCCESS : status;
 }
 
-static int fail_to_start(struct session *s, const struct prec_error *err)
+static int fail_to_start(struct rec_session *s, const struct prec_error *err)
 {
 	say_error(err);
 	if (s->workload.not_executed)
@@ -268,9 +269,9 @@ static int fail_to_start(struct session *s, const struct prec_error *err)
 	return session_failure_status(s->options);
 }
 
-int session_run(struct plan *plan, char **argv)
+int session_run(struct event_plan *plan, char **argv)
 {
-	struct session s = { .plan = plan, .options = plan->options, .signals.fd = -1 };
+	struct rec_session s = { .plan = plan, .options = plan->options, .signals.fd = -1 };
 	struct prec_error err;
 	int status;
 
@@ -280,8 +281,8 @@ int session_run(struct plan *plan, char **argv)
 	else
 		status = conclude(&s, record(&s, &err) ? &err : NULL);
 	store_deinit(&s.store);
-	tally_destroy(s.tally);
-	sieve_deinit(&s.sieve);
+	stat_destroy(s.stat);
+	filter_deinit(&s.filter);
 	rings_deinit(&s.rings);
 	counters_deinit(&s.counters);
 	targets_deinit(&s.targets);

@@ -10,7 +10,7 @@
 #include "recorder/target/workload.h"
 
 /* Record or count as @plan says, print what became of it, and return rec's exit status. */
-int session_run(struct plan *plan, char **argv);
+int session_run(struct event_plan *plan, char **argv);
 
 /* The exit status when rec itself fails. With a command, the small numbers are the command's. */
 int session_failure_status(const struct rec_options *options);
@@ -31,19 +31,19 @@ enum ending {
 	CUT_SHORT,
 };
 
-struct session {
-	struct plan *plan;
+struct rec_session {
+	struct event_plan *plan;
 	const struct rec_options *options;
 	struct signal_fd signals;
-	struct control control;
-	struct targets targets;
+	struct control_channel control;
+	struct target_tasks targets;
 	struct workload workload;
 	struct counters counters;
 	struct rings rings;
-	struct sieve sieve;
+	struct record_filter filter;
 	struct drain drain;
-	struct store store;
-	struct tally *tally;
+	struct store_thread store;
+	struct stat_collector *stat;
 
 	size_t notices_told;
 	enum ending ending;
@@ -56,22 +56,22 @@ struct session {
 };
 
 /* attach.c: open the counters and their rings, and turn the sideband on. */
-int session_attach(struct session *session, struct prec_error *err);
+int session_attach(struct rec_session *session, struct prec_error *err);
 
 /* attach.c: resume or pause the counters. */
-int session_set_enabled(struct session *session, bool enabled, struct prec_error *err);
+int session_set_enabled(struct rec_session *session, bool enabled, struct prec_error *err);
 
 /* attach.c: send records for the kernel and the tasks that exist, stamped with @time. */
-int session_describe(struct session *session, uint64_t time, struct prec_error *err);
+int session_describe(struct rec_session *session, uint64_t time, struct prec_error *err);
 
-/* attach.c: if sideband has been lost, mark the gap and describe everything afresh. */
-int session_mend_gap(struct session *session, struct prec_error *err);
+/* attach.c: if sideband has been lost, mark the hole and describe everything afresh. */
+int session_mark_hole(struct rec_session *session, struct prec_error *err);
 
 /* loop.c: drain the rings and obey signals, commands and timers, until there is an `ending`. */
-int session_loop(struct session *session, struct prec_error *err);
+int session_loop(struct rec_session *session, struct prec_error *err);
 
 /* session.c: print the plan's new notices, and keep them in the recording. */
-int session_tell_notices(struct session *session, struct prec_error *err);
+int session_tell_notices(struct rec_session *session, struct prec_error *err);
 
 /* summary.c: the last line. */
-void session_summarize(const struct session *session);
+void session_summarize(const struct rec_session *session);

@@ -5,9 +5,9 @@
 #include "libformat/cli/values.h"
 #include "recorder/session/session.h"
 
-static void add_destination(struct prec_buf *line, const struct store *store)
+static void add_destination(struct prec_buf *line, const struct store_thread *store)
 {
-	const struct files *files = &store->files;
+	const struct output_files *files = &store->files;
 	struct prec_buf command = { 0 };
 
 	if (files->output.in_place) {
@@ -26,7 +26,7 @@ static void add_destination(struct prec_buf *line, const struct store *store)
 	prec_buf_free(&command);
 }
 
-void session_summarize(const struct session *s)
+void session_summarize(const struct rec_session *s)
 {
 	const struct store_totals *totals = &s->store.totals;
 	struct prec_buf line = { 0 };

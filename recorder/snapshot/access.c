@@ -63,7 +63,7 @@ static bool shares_user_namespace(pid_t pid)
 	       (stat(path, &its) == 0 && its.st_ino == ours.st_ino);
 }
 
-static void parse_credentials(const char *status, pid_t pid, struct credentials *ret)
+static void parse_credentials(const char *status, pid_t pid, struct task_credentials *ret)
 {
 	/* The fourth id on a line is the one that files are checked against. */
 	unsigned uids[4], gids[4], pids[33];
@@ -81,12 +81,12 @@ static void parse_credentials(const char *status, pid_t pid, struct credentials 
 		shares_user_namespace(pid);
 }
 
-int access_read_credentials(pid_t pid, struct credentials *ret)
+int access_read_credentials(pid_t pid, struct task_credentials *ret)
 {
 	struct prec_buf status = { 0 };
 	char path[32];
 
-	*ret = (struct credentials){ .uid = NOBODY, .gid = NOBODY, .inner_pid = pid };
+	*ret = (struct task_credentials){ .uid = NOBODY, .gid = NOBODY, .inner_pid = pid };
 	if (!proc_is_ours())
 		return 0;
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
@@ -132,7 +132,7 @@ static void resume_own_rights(const struct own_rights *own)
 }
 
 /* Take on the rights of @as over files. An ordinary user's rec has none to give up. */
-static int act_as(const struct credentials *as, struct own_rights *own)
+static int act_as(const struct task_credentials *as, struct own_rights *own)
 {
 	*own = (struct own_rights){ .header.version = _LINUX_CAPABILITY_VERSION_3 };
 	if (!as || as->reads_everything)
@@ -197,7 +197,7 @@ static int walk(int dir, char *path)
 	return at == dir ? -1 : at;
 }
 
-int access_find(int dir, const char *path, const struct credentials *as)
+int access_find(int dir, const char *path, const struct task_credentials *as)
 {
 	struct own_rights own;
 	char copy[PATH_MAX];
@@ -211,7 +211,7 @@ int access_find(int dir, const char *path, const struct credentials *as)
 	return handle;
 }
 
-int access_read(int handle, const struct credentials *as)
+int access_read(int handle, const struct task_credentials *as)
 {
 	struct own_rights own;
 	struct stat st;
@@ -302,7 +302,7 @@ static bool is_named(int handle, const char *name)
 }
 
 static int open_by(enum route route, const struct prec_sideband *mapping,
-		   const struct credentials *as)
+		   const struct task_credentials *as)
 {
 	int handle = find_by(route, mapping);
 	int fd = handle < 0 ? -1 : access_read(handle, as);
@@ -321,7 +321,7 @@ static int open_by(enum route route, const struct prec_sideband *mapping,
 	return -1;
 }
 
-int access_mapped_file(const struct prec_sideband *mapping, const struct credentials *as)
+int access_mapped_file(const struct prec_sideband *mapping, const struct task_credentials *as)
 {
 	int fd = -1;
 

@@ -17,7 +17,7 @@ enum {
 	MAX_GROUPS = 64
 };
 
-struct credentials {
+struct task_credentials {
 	bool known; /* If not, the process had gone, and these are nobody's. */
 	uid_t uid;
 	gid_t gid, groups[MAX_GROUPS];
@@ -30,19 +30,19 @@ struct credentials {
 bool access_ran_short(int error);
 
 /* Returns 0, even if the process has gone. */
-int access_read_credentials(pid_t pid, struct credentials *ret);
+int access_read_credentials(pid_t pid, struct task_credentials *ret);
 
 /* A handle (O_PATH) on the process's root folder. */
 int access_root(pid_t pid, pid_t tid);
 
 /* A handle on @path under the folder @dir. With @as, each folder must let that user through. */
-int access_find(int dir, const char *path, const struct credentials *as);
+int access_find(int dir, const char *path, const struct task_credentials *as);
 
 /* Open a handle on a regular file for reading; with @as, only if that user may. */
-int access_read(int handle, const struct credentials *as);
+int access_read(int handle, const struct task_credentials *as);
 
 /*
  * Open the very file that @mapping maps: the one with its build id, or else its inode. Its
  * permissions are checked against @as, if given.
  */
-int access_mapped_file(const struct prec_sideband *mapping, const struct credentials *as);
+int access_mapped_file(const struct prec_sideband *mapping, const struct task_credentials *as);

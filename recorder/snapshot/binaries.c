@@ -14,7 +14,7 @@
 
 #define PIECE_BYTES (1 << 20)
 
-void binaries_deinit(struct binaries *b)
+void binaries_deinit(struct mapped_binaries *b)
 {
 	for (size_t i = 0; i < b->file_count; i++)
 		if (b->files[i].fd >= 0)
@@ -37,12 +37,12 @@ static uint64_t key_of(const struct prec_sideband *mapping)
 	return XXH3_64bits_withSeed(numbers, sizeof(numbers), key);
 }
 
-static int mark_done(struct binaries *b, uint64_t key, struct prec_error *err)
+static int mark_done(struct mapped_binaries *b, uint64_t key, struct prec_error *err)
 {
 	return prec_map_insert(&b->done, key) ? 0 : prec_fail_memory(err);
 }
 
-static int mark_missing(struct binaries *b, const struct prec_sideband *mapping,
+static int mark_missing(struct mapped_binaries *b, const struct prec_sideband *mapping,
 			struct prec_error *err)
 {
 	if (!b->embed)
@@ -59,13 +59,13 @@ static int mark_missing(struct binaries *b, const struct prec_sideband *mapping,
 }
 
 /* Opened a second time, since the first was with rec's own rights. Returns 1 if it may not be. */
-static int plan_embedding(struct binaries *b, int fd, const struct prec_sideband *mapping,
+static int plan_embedding(struct mapped_binaries *b, int fd, const struct prec_sideband *mapping,
 			  const struct prec_binary *binary, struct prec_error *err)
 {
 	const struct prec_build_id *id = &binary->build_id;
 	uint64_t key = id->size ? XXH3_64bits_withSeed(id->bytes, id->size, binary->file_size)
 				: key_of(mapping) ^ binary->digest;
-	struct credentials as;
+	struct task_credentials as;
 
 	if (prec_map_find(&b->contents, key))
 		return 0;
@@ -86,7 +86,7 @@ static int plan_embedding(struct binaries *b, int fd, const struct prec_sideband
 }
 
 /* Whether the file was written to between being mapped and now. Such times can also be set. */
-static bool changed_since(const struct binaries *b, const struct stat *st, uint64_t time)
+static bool changed_since(const struct mapped_binaries *b, const struct stat *st, uint64_t time)
 {
 	uint64_t age = record_clock_ns(b->clock) - time, wall = clock_ns(CLOCK_REALTIME);
 	uint64_t modified = timespec_ns(st->st_mtim);
@@ -94,8 +94,8 @@ static bool changed_since(const struct binaries *b, const struct stat *st, uint6
 	return time && modified <= wall && modified + age > wall + MILLISECOND;
 }
 
-static int identify(struct binaries *b, int fd, const struct prec_sideband *mapping, uint64_t key,
-		    struct prec_error *err)
+static int identify(struct mapped_binaries *b, int fd, const struct prec_sideband *mapping,
+		    uint64_t key, struct prec_error *err)
 {
 	struct prec_binary binary = { .path = mapping->name,
 				      .major = mapping->major,
@@ -120,8 +120,8 @@ static int identify(struct binaries *b, int fd, const struct prec_sideband *mapp
 }
 
 /* Without a build id in its record, the same inode can hold another program each time. */
-static int examine(struct binaries *b, int fd, const struct prec_sideband *mapping, uint64_t time,
-		   struct prec_error *err)
+static int examine(struct mapped_binaries *b, int fd, const struct prec_sideband *mapping,
+		   uint64_t time, struct prec_error *err)
 {
 	uint64_t key = key_of(mapping);
 	struct stat st;
@@ -134,7 +134,7 @@ static int examine(struct binaries *b, int fd, const struct prec_sideband *mappi
 	return prec_map_find(&b->done, key) ? 0 : identify(b, fd, mapping, key, err);
 }
 
-int binaries_see(struct binaries *b, const struct prec_sideband *mapping, uint64_t time,
+int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping, uint64_t time,
 		 struct prec_error *err)
 {
 	enum prec_mapping_kind kind = prec_mapping_kind(mapping->name);
@@ -165,24 +165,24 @@ int binaries_see(struct binaries *b, const struct prec_sideband *mapping, uint64
 	return result;
 }
 
-bool binaries_are_familiar(const struct binaries *b, const struct prec_sideband *mapping)
+bool binaries_are_familiar(const struct mapped_binaries *b, const struct prec_sideband *mapping)
 {
 	uint64_t key = key_of(mapping);
 
 	return b->familiar[key % PREC_COUNT_OF(b->familiar)] == key;
 }
 
-void binaries_begin_file(struct binaries *b)
+void binaries_begin_file(struct mapped_binaries *b)
 {
 	b->current = b->offset = 0;
 }
 
-bool binaries_have_pieces(const struct binaries *b)
+bool binaries_have_pieces(const struct mapped_binaries *b)
 {
 	return b->current < b->file_count;
 }
 
-static int embed_into(struct binaries *b, uint8_t *piece, struct prec_error *err)
+static int embed_into(struct mapped_binaries *b, uint8_t *piece, struct prec_error *err)
 {
 	struct embedded_file *file = &b->files[b->current];
 	ssize_t size = prec_read_at(file->fd, piece, PIECE_BYTES, b->offset);
@@ -205,7 +205,7 @@ static int embed_into(struct binaries *b, uint8_t *piece, struct prec_error *err
 	return 0;
 }
 
-int binaries_embed_piece(struct binaries *b, struct prec_error *err)
+int binaries_embed_piece(struct mapped_binaries *b, struct prec_error *err)
 {
 	uint8_t *piece = malloc(PIECE_BYTES);
 	int result = piece ? embed_into(b, piece, err) : prec_fail_memory(err);
@@ -214,7 +214,7 @@ int binaries_embed_piece(struct binaries *b, struct prec_error *err)
 	return result;
 }
 
-int binaries_report_missing(struct binaries *b, struct prec_error *err)
+int binaries_report_missing(struct mapped_binaries *b, struct prec_error *err)
 {
 	struct prec_map_slot *slot;
 

@@ -13,7 +13,7 @@ struct embedded_file {
 };
 
 /* Set the first four members, and zero the rest. */
-struct binaries {
+struct mapped_binaries {
 	struct prec_writer *writer;
 	clockid_t clock;
 	bool embed;
@@ -33,18 +33,19 @@ struct binaries {
 	uint32_t attachment;
 };
 
-void binaries_deinit(struct binaries *binaries);
+void binaries_deinit(struct mapped_binaries *binaries);
 
 /* @time is the mapping's, or 0 if it was there before the recording. */
-int binaries_see(struct binaries *binaries, const struct prec_sideband *mapping, uint64_t time,
-		 struct prec_error *err);
+int binaries_see(struct mapped_binaries *binaries, const struct prec_sideband *mapping,
+		 uint64_t time, struct prec_error *err);
 
 /* Whether binaries_see() is sure to have no need of the process. Any thread may ask. */
-bool binaries_are_familiar(const struct binaries *binaries, const struct prec_sideband *mapping);
+bool binaries_are_familiar(const struct mapped_binaries *binaries,
+			   const struct prec_sideband *mapping);
 
-void binaries_begin_file(struct binaries *binaries);
-bool binaries_have_pieces(const struct binaries *binaries);
-int binaries_embed_piece(struct binaries *binaries, struct prec_error *err);
+void binaries_begin_file(struct mapped_binaries *binaries);
+bool binaries_have_pieces(const struct mapped_binaries *binaries);
+int binaries_embed_piece(struct mapped_binaries *binaries, struct prec_error *err);
 
 /* Say which files could not be embedded, each once. */
-int binaries_report_missing(struct binaries *binaries, struct prec_error *err);
+int binaries_report_missing(struct mapped_binaries *binaries, struct prec_error *err);

@@ -41,7 +41,7 @@ static int note_cpu_model(struct prec_writer *writer, struct prec_error *err)
 	return prec_writer_set_fact(writer, PREC_FACT_CPU_MODEL, strchr(model, ':') + 2, err);
 }
 
-int host_note_facts(struct prec_writer *writer, const struct plan *plan, char **argv,
+int host_note_facts(struct prec_writer *writer, const struct event_plan *plan, char **argv,
 		    struct prec_error *err)
 {
 	struct utsname names = { 0 };
@@ -64,7 +64,8 @@ int host_note_facts(struct prec_writer *writer, const struct plan *plan, char **
 	return note_cpu_model(writer, err) ? -1 : note_command(writer, argv, err);
 }
 
-int host_note_clocks(struct prec_writer *writer, const struct plan *plan, struct prec_error *err)
+int host_note_clocks(struct prec_writer *writer, const struct event_plan *plan,
+		     struct prec_error *err)
 {
 	clockid_t clock = plan->options->clockid;
 	uint64_t own = record_clock_ns(clock), wall = clock_ns(CLOCK_REALTIME);

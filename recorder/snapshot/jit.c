@@ -29,13 +29,13 @@ struct jit_process {
 	uint64_t first_time; /* Of its first generated code. */
 	uint64_t end_time;   /* Not before its end; 0 while it runs. */
 	uint64_t born_wall_ns;
-	bool introduced, refused;
+	bool inspected, refused;
 	bool copied; /* Since it ended, and into the present file. */
-	struct credentials credentials;
+	struct task_credentials credentials;
 	int tmp; /* A handle on its /tmp, or -1. */
 	char map_path[32];
 	char *dump_path;
-	struct tail map, dump;
+	struct file_tail map, dump;
 };
 
 static void close_tmp(struct jit_process *p)
@@ -54,7 +54,7 @@ static void destroy(struct jit_process *p)
 	free(p);
 }
 
-void jit_deinit(struct jit *jit)
+void jit_deinit(struct jit_files *jit)
 {
 	while (jit->processes) {
 		struct jit_process *p = jit->processes;
@@ -65,13 +65,13 @@ void jit_deinit(struct jit *jit)
 	prec_map_free(&jit->running);
 }
 
-static struct jit_process *find(const struct jit *jit, pid_t pid)
+static struct jit_process *find(const struct jit_files *jit, pid_t pid)
 {
 	return prec_map_pointer(prec_map_find(&jit->running, pid));
 }
 
 /* NULL if memory ran out. */
-static struct jit_process *add(struct jit *jit, pid_t pid, pid_t tid, uint64_t time)
+static struct jit_process *add(struct jit_files *jit, pid_t pid, pid_t tid, uint64_t time)
 {
 	struct jit_process *p = malloc(sizeof(*p));
 	uint64_t *slot = p ? prec_map_insert(&jit->running, pid) : NULL;
@@ -92,7 +92,7 @@ static struct jit_process *add(struct jit *jit, pid_t pid, pid_t tid, uint64_t t
 }
 
 /* For a process that has gone, its first code is the earliest time that is known. */
-static uint64_t wall_time_of_birth(const struct jit *jit, const struct jit_process *p)
+static uint64_t wall_time_of_birth(const struct jit_files *jit, const struct jit_process *p)
 {
 	uint64_t wall = clock_ns(CLOCK_REALTIME);
 	struct task_stat task;
@@ -103,9 +103,9 @@ static uint64_t wall_time_of_birth(const struct jit *jit, const struct jit_proce
 }
 
 /* Find out who the process is and where its map would be, while it can still be asked. */
-static int introduce(const struct jit *jit, struct jit_process *p, struct prec_error *err)
+static int inspect(const struct jit_files *jit, struct jit_process *p, struct prec_error *err)
 {
-	p->introduced = true;
+	p->inspected = true;
 	if (access_read_credentials(p->pid, &p->credentials) && errno == ENOMEM)
 		return prec_fail_memory(err);
 	p->born_wall_ns = wall_time_of_birth(jit, p);
@@ -123,8 +123,8 @@ static int introduce(const struct jit *jit, struct jit_process *p, struct prec_e
 	return 0;
 }
 
-static int refuse_file(struct jit *jit, struct jit_process *p, const char *path, const char *reason,
-		       struct prec_error *err)
+static int refuse_file(struct jit_files *jit, struct jit_process *p, const char *path,
+		       const char *reason, struct prec_error *err)
 {
 	if (p->refused || jit->refusals >= MAX_REFUSALS)
 		return 0;
@@ -134,7 +134,7 @@ static int refuse_file(struct jit *jit, struct jit_process *p, const char *path,
 			   "%s, of process %d, is not stored: %s", path, p->pid, reason);
 }
 
-static int refuse_for(struct jit *jit, struct jit_process *p, const char *path, int cause,
+static int refuse_for(struct jit_files *jit, struct jit_process *p, const char *path, int cause,
 		      struct prec_error *err)
 {
 	if (cause == ENOMEM)
@@ -147,7 +147,7 @@ static int refuse_for(struct jit *jit, struct jit_process *p, const char *path, 
 			   err);
 }
 
-static bool is_followed(const struct tail *tail, const struct stat *file)
+static bool is_followed(const struct file_tail *tail, const struct stat *file)
 {
 	struct stat st;
 
@@ -158,16 +158,16 @@ static bool is_followed(const struct tail *tail, const struct stat *file)
 /* A process can give up rights at any time. */
 static void refresh_credentials(struct jit_process *p)
 {
-	struct credentials now;
+	struct task_credentials now;
 
 	if (access_read_credentials(p->pid, &now) == 0 && now.known)
 		p->credentials = now;
 }
 
-static int open_map(struct jit *jit, struct jit_process *p, struct prec_error *err)
+static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_error *err)
 {
 	const char *name = basename(p->map_path);
-	const struct credentials *as = &p->credentials;
+	const struct task_credentials *as = &p->credentials;
 	struct stat st;
 
 	if (p->tmp < 0 || fstatat(p->tmp, name, &st, AT_SYMLINK_NOFOLLOW) ||
@@ -191,7 +191,7 @@ static int open_map(struct jit *jit, struct jit_process *p, struct prec_error *e
 	return 0;
 }
 
-static int copy(struct jit *jit, struct jit_process *p, struct prec_error *err)
+static int copy(struct jit_files *jit, struct jit_process *p, struct prec_error *err)
 {
 	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_JIT_MAP,
 					     .name = p->map_path,
@@ -209,7 +209,7 @@ static int copy(struct jit *jit, struct jit_process *p, struct prec_error *err)
 }
 
 /* The next holder of its pid would write to the same files, so they are read at once. */
-static int end(struct jit *jit, struct jit_process *p, uint64_t time, struct prec_error *err)
+static int end(struct jit_files *jit, struct jit_process *p, uint64_t time, struct prec_error *err)
 {
 	if (!p)
 		return 0;
@@ -225,8 +225,8 @@ static int end(struct jit *jit, struct jit_process *p, uint64_t time, struct pre
 	return 0;
 }
 
-static int open_dump(struct jit *jit, struct jit_process *p, const struct prec_sideband *mapping,
-		     struct prec_error *err)
+static int open_dump(struct jit_files *jit, struct jit_process *p,
+		     const struct prec_sideband *mapping, struct prec_error *err)
 {
 	struct stat st;
 
@@ -247,7 +247,7 @@ static int open_dump(struct jit *jit, struct jit_process *p, const struct prec_s
 	return p->dump_path ? result : prec_fail_memory(err);
 }
 
-int jit_see_mapping(struct jit *jit, const struct prec_sideband *mapping, uint64_t time,
+int jit_see_mapping(struct jit_files *jit, const struct prec_sideband *mapping, uint64_t time,
 		    struct prec_error *err)
 {
 	enum prec_mapping_kind kind = prec_mapping_kind(mapping->name);
@@ -257,25 +257,26 @@ int jit_see_mapping(struct jit *jit, const struct prec_sideband *mapping, uint64
 		return 0;
 	if (!p && !(p = add(jit, mapping->pid, mapping->tid, time)))
 		return prec_fail_memory(err);
-	if (!p->introduced && (introduce(jit, p, err) || open_map(jit, p, err)))
+	if (!p->inspected && (inspect(jit, p, err) || open_map(jit, p, err)))
 		return -1;
 	return kind == PREC_MAPPING_JITDUMP ? open_dump(jit, p, mapping, err) : 0;
 }
 
 /* A child has its parent's code without mapping any. Most exec soon, so it is not asked yet. */
-int jit_see_fork(struct jit *jit, pid_t parent, pid_t child, uint64_t time, struct prec_error *err)
+int jit_see_fork(struct jit_files *jit, pid_t parent, pid_t child, uint64_t time,
+		 struct prec_error *err)
 {
 	if (jit_see_exec(jit, child, time, err))
 		return -1;
 	return !find(jit, parent) || add(jit, child, child, time) ? 0 : prec_fail_memory(err);
 }
 
-int jit_see_exec(struct jit *jit, pid_t pid, uint64_t time, struct prec_error *err)
+int jit_see_exec(struct jit_files *jit, pid_t pid, uint64_t time, struct prec_error *err)
 {
 	return end(jit, find(jit, pid), time, err);
 }
 
-int jit_look(struct jit *jit, bool now, struct prec_error *err)
+int jit_look(struct jit_files *jit, bool now, struct prec_error *err)
 {
 	if (!jit->running.count || (!now && clock_ns(CLOCK_MONOTONIC) < jit->next_look))
 		return 0;
@@ -283,7 +284,7 @@ int jit_look(struct jit *jit, bool now, struct prec_error *err)
 	for (struct jit_process *p = jit->processes; p; p = p->next) {
 		if (p->end_time)
 			continue;
-		if (!p->introduced && introduce(jit, p, err))
+		if (!p->inspected && inspect(jit, p, err))
 			return -1;
 		bool has_gone = kill(p->pid, 0) && errno == ESRCH;
 
@@ -294,7 +295,7 @@ int jit_look(struct jit *jit, bool now, struct prec_error *err)
 	return 0;
 }
 
-void jit_advance(struct jit *jit, uint64_t watermark)
+void jit_advance(struct jit_files *jit, uint64_t watermark)
 {
 	for (struct jit_process **link = &jit->processes, *p; (p = *link);) {
 		bool has_files = p->map.fd >= 0 || p->dump.fd >= 0;
@@ -309,7 +310,7 @@ void jit_advance(struct jit *jit, uint64_t watermark)
 	}
 }
 
-void jit_begin_file(struct jit *jit)
+void jit_begin_file(struct jit_files *jit)
 {
 	jit->has_file = true;
 	for (struct jit_process *p = jit->processes; p; p = p->next) {
@@ -319,7 +320,7 @@ void jit_begin_file(struct jit *jit)
 	}
 }
 
-int jit_flush(struct jit *jit, struct prec_error *err)
+int jit_flush(struct jit_files *jit, struct prec_error *err)
 {
 	if (jit_look(jit, true, err))
 		return -1;
@@ -329,7 +330,7 @@ int jit_flush(struct jit *jit, struct prec_error *err)
 	return 0;
 }
 
-void jit_end_file(struct jit *jit)
+void jit_end_file(struct jit_files *jit)
 {
 	jit->has_file = false;
 }

@@ -12,7 +12,7 @@
 #include "libformat/record/sideband.h"
 
 /* Set the first two members, and zero the rest. */
-struct jit {
+struct jit_files {
 	struct prec_writer *writer;
 	clockid_t clock;
 
@@ -23,20 +23,21 @@ struct jit {
 	size_t refusals;
 };
 
-void jit_deinit(struct jit *jit);
+void jit_deinit(struct jit_files *jit);
 
 /* In order of time. */
-int jit_see_mapping(struct jit *jit, const struct prec_sideband *mapping, uint64_t time,
+int jit_see_mapping(struct jit_files *jit, const struct prec_sideband *mapping, uint64_t time,
 		    struct prec_error *err);
-int jit_see_fork(struct jit *jit, pid_t parent, pid_t child, uint64_t time, struct prec_error *err);
-int jit_see_exec(struct jit *jit, pid_t pid, uint64_t time, struct prec_error *err);
+int jit_see_fork(struct jit_files *jit, pid_t parent, pid_t child, uint64_t time,
+		 struct prec_error *err);
+int jit_see_exec(struct jit_files *jit, pid_t pid, uint64_t time, struct prec_error *err);
 
 /* Open the maps that have appeared, and note who has exited. Unless @now, only every so often. */
-int jit_look(struct jit *jit, bool now, struct prec_error *err);
+int jit_look(struct jit_files *jit, bool now, struct prec_error *err);
 
 /* Let go of the processes that no sample after @watermark can be of. */
-void jit_advance(struct jit *jit, uint64_t watermark);
+void jit_advance(struct jit_files *jit, uint64_t watermark);
 
-void jit_begin_file(struct jit *jit);
-int jit_flush(struct jit *jit, struct prec_error *err);
-void jit_end_file(struct jit *jit);
+void jit_begin_file(struct jit_files *jit);
+int jit_flush(struct jit_files *jit, struct prec_error *err);
+void jit_end_file(struct jit_files *jit);

@@ -26,9 +26,9 @@ struct snapshot {
 	size_t change_count, order_capacity;
 
 	struct kernel_names kernel;
-	struct binaries binaries;
-	struct vdso vdso;
-	struct jit jit;
+	struct mapped_binaries binaries;
+	struct vdso_images vdso;
+	struct jit_files jit;
 	atomic_bool follows_jit; /* As of the last round. */
 };
 
@@ -194,15 +194,15 @@ int snapshot_flush(struct snapshot *s, struct prec_error *err)
 		return -1;
 
 	/* However busy the store is, embedding makes some headway. */
-	return snapshot_has_chores(s) ? snapshot_do_chore(s, err) : 0;
+	return snapshot_is_embedding(s) ? snapshot_embed_piece(s, err) : 0;
 }
 
-bool snapshot_has_chores(const struct snapshot *s)
+bool snapshot_is_embedding(const struct snapshot *s)
 {
 	return binaries_have_pieces(&s->binaries);
 }
 
-int snapshot_do_chore(struct snapshot *s, struct prec_error *err)
+int snapshot_embed_piece(struct snapshot *s, struct prec_error *err)
 {
 	return binaries_embed_piece(&s->binaries, err);
 }
@@ -211,8 +211,8 @@ int snapshot_end_file(struct snapshot *s, bool briefly, struct prec_error *err)
 {
 	if (snapshot_end_round(s, err) || snapshot_flush(s, err))
 		return -1;
-	while (!briefly && snapshot_has_chores(s))
-		if (snapshot_do_chore(s, err))
+	while (!briefly && snapshot_is_embedding(s))
+		if (snapshot_embed_piece(s, err))
 			return -1;
 	jit_end_file(&s->jit);
 	return binaries_report_missing(&s->binaries, err);

@@ -34,8 +34,8 @@ void snapshot_begin_file(struct snapshot *snapshot);
 int snapshot_flush(struct snapshot *snapshot, struct prec_error *err);
 
 /* Embedding takes long, so it is done in pieces, whenever no records are waiting. */
-bool snapshot_has_chores(const struct snapshot *snapshot);
-int snapshot_do_chore(struct snapshot *snapshot, struct prec_error *err);
+bool snapshot_is_embedding(const struct snapshot *snapshot);
+int snapshot_embed_piece(struct snapshot *snapshot, struct prec_error *err);
 
 /* With @briefly, what is still to be embedded is left out. */
 int snapshot_end_file(struct snapshot *snapshot, bool briefly, struct prec_error *err);

@@ -9,31 +9,31 @@
 #include "libformat/base/io.h"
 
 enum {
-	SEAL_BYTES = 512,
+	FINGERPRINT_BYTES = 512,
 	PIECE_BYTES = 256 << 10,
 	/* A sparse file can be of any size at no cost to whoever made it. */
 	MAX_FILE_BYTES = 1 << 30,
 };
 
 /* A hash of the first bytes, and of the last before `end`. */
-static uint64_t seal_of(const struct tail *tail)
+static uint64_t fingerprint_of(const struct file_tail *tail)
 {
-	uint8_t bytes[2 * SEAL_BYTES] = { 0 };
-	size_t size = MIN(tail->end, SEAL_BYTES);
+	uint8_t bytes[2 * FINGERPRINT_BYTES] = { 0 };
+	size_t size = MIN(tail->end, FINGERPRINT_BYTES);
 
 	prec_read_at(tail->fd, bytes, size, 0);
-	prec_read_at(tail->fd, bytes + SEAL_BYTES, size, tail->end - size);
+	prec_read_at(tail->fd, bytes + FINGERPRINT_BYTES, size, tail->end - size);
 	return XXH3_64bits(bytes, sizeof(bytes));
 }
 
-void tail_close(struct tail *tail)
+void tail_close(struct file_tail *tail)
 {
 	if (tail->fd >= 0)
 		close(tail->fd);
 	*tail = NO_TAIL;
 }
 
-void tail_follow(struct tail *tail, int fd, bool skip)
+void tail_follow(struct file_tail *tail, int fd, bool skip)
 {
 	struct stat st;
 
@@ -42,10 +42,10 @@ void tail_follow(struct tail *tail, int fd, bool skip)
 	tail->stop = MAX_FILE_BYTES;
 	if (skip && fstat(fd, &st) == 0)
 		tail->start = tail->end = st.st_size;
-	tail->seal = seal_of(tail);
+	tail->fingerprint = fingerprint_of(tail);
 }
 
-void tail_freeze(struct tail *tail)
+void tail_freeze(struct file_tail *tail)
 {
 	struct stat st;
 
@@ -56,9 +56,9 @@ void tail_freeze(struct tail *tail)
 }
 
 /* False if the file was rewritten by a later program, and has nothing more to give. */
-static bool notice_rewriting(struct tail *tail)
+static bool notice_rewriting(struct file_tail *tail)
 {
-	if (seal_of(tail) == tail->seal)
+	if (fingerprint_of(tail) == tail->fingerprint)
 		return true;
 	if (tail->frozen) {
 		tail->stop = 0;
@@ -69,17 +69,17 @@ static bool notice_rewriting(struct tail *tail)
 	return true;
 }
 
-void tail_rewind(struct tail *tail)
+void tail_rewind(struct file_tail *tail)
 {
 	if (tail->fd < 0 || !notice_rewriting(tail))
 		return;
 	tail->end = tail->start;
-	tail->seal = seal_of(tail);
+	tail->fingerprint = fingerprint_of(tail);
 	tail->attached = false;
 }
 
-static int copy_up_to(struct tail *tail, uint64_t size, uint8_t *piece, struct prec_writer *writer,
-		      struct prec_error *err)
+static int copy_up_to(struct file_tail *tail, uint64_t size, uint8_t *piece,
+		      struct prec_writer *writer, struct prec_error *err)
 {
 	while (tail->end < size) {
 		ssize_t got = prec_read_at(tail->fd, piece, MIN(size - tail->end, PIECE_BYTES),
@@ -94,7 +94,7 @@ static int copy_up_to(struct tail *tail, uint64_t size, uint8_t *piece, struct p
 	return 0;
 }
 
-int tail_copy(struct tail *tail, struct prec_writer *writer,
+int tail_copy(struct file_tail *tail, struct prec_writer *writer,
 	      const struct prec_attachment_info *info, struct prec_error *err)
 {
 	struct stat st;
@@ -113,6 +113,6 @@ int tail_copy(struct tail *tail, struct prec_writer *writer,
 		result = piece ? copy_up_to(tail, size, piece, writer, err) : prec_fail_memory(err);
 		free(piece);
 	}
-	tail->seal = seal_of(tail);
+	tail->fingerprint = fingerprint_of(tail);
 	return result;
 }

@@ -12,7 +12,7 @@
 
 #define MAX_IMAGE_BYTES (1 << 20)
 
-void vdso_deinit(struct vdso *vdso)
+void vdso_deinit(struct vdso_images *vdso)
 {
 	prec_buf_free(&vdso->native.bytes);
 	prec_buf_free(&vdso->narrow.bytes);
@@ -45,7 +45,7 @@ static void copy_from_process(const struct prec_sideband *mapping, struct prec_b
 	close(fd);
 }
 
-int vdso_see(struct vdso *vdso, const struct prec_sideband *mapping, struct prec_error *err)
+int vdso_see(struct vdso_images *vdso, const struct prec_sideband *mapping, struct prec_error *err)
 {
 	bool is_narrow = vdso_is_narrow(mapping);
 	struct vdso_image *image = is_narrow ? &vdso->narrow : &vdso->native;
@@ -74,7 +74,7 @@ int vdso_see(struct vdso *vdso, const struct prec_sideband *mapping, struct prec
 	return result;
 }
 
-void vdso_begin_file(struct vdso *vdso)
+void vdso_begin_file(struct vdso_images *vdso)
 {
 	vdso->native.attached = vdso->narrow.attached = false;
 }
@@ -91,7 +91,7 @@ static int attach(struct prec_writer *writer, struct vdso_image *image, struct p
 	return prec_writer_append(writer, number, image->bytes.data, image->bytes.size, err);
 }
 
-int vdso_flush(struct vdso *vdso, struct prec_error *err)
+int vdso_flush(struct vdso_images *vdso, struct prec_error *err)
 {
 	return attach(vdso->writer, &vdso->native, err) ? -1
 							: attach(vdso->writer, &vdso->narrow, err);

@@ -11,7 +11,7 @@ struct vdso_image {
 };
 
 /* Set `writer`, and zero the rest. */
-struct vdso {
+struct vdso_images {
 	struct prec_writer *writer;
 	struct vdso_image native, narrow; /* The second is that of 32-bit processes. */
 };
@@ -22,7 +22,7 @@ static inline bool vdso_is_narrow(const struct prec_sideband *mapping)
 	return sizeof(void *) == 8 && mapping->address <= UINT32_MAX;
 }
 
-void vdso_deinit(struct vdso *vdso);
-int vdso_see(struct vdso *vdso, const struct prec_sideband *mapping, struct prec_error *err);
-void vdso_begin_file(struct vdso *vdso);
-int vdso_flush(struct vdso *vdso, struct prec_error *err);
+void vdso_deinit(struct vdso_images *vdso);
+int vdso_see(struct vdso_images *vdso, const struct prec_sideband *mapping, struct prec_error *err);
+void vdso_begin_file(struct vdso_images *vdso);
+int vdso_flush(struct vdso_images *vdso, struct prec_error *err);

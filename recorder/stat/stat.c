@@ -13,9 +13,9 @@
 #include "recorder/stat/table.h"
 #include "recorder/system/sysfs.h"
 
-struct tally {
+struct stat_collector {
 	struct counters *counters;
-	const struct plan *plan;
+	const struct event_plan *plan;
 	count_sink *sink;
 	void *context;
 	FILE *out;
@@ -23,36 +23,36 @@ struct tally {
 	size_t intervals;
 
 	/* For each counter: its latest reading, the one before, and its row. */
-	struct reading *current, *previous;
+	struct counter_reading *current, *previous;
 	size_t *row_of;
 	size_t count;
 
-	struct row *rows; /* By event, and then by place. */
+	struct stat_row *rows; /* By event, and then by place. */
 	size_t row_count;
 };
 
 /* The CPU that stands for a core is the first of its threads. */
-static int place_of(const struct tally *tally, const struct counter *counter)
+static int place_of(const struct stat_collector *collector, const struct counter *counter)
 {
-	const struct rec_options *options = tally->plan->options;
+	const struct rec_options *options = collector->plan->options;
 
 	if (options->per_thread)
 		return counter->tid;
 	if (!options->no_aggregation)
 		return -1;
-	if (tally->plan->events.items[counter->event].wishes.percore)
+	if (collector->plan->events.items[counter->event].overrides.percore)
 		return sysfs_topology(options->sysfs, counter->cpu, "thread_siblings_list",
 				      counter->cpu.number);
 	return counter->cpu.number;
 }
 
-static void label_row(const struct tally *tally, struct row *row)
+static void label_row(const struct stat_collector *collector, struct stat_row *row)
 {
 	char comm[SYSFS_TEXT_BYTES];
 
 	if (row->place < 0)
 		return;
-	if (!tally->plan->options->per_thread) {
+	if (!collector->plan->options->per_thread) {
 		snprintf(row->label, sizeof(row->label), "CPU%d", row->place);
 		return;
 	}
@@ -71,7 +71,7 @@ static void label_row(const struct tally *tally, struct row *row)
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct stat_row *a = left, *b = right;
 
 	if (a->event != b->event)
 		return a->event < b->event ? -1 : 1;
@@ -79,102 +79,103 @@ static int compare_rows(const void *left, const void *right)
 }
 
 /* A row for each event and place that has a counter, and one for each event that has none. */
-static void make_rows(struct tally *tally)
+static void make_rows(struct stat_collector *collector)
 {
-	const struct event_list *events = &tally->plan->events;
-	const struct counter *counters = tally->counters->items;
-	struct row *rows = tally->rows;
+	const struct event_list *events = &collector->plan->events;
+	const struct counter *counters = collector->counters->items;
+	struct stat_row *rows = collector->rows;
 	size_t count = 0;
 
-	for (size_t i = 0; i < tally->count; i++)
-		rows[count++] = (struct row){ .event = counters[i].event,
-					      .place = place_of(tally, &counters[i]) };
+	for (size_t i = 0; i < collector->count; i++)
+		rows[count++] = (struct stat_row){ .event = counters[i].event,
+						   .place = place_of(collector, &counters[i]) };
 	for (size_t i = 0; i < events->count; i++) {
 		if (events->items[i].tool || events->items[i].unsupported)
-			rows[count++] = (struct row){ .event = i, .place = -1 };
+			rows[count++] = (struct stat_row){ .event = i, .place = -1 };
 	}
 	qsort(rows, count, sizeof(*rows), compare_rows);
 	for (size_t i = 0; i < count; i++) {
-		if (!tally->row_count || compare_rows(&rows[i], &rows[tally->row_count - 1]))
-			rows[tally->row_count++] = rows[i];
+		if (!collector->row_count ||
+		    compare_rows(&rows[i], &rows[collector->row_count - 1]))
+			rows[collector->row_count++] = rows[i];
 	}
-	for (size_t i = 0; i < tally->count; i++) {
-		struct row key = { .event = counters[i].event,
-				   .place = place_of(tally, &counters[i]) };
+	for (size_t i = 0; i < collector->count; i++) {
+		struct stat_row key = { .event = counters[i].event,
+					.place = place_of(collector, &counters[i]) };
 
-		tally->row_of[i] = (struct row *)bsearch(&key, rows, tally->row_count, sizeof(key),
-							 compare_rows) -
-				   rows;
+		collector->row_of[i] = (struct stat_row *)bsearch(&key, rows, collector->row_count,
+								  sizeof(key), compare_rows) -
+				       rows;
 	}
-	for (size_t i = 0; i < tally->row_count; i++)
-		label_row(tally, &rows[i]);
+	for (size_t i = 0; i < collector->row_count; i++)
+		label_row(collector, &rows[i]);
 }
 
 /* Make room for the counters that were added since the last reading, which start from zero. */
-static int follow_counters(struct tally *tally, struct prec_error *err)
+static int follow_counters(struct stat_collector *collector, struct prec_error *err)
 {
-	size_t count = tally->counters->count;
-	struct reading *readings;
+	size_t count = collector->counters->count;
+	struct counter_reading *readings;
 
-	if (tally->rows && count == tally->count)
+	if (collector->rows && count == collector->count)
 		return 0;
 	readings = calloc(2 * count + 1, sizeof(*readings));
 	if (!readings)
 		return prec_fail_memory(err);
-	if (tally->count)
-		memcpy(readings, tally->current, tally->count * sizeof(*readings));
-	free(tally->current);
-	free(tally->row_of);
-	free(tally->rows);
-	tally->current = readings;
-	tally->previous = readings + count;
-	tally->count = count;
-	tally->row_count = 0;
-	tally->row_of = calloc(count + 1, sizeof(*tally->row_of));
-	tally->rows = tally->row_of
-			      ? calloc(count + tally->plan->events.count, sizeof(*tally->rows))
-			      : NULL;
-	if (!tally->rows)
+	if (collector->count)
+		memcpy(readings, collector->current, collector->count * sizeof(*readings));
+	free(collector->current);
+	free(collector->row_of);
+	free(collector->rows);
+	collector->current = readings;
+	collector->previous = readings + count;
+	collector->count = count;
+	collector->row_count = 0;
+	collector->row_of = calloc(count + 1, sizeof(*collector->row_of));
+	collector->rows = collector->row_of ? calloc(count + collector->plan->events.count,
+						     sizeof(*collector->rows))
+					    : NULL;
+	if (!collector->rows)
 		return prec_fail_memory(err);
-	make_rows(tally);
+	make_rows(collector);
 	return 0;
 }
 
-int tally_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
-		 void *context, struct tally **ret, struct prec_error *err)
+int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
+		void *context, struct stat_collector **ret, struct prec_error *err)
 {
-	struct tally *tally = malloc(sizeof(*tally));
+	struct stat_collector *collector = malloc(sizeof(*collector));
 
-	if (!tally)
+	if (!collector)
 		return prec_fail_memory(err);
-	*tally = (struct tally){ .counters = counters,
-				 .plan = counters->plan,
-				 .sink = sink,
-				 .context = context,
-				 .out = table,
-				 .start_ns = start_ns,
-				 .last_ns = start_ns };
-	if (follow_counters(tally, err)) {
-		tally_destroy(tally);
+	*collector = (struct stat_collector){ .counters = counters,
+					      .plan = counters->plan,
+					      .sink = sink,
+					      .context = context,
+					      .out = table,
+					      .start_ns = start_ns,
+					      .last_ns = start_ns };
+	if (follow_counters(collector, err)) {
+		stat_destroy(collector);
 		return -1;
 	}
-	*ret = tally;
+	*ret = collector;
 	return 0;
 }
 
-void tally_start_at(struct tally *tally, uint64_t start_ns)
+void stat_start_at(struct stat_collector *collector, uint64_t start_ns)
 {
-	tally->start_ns = tally->last_ns = start_ns;
+	collector->start_ns = collector->last_ns = start_ns;
 }
 
-void tally_destroy(struct tally *tally)
+void stat_destroy(struct stat_collector *collector)
 {
-	if (!tally)
+	if (!collector)
 		return;
-	free(tally->current);
-	free(tally->row_of);
-	free(tally->rows);
-	free(tally);
+	free(collector->current);
+	free(collector->row_of);
+	free(collector->rows);
+	free(collector);
 }
 
 /*
@@ -186,22 +187,22 @@ static bool waits_for_its_cpus(const struct event *event, const struct counter *
 	return !event->cpu_wide && (event->one_core_type || counter->cpu.number >= 0);
 }
 
-static struct reading difference(const struct tally *tally, size_t index)
+static struct counter_reading difference(const struct stat_collector *collector, size_t index)
 {
-	const struct counter *counter = &tally->counters->items[index];
-	const struct event *event = &tally->plan->events.items[counter->event];
-	struct reading now = tally->current[index], before = tally->previous[index];
+	const struct counter *counter = &collector->counters->items[index];
+	const struct event *event = &collector->plan->events.items[counter->event];
+	struct counter_reading now = collector->current[index], before = collector->previous[index];
 
 	now.value -= event->snapshot ? 0 : before.value;
 	now.running_ns -= before.running_ns;
 	now.enabled_ns -= before.enabled_ns;
 	if (event->snapshot || event_is_in_software(event) ||
-	    (tally->plan->options->stat && waits_for_its_cpus(event, counter)))
+	    (collector->plan->options->stat && waits_for_its_cpus(event, counter)))
 		now.enabled_ns = now.running_ns;
 	return now;
 }
 
-static void add_to_row(struct row *row, const struct reading *reading)
+static void add_to_row(struct stat_row *row, const struct counter_reading *reading)
 {
 	row->value += reading->value;
 	row->enabled_ns += reading->enabled_ns;
@@ -213,33 +214,33 @@ static void add_to_row(struct row *row, const struct reading *reading)
 			 ((double)reading->enabled_ns / (double)reading->running_ns);
 }
 
-static int store(const struct tally *tally, size_t event, int cpu, pid_t tid,
-		 const struct reading *reading, struct prec_error *err)
+static int store(const struct stat_collector *collector, size_t event, int cpu, pid_t tid,
+		 const struct counter_reading *reading, struct prec_error *err)
 {
 	struct prec_sideband count = {
 		.pid = -1,
 		.tid = tid,
 		.cpu = cpu,
-		.time = tally->last_ns,
+		.time = collector->last_ns,
 		.event = event,
-		.flags = tally->plan->options->stat ? 0 : PREC_COUNT_SAMPLED,
+		.flags = collector->plan->options->stat ? 0 : PREC_COUNT_SAMPLED,
 		.value = reading->value,
 		.enabled = reading->enabled_ns,
 		.running = reading->running_ns,
 	};
 
-	return tally->sink(tally->context, &count, err);
+	return collector->sink(collector->context, &count, err);
 }
 
-static int store_counter(const struct tally *tally, size_t index, const struct reading *reading,
-			 struct prec_error *err)
+static int store_counter(const struct stat_collector *collector, size_t index,
+			 const struct counter_reading *reading, struct prec_error *err)
 {
-	const struct counter *counter = &tally->counters->items[index];
+	const struct counter *counter = &collector->counters->items[index];
 
 	/* The command's counter takes in all its threads and children, so it is no one thread's. */
-	bool is_whole = options_target_is_command(tally->plan->options);
+	bool is_whole = options_target_is_command(collector->plan->options);
 
-	return store(tally, counter->event, counter->cpu.number, is_whole ? -1 : counter->tid,
+	return store(collector, counter->event, counter->cpu.number, is_whole ? -1 : counter->tid,
 		     reading, err);
 }
 
@@ -249,118 +250,124 @@ static uint64_t nanoseconds(struct timeval time)
 }
 
 /* A command's CPU times are known only once it has ended. Until then they are not counted. */
-static struct reading read_tool(enum tool_event tool, uint64_t interval_ns,
-				const struct rusage *usage)
+static struct counter_reading read_tool(enum tool_event tool, uint64_t interval_ns,
+					const struct rusage *usage)
 {
 	if (tool == TOOL_DURATION_TIME)
-		return (struct reading){ interval_ns, interval_ns, interval_ns, 0 };
+		return (struct counter_reading){ interval_ns, interval_ns, interval_ns, 0 };
 	if (tool == TOOL_NONE || !usage)
-		return (struct reading){ 0 };
-	return (struct reading){ nanoseconds(tool == TOOL_USER_TIME ? usage->ru_utime
-								    : usage->ru_stime),
-				 interval_ns, interval_ns, 0 };
+		return (struct counter_reading){ 0 };
+	return (struct counter_reading){ nanoseconds(tool == TOOL_USER_TIME ? usage->ru_utime
+									    : usage->ru_stime),
+					 interval_ns, interval_ns, 0 };
 }
 
 /* Read every counter, and sum what is new into the rows. */
-static int take_readings(struct tally *tally, uint64_t now_ns, struct prec_error *err)
+static int take_readings(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err)
 {
-	if (follow_counters(tally, err))
+	if (follow_counters(collector, err))
 		return -1;
-	memcpy(tally->previous, tally->current, tally->count * sizeof(*tally->current));
-	if (counters_read(tally->counters, tally->current, err))
+	memcpy(collector->previous, collector->current,
+	       collector->count * sizeof(*collector->current));
+	if (counters_read(collector->counters, collector->current, err))
 		return -1;
-	tally->last_ns = now_ns;
-	for (struct row *row = tally->rows; row < tally->rows + tally->row_count; row++) {
+	collector->last_ns = now_ns;
+	for (struct stat_row *row = collector->rows; row < collector->rows + collector->row_count;
+	     row++) {
 		row->value = row->enabled_ns = row->running_ns = 0;
 		row->estimate = 0;
 		row->counted = false;
 	}
-	for (size_t i = 0; i < tally->count; i++) {
-		struct reading reading = difference(tally, i);
+	for (size_t i = 0; i < collector->count; i++) {
+		struct counter_reading reading = difference(collector, i);
 
-		add_to_row(&tally->rows[tally->row_of[i]], &reading);
-		if (tally->plan->options->stat && tally->counters->items[i].fd >= 0 &&
-		    store_counter(tally, i, &reading, err))
+		add_to_row(&collector->rows[collector->row_of[i]], &reading);
+		if (collector->plan->options->stat && collector->counters->items[i].fd >= 0 &&
+		    store_counter(collector, i, &reading, err))
 			return -1;
 	}
 	return 0;
 }
 
-static int count_interval(struct tally *tally, uint64_t now_ns, const struct rusage *usage,
-			  struct prec_error *err)
+static int count_interval(struct stat_collector *collector, uint64_t now_ns,
+			  const struct rusage *usage, struct prec_error *err)
 {
-	const struct rec_options *options = tally->plan->options;
-	struct table table = {
-		tally->plan, NULL, 0, now_ns - tally->start_ns, now_ns - tally->last_ns, tally->out
+	const struct rec_options *options = collector->plan->options;
+	struct stat_table table = {
+		collector->plan, NULL, 0, now_ns - collector->start_ns, now_ns - collector->last_ns,
+		collector->out
 	};
 
-	if (take_readings(tally, now_ns, err))
+	if (take_readings(collector, now_ns, err))
 		return -1;
-	for (struct row *row = tally->rows; row < tally->rows + tally->row_count; row++) {
-		const struct event *event = &tally->plan->events.items[row->event];
-		struct reading reading = read_tool(event->tool, table.interval_ns, usage);
+	for (struct stat_row *row = collector->rows; row < collector->rows + collector->row_count;
+	     row++) {
+		const struct event *event = &collector->plan->events.items[row->event];
+		struct counter_reading reading = read_tool(event->tool, table.interval_ns, usage);
 
-		label_row(tally, row);
+		label_row(collector, row);
 		if (!event->tool && !event->unsupported)
 			continue;
 		add_to_row(row, &reading);
-		if (store(tally, row->event, -1, -1, &reading, err))
+		if (store(collector, row->event, -1, -1, &reading, err))
 			return -1;
 	}
 
-	tally->intervals++;
-	table.rows = tally->rows;
-	table.row_count = tally->row_count;
-	if (say_is_quiet || !tally->out)
+	collector->intervals++;
+	table.rows = collector->rows;
+	table.row_count = collector->row_count;
+	if (say_is_quiet || !collector->out)
 		return 0;
 	if (options->interval_ms)
-		table_print_interval(&table, tally->intervals == 1);
+		table_print_interval(&table, collector->intervals == 1);
 	else
 		table_print_summary(&table, usage);
 	return 0;
 }
 
-int tally_interval(struct tally *tally, uint64_t now_ns, struct prec_error *err)
+int stat_interval(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err)
 {
-	return count_interval(tally, now_ns, NULL, err);
+	return count_interval(collector, now_ns, NULL, err);
 }
 
-/* A thread's counters on the several CPUs were all enabled for the same stretch of time. */
-static uint64_t time_enabled(const struct tally *tally, const struct row *row)
+/* A thread's counters on the several CPUs were all enabled for the same span of time. */
+static uint64_t time_enabled(const struct stat_collector *collector, const struct stat_row *row)
 {
-	const struct event *event = &tally->plan->events.items[row->event];
+	const struct event *event = &collector->plan->events.items[row->event];
 
 	if (event->cpu_wide)
 		return row->enabled_ns;
-	if (event->one_core_type || event_is_in_software(event) || tally->plan->options->cpus)
+	if (event->one_core_type || event_is_in_software(event) || collector->plan->options->cpus)
 		return row->running_ns;
 	return MAX(row->enabled_ns / event->cpus.count, row->running_ns);
 }
 
 /* A sampling run stores one total for each event, unless that would count other tasks too. */
-static int store_totals(struct tally *tally, uint64_t now_ns, struct prec_error *err)
+static int store_totals(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err)
 {
-	if (take_readings(tally, now_ns, err))
+	if (take_readings(collector, now_ns, err))
 		return -1;
-	for (const struct row *row = tally->rows; row < tally->rows + tally->row_count; row++) {
-		const struct event *event = &tally->plan->events.items[row->event];
-		struct reading total = { row->value, time_enabled(tally, row), row->running_ns, 0 };
+	for (const struct stat_row *row = collector->rows;
+	     row < collector->rows + collector->row_count; row++) {
+		const struct event *event = &collector->plan->events.items[row->event];
+		struct counter_reading total = { row->value, time_enabled(collector, row),
+						 row->running_ns, 0 };
 
-		if (!event->sideband_only && !event->sifted &&
-		    store(tally, row->event, -1, row->place, &total, err))
+		if (!event->sideband_only && !event->target_only &&
+		    store(collector, row->event, -1, row->place, &total, err))
 			return -1;
 	}
 	return 0;
 }
 
-int tally_finish(struct tally *tally, uint64_t now_ns, const struct rusage *usage,
-		 struct prec_error *err)
+int stat_finish(struct stat_collector *collector, uint64_t now_ns, const struct rusage *usage,
+		struct prec_error *err)
 {
-	const struct rec_options *options = tally->plan->options;
+	const struct rec_options *options = collector->plan->options;
 
 	if (!options->stat)
-		return store_totals(tally, now_ns, err);
-	if (options->interval_count && tally->intervals >= options->interval_count)
+		return store_totals(collector, now_ns, err);
+	if (options->interval_count && collector->intervals >= options->interval_count)
 		return 0;
-	return count_interval(tally, now_ns, usage, err);
+	return count_interval(collector, now_ns, usage, err);
 }

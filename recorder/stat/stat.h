@@ -6,25 +6,25 @@
 #include "libformat/record/sideband.h"
 #include "recorder/open/counters.h"
 
-struct tally;
+struct stat_collector;
 
 /* Takes the body of each PREC_RECORD_COUNT. Returns 0, or -1 with @err set. */
 typedef int count_sink(void *context, const struct prec_sideband *count, struct prec_error *err);
 
 /* @start_ns is when counting starts, on the recording's clock. The table goes to @table. */
-int tally_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
-		 void *context, struct tally **ret, struct prec_error *err);
-void tally_destroy(struct tally *tally);
+int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
+		void *context, struct stat_collector **ret, struct prec_error *err);
+void stat_destroy(struct stat_collector *collector);
 
 /* For -D: counting starts only now. */
-void tally_start_at(struct tally *tally, uint64_t start_ns);
+void stat_start_at(struct stat_collector *collector, uint64_t start_ns);
 
 /* For -I: store and print what was counted since the last call. */
-int tally_interval(struct tally *tally, uint64_t now_ns, struct prec_error *err);
+int stat_interval(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err);
 
 /*
  * Store what was counted since the last interval, or in all, and with --stat print it. A sampling
  * run gets a count for each event. @usage is what wait4() said of the command, or NULL.
  */
-int tally_finish(struct tally *tally, uint64_t now_ns, const struct rusage *usage,
-		 struct prec_error *err);
+int stat_finish(struct stat_collector *collector, uint64_t now_ns, const struct rusage *usage,
+		struct prec_error *err);

@@ -27,7 +27,7 @@ static const struct ratio_rule {
 	  "% backend cycles idle" },
 };
 
-static const struct event *event_of(const struct table *table, const struct row *row)
+static const struct event *event_of(const struct stat_table *table, const struct stat_row *row)
 {
 	return &table->plan->events.items[row->event];
 }
@@ -47,12 +47,12 @@ static bool same_text(const char *a, const char *b)
  * The estimate of the event with this type and config that was counted in the same place and
  * modes as @row; for PERF_TYPE_SOFTWARE, of either clock. 0 if there is none.
  */
-static double companion(const struct table *table, const struct row *row, uint32_t type,
+static double companion(const struct stat_table *table, const struct stat_row *row, uint32_t type,
 			uint64_t config)
 {
 	const struct event *own = event_of(table, row);
 
-	for (const struct row *other = table->rows; other < table->rows + table->row_count;
+	for (const struct stat_row *other = table->rows; other < table->rows + table->row_count;
 	     other++) {
 		const struct event *event = event_of(table, other);
 
@@ -84,7 +84,7 @@ static struct ratio rate(double count, double nanoseconds)
 	return ratio;
 }
 
-static struct ratio ratio_of(const struct table *table, const struct row *row)
+static struct ratio ratio_of(const struct stat_table *table, const struct stat_row *row)
 {
 	const struct event *event = event_of(table, row);
 	uint64_t config = (uint32_t)event->attr.config, pmu = event->attr.config - config;
@@ -125,7 +125,8 @@ static void group_digits(char *text, size_t size)
 	}
 }
 
-static void format_count(const struct table *table, const struct row *row, char *text, size_t size)
+static void format_count(const struct stat_table *table, const struct stat_row *row, char *text,
+			 size_t size)
 {
 	const struct rec_options *options = table->plan->options;
 	const struct event *event = event_of(table, row);
@@ -146,13 +147,13 @@ static void format_count(const struct table *table, const struct row *row, char 
 		group_digits(text, size);
 }
 
-static double percent_running(const struct row *row)
+static double percent_running(const struct stat_row *row)
 {
 	return row->enabled_ns ? 100.0 * (double)row->running_ns / (double)row->enabled_ns : 100;
 }
 
 /* A field that holds the separator or a quote is quoted, as in CSV. */
-static void print_field(const struct table *table, const char *text)
+static void print_field(const struct stat_table *table, const char *text)
 {
 	const char *separator = table->plan->options->separator;
 
@@ -166,7 +167,8 @@ static void print_field(const struct table *table, const char *text)
 	fprintf(table->out, "\"%s", separator);
 }
 
-static void print_fields(const struct table *table, const struct row *row, const char *count)
+static void print_fields(const struct stat_table *table, const struct stat_row *row,
+			 const char *count)
 {
 	const char *separator = table->plan->options->separator;
 	const struct event *event = event_of(table, row);
@@ -187,7 +189,8 @@ static void print_fields(const struct table *table, const struct row *row, const
 	fprintf(out, "%s%s\n", separator, ratio.unit ? ratio.unit : "");
 }
 
-static void print_aligned(const struct table *table, const struct row *row, const char *count)
+static void print_aligned(const struct stat_table *table, const struct stat_row *row,
+			  const char *count)
 {
 	const struct rec_options *options = table->plan->options;
 	const struct event *event = event_of(table, row);
@@ -208,11 +211,12 @@ static void print_aligned(const struct table *table, const struct row *row, cons
 	fputc('\n', out);
 }
 
-static void print_rows(const struct table *table, bool with_time)
+static void print_rows(const struct stat_table *table, bool with_time)
 {
 	const char *separator = table->plan->options->separator;
 
-	for (const struct row *row = table->rows; row < table->rows + table->row_count; row++) {
+	for (const struct stat_row *row = table->rows; row < table->rows + table->row_count;
+	     row++) {
 		char count[64];
 
 		format_count(table, row, count, sizeof(count));
@@ -227,7 +231,7 @@ static void print_rows(const struct table *table, bool with_time)
 	}
 }
 
-void table_print_interval(const struct table *table, bool with_heading)
+void table_print_interval(const struct stat_table *table, bool with_heading)
 {
 	const struct rec_options *options = table->plan->options;
 	const char *place = options->per_thread	      ? "thread                  "
@@ -267,7 +271,7 @@ static double seconds(struct timeval time)
 	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-void table_print_summary(const struct table *table, const struct rusage *usage)
+void table_print_summary(const struct stat_table *table, const struct rusage *usage)
 {
 	FILE *out = table->out;
 

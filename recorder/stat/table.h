@@ -6,7 +6,7 @@
 #include "recorder/plan/plan.h"
 
 /* One event, summed over the counters that the options do not ask to see apart. */
-struct row {
+struct stat_row {
 	size_t event;
 	int place;	/* The CPU with -A, the thread with --per-thread, or -1. */
 	char label[32]; /* For that place, or empty. */
@@ -15,16 +15,16 @@ struct row {
 	bool counted;
 };
 
-struct table {
-	const struct plan *plan;
-	const struct row *rows;
+struct stat_table {
+	const struct event_plan *plan;
+	const struct stat_row *rows;
 	size_t row_count;
 	uint64_t since_start_ns, interval_ns;
 	FILE *out;
 };
 
 /* One interval's rows, each after its time. */
-void table_print_interval(const struct table *table, bool with_heading);
+void table_print_interval(const struct stat_table *table, bool with_heading);
 
 /* The rows of a whole run, with the times that it took. @usage may be NULL. */
-void table_print_summary(const struct table *table, const struct rusage *usage);
+void table_print_summary(const struct stat_table *table, const struct rusage *usage);

@@ -1,6 +1,6 @@
 /*
  * Sets of CPUs. A CPU's number is a `struct cpu` and a position in a map is a size_t, so that
- * one cannot be passed for the other: CPU lists have holes.
+ * one cannot be passed for the other: CPU lists can skip numbers.
  */
 #pragma once
 

@@ -12,7 +12,7 @@
 struct synthesizer {
 	const struct prec_attr *attr; /* The first event's, which gives the trailer's layout. */
 	clockid_t clock;
-	uint64_t time;			    /* 0, which is before everything, but after a gap. */
+	uint64_t time;			    /* 0, which is before everything, but after a hole. */
 	bool data_mappings;		    /* Also those that are not executable. */
 	const struct pid_set *only_threads; /* Besides each process's first; NULL for all. */
 	struct prec_buf records;	    /* The calls below append to this. */

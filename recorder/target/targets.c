@@ -38,7 +38,7 @@ static int find_user(const char *name, uid_t *ret, struct prec_error *err)
 	return -1;
 }
 
-static int add_process(struct targets *targets, pid_t pid, struct prec_error *err)
+static int add_process(struct target_tasks *targets, pid_t pid, struct prec_error *err)
 {
 	if (pid_set_add(&targets->processes, pid, err))
 		return -1;
@@ -55,7 +55,7 @@ static bool belongs_to(pid_t pid, uid_t user)
 	return stat(path, &st) == 0 && st.st_uid == user;
 }
 
-static int add_processes_of_user(struct targets *targets, struct prec_error *err)
+static int add_processes_of_user(struct target_tasks *targets, struct prec_error *err)
 {
 	struct pid_set all = { 0 };
 	int result = proc_list_processes(&all, err);
@@ -67,7 +67,7 @@ static int add_processes_of_user(struct targets *targets, struct prec_error *err
 	return result;
 }
 
-static int list(struct targets *targets, struct prec_error *err)
+static int list(struct target_tasks *targets, struct prec_error *err)
 {
 	const struct rec_options *options = targets->options;
 
@@ -100,9 +100,10 @@ static int check_exist(const struct pid_list *pids, const char *what, struct pre
 	return 0;
 }
 
-int targets_init(struct targets *targets, const struct rec_options *options, struct prec_error *err)
+int targets_init(struct target_tasks *targets, const struct rec_options *options,
+		 struct prec_error *err)
 {
-	*targets = (struct targets){ .options = options };
+	*targets = (struct target_tasks){ .options = options };
 	if (targets_are_named(options) && !proc_is_ours()) {
 		prec_error_set(
 			err, PREC_ERROR_SYSTEM, 0,
@@ -121,20 +122,21 @@ int targets_init(struct targets *targets, const struct rec_options *options, str
 	return 0;
 }
 
-void targets_deinit(struct targets *targets)
+void targets_deinit(struct target_tasks *targets)
 {
 	pid_set_free(&targets->processes);
 	pid_set_free(&targets->threads);
 }
 
-int targets_refresh(struct targets *targets, struct pid_set *newcomers, struct prec_error *err)
+int targets_refresh(struct target_tasks *targets, struct pid_set *new_threads,
+		    struct prec_error *err)
 {
-	struct targets fresh = { .options = targets->options, .user = targets->user };
+	struct target_tasks fresh = { .options = targets->options, .user = targets->user };
 	int result = list(&fresh, err);
 
 	for (size_t i = 0; !result && i < fresh.threads.count; i++)
 		if (!pid_set_has(&targets->threads, fresh.threads.items[i]))
-			result = pid_set_add(newcomers, fresh.threads.items[i], err);
+			result = pid_set_add(new_threads, fresh.threads.items[i], err);
 
 	/* A listing can skip a thread while others exit, so those seen before are kept. */
 	for (size_t i = 0; !result && i < targets->threads.count; i++)
@@ -145,7 +147,7 @@ int targets_refresh(struct targets *targets, struct pid_set *newcomers, struct p
 	return result;
 }
 
-bool targets_are_alive(const struct targets *targets)
+bool targets_are_alive(const struct target_tasks *targets)
 {
 	bool by_thread = targets->options->tids.count;
 	const struct pid_set *set = by_thread ? &targets->threads : &targets->processes;
@@ -161,7 +163,7 @@ bool targets_are_alive(const struct targets *targets)
 	return false;
 }
 
-bool targets_may_have_children(const struct targets *targets)
+bool targets_may_have_children(const struct target_tasks *targets)
 {
 	for (size_t i = 0; i < targets->threads.count; i++)
 		if (proc_may_have_children(targets->threads.items[i]))
@@ -169,7 +171,7 @@ bool targets_may_have_children(const struct targets *targets)
 	return false;
 }
 
-bool targets_cpu_time(const struct targets *targets, bool with_children, uint64_t *user_ns,
+bool targets_cpu_time(const struct target_tasks *targets, bool with_children, uint64_t *user_ns,
 		      uint64_t *system_ns)
 {
 	*user_ns = *system_ns = 0;

@@ -15,7 +15,7 @@ enum {
 static void make_plan(const struct rec_options *options)
 {
 	struct prec_error err = { 0 };
-	struct plan plan;
+	struct event_plan plan;
 
 	if (plan_init(&plan, options, &err)) {
 		REQUIRE(*err.cause);

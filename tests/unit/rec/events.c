@@ -57,7 +57,7 @@ static bool same_attr(const struct prec_attr *a, const struct prec_attr *b)
 
 TEST_LOOP(parsing_an_attrs_name_gives_the_attr_back, 10)
 {
-	struct catalog catalog;
+	struct event_catalog catalog;
 	struct prec_error err;
 	uint64_t seed = _i;
 
@@ -86,7 +86,7 @@ TEST_LOOP(any_text_gives_whole_groups_or_an_error, 10)
 		"mem:",	  "uprobe:", "kprobe:", "0x10", "period", "name", "duration_time",
 		" ",	  "*",	     "r1"
 	};
-	struct catalog catalog;
+	struct event_catalog catalog;
 	uint64_t seed = _i;
 
 	catalog_init(&catalog, EMPTY_SYSFS);
@@ -113,7 +113,7 @@ TEST_LOOP(any_text_gives_whole_groups_or_an_error, 10)
 }
 END_TEST
 
-TEST(a_cpu_map_with_holes_keeps_numbers_and_indexes_apart)
+TEST(a_cpu_map_that_skips_numbers_keeps_them_and_indexes_apart)
 {
 	struct cpu_map map = { 0 }, other = { 0 };
 	struct prec_error err;

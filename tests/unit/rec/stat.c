@@ -10,11 +10,11 @@
 
 static struct bench {
 	struct rec_options options;
-	struct plan plan;
+	struct event_plan plan;
 	struct counter items[4];
 	int inputs[4];
 	struct counters counters;
-	struct tally *tally;
+	struct stat_collector *collector;
 	struct prec_sideband stored[16];
 	size_t stored_count;
 	FILE *out;
@@ -66,16 +66,16 @@ static void begin(void)
 	b.counters.plan = &b.plan;
 	b.counters.items = b.items;
 	b.out = open_memstream(&b.table, &b.table_size);
-	ck_assert_int_eq(tally_create(&b.counters, 0, b.out, keep, NULL, &b.tally, &b.err), 0);
+	ck_assert_int_eq(stat_create(&b.counters, 0, b.out, keep, NULL, &b.collector, &b.err), 0);
 }
 
 static void end(const char *table)
 {
-	ck_assert_int_eq(tally_finish(b.tally, 2 * (uint64_t)SECOND, NULL, &b.err), 0);
+	ck_assert_int_eq(stat_finish(b.collector, 2 * (uint64_t)SECOND, NULL, &b.err), 0);
 	fclose(b.out);
 	ck_assert_str_eq(b.table, table);
 	free(b.table);
-	tally_destroy(b.tally);
+	stat_destroy(b.collector);
 	plan_deinit(&b.plan);
 }
 
@@ -105,7 +105,7 @@ TEST(intervals_are_differences_but_levels_are_not)
 	begin();
 	WILL_READ(0, 500, 100, 50);
 	WILL_READ(1, 70, 100, 100);
-	ck_assert_int_eq(tally_interval(b.tally, SECOND, &b.err), 0);
+	ck_assert_int_eq(stat_interval(b.collector, SECOND, &b.err), 0);
 	WILL_READ(0, 500, 200, 50);
 	WILL_READ(1, 60, 200, 200);
 	end("1.000000000;1000;;cycles;50;50.00;;\n"

@@ -9,31 +9,33 @@
 
 #include "libformat/record/events.h"
 #include "recorder/open/counters.h"
-#include "recorder/ring/doubles.h"
-#include "recorder/ring/family.h"
+#include "recorder/ring/descendants.h"
+#include "recorder/ring/duplicates.h"
 
-struct sieve {
+struct record_filter {
 	struct counters *counters;
 	const struct prec_events *events;
-	bool has_latecomers; /* Set it if a thread may have two sets of counters. */
-	struct doubles doubles;
+	bool has_late_threads; /* Set it if a thread may have two sets of counters. */
+	struct duplicate_filter duplicates;
 	uint64_t *samples; /* For each event, if any has a limit. */
-	bool follows_family;
-	struct family family;
+	bool follows_descendants;
+	struct target_descendants descendants;
 	uint32_t own_pid; /* 0 unless an event leaves out rec's hits. */
 };
 
-int sieve_start(struct sieve *sieve, struct counters *counters, const struct prec_events *events,
-		struct prec_error *err);
-void sieve_deinit(struct sieve *sieve);
+int filter_start(struct record_filter *filter, struct counters *counters,
+		 const struct prec_events *events, struct prec_error *err);
+void filter_deinit(struct record_filter *filter);
 
-static inline bool sieve_is_needed(const struct sieve *sieve)
+static inline bool filter_is_needed(const struct record_filter *filter)
 {
-	return sieve->has_latecomers || sieve->samples || sieve->follows_family || sieve->own_pid;
+	return filter->has_late_threads || filter->samples || filter->follows_descendants ||
+	       filter->own_pid;
 }
 
 /* Remove records in place, and update *size. A FORK must come before its child's records. */
-int sieve_apply(struct sieve *sieve, uint8_t *records, size_t *size, struct prec_error *err);
+int filter_apply(struct record_filter *filter, uint8_t *records, size_t *size,
+		 struct prec_error *err);
 
 /* Say that every ring has been emptied once more. */
-void sieve_end_round(struct sieve *sieve);
+void filter_end_round(struct record_filter *filter);
