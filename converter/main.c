@@ -1,9 +1,11 @@
 /* perf2sql: converts recordings into an SQLite database. */
 #include "converter/pipeline.h"
+#include "libformat/base/io.h"
+#include "libformat/cli/output.h"
+#include "libformat/cli/signals.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,112 +13,107 @@
 #include <unistd.h>
 
 enum {
-	OWN_MAPPING_BYTES = 2 << 20
+	OWN_MAPPING_BYTES = 2 << 20,
+	NULL_PAGE_BYTES = 4096,
 };
 
-static void remove_files_and_die(int number)
+static void say_last_words(const char *text)
 {
-	database_remove_temporary_files();
-	raise(number);
+	signals_clean_up();
+	(void)prec_write_all(STDERR_FILENO, text, strlen(text));
 }
 
-/* libdw 0.188 uses some allocations without checking them. */
-static void explain_crash(int number)
+/*
+ * libdw 0.188 uses some allocations without checking them. A null pointer or a failed assertion
+ * just after one has failed is still called a crash, but more memory is its remedy.
+ */
+static void explain_crash(int number, siginfo_t *info, void *context)
 {
-	static const char message[] = "perf2sql: out of memory\n";
-
-	if (errno == ENOMEM && write(STDERR_FILENO, message, sizeof(message) - 1) > 0) {
-		database_remove_temporary_files();
+	(void)context;
+	if (errno == ENOMEM && (number == SIGABRT || (uintptr_t)info->si_addr < NULL_PAGE_BYTES)) {
+		say_last_words("perf2sql: crashed, just after a call had failed with \"Cannot "
+			       "allocate memory\"; nothing was written\n");
 		_exit(EXIT_FAILURE);
 	}
-	remove_files_and_die(number);
+	say_last_words("perf2sql: crashed, by a fault of its own or of a library; nothing was "
+		       "written\n");
+	signals_die(number);
 }
 
 /* Binaries, and recordings with copies of stacks, are read through mappings. */
 static void explain_bus_error(int number)
 {
-	static const char message[] =
-		"perf2sql: a recording or a binary shrank, or its disk failed, while it was being "
-		"read; convert again when nothing writes to it\n";
-
-	if (write(STDERR_FILENO, message, sizeof(message) - 1) > 0) {
-		database_remove_temporary_files();
-		_exit(EXIT_FAILURE);
-	}
-	remove_files_and_die(number);
+	(void)number;
+	say_last_words("perf2sql: a recording or a binary shrank, or its disk failed, while it was "
+		       "being read; convert again when nothing writes to it\n");
+	_exit(EXIT_FAILURE);
 }
 
 static void handle_signals(void)
 {
-	static const int fatal[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	struct sigaction action = { .sa_handler = remove_files_and_die, .sa_flags = SA_RESETHAND };
+	struct sigaction crash = { .sa_sigaction = explain_crash, .sa_flags = SA_SIGINFO };
 
-	for (size_t i = 0; i < PREC_COUNT_OF(fatal); i++) {
-		struct sigaction inherited;
-
-		if (sigaction(fatal[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-			sigaction(fatal[i], &action, NULL);
-	}
-	action.sa_handler = explain_crash;
-	sigaction(SIGSEGV, &action, NULL);
-	sigaction(SIGABRT, &action, NULL);
-	/* Two threads can meet it at once. */
-	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = explain_bus_error }, NULL);
-	/* The write then fails, which is reported. */
-	signal(SIGXFSZ, SIG_IGN);
+	signals_init();
+	sigaction(SIGSEGV, &crash, NULL);
+	sigaction(SIGABRT, &crash, NULL);
+	signal(SIGBUS, explain_bus_error);
+	/* A message that no one reads is no reason to stop. */
 	signal(SIGPIPE, SIG_IGN);
 }
 
-static void report_result(const struct pipeline *pipeline, uint64_t size)
+static void say_result(const struct convert_options *options, const struct pipeline *all,
+		       uint64_t size)
 {
-	const struct options *options = pipeline->options;
 	bool is_default = !strcmp(options->output, "perf.db");
-	bool only_counts = pipeline->counts_added && !pipeline->samples_added;
-	uint64_t added = only_counts ? pipeline->counts_added : pipeline->samples_added;
-	char summary[2 * PATH_MAX], source[64] = "";
+	bool only_counts = all->counts_added && !all->samples_added;
+	uint64_t added = only_counts ? all->counts_added : all->samples_added;
+	char source[64] = "";
 
-	if (pipeline->recordings_added != 1)
+	for (size_t i = 0; i < all->warning_count && i < MAX_PRINTED_WARNINGS; i++)
+		say("warning: %s", all->warnings[i]);
+	if (all->warning_count > MAX_PRINTED_WARNINGS)
+		say("%zu more warnings; see: perfq problems",
+		    all->warning_count - MAX_PRINTED_WARNINGS);
+	if (all->recordings_added != 1)
 		snprintf(source, sizeof(source), " from %" PRIu64 " recordings",
-			 pipeline->recordings_added);
-	snprintf(summary, sizeof(summary), "%s %" PRIu64 " %s%s%s to %s (%.1f MB); next: perfq%s%s",
-		 options->append ? "added" : "wrote", added, only_counts ? "count" : "sample",
-		 added == 1 ? "" : "s", source, options->output, (double)size / 1e6,
-		 is_default ? "" : " -i ", is_default ? "" : options->output);
-	report_success(pipeline->report, summary);
+			 all->recordings_added);
+	say("%s %" PRIu64 " %s%s%s to %s (%.1f MB); next: perfq%s%s",
+	    options->append ? "added" : "wrote", added, only_counts ? "count" : "sample",
+	    added == 1 ? "" : "s", source, options->output, (double)size / 1e6,
+	    is_default ? "" : " -i ", is_default ? "" : options->output);
 }
 
-static int run(const struct options *options)
+static int run(const struct convert_options *options, struct prec_error *err)
 {
-	struct report report = { .quiet = options->quiet };
 	struct pipeline pipeline;
-	struct prec_error err;
 	uint64_t size = 0;
-	int result = pipeline_open(&pipeline, options, &report, &err);
 
-	for (size_t i = 0; !result && i < options->input_count; i++)
-		result = pipeline_add_input(&pipeline, options->inputs[i], &err);
+	/* Left to adapt, malloc keeps each array that a larger one has replaced. */
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+	handle_signals();
+	for (size_t i = 0; i < options->inputs.count; i++)
+		if (output_protect(options->inputs.at[i], err))
+			return -1;
+	int result = pipeline_open(&pipeline, options, err);
+
+	for (size_t i = 0; !result && i < options->inputs.count; i++)
+		result = pipeline_add_input(&pipeline, options->inputs.at[i], err);
 	if (!result)
-		result = pipeline_commit(&pipeline, &size, &err);
-	if (result)
-		report_failure(&report, &err);
-	else
-		report_result(&pipeline, size);
+		result = pipeline_commit(&pipeline, &size, err);
+	if (!result)
+		say_result(options, &pipeline, size);
 	pipeline_close(&pipeline);
-	report_free(&report);
-	return result ? EXIT_FAILURE : EXIT_SUCCESS;
+	return result;
 }
 
 int main(int argc, char **argv)
 {
-	struct options options;
-	int status = options_parse(&options, argc, argv);
+	struct convert_options options;
+	struct prec_error err;
+	int result = options_parse(&options, argc, argv, &err);
 
-	if (status < 0) {
-		/* Left to adapt, malloc keeps each array that a larger one has replaced. */
-		mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
-		handle_signals();
-		status = run(&options);
-	}
+	if (!result)
+		result = run(&options, &err);
 	options_free(&options);
-	return status;
+	return result < 0 ? say_failure(&err) : EXIT_SUCCESS;
 }

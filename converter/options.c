@@ -1,181 +1,106 @@
 #include "converter/options.h"
 
-#include "libformat/base/error.h"
-
-#include <getopt.h>
 #include <sched.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-	GO_ON = -1,
+	MAX_JOBS = 256,
 	MAX_TIMEOUT_SECONDS = 24 * 60 * 60,
 };
 
-enum {
-	OPTION_APPEND = 256,
-	OPTION_LABEL,
-	OPTION_STRICT,
-	OPTION_DEBUG_DIR,
-	OPTION_SYMFS,
-	OPTION_KALLSYMS,
-	OPTION_VMLINUX,
-	OPTION_DEBUGINFOD,
-	OPTION_DEBUGINFOD_TIMEOUT,
-	OPTION_NO_INLINE,
-	OPTION_NO_LINES,
-	OPTION_PLAIN_INSERTS,
-};
+static int set_count(unsigned *field, const char *text, unsigned most, struct prec_error *err)
+{
+	uint64_t count;
 
-static const struct option long_options[] = {
-	{ "input", required_argument, NULL, 'i' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "append", no_argument, NULL, OPTION_APPEND },
-	{ "label", required_argument, NULL, OPTION_LABEL },
-	{ "strict", no_argument, NULL, OPTION_STRICT },
-	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
-	{ "symfs", required_argument, NULL, OPTION_SYMFS },
-	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS },
-	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
-	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
-	{ "debuginfod-timeout", required_argument, NULL, OPTION_DEBUGINFOD_TIMEOUT },
-	{ "no-inline", no_argument, NULL, OPTION_NO_INLINE },
-	{ "no-lines", no_argument, NULL, OPTION_NO_LINES },
-	{ "jobs", required_argument, NULL, 'j' },
-	{ "plain-inserts", no_argument, NULL, OPTION_PLAIN_INSERTS },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },
+	if (value_in_range(text, 1, most, &count, err))
+		return -1;
+	*field = (unsigned)count;
+	return 0;
+}
+
+CLI_HANDLER(struct convert_options, set_jobs)
+{
+	return set_count(field, text, MAX_JOBS, err);
+}
+
+CLI_HANDLER(struct convert_options, set_timeout)
+{
+	return set_count(field, text, MAX_TIMEOUT_SECONDS, err);
+}
+
+CLI_HANDLER(struct convert_options, add_label)
+{
+	size_t key_length = strcspn(text, "=");
+
+	if (!key_length || !text[key_length])
+		return refuse(err, "'%s' is not KEY=VALUE", text);
+	for (size_t i = 0; i < options->labels.count; i++)
+		if (!strncmp(options->labels.at[i], text, key_length + 1))
+			return refuse(err, "the label '%.*s' is given twice", (int)key_length,
+				      text);
+	return cli_add_word(options, field, text, err);
+}
+
+#define AT(member) offsetof(struct convert_options, member)
+
+static const struct cli_option option_table[] = {
+	CLI_HEADING("Input and output"),
+	{ 'i', "input", "FILE", ALWAYS, "an INPUT, as perf spells it", cli_add_word, AT(inputs) },
+	{ 'o', "output", "FILE", ALWAYS,
+	  "the database (default perf.db; a previous one is kept as FILE.old)", cli_set_text,
+	  AT(output) },
+	{ 0, "append", NULL, ALWAYS,
+	  "add to the database; a recording that is there is not added again", cli_set_flag,
+	  AT(append) },
+	{ 0, "label", "KEY=VALUE", ALWAYS, "label these recordings; may be repeated", add_label,
+	  AT(labels) },
+	{ 0, "strict", NULL, ALWAYS, "fail if an input is cut or damaged", cli_set_flag,
+	  AT(strict) },
+	CLI_HEADING("Names"),
+	{ 0, "debug-dir", "DIR", ALWAYS,
+	  "look for binaries and debug files under DIR; may be repeated", cli_add_word,
+	  AT(debug_dirs) },
+	{ 0, "symfs", "DIR", ALWAYS, "the recorded machine's root folder", cli_set_text,
+	  AT(symbols.symfs) },
+	{ 0, "kallsyms", "FILE", ALWAYS, "the recorded kernel's /proc/kallsyms", cli_set_text,
+	  AT(symbols.kallsyms) },
+	{ 0, "vmlinux", "FILE", ALWAYS, "the recorded kernel's image", cli_set_text,
+	  AT(symbols.vmlinux) },
+	{ 0, "debuginfod", NULL, ALWAYS,
+	  "fetch what is missing from the servers in $DEBUGINFOD_URLS", cli_set_flag,
+	  AT(symbols.debuginfod) },
+	{ 0, "debuginfod-timeout", "SECONDS", ALWAYS, "for all requests together (default 60)",
+	  set_timeout, AT(symbols.debuginfod_seconds) },
+	{ 0, "no-inline", NULL, ALWAYS, "leave out inlined frames", cli_set_flag,
+	  AT(symbols.no_inline) },
+	{ 0, "no-lines", NULL, ALWAYS, "leave out source files and lines", cli_set_flag,
+	  AT(symbols.no_lines) },
+	CLI_HEADING("Other"),
+	{ 'j', "jobs", "N", ALWAYS, "threads to use (default: one for each CPU)", set_jobs,
+	  AT(jobs) },
+	{ 0, "plain-inserts", NULL, ALWAYS,
+	  "let SQLite write every row: slower, with the same result", cli_set_flag,
+	  AT(plain_inserts) },
 	{ 0 },
 };
 
-static const char help[] = {
-#include "converter/help.txt.inc"
+static const struct cli_program program = {
+	.name = "perf2sql",
+	.before_options =
+		"Usage: perf2sql [OPTIONS] [INPUT...]\n\n"
+		"Converts recordings, made by rec or by perf record, into an SQLite database.\n"
+		"With no INPUT it reads perf.rec, or else perf.data. \"-\" is standard input.\n",
+	.after_options =
+		"Examples:\n"
+		"  rec ./app && perf2sql\n"
+		"  sqlite3 perf.db 'SELECT function, self_percent FROM profile ORDER BY 2 DESC LIMIT 10'\n"
+		"  perf2sql perf.data --debug-dir build/\n"
+		"  perf2sql new.rec -o all.db --append --label version=2.1\n"
+		"  ssh host rec -o - -a --duration 10 | perf2sql -\n",
+	.options = option_table,
 };
-
-static int suggest_help(void)
-{
-	fputs("Try 'perf2sql --help'.\n", stderr);
-	return EXIT_USAGE;
-}
-
-PREC_PRINTF(1, 2) static int fail_usage(const char *format, ...)
-{
-	va_list arguments;
-
-	fputs("perf2sql: ", stderr);
-	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
-	va_end(arguments);
-	fputc('\n', stderr);
-	return suggest_help();
-}
-
-static int print(const char *text)
-{
-	if (fputs(text, stdout) >= 0 && !fflush(stdout))
-		return EXIT_SUCCESS;
-	perror("perf2sql: cannot write to standard output");
-	return EXIT_FAILURE;
-}
-
-static int parse_count(const char *option, const char *text, unsigned most, unsigned *ret)
-{
-	char *end;
-	long count = strtol(text, &end, 10);
-
-	if (*end || count < 1 || count > (long)most)
-		return fail_usage("%s takes a number from 1 to %u, not '%s'", option, most, text);
-	*ret = (unsigned)count;
-	return GO_ON;
-}
-
-static int add_label(struct options *options, const char *label)
-{
-	size_t key_length = strcspn(label, "=");
-
-	if (!key_length || !label[key_length])
-		return fail_usage("--label takes KEY=VALUE, not '%s'", label);
-	for (size_t i = 0; i < options->label_count; i++)
-		if (!strncmp(options->labels[i], label, key_length + 1))
-			return fail_usage("the label '%.*s' is given twice", (int)key_length,
-					  label);
-	options->labels[options->label_count++] = label;
-	return GO_ON;
-}
-
-static int apply_symbol_option(struct options *options, int option, const char *value)
-{
-	struct sym_options *symbols = &options->symbols;
-
-	switch (option) {
-	case OPTION_DEBUG_DIR:
-		options->debug_dirs[symbols->debug_dir_count++] = value;
-		return GO_ON;
-	case OPTION_SYMFS:
-		symbols->symfs = value;
-		return GO_ON;
-	case OPTION_KALLSYMS:
-		symbols->kallsyms = value;
-		return GO_ON;
-	case OPTION_VMLINUX:
-		symbols->vmlinux = value;
-		return GO_ON;
-	case OPTION_DEBUGINFOD:
-		symbols->debuginfod = true;
-		return GO_ON;
-	case OPTION_DEBUGINFOD_TIMEOUT:
-		return parse_count("--debuginfod-timeout", value, MAX_TIMEOUT_SECONDS,
-				   &symbols->debuginfod_seconds);
-	case OPTION_NO_INLINE:
-		symbols->no_inline = true;
-		return GO_ON;
-	case OPTION_NO_LINES:
-		symbols->no_lines = true;
-		return GO_ON;
-	default:
-		/* getopt_long() has said what is wrong. */
-		return suggest_help();
-	}
-}
-
-static int apply_option(struct options *options, int option, const char *value)
-{
-	switch (option) {
-	case 'i':
-		options->inputs[options->input_count++] = value;
-		return GO_ON;
-	case 'o':
-		options->output = value;
-		return *value ? GO_ON : fail_usage("-o takes the name of a file");
-	case OPTION_APPEND:
-		options->append = true;
-		return GO_ON;
-	case OPTION_LABEL:
-		return add_label(options, value);
-	case OPTION_STRICT:
-		options->strict = true;
-		return GO_ON;
-	case 'j':
-		return parse_count("-j", value, MAX_JOBS, &options->jobs);
-	case OPTION_PLAIN_INSERTS:
-		options->plain_inserts = true;
-		return GO_ON;
-	case 'q':
-		options->quiet = true;
-		return GO_ON;
-	case 'h':
-		return print(help);
-	case 'V':
-		return print("perf2sql " PREC_VERSION "\n");
-	default:
-		return apply_symbol_option(options, option, value);
-	}
-}
 
 static unsigned default_jobs(void)
 {
@@ -194,53 +119,41 @@ static bool is_newer(const char *path, const char *other)
 	return !stat(path, &a) && !stat(other, &b) && a.st_mtime > b.st_mtime;
 }
 
-static int choose_default_input(struct options *options)
+static int add_default_input(struct convert_options *options, struct prec_error *err)
 {
 	const char *input = access("perf.rec", F_OK) ? "perf.data" : "perf.rec";
 
 	if (access(input, F_OK)) {
-		fputs("perf2sql: there is no perf.rec or perf.data in this folder\n"
-		      "  name a recording, or make one with: rec COMMAND\n",
-		      stderr);
-		return EXIT_FAILURE;
+		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+			       "there is no perf.rec or perf.data in this folder");
+		return advise(err, "name a recording, or make one with: rec COMMAND");
 	}
-	if (!options->quiet && is_newer("perf.data", input))
-		fputs("perf2sql: warning: reading perf.rec, though perf.data is newer; "
-		      "for that one, run: perf2sql perf.data\n",
-		      stderr);
-	options->inputs[options->input_count++] = input;
-	return GO_ON;
+	if (is_newer("perf.data", input))
+		say("warning: reading perf.rec, though perf.data is newer; "
+		    "for that one, run: perf2sql perf.data");
+	return cli_add_word(options, &options->inputs, input, err);
 }
 
-int options_parse(struct options *options, int argc, char **argv)
+int options_parse(struct convert_options *options, int argc, char **argv, struct prec_error *err)
 {
-	static char name[] = "perf2sql";
-	/* No list can be longer than the command line. */
-	size_t room = (size_t)argc + 1;
-	const char **lists = calloc(3 * room, sizeof(*lists));
+	struct cli_line line;
 
-	*options = (struct options){ .output = "perf.db", .jobs = default_jobs(), .inputs = lists };
-	if (!lists) {
-		fputs("perf2sql: out of memory\n", stderr);
-		return EXIT_FAILURE;
-	}
-	options->labels = lists + room;
-	options->debug_dirs = lists + 2 * room;
-	options->symbols.debug_dirs = options->debug_dirs;
-	argv[0] = name;
-	for (int option;
-	     (option = getopt_long(argc, argv, "i:o:j:qhV", long_options, NULL)) != -1;) {
-		int status = apply_option(options, option, optarg);
-
-		if (status != GO_ON)
-			return status;
-	}
-	while (optind < argc)
-		options->inputs[options->input_count++] = argv[optind++];
-	return options->input_count ? GO_ON : choose_default_input(options);
+	*options = (struct convert_options){ .output = "perf.db", .jobs = default_jobs() };
+	if (cli_parse(&program, ALWAYS, argc, argv, options, &line, err))
+		return -1;
+	if (line.help || line.version)
+		return cli_print_about(&line, err) ? -1 : 1;
+	options->symbols.debug_dirs = options->debug_dirs.at;
+	options->symbols.debug_dir_count = options->debug_dirs.count;
+	for (size_t i = 0; i < line.operand_count; i++)
+		if (cli_add_word(options, &options->inputs, line.operands[i], err))
+			return -1;
+	return options->inputs.count ? 0 : add_default_input(options, err);
 }
 
-void options_free(struct options *options)
+void options_free(struct convert_options *options)
 {
-	free(options->inputs);
+	free(options->inputs.at);
+	free(options->labels.at);
+	free(options->debug_dirs.at);
 }

@@ -2,24 +2,19 @@
 #pragma once
 
 #include "converter/symbols/symbols.h"
-
-enum {
-	EXIT_USAGE = 2,
-	MAX_JOBS = 256,
-};
+#include "libformat/cli/options.h"
 
 /* The strings are those of argv. */
-struct options {
-	const char **inputs, **labels, **debug_dirs;
-	size_t input_count, label_count;
+struct convert_options {
+	struct cli_words inputs, labels, debug_dirs;
 	const char *output;
 	struct sym_options symbols;
 	unsigned jobs;
-	bool append, strict, quiet, plain_inserts;
+	bool append, strict, plain_inserts;
 };
 
-/* Returns -1 to go on; else the exit status, having printed help or an error. */
-int options_parse(struct options *options, int argc, char **argv);
+/* Returns 1 if it has printed the help or the version, and there is no more to do. */
+int options_parse(struct convert_options *options, int argc, char **argv, struct prec_error *err);
 
 /* Call it whatever options_parse() returned. */
-void options_free(struct options *options);
+void options_free(struct convert_options *options);

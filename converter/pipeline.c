@@ -2,7 +2,6 @@
 
 #include "converter/details/details.h"
 #include "converter/tables/stored.h"
-#include "libformat/base/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,7 +14,7 @@ enum {
 	FINGERPRINT_BYTES = 64,
 };
 
-int pipeline_open(struct pipeline *pipeline, const struct options *options, struct report *report,
+int pipeline_open(struct pipeline *pipeline, const struct convert_options *options,
 		  struct prec_error *err)
 {
 	struct database_options output = {
@@ -25,10 +24,7 @@ int pipeline_open(struct pipeline *pipeline, const struct options *options, stru
 		.plain_inserts = options->plain_inserts,
 	};
 
-	*pipeline = (struct pipeline){ .options = options, .report = report };
-	for (size_t i = 0; i < options->input_count; i++)
-		if (prec_output_check_input(options->output, options->inputs[i], err))
-			return -1;
+	*pipeline = (struct pipeline){ .options = options };
 	if (sym_store_create(&options->symbols, &pipeline->symbols, err) ||
 	    database_create(&output, &pipeline->db, err))
 		return -1;
@@ -51,6 +47,8 @@ int pipeline_commit(struct pipeline *pipeline, uint64_t *size, struct prec_error
 
 void pipeline_close(struct pipeline *pipeline)
 {
+	for (size_t i = 0; i < MAX_PRINTED_WARNINGS; i++)
+		free(pipeline->warnings[i]);
 	database_destroy(pipeline->db);
 	tree_close(&pipeline->tree);
 	catalog_close(&pipeline->catalog);
@@ -164,8 +162,7 @@ static int add_records(struct conversion *c, struct prec_error *err)
 						       : add_sideband(c, record, err))
 			return -1;
 		if (count % RECORDS_PER_PROGRESS == 0)
-			report_progress(c->pipeline->report,
-					prec_reader_progress(c->records.reader), c->samples);
+			progress_update(prec_reader_progress(c->records.reader));
 	}
 }
 
@@ -239,26 +236,24 @@ static int look_for_recording(struct conversion *c, bool *is_there, struct prec_
 	*is_there = stored.id && !is_better;
 	if (!*is_there)
 		return stored.id ? stored_remove_recording(db, stored.id, err) : 0;
-	if (!report_warning(c->pipeline->report, c->path,
-			    "this recording is already in the database, and is not added again"))
-		return prec_fail_memory(err);
-	return 0;
+	return conversion_warn(
+		c, true, "this recording is already in the database, and is not added again", err);
 }
 
 static int convert(struct conversion *c, struct prec_error *err)
 {
-	const struct options *options = c->pipeline->options;
+	const struct convert_options *options = c->pipeline->options;
 	bool is_there;
 
 	if (check_strictly(c, err) || look_for_recording(c, &is_there, err))
 		return -1;
-	report_begin(c->pipeline->report, c->path);
+	progress_begin(c->path);
 	/* Some damage shows only when the records are read. */
 	if (!is_there &&
 	    (begin(c, err) || add_records(c, err) || check_strictly(c, err) || end(c, err)))
 		return -1;
-	for (size_t i = 0; i < options->label_count; i++)
-		if (stored_add_label(c->pipeline->db, c->id, options->labels[i], err))
+	for (size_t i = 0; i < options->labels.count; i++)
+		if (stored_add_label(c->pipeline->db, c->id, options->labels.at[i], err))
 			return -1;
 	return 0;
 }
@@ -297,7 +292,7 @@ static int add_recording(struct pipeline *pipeline, struct prec_reader *reader, 
 	c->recording = prec_reader_recording(reader);
 	c->path = path;
 	c->fingerprint = fingerprint;
-	c->is_one_of_several = pipeline->options->input_count > 1;
+	c->is_one_of_several = pipeline->options->inputs.count > 1;
 	int result = convert(c, err);
 
 	destroy_conversion(c);

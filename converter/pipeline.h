@@ -7,24 +7,31 @@
 #pragma once
 
 #include "converter/options.h"
-#include "converter/report.h"
 #include "converter/stacks/chains.h"
 #include "converter/stacks/deferred.h"
 #include "converter/tables/database.h"
 
+enum {
+	MAX_PRINTED_WARNINGS = 12
+};
+
 /* What lasts from one recording to the next. */
 struct pipeline {
-	const struct options *options;
-	struct report *report;
+	const struct convert_options *options;
 	struct database *db;
 	struct sym_store *symbols;
 	struct catalog catalog;
 	struct tree tree;
 	uint64_t recordings_added, samples_added, counts_added;
+	char *warnings[MAX_PRINTED_WARNINGS];
+	size_t warning_count;
 };
 
+int conversion_warn(struct conversion *c, bool names_input, const char *message,
+		    struct prec_error *err);
+
 /* Close it even if this fails. */
-int pipeline_open(struct pipeline *pipeline, const struct options *options, struct report *report,
+int pipeline_open(struct pipeline *pipeline, const struct convert_options *options,
 		  struct prec_error *err);
 
 /* Add each recording in the input at @path. */

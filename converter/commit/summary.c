@@ -1,12 +1,11 @@
 /* The rows that describe a recording as a whole: `recordings`, `facts` and `events`. */
 #include "converter/pipeline.h"
+#include "libformat/base/clock.h"
 #include "libformat/record/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-
-#define NS_PER_SECOND 1000000000
 
 static int write_event(struct conversion *c, size_t index, struct prec_error *err)
 {
@@ -55,22 +54,22 @@ static int write_event(struct conversion *c, size_t index, struct prec_error *er
 static const char *format_start(const struct conversion *c, char *text, size_t size)
 {
 	const struct prec_definitions *defs = &c->recording->defs;
-	uint64_t wall_ns, clock_ns;
+	uint64_t wall_ns, then_ns;
 	struct tm parts;
 
 	if (!prec_definitions_number(defs, PREC_FACT_WALL_NS, &wall_ns) ||
-	    !prec_definitions_number(defs, PREC_FACT_CLOCK_NS, &clock_ns))
+	    !prec_definitions_number(defs, PREC_FACT_CLOCK_NS, &then_ns))
 		return NULL;
 	if (c->start_ns)
-		wall_ns += c->start_ns - clock_ns;
-	time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
+		wall_ns += c->start_ns - then_ns;
+	time_t seconds = (time_t)(wall_ns / SECOND);
 
 	if (!gmtime_r(&seconds, &parts))
 		return NULL;
 	size_t length = strftime(text, size, "%Y-%m-%dT%H:%M:%S", &parts);
 
 	snprintf(text + length, size - length, ".%03uZ",
-		 (unsigned)(wall_ns % NS_PER_SECOND / 1000000));
+		 (unsigned)(wall_ns % SECOND / MILLISECOND));
 	return text;
 }
 

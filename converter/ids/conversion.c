@@ -124,6 +124,21 @@ int conversion_function_id(struct conversion *c, const struct task *task, uint64
 	return 0;
 }
 
+int conversion_warn(struct conversion *c, bool names_input, const char *message,
+		    struct prec_error *err)
+{
+	size_t index = c->pipeline->warning_count++;
+	char *text;
+
+	if (index >= MAX_PRINTED_WARNINGS)
+		return 0;
+	if (asprintf(&text, "%s%s%s", names_input ? c->path : "", names_input ? ": " : "",
+		     message) < 0)
+		return prec_fail_memory(err);
+	c->pipeline->warnings[index] = text;
+	return 0;
+}
+
 int conversion_problem(struct conversion *c, struct prec_error *err, enum problem_level level,
 		       const char *kind, const char *subject, uint64_t count, const char *format,
 		       ...)
@@ -146,9 +161,8 @@ int conversion_problem(struct conversion *c, struct prec_error *err, enum proble
 	};
 	int result = ROW_ADD(c->pipeline->db, &row, err);
 
-	if (!result && level == PROBLEM_WARNING &&
-	    !report_warning(c->pipeline->report, c->is_one_of_several ? c->path : NULL, message))
-		result = prec_fail_memory(err);
+	if (!result && level == PROBLEM_WARNING)
+		result = conversion_warn(c, c->is_one_of_several, message, err);
 	free(message);
 	return result;
 }

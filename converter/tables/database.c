@@ -6,10 +6,11 @@
  */
 #include "converter/tables/internal.h"
 
+#include "libformat/cli/signals.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -25,28 +26,6 @@ enum {
 enum {
 	BUSY_MILLISECONDS = 10000
 };
-
-/* A path for a signal handler, which may run on any thread: it is set before it is in use. */
-struct litter {
-	char path[PATH_MAX];
-	atomic_bool in_use;
-};
-
-static struct litter temp_litter, lock_litter;
-
-static void note_litter(struct litter *litter, const char *path)
-{
-	snprintf(litter->path, sizeof(litter->path), "%s", path);
-	litter->in_use = true;
-}
-
-void database_remove_temporary_files(void)
-{
-	if (temp_litter.in_use)
-		unlink(temp_litter.path);
-	if (lock_litter.in_use)
-		unlink(lock_litter.path);
-}
 
 static int lock_output(struct database *db, struct prec_error *err)
 {
@@ -69,7 +48,7 @@ static int lock_output(struct database *db, struct prec_error *err)
 		}
 		if (stat(db->lock_path, &named) == 0 && named.st_ino == held.st_ino) {
 			db->lock_fd = fd;
-			note_litter(&lock_litter, db->lock_path);
+			signals_remove_file(db->lock_path);
 			return 0;
 		}
 		close(fd);
@@ -165,18 +144,8 @@ static int open_file(struct database *db, const struct database_options *options
 {
 	struct stat st;
 
-	/* Opening a FIFO would wait. */
-	if ((stat(options->path, &st) || S_ISREG(st.st_mode)) &&
-	    prec_output_open(&db->output, options->path, err))
-		return -1;
-	if (!db->output.temp_path) {
-		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-			       "cannot write %s: a database must be a regular file", options->path);
-		prec_error_remedy(err, "name another output with -o");
-		return -1;
-	}
-	note_litter(&temp_litter, db->output.temp_path);
-	if ((options->append && lock_output(db, err)) ||
+	if (output_open(&db->output, options->path, OUTPUT_NAMED | OUTPUT_DATABASE, err) ||
+	    (options->append && lock_output(db, err)) ||
 	    connect_to(db, db->output.temp_path, &db->connection, err) || turn_journal_off(db, err))
 		return -1;
 	/* A copy brings its original's journal mode with it. */
@@ -234,6 +203,7 @@ int database_commit(struct database *db, uint64_t *size, struct prec_error *err)
 
 	if (sql_run(db, err, "COMMIT"))
 		return -1;
+	/* The slow part of the sync is over before the lock is taken. */
 	if (fstat(db->output.fd, &st) || fdatasync(db->output.fd))
 		return prec_fail_os(err, errno, "cannot write %s", db->output.path);
 	*size = (uint64_t)st.st_size;
@@ -241,7 +211,7 @@ int database_commit(struct database *db, uint64_t *size, struct prec_error *err)
 	db->original = NULL;
 	if ((db->lock_fd < 0 && lock_output(db, err)) || move_journals(db->output.path, err))
 		return -1;
-	return prec_output_commit(&db->output, err);
+	return output_commit(&db->output, err);
 }
 
 void database_destroy(struct database *db)
@@ -253,10 +223,9 @@ void database_destroy(struct database *db)
 	sqlite3_close(db->connection);
 	sqlite3_close(db->original);
 	prec_buf_free(&db->pages.run);
-	prec_output_close(&db->output);
-	temp_litter.in_use = false;
-	lock_litter.in_use = false;
+	output_close(&db->output);
 	if (db->lock_fd >= 0) {
+		signals_forget_file(db->lock_path);
 		unlink(db->lock_path);
 		close(db->lock_fd);
 	}

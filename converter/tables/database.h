@@ -17,9 +17,6 @@ struct database_options {
 int database_create(const struct database_options *options, struct database **ret,
 		    struct prec_error *err);
 
-/* For the handler of a fatal signal: remove what the database being made has on disk. */
-void database_remove_temporary_files(void);
-
 /* Give the database its name, and tell its size in bytes. After this it can only be destroyed. */
 int database_commit(struct database *db, uint64_t *size, struct prec_error *err);
 void database_destroy(struct database *db);

@@ -10,7 +10,7 @@
 #include "converter/tables/pages.h"
 #include "converter/tables/sql.h"
 #include "libformat/base/map.h"
-#include "libformat/base/output.h"
+#include "libformat/cli/output.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
@@ -78,7 +78,7 @@ struct row_writer {
 
 struct database {
 	sqlite3 *connection;
-	struct prec_output output;
+	struct output output;
 	struct page_file pages;
 	bool may_write_pages, pages_have_file;
 	struct row_writer writer;

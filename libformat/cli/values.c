@@ -70,7 +70,7 @@ static bool parse_amount(const char *text, const struct keyword *units, uint64_t
 	return true;
 }
 
-int value_bytes(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err)
+int value_size(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err)
 {
 	if (!parse_amount(text, byte_units, unit, ret) || !*ret)
 		return refuse(err, "'%s' is not a size such as 512K, 64M or 2G", text);

@@ -22,7 +22,7 @@ int value_in_range(const char *text, uint64_t low, uint64_t high, uint64_t *ret,
 		   struct prec_error *err);
 
 /* A number with B, K, M or G after it. Without a suffix it counts units of @unit bytes. */
-int value_bytes(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err);
+int value_size(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err);
 
 /* Seconds, perhaps with a fraction, or a number with ns, us, ms, s, m, h or d after it. */
 bool value_time(const char *text, uint64_t *ret_ns);

@@ -73,7 +73,7 @@ int value_stack_bytes(const char *text, uint32_t *ret, struct prec_error *err)
 {
 	uint64_t bytes = 0;
 
-	if (!value_number(text, &bytes) && value_bytes(text, 1, &bytes, err))
+	if (!value_number(text, &bytes) && value_size(text, 1, &bytes, err))
 		return -1;
 	if (!bytes || bytes > MAX_STACK_BYTES)
 		return refuse(err, "a stack copy is from 8 to %d bytes, not %s", MAX_STACK_BYTES,

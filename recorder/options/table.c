@@ -39,7 +39,7 @@ HANDLER(set_milliseconds)
 
 HANDLER(set_bytes)
 {
-	return value_bytes(text, 1, field, err);
+	return value_size(text, 1, field, err);
 }
 
 HANDLER(set_timeout)
@@ -178,7 +178,7 @@ HANDLER(set_ring_size)
 		return refuse(
 			err,
 			"the second size is for hardware tracing (AUX), which rec does not record");
-	if (value_bytes(text, page, &bytes, err))
+	if (value_size(text, page, &bytes, err))
 		return -1;
 	if (bytes > MAX_RING_BYTES)
 		return refuse(err, "a ring holds at most %llu GiB", MAX_RING_BYTES >> 30);
@@ -215,7 +215,7 @@ static int add_switch_trigger(struct rec_options *options, const char *text, str
 	if (strcmp(text, "signal") == 0)
 		return 0;
 	if (*suffix && strchr("BKMG", *suffix))
-		return value_bytes(text, 1, &options->switch_output_bytes, err);
+		return value_size(text, 1, &options->switch_output_bytes, err);
 	if (*suffix && strchr("smhd", *suffix))
 		return value_duration(text, &options->switch_output_ns, err);
 	return refuse(err, "'%s' is not 'signal', a size such as 100M, or a time such as 30s",

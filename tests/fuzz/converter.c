@@ -24,14 +24,13 @@ static void check_database(const char *path)
 	sqlite3_close(db);
 }
 
-static void convert(const struct options *options, const char *input)
+static void convert(const struct convert_options *options, const char *input)
 {
-	struct report report = { 0 };
 	struct prec_error err = { 0 };
 	struct pipeline pipeline;
 	uint64_t size;
 
-	REQUIRE(!pipeline_open(&pipeline, options, &report, &err));
+	REQUIRE(!pipeline_open(&pipeline, options, &err));
 	bool refused = pipeline_add_input(&pipeline, input, &err);
 
 	/* A refusal blames the input: not the memory, the disk or the database. */
@@ -41,7 +40,6 @@ static void convert(const struct options *options, const char *input)
 	else
 		REQUIRE(!pipeline_commit(&pipeline, &size, &err));
 	pipeline_close(&pipeline);
-	report_free(&report);
 	if (!refused) {
 		check_database(options->output);
 		REQUIRE(!unlink(options->output));
@@ -52,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct fuzz_file file = fuzz_file_create_repaired(data, size);
 	char output[64];
-	struct options options = {
+	struct convert_options options = {
 		.output = output,
 		.jobs = 1,
 		.symbols.symfs = "root",
