@@ -1,5 +1,4 @@
 /* rec: records perf events into a container. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "libformat/cli/message.h"
@@ -9,23 +8,18 @@
 static int print_plan(const struct event_plan *plan, struct prec_error *err)
 {
 	struct target_tasks targets;
+	struct prec_buf text = { 0 };
 	int result = targets_init(&targets, plan->options, err);
 
-	if (!result && plan_print_json(plan, targets.threads.items, targets.threads.count, stdout))
-		result = prec_fail_os(err, errno, "cannot write to standard output");
+	if (!result) {
+		plan_put_json(plan, &targets.threads, &text);
+		result = print_buf(&text, err);
+	}
 	for (size_t i = 0; !result && i < plan->notice_count; i++)
 		say("%s", plan->notices[i].message);
+	prec_buf_free(&text);
 	targets_deinit(&targets);
 	return result;
-}
-
-static int print_list(const struct rec_options *options, struct prec_error *err)
-{
-	if (events_print_list(options, stdout, err))
-		return -1;
-	if (fflush(stdout) || ferror(stdout))
-		return prec_fail_os(err, errno, "cannot write to standard output");
-	return 0;
 }
 
 static int plan_and_run(const struct rec_options *options, char **argv)
@@ -60,7 +54,7 @@ int main(int argc, char **argv)
 	else if (options.line.help || options.line.version)
 		status = cli_print_about(&options.line, &err) ? say_failure(&err) : EXIT_SUCCESS;
 	else if (options.list)
-		status = print_list(&options, &err) ? say_failure(&err) : EXIT_SUCCESS;
+		status = events_print_list(&options, &err) ? say_failure(&err) : EXIT_SUCCESS;
 	else
 		status = plan_and_run(&options, argv);
 	options_deinit(&options);

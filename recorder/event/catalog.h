@@ -5,7 +5,7 @@
 #pragma once
 
 #include "recorder/event/event.h"
-#include "recorder/system/sysfs.h"
+#include "recorder/system/pseudofs.h"
 
 struct pmu {
 	char name[NAME_MAX + 1];
@@ -39,7 +39,7 @@ bool pmu_matches(const struct pmu *pmu, const char *pattern);
 /* Read FOLDER/NAME with SUFFIX after it, from the PMU's folder. */
 bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, const char *suffix,
 	      char text[SYSFS_TEXT_BYTES]);
-int pmu_list(const struct pmu *pmu, const char *folder, struct name_list *list,
+int pmu_list(const struct pmu *pmu, const char *folder, struct folder_listing *list,
 	     struct prec_error *err);
 
 /* Find one of the PMU's named events in either case. Gives its file's name and its terms. */

@@ -20,7 +20,7 @@ static char **text_at(struct event *event, size_t which)
 	return (char **)((char *)event + text_offsets[which]);
 }
 
-void event_deinit(struct event *event)
+static void event_deinit(struct event *event)
 {
 	for (size_t i = 0; i < PREC_COUNT_OF(text_offsets); i++)
 		free(*text_at(event, i));
@@ -46,6 +46,18 @@ int event_set_text(char **text, struct prec_error *err, const char *format, ...)
 bool event_is_software(const struct event *event, uint64_t config)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+}
+
+bool event_is_clock(const struct event *event)
+{
+	return event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
+	       event_is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool event_is_in_cgroup(const struct event *event, const char *cgroup)
+{
+	return cgroup && event->cgroup ? strcmp(event->cgroup, cgroup) == 0
+				       : cgroup == event->cgroup;
 }
 
 bool event_is_generic_hardware(const struct event *event)

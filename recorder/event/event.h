@@ -58,8 +58,7 @@ struct event {
 	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
 	bool cpu_wide;		/* Opened once per CPU, not once per CPU and thread. */
 	bool target_only;	/* CPU-wide for a target of tasks, whose samples alone are kept. */
-	bool tracks;		/* Writes the sideband: mappings, names, forks and exits. */
-	bool sideband_only;	/* A dummy that does nothing else, and is never paused. */
+	bool sideband_only;	/* The tracker: a dummy that writes the sideband, never paused. */
 	bool is_default;	/* Not named by the user, so it may be replaced or left out. */
 	bool excludes_recorder; /* --exclude-perf. Its filter knows only rec's first thread. */
 	bool off_cpu;		/* Takes the stack at each switch-out, for --off-cpu. */
@@ -76,14 +75,16 @@ struct event_list {
 /* The definition of an event, for a recording. It borrows the event's texts. */
 struct prec_event event_list_describe(const struct event_list *list, size_t index);
 
-void event_deinit(struct event *event);
-
 /* Replace one of an event's texts. The arguments may include its old value. */
 PREC_PRINTF(3, 4) int event_set_text(char **text, struct prec_error *err, const char *format, ...);
 
 bool event_is_software(const struct event *event, uint64_t config);
+bool event_is_clock(const struct event *event);
 bool event_is_generic_hardware(const struct event *event);
 bool event_is_function_tracer(const struct event *event);
+
+/* A NULL @cgroup is none. */
+bool event_is_in_cgroup(const struct event *event, const char *cgroup);
 
 /* Whether the kernel counts it without a PMU's counter, so that it never waits its turn. */
 bool event_is_in_software(const struct event *event);

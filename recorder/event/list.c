@@ -59,19 +59,20 @@ static void walk_generic(const struct walk *walk)
 
 static int walk_pmu(const struct walk *walk, const struct pmu *pmu, struct prec_error *err)
 {
-	struct name_list list;
+	struct folder_listing list;
 	int result = pmu_list(pmu, "events", &list, err);
 
 	for (size_t i = 0; !result && i < list.count; i++) {
 		char name[2 * NAME_MAX + 3];
 
-		snprintf(name, sizeof(name), "%s/%s/", pmu->name, list.names[i]);
-		if (!strchr(list.names[i], '.'))
-			walk->visit(walk->context, &(struct entry){ .name = name,
-								    .other_name = list.names[i],
-								    .kind = "pmu" });
+		snprintf(name, sizeof(name), "%s/%s/", pmu->name, list.entries[i]->d_name);
+		if (!strchr(list.entries[i]->d_name, '.'))
+			walk->visit(walk->context,
+				    &(struct entry){ .name = name,
+						     .other_name = list.entries[i]->d_name,
+						     .kind = "pmu" });
 	}
-	name_list_deinit(&list);
+	folder_listing_deinit(&list);
 	return result;
 }
 
@@ -132,8 +133,7 @@ int catalog_fail_unknown(struct event_catalog *catalog, const char *name, struct
 struct listing {
 	const struct event_catalog *catalog;
 	const char *pattern;
-	FILE *out;
-	size_t printed;
+	struct prec_buf text;
 };
 
 static bool name_matches(const char *pattern, const char *name)
@@ -174,11 +174,10 @@ static void print_entry(void *context, const struct entry *entry)
 	if ((listing->pattern && !entry_matches(listing->pattern, entry)) ||
 	    (entry->needs && !is_available(listing->catalog, entry->needs)))
 		return;
-	fprintf(listing->out, "%-52s %s", entry->name, entry->kind);
+	prec_buf_printf(&listing->text, "%-52s %s", entry->name, entry->kind);
 	if (entry->is_alias && entry->other_name)
-		fprintf(listing->out, " (also %s)", entry->other_name);
-	fputc('\n', listing->out);
-	listing->printed++;
+		prec_buf_printf(&listing->text, " (also %s)", entry->other_name);
+	prec_buf_u8(&listing->text, '\n');
 }
 
 static void print_vendor_event(void *listing, const char *name)
@@ -209,10 +208,10 @@ static void print_forms(struct listing *listing)
 	}
 }
 
-int events_print_list(const struct rec_options *options, FILE *out, struct prec_error *err)
+int events_print_list(const struct rec_options *options, struct prec_error *err)
 {
 	struct event_catalog catalog;
-	struct listing listing = { &catalog, options->list_pattern, out, 0 };
+	struct listing listing = { .catalog = &catalog, .pattern = options->list_pattern };
 	struct walk walk = { &catalog, print_entry, &listing };
 	struct prec_error no_tracefs;
 	bool has_tracefs;
@@ -224,12 +223,13 @@ int events_print_list(const struct rec_options *options, FILE *out, struct prec_
 	if (!result) {
 		print_forms(&listing);
 		pfm_each_event(print_vendor_event, &listing);
-		fflush(out);
-		if (!listing.printed)
+		if (!listing.text.size && !listing.text.failed)
 			say("no event matches '%s'", options->list_pattern);
+		result = print_buf(&listing.text, err);
 		if (!has_tracefs && !say_is_quiet)
 			say_error(&no_tracefs);
 	}
+	prec_buf_free(&listing.text);
 	catalog_deinit(&catalog);
 	return result;
 }

@@ -10,4 +10,4 @@ extern const char *const tool_event_names[TOOL_SYSTEM_TIME + 1];
 int catalog_fail_unknown(struct event_catalog *catalog, const char *name, struct prec_error *err);
 
 /* For --list: print the events that this machine has. */
-int events_print_list(const struct rec_options *options, FILE *out, struct prec_error *err);
+int events_print_list(const struct rec_options *options, struct prec_error *err);

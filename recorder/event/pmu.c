@@ -2,7 +2,6 @@
 #include "recorder/event/catalog.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,14 +28,15 @@ void catalog_deinit(struct event_catalog *catalog)
 bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, const char *suffix,
 	      char text[SYSFS_TEXT_BYTES])
 {
-	return sysfs_read(text, AT_FDCWD, PMU_FOLDER "/%s/%s/%s%s", pmu->sysfs, pmu->name, folder,
-			  name, suffix);
+	return pseudofs_read(text, SYSFS_TEXT_BYTES, AT_FDCWD, PMU_FOLDER "/%s/%s/%s%s", pmu->sysfs,
+			     pmu->name, folder, name, suffix);
 }
 
-int pmu_list(const struct pmu *pmu, const char *folder, struct name_list *list,
+int pmu_list(const struct pmu *pmu, const char *folder, struct folder_listing *list,
 	     struct prec_error *err)
 {
-	return sysfs_list(list, err, AT_FDCWD, PMU_FOLDER "/%s/%s", pmu->sysfs, pmu->name, folder);
+	return pseudofs_list(list, err, AT_FDCWD, PMU_FOLDER "/%s/%s", pmu->sysfs, pmu->name,
+			     folder);
 }
 
 /* A folder without a type is no PMU, and is passed over. */
@@ -73,7 +73,7 @@ static int compare_pmus(const void *left, const void *right)
 	return strverscmp(a->name, b->name);
 }
 
-static int load_named_pmus(struct event_catalog *catalog, const struct name_list *list,
+static int load_named_pmus(struct event_catalog *catalog, const struct folder_listing *list,
 			   struct prec_error *err)
 {
 	catalog->pmus = calloc(list->count + 1, sizeof(*catalog->pmus));
@@ -81,7 +81,7 @@ static int load_named_pmus(struct event_catalog *catalog, const struct name_list
 		return prec_fail_memory(err);
 	catalog->pmus_loaded = true;
 	for (size_t i = 0; i < list->count; i++) {
-		if (load_pmu(catalog, list->names[i], err))
+		if (load_pmu(catalog, list->entries[i]->d_name, err))
 			return -1;
 	}
 	qsort(catalog->pmus, catalog->pmu_count, sizeof(*catalog->pmus), compare_pmus);
@@ -90,15 +90,15 @@ static int load_named_pmus(struct event_catalog *catalog, const struct name_list
 
 int catalog_load_pmus(struct event_catalog *catalog, struct prec_error *err)
 {
-	struct name_list list;
+	struct folder_listing list;
 	int result;
 
 	if (catalog->pmus_loaded)
 		return 0;
-	result = sysfs_list(&list, err, AT_FDCWD, PMU_FOLDER, catalog->sysfs);
+	result = pseudofs_list(&list, err, AT_FDCWD, PMU_FOLDER, catalog->sysfs);
 	if (!result)
 		result = load_named_pmus(catalog, &list, err);
-	name_list_deinit(&list);
+	folder_listing_deinit(&list);
 	return result;
 }
 

@@ -179,12 +179,12 @@ static int fail_unknown_term(const struct pmu *pmu, const char *name, struct pre
 	for (size_t i = 0; i < COMMON_TERM_COUNT; i++)
 		hint_consider(&hint, common_terms[i].name);
 	for (size_t i = 0; pmu && i < PREC_COUNT_OF(folders); i++) {
-		struct name_list list;
+		struct folder_listing list;
 		int result = pmu_list(pmu, folders[i], &list, err);
 
 		for (size_t j = 0; j < list.count; j++)
-			hint_consider(&hint, list.names[j]);
-		name_list_deinit(&list);
+			hint_consider(&hint, list.entries[j]->d_name);
+		folder_listing_deinit(&list);
 		if (result)
 			return -1;
 	}

@@ -2,7 +2,6 @@
 #include "recorder/event/catalog.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <mntent.h>
 #include <pthread.h>
@@ -10,7 +9,6 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "libformat/base/io.h"
 #include "libformat/base/limits.h"
 #include "libformat/cli/values.h"
 
@@ -57,6 +55,13 @@ static void *mount_privately(void *fd)
 	return NULL;
 }
 
+static int advise_remount(struct prec_error *err)
+{
+	return advise(err,
+		      "run rec as root, or: sudo mount -o remount,gid=%d,mode=750 " MOUNT_POINT,
+		      (int)getgid());
+}
+
 int catalog_open_tracefs(struct event_catalog *catalog, struct prec_error *err)
 {
 	bool is_this_machine = strcmp(catalog->sysfs, "/sys") == 0;
@@ -83,10 +88,7 @@ int catalog_open_tracefs(struct event_catalog *catalog, struct prec_error *err)
 	if (denied) {
 		prec_error_set(err, PREC_ERROR_SYSTEM, EACCES,
 			       "cannot read the tracepoints in tracefs");
-		return advise(
-			err,
-			"run rec as root, or: sudo mount -o remount,gid=%d,mode=750 " MOUNT_POINT,
-			(int)getgid());
+		return advise_remount(err);
 	}
 	prec_error_set(err, PREC_ERROR_SYSTEM, 0, "tracepoints need tracefs, which is not mounted");
 	return advise(
@@ -108,17 +110,18 @@ static int each_in_system(const struct event_catalog *catalog, const char *syste
 			  const char *names, tracepoint_visitor *visit, void *context,
 			  struct prec_error *err)
 {
-	struct name_list list;
+	struct folder_listing list;
 	int result;
 
 	if (!strpbrk(names, "*?["))
 		return has_id(catalog, system, names) ? visit(context, system, names, err) : 0;
-	result = sysfs_list(&list, err, catalog->tracefs, "%s", system);
+	result = pseudofs_list(&list, err, catalog->tracefs, "%s", system);
 	for (size_t i = 0; !result && i < list.count; i++) {
-		if (fnmatch(names, list.names[i], 0) == 0 && has_id(catalog, system, list.names[i]))
-			result = visit(context, system, list.names[i], err);
+		if (fnmatch(names, list.entries[i]->d_name, 0) == 0 &&
+		    has_id(catalog, system, list.entries[i]->d_name))
+			result = visit(context, system, list.entries[i]->d_name, err);
 	}
-	name_list_deinit(&list);
+	folder_listing_deinit(&list);
 	return result;
 }
 
@@ -126,14 +129,15 @@ int catalog_each_tracepoint(const struct event_catalog *catalog, const char *sys
 			    const char *names, tracepoint_visitor *visit, void *context,
 			    struct prec_error *err)
 {
-	struct name_list list;
-	int result = sysfs_list(&list, err, catalog->tracefs, ".");
+	struct folder_listing list;
+	int result = pseudofs_list(&list, err, catalog->tracefs, ".");
 
 	for (size_t i = 0; !result && i < list.count; i++) {
-		if (fnmatch(systems, list.names[i], 0) == 0)
-			result = each_in_system(catalog, list.names[i], names, visit, context, err);
+		if (fnmatch(systems, list.entries[i]->d_name, 0) == 0)
+			result = each_in_system(catalog, list.entries[i]->d_name, names, visit,
+						context, err);
 	}
-	name_list_deinit(&list);
+	folder_listing_deinit(&list);
 	return result;
 }
 
@@ -141,12 +145,7 @@ static int fail_to_read(const char *system, const char *name, int os_errno, stru
 {
 	prec_error_set(err, PREC_ERROR_SYSTEM, os_errno, "cannot read tracepoint %s:%s", system,
 		       name);
-	if (os_errno == EACCES)
-		prec_error_remedy(
-			err,
-			"run rec as root, or: sudo mount -o remount,gid=%d,mode=750 " MOUNT_POINT,
-			(int)getgid());
-	return -1;
+	return os_errno == EACCES ? advise_remount(err) : -1;
 }
 
 int catalog_read_tracepoint(const struct event_catalog *catalog, const char *system,
@@ -154,24 +153,16 @@ int catalog_read_tracepoint(const struct event_catalog *catalog, const char *sys
 {
 	char text[SYSFS_TEXT_BYTES];
 	struct prec_buf format = { 0 };
-	int fd, result;
 
-	if (!sysfs_read(text, catalog->tracefs, "%s/%s/id", system, name))
+	if (!pseudofs_read(text, sizeof(text), catalog->tracefs, "%s/%s/id", system, name))
 		return fail_to_read(system, name, errno, err);
 	if (!value_number(text, &event->attr.config))
 		return fail_to_read(system, name, EINVAL, err);
+	int result = pseudofs_read_all(&format, PREC_MAX_TEXT_BYTES, catalog->tracefs,
+				       "%s/%s/format", system, name)
+			     ? event_set_text(&event->format, err, "%s", (char *)format.data)
+			     : fail_to_read(system, name, errno, err);
 
-	snprintf(text, sizeof(text), "%s/%s/format", system, name);
-	fd = openat(catalog->tracefs, text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return fail_to_read(system, name, errno, err);
-	if (prec_read_all(fd, PREC_MAX_TEXT_BYTES, &format))
-		result = fail_to_read(system, name, errno, err);
-	else if (!prec_buf_cstr(&format))
-		result = prec_fail_memory(err);
-	else
-		result = event_set_text(&event->format, err, "%s", (char *)format.data);
-	close(fd);
 	prec_buf_free(&format);
 	return result ? -1 : event_set_text(&event->tracepoint, err, "%s:%s", system, name);
 }

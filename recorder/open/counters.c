@@ -27,14 +27,8 @@ enum outcome {
 /* Close the counters from @first on, and forget them. */
 static void roll_back(struct counters *counters, size_t first)
 {
-	while (counters->count > first) {
-		int fd = counters->items[--counters->count].fd;
-
-		if (fd >= 0) {
-			close(fd);
-			counters->opener->open_count--;
-		}
-	}
+	while (counters->count > first)
+		close(counters->items[--counters->count].fd);
 }
 
 static int open_descriptor(const struct counters *counters, const struct open_refusal *place,
@@ -93,7 +87,6 @@ static enum outcome try_group(struct counters *counters, struct open_refusal *at
 		*counter = (struct counter){
 			.fd = fd, .event = attempt->event, .cpu = attempt->cpu, .tid = attempt->tid
 		};
-		counters->opener->open_count++;
 		if (prepare(counters, counter, err))
 			return FAILED;
 		if (group_fd < 0)
@@ -218,8 +211,7 @@ static bool shares_cgroup(const struct event_list *list, size_t index)
 {
 	const struct event *event = &list->items[index];
 
-	return index && event->cgroup && event[-1].cgroup &&
-	       strcmp(event->cgroup, event[-1].cgroup) == 0;
+	return index && event->cgroup && event_is_in_cgroup(event - 1, event->cgroup);
 }
 
 static int open_cgroups(struct counters *counters, struct prec_error *err)
@@ -317,19 +309,6 @@ int counters_open(struct counters *counters, struct event_plan *plan, const pid_
 				 "none of the CPUs to be watched is online");
 	forget_unopened_extras(counters);
 	return 0;
-}
-
-void counters_close_thread(struct counters *counters, pid_t tid)
-{
-	for (size_t i = 0; i < counters->count; i++) {
-		struct counter *counter = &counters->items[i];
-
-		if (counter->tid == tid && counter->fd >= 0) {
-			close(counter->fd);
-			counter->fd = -1;
-			counters->opener->open_count--;
-		}
-	}
 }
 
 void counters_deinit(struct counters *counters)

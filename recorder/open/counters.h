@@ -10,7 +10,7 @@
 #include "recorder/plan/plan.h"
 
 struct counter {
-	int fd; /* -1 once closed. */
+	int fd;
 	uint64_t id;
 	size_t event; /* Index in plan->events. */
 	struct cpu cpu;
@@ -37,9 +37,6 @@ int counters_open(struct counters *counters, struct event_plan *plan, const pid_
 
 /* Append counters for one more thread. Returns 0, or 1 and adds none if it has gone, or -1. */
 int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err);
-
-/* Close a thread's counters, which stay in `items` with no descriptor. */
-void counters_close_thread(struct counters *counters, pid_t tid);
 void counters_deinit(struct counters *counters);
 
 /*
@@ -49,11 +46,18 @@ void counters_deinit(struct counters *counters);
 int counters_start(struct counters *counters, struct prec_error *err);
 
 /* For -D and --control. With either, the sideband has its own event, which keeps running. */
-int counters_pause(struct counters *counters, struct prec_error *err);
-int counters_resume(struct counters *counters, struct prec_error *err);
+int counters_set_paused(struct counters *counters, bool paused, struct prec_error *err);
 
 /* Disable everything, the sideband too, before the last drain and the final counts. */
 void counters_stop(struct counters *counters);
 
+/* Turn all of one event's counters on or off. */
+void counters_switch_event(struct counters *counters, size_t event, bool enabled);
+
 /* For a term `nr=N`: disable one event for good. */
 void counters_stop_event(struct counters *counters, size_t event);
+
+static inline const struct event *counters_event(const struct counters *counters, size_t counter)
+{
+	return &counters->plan->events.items[counters->items[counter].event];
+}

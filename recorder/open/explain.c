@@ -14,7 +14,7 @@
 #include "libformat/cli/message.h"
 #include "recorder/open/opener.h"
 #include "recorder/system/perf_event.h"
-#include "recorder/system/sysfs.h"
+#include "recorder/system/pseudofs.h"
 
 /* Descriptors that the rest of rec needs: standard streams, the output, files that it reads. */
 #define OTHER_DESCRIPTORS 24
@@ -24,9 +24,10 @@
 
 #define CAUSE(...) prec_error_set(err, PREC_ERROR_SYSTEM, 0, __VA_ARGS__)
 
-int explain_descriptor_limit(const struct counters *counters, size_t extra, struct prec_error *err)
+static int explain_descriptor_limit(const struct counters *counters, size_t extra,
+				    struct prec_error *err)
 {
-	size_t needed = counters->opener->open_count + extra + OTHER_DESCRIPTORS;
+	size_t needed = counters->count + extra + OTHER_DESCRIPTORS;
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
@@ -38,7 +39,7 @@ int explain_descriptor_limit(const struct counters *counters, size_t extra, stru
 
 int reserve_descriptors(const struct counters *counters, size_t extra, struct prec_error *err)
 {
-	size_t needed = counters->opener->open_count + extra;
+	size_t needed = counters->count + extra;
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit) || needed + COMFORTABLE_DESCRIPTORS <= limit.rlim_cur)
@@ -52,7 +53,7 @@ int reserve_descriptors(const struct counters *counters, size_t extra, struct pr
 static int explain_paranoid(const char *what, int level_needed, struct prec_error *err)
 {
 	CAUSE("not permitted to %s, since kernel.perf_event_paranoid is %ld", what,
-	      kernel_setting("perf_event_paranoid", 2));
+	      kernel_paranoid_level());
 	return advise(err, "run rec as root, or: sudo sysctl kernel.perf_event_paranoid=%d",
 		      level_needed);
 }
@@ -60,7 +61,7 @@ static int explain_paranoid(const char *what, int level_needed, struct prec_erro
 /* Not even the plainest event opens. */
 static int explain_total_refusal(int error, struct prec_error *err)
 {
-	long level = kernel_setting("perf_event_paranoid", 2);
+	long level = kernel_paranoid_level();
 
 	if (error == EACCES && level > 2)
 		return explain_paranoid("use perf events", 2, err);
@@ -239,7 +240,7 @@ static int explain_unsupported(const struct counters *counters, const struct ope
 	}
 	if (counters->opener->states[refusal->event].left_kernel) {
 		CAUSE("%s cannot be limited to user space, and kernel.perf_event_paranoid is %ld",
-		      event->name, kernel_setting("perf_event_paranoid", 2));
+		      event->name, kernel_paranoid_level());
 		return advise(err, "run rec as root, or: sudo sysctl kernel.perf_event_paranoid=1");
 	}
 	prec_error_set(err, PREC_ERROR_SYSTEM, refusal->error, "the kernel refuses %s",

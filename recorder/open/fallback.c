@@ -8,7 +8,7 @@
 #include "libformat/record/names.h"
 #include "recorder/open/opener.h"
 #include "recorder/system/perf_event.h"
-#include "recorder/system/sysfs.h"
+#include "recorder/system/pseudofs.h"
 
 #define SOFTWARE_CGROUP_SWITCHES 11
 
@@ -225,7 +225,7 @@ static enum remedy go_on_without_kernel_event(struct attempt *a)
 	    kernel_try_plain(a->refusal->tid, a->refusal->cpu))
 		return REMEDY_NONE;
 	give_up(a);
-	level = kernel_setting("perf_event_paranoid", 2);
+	level = kernel_paranoid_level();
 	return retry_unless(plan_notice(
 		a->plan, a->err, "not_permitted", name,
 		"%s%s, since switches happen in the kernel and kernel.perf_event_paranoid is %ld; to allow it: sudo sysctl kernel.perf_event_paranoid=1",
@@ -297,7 +297,7 @@ int report_settled(struct counters *counters, size_t index, struct prec_error *e
 	if (plan_notice(
 		    plan, err, "user_only", "",
 		    "the kernel's share is left out, since kernel.perf_event_paranoid is %ld; to include it: sudo sysctl kernel.perf_event_paranoid=1",
-		    kernel_setting("perf_event_paranoid", 2)))
+		    kernel_paranoid_level()))
 		return -1;
 	return add_modifier(event, 'u', err);
 }

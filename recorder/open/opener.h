@@ -20,7 +20,6 @@ struct counter_opener {
 	size_t state_count;
 	uint32_t probed, missing; /* A bit for each of the features in features.c. */
 	size_t per_thread;	  /* Descriptors that a thread takes. */
-	size_t open_count;
 };
 
 /* A failed attempt to open an event. */
@@ -55,6 +54,3 @@ int explain_refusal(const struct counters *counters, const struct open_refusal *
 
 /* Make sure that @extra more descriptors can be opened. */
 int reserve_descriptors(const struct counters *counters, size_t extra, struct prec_error *err);
-
-/* Set @err to how many descriptors @extra more would make, and the limit. Returns -1. */
-int explain_descriptor_limit(const struct counters *counters, size_t extra, struct prec_error *err);

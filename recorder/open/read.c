@@ -67,7 +67,7 @@ static struct counter_reading next_value(struct raw_reading *raw, uint64_t *id)
 /* Where the kernel's report for the counter at @index starts: at its leader, or at itself. */
 static size_t first_reported(const struct counters *counters, size_t index)
 {
-	const struct event *event = &counters->plan->events.items[counters->items[index].event];
+	const struct event *event = counters_event(counters, index);
 
 	while ((event->attr.read_format & PERF_FORMAT_GROUP) &&
 	       counters->items[index].event != event->leader)
@@ -84,10 +84,6 @@ int counters_read(const struct counters *counters, struct counter_reading *readi
 		size_t first = first_reported(counters, i);
 		uint64_t id;
 
-		if (counters->items[i].fd < 0) {
-			i++;
-			continue;
-		}
 		if (read_raw(counters, &counters->items[i], &raw, err))
 			return -1;
 		for (size_t j = first; j < first + raw.count && j < counters->count; j++)

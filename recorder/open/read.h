@@ -11,7 +11,7 @@ struct counter_reading {
 
 /*
  * Fill readings[i] for each counters->items[i], with one read for each group. A counter that is
- * closed, or pinned and thrown off its PMU, leaves its entry as it was.
+ * pinned and thrown off its PMU leaves its entry as it was.
  */
 int counters_read(const struct counters *counters, struct counter_reading *readings,
 		  struct prec_error *err);

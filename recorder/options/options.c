@@ -7,20 +7,20 @@
 #include "recorder/options/table.h"
 #include "recorder/system/cpumap.h"
 
-static bool names_tasks(const struct rec_options *options)
+bool options_name_tasks(const struct rec_options *options)
 {
 	return options->pids.count || options->tids.count || options->user;
 }
 
 bool options_target_is_command(const struct rec_options *options)
 {
-	return !names_tasks(options) && !options->all_cpus && !options->cpus &&
+	return !options_name_tasks(options) && !options->all_cpus && !options->cpus &&
 	       !options->has_cgroups;
 }
 
 bool options_target_is_tasks(const struct rec_options *options)
 {
-	return names_tasks(options) || options_target_is_command(options);
+	return options_name_tasks(options) || options_target_is_command(options);
 }
 
 static int check_combinations(const struct rec_options *o, struct prec_error *err)
@@ -34,12 +34,12 @@ static int check_combinations(const struct rec_options *o, struct prec_error *er
 		{ o->all_user && o->all_kernel, "--all-user and --all-kernel cannot go together" },
 		{ o->user_callchains && o->kernel_callchains,
 		  "--user-callchains and --kernel-callchains cannot go together" },
-		{ o->all_cpus && names_tasks(o), "-a cannot go with -p, -t or -u" },
-		{ o->has_cgroups && names_tasks(o), "cgroups cannot go with -p, -t or -u" },
+		{ o->all_cpus && options_name_tasks(o), "-a cannot go with -p, -t or -u" },
+		{ o->has_cgroups && options_name_tasks(o), "cgroups cannot go with -p, -t or -u" },
 		{ o->user && (o->pids.count || o->tids.count), "-u cannot go with -p or -t" },
 		{ o->per_thread && (o->cpus || !options_target_is_tasks(o)),
 		  "--per-thread needs a command, -p, -t or -u, and cannot go with -a, -C or cgroups" },
-		{ o->per_thread && o->stat && !names_tasks(o),
+		{ o->per_thread && o->stat && !options_name_tasks(o),
 		  "--stat --per-thread needs -p, -t or -u: a command's threads share its counters" },
 		{ o->no_aggregation && !o->cpus && options_target_is_tasks(o),
 		  "-A needs -a, -C or cgroups" },

@@ -5,9 +5,9 @@
 #pragma once
 
 #include <stdio.h>
-#include <sys/types.h>
 
 #include "libformat/cli/options.h"
+#include "recorder/system/proc.h"
 
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_STACK_BYTES 32768
@@ -40,11 +40,6 @@ struct event_option {
 	const char *text;
 };
 
-struct pid_list {
-	pid_t *items;
-	size_t count;
-};
-
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by subject. */
 struct rec_options {
 	/* What to do. Unless the line asks for help or the version, or this is set, record. */
@@ -55,9 +50,9 @@ struct rec_options {
 	const char *sysfs; /* Stands in for /sys. */
 
 	/* What to watch. The command is the target, or beside another only sets the time. */
-	char **command; /* NULL-terminated, or NULL. */
-	struct pid_list pids, tids;
-	const char *user; /* -u: a name or a number. */
+	char **command;		   /* NULL-terminated, or NULL. */
+	struct pid_set pids, tids; /* In the order given. */
+	const char *user;	   /* -u: a name or a number. */
 	bool all_cpus;
 	const char *cpus; /* -C */
 	bool has_cgroups; /* -G or --for-each-cgroup */
@@ -73,13 +68,12 @@ struct rec_options {
 	uint64_t frequency, period; /* 0: not given. UINT64_MAX is `-F max`. */
 	bool strict_frequency;
 	struct call_graph call_graph;
-	bool call_graph_given, kernel_callchains, user_callchains;
+	bool kernel_callchains, user_callchains;
 	bool data, phys_data, data_page_size, code_page_size, weight, transaction;
 	bool raw_samples, no_buffering;
 	uint64_t branch_sample_type;
 	uint64_t user_regs, intr_regs;
 	int clockid; /* CLOCK_MONOTONIC unless -k was given. */
-	bool clockid_given;
 	bool switch_events, namespaces, all_cgroups, no_bpf_event;
 	bool all_user, all_kernel, group, off_cpu;
 
@@ -109,6 +103,9 @@ struct rec_options {
 /* Call options_deinit() whatever the result. */
 int options_parse(struct rec_options *options, int argc, char **argv, struct prec_error *err);
 void options_deinit(struct rec_options *options);
+
+/* Whether -p, -t or -u was given. */
+bool options_name_tasks(const struct rec_options *options);
 
 /* Whether the events follow the command, as opposed to -p, -t, -u, -a, -C or -G. */
 bool options_target_is_command(const struct rec_options *options);

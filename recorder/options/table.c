@@ -89,20 +89,13 @@ HANDLER(add_cgroups)
 	return add_event_option(options, EVENT_OPTION_CGROUPS, text);
 }
 
-static int add_pid(struct pid_list *list, pid_t pid, struct prec_error *err)
+static int add_pid(struct pid_set *pids, pid_t pid, struct prec_error *err)
 {
-	pid_t *items;
-
-	for (size_t i = 0; i < list->count; i++) {
-		if (list->items[i] == pid)
+	for (size_t i = 0; i < pids->count; i++) {
+		if (pids->items[i] == pid)
 			return 0;
 	}
-	items = reallocarray(list->items, list->count + 1, sizeof(*items));
-	if (!items)
-		return prec_fail_memory(err);
-	items[list->count++] = pid;
-	list->items = items;
-	return 0;
+	return pid_set_add(pids, pid, err);
 }
 
 HANDLER(add_pids)
@@ -145,13 +138,11 @@ HANDLER(set_frequency)
 
 HANDLER(set_call_graph)
 {
-	options->call_graph_given = true;
 	return value_call_graph(text, &options->call_graph, err);
 }
 
 HANDLER(enable_call_graph)
 {
-	options->call_graph_given = true;
 	if (options->call_graph.mode == CALL_GRAPH_NONE)
 		options->call_graph.mode = CALL_GRAPH_FP;
 	return 0;
@@ -166,7 +157,6 @@ HANDLER(set_branch_filter)
 
 HANDLER(set_clock)
 {
-	options->clockid_given = true;
 	return value_clock(text, &options->clockid, err);
 }
 

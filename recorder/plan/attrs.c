@@ -215,8 +215,7 @@ static int configure_event(const struct rec_options *options, struct event_list 
 	if (attr->size < USUAL_ATTR_BYTES)
 		attr->size = USUAL_ATTR_BYTES;
 
-	if (!event->unit && (event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
-			     event_is_software(event, PERF_COUNT_SW_TASK_CLOCK))) {
+	if (!event->unit && event_is_clock(event)) {
 		event->scale = 1e-6;
 		return event_set_text(&event->unit, err, "msec");
 	}

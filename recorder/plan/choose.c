@@ -153,17 +153,12 @@ struct copier {
 	struct event_list *list;
 };
 
-static bool has_cgroup(const struct event *event, const char *name)
-{
-	return name && event->cgroup ? strcmp(event->cgroup, name) == 0 : name == event->cgroup;
-}
-
 static int copy_for_cgroup(void *context, const char *name, struct prec_error *err)
 {
 	struct copier *copier = context;
 
 	for (size_t i = 0; i < copier->list->count; i++) {
-		if (has_cgroup(&copier->list->items[i], *name ? name : NULL))
+		if (event_is_in_cgroup(&copier->list->items[i], *name ? name : NULL))
 			return 0;
 	}
 	for (size_t i = 0; i < copier->originals.count; i++) {
@@ -207,7 +202,7 @@ static int check_events(const struct chooser *chooser, struct prec_error *err)
 		if (event->tool && !chooser->options->stat)
 			return refuse(err, "%s can be counted, with --stat, but not sampled",
 				      event->name);
-		if (!has_cgroup(event, leader->cgroup))
+		if (!event_is_in_cgroup(event, leader->cgroup))
 			return refuse(err,
 				      "%s and %s are in one group, so they need the same cgroup",
 				      leader->name, event->name);
@@ -226,7 +221,7 @@ static int add_off_cpu_events(struct chooser *chooser, struct prec_error *err)
 		struct event *event;
 		size_t earlier = 0;
 
-		while (!has_cgroup(&list->items[earlier], cgroup))
+		while (!event_is_in_cgroup(&list->items[earlier], cgroup))
 			earlier++;
 		if (earlier < i)
 			continue;
@@ -252,7 +247,7 @@ static int add_tracker(struct chooser *chooser, struct prec_error *err)
 	if (add_defaults(chooser, "dummy:u", err))
 		return -1;
 	event = &chooser->list->items[chooser->list->count - 1];
-	event->tracks = event->sideband_only = true;
+	event->sideband_only = true;
 
 	/* Children that any event follows need names, even with --no-inherit. */
 	for (const struct event *other = chooser->list->items; other < event; other++) {

@@ -45,27 +45,27 @@ static void put_attr(struct prec_buf *out, const struct prec_attr *attr)
 }
 
 /* As the system call takes them, -1 is any CPU or every task; 0 is the command, yet to start. */
-static void put_places(struct prec_buf *out, const struct event *event, const pid_t *tids,
-		       size_t tid_count)
+static void put_places(struct prec_buf *out, const struct event *event,
+		       const struct pid_set *threads)
 {
 	prec_buf_text(out, ", \"cpus\": [");
 	for (size_t i = 0; i < event->cpus.count; i++)
 		prec_buf_printf(out, "%s%d", i ? ", " : "", event->cpus.cpus[i].number);
 	prec_buf_text(out, "], \"threads\": [");
-	if (event->cpu_wide || (!tid_count && !event->tool))
+	if (event->cpu_wide || (!threads->count && !event->tool))
 		prec_buf_text(out, event->cpu_wide ? "-1" : "0");
-	for (size_t i = 0; !event->cpu_wide && !event->tool && i < tid_count; i++)
-		prec_buf_printf(out, "%s%d", i ? ", " : "", (int)tids[i]);
+	for (size_t i = 0; !event->cpu_wide && !event->tool && i < threads->count; i++)
+		prec_buf_printf(out, "%s%d", i ? ", " : "", (int)threads->items[i]);
 	prec_buf_text(out, "]");
 }
 
-static void put_event(struct prec_buf *out, const struct event *event, const pid_t *tids,
-		      size_t tid_count)
+static void put_event(struct prec_buf *out, const struct event *event,
+		      const struct pid_set *threads)
 {
 	prec_buf_text(out, "{\"name\": ");
 	prec_text_json(out, event->name, strlen(event->name));
 	put_text(out, "pmu", event->pmu);
-	put_places(out, event, tids, tid_count);
+	put_places(out, event, threads);
 	prec_buf_printf(out, ", \"leader\": %zu", event->leader);
 	put_text(out, "group_name", event->group_name);
 	put_text(out, "cgroup_name", event->cgroup);
@@ -87,19 +87,14 @@ static bool is_shown(const struct event_plan *plan, const struct event *event)
 	       !cpu_map_equal(&event->cpus, &first->cpus);
 }
 
-int plan_print_json(const struct event_plan *plan, const pid_t *tids, size_t tid_count, FILE *out)
+void plan_put_json(const struct event_plan *plan, const struct pid_set *threads,
+		   struct prec_buf *out)
 {
-	struct prec_buf text = { 0 };
-	bool failed;
-
 	for (size_t i = 0; i < plan->events.count; i++) {
 		if (!is_shown(plan, &plan->events.items[i]))
 			continue;
-		prec_buf_text(&text, i ? ",\n  " : "[\n  ");
-		put_event(&text, &plan->events.items[i], tids, tid_count);
+		prec_buf_text(out, i ? ",\n  " : "[\n  ");
+		put_event(out, &plan->events.items[i], threads);
 	}
-	prec_buf_text(&text, "\n]\n");
-	failed = text.failed || fwrite(text.data, 1, text.size, out) != text.size || fflush(out);
-	prec_buf_free(&text);
-	return failed ? -1 : 0;
+	prec_buf_text(out, "\n]\n");
 }

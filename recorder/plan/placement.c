@@ -39,8 +39,8 @@ static int keep_one_per_package(const char *sysfs, struct cpu_map *cpus, struct 
 	int result = 0;
 
 	for (size_t i = 0; !result && i < cpus->count; i++) {
-		uint32_t package = sysfs_topology(sysfs, cpus->cpus[i], "physical_package_id", 0);
-		uint32_t die = sysfs_topology(sysfs, cpus->cpus[i], "die_id", 0);
+		uint32_t package = cpu_topology(sysfs, cpus->cpus[i], "physical_package_id", 0);
+		uint32_t die = cpu_topology(sysfs, cpus->cpus[i], "die_id", 0);
 		uint64_t *times = prec_map_insert(&seen, (uint64_t)package << 32 | die);
 
 		if (!times)
@@ -174,7 +174,7 @@ static int assume_own_cpus(struct event_plan *plan, struct prec_error *err)
 
 static int find_online_cpus(struct event_plan *plan, const char *sysfs, struct prec_error *err)
 {
-	if (!sysfs_online_cpus(sysfs, &plan->online, err))
+	if (!cpu_map_online(sysfs, &plan->online, err))
 		return 0;
 	return err->os_errno == ENOENT ? assume_own_cpus(plan, err) : -1;
 }

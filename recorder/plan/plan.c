@@ -32,7 +32,7 @@ void plan_deinit(struct event_plan *plan)
 int plan_notice(struct event_plan *plan, struct prec_error *err, const char *kind,
 		const char *subject, const char *format, ...)
 {
-	struct rec_notice notice = { .kind = kind }, *notices;
+	struct rec_notice notice = { .kind = kind };
 	va_list arguments;
 
 	snprintf(notice.subject, sizeof(notice.subject), "%s", subject);
@@ -43,10 +43,8 @@ int plan_notice(struct event_plan *plan, struct prec_error *err, const char *kin
 		if (strcmp(plan->notices[i].message, notice.message) == 0)
 			return 0;
 	}
-	notices = reallocarray(plan->notices, plan->notice_count + 1, sizeof(notice));
-	if (!notices)
+	if (!prec_grow(plan->notices, plan->notice_capacity, plan->notice_count + 1))
 		return prec_fail_memory(err);
-	notices[plan->notice_count++] = notice;
-	plan->notices = notices;
+	plan->notices[plan->notice_count++] = notice;
 	return 0;
 }

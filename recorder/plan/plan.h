@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdio.h>
-
 #include "recorder/event/event.h"
 
 /* Something that the user should be told, and that the recording should keep as a problem. */
@@ -17,10 +15,10 @@ struct rec_notice {
 
 struct event_plan {
 	const struct rec_options *options; /* Borrowed. */
-	struct event_list events; /* When sampling, exactly one of them has `tracks` set. */
+	struct event_list events;	   /* When sampling, exactly one of them is the tracker. */
 	struct cpu_map online;
 	struct rec_notice *notices; /* Opening and counting append more. */
-	size_t notice_count;
+	size_t notice_count, notice_capacity;
 };
 
 /* Call plan_deinit() whatever the result. */
@@ -28,12 +26,10 @@ int plan_init(struct event_plan *plan, const struct rec_options *options, struct
 void plan_deinit(struct event_plan *plan);
 
 /* Add a notice, unless it repeats an earlier one. */
-__attribute__((format(printf, 5, 6))) int plan_notice(struct event_plan *plan,
-						      struct prec_error *err, const char *kind,
-						      const char *subject, const char *format, ...);
+PREC_PRINTF(5, 6)
+int plan_notice(struct event_plan *plan, struct prec_error *err, const char *kind,
+		const char *subject, const char *format, ...);
 
-/*
- * For --dry-run: print the plan as JSON. @tids are the threads that -p, -t or -u name; pass
- * none for other targets. Returns 0, or -1 with errno set.
- */
-int plan_print_json(const struct event_plan *plan, const pid_t *tids, size_t tid_count, FILE *out);
+/* For --dry-run: append the plan as JSON. @threads are those that -p, -t or -u name, if any. */
+void plan_put_json(const struct event_plan *plan, const struct pid_set *threads,
+		   struct prec_buf *out);

@@ -17,17 +17,6 @@ struct ring_losses {
 	size_t timer; /* One of the counters that lost those. */
 };
 
-static const struct prec_attr *attr_of(const struct rings *rings, size_t counter)
-{
-	return &rings->counters->plan->events.items[rings->counters->items[counter].event].attr;
-}
-
-static bool is_timer(const struct prec_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 static bool kernel_counts_losses(const struct rings *rings)
 {
 	return rings->counters->plan->events.items[0].attr.read_format & PREC_FORMAT_LOST;
@@ -56,7 +45,7 @@ static struct ring_losses *read_losses(const struct rings *rings, struct prec_er
 			ring->most = readings[i].lost;
 			ring->counter = i;
 		}
-		if (is_timer(attr_of(rings, i))) {
+		if (event_is_clock(counters_event(rings->counters, i))) {
 			ring->by_timers += readings[i].lost;
 			ring->timer = i;
 		}
@@ -101,7 +90,7 @@ static bool rename_self_on(struct cpu cpu)
  */
 static bool force_lost_record(const struct rings *rings, struct shared_ring *shared, uint64_t *ret)
 {
-	const struct prec_attr *its = attr_of(rings, shared->owner);
+	const struct prec_attr *its = &counters_event(rings->counters, shared->owner)->attr;
 	struct prec_attr attr = kernel_plain_attr();
 	struct {
 		struct perf_event_header header;

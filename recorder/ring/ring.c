@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libformat/record/sample.h"
+
 int ring_map(struct ring *ring, int fd, size_t size, bool backward)
 {
 	size_t page_size = sysconf(_SC_PAGESIZE);
@@ -18,7 +20,6 @@ int ring_map(struct ring *ring, int fd, size_t size, bool backward)
 		.data = (const uint8_t *)base + page_size,
 		.size = size,
 		.fd = fd,
-		.backward = backward,
 	};
 	return 0;
 }
@@ -63,28 +64,18 @@ void ring_release(struct ring *ring, size_t size)
 	ring->was_crowded |= size + ring_unread(ring) + UINT16_MAX >= ring->size;
 }
 
-/* The size of the record at @offset, or 0 if no whole one lies before @end. */
-static size_t whole_record_at(const uint8_t *records, size_t offset, size_t end)
-{
-	struct perf_event_header header;
-
-	if (offset + sizeof(header) > end)
-		return 0;
-	memcpy(&header, records + offset, sizeof(header));
-	return header.size >= sizeof(header) && header.size <= end - offset ? header.size : 0;
-}
-
 /* The oldest of @newest_first may have been partly overwritten, and is then left out. */
 static void append_reversed(struct prec_buf *out, const uint8_t *newest_first, size_t end)
 {
 	size_t total = 0;
 
-	for (size_t size; (size = whole_record_at(newest_first, total, end));)
+	for (size_t size;
+	     (size = prec_whole_length(newest_first + total, end - total, PREC_HOST_BIG_ENDIAN));)
 		total += size;
 	uint8_t *to = prec_buf_extend(out, total);
 
 	for (size_t done = 0, size; to && done < total; done += size) {
-		size = whole_record_at(newest_first, done, end);
+		size = prec_whole_length(newest_first + done, end - done, PREC_HOST_BIG_ENDIAN);
 		memcpy(to + total - done - size, newest_first + done, size);
 	}
 }

@@ -13,9 +13,8 @@
 struct ring {
 	struct perf_event_mmap_page *control; /* NULL until it is mapped. */
 	const uint8_t *data;
-	size_t size; /* A power of two. */
-	int fd;	     /* Borrowed. */
-	bool backward;
+	size_t size;	  /* A power of two. */
+	int fd;		  /* Borrowed. */
 	bool was_crowded; /* It has been so full that a record may not have fitted. */
 	/* Forward: the first unread byte. Backward: the kernel's head at the last copy. */
 	uint64_t position;

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "libformat/base/io.h"
 #include "libformat/cli/values.h"
+#include "recorder/system/pseudofs.h"
 
 enum {
 	/* What the kernel lets any user lock for each CPU. */
@@ -19,28 +20,18 @@ enum {
 	SIDEBAND_BYTES = 128 << 10,
 };
 
-static const struct event *event_of(const struct rings *rings, size_t counter)
-{
-	return &rings->counters->plan->events.items[rings->counters->items[counter].event];
-}
-
-static size_t larger(size_t a, size_t b)
-{
-	return a > b ? a : b;
-}
-
 static size_t default_sample_bytes(const struct event_list *events)
 {
-	size_t bytes = larger(DEFAULT_BYTES, sysconf(_SC_PAGESIZE));
+	size_t bytes = MAX(DEFAULT_BYTES, getpagesize());
 
 	for (size_t i = 0; i < events->count; i++) {
 		const struct event *event = &events->items[i];
 
 		if (event->attr.sample_stack_user)
-			bytes = larger(bytes, STACK_COPY_BYTES);
+			bytes = MAX(bytes, STACK_COPY_BYTES);
 		else if (!event->sideband_only && !event->attr.freq &&
 			 event->attr.sample_period == 1)
-			bytes = larger(bytes, BURST_BYTES);
+			bytes = MAX(bytes, BURST_BYTES);
 	}
 	return bytes;
 }
@@ -63,10 +54,10 @@ static bool is_busy(const struct prec_attr *sideband)
 
 static size_t sideband_bytes(const struct rings *rings, const struct shared_ring *shared)
 {
-	bool busy = is_busy(&event_of(rings, shared->owner)->attr);
+	bool busy = is_busy(&counters_event(rings->counters, shared->owner)->attr);
+	size_t least = MAX(SIDEBAND_BYTES, getpagesize());
 
-	return larger(busy ? rings->sample_bytes : rings->sample_bytes / 4,
-		      larger(SIDEBAND_BYTES, sysconf(_SC_PAGESIZE)));
+	return MAX(busy ? rings->sample_bytes : rings->sample_bytes / 4, least);
 }
 
 static uint64_t place_of(const struct counter *counter, enum ring_use use)
@@ -88,7 +79,7 @@ static enum ring_use use_of(const struct event *event)
 static int assign(struct rings *rings, size_t index, struct prec_error *err)
 {
 	const struct counter *counter = &rings->counters->items[index];
-	enum ring_use use = use_of(event_of(rings, index));
+	enum ring_use use = use_of(counters_event(rings->counters, index));
 	uint64_t *slot = prec_map_insert(&rings->by_place, place_of(counter, use));
 
 	if (!slot || !prec_grow(rings->items, rings->capacity, rings->count + 1))
@@ -139,25 +130,18 @@ static int map_from(struct rings *rings, size_t first)
 
 static int fail_to_map(const struct rings *rings, int cause, struct prec_error *err)
 {
-	struct prec_buf allowance = { 0 };
 	struct rlimit limit = { 0 };
 
 	prec_error_set(err, PREC_ERROR_SYSTEM, cause, "cannot map rings of %s",
 		       size_text(rings->sample_bytes).text);
-	if (cause != EPERM) {
-		prec_error_remedy(err, "ask for smaller rings with -m");
-		return -1;
-	}
-	bool known = prec_read_file("/proc/sys/kernel/perf_event_mlock_kb", 64, &allowance) == 0;
-
+	if (cause != EPERM)
+		return advise(err, "ask for smaller rings with -m");
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	prec_error_remedy(
+	return advise(
 		err,
 		"all of a user's rings must fit in kernel.perf_event_mlock_kb (%ld KiB for each CPU) plus `ulimit -l` (%s): ask for less with -m, or run `sudo sysctl kernel.perf_event_mlock_kb=%zu`",
-		known ? strtol((const char *)allowance.data, NULL, 10) : 0,
-		size_text(limit.rlim_cur).text, 2 * (rings->sample_bytes + SIDEBAND_BYTES) / 1024);
-	prec_buf_free(&allowance);
-	return -1;
+		kernel_setting("perf_event_mlock_kb", 0), size_text(limit.rlim_cur).text,
+		2 * (rings->sample_bytes + SIDEBAND_BYTES) / 1024);
 }
 
 static int map_first_rings(struct rings *rings, struct prec_error *err)
@@ -171,8 +155,7 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 	if (wanted < least) {
 		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
 			       "a ring of %s cannot hold one stack copy", size_text(wanted).text);
-		prec_error_remedy(err, "leave -m out, or give it at least %zuK", least / 1024);
-		return -1;
+		return advise(err, "leave -m out, or give it at least %zuK", least / 1024);
 	}
 	for (rings->sample_bytes = wanted; (cause = map_from(rings, 0)); rings->sample_bytes /= 2) {
 		if (asked || (cause != EPERM && cause != ENOMEM) || rings->sample_bytes == least)
@@ -208,7 +191,7 @@ static int redirect(struct rings *rings, size_t index, struct prec_error *err)
 	if (shared->owner != index &&
 	    ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, shared->ring.fd))
 		return prec_fail_os(err, errno, "cannot send the records of %s to a shared ring",
-				    event_of(rings, index)->name);
+				    counters_event(rings->counters, index)->name);
 	if (shared->polled == SIZE_MAX || (counter->tid >= 0 && !shared->follows_tasks))
 		shared->polled = index;
 	shared->follows_tasks |= counter->tid >= 0;
@@ -222,11 +205,9 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 
 	if (!prec_grow(rings->of_counter, rings->of_counter_capacity, counters->count))
 		return prec_fail_memory(err);
-	for (size_t i = rings->connected; i < counters->count; i++) {
-		rings->of_counter[i] = SIZE_MAX;
-		if (counters->items[i].fd >= 0 && assign(rings, i, err))
+	for (size_t i = rings->connected; i < counters->count; i++)
+		if (assign(rings, i, err))
 			return -1;
-	}
 	if (!rings->sample_bytes) {
 		if (map_first_rings(rings, err))
 			return -1;
@@ -237,8 +218,7 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 			return fail_to_map(rings, cause, err);
 	}
 	for (; rings->connected < counters->count; rings->connected++)
-		if (counters->items[rings->connected].fd >= 0 &&
-		    redirect(rings, rings->connected, err))
+		if (redirect(rings, rings->connected, err))
 			return -1;
 	return 0;
 }
@@ -279,7 +259,8 @@ void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, struc
 {
 	for (size_t i = 0; i < rings->count; i++) {
 		const struct shared_ring *shared = &rings->items[i];
-		bool muted = !wake_for_sideband && event_of(rings, shared->owner)->attr.watermark &&
+		bool muted = !wake_for_sideband &&
+			     counters_event(rings->counters, shared->owner)->attr.watermark &&
 			     shared->use == RING_SIDEBAND;
 
 		fds[i] = (struct pollfd){

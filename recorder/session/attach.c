@@ -93,7 +93,7 @@ int session_attach(struct rec_session *s, struct prec_error *err)
 		return -1;
 
 	/* A thread that was counted twice could not be told from the rest, as its samples can. */
-	return targets_are_named(s->options) && !s->options->stat ? add_late_threads(s, err) : 0;
+	return options_name_tasks(s->options) && !s->options->stat ? add_late_threads(s, err) : 0;
 }
 
 /*
@@ -102,16 +102,14 @@ int session_attach(struct rec_session *s, struct prec_error *err)
  */
 int session_set_enabled(struct rec_session *s, bool enabled, struct prec_error *err)
 {
-	int (*set)(struct counters *, struct prec_error *) =
-		enabled ? counters_resume : counters_pause;
 	int repeats = options_target_is_tasks(s->options) && !s->options->no_inherit ? REPEATS : 0;
 
 	for (; repeats; repeats--) {
-		if (set(&s->counters, err))
+		if (counters_set_paused(&s->counters, !enabled, err))
 			return -1;
 		usleep(BIRTH_US);
 	}
-	return set(&s->counters, err);
+	return counters_set_paused(&s->counters, !enabled, err);
 }
 
 static bool is_watched(const struct rec_session *s, pid_t pid)

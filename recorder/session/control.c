@@ -26,8 +26,7 @@ static int open_channel(const char *fifo, int given, int *ret, struct prec_error
 		prec_error_set(err, PREC_ERROR_ARGUMENT, 0, "--control: %s is not a FIFO", fifo);
 	else
 		return 0;
-	prec_error_remedy(err, "make it with mkfifo");
-	return -1;
+	return advise(err, "make it with mkfifo");
 }
 
 int control_init(struct control_channel *control, const struct rec_options *options,

@@ -1,7 +1,6 @@
 /* The loop that waits for rings, signals, commands and timers. It never waits for the output. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "libformat/cli/message.h"
@@ -56,7 +55,7 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	bool busy = s->drain.saw_sideband || s->drain.is_behind;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), span = busy ? BUSY_ROUND : IDLE_ROUND;
 
-	if (targets_are_named(s->options) && !loop->rings_follow_tasks)
+	if (options_name_tasks(s->options) && !loop->rings_follow_tasks)
 		span = MIN(span, WATCH_TARGETS_EVERY);
 	uint64_t timer = MIN(MIN(loop->resume_at, loop->stop_at),
 			     MIN(loop->flush_at, MIN(loop->switch_at, loop->interval_at)));
@@ -105,13 +104,13 @@ static bool switch_event(struct rec_session *s, const char *name, bool enabled)
 {
 	bool found = false;
 
-	for (size_t i = 0; i < s->counters.count; i++) {
-		const struct counter *counter = &s->counters.items[i];
-		const struct event *event = &s->plan->events.items[counter->event];
+	for (size_t i = 0; i < s->plan->events.count; i++) {
+		const struct event *event = &s->plan->events.items[i];
 
-		if (event->sideband_only || strcmp(event->name, name) != 0)
+		if (event->sideband_only || event->tool || event->unsupported ||
+		    strcmp(event->name, name) != 0)
 			continue;
-		ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		counters_switch_event(&s->counters, i, enabled);
 		found = true;
 	}
 	if (!found)
@@ -263,7 +262,7 @@ static bool targets_have_gone(const struct loop *loop)
 {
 	const struct rec_session *s = loop->session;
 
-	if (!targets_are_named(s->options))
+	if (!options_name_tasks(s->options))
 		return false;
 	return loop->rings_follow_tasks ? !rings_have_tasks(&s->rings)
 					: !targets_are_alive(&s->targets);

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libformat/cli/message.h"
+
 #define SHORTEST_SLICE_NS 100000
 #define PROMPT_NICE (-10)
 
@@ -46,6 +48,5 @@ int priority_raise(int realtime, struct prec_error *err)
 		return 0;
 	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot take the real-time priority %d",
 		       realtime);
-	prec_error_remedy(err, "-r needs CAP_SYS_NICE, or `ulimit -r` of at least that");
-	return -1;
+	return advise(err, "-r needs CAP_SYS_NICE, or `ulimit -r` of at least that");
 }

@@ -110,11 +110,6 @@ static int start(struct rec_session *s, struct prec_error *err)
 	return 0;
 }
 
-static uint64_t timeval_ns(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
 /* Only where one file holds the samples of all that time. */
 static int send_cpu_time(struct rec_session *s, const struct rusage *usage, struct prec_error *err)
 {
@@ -142,7 +137,7 @@ static int send_cpu_time(struct rec_session *s, const struct rusage *usage, stru
 static int send_remainder(struct rec_session *s, uint64_t time, struct prec_error *err)
 {
 	/* Beside other tasks, the command's times would be taken for theirs. */
-	bool has_usage = s->ending == COMMAND_ENDED && !targets_are_named(s->options);
+	bool has_usage = s->ending == COMMAND_ENDED && !options_name_tasks(s->options);
 	const struct rusage *usage = has_usage ? &s->workload.usage : NULL;
 
 	s->drain.is_last = true;

@@ -8,7 +8,6 @@
 static void add_destination(struct prec_buf *line, const struct store_thread *store)
 {
 	const struct output_files *files = &store->files;
-	struct prec_buf command = { 0 };
 
 	if (files->output.in_place) {
 		prec_buf_text(line, " written");
@@ -18,12 +17,8 @@ static void add_destination(struct prec_buf *line, const struct store_thread *st
 		prec_buf_printf(line, " in %" PRIu64 " files", store->totals.files);
 	else
 		prec_buf_printf(line, " in %s", files->finished);
-	prec_buf_text(&command, "perf2sql");
-	prec_text_shell_word(&command, files->finished);
-	prec_buf_text(line, "; next: ");
-	prec_buf_put(line, command.data, command.size);
-	line->failed |= command.failed;
-	prec_buf_free(&command);
+	prec_buf_text(line, "; next: perf2sql");
+	prec_text_shell_word(line, files->finished);
 }
 
 void session_summarize(const struct rec_session *s)

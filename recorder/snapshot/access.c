@@ -1,9 +1,7 @@
 #include "recorder/snapshot/access.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <linux/capability.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
@@ -16,26 +14,18 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "libformat/base/io.h"
 #include "libformat/binary/identity.h"
 #include "recorder/system/proc.h"
+#include "recorder/system/pseudofs.h"
 
 #define NOBODY 65534
 #define MAX_STATUS_BYTES (1 << 20)
 #define READ_CAPABILITIES (1u << CAP_DAC_OVERRIDE | 1u << CAP_DAC_READ_SEARCH)
 
-bool access_ran_short(int error)
+/* Whether a failure says that rec is short of memory or descriptors, and nothing of the file. */
+static bool access_ran_short(int error)
 {
 	return error == ENOMEM || error == EMFILE || error == ENFILE;
-}
-
-static void close_keeping_errno(int fd)
-{
-	int cause = errno;
-
-	if (fd >= 0)
-		close(fd);
-	errno = cause;
 }
 
 /* The numbers on a line of a status file. Returns how many were stored. */
@@ -84,13 +74,13 @@ static void parse_credentials(const char *status, pid_t pid, struct task_credent
 int access_read_credentials(pid_t pid, struct task_credentials *ret)
 {
 	struct prec_buf status = { 0 };
-	char path[32];
 
 	*ret = (struct task_credentials){ .uid = NOBODY, .gid = NOBODY, .inner_pid = pid };
 	if (!proc_is_ours())
 		return 0;
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	int cause = prec_read_file(path, MAX_STATUS_BYTES, &status) ? errno : 0;
+	int cause = pseudofs_read_all(&status, MAX_STATUS_BYTES, AT_FDCWD, "/proc/%d/status", pid)
+			    ? 0
+			    : errno;
 
 	if (!cause)
 		parse_credentials((const char *)status.data, pid, ret);

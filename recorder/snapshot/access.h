@@ -26,9 +26,6 @@ struct task_credentials {
 	pid_t inner_pid;       /* What the process takes its own pid to be. */
 };
 
-/* Whether a failure says that rec is short of memory or descriptors, and nothing of the file. */
-bool access_ran_short(int error);
-
 /* Returns 0, even if the process has gone. */
 int access_read_credentials(pid_t pid, struct task_credentials *ret);
 

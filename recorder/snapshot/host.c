@@ -6,7 +6,7 @@
 
 #include "libformat/base/text.h"
 #include "recorder/system/clock.h"
-#include "recorder/system/proc.h"
+#include "recorder/system/pseudofs.h"
 
 /* A longer command line is cut: a shell's wildcards can make one of megabytes. */
 #define MAX_COMMAND_BYTES (64 << 10)
@@ -31,7 +31,7 @@ static int note_command(struct prec_writer *writer, char **argv, struct prec_err
 static int note_cpu_model(struct prec_writer *writer, struct prec_error *err)
 {
 	char text[512];
-	char *model = proc_read_start("/proc/cpuinfo", text, sizeof(text))
+	char *model = pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/cpuinfo")
 			      ? strstr(text, "model name\t: ")
 			      : NULL;
 

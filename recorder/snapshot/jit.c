@@ -1,7 +1,6 @@
 #include "recorder/snapshot/jit.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +12,7 @@
 #include "recorder/snapshot/tail.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/proc.h"
+#include "recorder/system/pseudofs.h"
 
 #define LOOK_EVERY (100 * MILLISECOND)
 
@@ -175,12 +175,11 @@ static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_er
 		return 0;
 	refresh_credentials(p);
 	int handle = access_find(p->tmp, name, as);
-	int fd = handle < 0 ? -1 : access_read(handle, as), cause = errno;
+	int fd = handle < 0 ? -1 : access_read(handle, as);
 
-	if (handle >= 0)
-		close(handle);
+	close_keeping_errno(handle);
 	if (fd < 0)
-		return cause == ENOENT ? 0 : refuse_for(jit, p, p->map_path, cause, err);
+		return errno == ENOENT ? 0 : refuse_for(jit, p, p->map_path, errno, err);
 	if (fstat(fd, &st) || (as->known && st.st_uid != as->uid && st.st_uid != 0)) {
 		close(fd);
 		return refuse_file(jit, p, p->map_path, "it belongs to another user", err);

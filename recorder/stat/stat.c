@@ -5,13 +5,13 @@
 #include "recorder/stat/stat.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "recorder/open/read.h"
 #include "recorder/stat/table.h"
-#include "recorder/system/sysfs.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/pseudofs.h"
 
 struct stat_collector {
 	struct counters *counters;
@@ -41,8 +41,8 @@ static int place_of(const struct stat_collector *collector, const struct counter
 	if (!options->no_aggregation)
 		return -1;
 	if (collector->plan->events.items[counter->event].overrides.percore)
-		return sysfs_topology(options->sysfs, counter->cpu, "thread_siblings_list",
-				      counter->cpu.number);
+		return cpu_topology(options->sysfs, counter->cpu, "thread_siblings_list",
+				    counter->cpu.number);
 	return counter->cpu.number;
 }
 
@@ -57,7 +57,7 @@ static void label_row(const struct stat_collector *collector, struct stat_row *r
 		return;
 	}
 	/* A thread that has gone keeps the name that it had. */
-	if (!sysfs_read(comm, AT_FDCWD, "/proc/%d/comm", row->place)) {
+	if (!pseudofs_read(comm, sizeof(comm), AT_FDCWD, "/proc/%d/comm", row->place)) {
 		if (!*row->label)
 			snprintf(row->label, sizeof(row->label), "%d", row->place);
 		return;
@@ -111,36 +111,6 @@ static void make_rows(struct stat_collector *collector)
 		label_row(collector, &rows[i]);
 }
 
-/* Make room for the counters that were added since the last reading, which start from zero. */
-static int follow_counters(struct stat_collector *collector, struct prec_error *err)
-{
-	size_t count = collector->counters->count;
-	struct counter_reading *readings;
-
-	if (collector->rows && count == collector->count)
-		return 0;
-	readings = calloc(2 * count + 1, sizeof(*readings));
-	if (!readings)
-		return prec_fail_memory(err);
-	if (collector->count)
-		memcpy(readings, collector->current, collector->count * sizeof(*readings));
-	free(collector->current);
-	free(collector->row_of);
-	free(collector->rows);
-	collector->current = readings;
-	collector->previous = readings + count;
-	collector->count = count;
-	collector->row_count = 0;
-	collector->row_of = calloc(count + 1, sizeof(*collector->row_of));
-	collector->rows = collector->row_of ? calloc(count + collector->plan->events.count,
-						     sizeof(*collector->rows))
-					    : NULL;
-	if (!collector->rows)
-		return prec_fail_memory(err);
-	make_rows(collector);
-	return 0;
-}
-
 int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
 		void *context, struct stat_collector **ret, struct prec_error *err)
 {
@@ -155,10 +125,17 @@ int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count
 					      .out = table,
 					      .start_ns = start_ns,
 					      .last_ns = start_ns };
-	if (follow_counters(collector, err)) {
+	collector->count = counters->count;
+	collector->current = calloc(2 * counters->count + 1, sizeof(*collector->current));
+	collector->row_of = calloc(counters->count + 1, sizeof(*collector->row_of));
+	collector->rows =
+		calloc(counters->count + counters->plan->events.count, sizeof(*collector->rows));
+	if (!collector->current || !collector->row_of || !collector->rows) {
 		stat_destroy(collector);
-		return -1;
+		return prec_fail_memory(err);
 	}
+	collector->previous = collector->current + counters->count;
+	make_rows(collector);
 	*ret = collector;
 	return 0;
 }
@@ -244,11 +221,6 @@ static int store_counter(const struct stat_collector *collector, size_t index,
 		     reading, err);
 }
 
-static uint64_t nanoseconds(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
-}
-
 /* A command's CPU times are known only once it has ended. Until then they are not counted. */
 static struct counter_reading read_tool(enum tool_event tool, uint64_t interval_ns,
 					const struct rusage *usage)
@@ -257,16 +229,14 @@ static struct counter_reading read_tool(enum tool_event tool, uint64_t interval_
 		return (struct counter_reading){ interval_ns, interval_ns, interval_ns, 0 };
 	if (tool == TOOL_NONE || !usage)
 		return (struct counter_reading){ 0 };
-	return (struct counter_reading){ nanoseconds(tool == TOOL_USER_TIME ? usage->ru_utime
-									    : usage->ru_stime),
+	return (struct counter_reading){ timeval_ns(tool == TOOL_USER_TIME ? usage->ru_utime
+									   : usage->ru_stime),
 					 interval_ns, interval_ns, 0 };
 }
 
 /* Read every counter, and sum what is new into the rows. */
 static int take_readings(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err)
 {
-	if (follow_counters(collector, err))
-		return -1;
 	memcpy(collector->previous, collector->current,
 	       collector->count * sizeof(*collector->current));
 	if (counters_read(collector->counters, collector->current, err))
@@ -282,8 +252,7 @@ static int take_readings(struct stat_collector *collector, uint64_t now_ns, stru
 		struct counter_reading reading = difference(collector, i);
 
 		add_to_row(&collector->rows[collector->row_of[i]], &reading);
-		if (collector->plan->options->stat && collector->counters->items[i].fd >= 0 &&
-		    store_counter(collector, i, &reading, err))
+		if (collector->plan->options->stat && store_counter(collector, i, &reading, err))
 			return -1;
 	}
 	return 0;
@@ -316,7 +285,7 @@ static int count_interval(struct stat_collector *collector, uint64_t now_ns,
 	collector->intervals++;
 	table.rows = collector->rows;
 	table.row_count = collector->row_count;
-	if (say_is_quiet || !collector->out)
+	if (say_is_quiet)
 		return 0;
 	if (options->interval_ms)
 		table_print_interval(&table, collector->intervals == 1);

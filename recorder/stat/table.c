@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "libformat/record/names.h"
+#include "recorder/system/clock.h"
 
 #define CACHE_ACCESSES(config) ((config)&0xffff)
 
@@ -32,17 +33,6 @@ static const struct event *event_of(const struct stat_table *table, const struct
 	return &table->plan->events.items[row->event];
 }
 
-static bool is_clock(const struct event *event)
-{
-	return event_is_software(event, PERF_COUNT_SW_TASK_CLOCK) ||
-	       event_is_software(event, PERF_COUNT_SW_CPU_CLOCK);
-}
-
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 /*
  * The estimate of the event with this type and config that was counted in the same place and
  * modes as @row; for PERF_TYPE_SOFTWARE, of either clock. 0 if there is none.
@@ -57,10 +47,10 @@ static double companion(const struct stat_table *table, const struct stat_row *r
 		const struct event *event = event_of(table, other);
 
 		if (other->place != row->place || event->attr.type != type ||
-		    !same_text(event->cgroup, own->cgroup))
+		    !event_is_in_cgroup(event, own->cgroup))
 			continue;
 		if (type == PERF_TYPE_SOFTWARE
-			    ? is_clock(event)
+			    ? event_is_clock(event)
 			    : event->attr.config == config &&
 				      event->attr.exclude_user == own->attr.exclude_user &&
 				      event->attr.exclude_kernel == own->attr.exclude_kernel)
@@ -90,9 +80,10 @@ static struct ratio ratio_of(const struct stat_table *table, const struct stat_r
 	uint64_t config = (uint32_t)event->attr.config, pmu = event->attr.config - config;
 	uint32_t type = event->attr.type;
 
-	if (!row->counted || event->tool || event->snapshot || (event->unit && !is_clock(event)))
+	if (!row->counted || event->tool || event->snapshot ||
+	    (event->unit && !event_is_clock(event)))
 		return (struct ratio){ 0, NULL };
-	if (is_clock(event))
+	if (event_is_clock(event))
 		return divide(row->estimate, (double)table->interval_ns, "CPUs utilized");
 	if (type == PERF_TYPE_HW_CACHE && config != CACHE_ACCESSES(config))
 		return divide(100 * row->estimate,
@@ -222,8 +213,8 @@ static void print_rows(const struct stat_table *table, bool with_time)
 		format_count(table, row, count, sizeof(count));
 		if (with_time)
 			fprintf(table->out, "%*" PRIu64 ".%09" PRIu64 "%s", separator ? 1 : 6,
-				table->since_start_ns / 1000000000,
-				table->since_start_ns % 1000000000, separator ? separator : " ");
+				table->since_start_ns / SECOND, table->since_start_ns % SECOND,
+				separator ? separator : " ");
 		if (separator)
 			print_fields(table, row, count);
 		else
@@ -247,7 +238,7 @@ void table_print_interval(const struct stat_table *table, bool with_heading)
 
 static void print_target(const struct rec_options *options, FILE *out)
 {
-	const struct pid_list *ids = options->pids.count ? &options->pids : &options->tids;
+	const struct pid_set *ids = options->pids.count ? &options->pids : &options->tids;
 
 	if (ids->count) {
 		fputs(options->pids.count ? "process id '" : "thread id '", out);
@@ -266,11 +257,6 @@ static void print_target(const struct rec_options *options, FILE *out)
 	fputc('\'', out);
 }
 
-static double seconds(struct timeval time)
-{
-	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 void table_print_summary(const struct stat_table *table, const struct rusage *usage)
 {
 	FILE *out = table->out;
@@ -286,5 +272,6 @@ void table_print_summary(const struct stat_table *table, const struct rusage *us
 	fprintf(out, "\n%18.9f seconds time elapsed\n\n", (double)table->since_start_ns / 1e9);
 	if (usage)
 		fprintf(out, "%18.9f seconds user\n%18.9f seconds sys\n\n",
-			seconds(usage->ru_utime), seconds(usage->ru_stime));
+			(double)timeval_ns(usage->ru_utime) / SECOND,
+			(double)timeval_ns(usage->ru_stime) / SECOND);
 }

@@ -4,20 +4,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <limits.h>
 #include <mntent.h>
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "libformat/base/bytes.h"
 #include "libformat/cli/values.h"
 
 enum {
 	MAX_PATTERN_SIZE = 4096
 };
 
-int cgroup_find_mount(char path[PATH_MAX], struct prec_error *err)
+/* Where the hierarchy is mounted: version 1's perf_event controller, or else version 2. */
+static int find_mount(char path[PATH_MAX], struct prec_error *err)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 
@@ -46,7 +46,7 @@ int cgroup_open(const char *name, struct prec_error *err)
 	char mount[PATH_MAX], path[2 * PATH_MAX];
 	int fd;
 
-	if (cgroup_find_mount(mount, err))
+	if (find_mount(mount, err))
 		return -1;
 	if (prec_starts_with(name, mount))
 		name += strlen(mount);
@@ -63,31 +63,48 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* Returns how many matched, or -1. */
-static int visit_matches(const regex_t *pattern, cgroup_visitor *visit, void *context,
-			 struct prec_error *err)
+int cgroup_walk(cgroup_walker *visit, void *context, struct prec_error *err)
 {
 	char mount[PATH_MAX];
-	int matches = 0;
-	FTSENT *entry;
-	FTS *tree;
+	int result = 0;
 
-	if (cgroup_find_mount(mount, err))
+	if (find_mount(mount, err))
 		return -1;
-	tree = fts_open((char *[]){ mount, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
-			compare_entries);
+	FTS *tree = fts_open((char *[]){ mount, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
+			     compare_entries);
+
 	if (!tree)
 		return prec_fail_os(err, errno, "cannot list %s", mount);
-	while (matches >= 0 && (entry = fts_read(tree))) {
-		const char *name = entry->fts_level ? entry->fts_path + strlen(mount) + 1 : "/";
-
-		if (entry->fts_info == FTS_D && regexec(pattern, name, 0, NULL, 0) == 0)
-			matches = visit(context, name, err) ? -1 : matches + 1;
+	for (const FTSENT *entry; !result && (entry = fts_read(tree));) {
+		/* A cgroup's id is the inode number of its folder. */
+		if (entry->fts_info == FTS_D)
+			result = visit(context,
+				       entry->fts_level ? entry->fts_path + strlen(mount) : "/",
+				       entry->fts_ino, err);
 	}
-	if (matches >= 0 && errno)
-		matches = prec_fail_os(err, errno, "cannot list %s", mount);
+	if (!result && errno)
+		result = prec_fail_os(err, errno, "cannot list %s", mount);
 	fts_close(tree);
-	return matches;
+	return result;
+}
+
+struct matcher {
+	regex_t pattern;
+	cgroup_visitor *visit;
+	void *context;
+	bool has_matched;
+};
+
+static int visit_match(void *context, const char *path, uint64_t id, struct prec_error *err)
+{
+	struct matcher *matcher = context;
+	const char *name = path[1] ? path + 1 : path;
+
+	(void)id;
+	if (regexec(&matcher->pattern, name, 0, NULL, 0))
+		return 0;
+	matcher->has_matched = true;
+	return matcher->visit(matcher->context, name, err);
 }
 
 /* How many copies of its operand the operator at @at stands for; 1 if it is no repetition. */
@@ -121,20 +138,18 @@ static double pattern_size(const char *text)
 static int visit_pattern(const char *text, cgroup_visitor *visit, void *context,
 			 struct prec_error *err)
 {
-	regex_t pattern;
-	int matches;
+	struct matcher matcher = { .visit = visit, .context = context };
 
 	if (pattern_size(text) > MAX_PATTERN_SIZE)
 		return refuse(err,
 			      "a cgroup pattern's repetitions pass the limit of %d items: '%s'",
 			      MAX_PATTERN_SIZE, text);
-	if (regcomp(&pattern, text, REG_EXTENDED | REG_NOSUB))
+	if (regcomp(&matcher.pattern, text, REG_EXTENDED | REG_NOSUB))
 		return refuse(err, "'%s' is not a regular expression for cgroups", text);
-	matches = visit_matches(&pattern, visit, context, err);
-	regfree(&pattern);
-	if (!matches)
-		return refuse(err, "no cgroup matches '%s'", text);
-	return matches < 0 ? -1 : 0;
+	int result = cgroup_walk(visit_match, &matcher, err);
+
+	regfree(&matcher.pattern);
+	return result || matcher.has_matched ? result : refuse(err, "no cgroup matches '%s'", text);
 }
 
 int cgroup_each(const char *list, cgroup_visitor *visit, void *context, struct prec_error *err)

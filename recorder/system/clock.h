@@ -1,9 +1,16 @@
 /* The clock with which the kernel stamps records. */
 #pragma once
 
+#include <sys/time.h>
+
 #include "libformat/base/clock.h"
 
 #define NEVER UINT64_MAX
+
+static inline uint64_t timeval_ns(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+}
 
 /* Learn how a time namespace shifts this process's clocks. Call it before a second thread runs. */
 void clock_init(void);

@@ -1,10 +1,11 @@
 /* Sets of CPUs, as sorted arrays. */
 #include "recorder/system/cpumap.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "libformat/cli/values.h"
+#include "recorder/system/pseudofs.h"
 
 /* Where @cpu is, or would go. */
 static size_t position_of(const struct cpu_map *map, struct cpu cpu)
@@ -35,17 +36,14 @@ bool cpu_map_find(const struct cpu_map *map, struct cpu cpu, size_t *index)
 
 int cpu_map_add(struct cpu_map *map, struct cpu cpu, struct prec_error *err)
 {
-	size_t position = position_of(map, cpu);
-	struct cpu *cpus;
+	size_t at = position_of(map, cpu);
 
 	if (cpu_map_find(map, cpu, NULL))
 		return 0;
-	cpus = reallocarray(map->cpus, map->count + 1, sizeof(*cpus));
-	if (!cpus)
+	if (!prec_grow(map->cpus, map->capacity, map->count + 1))
 		return prec_fail_memory(err);
-	memmove(cpus + position + 1, cpus + position, (map->count - position) * sizeof(*cpus));
-	cpus[position] = cpu;
-	*map = (struct cpu_map){ cpus, map->count + 1 };
+	memmove(map->cpus + at + 1, map->cpus + at, (map->count++ - at) * sizeof(cpu));
+	map->cpus[at] = cpu;
 	return 0;
 }
 
@@ -74,16 +72,6 @@ int cpu_map_parse(struct cpu_map *map, const char *text, struct prec_error *err)
 	return 0;
 }
 
-void cpu_map_remove(struct cpu_map *map, struct cpu cpu)
-{
-	size_t index;
-
-	if (!cpu_map_find(map, cpu, &index))
-		return;
-	map->count--;
-	memmove(map->cpus + index, map->cpus + index + 1, (map->count - index) * sizeof(cpu));
-}
-
 void cpu_map_intersect(struct cpu_map *map, const struct cpu_map *with)
 {
 	size_t kept = 0;
@@ -105,4 +93,22 @@ void cpu_map_deinit(struct cpu_map *map)
 {
 	free(map->cpus);
 	*map = (struct cpu_map){ 0 };
+}
+
+int cpu_map_online(const char *sysfs, struct cpu_map *map, struct prec_error *err)
+{
+	char text[SYSFS_TEXT_BYTES];
+
+	if (!pseudofs_read(text, sizeof(text), AT_FDCWD, "%s/devices/system/cpu/online", sysfs))
+		return prec_fail_os(err, errno, "cannot read %s/devices/system/cpu/online", sysfs);
+	if (cpu_map_parse(map, text, err))
+		return -1;
+	return map->count ? 0
+			  : prec_fail(err, PREC_ERROR_MALFORMED, "%s lists no online CPU", sysfs);
+}
+
+int cpu_topology(const char *sysfs, struct cpu cpu, const char *file, int otherwise)
+{
+	return (int)pseudofs_number(otherwise, "%s/devices/system/cpu/cpu%d/topology/%s", sysfs,
+				    cpu.number, file);
 }

@@ -22,17 +22,22 @@ struct cpu {
 /* Ascending and without repeats. All zeros is the empty map. */
 struct cpu_map {
 	struct cpu *cpus;
-	size_t count;
+	size_t count, capacity;
 };
 
 /* Parse a list such as "0,2-3" into the empty @map. An empty text gives an empty map. */
 int cpu_map_parse(struct cpu_map *map, const char *text, struct prec_error *err);
 int cpu_map_add(struct cpu_map *map, struct cpu cpu, struct prec_error *err);
 int cpu_map_add_all(struct cpu_map *map, const struct cpu_map *from, struct prec_error *err);
-void cpu_map_remove(struct cpu_map *map, struct cpu cpu);
 void cpu_map_intersect(struct cpu_map *map, const struct cpu_map *with);
 void cpu_map_deinit(struct cpu_map *map);
 
 /* Whether @cpu is in the map; if so, and @index is not NULL, where. */
 bool cpu_map_find(const struct cpu_map *map, struct cpu cpu, size_t *index);
 bool cpu_map_equal(const struct cpu_map *a, const struct cpu_map *b);
+
+/* Fill the empty @map. @sysfs is where that is mounted, here and below. */
+int cpu_map_online(const char *sysfs, struct cpu_map *map, struct prec_error *err);
+
+/* The number that a file in a CPU's topology folder starts with; @otherwise if there is none. */
+int cpu_topology(const char *sysfs, struct cpu cpu, const char *file, int otherwise);

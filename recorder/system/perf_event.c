@@ -2,9 +2,10 @@
 #include "recorder/system/perf_event.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "recorder/system/pseudofs.h"
 
 static int call(const struct prec_attr *attr, pid_t pid, struct cpu cpu, int group_fd,
 		unsigned long flags)
@@ -60,6 +61,11 @@ int kernel_try_plain(pid_t pid, struct cpu cpu)
 	struct prec_attr attr = kernel_plain_attr();
 
 	return kernel_try(&attr, pid, cpu);
+}
+
+long kernel_paranoid_level(void)
+{
+	return kernel_setting("perf_event_paranoid", 2);
 }
 
 bool kernel_mode_is_forbidden(void)

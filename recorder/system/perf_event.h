@@ -19,6 +19,9 @@ int kernel_try(const struct prec_attr *attr, pid_t pid, struct cpu cpu);
 /* The same for the plain event. */
 int kernel_try_plain(pid_t pid, struct cpu cpu);
 
+/* kernel.perf_event_paranoid. */
+long kernel_paranoid_level(void);
+
 /* Whether we may sample in user space, but not in the kernel. */
 bool kernel_mode_is_forbidden(void);
 

@@ -1,14 +1,13 @@
 #include "recorder/system/proc.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "recorder/system/clock.h"
+#include "recorder/system/pseudofs.h"
 
 /* Fields of a stat file, numbered as in proc(5). */
 enum {
@@ -106,31 +105,14 @@ bool proc_sees_every_task(void)
 	return stat("/proc/self/ns/pid", &st) || st.st_ino == first_namespace;
 }
 
-bool proc_read_start(const char *path, char *text, size_t room)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-	ssize_t size = read(fd, text, room - 1);
-
-	close(fd);
-	if (size <= 0)
-		return false;
-	text[size] = '\0';
-	return true;
-}
-
 bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 {
 	uint64_t fields[STAT_START + 1], tick_ns = SECOND / sysconf(_SC_CLK_TCK);
-	char path[48], text[1024];
+	char text[1024];
 
-	if (whole_process)
-		snprintf(path, sizeof(path), "/proc/%d/stat", tid);
-	else
-		snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-	if (!proc_read_start(path, text, sizeof(text)))
+	if (!(whole_process ? pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/%d/stat", tid)
+			    : pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/%d/task/%d/stat",
+					    tid, tid)))
 		return false;
 
 	/* The name can hold any byte, brackets included. */
@@ -158,10 +140,7 @@ bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 
 bool proc_may_have_children(pid_t tid)
 {
-	char path[48], text[2];
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", tid, tid);
-	return access(path, R_OK) != 0 || proc_read_start(path, text, sizeof(text));
+	return pseudofs_number(1, "/proc/%d/task/%d/children", tid, tid) != 0;
 }
 
 const char *proc_status_field(const char *status, const char *key)
@@ -177,10 +156,9 @@ const char *proc_status_field(const char *status, const char *key)
 
 pid_t proc_process_of(pid_t tid)
 {
-	char path[32], text[512];
+	char text[512];
 
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	if (!proc_read_start(path, text, sizeof(text)))
+	if (!pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/%d/status", tid))
 		return 0;
 	return (pid_t)strtol(proc_status_field(text, "Tgid"), NULL, 10);
 }

@@ -22,9 +22,6 @@ bool proc_is_ours(void);
 /* False in any pid namespace but the first. */
 bool proc_sees_every_task(void);
 
-/* Read as much of the start of a file as fits, as text. */
-bool proc_read_start(const char *path, char *text, size_t room);
-
 /* These two append to @out. */
 int proc_list_processes(struct pid_set *out, struct prec_error *err);
 int proc_list_threads(pid_t pid, struct pid_set *out, struct prec_error *err);

@@ -1,15 +1,12 @@
 #include "recorder/target/synthesize.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
-#include "libformat/base/io.h"
 #include "recorder/system/cgroup.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/pseudofs.h"
 
 #define MAX_MAPS_BYTES (1u << 30)
 #define MAX_LISTINGS 8
@@ -143,17 +140,21 @@ static int add_address_space(struct synthesizer *synth, pid_t pid, const struct 
 	int result = 0;
 
 	for (size_t i = 0; i < threads->count; i++) {
-		char path[48];
+		pid_t tid = threads->items[i];
 
-		snprintf(path, sizeof(path), "/proc/%d/task/%d/maps", pid, threads->items[i]);
-		int cause = prec_read_file(path, MAX_MAPS_BYTES, &maps) ? errno : 0;
+		maps.size = 0;
+		int cause = pseudofs_read_all(&maps, MAX_MAPS_BYTES, AT_FDCWD,
+					      "/proc/%d/task/%d/maps", pid, tid)
+				    ? 0
+				    : errno;
 
 		if (cause == ENOENT || cause == ESRCH || (!cause && !maps.size))
 			continue;
 		if (cause == EACCES || cause == EPERM)
 			synth->hidden++;
 		else if (cause)
-			result = prec_fail_os(err, cause, "cannot read %s", path);
+			result = prec_fail_os(err, cause, "cannot read /proc/%d/task/%d/maps", pid,
+					      tid);
 		else
 			add_mappings(synth, pid, (char *)maps.data);
 		break;
@@ -173,44 +174,17 @@ int synthesize_process(struct synthesizer *synth, pid_t pid, struct prec_error *
 	return !result && synth->records.failed ? prec_fail_memory(err) : result;
 }
 
-/* @path has room for PATH_MAX bytes, and the cgroup's own name starts at @root_length. */
-static int add_cgroup_tree(struct synthesizer *synth, char *path, size_t root_length,
-			   struct prec_error *err)
+static int add_cgroup(void *synth, const char *path, uint64_t id, struct prec_error *err)
 {
-	size_t length = strlen(path);
-	DIR *folder = opendir(path);
-	struct stat st;
-	int result = 0;
-
-	if (!folder)
-		return errno == ENOMEM ? prec_fail_memory(err) : 0;
-	if (fstat(dirfd(folder), &st) == 0) {
-		/* A cgroup's id is the inode number of its folder. */
-		struct prec_sideband body = {
-			.id = st.st_ino,
-			.name = length > root_length ? path + root_length : "/",
-		};
-
-		synthesize_record(synth, PERF_RECORD_CGROUP, 0, &body);
-	}
-	for (const struct dirent *entry; !result && (entry = readdir(folder));) {
-		size_t room = PATH_MAX - length;
-
-		if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
-		    strcmp(entry->d_name, "..") == 0)
-			continue;
-		if ((size_t)snprintf(path + length, room, "/%s", entry->d_name) < room)
-			result = add_cgroup_tree(synth, path, root_length, err);
-	}
-	closedir(folder);
-	return result;
+	(void)err;
+	synthesize_record(synth, PERF_RECORD_CGROUP, 0,
+			  &(struct prec_sideband){ .id = id, .name = path });
+	return 0;
 }
 
 int synthesize_cgroups(struct synthesizer *synth, struct prec_error *err)
 {
-	char path[PATH_MAX];
-
-	if (cgroup_find_mount(path, err) || add_cgroup_tree(synth, path, strlen(path), err))
+	if (cgroup_walk(add_cgroup, synth, err))
 		return -1;
 	return synth->records.failed ? prec_fail_memory(err) : 0;
 }

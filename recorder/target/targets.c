@@ -5,11 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool targets_are_named(const struct rec_options *options)
-{
-	return options->pids.count || options->tids.count || options->user;
-}
-
 static int find_user(const char *name, uid_t *ret, struct prec_error *err)
 {
 	char *end;
@@ -34,8 +29,7 @@ static int find_user(const char *name, uid_t *ret, struct prec_error *err)
 	}
 	prec_error_set(err, PREC_ERROR_ARGUMENT, 0, "there is no user called %s in /etc/passwd",
 		       name);
-	prec_error_remedy(err, "give the user's number, as in -u \"$(id -u NAME)\"");
-	return -1;
+	return advise(err, "give the user's number, as in -u \"$(id -u NAME)\"");
 }
 
 static int add_process(struct target_tasks *targets, pid_t pid, struct prec_error *err)
@@ -91,7 +85,7 @@ static int list(struct target_tasks *targets, struct prec_error *err)
 	return 0;
 }
 
-static int check_exist(const struct pid_list *pids, const char *what, struct prec_error *err)
+static int check_exist(const struct pid_set *pids, const char *what, struct prec_error *err)
 {
 	for (size_t i = 0; i < pids->count; i++)
 		if (!proc_process_of(pids->items[i]))
@@ -104,12 +98,11 @@ int targets_init(struct target_tasks *targets, const struct rec_options *options
 		 struct prec_error *err)
 {
 	*targets = (struct target_tasks){ .options = options };
-	if (targets_are_named(options) && !proc_is_ours()) {
+	if (options_name_tasks(options) && !proc_is_ours()) {
 		prec_error_set(
 			err, PREC_ERROR_SYSTEM, 0,
 			"-p, -t and -u need /proc, which is missing or is another pid namespace's");
-		prec_error_remedy(err, "mount this one's, as `unshare --mount-proc` does");
-		return -1;
+		return advise(err, "mount this one's, as `unshare --mount-proc` does");
 	}
 	if (options->user && find_user(options->user, &targets->user, err))
 		return -1;

@@ -11,9 +11,6 @@ struct target_tasks {
 	struct pid_set threads;	  /* As last listed, sorted. */
 };
 
-/* Whether the options name any. */
-bool targets_are_named(const struct rec_options *options);
-
 /* List them for the first time. One that does not exist is an error. */
 int targets_init(struct target_tasks *targets, const struct rec_options *options,
 		 struct prec_error *err);

@@ -21,11 +21,14 @@ static void make_plan(const struct rec_options *options)
 		REQUIRE(*err.cause);
 	} else {
 		const struct event *events = plan.events.items;
+		struct prec_buf json = { 0 };
 
 		for (size_t i = 0; i < plan.events.count; i++)
 			REQUIRE(events[i].leader == i ||
 				(i && events[i].leader == events[i - 1].leader));
-		REQUIRE(!plan_print_json(&plan, NULL, 0, stdout));
+		plan_put_json(&plan, &(struct pid_set){ 0 }, &json);
+		REQUIRE(json.size && !json.failed);
+		prec_buf_free(&json);
 	}
 	plan_deinit(&plan);
 }

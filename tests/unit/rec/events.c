@@ -113,7 +113,7 @@ TEST_LOOP(any_text_gives_whole_groups_or_an_error, 10)
 }
 END_TEST
 
-TEST(a_cpu_map_that_skips_numbers_keeps_them_and_indexes_apart)
+TEST(a_sparse_cpu_map_keeps_numbers_and_indexes_apart)
 {
 	struct cpu_map map = { 0 }, other = { 0 };
 	struct prec_error err;
@@ -127,7 +127,9 @@ TEST(a_cpu_map_that_skips_numbers_keeps_them_and_indexes_apart)
 
 	ck_assert_int_eq(cpu_map_parse(&other, "1-8", &err), 0);
 	cpu_map_intersect(&other, &map);
-	cpu_map_remove(&map, (struct cpu){ 0 });
+	ck_assert_uint_eq(other.count, 3);
+	ck_assert(!cpu_map_equal(&map, &other));
+	ck_assert_int_eq(cpu_map_add(&other, (struct cpu){ 0 }, &err), 0);
 	ck_assert(cpu_map_equal(&map, &other));
 	cpu_map_deinit(&map);
 	cpu_map_deinit(&other);
