@@ -21,3 +21,6 @@ PREC_PRINTF(2, 3) void prec_error_prefix(struct prec_error *err, const char *for
 #define prec_fail_os(err, os_errno, ...) \
 	(prec_error_set(err, PREC_ERROR_SYSTEM, os_errno, __VA_ARGS__), -1)
 #define prec_fail_memory(err) prec_fail(err, PREC_ERROR_MEMORY, "out of memory")
+
+/* prec_error_remedy(), giving -1. */
+#define advise(err, ...) (prec_error_remedy(err, __VA_ARGS__), -1)

@@ -13,9 +13,8 @@ enum {
 	EXIT_USAGE = 2,
 };
 
-/* These give -1, so that they can be returned. The last two add to an error that is set. */
+/* These give -1, so that they can be returned. blame() says where an error that is set arose. */
 #define refuse(err, ...) prec_fail(err, (enum prec_error_code)ERROR_USAGE, __VA_ARGS__)
-#define advise(err, ...) (prec_error_remedy(err, __VA_ARGS__), -1)
 #define blame(err, ...) (prec_error_prefix(err, __VA_ARGS__), -1)
 
 /* Set before there is a second thread; cli_parse() does. */

@@ -70,20 +70,6 @@ bool prec_block_belongs(const uint8_t *header, const uint8_t *uuid)
 	return prec_load64(header + CHECKED_BYTES, false) == header_checksum(header, uuid);
 }
 
-void prec_block_mask(uint8_t *body, size_t size, const uint8_t *uuid)
-{
-	uint8_t key[PREC_UUID_BYTES];
-	size_t at = 0;
-
-	memcpy(key, uuid, sizeof(key));
-	/* Whole keys first, in a loop that compilers turn into vector code. */
-	for (; size - at >= sizeof(key); at += sizeof(key))
-		for (size_t i = 0; i < sizeof(key); i++)
-			body[at + i] ^= key[i];
-	for (; at < size; at++)
-		body[at] ^= key[at % sizeof(key)];
-}
-
 void prec_header_head_write(const struct prec_header_head *head, struct prec_buf *out)
 {
 	prec_buf_put(out, head->uuid, sizeof(head->uuid));

@@ -1,7 +1,7 @@
 /* The container's envelope: block headers, and the fixed heads of the blocks that have one. */
 #pragma once
 
-#include "libformat/base/buf.h"
+#include "libformat/recording/recording.h"
 
 /* The high bit, CR LF, ^Z and LF catch a transfer in text mode, as PNG's magic does. */
 #define PREC_MAGIC "\x89REC\r\n\x1a\n"
@@ -13,7 +13,6 @@ enum {
 	PREC_FORMAT_VERSION = 1,
 	PREC_MAGIC_BYTES = 8,
 	PREC_SYNC_BYTES = 4,
-	PREC_UUID_BYTES = 16,
 	PREC_BLOCK_HEADER_BYTES = 40,
 };
 
@@ -56,9 +55,6 @@ bool prec_block_load(const uint8_t *from, struct prec_block *ret);
 /* Whether a header is sound, and belongs to the recording with that UUID. */
 bool prec_block_belongs(const uint8_t *header, const uint8_t *uuid);
 
-/* Mask or unmask an attachment's body, which keeps a recording inside it from being found. */
-void prec_block_mask(uint8_t *body, size_t size, const uint8_t *uuid);
-
 enum {
 	PREC_HEADER_BIG_ENDIAN = 1 << 0
 };
@@ -90,14 +86,6 @@ enum {
 	PREC_DATA_LAST_PART = 1 << 0,
 	/* DATA: no record so far depends on a change that is in a later block. */
 	PREC_DATA_SETTLED = 1 << 1,
-};
-
-enum prec_encoding {
-	PREC_ENCODING_PLAIN = 0,   /* Runs of records, each with its ring. */
-	PREC_ENCODING_COLUMNS = 1, /* The same, as columns. */
-	/* These are never in a container. */
-	PREC_ENCODING_BARE = 256, /* Records and nothing else. */
-	PREC_ENCODING_GAP = 257,  /* No bytes: it stands for the GAP records at its two times. */
 };
 
 enum {

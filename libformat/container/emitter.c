@@ -108,7 +108,7 @@ static void add_body(struct prec_emitter *emitter, const struct prec_block_parts
 	}
 	block->stored_size = out->size - start;
 	if (parts->type == PREC_BLOCK_ATTACHMENT && !out->failed)
-		prec_block_mask(out->data + start, block->stored_size, emitter->uuid);
+		prec_attachment_mask(out->data + start, block->stored_size, emitter->uuid);
 }
 
 /* Readers refuse a block that expands too much, so lengthen the head of one that would. */

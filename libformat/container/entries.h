@@ -1,8 +1,8 @@
 /* The stored form of definitions: the entries in the body of a DEFINITIONS block. */
 #pragma once
 
-#include "libformat/container/attachment.h"
-#include "libformat/container/definitions.h"
+#include "libformat/recording/attachment.h"
+#include "libformat/recording/definitions.h"
 
 /* Each appends one entry. */
 void prec_entry_event(uint32_t index, const struct prec_event *event, struct prec_buf *out);

@@ -1,7 +1,7 @@
 /* The first pass over a container: checks every block, and fills in a struct prec_recording. */
 #pragma once
 
-#include "libformat/reader/recording.h"
+#include "libformat/recording/recording.h"
 
 /*
  * Survey the recording that starts at @start in the @size bytes of @fd. *next is where another

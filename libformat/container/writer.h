@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "libformat/container/attachment.h"
-#include "libformat/container/definitions.h"
+#include "libformat/recording/attachment.h"
+#include "libformat/recording/definitions.h"
 
 struct prec_writer;
 

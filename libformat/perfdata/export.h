@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "libformat/reader/recording.h"
 #include "libformat/record/record.h"
+#include "libformat/recording/recording.h"
 
 struct prec_export;
 

@@ -1,7 +1,7 @@
 /* Reading perf.data in all its forms and dialects. docs/perf-data.md says what becomes of what. */
 #pragma once
 
-#include "libformat/reader/recording.h"
+#include "libformat/recording/recording.h"
 
 /* Whether an input that starts with these bytes is a perf.data. Eight are enough. */
 bool prec_perfdata_recognize(const uint8_t *first_bytes, size_t size);

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "libformat/perfdata/format.h"
-#include "libformat/reader/recording.h"
+#include "libformat/recording/recording.h"
 
 #include <xxhash.h>
 

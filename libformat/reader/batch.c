@@ -46,13 +46,13 @@ static int read_records(const struct prec_recording *recording, const struct pre
 static int fetch_records(struct prec_batch *batch, const struct prec_recording *recording,
 			 const struct prec_chunk *chunk, struct prec_error *err)
 {
-	const struct prec_view *view = &recording->view;
+	const struct prec_mapped *mapped = &recording->mapped;
 	const struct prec_extent *extent = &chunk->extent;
 
-	batch->in_view = chunk->encoding == PREC_ENCODING_BARE && extent->fd == view->fd &&
-			 extent->offset + extent->stored_size <= view->file.size;
-	if (batch->in_view) {
-		batch->records = (struct prec_bytes){ view->file.data + extent->offset,
+	batch->is_mapped = chunk->encoding == PREC_ENCODING_BARE && extent->fd == mapped->fd &&
+			   extent->offset + extent->stored_size <= mapped->file.size;
+	if (batch->is_mapped) {
+		batch->records = (struct prec_bytes){ mapped->file.data + extent->offset,
 						      extent->stored_size };
 		return 0;
 	}

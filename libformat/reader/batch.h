@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libformat/base/heap.h"
-#include "libformat/reader/recording.h"
+#include "libformat/recording/recording.h"
 
 struct prec_batch_entry {
 	/* The order is the chunk's number, then the record's place in it: no two are equal. */
@@ -12,14 +12,14 @@ struct prec_batch_entry {
 };
 
 struct prec_batch {
-	struct prec_bytes records; /* In the buffer, or in the recording's view. */
+	struct prec_bytes records; /* In the buffer, or in the mapped input. */
 	struct prec_buf buffer;
 	struct prec_batch_entry *entries;
 	size_t count, capacity;
 	size_t next; /* The first entry that has not been taken. */
 	/* For one that was spilled: 1 + the number of the piece after it, or 0. */
 	size_t following;
-	bool spilled, in_view;
+	bool spilled, is_mapped;
 };
 
 static inline size_t prec_batch_chunk(const struct prec_batch_entry *entry)

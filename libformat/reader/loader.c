@@ -6,8 +6,8 @@
 enum {
 	/* Decoding outruns any consumer with this many, and each holds a decoded block. */
 	MAX_THREADS = 4,
-	/* A batch in a view takes little memory, and less time to use up than a thread to wake. */
-	VIEW_SLOTS = 16,
+	/* A mapped batch takes little memory, and less time to use up than a thread to wake. */
+	MAPPED_SLOTS = 16,
 	/* Batches come back in bursts. Only the latest is kept if it is larger than this. */
 	MAX_SPARES = 8,
 	SPARE_BYTES = 2 << 20,
@@ -32,8 +32,8 @@ struct prec_loader {
 	bool stopping;
 	struct prec_batch *spares[MAX_SPARES];
 	size_t spare_count;
-	struct prec_view_spent spent;
-	struct slot slots[VIEW_SLOTS]; /* Job i uses slot i % slot_count. */
+	struct prec_mapped_spent spent;
+	struct slot slots[MAPPED_SLOTS]; /* Job i uses slot i % slot_count. */
 };
 
 /* Call with the lock held; it is dropped meanwhile. */
@@ -49,10 +49,10 @@ static void load(struct prec_loader *loader, size_t job)
 		loader->spare_count--;
 	else
 		batch = calloc(1, sizeof(*batch));
-	struct prec_view_spent spent = prec_view_collect(&loader->spent);
+	struct prec_mapped_spent spent = prec_mapped_collect(&loader->spent);
 
 	pthread_mutex_unlock(&loader->lock);
-	prec_view_release(spent);
+	prec_mapped_release(spent);
 	if (batch ? prec_batch_load(batch, loader->recording, number, &slot->err)
 		  : prec_fail_memory(&slot->err)) {
 		prec_batch_destroy(batch);
@@ -99,7 +99,7 @@ int prec_loader_create(const struct prec_recording *recording, size_t threads,
 	}
 	prec_heap_sort(&loader->order);
 	threads = threads < MAX_THREADS ? threads : MAX_THREADS;
-	loader->slot_count = recording->view.file.size ? VIEW_SLOTS : threads + 1;
+	loader->slot_count = recording->mapped.file.size ? MAPPED_SLOTS : threads + 1;
 	while (loader->thread_count < threads &&
 	       pthread_create(&loader->threads[loader->thread_count], NULL, work, loader) == 0)
 		loader->thread_count++;
@@ -150,7 +150,7 @@ int prec_loader_take(struct prec_loader *loader, struct prec_batch **ret, struct
 		*err = slot->err;
 	slot->ready = false;
 	loader->taken++;
-	if (loader->started - loader->taken <= VIEW_SLOTS / 2)
+	if (loader->started - loader->taken <= MAPPED_SLOTS / 2)
 		pthread_cond_broadcast(&loader->changed);
 	pthread_mutex_unlock(&loader->lock);
 	return batch ? 0 : -1;
@@ -162,8 +162,8 @@ void prec_loader_give_back(struct prec_loader *loader, struct prec_batch *batch)
 	size_t count = loader->spare_count;
 	struct prec_batch *old = NULL;
 
-	if (batch->in_view)
-		prec_view_spend(&loader->spent, batch->records);
+	if (batch->is_mapped)
+		prec_mapped_spend(&loader->spent, batch->records);
 	if (count == MAX_SPARES ||
 	    (count && loader->spares[count - 1]->buffer.capacity > SPARE_BYTES))
 		old = loader->spares[--loader->spare_count];

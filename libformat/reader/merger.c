@@ -121,7 +121,7 @@ static int spill_piece(struct prec_merger *merger, struct prec_heap *heap, struc
 
 		entry.offset = records.size;
 		prec_buf_put(&entries, &entry, sizeof(entry));
-		/* One that was overwritten in a view keeps its header, and fails to parse. */
+		/* A mapped one that was overwritten keeps its header, and fails to parse. */
 		prec_buf_put(&records, record, size < PREC_HEADER_BYTES ? PREC_HEADER_BYTES : size);
 		if (merger->lent)
 			result = release_lent(merger, err);
@@ -213,13 +213,12 @@ static int add_next_chunk(struct prec_merger *merger, struct prec_error *err)
 }
 
 /*
- * No copy has brought a view's records into a cache. So fetch the start of one that comes soon, and
- * its end, where a sample says how much of its stack is there. GCC drops a call that only does
- * this.
+ * No copy has brought mapped records into a cache. So fetch the start of one that comes soon, and
+ * its end, where a sample says how much of its stack is there. GCC drops a call that only does so.
  */
 __attribute__((always_inline)) static inline void prefetch(const struct prec_batch *batch)
 {
-	if (!batch->in_view || batch->next + LOOK_AHEAD + 1 >= batch->count)
+	if (!batch->is_mapped || batch->next + LOOK_AHEAD + 1 >= batch->count)
 		return;
 	const struct prec_batch_entry *entry = &batch->entries[batch->next + LOOK_AHEAD];
 	size_t start = entry[0].offset, end = entry[1].offset;

@@ -268,7 +268,7 @@ void prec_reader_map_input(struct prec_reader *reader)
 		copies_stacks |= (events->items[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 	if (copies_stacks && reader->input.is_perf_data &&
 	    is_mostly_in(recording, reader->input.fd))
-		prec_view_open(&recording->view, reader->input.fd, reader->input.size);
+		prec_mapped_open(&recording->mapped, reader->input.fd, reader->input.size);
 }
 
 enum prec_parse_result prec_reader_parse_result(const struct prec_reader *reader)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "libformat/reader/recording.h"
 #include "libformat/record/record.h"
+#include "libformat/recording/recording.h"
 
 /* The current recording. */
 struct prec_recording *prec_reader_recording(const struct prec_reader *reader);

@@ -3,8 +3,8 @@
 
 #include "converter/ids/conversion.h"
 #include "converter/tables/table.h"
-#include "libformat/reader/recording.h"
 #include "libformat/record/record.h"
+#include "libformat/recording/recording.h"
 
 /* In the order of the columns of syscall_numbers.def. */
 enum detail_arch {

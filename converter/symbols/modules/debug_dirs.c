@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libformat/base/io.h"
+#include "libformat/binary/identity.h"
 
 struct debug_dirs {
 	struct registry by_id, by_name;

@@ -7,7 +7,7 @@
 #include "converter/symbols/base/demangle.h"
 #include "converter/symbols/base/pool.h"
 #include "converter/symbols/symbols.h"
-#include "libformat/reader/recording.h"
+#include "libformat/recording/recording.h"
 
 struct debug_dirs;
 struct debuginfod;

@@ -1,8 +1,7 @@
-#include "libformat/container/definitions.h"
-
-#include "libformat/container/entries.h"
+#include "libformat/recording/definitions.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <stdlib.h>
 
 static int check_text(const char *text, struct prec_error *err)
@@ -75,7 +74,21 @@ bool prec_definitions_number(const struct prec_definitions *defs, const char *ke
 	return true;
 }
 
-/* @key is the binary's stored form. */
+/* All of it, without the padding of its structs. */
+static void put_binary_key(const struct prec_binary *b, struct prec_buf *key)
+{
+	const uint64_t numbers[] = { b->major,	    b->minor,	  b->inode,
+				     b->generation, b->file_size, b->mtime_ns,
+				     b->digest,	    b->machine,	  b->flags };
+
+	prec_buf_text(key, b->path ? b->path : "");
+	prec_buf_u8(key, 0);
+	prec_buf_put(key, &b->build_id, 1 + b->build_id.size);
+	prec_buf_put(key, numbers, sizeof(numbers));
+	for (size_t i = 0; i < b->segment_count; i++)
+		prec_buf_put(key, &b->segments[i], offsetof(struct prec_segment, flags) + 4);
+}
+
 static int add_binary(struct prec_definitions *defs, const struct prec_binary *binary,
 		      const struct prec_buf *key, struct prec_error *err)
 {
@@ -108,7 +121,7 @@ int prec_definitions_add_binary(struct prec_definitions *defs, const struct prec
 
 	if (check_text(binary->path, err))
 		return -1;
-	prec_entry_binary(binary, &key);
+	put_binary_key(binary, &key);
 	int result = add_binary(defs, binary, &key, err);
 
 	prec_buf_free(&key);

@@ -1,4 +1,4 @@
-#include "libformat/reader/recording.h"
+#include "libformat/recording/recording.h"
 
 #include "libformat/base/io.h"
 
@@ -27,7 +27,7 @@ void prec_recording_destroy(struct prec_recording *recording)
 {
 	if (!recording)
 		return;
-	prec_view_close(&recording->view);
+	prec_mapped_close(&recording->mapped);
 	for (size_t i = 0; i < recording->file_count; i++)
 		close(recording->files[i]);
 	if (recording->spool >= 0)
@@ -176,6 +176,20 @@ const char *prec_status_name(enum prec_status status)
 	return names[status];
 }
 
+void prec_attachment_mask(uint8_t *body, size_t size, const uint8_t *uuid)
+{
+	uint8_t key[PREC_UUID_BYTES];
+	size_t at = 0;
+
+	memcpy(key, uuid, sizeof(key));
+	/* Whole keys first, in a loop that compilers turn into vector code. */
+	for (; size - at >= sizeof(key); at += sizeof(key))
+		for (size_t i = 0; i < sizeof(key); i++)
+			body[at + i] ^= key[i];
+	for (; at < size; at++)
+		body[at] ^= key[at % sizeof(key)];
+}
+
 static int read_stored(const struct prec_recording *recording, const struct prec_extent *extent,
 		       uint8_t *to, struct prec_error *err)
 {
@@ -186,7 +200,7 @@ static int read_stored(const struct prec_recording *recording, const struct prec
 	if (got != extent->stored_size)
 		return prec_fail(err, PREC_ERROR_SYSTEM, "the file shrank while it was being read");
 	if (extent->masked)
-		prec_block_mask(to, got, recording->uuid);
+		prec_attachment_mask(to, got, recording->uuid);
 	return 0;
 }
 

@@ -1,13 +1,24 @@
 /*
  * One recording of either format, as a first pass over it found it: its definitions, and where
- * its records and attachments lie. The reader (reader.h) then loads those chunks in time order.
+ * its records and attachments lie. The reader then loads those chunks in time order.
  */
 #pragma once
 
-#include "libformat/container/attachment.h"
-#include "libformat/container/block.h"
-#include "libformat/container/definitions.h"
-#include "libformat/reader/view.h"
+#include "libformat/recording/attachment.h"
+#include "libformat/recording/definitions.h"
+#include "libformat/recording/mapped.h"
+
+enum {
+	PREC_UUID_BYTES = 16
+};
+
+enum prec_encoding {
+	PREC_ENCODING_PLAIN = 0,   /* Runs of records, each with its ring. */
+	PREC_ENCODING_COLUMNS = 1, /* The same, as columns. */
+	/* These are never in a container. */
+	PREC_ENCODING_BARE = 256, /* Records and nothing else. */
+	PREC_ENCODING_GAP = 257,  /* No bytes: it stands for the GAP records at its two times. */
+};
 
 /* Bytes in one of the recording's files. */
 struct prec_extent {
@@ -58,7 +69,7 @@ struct prec_recording {
 	const char *format; /* "rec" or "perf.data" */
 	enum prec_status status;
 	/* A container's own. For a perf.data, XXH3-128 of its bytes, so equal files are equal. */
-	uint8_t uuid[16];
+	uint8_t uuid[PREC_UUID_BYTES];
 	uint64_t offset, size; /* Its place in the input. */
 	uint64_t first_block;  /* The sequence number of a container's first sound block. */
 	uint64_t modified_ns;  /* When the input was last written, since 1970; 0 for a pipe. */
@@ -72,7 +83,7 @@ struct prec_recording {
 	size_t attachment_count, attachment_capacity;
 	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */
 
-	struct prec_view view;
+	struct prec_mapped mapped;
 	int *files;
 	size_t file_count, file_capacity;
 	int spool; /* -1 until it is needed. */
@@ -114,6 +125,9 @@ int prec_recording_flaw(struct prec_recording *recording, struct prec_error *err
 
 /* "complete", "truncated" or "damaged". */
 const char *prec_status_name(enum prec_status status);
+
+/* Mask or unmask an attachment's body, which keeps a recording inside it from being found. */
+void prec_attachment_mask(uint8_t *body, size_t size, const uint8_t *uuid);
 
 /* These two append the original bytes to @out. Any thread may call them. */
 int prec_extent_read(const struct prec_recording *recording, const struct prec_extent *extent,

@@ -1,4 +1,4 @@
-#include "libformat/reader/view.h"
+#include "libformat/recording/mapped.h"
 
 #include "libformat/base/limits.h"
 
@@ -12,7 +12,7 @@ enum {
 	SLACK_BYTES = PREC_MAX_RECORD_BYTES,
 };
 
-void prec_view_open(struct prec_view *view, int fd, uint64_t size)
+void prec_mapped_open(struct prec_mapped *mapped, int fd, uint64_t size)
 {
 	struct rlimit limit;
 
@@ -23,17 +23,17 @@ void prec_view_open(struct prec_view *view, int fd, uint64_t size)
 	void *start = mmap(NULL, size + SLACK_BYTES, PROT_READ, MAP_SHARED, fd, 0);
 
 	if (start != MAP_FAILED)
-		*view = (struct prec_view){ fd, { start, size } };
+		*mapped = (struct prec_mapped){ fd, { start, size } };
 }
 
-void prec_view_close(struct prec_view *view)
+void prec_mapped_close(struct prec_mapped *mapped)
 {
-	if (view->file.data)
-		munmap((void *)view->file.data, view->file.size + SLACK_BYTES);
-	*view = (struct prec_view){ 0 };
+	if (mapped->file.data)
+		munmap((void *)mapped->file.data, mapped->file.size + SLACK_BYTES);
+	*mapped = (struct prec_mapped){ 0 };
 }
 
-void prec_view_spend(struct prec_view_spent *spent, struct prec_bytes part)
+void prec_mapped_spend(struct prec_mapped_spent *spent, struct prec_bytes part)
 {
 	if (!spent->size || part.data < spent->from)
 		spent->from = part.data;
@@ -42,9 +42,9 @@ void prec_view_spend(struct prec_view_spent *spent, struct prec_bytes part)
 	spent->size += part.size;
 }
 
-struct prec_view_spent prec_view_collect(struct prec_view_spent *spent)
+struct prec_mapped_spent prec_mapped_collect(struct prec_mapped_spent *spent)
 {
-	struct prec_view_spent collected = { 0 };
+	struct prec_mapped_spent collected = { 0 };
 
 	if (spent->size >= RELEASE_BYTES) {
 		collected = *spent;
@@ -53,7 +53,7 @@ struct prec_view_spent prec_view_collect(struct prec_view_spent *spent)
 	return collected;
 }
 
-void prec_view_release(struct prec_view_spent spent)
+void prec_mapped_release(struct prec_mapped_spent spent)
 {
 	if (!spent.size)
 		return;
