@@ -204,7 +204,7 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 		put_file_front(export);
 	prec_export_first_records(export);
 	for (size_t i = 0; i < recording->attachment_count; i++)
-		export->losses.attachments +=
+		export->omitted.attachments +=
 			recording->attachments[i].info.kind != PREC_ATTACHMENT_PERF_FEATURE;
 	*ret = export;
 	return 0;
@@ -279,14 +279,14 @@ static int finish_file(struct prec_export *export, struct prec_error *err)
 	return flush(export, err);
 }
 
-int prec_export_finish(struct prec_export *export, struct prec_export_losses *ret,
+int prec_export_finish(struct prec_export *export, struct prec_export_omissions *ret,
 		       struct prec_error *err)
 {
 	if (!prec_export_last_records(export))
 		return prec_fail_memory(err);
 	if (end_round(export, err) || (!export->as_pipe && finish_file(export, err)))
 		return -1;
-	*ret = export->losses;
+	*ret = export->omitted;
 	return 0;
 }
 

@@ -10,7 +10,7 @@
 struct prec_export;
 
 /* What a perf.data has no place for. */
-struct prec_export_losses {
+struct prec_export_omissions {
 	uint64_t records;     /* Too large once they were rewritten. */
 	uint64_t attachments; /* Binaries, symbols and JIT files. */
 	bool pauses;	      /* The marks of them. */
@@ -28,7 +28,7 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 int prec_export_add(struct prec_export *export, const struct prec_record *record,
 		    struct prec_error *err);
 
-int prec_export_finish(struct prec_export *export, struct prec_export_losses *ret,
+int prec_export_finish(struct prec_export *export, struct prec_export_omissions *ret,
 		       struct prec_error *err);
 
 /* Accepts NULL. */

@@ -67,7 +67,7 @@ static void put_segments(struct prec_export *export, const struct prec_record *r
 		data.length =
 			(slack + segment->file_size + SMALLEST_PAGE - 1) & -(uint64_t)SMALLEST_PAGE;
 		data.prot = MAPPED_FOR_READING;
-		export->losses.records += !prec_sideband_write(
+		export->omitted.records += !prec_sideband_write(
 			record->type, record->misc | PERF_RECORD_MISC_MMAP_DATA, &data, attr,
 			&record->sample, &export->out);
 	}

@@ -39,7 +39,7 @@ struct prec_export {
 	struct prec_buf out; /* Not yet written. */
 	uint64_t written;
 	uint64_t attrs_offset, data_offset;
-	struct prec_export_losses losses;
+	struct prec_export_omissions omitted;
 
 	bool any_sample;
 	uint64_t first_sample_time, last_sample_time;

@@ -140,7 +140,7 @@ static void add_count(struct prec_export *export, const struct prec_sideband *co
 		put_stat_round(export, false);
 	export->round_is_open = true;
 	export->round_time = count->time;
-	export->losses.counts_merged |= event->next_round > export->rounds;
+	export->omitted.counts_merged |= event->next_round > export->rounds;
 	event->next_round = export->rounds + 1;
 	event->value += count->value;
 	event->enabled += count->enabled;
@@ -170,7 +170,7 @@ static void put_sample(struct prec_export *export, struct prec_record *record)
 		drop_simd(&sample->regs_user);
 	if (sample->fields & PERF_SAMPLE_REGS_INTR)
 		drop_simd(&sample->regs_intr);
-	export->losses.records += !prec_sample_write(sample, record->misc, &export->out);
+	export->omitted.records += !prec_sample_write(sample, record->misc, &export->out);
 }
 
 /* Write the waiting sample number @index with these user frames, and take it off the list. */
@@ -251,7 +251,7 @@ static void add_unowned(struct prec_export *export, const struct prec_record *re
 	struct prec_sample trailer = record->sample;
 
 	trailer.id = trailer.identifier = 0;
-	export->losses.records += !prec_sideband_write(
+	export->omitted.records += !prec_sideband_write(
 		record->type, record->misc, &record->sideband, attr, &trailer, &export->out);
 }
 
@@ -281,7 +281,7 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 		add_count(export, &record->sideband);
 		break;
 	case PREC_RECORD_PAUSE:
-		export->losses.pauses = true;
+		export->omitted.pauses = true;
 		break;
 	/* perf has no such records. The last two describe a hardware trace, which is not kept. */
 	case PREC_RECORD_GAP_BEGIN:

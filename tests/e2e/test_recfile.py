@@ -249,7 +249,7 @@ class TestOutputs:
     ("info x y", "one recording"), ("info --json x", "--json is not an option of info"),
     ("dump -z x", "unknown option -z"), ("dump --all x", "unknown option --all"),
     ("convert x --to rec", "needs -o"), ("convert x -o y", "needs --to"),
-    ("convert x -o y --to svg", "rec or perf, not 'svg'"), ("pack x -o", "-o needs a value")])
+    ("convert x -o y --to svg", "is not one of rec|perf"), ("pack x -o", "-o needs a value")])
 def test_usage_errors(arguments, complaint):
     assert complaint in run(RECFILE, *arguments.split(), status=2).stderr
 

@@ -91,14 +91,15 @@ static struct contents read_all(const char *path)
 	return contents;
 }
 
-static int copy(const struct options *options, struct prec_reader *reader, struct prec_error *err)
+static int copy(struct recfile_job *job, struct prec_error *err)
 {
 	struct fuzz_file file = fuzz_file_create(NULL, 0);
-	struct prec_output output = { .fd = file.fd, .path = file.path };
-	int result = copy_recordings(options, reader, &output, NULL, err);
+
+	job->output = (struct output){ .fd = file.fd, .path = file.path };
+	int result = each_recording(job, copy_recording, err);
 
 	if (!result) {
-		struct contents before = read_all(options->input), after = read_all(file.path);
+		struct contents before = read_all(job->input), after = read_all(file.path);
 
 		REQUIRE(after.readable);
 		REQUIRE(after.samples == before.samples && after.sum == before.sum);
@@ -111,7 +112,7 @@ static int export_to(struct prec_reader *reader, const struct fuzz_file *file, b
 		     struct prec_error *err)
 {
 	const struct prec_record *record;
-	struct prec_export_losses losses;
+	struct prec_export_omissions omitted;
 	struct prec_export *export;
 	int more;
 
@@ -121,18 +122,17 @@ static int export_to(struct prec_reader *reader, const struct fuzz_file *file, b
 	do
 		more = prec_reader_next(reader, &record, err);
 	while (more > 0 && !prec_export_add(export, record, err));
-	int result = more ? -1 : prec_export_finish(export, &losses, err);
+	int result = more ? -1 : prec_export_finish(export, &omitted, err);
 
 	prec_export_destroy(export);
 	return result;
 }
 
-static int export(const struct options *options, struct prec_reader *reader, struct prec_error *err)
+static int export(struct recfile_job *job, struct prec_error *err)
 {
 	struct fuzz_file file = fuzz_file_create(NULL, 0);
-	int result = export_to(reader, &file, prec_reader_recording(reader)->size & 8, err);
+	int result = export_to(job->reader, &file, job->recording->size & 8, err);
 
-	(void)options;
 	if (!result)
 		read_all(file.path);
 	close(file.fd);
@@ -141,18 +141,19 @@ static int export(const struct options *options, struct prec_reader *reader, str
 
 void fuzz_recording(const char *path, size_t choice)
 {
-	static int (*const commands[])(const struct options *, struct prec_reader *,
-				       struct prec_error *) = { copy, export, info_run, dump_run,
-								verify_run };
-	struct options options = { .input = path, .json = choice & 1 };
+	static recfile_step *const steps[] = { copy, export, info_recording, dump_recording,
+					       verify_recording };
+	recfile_step *step = steps[choice % PREC_COUNT_OF(steps)];
+	struct recfile_job job = { .input = path, .json = choice & 1 };
 	struct prec_error err;
 
 	if (!read_all(path).readable)
 		return;
-	struct prec_reader *reader = open_reader(path);
-
-	REQUIRE(reader);
-	if (commands[choice % PREC_COUNT_OF(commands)](&options, reader, &err) < 0)
+	job.reader = open_reader(path);
+	REQUIRE(job.reader);
+	/* A copy is compared once it has all the recordings. */
+	if (step == copy ? copy(&job, &err) : each_recording(&job, step, &err))
 		check_error(&err);
-	prec_reader_destroy(reader);
+	prec_reader_destroy(job.reader);
+	prec_buf_free(&job.text);
 }

@@ -1,7 +1,5 @@
 #include "tools/recfile/copy.h"
 
-#include "tools/recfile/console.h"
-
 #include <stdlib.h>
 
 enum {
@@ -52,7 +50,7 @@ static int copy_in_time_order(struct copy *copy)
 		if (prec_writer_advance(copy->writer, record->time, copy->err) ||
 		    copy_record(copy, record->ring, record->bytes))
 			return -1;
-		console_progress(prec_reader_progress(copy->reader));
+		progress_update(prec_reader_progress(copy->reader));
 	}
 	return more;
 }
@@ -105,7 +103,7 @@ static int copy_in_stored_order(struct copy *copy)
 		    prec_writer_advance(copy->writer, watermarks[i], copy->err) ||
 		    prec_writer_flush(copy->writer, copy->err))
 			result = -1;
-		console_progress((double)i / count);
+		progress_update((double)i / count);
 	}
 	free(watermarks);
 	return result;
@@ -155,7 +153,7 @@ static int note_origin(struct copy *copy)
 	return prec_writer_set_fact(copy->writer, PREC_FACT_ORIGIN, recording->format, copy->err);
 }
 
-static int copy_contents(struct copy *copy, const struct prec_output *output)
+static int copy_contents(struct copy *copy, const struct output *output)
 {
 	const struct prec_recording *recording = copy->recording;
 	const struct copy_hooks *hooks = copy->hooks;
@@ -177,28 +175,21 @@ static int copy_contents(struct copy *copy, const struct prec_output *output)
 	return prec_writer_end(copy->writer, recording->status, copy->err);
 }
 
-int copy_recordings(const struct options *options, struct prec_reader *reader,
-		    const struct prec_output *output, const struct copy_hooks *hooks,
-		    struct prec_error *err)
+int copy_recording(struct recfile_job *job, struct prec_error *err)
 {
-	int more = 1;
+	struct copy copy = { job->reader, job->recording, .hooks = job->hooks, .err = err };
+	struct prec_writer_opts opts = { .big_endian = job->recording->defs.events.big_endian,
+					 .zstd_level = ZSTD_LEVEL };
 
-	while (more > 0) {
-		struct prec_recording *recording = prec_reader_recording(reader);
-		struct copy copy = { reader, recording, .hooks = hooks, .err = err };
-		struct prec_writer_opts opts = { .big_endian = recording->defs.events.big_endian,
-						 .zstd_level = ZSTD_LEVEL };
+	/* It is still the same recording, and a database should not take it in twice. */
+	memcpy(opts.uuid, job->recording->uuid, sizeof(opts.uuid));
+	bool failed =
+		prec_writer_create(&opts, &copy.writer, err) || copy_contents(&copy, &job->output);
 
-		/* It is still the same recording, and a database should not take it in twice. */
-		memcpy(opts.uuid, recording->uuid, sizeof(opts.uuid));
-		more = prec_writer_create(&opts, &copy.writer, err) ? -1
-								    : copy_contents(&copy, output);
-		prec_writer_destroy(copy.writer);
-		prec_buf_free(&copy.bytes);
-		if (!more) {
-			console_warn_of_flaws(options->input, recording);
-			more = prec_reader_next_recording(reader, err);
-		}
-	}
-	return more;
+	prec_writer_destroy(copy.writer);
+	prec_buf_free(&copy.bytes);
+	if (failed)
+		return -1;
+	warn_of_flaws(job);
+	return 0;
 }

@@ -1,7 +1,6 @@
 /* Copies recordings of either format into containers, with nothing left out. */
 #pragma once
 
-#include "libformat/base/output.h"
 #include "libformat/container/writer.h"
 #include "tools/recfile/recfile.h"
 
@@ -18,7 +17,4 @@ struct copy_hooks {
 	int (*end)(void *context, struct prec_writer *writer, struct prec_error *err);
 };
 
-/* @hooks may be NULL. */
-int copy_recordings(const struct options *options, struct prec_reader *reader,
-		    const struct prec_output *output, const struct copy_hooks *hooks,
-		    struct prec_error *err);
+recfile_step copy_recording;

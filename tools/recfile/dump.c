@@ -1,12 +1,12 @@
 /* recfile dump: a line for each record, in time order, as text or JSON. */
-#include "tools/recfile/console.h"
+#include "libformat/base/clock.h"
 #include "tools/recfile/fields.h"
+#include "tools/recfile/recfile.h"
 
 #include <inttypes.h>
 
 enum {
 	FLUSH_BYTES = 64 << 10,
-	NS_PER_SECOND = 1000000000,
 };
 
 static const char *const parse_errors[] = {
@@ -51,8 +51,8 @@ static void put_record(struct prec_buf *out, bool json, const struct prec_reader
 		prec_buf_u8(out, '{');
 		visit_text(&visitor, "type", type);
 	} else {
-		prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64 " %s", record->time / NS_PER_SECOND,
-				record->time % NS_PER_SECOND, type);
+		prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64 " %s", record->time / SECOND,
+				record->time % SECOND, type);
 	}
 	prec_visit(&visitor, PREC_VALUE_HEX, "misc", record->misc);
 	if (record->restated)
@@ -67,37 +67,22 @@ static void put_record(struct prec_buf *out, bool json, const struct prec_reader
 	prec_buf_text(out, json ? "}\n" : "\n");
 }
 
-static int dump_recording(const struct options *options, struct prec_reader *reader,
-			  struct prec_buf *out, struct prec_error *err)
+int dump_recording(struct recfile_job *job, struct prec_error *err)
 {
 	const struct prec_record *record;
 	int more;
 
-	prec_reader_keep_unparsed(reader);
-	while ((more = prec_reader_next(reader, &record, err)) > 0) {
-		put_record(out, options->json, reader, record);
-		if (out->size >= FLUSH_BYTES && console_write(out, err))
+	prec_reader_keep_unparsed(job->reader);
+	if (job->number > 1)
+		prec_buf_text(&job->text,
+			      job->json ? "{\"type\":\"NEXT_RECORDING\"}\n" : "NEXT_RECORDING\n");
+	while ((more = prec_reader_next(job->reader, &record, err)) > 0) {
+		put_record(&job->text, job->json, job->reader, record);
+		if (job->text.size >= FLUSH_BYTES && print_buf(&job->text, err))
 			return -1;
 	}
-	if (more < 0 || console_write(out, err))
+	if (more < 0 || print_buf(&job->text, err))
 		return -1;
-	console_warn_of_flaws(options->input, prec_reader_recording(reader));
+	warn_of_flaws(job);
 	return 0;
-}
-
-int dump_run(const struct options *options, struct prec_reader *reader, struct prec_error *err)
-{
-	struct prec_buf out = { 0 };
-	int more = 1;
-
-	while (more > 0) {
-		more = dump_recording(options, reader, &out, err);
-		if (!more)
-			more = prec_reader_next_recording(reader, err);
-		if (more > 0)
-			prec_buf_text(&out, options->json ? "{\"type\":\"NEXT_RECORDING\"}\n"
-							  : "NEXT_RECORDING\n");
-	}
-	prec_buf_free(&out);
-	return more;
 }

@@ -1,14 +1,12 @@
 /* recfile info: a summary of each recording, for people to read. */
+#include "libformat/base/clock.h"
 #include "libformat/base/text.h"
 #include "libformat/container/block.h"
-#include "tools/recfile/console.h"
-#include "tools/recfile/spell.h"
+#include "tools/recfile/attr_text.h"
 #include "tools/recfile/tally.h"
 
 #include <inttypes.h>
 #include <time.h>
-
-#define NS_PER_SECOND 1000000000
 
 static const char *const attachment_kinds[] = {
 	[PREC_ATTACHMENT_KERNEL_SYMBOLS] = "kernel symbols",
@@ -25,32 +23,32 @@ static void put_text_line(struct prec_buf *out, const char *label, const char *t
 {
 	if (!text)
 		return;
-	spell_label(out, 1, label);
+	put_label(out, label);
 	put_printable(out, text);
 	prec_buf_u8(out, '\n');
 }
 
 static void put_number_line(struct prec_buf *out, const char *label, uint64_t number)
 {
-	spell_label(out, 1, label);
+	put_label(out, label);
 	prec_buf_printf(out, "%" PRIu64 "\n", number);
 }
 
 static void put_seconds(struct prec_buf *out, uint64_t ns)
 {
-	prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64, ns / NS_PER_SECOND, ns % NS_PER_SECOND);
+	prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
 }
 
 static void put_times(struct prec_buf *out, const struct prec_definitions *defs,
-		      const struct tally *tally)
+		      const struct recording_tally *tally)
 {
-	uint64_t wall_ns, clock_ns;
+	uint64_t wall_ns, then_ns;
 	char text[40];
 	struct tm utc;
 
 	if (!tally->first_time)
 		return;
-	spell_label(out, 1, "time span");
+	put_label(out, "time span");
 	put_seconds(out, tally->last_time - tally->first_time);
 	prec_buf_text(out, " s, from ");
 	put_seconds(out, tally->first_time);
@@ -58,25 +56,25 @@ static void put_times(struct prec_buf *out, const struct prec_definitions *defs,
 	put_seconds(out, tally->last_time);
 	prec_buf_u8(out, '\n');
 	if (!prec_definitions_number(defs, PREC_FACT_WALL_NS, &wall_ns) ||
-	    !prec_definitions_number(defs, PREC_FACT_CLOCK_NS, &clock_ns))
+	    !prec_definitions_number(defs, PREC_FACT_CLOCK_NS, &then_ns))
 		return;
-	time_t start = (time_t)((wall_ns - clock_ns + tally->first_time) / NS_PER_SECOND);
+	time_t start = (time_t)((wall_ns - then_ns + tally->first_time) / SECOND);
 
 	if (gmtime_r(&start, &utc) && strftime(text, sizeof(text), "%FT%TZ", &utc))
 		put_text_line(out, "first record at", text);
 }
 
 static void put_overview(struct prec_buf *out, const struct prec_recording *recording,
-			 const struct tally *tally)
+			 const struct recording_tally *tally)
 {
 	put_text_line(out, "format", recording->format);
 	put_text_line(out, "status", prec_status_name(recording->status));
 	put_text_line(out, "byte order",
 		      recording->defs.events.big_endian ? "big-endian" : "little-endian");
-	spell_label(out, 1, "uuid");
+	put_label(out, "uuid");
 	prec_text_hex(out, recording->uuid, sizeof(recording->uuid));
 	prec_buf_u8(out, '\n');
-	spell_label(out, 1, "size");
+	put_label(out, "size");
 	prec_buf_printf(out, "%" PRIu64 " bytes", recording->size);
 	if (tally->samples)
 		prec_buf_printf(out, ", %.1f a sample", (double)recording->size / tally->samples);
@@ -114,21 +112,21 @@ static void put_event(struct prec_buf *out, size_t number, const struct prec_eve
 	put_text_line(out, "filter", event->filter);
 	put_text_line(out, "unit", event->unit);
 	if (event->scale != 0) {
-		spell_label(out, 1, "scale");
+		put_label(out, "scale");
 		prec_buf_printf(out, "%g\n", event->scale);
 	}
-	spell_attr(out, &event->attr);
+	put_attr(out, &event->attr);
 }
 
 static void put_sizes(struct prec_buf *out, const struct prec_recording *recording,
-		      const struct tally *tally)
+		      const struct recording_tally *tally)
 {
 	if (tally->type_count)
 		prec_buf_printf(out, "\n%-24s%12s %14s\n", "Records", "count", "bytes");
 	for (size_t i = 0; i < tally->type_count; i++) {
 		const struct type_tally *type = &tally->types[i];
 
-		spell_label(out, 1, prec_record_type_name(type->type));
+		put_label(out, prec_record_type_name(type->type));
 		prec_buf_printf(out, "%12" PRIu64 " %14" PRIu64 "\n", type->count, type->bytes);
 	}
 	if (strcmp(recording->format, "rec") != 0)
@@ -141,7 +139,7 @@ static void put_sizes(struct prec_buf *out, const struct prec_recording *recordi
 
 		if (!total->count)
 			continue;
-		spell_label(out, 1, name ? name : "unknown");
+		put_label(out, name ? name : "unknown");
 		prec_buf_printf(out, "%12" PRIu64 " %14" PRIu64 " %14" PRIu64 "\n", total->count,
 				total->stored_bytes, total->raw_bytes);
 	}
@@ -149,7 +147,7 @@ static void put_sizes(struct prec_buf *out, const struct prec_recording *recordi
 
 /* The definitions' ids join those of the mappings, so that each is listed once. */
 static void put_build_ids(struct prec_buf *out, const struct prec_definitions *defs,
-			  struct tally *tally)
+			  struct recording_tally *tally)
 {
 	for (size_t i = 0; i < defs->binary_count; i++) {
 		const struct prec_binary *binary = &defs->binaries[i];
@@ -181,7 +179,7 @@ static void put_attachments(struct prec_buf *out, const struct prec_recording *r
 		const char *label =
 			kind < PREC_COUNT_OF(attachment_kinds) ? attachment_kinds[kind] : NULL;
 
-		spell_label(out, 1, label ? label : "unknown");
+		put_label(out, label ? label : "unknown");
 		prec_buf_printf(out, "%12" PRIu64 " ", attachment->size);
 		put_printable(out, attachment->info.name);
 		prec_buf_text(out, attachment->damaged ? " (damaged)\n" : "\n");
@@ -195,7 +193,7 @@ static void put_problems(struct prec_buf *out, const struct prec_definitions *de
 	for (size_t i = 0; i < defs->problem_count; i++) {
 		const struct prec_problem *problem = &defs->problems[i];
 
-		spell_label(out, 1, problem->kind);
+		put_label(out, problem->kind);
 		prec_buf_printf(out, "%12" PRIu64 " ", problem->count);
 		if (problem->subject) {
 			put_printable(out, problem->subject);
@@ -207,7 +205,7 @@ static void put_problems(struct prec_buf *out, const struct prec_definitions *de
 }
 
 static void put_recording(struct prec_buf *out, const struct prec_recording *recording,
-			  struct tally *tally)
+			  struct recording_tally *tally)
 {
 	const struct prec_events *events = &recording->defs.events;
 
@@ -220,25 +218,19 @@ static void put_recording(struct prec_buf *out, const struct prec_recording *rec
 	put_problems(out, &recording->defs);
 }
 
-int info_run(const struct options *options, struct prec_reader *reader, struct prec_error *err)
+int info_recording(struct recfile_job *job, struct prec_error *err)
 {
-	struct prec_buf out = { 0 };
-	int more = 1;
+	struct prec_buf *out = &job->text;
+	struct recording_tally tally;
+	int result = tally_recording(job->reader, &tally, err);
 
-	for (unsigned number = 1; more > 0; number++) {
-		struct tally tally;
-
-		more = tally_recording(reader, &tally, err);
-		if (!more) {
-			prec_buf_printf(&out, "%sRecording %u of ", number > 1 ? "\n" : "", number);
-			put_printable(&out, options->input);
-			prec_buf_u8(&out, '\n');
-			put_recording(&out, prec_reader_recording(reader), &tally);
-			more = console_write(&out, err) ? -1
-							: prec_reader_next_recording(reader, err);
-		}
-		tally_free(&tally);
+	if (!result) {
+		prec_buf_printf(out, "%sRecording %u of ", job->number > 1 ? "\n" : "",
+				job->number);
+		put_printable(out, job->input);
+		prec_buf_u8(out, '\n');
+		put_recording(out, job->recording, &tally);
 	}
-	prec_buf_free(&out);
-	return more;
+	tally_free(&tally);
+	return result;
 }

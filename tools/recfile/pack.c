@@ -3,10 +3,8 @@
  * added only if it is the build that ran, and has something that those before it lacked.
  */
 #include "libformat/base/io.h"
-#include "tools/recfile/console.h"
 #include "tools/recfile/copy.h"
 #include "tools/recfile/debug_dirs.h"
-#include "tools/recfile/destination.h"
 #include "tools/recfile/elf_file.h"
 #include "tools/recfile/wanted.h"
 
@@ -30,7 +28,7 @@ enum {
 };
 
 struct pack {
-	const struct options *options;
+	const struct recfile_job *job;
 	struct debug_dirs debug_dirs;
 	struct wanted_list wanted;
 	struct prec_writer *writer;
@@ -257,7 +255,7 @@ static int try_cached_kallsyms(struct search *search)
 
 static int look_everywhere(struct search *search)
 {
-	const char *symfs = search->pack->options->symfs;
+	const char *symfs = search->pack->job->symfs;
 	const char *mapped = search->wanted.path;
 	size_t length = strlen(mapped), suffix = strlen(DELETED_SUFFIX);
 	char path[PATH_MAX];
@@ -282,9 +280,8 @@ static void note_missing(const struct search *search)
 		return;
 	for (size_t i = 0; i < wanted->build_id.size; i++)
 		sprintf(id + 2 * i, "%02x", wanted->build_id.bytes[i]);
-	console_note("%s: %s (build id %s)",
-		     search->saw_another_build ? "found only another build" : "not found",
-		     wanted->path, id);
+	say("%s: %s (build id %s)",
+	    search->saw_another_build ? "found only another build" : "not found", wanted->path, id);
 }
 
 static int begin(void *context, const struct prec_recording *recording, struct prec_error *err)
@@ -313,6 +310,7 @@ static int add_files(void *context, struct prec_writer *writer, struct prec_erro
 
 	pack->writer = writer;
 	pack->err = err;
+	progress_begin("binaries");
 	/* The list can grow, and move, along the way. */
 	for (size_t i = 0; i < pack->wanted.count; i++) {
 		struct search search = { .pack = pack, .wanted = pack->wanted.items[i] };
@@ -322,39 +320,34 @@ static int add_files(void *context, struct prec_writer *writer, struct prec_erro
 			return -1;
 		if (!search.found && !(search.wanted.is_kernel && pack->wanted.has_kernel_symbols))
 			note_missing(&search);
-		console_progress((double)i / pack->wanted.count);
+		progress_update((double)i / pack->wanted.count);
 	}
 	return 0;
 }
 
-static int write_packed(const struct options *options, struct prec_reader *reader,
-			const struct prec_output *output, struct prec_error *err)
+int pack_input(struct recfile_job *job, struct prec_error *err)
 {
-	struct pack pack = { .options = options };
+	struct pack pack = { .job = job };
 	const struct copy_hooks hooks = { &pack, begin, see_mapping, add_files };
 	struct stat st;
 	int result = 0;
 
-	if (options->symfs && stat(options->symfs, &st))
-		return prec_fail_os(err, errno, "cannot search %s", options->symfs);
-	for (size_t i = 0; i < options->debug_dir_count && !result; i++)
-		result = debug_dirs_add(&pack.debug_dirs, options->debug_dirs[i], err);
+	if (job->symfs && stat(job->symfs, &st))
+		return prec_fail_os(err, errno, "cannot search %s", job->symfs);
+	for (size_t i = 0; i < job->debug_dirs.count && !result; i++)
+		result = debug_dirs_add(&pack.debug_dirs, job->debug_dirs.at[i], err);
+	job->hooks = &hooks;
 	if (!result)
-		result = copy_recordings(options, reader, output, &hooks, err);
+		result = each_recording(job, copy_recording, err);
+	job->hooks = NULL;
 	if (!result && pack.missing)
-		console_note("files that are missing: %" PRIu64
-			     "; supply them with --debug-dir or --symfs",
-			     pack.missing);
+		say("files that are missing: %" PRIu64 "; supply them with --debug-dir or --symfs",
+		    pack.missing);
 	if (!result)
-		console_note("files added: %" PRIu64 " (%" PRIu64 " bytes before compression)",
-			     pack.added_files, pack.added_bytes);
+		say("files added: %" PRIu64 " (%s before compression)", pack.added_files,
+		    size_text(pack.added_bytes).text);
 	debug_dirs_free(&pack.debug_dirs);
 	wanted_free(&pack.wanted);
 	prec_buf_free(&pack.piece);
 	return result;
-}
-
-int pack_run(const struct options *options, struct prec_reader *reader, struct prec_error *err)
-{
-	return destination_write(options, reader, write_packed, err);
 }

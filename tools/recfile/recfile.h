@@ -1,35 +1,38 @@
-/* What recfile's commands share: the options, messages, and the loop over an input. */
+/* What recfile's commands share: the job in hand, and the loop over an input's recordings. */
 #pragma once
 
+#include "libformat/cli/options.h"
+#include "libformat/cli/output.h"
 #include "libformat/reader/reader.h"
 
-enum target_format {
-	TARGET_NONE,
-	TARGET_REC,
-	TARGET_PERF,
+struct recfile_job {
+	/* From the command line. */
+	const char *input, *output_path, *symfs;
+	struct cli_words debug_dirs;
+	bool json, to_perf;
+
+	struct prec_reader *reader;
+	struct prec_recording *recording; /* The reader's current one, */
+	unsigned number;		  /* counted from 1. */
+	struct prec_buf text;		  /* For standard output. */
+	struct output output;		  /* Open if the command writes a recording. */
+	const struct copy_hooks *hooks;	  /* What adds to a copy; or NULL. */
+	bool found_fault;		  /* The exit status is then 1, with no error. */
 };
 
-struct options {
-	const struct command *command;
-	const char *input;
-	const char *output;
-	enum target_format to;
-	const char *symfs;
-	const char **debug_dirs;
-	size_t debug_dir_count;
-	bool json, quiet, help, version;
-};
+typedef int recfile_step(struct recfile_job *job, struct prec_error *err);
 
-/* Each returns the exit status, or -1 with @err filled in. */
-int info_run(const struct options *options, struct prec_reader *reader, struct prec_error *err);
-int dump_run(const struct options *options, struct prec_reader *reader, struct prec_error *err);
-int verify_run(const struct options *options, struct prec_reader *reader, struct prec_error *err);
-int convert_run(const struct options *options, struct prec_reader *reader, struct prec_error *err);
-int pack_run(const struct options *options, struct prec_reader *reader, struct prec_error *err);
+/* The commands. All but pack deal with the current recording alone. */
+recfile_step info_recording, dump_recording, verify_recording, convert_recording, pack_input;
+
+/* Call @step for each recording in turn, and print the `text` that it leaves. */
+int each_recording(struct recfile_job *job, recfile_step *step, struct prec_error *err);
 
 /* Whether a problem is one that makes a recording truncated or damaged. */
-static inline bool is_flaw(const struct prec_problem *problem)
-{
-	return strcmp(problem->kind, prec_status_name(PREC_TRUNCATED)) == 0 ||
-	       strcmp(problem->kind, prec_status_name(PREC_DAMAGED)) == 0;
-}
+bool is_flaw(const struct prec_problem *problem);
+
+/* Warn of each of those in the current recording. */
+void warn_of_flaws(const struct recfile_job *job);
+
+/* Append text from a recording, so that no control character reaches a terminal. */
+void put_printable(struct prec_buf *out, const char *text);

@@ -1,13 +1,11 @@
 #include "tools/recfile/tally.h"
 
-#include "tools/recfile/console.h"
-
 #include <stdlib.h>
 
 /* In LOST_SAMPLES: dropped by perf's BPF filter, on purpose. */
 #define MISC_LOST_BY_FILTER (1u << 15)
 
-static void count_type(struct tally *tally, const struct prec_record *record)
+static void count_type(struct recording_tally *tally, const struct prec_record *record)
 {
 	size_t i = 0;
 
@@ -21,7 +19,7 @@ static void count_type(struct tally *tally, const struct prec_record *record)
 	tally->types[i].bytes += record->bytes.size;
 }
 
-bool tally_note_build_id(struct tally *tally, const char *path, struct prec_bytes id)
+bool tally_note_build_id(struct recording_tally *tally, const char *path, struct prec_bytes id)
 {
 	struct prec_buf key = { 0 };
 
@@ -36,7 +34,8 @@ bool tally_note_build_id(struct tally *tally, const char *path, struct prec_byte
 }
 
 /* @reported_at_exit: perf's closing LOST_SAMPLES records, which repeat the rings' losses. */
-static bool add(struct tally *tally, const struct prec_record *record, uint64_t *reported_at_exit)
+static bool add(struct recording_tally *tally, const struct prec_record *record,
+		uint64_t *reported_at_exit)
 {
 	const struct prec_sideband *body = &record->sideband;
 
@@ -76,14 +75,15 @@ static bool add(struct tally *tally, const struct prec_record *record, uint64_t 
 	return true;
 }
 
-int tally_recording(struct prec_reader *reader, struct tally *ret, struct prec_error *err)
+int tally_recording(struct prec_reader *reader, struct recording_tally *ret, struct prec_error *err)
 {
 	const struct prec_events *events = &prec_reader_recording(reader)->defs.events;
 	const struct prec_record *record;
 	uint64_t reported_at_exit = 0;
 	int more;
 
-	*ret = (struct tally){ .events = calloc(events->count + 1, sizeof(*ret->events)) };
+	*ret = (struct recording_tally){ .events =
+						 calloc(events->count + 1, sizeof(*ret->events)) };
 	if (!ret->events)
 		return prec_fail_memory(err);
 	for (size_t i = 0; i < events->id_count; i++) {
@@ -93,14 +93,14 @@ int tally_recording(struct prec_reader *reader, struct tally *ret, struct prec_e
 	while ((more = prec_reader_next(reader, &record, err)) > 0) {
 		if (!add(ret, record, &reported_at_exit))
 			return prec_fail_memory(err);
-		console_progress(prec_reader_progress(reader));
+		progress_update(prec_reader_progress(reader));
 	}
 	if (reported_at_exit > ret->lost_records)
 		ret->lost_records = reported_at_exit;
 	return more;
 }
 
-void tally_free(struct tally *tally)
+void tally_free(struct recording_tally *tally)
 {
 	free(tally->events);
 	prec_intern_free(&tally->build_ids);

@@ -17,7 +17,7 @@ struct type_tally {
 /* More than there are known types. */
 #define TALLY_MAX_TYPES 64
 
-struct tally {
+struct recording_tally {
 	uint64_t records, samples;
 	uint64_t first_time, last_time; /* Of records that have a time; else 0. */
 	uint64_t lost_records, lost_samples, throttles;
@@ -29,8 +29,9 @@ struct tally {
 };
 
 /* Read the current recording to its end. Call tally_free() whatever the result. */
-int tally_recording(struct prec_reader *reader, struct tally *ret, struct prec_error *err);
+int tally_recording(struct prec_reader *reader, struct recording_tally *ret,
+		    struct prec_error *err);
 
 /* Add a pair to `build_ids`, unless @id is empty. False if memory ran out. */
-bool tally_note_build_id(struct tally *tally, const char *path, struct prec_bytes id);
-void tally_free(struct tally *tally);
+bool tally_note_build_id(struct recording_tally *tally, const char *path, struct prec_bytes id);
+void tally_free(struct recording_tally *tally);

@@ -1,5 +1,4 @@
 /* recfile verify: reads every record and attachment, and says what is wrong and where. */
-#include "tools/recfile/console.h"
 #include "tools/recfile/tally.h"
 
 #include <inttypes.h>
@@ -32,12 +31,12 @@ static bool is_fault(const struct prec_problem *problem)
 	       strcmp(problem->kind, "unknown_event") == 0;
 }
 
-static void put_subject(struct prec_buf *out, const char *input, unsigned number)
+static void put_subject(struct recfile_job *job)
 {
-	put_printable(out, input);
-	if (number > 1)
-		prec_buf_printf(out, " (recording %u)", number);
-	prec_buf_text(out, ": ");
+	put_printable(&job->text, job->input);
+	if (job->number > 1)
+		prec_buf_printf(&job->text, " (recording %u)", job->number);
+	prec_buf_text(&job->text, ": ");
 }
 
 static void put_fault(struct prec_buf *out, const struct prec_problem *problem)
@@ -57,23 +56,24 @@ static void put_fault(struct prec_buf *out, const struct prec_problem *problem)
 }
 
 /* Returns whether the recording is sound. */
-static bool put_verdict(struct prec_buf *out, const struct options *options, unsigned number,
-			const struct prec_recording *recording, const struct tally *tally)
+static bool put_verdict(struct recfile_job *job, const struct recording_tally *tally)
 {
+	const struct prec_recording *recording = job->recording;
+	struct prec_buf *out = &job->text;
 	bool any_fault = false;
 
 	for (size_t i = 0; i < recording->defs.problem_count; i++) {
 		if (!is_fault(&recording->defs.problems[i]))
 			continue;
 		any_fault = true;
-		put_subject(out, options->input, number);
+		put_subject(job);
 		put_fault(out, &recording->defs.problems[i]);
 	}
 	bool sound = !any_fault && recording->status == PREC_COMPLETE;
 
-	if (any_fault || (sound && options->quiet))
+	if (any_fault || (sound && say_is_quiet))
 		return sound;
-	put_subject(out, options->input, number);
+	put_subject(job);
 	prec_buf_printf(out, "%s: %" PRIu64 " records, %" PRIu64 " samples%s\n",
 			prec_status_name(recording->status), tally->records, tally->samples,
 			strcmp(recording->format, "rec") == 0
@@ -82,24 +82,14 @@ static bool put_verdict(struct prec_buf *out, const struct options *options, uns
 	return sound;
 }
 
-int verify_run(const struct options *options, struct prec_reader *reader, struct prec_error *err)
+int verify_recording(struct recfile_job *job, struct prec_error *err)
 {
-	struct prec_buf out = { 0 };
-	bool sound = true;
-	int more = 1;
+	struct recording_tally tally;
+	bool failed =
+		tally_recording(job->reader, &tally, err) || read_attachments(job->recording, err);
 
-	for (unsigned number = 1; more > 0; number++) {
-		struct prec_recording *recording = prec_reader_recording(reader);
-		struct tally tally;
-
-		more = -1;
-		if (!tally_recording(reader, &tally, err) && !read_attachments(recording, err)) {
-			sound &= put_verdict(&out, options, number, recording, &tally);
-			if (!console_write(&out, err))
-				more = prec_reader_next_recording(reader, err);
-		}
-		tally_free(&tally);
-	}
-	prec_buf_free(&out);
-	return more < 0 ? -1 : !sound;
+	if (!failed)
+		job->found_fault |= !put_verdict(job, &tally);
+	tally_free(&tally);
+	return failed ? -1 : 0;
 }

@@ -1,11 +1,10 @@
-#include "tools/recfile/spell.h"
+#include "tools/recfile/attr_text.h"
 
-#include "tools/recfile/console.h"
 #include "tools/recfile/fields.h"
+#include "tools/recfile/recfile.h"
 
 enum {
 	VALUE_COLUMN = 24,
-	INDENT = 2,
 };
 
 /* Each list names a mask's bits from the lowest, or an enumeration's values from 0. */
@@ -29,17 +28,17 @@ static const struct vocabulary {
 	{ "bp_type", true, "R W X" },
 };
 
-struct speller {
+struct attr_printer {
 	struct prec_buf *out;
 	struct prec_buf flags;
 	bool among_flags;
 };
 
-void spell_label(struct prec_buf *out, int indent, const char *label)
+void put_label(struct prec_buf *out, const char *label)
 {
 	size_t start = out->size;
 
-	prec_buf_printf(out, "%*s", INDENT * indent, "");
+	prec_buf_text(out, "  ");
 	put_printable(out, label);
 	size_t used = out->size - start;
 
@@ -87,39 +86,38 @@ static void put_meaning(struct prec_buf *out, const struct prec_value *value)
 	}
 }
 
-static void spell_field(void *context, const struct prec_value *value)
+static void put_field(void *context, const struct prec_value *value)
 {
-	struct speller *speller = context;
-	struct field_printer printer = { .out = speller->out };
+	struct attr_printer *attrs = context;
+	struct field_printer printer = { .out = attrs->out };
 	struct prec_value unnamed = { .kind = value->kind, .number = value->number };
 	bool always = strcmp(value->name, "type") == 0 || strcmp(value->name, "config") == 0;
 
 	/* The flags lie between these two fields; all but precise_ip are single bits. */
 	if (strcmp(value->name, "disabled") == 0 || prec_starts_with(value->name, "wakeup_"))
-		speller->among_flags = *value->name == 'd';
+		attrs->among_flags = *value->name == 'd';
 	if (!value->number && !always)
 		return;
-	if (speller->among_flags && strcmp(value->name, "precise_ip") != 0) {
-		prec_buf_printf(&speller->flags, "%s%s", speller->flags.size ? " " : "",
-				value->name);
+	if (attrs->among_flags && strcmp(value->name, "precise_ip") != 0) {
+		prec_buf_printf(&attrs->flags, "%s%s", attrs->flags.size ? " " : "", value->name);
 		return;
 	}
-	spell_label(speller->out, 1, value->name);
+	put_label(attrs->out, value->name);
 	field_print(&printer, &unnamed);
-	put_meaning(speller->out, value);
-	prec_buf_u8(speller->out, '\n');
+	put_meaning(attrs->out, value);
+	prec_buf_u8(attrs->out, '\n');
 }
 
-void spell_attr(struct prec_buf *out, const struct prec_attr *attr)
+void put_attr(struct prec_buf *out, const struct prec_attr *attr)
 {
-	struct speller speller = { .out = out };
+	struct attr_printer attrs = { .out = out };
 
-	prec_attr_visit(attr, &(struct prec_visitor){ spell_field, &speller });
-	if (speller.flags.size) {
-		spell_label(out, 1, "flags");
-		prec_buf_put(out, speller.flags.data, speller.flags.size);
+	prec_attr_visit(attr, &(struct prec_visitor){ put_field, &attrs });
+	if (attrs.flags.size) {
+		put_label(out, "flags");
+		prec_buf_put(out, attrs.flags.data, attrs.flags.size);
 		prec_buf_u8(out, '\n');
 	}
-	out->failed |= speller.flags.failed;
-	prec_buf_free(&speller.flags);
+	out->failed |= attrs.flags.failed;
+	prec_buf_free(&attrs.flags);
 }
