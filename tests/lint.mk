@@ -16,16 +16,18 @@ $(BUILD)/lint/%.c.ok: %.c .clang-tidy | $(EMBEDDED)
 
 -include $(call files_in,$(BUILD)/lint,*.d)
 
-.PHONY: lint lint-c lint-scripts format
+.PHONY: lint lint-c lint-layers lint-scripts format
 lint:
 	@tests/packages/install.sh build test lint
-	@$(MAKE) -j$(JOBS) lint-scripts lint-c
+	@$(MAKE) -j$(JOBS) lint-layers lint-scripts lint-c
 
 lint-c: $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
 
+lint-layers:
+	$(Q)$(PYTHON) tests/layers.py libformat $(libformat_DIR)
+
 lint-scripts:
-	$(Q)tests/layers.sh
 	$(Q)shellcheck .ci/run $(call files_in,$(SOURCE_DIRS),*.sh)
 	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix tools/perfq/flame/page
 	$(Q)$(PYTHON) -m flake8 $(PYTHON_FILES)
