@@ -5,6 +5,7 @@
  * whole run, so that no recording is lost, and any other while it renames.
  */
 #include "converter/tables/internal.h"
+#include "libformat/schema/migrate.h"
 
 #include "libformat/cli/signals.h"
 
@@ -16,12 +17,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* As schema.sql sets them. */
-enum {
-	APPLICATION_ID = 1345475409,
-	SCHEMA_VERSION = 1,
-};
 
 enum {
 	BUSY_MILLISECONDS = 10000
@@ -71,61 +66,33 @@ static int connect_to(struct database *db, const char *path, sqlite3 **ret, stru
 	return 0;
 }
 
-static int take_number(void *context, int count, char **values, char **names)
-{
-	(void)count;
-	(void)names;
-	*(long *)context = values[0] ? strtol(values[0], NULL, 10) : 0;
-	return 0;
-}
-
-static int check_original(struct database *db, sqlite3 *original, struct prec_error *err)
+static int check_original(struct database *db, int *version, struct prec_error *err)
 {
 	const char *path = db->output.path;
-	long id = 0, version = 0;
 
-	if ((sqlite3_exec(original, "PRAGMA application_id", take_number, &id, NULL) ||
-	     sqlite3_exec(original, "PRAGMA user_version", take_number, &version, NULL)) &&
-	    sqlite3_errcode(original) != SQLITE_NOTADB)
-		return sql_fail(db, original, "read", err);
-	if (id != APPLICATION_ID) {
-		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-			       "cannot append to %s: it is not a database that perf2sql made",
-			       path);
-		prec_error_remedy(err, "name another output with -o");
-		return -1;
-	}
-	if (version > SCHEMA_VERSION)
-		return prec_fail(err, PREC_ERROR_TOO_NEW,
-				 "%s needs a newer version of perf2sql: its schema is version %ld",
-				 path, version);
-	return 0;
-}
-
-static int copy_from(struct database *db, sqlite3 *source, struct prec_error *err)
-{
-	sqlite3_backup *backup = sqlite3_backup_init(db->connection, "main", source, "main");
-
-	if (backup)
-		sqlite3_backup_step(backup, -1);
-	if (!backup || sqlite3_backup_finish(backup))
-		return sql_fail(db, db->connection, "copy", err);
-	return 0;
+	if (migrate_read_version(db->original, version))
+		return sql_fail(db, db->original, "read", err);
+	if (*version)
+		return migrate_refuse_newer(path, *version, "perf2sql", err);
+	prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+		       "cannot append to %s: it is not a database that perf2sql made", path);
+	prec_error_remedy(err, "name another output with -o");
+	return -1;
 }
 
 /* SQLite will not copy through the connection that holds the write lock, hence two. */
-static int copy_original(struct database *db, struct prec_error *err)
+static int copy_original(struct database *db, int *version, struct prec_error *err)
 {
 	sqlite3 *source = NULL;
 
-	if (connect_to(db, db->output.path, &db->original, err) ||
-	    check_original(db, db->original, err))
+	if (connect_to(db, db->output.path, &db->original, err) || check_original(db, version, err))
 		return -1;
 	if (sqlite3_exec(db->original, "BEGIN IMMEDIATE", NULL, NULL, NULL))
 		return sql_fail(db, db->original, "append to", err);
-	int result =
-		connect_to(db, db->output.path, &source, err) ? -1 : copy_from(db, source, err);
+	int result = connect_to(db, db->output.path, &source, err);
 
+	if (!result && migrate_copy(db->connection, "main", source))
+		result = sql_fail(db, db->connection, "copy", err);
 	sqlite3_close(source);
 	return result;
 }
@@ -139,6 +106,17 @@ static int turn_journal_off(struct database *db, struct prec_error *err)
 	return 0;
 }
 
+/* Go on from a copy of the database to append to, in this version's schema. */
+static int take_over(struct database *db, struct prec_error *err)
+{
+	int version;
+
+	/* A copy brings its original's journal mode with it. */
+	if (copy_original(db, &version, err) || turn_journal_off(db, err) || writer_pause(db, err))
+		return -1;
+	return migrate(db->connection, db->output.path, version, MIGRATE_ALL, err);
+}
+
 static int open_file(struct database *db, const struct database_options *options,
 		     struct prec_error *err)
 {
@@ -148,10 +126,9 @@ static int open_file(struct database *db, const struct database_options *options
 	    (options->append && lock_output(db, err)) ||
 	    connect_to(db, db->output.temp_path, &db->connection, err) || turn_journal_off(db, err))
 		return -1;
-	/* A copy brings its original's journal mode with it. */
-	if (options->append && stat(options->path, &st) == 0 && st.st_size)
-		return copy_original(db, err) ? -1 : turn_journal_off(db, err);
-	if (sql_run(db, err, "%s", schema_sql))
+	bool exists = options->append && stat(options->path, &st) == 0 && st.st_size;
+
+	if (exists ? take_over(db, err) : sql_run(db, err, "%s", schema_sql))
 		return -1;
 	return sqlite3_exec(db->connection, "COMMIT", NULL, NULL, NULL)
 		       ? sql_fail(db, db->connection, "write", err)

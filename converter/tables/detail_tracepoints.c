@@ -27,7 +27,7 @@ struct column {
 	bool taken;
 };
 
-struct layout {
+struct table_layout {
 	char table[NAME_ROOM];
 	/* Those that exist, then those to add. */
 	struct column columns[TRACEPOINT_MAX_COLUMNS];
@@ -47,7 +47,7 @@ static void spell_name(char name[NAME_ROOM], const char *prefix, const char *ste
 
 static int take_table_name(void *context, const struct value *row, struct prec_error *err)
 {
-	struct layout *layout = context;
+	struct table_layout *layout = context;
 
 	(void)err;
 	snprintf(layout->table, sizeof(layout->table), "%s", (const char *)row[0].data);
@@ -56,7 +56,7 @@ static int take_table_name(void *context, const struct value *row, struct prec_e
 
 static int take_column(void *context, const struct value *row, struct prec_error *err)
 {
-	struct layout *layout = context;
+	struct table_layout *layout = context;
 
 	if (layout->count == TRACEPOINT_MAX_COLUMNS)
 		return prec_fail(err, PREC_ERROR_LIMIT, "table %s has more than %d columns",
@@ -69,7 +69,7 @@ static int take_column(void *context, const struct value *row, struct prec_error
 }
 
 /* @key is the tracepoint's name as the database stores text. */
-static int choose_table(struct database *db, const char *key, struct layout *layout,
+static int choose_table(struct database *db, const char *key, struct table_layout *layout,
 			struct prec_error *err)
 {
 	int64_t taken = 1;
@@ -82,15 +82,16 @@ static int choose_table(struct database *db, const char *key, struct layout *lay
 		return 0;
 	for (unsigned attempt = 1; taken; attempt++) {
 		spell_name(layout->table, "tp_", key, attempt);
-		if (sql_integer(db, &taken, err,
-				"SELECT 1 FROM sqlite_master WHERE name = %Q COLLATE NOCASE",
-				layout->table))
+		if (sql_each(db, sql_take_integer, &taken, err,
+			     "SELECT count(*) FROM sqlite_master WHERE name = %Q COLLATE NOCASE",
+			     layout->table))
 			return -1;
 	}
-	return sql_run(db, err, "INSERT INTO tracepoints VALUES (%Q, %Q)", key, layout->table);
+	return sql_run(db, err, "INSERT INTO tracepoints (name, table_name) VALUES (%Q, %Q)", key,
+		       layout->table);
 }
 
-static int read_columns(struct database *db, struct layout *layout, struct prec_error *err)
+static int read_columns(struct database *db, struct table_layout *layout, struct prec_error *err)
 {
 	if (sql_each(db, take_column, layout, err,
 		     "SELECT name, type FROM pragma_table_info(%Q) ORDER BY cid", layout->table))
@@ -102,7 +103,7 @@ static int read_columns(struct database *db, struct layout *layout, struct prec_
 	return 0;
 }
 
-static struct column *find_column(struct layout *layout, const char *name)
+static struct column *find_column(struct table_layout *layout, const char *name)
 {
 	for (size_t i = 0; i < layout->count; i++)
 		if (!strcasecmp(layout->columns[i].name, name))
@@ -121,7 +122,7 @@ static bool is_spoken_for(const struct tracepoint_column *columns, size_t count,
 }
 
 /* False if the table is full. */
-static bool place_field(struct layout *layout, struct tracepoint_column *fields, size_t count,
+static bool place_field(struct table_layout *layout, struct tracepoint_column *fields, size_t count,
 			size_t index)
 {
 	struct tracepoint_column *field = &fields[index];
@@ -149,7 +150,8 @@ static bool place_field(struct layout *layout, struct tracepoint_column *fields,
 	}
 }
 
-static int create_table(struct database *db, const struct layout *layout, struct prec_error *err)
+static int create_table(struct database *db, const struct table_layout *layout,
+			struct prec_error *err)
 {
 	struct prec_buf list = { 0 };
 	int result;
@@ -168,7 +170,8 @@ static int create_table(struct database *db, const struct layout *layout, struct
 	return result;
 }
 
-static int widen_table(struct database *db, const struct layout *layout, struct prec_error *err)
+static int widen_table(struct database *db, const struct table_layout *layout,
+		       struct prec_error *err)
 {
 	for (size_t i = layout->existing; i < layout->count; i++)
 		if (sql_run(db, err, "ALTER TABLE \"%w\" ADD COLUMN \"%w\" %s", layout->table,
@@ -178,7 +181,7 @@ static int widen_table(struct database *db, const struct layout *layout, struct 
 }
 
 static int prepare(struct database *db, const char *key, struct tracepoint_column *columns,
-		   size_t count, struct layout *layout, struct prec_error *err)
+		   size_t count, struct table_layout *layout, struct prec_error *err)
 {
 	if (choose_table(db, key, layout, err) || read_columns(db, layout, err))
 		return -1;
@@ -194,7 +197,7 @@ int tracepoint_table_prepare(struct database *db, const char *tracepoint,
 			     struct tracepoint_column *columns, size_t count, char **ret,
 			     struct prec_error *err)
 {
-	struct layout *layout = calloc(1, sizeof(*layout));
+	struct table_layout *layout = calloc(1, sizeof(*layout));
 	struct prec_buf key = { 0 };
 	int result;
 

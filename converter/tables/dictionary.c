@@ -1,6 +1,6 @@
 #include "converter/tables/dictionary.h"
 
-#include "converter/tables/row.h"
+#include "converter/tables/encode.h"
 #include "converter/tables/sql.h"
 
 #include <stdlib.h>

@@ -41,9 +41,12 @@ struct table_target {
 struct table_sink {
 	struct database *db;
 	const char *name;
+	const struct schema_table *schema; /* NULL for a tracepoint's. */
 	/* The value of db->epoch when the members below were read from the database. */
 	uint64_t epoch;
 	size_t column_count;
+	size_t *places;	   /* Where each column of the schema is in the table. */
+	bool is_in_order;  /* Each is at its own number. */
 	uint8_t *accepted; /* For each column, a bit for each type that it stores unconverted. */
 	bool as_pages;	   /* Until a row comes that only INSERT can place. */
 	bool is_keyed;	   /* The first column is the rowid. */
@@ -86,7 +89,8 @@ struct database {
 	struct prec_intern table_names;
 	struct table_sink **tables; /* Numbered as their names are. */
 	size_t table_count, table_capacity;
-	uint64_t epoch; /* Rises with each statement that may have changed a table. */
+	uint64_t epoch;		   /* Rises with each statement that may have changed a table. */
+	struct prec_buf reordered; /* A row, while it is added. */
 	struct prec_buf record, scratch; /* The writer's. */
 
 	char *lock_path;
@@ -98,15 +102,8 @@ struct database {
 int sql_fail(const struct database *db, sqlite3 *connection, const char *action,
 	     struct prec_error *err);
 
-/* sql_each() on a writer that is paused, for statements that read no unfinished table. */
-int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
-		 const char *format, ...);
-
 /* Make the sinks for the tables of the schema, which thus have the numbers of their ids. */
 int tables_open(struct database *db, struct prec_error *err);
-
-/* Write every row that has been added, and leave the file to SQLite. */
-int tables_flush(struct database *db, struct prec_error *err);
 void tables_destroy(struct database *db);
 
 /* Without a thread, each batch is written as it is submitted. */

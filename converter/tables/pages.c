@@ -5,7 +5,7 @@
  */
 #include "converter/tables/pages.h"
 
-#include "converter/tables/row.h"
+#include "converter/tables/encode.h"
 #include "libformat/base/io.h"
 
 #include <errno.h>

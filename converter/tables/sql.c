@@ -84,12 +84,16 @@ static int take_rows(struct database *db, sqlite3_stmt *statement, sql_row_fn *t
 	return result;
 }
 
-static int query(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
-		 const char *format, va_list arguments)
+int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
+		 const char *format, ...)
 {
 	sqlite3_stmt *statement = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
 	char *sql = sqlite3_vmprintf(format, arguments);
 
+	va_end(arguments);
 	if (!sql)
 		return prec_fail_memory(err);
 	int result = sqlite3_prepare_v2(db->connection, sql, -1, &statement, NULL)
@@ -101,53 +105,9 @@ static int query(struct database *db, sql_row_fn *take, void *context, struct pr
 	return result;
 }
 
-int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
-		 const char *format, ...)
+int sql_take_integer(void *context, const struct value *row, struct prec_error *err)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	int result = query(db, take, context, err, format, arguments);
-
-	va_end(arguments);
-	return result;
-}
-
-int sql_each(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
-	     const char *format, ...)
-{
-	va_list arguments;
-
-	if (tables_flush(db, err))
-		return -1;
-	va_start(arguments, format);
-	int result = query(db, take, context, err, format, arguments);
-
-	va_end(arguments);
-	return result;
-}
-
-static int take_first(void *context, const struct value *row, struct prec_error *err)
-{
-	struct value *first = context;
-
 	(void)err;
-	if (first->type == VALUE_NULL)
-		*first = value_int(row[0].type == VALUE_INTEGER ? row[0].integer : 0);
+	*(int64_t *)context = row[0].type == VALUE_INTEGER ? row[0].integer : 0;
 	return 0;
-}
-
-int sql_integer(struct database *db, int64_t *ret, struct prec_error *err, const char *format, ...)
-{
-	struct value first = value_null();
-	va_list arguments;
-
-	if (tables_flush(db, err))
-		return -1;
-	va_start(arguments, format);
-	int result = query(db, take_first, &first, err, format, arguments);
-
-	va_end(arguments);
-	*ret = first.integer;
-	return result;
 }

@@ -14,9 +14,16 @@ int sql_run(struct database *db, struct prec_error *err, const char *format, ...
 /* Takes a row, whose text is VALUE_TEXT and ends in a NUL. It must not use the database. */
 typedef int sql_row_fn(void *context, const struct value *row, struct prec_error *err);
 
-/* Run one query, stopping at the first row for which @take fails. */
-int sql_each(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
-	     const char *format, ...);
+/* Write every row that has been added, and leave the file to SQLite. */
+int tables_flush(struct database *db, struct prec_error *err);
 
-/* The first column of a query's first row; 0 if that is NULL, or if there is none. */
-int sql_integer(struct database *db, int64_t *ret, struct prec_error *err, const char *format, ...);
+/* Run one query, stopping at the first row for which @take fails. */
+#define sql_each(db, take, context, err, ...) \
+	(tables_flush(db, err) ? -1 : sql_each_now(db, take, context, err, __VA_ARGS__))
+
+/* The same without the wait: the writer is paused, and the query reads no unfinished table. */
+int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
+		 const char *format, ...);
+
+/* Sets the int64_t at @context to the row's first column, or to 0 if that is no integer. */
+sql_row_fn sql_take_integer;

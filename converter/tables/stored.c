@@ -4,7 +4,7 @@
 
 int stored_last_id(struct database *db, const char *table, int64_t *ret, struct prec_error *err)
 {
-	if (sql_integer(db, ret, err, "SELECT max(id) FROM \"%w\"", table))
+	if (sql_each(db, sql_take_integer, ret, err, "SELECT max(id) FROM \"%w\"", table))
 		return -1;
 	if (*ret < 0 || *ret > INT64_MAX / 2)
 		return prec_fail(err, PREC_ERROR_MALFORMED, "the ids of table %s have been changed",

@@ -26,10 +26,30 @@ static uint8_t accepted_types(const char *declared)
 	return !*declared || !strcasecmp(declared, "BLOB") ? UINT8_MAX : 0;
 }
 
-/* A row of: type, may be NULL, has a default, place in the primary key. */
+struct inspection {
+	struct table_sink *table;
+	size_t known_columns;	  /* Those of the schema that were found. */
+	bool is_in_order;	  /* They come first, as in the schema. */
+	char *key_name, *id_name; /* Of the index's column, and of the rowid's alias. */
+};
+
+static void locate_column(struct inspection *found, const char *name)
+{
+	struct table_sink *table = found->table;
+	int number = table->schema ? schema_column(table->schema, name) : -1;
+
+	if (number < 0)
+		return;
+	table->places[number] = table->column_count;
+	found->known_columns++;
+	found->is_in_order &= (size_t)number == table->column_count;
+}
+
+/* A row of: type, may be NULL, has a default, place in the primary key, name. */
 static int take_column(void *context, const struct value *row, struct prec_error *err)
 {
-	struct table_sink *table = context;
+	struct inspection *found = context;
+	struct table_sink *table = found->table;
 	uint8_t *accepted = realloc(table->accepted, table->column_count + 1);
 
 	if (!accepted)
@@ -38,30 +58,39 @@ static int take_column(void *context, const struct value *row, struct prec_error
 	accepted[table->column_count] = accepted_types(row[0].data) & ~TYPE_BIT(VALUE_NULL);
 	if (row[1].integer)
 		accepted[table->column_count] |= TYPE_BIT(VALUE_NULL);
-	if (row[3].integer && !table->column_count && !strcasecmp(row[0].data, "INTEGER"))
+	if (row[3].integer && !table->column_count && !strcasecmp(row[0].data, "INTEGER")) {
 		table->is_keyed = true;
-	else if (row[3].integer)
+		found->id_name = strdup(row[4].data);
+		if (!found->id_name)
+			return prec_fail_memory(err);
+	} else if (row[3].integer) {
 		table->as_pages = false;
+	}
 	if (row[2].integer)
 		table->as_pages = false;
+	locate_column(found, row[4].data);
 	table->column_count++;
 	return 0;
 }
 
-/* A row of: type, root page, is plain, and for an index its one column. */
+/* A row of: type, root page, is plain, and for an index its column's number and name. */
 static int take_object(void *context, const struct value *row, struct prec_error *err)
 {
-	struct table_sink *table = context;
+	struct inspection *found = context;
+	struct table_sink *table = found->table;
 
-	(void)err;
 	if (!row[2].integer) {
 		table->as_pages = false;
 	} else if (!strcmp(row[0].data, "table")) {
 		table->target.root = (uint32_t)row[1].integer;
+	} else if (table->target.index_root) {
+		table->as_pages = false;
 	} else {
-		table->as_pages &= !table->target.index_root;
 		table->target.index_root = (uint32_t)row[1].integer;
 		table->key_column = (size_t)row[3].integer;
+		found->key_name = strdup(row[4].data);
+		if (!found->key_name)
+			return prec_fail_memory(err);
 	}
 	return 0;
 }
@@ -79,46 +108,16 @@ static int take_last(void *context, const struct value *row, struct prec_error *
 	return 0;
 }
 
-static int take_key_name(void *context, const struct value *row, struct prec_error *err)
+static int fail_narrow(const struct table_sink *table, struct prec_error *err)
 {
-	char **name = context;
-
-	*name = sqlite3_mprintf("\"%w\"", row[0].data);
-	return *name ? 0 : prec_fail_memory(err);
+	return prec_fail(err, PREC_ERROR_MALFORMED, "table %s of %s lacks a column", table->name,
+			 table->db->output.path);
 }
 
-static int find_last_row(struct table_sink *table, struct prec_error *err)
-{
-	char *key = NULL;
-	int result = 0;
-
-	if (table->target.index_root)
-		result = sql_each_now(table->db, take_key_name, &key, err,
-				      "SELECT name FROM pragma_table_info(%Q) WHERE cid = %d",
-				      table->name, (int)table->key_column);
-	/* A keyed table may have fields called rowid, so its key goes by the name that it has. */
-	char *rowid = NULL;
-
-	if (!result && table->is_keyed)
-		result = sql_each_now(table->db, take_key_name, &rowid, err,
-				      "SELECT name FROM pragma_table_info(%Q) WHERE cid = 0",
-				      table->name);
-	if (!result)
-		result = sql_each_now(table->db, take_last, table, err,
-				      "SELECT (SELECT max(%s) FROM \"%w\"), "
-				      "(SELECT max(%s) FROM \"%w\" LIMIT %d)",
-				      rowid ? rowid : "_rowid_", table->name, key ? key : "NULL",
-				      table->name, key != NULL);
-	sqlite3_free(key);
-	sqlite3_free(rowid);
-	return result;
-}
-
-/* Learn the table's shape. The user may have added columns, indexes or triggers to it. */
-static int inspect(struct table_sink *table, struct prec_error *err)
+static int read_shape(struct inspection *found, struct prec_error *err)
 {
 	static const char columns[] =
-		"SELECT type, NOT \"notnull\", dflt_value NOTNULL, pk FROM pragma_table_info(%Q)";
+		"SELECT type, NOT \"notnull\", dflt_value NOTNULL, pk, name FROM pragma_table_info(%Q)";
 	static const char objects[] =
 		"SELECT type, rootpage, CASE type"
 		" WHEN 'table' THEN NOT (sql LIKE '%%WITHOUT ROWID' OR sql GLOB '*CHECK*'"
@@ -128,27 +127,54 @@ static int inspect(struct table_sink *table, struct prec_error *err)
 		"     FROM pragma_index_xinfo(m.name) WHERE key) AND"
 		"  (SELECT NOT (\"unique\" OR partial) FROM pragma_index_list(m.tbl_name) i"
 		"    WHERE i.name = m.name) END,"
-		" (SELECT cid FROM pragma_index_info(m.name))"
+		" (SELECT cid FROM pragma_index_info(m.name)),"
+		" (SELECT name FROM pragma_index_info(m.name))"
 		" FROM sqlite_master m WHERE tbl_name = %Q COLLATE NOCASE";
+	struct table_sink *table = found->table;
 	struct database *db = table->db;
 
-	if (writer_pause(db, err))
+	if (sql_each_now(db, take_column, found, err, columns, table->name) ||
+	    sql_each_now(db, take_object, found, err, objects, table->name))
+		return -1;
+	if (!table->column_count)
+		return prec_fail(err, PREC_ERROR_MALFORMED, "%s has no table %s", db->output.path,
+				 table->name);
+	if (table->schema && found->known_columns < table->schema->column_count)
+		return fail_narrow(table, err);
+	table->as_pages &= table->target.root != 0;
+	table->is_indexed = table->target.index_root != 0;
+	table->is_in_order = found->is_in_order;
+	if (!table->as_pages)
+		return 0;
+	/* A keyed table may have fields called rowid, so its key goes by the name that it has. */
+	const char *id = found->id_name ? found->id_name : "_rowid_";
+
+	return sql_each_now(db, take_last, table, err,
+			    "SELECT (SELECT max(\"%w\") FROM \"%w\"),"
+			    " (SELECT max(\"%w\") FROM \"%w\" LIMIT %d)",
+			    id, table->name, table->is_indexed ? found->key_name : id, table->name,
+			    table->is_indexed);
+}
+
+/* Learn the table's shape. The user may have added columns, indexes or triggers to it. */
+static int inspect(struct table_sink *table, struct prec_error *err)
+{
+	struct inspection found = { .table = table, .is_in_order = true };
+
+	if (writer_pause(table->db, err))
 		return -1;
 	writer_drop_target(&table->target);
 	table->target = (struct table_target){ 0 };
 	table->column_count = 0;
 	table->is_keyed = false;
-	table->as_pages = db->may_write_pages;
-	if (sql_each_now(db, take_column, table, err, columns, table->name) ||
-	    sql_each_now(db, take_object, table, err, objects, table->name))
-		return -1;
-	if (!table->column_count)
-		return prec_fail(err, PREC_ERROR_MALFORMED, "%s has no table %s", db->output.path,
-				 table->name);
-	table->as_pages &= table->target.root != 0;
-	table->is_indexed = table->target.index_root != 0;
-	table->epoch = db->epoch;
-	return table->as_pages ? find_last_row(table, err) : 0;
+	table->as_pages = table->db->may_write_pages;
+	int result = read_shape(&found, err);
+
+	if (!result)
+		table->epoch = table->db->epoch;
+	free(found.key_name);
+	free(found.id_name);
+	return result;
 }
 
 struct table_sink *table_open(struct database *db, const char *name, struct prec_error *err)
@@ -241,8 +267,7 @@ int table_add(struct table_sink *table, const struct value *row, size_t count,
 	if (table->epoch != table->db->epoch && inspect(table, err))
 		return -1;
 	if (count > table->column_count)
-		return prec_fail(err, PREC_ERROR_MALFORMED, "table %s of %s lacks a column",
-				 table->name, table->db->output.path);
+		return fail_narrow(table, err);
 	if (table->as_pages && !place_last(table, row, count)) {
 		if (writer_submit(table, err))
 			return -1;
@@ -253,17 +278,44 @@ int table_add(struct table_sink *table, const struct value *row, size_t count,
 	return table->rows.size < BATCH_BYTES ? 0 : writer_submit(table, err);
 }
 
-int row_add(struct database *db, enum schema_table_id table, const void *row,
-	    struct prec_error *err)
+/* A column that a migration added comes after those that the user had added before. */
+static int add_reordered(struct table_sink *table, const struct value *row, struct prec_error *err)
 {
-	return table_add(db->tables[table], row, schema_tables[table].column_count, err);
+	struct prec_buf *room = &table->db->reordered;
+
+	room->size = 0;
+	prec_buf_zeros(room, table->column_count * sizeof(*row));
+	if (room->failed)
+		return prec_fail_memory(err);
+	struct value *values = (void *)room->data;
+
+	for (size_t i = 0; i < table->schema->column_count; i++)
+		values[table->places[i]] = row[i];
+	return table_add(table, values, table->column_count, err);
+}
+
+int row_add(struct database *db, enum schema_table_id id, const void *row, struct prec_error *err)
+{
+	struct table_sink *table = db->tables[id];
+
+	if (table->epoch != db->epoch && inspect(table, err))
+		return -1;
+	return table->is_in_order ? table_add(table, row, table->schema->column_count, err)
+				  : add_reordered(table, row, err);
 }
 
 int tables_open(struct database *db, struct prec_error *err)
 {
-	for (size_t i = 0; i < SCHEMA_TABLE_COUNT; i++)
-		if (!table_open(db, schema_tables[i].name, err))
+	for (size_t i = 0; i < SCHEMA_TABLE_COUNT; i++) {
+		struct table_sink *table = table_open(db, schema_tables[i].name, err);
+
+		if (!table)
 			return -1;
+		table->schema = &schema_tables[i];
+		table->places = calloc(table->schema->column_count, sizeof(*table->places));
+		if (!table->places)
+			return prec_fail_memory(err);
+	}
 	return 0;
 }
 
@@ -286,10 +338,12 @@ void tables_destroy(struct database *db)
 		writer_drop_target(&db->tables[i]->target);
 		prec_buf_free(&db->tables[i]->rows);
 		free(db->tables[i]->accepted);
+		free(db->tables[i]->places);
 		free(db->tables[i]);
 	}
 	free(db->tables);
 	prec_intern_free(&db->table_names);
+	prec_buf_free(&db->reordered);
 	prec_buf_free(&db->record);
 	prec_buf_free(&db->scratch);
 }

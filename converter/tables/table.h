@@ -105,8 +105,7 @@ SCHEMA_TABLES(ROW_STRUCT, ROW_MEMBER)
 	row_add(db, _Generic(*(row)SCHEMA_TABLES(ROW_TABLE, SCHEMA_NOTHING)), row, err)
 #define ROW_TABLE(table, columns) , struct db_##table : TABLE_##table
 
-int row_add(struct database *db, enum schema_table_id table, const void *row,
-	    struct prec_error *err);
+int row_add(struct database *db, enum schema_table_id id, const void *row, struct prec_error *err);
 
 /*
  * The sink for a table that schema.sql does not have, such as a tracepoint's. It belongs to @db,

@@ -3,8 +3,8 @@
  * pages or by INSERT. Batches are written in the order given, so the file does not depend on
  * whether this has a thread. After a failure the rest are dropped.
  */
+#include "converter/tables/encode.h"
 #include "converter/tables/internal.h"
-#include "converter/tables/row.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,7 @@
 #include "libformat/schema/schema.h"
 
+#include <string.h>
+
 const char schema_sql[] = {
 #include "libformat/schema/schema.sql.inc"
 };
@@ -11,3 +13,17 @@ const char schema_sql[] = {
 
 const struct schema_table schema_tables[] = { SCHEMA_TABLES(NAMES, COLUMN_NAME)
 						      SCHEMA_TABLES(COUNTS, COLUMN_COUNT) };
+
+int schema_column(const struct schema_table *table, const char *name)
+{
+	const char *at = table->columns;
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		size_t length = strcspn(at, ",");
+
+		if (!strncasecmp(at, name, length) && !name[length])
+			return (int)i;
+		at += length + 1;
+	}
+	return -1;
+}

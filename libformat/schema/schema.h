@@ -1,7 +1,7 @@
 /*
  * The database's schema as C sees it. schema.sql is its one definition: the build turns it into
- * SCHEMA_TABLES(TABLE, COLUMN), which expands to TABLE(name, COLUMN(a) COLUMN(b) ...) for each
- * table.
+ * SCHEMA_APPLICATION_ID, SCHEMA_VERSION and SCHEMA_TABLES(TABLE, COLUMN), which expands to
+ * TABLE(name, COLUMN(a) COLUMN(b) ...) for each table.
  */
 #pragma once
 
@@ -23,6 +23,9 @@ struct schema_table {
 };
 
 extern const struct schema_table schema_tables[SCHEMA_TABLE_COUNT];
+
+/* The number of the column @name in @table; -1 if it has none. */
+int schema_column(const struct schema_table *table, const char *name);
 
 /* The text of schema.sql. */
 extern const char schema_sql[];

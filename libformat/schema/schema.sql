@@ -4,7 +4,8 @@
 -- in scalar subqueries rather than joins, because SQLite drops a subquery whose column is unused
 -- and keeps an unused join. So count(*) over a view costs what it costs over the table.
 --
--- Everything here must work in SQLite 3.26.
+-- Everything here must work in SQLite 3.26. Any change raises user_version, and needs a step in
+-- migrations.c. tables.sed reads this file too: give each column a line, indented by four spaces.
 
 PRAGMA application_id = 1345475409; -- "P2SQ"
 PRAGMA user_version = 1;

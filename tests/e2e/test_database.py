@@ -41,7 +41,8 @@ def test_the_specification_has_exactly_the_columns_of_an_empty_database():
         assert len(db.rows(f"SELECT * FROM {name}")) == (name in ("recordings", "events")) \
             or name == "facts"
     assert db.value("PRAGMA application_id") == int.from_bytes(b"P2SQ", "big")
-    assert db.value("PRAGMA user_version") == 1
+    assert f"`PRAGMA user_version` is {db.value('PRAGMA user_version')}." in \
+        (ROOT / "spec/schema.md").read_text()
     assert db.path.stat().st_mode & 0o777 == 0o600
 
 

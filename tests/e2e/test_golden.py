@@ -31,6 +31,15 @@ def contents(db, like):
             for table, names in columns.items()}
 
 
+def assert_same_rows(older, newer, like):
+    now = contents(newer, like)
+    for table, rows in contents(older, like).items():
+        if table == "problems":  # A later version may notice more.
+            assert not rows - now[table]
+        else:
+            assert now[table] == rows, table
+
+
 @pytest.fixture
 def stored():
     return Database(shutil.copy(GOLDEN / "v1.db", "stored.db"))
@@ -42,12 +51,7 @@ def test_the_recording_gives_the_rows_that_it_gave(stored):
     assert db.rows("SELECT count(*), sum(result) FROM syscalls WHERE name = 'write'") == [(40, 60)]
     assert db.column("SELECT DISTINCT function FROM samples WHERE module = '[jit]' ORDER BY id") \
         == ["one", "two"]
-    now = contents(db, stored)
-    for table, rows in contents(stored, stored).items():
-        if table == "problems":  # A later version may notice more.
-            assert not rows - now[table]
-        else:
-            assert now[table] == rows, table
+    assert_same_rows(stored, db, like=stored)
 
 
 @pytest.mark.parametrize("words, expected", [
@@ -68,3 +72,19 @@ def test_the_database_takes_more_and_keeps_its_rows(stored):
     after = contents(stored, stored)
     assert before["samples"].total() + 2621 == after["samples"].total()
     assert [table for table, rows in before.items() if rows - after[table]] == []
+
+
+def shape(db):
+    """What each table, index and view is, whatever the spacing and comments of its definition."""
+    def words(sql):
+        return re.findall(r"\w+|[^\s\w\"]", re.sub(r"--.*", "", sql or ""))
+    return {name: words(sql) for name, sql in db.rows("SELECT name, sql FROM sqlite_master")}
+
+
+def test_the_database_is_upgraded_to_what_a_new_one_is(stored):
+    """A change to schema.sql fails here until a step of migrations.c makes the same one."""
+    convert(GOLDEN / "v1.rec", "--append", output=stored.path)
+    new = convert(GOLDEN / "v1.rec", "--label", "release=1")
+    assert stored.value("PRAGMA user_version") == new.value("PRAGMA user_version")
+    assert shape(stored) == shape(new)
+    assert_same_rows(stored, new, like=new)

@@ -174,7 +174,7 @@ def test_what_the_user_did_to_a_database_survives_an_append(change):
 
 
 @pytest.mark.parametrize("change, message", [
-    ("PRAGMA user_version = 2", "needs a newer version"),
+    ("PRAGMA user_version = 1000", "needs a newer version"),
     ("PRAGMA application_id = 0", "not a database that perf2sql made"),
     ("DELETE FROM stack_node_rows WHERE id = 2", "changed or deleted"),
     ("DELETE FROM functions WHERE id = 1", "deleted")])

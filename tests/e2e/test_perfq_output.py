@@ -157,7 +157,7 @@ def test_names_stay_text(name):
 @pytest.mark.parametrize("report", ["summary", "diff perf.db perf.db", "sql VALUES(1)",
                                     "export --to folded"])
 def test_a_newer_database_is_refused(report):
-    change("PRAGMA user_version = 2")
+    change("PRAGMA user_version = 1000")
     result = perfq(*report.split(), status=1)
     assert "needs a newer version" in result.stderr and result.stdout == ""
 

@@ -22,9 +22,9 @@ static struct database *create(const char *folder, bool threaded)
 
 static int64_t integer(struct database *db, const char *query)
 {
-	int64_t result;
+	int64_t result = 0;
 
-	CHECK(sql_integer(db, &result, &err, "%s", query));
+	CHECK(sql_each(db, sql_take_integer, &result, &err, "%s", query));
 	return result;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tools/perfq/commands/report.h"
+#include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/template.h"
 #include "tools/perfq/tree/rollup.h"
@@ -26,7 +27,7 @@ static const char gate_sql[] = {
 struct diff {
 	const struct perfq_options *options;
 	struct scope before, after;
-	char *attach;  /* NULL if both sides are in one database. */
+	char *attach;  /* For --show-sql; NULL if both sides are in one database. */
 	char *changes; /* The query that compares them. */
 	char *heading;
 };
@@ -45,7 +46,19 @@ static int attach(struct diff *diff, struct prec_error *err)
 	diff->attach = sqlite3_str_finish(sql);
 	diff->before.prefix = "before_db.";
 	diff->after.prefix = "after_db.";
-	return scope_execute(&diff->after, diff->attach, err);
+	if (!diff->attach)
+		return prec_fail_memory(err);
+	/* A connection that was opened read-only cannot take in a copy. */
+	if (database_is_copy(diff->before.db) && !database_is_copy(diff->after.db) &&
+	    database_use_copy(&diff->after.db, diff->after.path, err))
+		return -1;
+	if (database_attach(diff->after.db, "before_db", diff->before.db, diff->before.path, err))
+		return -1;
+	if (database_is_copy(diff->after.db)) {
+		diff->after.prefix = "main.";
+		return 0;
+	}
+	return database_attach(diff->after.db, "after_db", diff->after.db, diff->after.path, err);
 }
 
 static char *expand_changes(const struct diff *diff)

@@ -15,7 +15,8 @@ static int read_stdin(struct prec_buf *query, struct prec_error *err)
 
 static int fail_query(const struct scope *scope, struct prec_error *err)
 {
-	if (sqlite3_errcode(scope->db) == SQLITE_READONLY)
+	if (sqlite3_errcode(scope->db) == SQLITE_READONLY ||
+	    sqlite3_errcode(scope->db) == SQLITE_AUTH)
 		return prec_fail(err, PREC_ERROR_ARGUMENT,
 				 "perfq only reads %s; use a TEMP table, or change it with sqlite3",
 				 scope->path);

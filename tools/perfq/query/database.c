@@ -1,12 +1,12 @@
 /* Opens databases. They come from other people, so their views run without trust. */
 #include "tools/perfq/query/database.h"
 
+#include "libformat/schema/migrate.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#define APPLICATION_ID 1345475409 /* "P2SQ" */
-#define SCHEMA_VERSION 1
 #define BUSY_TIMEOUT_MS 60000 /* How long to wait for an append to finish. */
 
 /* Reports look rows up all over the file and sort millions of them: 128 MB of cache pays. */
@@ -34,8 +34,9 @@ int database_fail(sqlite3 *db, const char *path, struct prec_error *err)
 				 "%s is damaged (%s); convert the recording again", path,
 				 sqlite3_errmsg(db));
 	case SQLITE_FULL:
-		return prec_fail(err, PREC_ERROR_LIMIT,
-				 "no space left to sort in; set SQLITE_TMPDIR to a larger folder");
+		return prec_fail(
+			err, PREC_ERROR_LIMIT,
+			"no space left for temporary files; set SQLITE_TMPDIR to a larger folder");
 	case SQLITE_CANTOPEN:
 		return prec_fail_os(err, sqlite3_system_errno(db), "cannot open %s", path);
 	default:
@@ -43,47 +44,88 @@ int database_fail(sqlite3 *db, const char *path, struct prec_error *err)
 	}
 }
 
-static int read_number(sqlite3 *db, const char *sql, int *ret)
+static int execute(sqlite3 *db, const char *sql)
 {
-	sqlite3_stmt *statement;
-
-	if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)
-		return -1;
-	bool found = sqlite3_step(statement) == SQLITE_ROW;
-
-	*ret = sqlite3_column_int(statement, 0);
-	return sqlite3_finalize(statement) == SQLITE_OK && found ? 0 : -1;
+	return sqlite3_exec(db, sql, NULL, NULL, NULL);
 }
 
-static int connect_to(const char *path, int mode, sqlite3 **db, int *application_id)
+static int open_file(const char *path, int mode, sqlite3 **db)
 {
 	if (sqlite3_open_v2(path, db, mode | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
 		return -1;
 	sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
 	sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	if (sqlite3_exec(*db, settings, NULL, NULL, NULL) != SQLITE_OK)
+	return 0;
+}
+
+static int connect_to(const char *path, int mode, sqlite3 **db, int *version)
+{
+	if (open_file(path, mode, db) || execute(*db, settings))
 		return -1;
-	return read_number(*db, "PRAGMA application_id", application_id);
+	return migrate_read_version(*db, version) ? -1 : 0;
 }
 
 /* A writer that was killed leaves a journal, and only another writer may roll that back. */
-static int connect_read_only(const char *path, sqlite3 **db, int *application_id)
+static int connect_read_only(const char *path, sqlite3 **db, int *version)
 {
-	if (connect_to(path, SQLITE_OPEN_READONLY, db, application_id) == 0)
+	if (connect_to(path, SQLITE_OPEN_READONLY, db, version) == 0)
 		return 0;
 	if (sqlite3_extended_errcode(*db) != SQLITE_READONLY_ROLLBACK)
 		return -1;
 	sqlite3_close_v2(*db);
-	if (connect_to(path, SQLITE_OPEN_READWRITE, db, application_id))
+	if (connect_to(path, SQLITE_OPEN_READWRITE, db, version))
 		return -1;
 	sqlite3_close_v2(*db);
-	return connect_to(path, SQLITE_OPEN_READONLY, db, application_id);
+	return connect_to(path, SQLITE_OPEN_READONLY, db, version);
+}
+
+/* A change to the copy would be lost without a word. SQLite itself asks to update its schema. */
+static int forbid_changes(void *context, int action, const char *first, const char *second,
+			  const char *database, const char *trigger)
+{
+	bool writes = action == SQLITE_INSERT || action == SQLITE_DELETE ||
+		      (action == SQLITE_UPDATE && strcmp(first, "sqlite_master") != 0);
+
+	(void)context, (void)second, (void)trigger;
+	if (action == SQLITE_ALTER_TABLE)
+		return strcmp(first, "main") ? SQLITE_OK : SQLITE_DENY;
+	return writes && !strcmp(database, "main") ? SQLITE_DENY : SQLITE_OK;
+}
+
+/* The copy is a file without a name in SQLite's temporary folder, so nothing is left behind. */
+static int open_upgraded(sqlite3 *original, const char *path, sqlite3 **ret, struct prec_error *err)
+{
+	int version;
+
+	if (migrate_read_version(original, &version))
+		return database_fail(original, path, err);
+	if (open_file("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, ret) ||
+	    execute(*ret, "PRAGMA journal_mode = OFF") || migrate_copy(*ret, "main", original) ||
+	    execute(*ret, "BEGIN"))
+		return database_fail(*ret, path, err);
+	if (migrate(*ret, path, version, MIGRATE_OURS_ONLY, err))
+		return -1;
+	if (execute(*ret, "COMMIT") || execute(*ret, settings))
+		return database_fail(*ret, path, err);
+	sqlite3_set_authorizer(*ret, forbid_changes, NULL);
+	return 0;
+}
+
+int database_use_copy(sqlite3 **db, const char *path, struct prec_error *err)
+{
+	sqlite3 *original = *db;
+
+	*db = NULL;
+	int result = open_upgraded(original, path, db, err);
+
+	sqlite3_close_v2(original);
+	return result;
 }
 
 int database_open(const char *path, sqlite3 **ret, struct prec_error *err)
 {
 	struct stat file;
-	int application_id, version;
+	int version;
 
 	*ret = NULL;
 	if (strcmp(path, "-") == 0)
@@ -95,15 +137,36 @@ int database_open(const char *path, sqlite3 **ret, struct prec_error *err)
 	if (!S_ISREG(file.st_mode))
 		return prec_fail(err, PREC_ERROR_ARGUMENT,
 				 "%s is not a regular file, so it cannot be a database", path);
-	if (connect_read_only(path, ret, &application_id) ||
-	    read_number(*ret, "PRAGMA user_version", &version))
+	if (connect_read_only(path, ret, &version))
 		return database_fail(*ret, path, err);
-	if (application_id != APPLICATION_ID)
+	if (!version)
 		return fail_foreign(path, err);
-	if (version > SCHEMA_VERSION)
-		return prec_fail(
-			err, PREC_ERROR_TOO_NEW,
-			"%s needs a newer version of perfq: its schema is version %d, not %d", path,
-			version, SCHEMA_VERSION);
-	return 0;
+	if (version >= schema_version)
+		return migrate_refuse_newer(path, version, "perfq", err);
+	say("%s is of an earlier version, so an upgraded copy is read;"
+	    " the next perf2sql --append upgrades it for good",
+	    path);
+	return database_use_copy(ret, path, err);
+}
+
+bool database_is_copy(sqlite3 *db)
+{
+	const char *file = sqlite3_db_filename(db, "main");
+
+	return !file || !*file;
+}
+
+int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *path,
+		    struct prec_error *err)
+{
+	bool is_copy = database_is_copy(source);
+	char *sql = sqlite3_mprintf("ATTACH %Q AS %s", is_copy ? "" : path, name);
+
+	if (!sql)
+		return prec_fail_memory(err);
+	int code = execute(db, sql);
+
+	sqlite3_free(sql);
+	return code || (is_copy && migrate_copy(db, name, source)) ? database_fail(db, path, err)
+								   : 0;
 }

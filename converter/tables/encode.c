@@ -1,4 +1,4 @@
-#include "converter/tables/row.h"
+#include "converter/tables/encode.h"
 
 #include "libformat/base/text.h"
 
