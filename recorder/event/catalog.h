@@ -19,9 +19,8 @@ struct pmu {
 
 struct event_catalog {
 	const char *sysfs;
-	struct pmu *pmus; /* Core PMUs first, by type; then the others, by name. */
+	struct pmu *pmus; /* NULL until loaded. Core PMUs first, by type; then the rest, by name. */
 	size_t pmu_count, core_count;
-	bool pmus_loaded;
 	int tracefs; /* Its `events` folder; -1 until it is opened. */
 };
 

@@ -73,31 +73,21 @@ static int compare_pmus(const void *left, const void *right)
 	return strverscmp(a->name, b->name);
 }
 
-static int load_named_pmus(struct event_catalog *catalog, const struct folder_listing *list,
-			   struct prec_error *err)
-{
-	catalog->pmus = calloc(list->count + 1, sizeof(*catalog->pmus));
-	if (!catalog->pmus)
-		return prec_fail_memory(err);
-	catalog->pmus_loaded = true;
-	for (size_t i = 0; i < list->count; i++) {
-		if (load_pmu(catalog, list->entries[i]->d_name, err))
-			return -1;
-	}
-	qsort(catalog->pmus, catalog->pmu_count, sizeof(*catalog->pmus), compare_pmus);
-	return 0;
-}
-
 int catalog_load_pmus(struct event_catalog *catalog, struct prec_error *err)
 {
 	struct folder_listing list;
-	int result;
 
-	if (catalog->pmus_loaded)
+	if (catalog->pmus)
 		return 0;
-	result = pseudofs_list(&list, err, AT_FDCWD, PMU_FOLDER, catalog->sysfs);
+	if (pseudofs_list(&list, err, AT_FDCWD, PMU_FOLDER, catalog->sysfs))
+		return -1;
+	catalog->pmus = calloc(list.count + 1, sizeof(*catalog->pmus));
+	int result = catalog->pmus ? 0 : prec_fail_memory(err);
+
+	for (size_t i = 0; !result && i < list.count; i++)
+		result = load_pmu(catalog, list.entries[i]->d_name, err);
 	if (!result)
-		result = load_named_pmus(catalog, &list, err);
+		qsort(catalog->pmus, catalog->pmu_count, sizeof(*catalog->pmus), compare_pmus);
 	folder_listing_deinit(&list);
 	return result;
 }

@@ -69,10 +69,10 @@ static int add_named_pmu_event(const struct request *request, const struct pmu *
 	return add_pmu_event(request, pmu, terms, rename, err);
 }
 
-static int add_software_event(const struct request *request, uint64_t config,
-			      struct prec_error *err)
+static int add_generic_event(const struct request *request, uint32_t type, uint64_t config,
+			     const char *pmu, struct prec_error *err)
 {
-	struct event *event = begin_event(request, PERF_TYPE_SOFTWARE, "software", err);
+	struct event *event = begin_event(request, type, pmu, err);
 
 	if (!event)
 		return -1;
@@ -84,22 +84,17 @@ static int add_hardware_event(const struct request *request, uint32_t type, uint
 			      struct prec_error *err)
 {
 	struct event_catalog *catalog = request->catalog;
-	struct event *event;
 
 	if (catalog_load_pmus(catalog, err))
 		return -1;
-	if (is_hybrid(request)) {
-		for (size_t i = 0; i < catalog->core_count; i++) {
-			if (add_named_pmu_event(request, &catalog->pmus[i], true, err))
-				return -1;
-		}
-		return 0;
+	if (!is_hybrid(request))
+		return add_generic_event(request, type, config,
+					 catalog->core_count ? catalog->pmus[0].name : NULL, err);
+	for (size_t i = 0; i < catalog->core_count; i++) {
+		if (add_named_pmu_event(request, &catalog->pmus[i], true, err))
+			return -1;
 	}
-	event = begin_event(request, type, catalog->core_count ? catalog->pmus[0].name : NULL, err);
-	if (!event)
-		return -1;
-	event->attr.config = config;
-	return finish_event(request, event, err);
+	return 0;
 }
 
 static int add_tool_event(const struct request *request, enum tool_event tool,
@@ -230,7 +225,7 @@ static int resolve_name(const struct request *request, struct prec_error *err)
 	switch (prec_event_lookup(spec->head, &type, &config)) {
 	case PREC_MATCH_FOUND:
 		if (type == PERF_TYPE_SOFTWARE)
-			return add_software_event(request, config, err);
+			return add_generic_event(request, type, config, "software", err);
 		return add_hardware_event(request, type, config, err);
 	case PREC_MATCH_IMPOSSIBLE:
 		return refuse(err,

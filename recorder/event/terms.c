@@ -180,13 +180,12 @@ static int fail_unknown_term(const struct pmu *pmu, const char *name, struct pre
 		hint_consider(&hint, common_terms[i].name);
 	for (size_t i = 0; pmu && i < PREC_COUNT_OF(folders); i++) {
 		struct folder_listing list;
-		int result = pmu_list(pmu, folders[i], &list, err);
 
+		if (pmu_list(pmu, folders[i], &list, err))
+			return -1;
 		for (size_t j = 0; j < list.count; j++)
 			hint_consider(&hint, list.entries[j]->d_name);
 		folder_listing_deinit(&list);
-		if (result)
-			return -1;
 	}
 	if (pmu)
 		(void)refuse(err, "PMU %s has no term or event '%s'", pmu->name, name);

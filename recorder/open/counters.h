@@ -29,7 +29,7 @@ struct counters {
 /*
  * Open the CPU-wide events, and the others on each of @tids: the held command, or the threads
  * to attach to. Threads that have gone are skipped, unless all have. Everything starts disabled.
- * It raises the soft limit on descriptors if it must, so fork the command first.
+ * It raises the soft limit on descriptors, so fork the command first.
  * Call counters_deinit() whatever the result.
  */
 int counters_open(struct counters *counters, struct event_plan *plan, const pid_t *tids,

@@ -19,9 +19,6 @@
 /* Descriptors that the rest of rec needs: standard streams, the output, files that it reads. */
 #define OTHER_DESCRIPTORS 24
 
-/* Below this many spare ones, the soft limit is raised. */
-#define COMFORTABLE_DESCRIPTORS 256
-
 #define CAUSE(...) prec_error_set(err, PREC_ERROR_SYSTEM, 0, __VA_ARGS__)
 
 static int explain_descriptor_limit(const struct counters *counters, size_t extra,
@@ -37,15 +34,16 @@ static int explain_descriptor_limit(const struct counters *counters, size_t extr
 		      needed);
 }
 
+/* It takes all that are allowed, since files of JIT code and those to embed are held open too. */
 int reserve_descriptors(const struct counters *counters, size_t extra, struct prec_error *err)
 {
-	size_t needed = counters->count + extra;
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) || needed + COMFORTABLE_DESCRIPTORS <= limit.rlim_cur)
+	if (getrlimit(RLIMIT_NOFILE, &limit))
 		return 0;
-	limit.rlim_cur = limit.rlim_max;
-	if (needed + OTHER_DESCRIPTORS > limit.rlim_max || setrlimit(RLIMIT_NOFILE, &limit))
+	if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
+		limit.rlim_cur = limit.rlim_max;
+	if (counters->count + extra + OTHER_DESCRIPTORS > limit.rlim_cur)
 		return explain_descriptor_limit(counters, extra, err);
 	return 0;
 }

@@ -55,8 +55,7 @@ void queue_commit(struct store_queue *queue, uint32_t kind, uint64_t value, size
 int queue_send(struct store_queue *queue, uint32_t kind, uint64_t value, const void *data,
 	       size_t size, struct prec_error *err);
 
-/* Hand over what has been sent; or return false, if the receiver has a backlog to work on anyway.
- */
+/* Hand over what has been sent; or return false, if the receiver has a backlog anyway. */
 bool queue_offer(struct store_queue *queue);
 
 /* Hand over what has been sent, and say that no more will come. */

@@ -26,8 +26,7 @@ enum store_message {
 	STORE_FLUSH,	 /* Nothing. This and those below come right after a round. */
 	STORE_SWITCH,	 /* The time. Finish this file, and go on in another. */
 	STORE_END,	 /* The time. Finish the last file. */
-	STORE_OPEN_DUMP, /* The time of the oldest of the overwritten rings' records, which follow.
-			  */
+	STORE_OPEN_DUMP, /* The oldest time in the overwritten rings, whose records follow. */
 };
 
 struct store_totals {

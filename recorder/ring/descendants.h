@@ -8,9 +8,9 @@
 
 struct target_descendants {
 	struct prec_map born; /* From a thread to the time of its latest fork or exec. */
-	struct prec_map exited,
-		exited_before; /* To the time of exit: in this round and the last. */
-	uint64_t since_ns;     /* The earliest birth. Before its exec, the command is still rec. */
+	/* To the time of its exit: in this round, and in the last. */
+	struct prec_map exited, exited_before;
+	uint64_t since_ns; /* The earliest birth. Before its exec, the command is still rec. */
 };
 
 int descendants_add(struct target_descendants *descendants, uint32_t tid, uint64_t time,

@@ -4,9 +4,8 @@
 #include <sys/param.h>
 
 struct writing_thread {
-	struct prec_map
-		kept_ids; /* From an event and a CPU to the id of the counter that is kept. */
-	uint64_t born;	  /* Earlier records with its tid are another thread's. */
+	struct prec_map kept_ids; /* From an event and a CPU to the counter that is kept. */
+	uint64_t born;		  /* Earlier records with its tid are another thread's. */
 	uint64_t last_time;
 	bool has_exited;
 };

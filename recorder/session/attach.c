@@ -50,8 +50,7 @@ static int add_late_threads(struct rec_session *s, struct prec_error *err)
 			continue;
 		if (!s->filter.has_late_threads)
 			break;
-		/* A thread that was being made as its creator's counters opened is not listed yet.
-		 */
+		/* A thread being made as its creator's counters opened is not listed yet. */
 		usleep(BIRTH_US);
 	}
 	pid_set_free(&new_threads);

@@ -53,17 +53,6 @@ static bool records_to_stdout(const struct rec_session *s)
 	       ours.st_ino == standard.st_ino && !S_ISCHR(ours.st_mode);
 }
 
-/* Files of JIT code, and those to embed, are held open. The command has its own limit already. */
-static void allow_more_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 /* All that can be refused, while the command is still held and the previous output untouched. */
 static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 {
@@ -77,7 +66,6 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 			   records_to_stdout(s), err)) ||
 	    host_note_facts(s->store.writer, s->plan, argv, err) || session_attach(s, err))
 		return -1;
-	allow_more_descriptors();
 	size_t ring_bytes =
 		rings_bytes(&s->rings, RING_SAMPLES) + rings_bytes(&s->rings, RING_OVERWRITTEN);
 
@@ -155,8 +143,7 @@ static int send_remainder(struct rec_session *s, uint64_t time, struct prec_erro
 	return queue_send(&s->store.queue, STORE_FLUSH, 0, NULL, 0, err);
 }
 
-/* Wait for a signal, for a change in the store's status, or until @deadline. True if told to stop.
- */
+/* Wait for a signal, a change in the store's status, or @deadline. True if told to stop. */
 static bool wait_a_while(struct rec_session *s, uint64_t deadline)
 {
 	struct pollfd fds[] = { { .fd = s->signals.fd, .events = POLLIN },

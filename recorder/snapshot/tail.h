@@ -8,8 +8,7 @@ struct file_tail {
 	uint64_t start;	      /* What lies before this is an earlier process's, and is left out. */
 	uint64_t end;	      /* How far it has been read. */
 	uint64_t stop;	      /* What lies after this is a later program's. */
-	uint64_t fingerprint; /* A hash of some bytes before `end`, which shows if they are
-				 rewritten. */
+	uint64_t fingerprint; /* Of some bytes before `end`, to show if they are rewritten. */
 	uint32_t attachment;
 	bool attached, frozen;
 };

@@ -1,33 +1,29 @@
 #include "recorder/system/clock.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "libformat/base/bytes.h"
+#include "recorder/system/pseudofs.h"
 
 /* Modulo 2^64, since they can be negative. */
 static uint64_t monotonic_offset, boottime_offset;
 
-/* Each line is "CLOCK SECONDS NANOSECONDS". */
+/* Each line of @offsets is "CLOCK SECONDS NANOSECONDS". */
+static uint64_t offset_of(const char *offsets, const char *clock)
+{
+	char *at = strstr(offsets, clock);
+	uint64_t seconds = at ? (uint64_t)strtoll(at + strlen(clock), &at, 10) : 0;
+
+	return at ? seconds * SECOND + strtoull(at, NULL, 10) : 0;
+}
+
 void clock_init(void)
 {
-	FILE *file = fopen("/proc/self/timens_offsets", "re");
-	char line[128];
+	char offsets[256];
 
-	if (!file)
+	if (!pseudofs_read(offsets, sizeof(offsets), AT_FDCWD, "/proc/self/timens_offsets"))
 		return;
-	while (fgets(line, sizeof(line), file)) {
-		char *at = line + strcspn(line, " ");
-		uint64_t offset = (uint64_t)strtoll(at, &at, 10) * SECOND;
-
-		offset += strtoull(at, NULL, 10);
-		if (prec_starts_with(line, "monotonic "))
-			monotonic_offset = offset;
-		else if (prec_starts_with(line, "boottime "))
-			boottime_offset = offset;
-	}
-	fclose(file);
+	monotonic_offset = offset_of(offsets, "monotonic ");
+	boottime_offset = offset_of(offsets, "boottime ");
 }
 
 uint64_t record_clock_ns(clockid_t clock)

@@ -1,16 +1,14 @@
 #include "recorder/target/targets.h"
 
 #include <pwd.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static int find_user(const char *name, uid_t *ret, struct prec_error *err)
 {
-	char *end;
-	unsigned long number = strtoul(name, &end, 10);
+	uint64_t number;
 
-	if (end != name && !*end && number < (uid_t)-1) {
+	if (value_number(name, &number) && number < (uid_t)-1) {
 		*ret = (uid_t)number;
 		return 0;
 	}
