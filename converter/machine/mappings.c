@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define DELETED_SUFFIX " (deleted)"
+#include "libformat/record/mapping.h"
 
 /* A new row like @model. NULL on failure. */
 static struct mapping *add_mapping(struct machine *machine, const struct mapping *model,
@@ -145,10 +145,9 @@ static int describe(struct machine *machine, const struct prec_record *record, s
 		    struct prec_error *err)
 {
 	const struct prec_sideband *body = &record->sideband;
-	size_t length = strlen(body->name), suffix = strlen(DELETED_SUFFIX);
-	bool deleted = length > suffix && !strcmp(body->name + length - suffix, DELETED_SUFFIX);
-	int64_t text =
-		prec_intern_add(&machine->texts, body->name, length - (deleted ? suffix : 0));
+	size_t length = prec_mapping_path_length(body->name);
+	bool deleted = body->name[length];
+	int64_t text = prec_intern_add(&machine->texts, body->name, length);
 
 	if (text < 0)
 		return prec_fail_memory(err);

@@ -7,7 +7,7 @@
 #include "libformat/record/mapping.h"
 
 /* What must be equal for two mappings to have the same names, whatever their paths. */
-static const char *binary_key(struct sym_scope *scope, const struct identity *identity)
+static const char *binary_key(struct sym_scope *scope, const struct file_identity *identity)
 {
 	const struct prec_binary *file = &identity->file;
 	const struct prec_attachment *attachment = NULL;
@@ -21,13 +21,13 @@ static const char *binary_key(struct sym_scope *scope, const struct identity *id
 				   file->minor, file->inode, file->generation, identity->replaced,
 				   file->path);
 	/* A recording that brings files or symbols of its own must not get an earlier one's. */
-	while ((attachment = scope_attachment_with_id(scope, &file->build_id, attachment)))
+	while ((attachment = attachment_with_id(&scope->index, &file->build_id, attachment)))
 		attached_bytes += attachment->size;
 	return pool_printf(pool, "%s %" PRIu64 " %u", hex, attached_bytes,
-			   scope->lists_symbols ? scope->store->scope_count : 0);
+			   scope->index.lists_symbols ? scope->store->scope_count : 0);
 }
 
-static struct module *add_file(struct sym_scope *scope, const struct identity *identity,
+static struct module *add_file(struct sym_scope *scope, const struct file_identity *identity,
 			       enum sym_kind kind, const char *key)
 {
 	const struct prec_binary *file = &identity->file;
@@ -48,20 +48,20 @@ static struct module *add_file(struct sym_scope *scope, const struct identity *i
 }
 
 /* Whether a module that was first seen at another path, or with less known of it, will do. */
-static bool serves(struct module *module, const struct identity *identity)
+static bool serves(struct module *module, const struct file_identity *identity)
 {
 	if (module->identity.file.path == identity->file.path &&
 	    (module->identity.file.segment_count || !identity->file.segment_count))
 		return true;
 	module_load(module);
-	return module->binary && module->binary->code;
+	return module->binary && module->binary->files.code;
 }
 
 static struct module *bind_file(struct sym_scope *scope, const struct sym_mapping *mapping,
 				enum sym_kind kind)
 {
 	struct sym_store *store = scope->store;
-	struct identity identity;
+	struct file_identity identity;
 
 	identity_of_mapping(scope, mapping, &identity);
 	const char *path = identity.file.path;
@@ -96,10 +96,11 @@ static struct module *bind_vdso(struct sym_scope *scope, struct sym_mapping mapp
 {
 	const struct prec_recording *recording = scope->recording;
 
-	if (mapping.address <= UINT32_MAX && is_64_bit(scope_fact(scope, PREC_FACT_ARCH)))
+	if (mapping.address <= UINT32_MAX &&
+	    is_64_bit(recorded_fact(&scope->index, PREC_FACT_ARCH)))
 		mapping.path = "[vdso32]";
 	mapping.file_offset = 0;
-	if (!mapping.build_id_size && !scope_binary_at(scope, mapping.path, NULL))
+	if (!mapping.build_id_size && !recorded_binary_at(&scope->index, mapping.path, NULL))
 		for (size_t i = 0; i < recording->attachment_count; i++) {
 			const struct prec_attachment_info *info = &recording->attachments[i].info;
 
@@ -121,7 +122,7 @@ static struct module *bind(struct sym_scope *scope, const struct sym_mapping *ma
 		return kernel_bind(scope, mapping, bias);
 	enum prec_mapping_kind kind = prec_mapping_kind(mapping->path);
 	bool is_jit_memfd = kind == PREC_MAPPING_MEMFD && !mapping->build_id_size &&
-			    !scope_binary_at(scope, mapping->path, NULL);
+			    !recorded_binary_at(&scope->index, mapping->path, NULL);
 
 	if (kind == PREC_MAPPING_ANONYMOUS || is_jit_memfd)
 		return mapping->data ? NULL : jit_bind(scope, mapping);

@@ -124,8 +124,8 @@ static bool may_start_threads(const struct binary *binary, uint64_t address)
 	const struct symbol *symbol = symbol_table_find(&binary->table, address);
 
 	if (!symbol) /* A static program has the C library in it. */
-		return binary->code && binary->code->header.e_entry &&
-		       !elf_file_section(binary->code, ".interp", NULL);
+		return binary->files.code && binary->files.code->entry &&
+		       !elf_file_section(binary->files.code, ".interp");
 	for (size_t i = 0; i < PREC_COUNT_OF(marks); i++)
 		if (strstr(symbol->name, marks[i]))
 			return true;

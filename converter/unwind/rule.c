@@ -159,7 +159,7 @@ static bool has_set_frame_pointer(const struct binary *binary, const struct symb
 
 static bool is_entry_code(const struct binary *binary, uint64_t address)
 {
-	uint64_t entry = binary->code->header.e_entry;
+	uint64_t entry = binary->files.code->entry;
 	const struct range *next = ranges_after(&binary->frames, entry);
 
 	return entry && address - entry < ENTRY_CODE_BYTES && (!next || address < next->start);
@@ -171,17 +171,17 @@ static bool is_initializer(const struct binary *binary, uint64_t address,
 {
 	static const char *const sections[][2] = { { ".init", ".init_array" },
 						   { ".fini", ".fini_array" } };
-	GElf_Shdr header;
 
 	if (target->call_push &&
 	    code_begins_with(binary_code(binary, address - 4), "\xf3\x0f\x1e", 3))
 		address -= 4; /* endbr */
 	for (size_t i = 0; i < PREC_COUNT_OF(sections); i++) {
-		struct prec_bytes array = elf_file_section_bytes(binary->code, sections[i][1]);
-		struct prec_cursor in = prec_cursor_over(array.data, array.size, false);
+		const struct elf_file *file = binary->files.code;
+		const struct elf_section *code = elf_file_section(file, sections[i][0]);
+		struct prec_cursor in =
+			elf_section_cursor(file, elf_file_section(file, sections[i][1]));
 
-		if (elf_file_section(binary->code, sections[i][0], &header) &&
-		    header.sh_addr == address)
+		if (code && code->address == address)
 			return true;
 		while (prec_cursor_left(&in) >= target->word_size)
 			if (prec_cursor_uint(&in, target->word_size) == address)
@@ -227,10 +227,10 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 	const struct binary *binary = module->binary;
 	const struct symbol *symbol = symbol_table_find(&binary->table, address);
 
-	if (!binary->code)
+	if (!binary->files.code)
 		return &no_binary;
 	if (is_entry_code(binary, address) && (!symbol || strstr(symbol->name, "start") ||
-					       symbol->address == binary->code->header.e_entry))
+					       symbol->address == binary->files.code->entry))
 		return &outermost;
 	if (!is_return && is_initializer(binary, address, target))
 		return at_function_entry(&module->store->pool, target);
@@ -273,7 +273,7 @@ static const struct rule *make_rule(struct module *module, uint64_t offset, bool
 	uint64_t address;
 
 	if (!module_address(module, offset - is_return, &address))
-		return binary->code ? &no_info : &no_binary;
+		return binary->files.code ? &no_info : &no_binary;
 	if (trampoline && code_begins_with(binary_code(binary, address + is_return),
 					   trampoline->code, trampoline->code_size))
 		return &by_signal_frame;

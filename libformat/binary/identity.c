@@ -1,246 +1,278 @@
+/*
+ * The evidence, strongest first: a build id in the mapping's record; the recorder's digest of the
+ * code; the inode, its generation and its time, on the machine that recorded; the mapping's shape.
+ */
 #include "libformat/binary/identity.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "libformat/base/io.h"
 
-#include <elf.h>
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <xxhash.h>
+#define NS_PER_SECOND 1000000000ULL
 
-enum {
-	MAX_NOTE_BYTES = 64 << 10,
-};
+static const uint64_t page_sizes[] = { 4096, 16384, 65536 };
 
-/* A file, or else an image. Files are read rather than mapped: one may shrink meanwhile. */
-struct elf {
-	int fd;
-	struct prec_bytes image;
-	bool big_endian;
-	size_t word; /* 4 or 8 bytes */
-	struct prec_buf scratch;
-	int os_errno;
-};
-
-/* A cursor over as much of the range as exists, valid until the next call. */
-static struct prec_cursor fetch(struct elf *elf, uint64_t offset, size_t size)
+static bool describes(const struct prec_binary *binary, const struct prec_binary *mapped)
 {
-	if (elf->fd < 0) {
-		size_t start = offset < elf->image.size ? offset : elf->image.size;
-		size_t left = elf->image.size - start;
-
-		return prec_cursor_over(elf->image.data + start, size < left ? size : left,
-					elf->big_endian);
-	}
-	ssize_t got = prec_buf_reserve(&elf->scratch, size)
-			      ? prec_read_at(elf->fd, elf->scratch.data, size, offset)
-			      : -1;
-
-	if (got < 0) {
-		elf->os_errno = elf->scratch.failed ? ENOMEM : errno;
-		return (struct prec_cursor){ .failed = true };
-	}
-	return prec_cursor_over(elf->scratch.data, got, elf->big_endian);
+	if (mapped->build_id.size)
+		return prec_build_id_matches(&binary->build_id, &mapped->build_id);
+	if (!binary->inode)
+		return true;
+	return binary->inode == mapped->inode && binary->major == mapped->major &&
+	       binary->minor == mapped->minor &&
+	       (!binary->generation || !mapped->generation ||
+		binary->generation == mapped->generation);
 }
 
-static bool find_build_id(struct prec_cursor c, size_t align, struct prec_build_id *ret)
+static bool same_contents(const struct prec_binary *a, const struct prec_binary *b)
 {
-	while (prec_cursor_left(&c)) {
-		uint32_t name_size = prec_cursor_u32(&c), size = prec_cursor_u32(&c);
-		uint32_t type = prec_cursor_u32(&c);
-		const uint8_t *name = prec_cursor_take(&c, name_size);
+	if (a->build_id.size || b->build_id.size)
+		return prec_build_id_matches(&a->build_id, &b->build_id);
+	return a->digest == b->digest;
+}
 
-		prec_cursor_take(&c, -c.pos % align);
-		const uint8_t *id = prec_cursor_take(&c, size);
+/* The recording's entry for this file. If it has two that differ, neither can be trusted. */
+static const struct prec_binary *find_entry(const struct recording_index *index,
+					    const struct prec_binary *mapped, bool *conflict)
+{
+	const struct prec_binary *found = NULL, *entry = NULL;
 
-		if (name && id && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(name, ELF_NOTE_GNU, name_size) == 0 && size &&
-		    size <= sizeof(ret->bytes)) {
-			*ret = (struct prec_build_id){ .size = size };
-			memcpy(ret->bytes, id, size);
+	while ((entry = recorded_binary_at(index, mapped->path, entry))) {
+		if (!describes(entry, mapped))
+			continue;
+		if (found && !same_contents(found, entry)) {
+			*conflict = true;
+			return NULL;
+		}
+		if (!found || !found->segment_count)
+			found = entry;
+	}
+	return found;
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* A wall-clock time that is not before @time_ns of the recording. */
+static uint64_t wall_time_after(const struct recording_index *index, uint64_t time_ns)
+{
+	const struct prec_recording *recording = index->recording;
+	uint64_t clock_ns, wall_ns;
+
+	if (time_ns && prec_definitions_number(&recording->defs, PREC_FACT_CLOCK_NS, &clock_ns) &&
+	    prec_definitions_number(&recording->defs, PREC_FACT_WALL_NS, &wall_ns))
+		return wall_ns + (time_ns - clock_ns);
+	if (!recording->modified_ns)
+		return UINT64_MAX;
+	if (time_ns && time_ns < index->end_ns && index->end_ns - time_ns < recording->modified_ns)
+		return recording->modified_ns - (index->end_ns - time_ns);
+	return recording->modified_ns;
+}
+
+/* File systems reuse an inode's number at once, but most give it a new generation. */
+static bool generation_differs(const struct prec_binary *mapped)
+{
+	int fd = mapped->generation ? prec_open_regular(AT_FDCWD, mapped->path) : -1;
+	long generation = 0;
+
+	if (fd < 0)
+		return false;
+	bool known = ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
+
+	close(fd);
+	return known && (uint32_t)generation != (uint32_t)mapped->generation;
+}
+
+/* Here and below: 1 or 0; or -1. */
+static int has_build_id(const struct prec_binary *mapped, struct prec_error *err)
+{
+	struct elf_file *file;
+
+	if (elf_file_open(mapped->path, &file, err))
+		return error_is_shortage(err) ? -1 : 0;
+	bool matches = prec_build_id_matches(&file->build_id, &mapped->build_id);
+
+	elf_file_release(file);
+	return matches;
+}
+
+/*
+ * perf reads the build ids for its table when it exits, by path. So the id is another file's if
+ * the path had changed hands by then. The usurper's ctime can be later all the same, because perf
+ * links it into its cache.
+ */
+static int id_is_of_usurper(const struct recording_index *index, const struct prec_binary *mapped,
+			    const struct stat *status, struct prec_error *err)
+{
+	uint64_t exit_ns = index->recording->modified_ns;
+	struct statx birth;
+
+	if (nanoseconds(status->st_ctim) < exit_ns)
+		return 1;
+	if (statx(AT_FDCWD, mapped->path, 0, STATX_BTIME, &birth) == 0 &&
+	    birth.stx_mask & STATX_BTIME &&
+	    (uint64_t)birth.stx_btime.tv_sec * NS_PER_SECOND + birth.stx_btime.tv_nsec > exit_ns)
+		return 0;
+	return nanoseconds(status->st_mtim) <= exit_ns ? has_build_id(mapped, err) : 0;
+}
+
+static int compare_with_local_file(const struct recording_index *index, uint64_t time_ns,
+				   struct file_identity *identity, struct prec_error *err)
+{
+	struct prec_binary *mapped = &identity->file;
+	struct stat status;
+
+	if (!mapped->inode || stat(mapped->path, &status) != 0)
+		return 0;
+	bool same_device =
+		major(status.st_dev) == mapped->major && minor(status.st_dev) == mapped->minor;
+
+	identity->same_inode = same_device && status.st_ino == mapped->inode;
+	if (status.st_ino != mapped->inode)
+		identity->replaced = same_device || index->host != HOST_UNKNOWN;
+	else if (index->host != HOST_OTHER)
+		identity->replaced = generation_differs(mapped) ||
+				     nanoseconds(status.st_mtim) > wall_time_after(index, time_ns);
+	if (!identity->replaced || !same_device || !index->from_perf || index->host != HOST_SAME)
+		return 0;
+	int is_usurped = id_is_of_usurper(index, mapped, &status, err);
+
+	if (is_usurped > 0)
+		mapped->build_id.size = 0;
+	return is_usurped < 0 ? -1 : 0;
+}
+
+/* `perf inject --jit` makes these files afterwards, and maps them with the jitdump's inode. */
+static bool is_injected(const struct recording_index *index, const char *path)
+{
+	return index->from_perf && fnmatch("*/jitted-[0-9]*-[0-9]*.so", path, 0) == 0;
+}
+
+int identity_complete(const struct recording_index *index, uint64_t time_ns,
+		      struct file_identity *identity, struct prec_error *err)
+{
+	struct prec_binary *mapped = &identity->file;
+	bool has_own_id = mapped->build_id.size;
+
+	if (is_injected(index, mapped->path))
+		mapped->inode = mapped->generation = 0;
+	const struct prec_binary *entry = find_entry(index, mapped, &identity->replaced);
+
+	if (entry) {
+		if (!has_own_id)
+			mapped->build_id = entry->build_id;
+		mapped->digest = entry->digest;
+		mapped->machine = entry->machine;
+		mapped->segments = entry->segments;
+		mapped->segment_count = entry->segment_count;
+	}
+	if (has_own_id || (entry && entry->inode) || identity->replaced)
+		return 0;
+	return compare_with_local_file(index, time_ns, identity, err);
+}
+
+static uint64_t pages_spanned(uint64_t start, uint64_t end, uint64_t page)
+{
+	return ((end + page - 1) & -page) - (start & -page);
+}
+
+bool identity_place_segment(const struct file_identity *identity, struct prec_segment *segment)
+{
+	uint64_t end = segment->address + segment->memory_size;
+
+	for (size_t i = 0; i < PREC_COUNT_OF(page_sizes); i++)
+		if (identity->map_size == pages_spanned(segment->address, end, page_sizes[i])) {
+			segment->offset = identity->map_offset + segment->address % page_sizes[i];
+			segment->file_size = segment->memory_size;
 			return true;
 		}
-		prec_cursor_take(&c, -c.pos % align);
+	return false;
+}
+
+/* A loader maps a segment by itself, or first maps the whole image as the first segment. */
+static bool fits_exactly(const struct file_identity *identity, const struct prec_segment *segment,
+			 uint64_t image_end)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(page_sizes); i++) {
+		uint64_t page = page_sizes[i], start = segment->address;
+
+		if (identity->map_offset == (segment->offset & -page) &&
+		    (identity->map_size == pages_spanned(start, start + segment->file_size, page) ||
+		     identity->map_size == pages_spanned(start, image_end, page)))
+			return true;
 	}
 	return false;
 }
 
-bool prec_build_id_from_notes(struct prec_bytes notes, bool big_endian, struct prec_build_id *ret)
+static bool has_mapped_shape(const struct file_identity *identity, const struct elf_file *file,
+			     bool exactly)
 {
-	return find_build_id(prec_cursor_over(notes.data, notes.size, big_endian), 4, ret);
-}
+	if (!identity->map_size)
+		return !exactly;
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const struct prec_segment *segment = &file->segments[i];
+		const struct prec_segment *last = &file->segments[file->segment_count - 1];
+		bool overlaps = identity->map_offset < segment->offset + segment->file_size &&
+				segment->offset < identity->map_offset + identity->map_size;
 
-static void read_notes(struct elf *elf, uint64_t offset, uint64_t size, uint64_t align,
-		       struct prec_build_id *id)
-{
-	if (!id->size)
-		find_build_id(fetch(elf, offset, size < MAX_NOTE_BYTES ? size : MAX_NOTE_BYTES),
-			      align == 8 ? 8 : 4, id);
-}
-
-/* Where the ELF header says that the program or section headers are. */
-struct table {
-	uint64_t offset;
-	size_t entry_size, count;
-};
-
-static bool read_segments(struct elf *elf, struct table table, struct prec_binary *binary)
-{
-	for (size_t i = 0; i < table.count; i++) {
-		struct prec_cursor c =
-			fetch(elf, table.offset + i * table.entry_size, sizeof(Elf64_Phdr));
-		uint32_t type = prec_cursor_u32(&c);
-		struct prec_segment segment = { .flags = elf->word == 8 ? prec_cursor_u32(&c) : 0 };
-
-		segment.offset = prec_cursor_uint(&c, elf->word);
-		segment.address = prec_cursor_uint(&c, elf->word);
-		prec_cursor_take(&c, elf->word);
-		segment.file_size = prec_cursor_uint(&c, elf->word);
-		segment.memory_size = prec_cursor_uint(&c, elf->word);
-		if (elf->word == 4)
-			segment.flags = prec_cursor_u32(&c);
-		uint64_t align = prec_cursor_uint(&c, elf->word);
-
-		if (c.failed)
-			return false;
-		if (type == PT_LOAD)
-			binary->segments[binary->segment_count++] = segment;
-		else if (type == PT_NOTE)
-			read_notes(elf, segment.offset, segment.file_size, align,
-				   &binary->build_id);
+		if (segment->flags & PF_X && overlaps &&
+		    (!exactly ||
+		     fits_exactly(identity, segment, last->address + last->memory_size)))
+			return true;
 	}
+	return false;
+}
+
+static bool runs_on(const char *arch, unsigned machine)
+{
+	if (arch && !strcmp(arch, "x86_64"))
+		return machine == EM_X86_64 || machine == EM_386;
+	if (arch && !strcmp(arch, "aarch64"))
+		return machine == EM_AARCH64 || machine == EM_ARM;
+	if (arch && prec_starts_with(arch, "arm"))
+		return machine == EM_ARM || machine == EM_AARCH64;
+	if (arch && !strcmp(arch, "i686"))
+		return machine == EM_386;
 	return true;
 }
 
-/* Kernel modules have no program headers, and some debug files' point nowhere. */
-static void read_section_notes(struct elf *elf, struct table table, struct prec_build_id *id)
+/* Every machine has files of its own at these paths, and small ones often have the same shape. */
+static bool is_system_path(const char *path)
 {
-	for (size_t i = 0; i < table.count && !id->size; i++) {
-		struct prec_cursor c =
-			fetch(elf, table.offset + i * table.entry_size, sizeof(Elf64_Shdr));
+	static const char *const prefixes[] = { "/usr/", "/lib", "/bin/", "/sbin/" };
 
-		prec_cursor_take(&c, 4);
-		uint32_t type = prec_cursor_u32(&c);
-
-		prec_cursor_take(&c, 2 * elf->word);
-		uint64_t offset = prec_cursor_uint(&c, elf->word);
-		uint64_t size = prec_cursor_uint(&c, elf->word);
-
-		prec_cursor_take(&c, 8);
-		uint64_t align = prec_cursor_uint(&c, elf->word);
-
-		if (c.failed)
-			return;
-		if (type == SHT_NOTE)
-			read_notes(elf, offset, size, align, id);
-	}
+	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
+		if (prec_starts_with(path, prefixes[i]))
+			return true;
+	return false;
 }
 
-static void digest_code(struct elf *elf, struct prec_binary *binary)
+/* Whether this machine's file at the mapping's path is worth comparing with it. */
+static bool may_be_local(const struct recording_index *index, const struct file_identity *identity)
 {
-	const size_t step = 64 << 10;
-	XXH3_state_t *state = XXH3_createState();
-	/* Segments can overlap, but hashing more than the file holds would only waste time. */
-	uint64_t budget = binary->file_size;
-
-	if (!state) {
-		elf->os_errno = ENOMEM;
-		return;
-	}
-	XXH3_64bits_reset(state);
-	for (size_t i = 0; i < binary->segment_count; i++) {
-		const struct prec_segment *segment = &binary->segments[i];
-		uint64_t left = segment->file_size < budget ? segment->file_size : budget;
-
-		for (uint64_t at = segment->offset; left && segment->flags & PF_X;) {
-			struct prec_cursor c = fetch(elf, at, left < step ? left : step);
-
-			if (!c.size)
-				break;
-			XXH3_64bits_update(state, c.data, c.size);
-			at += c.size;
-			left -= c.size;
-			budget -= c.size;
-		}
-	}
-	binary->digest = XXH3_64bits_digest(state);
-	XXH3_freeState(state);
+	return !identity->replaced && (index->host == HOST_SAME || identity->same_inode ||
+				       !is_system_path(identity->file.path));
 }
 
-static bool read_headers(struct elf *elf, struct prec_binary *binary)
+int identity_allows(const struct recording_index *index, const struct file_identity *identity,
+		    const struct elf_file *file, bool supplied, struct prec_error *err)
 {
-	struct prec_cursor c = fetch(elf, 0, sizeof(Elf64_Ehdr));
-	const uint8_t *ident = prec_cursor_take(&c, EI_NIDENT);
-	struct table segments, sections;
+	bool trusted = supplied || index->host == HOST_SAME;
+	uint64_t digest;
 
-	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0)
-		return false;
-	c.big_endian = elf->big_endian = ident[EI_DATA] == ELFDATA2MSB;
-	elf->word = ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-	prec_cursor_take(&c, 2);
-	binary->machine = prec_cursor_u16(&c);
-	prec_cursor_take(&c, 4 + elf->word);
-	segments.offset = prec_cursor_uint(&c, elf->word);
-	sections.offset = prec_cursor_uint(&c, elf->word);
-	prec_cursor_take(&c, 6);
-	segments.entry_size = prec_cursor_u16(&c);
-	segments.count = prec_cursor_u16(&c);
-	sections.entry_size = prec_cursor_u16(&c);
-	sections.count = prec_cursor_u16(&c);
-	if (c.failed || segments.count > PREC_MAX_SEGMENTS)
-		return false;
-
-	binary->segments = calloc(segments.count + 1, sizeof(*binary->segments));
-	if (!binary->segments) {
-		elf->os_errno = ENOMEM;
-		return false;
-	}
-	if (!read_segments(elf, segments, binary))
-		return false;
-	read_section_notes(elf, sections, &binary->build_id);
-	if (!binary->build_id.size)
-		digest_code(elf, binary);
-	return true;
-}
-
-static int identify(struct elf *elf, uint64_t size, uint64_t mtime_ns, struct prec_binary *binary,
-		    struct prec_error *err)
-{
-	struct prec_binary found = *binary;
-
-	found.build_id = (struct prec_build_id){ 0 };
-	found.file_size = size;
-	found.mtime_ns = mtime_ns;
-	found.digest = 0;
-	found.segments = NULL;
-	found.segment_count = 0;
-	bool sound = read_headers(elf, &found);
-
-	prec_buf_free(&elf->scratch);
-	if (sound && !elf->os_errno) {
-		*binary = found;
+	if (!file->has_code)
 		return 0;
-	}
-	free(found.segments);
-	if (elf->os_errno == ENOMEM)
-		return prec_fail_memory(err);
-	if (elf->os_errno)
-		return prec_fail_os(err, elf->os_errno, "cannot read the file");
-	return prec_fail(err, PREC_ERROR_MALFORMED, "not an ELF file");
-}
-
-int prec_binary_identify(int fd, struct prec_binary *binary, struct prec_error *err)
-{
-	struct stat st;
-
-	if (fstat(fd, &st))
-		return prec_fail_os(err, errno, "cannot read the file");
-	return identify(&(struct elf){ .fd = fd }, st.st_size,
-			st.st_mtim.tv_sec * 1000000000ull + st.st_mtim.tv_nsec, binary, err);
-}
-
-int prec_binary_identify_image(struct prec_bytes image, struct prec_binary *binary,
-			       struct prec_error *err)
-{
-	return identify(&(struct elf){ .fd = -1, .image = image }, image.size, 0, binary, err);
+	if (identity->file.digest)
+		return elf_file_digest(file, &digest, err) ? -1 : digest == identity->file.digest;
+	return (supplied || may_be_local(index, identity)) &&
+	       runs_on(recorded_fact(index, PREC_FACT_ARCH), file->machine) &&
+	       has_mapped_shape(identity, file, !trusted);
 }

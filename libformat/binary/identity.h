@@ -1,20 +1,32 @@
-/* What identifies an ELF file and places its bytes in memory, read without libelf. */
+/* What a recording knows about a mapped file, and whether a file at hand can be that one. */
 #pragma once
 
-#include "libformat/base/bytes.h"
-#include "libformat/base/error.h"
-#include "libformat/record/binary.h"
+#include "libformat/binary/elf_file.h"
+#include "libformat/binary/recording_index.h"
+
+struct file_identity {
+	struct prec_binary file; /* Its path lacks " (deleted)". Numbers are 0 where unknown. */
+	uint64_t map_offset, map_size; /* Of the first executable mapping. */
+	bool same_inode; /* This machine's file at that path has the recorded device and inode. */
+	bool replaced;	 /* This machine's file at that path is known to be another. */
+};
 
 /*
- * Fill in `build_id`, `file_size`, `mtime_ns`, `digest`, `machine` and the segments from the
- * file open at @fd, of either class and byte order. The caller frees `segments`.
- * A file that is not ELF is PREC_ERROR_MALFORMED.
+ * @identity has what the record of a mapping at @time_ns says. Add what the rest of the recording
+ * and this machine say. The segments stay the recording's.
  */
-int prec_binary_identify(int fd, struct prec_binary *binary, struct prec_error *err);
+int identity_complete(const struct recording_index *index, uint64_t time_ns,
+		      struct file_identity *identity, struct prec_error *err);
 
-/* The same from an image in memory, such as the vDSO. */
-int prec_binary_identify_image(struct prec_bytes image, struct prec_binary *binary,
-			       struct prec_error *err);
+/*
+ * For a file that no build id vouches for: 1 if nothing speaks against it, else 0; or -1.
+ * @supplied means that the user or the recording gave it, rather than its being at the same path.
+ */
+int identity_allows(const struct recording_index *index, const struct file_identity *identity,
+		    const struct elf_file *file, bool supplied, struct prec_error *err);
 
-/* Find the GNU build id among ELF notes, such as /sys/kernel/notes. */
-bool prec_build_id_from_notes(struct prec_bytes notes, bool big_endian, struct prec_build_id *ret);
+/*
+ * A separate debug file has true addresses but no true offsets. Correct its @segment by the
+ * mapping, if that is exactly as large as it should be.
+ */
+bool identity_place_segment(const struct file_identity *identity, struct prec_segment *segment);

@@ -34,3 +34,11 @@ enum prec_mapping_kind prec_mapping_kind(const char *name)
 		return PREC_MAPPING_JITDUMP;
 	return *name == '/' ? PREC_MAPPING_FILE : PREC_MAPPING_OTHER;
 }
+
+size_t prec_mapping_path_length(const char *name)
+{
+	static const char suffix[] = " (deleted)";
+	size_t length = strlen(name), kept = length - strlen(suffix);
+
+	return length > strlen(suffix) && strcmp(name + kept, suffix) == 0 ? kept : length;
+}

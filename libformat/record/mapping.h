@@ -1,6 +1,8 @@
 /* What the name in an MMAP or MMAP2 record says that the mapping holds. */
 #pragma once
 
+#include <stddef.h>
+
 enum prec_mapping_kind {
 	PREC_MAPPING_FILE,
 	/* Memory with no file behind it, even where the kernel makes up a path. */
@@ -14,3 +16,6 @@ enum prec_mapping_kind {
 };
 
 enum prec_mapping_kind prec_mapping_kind(const char *name);
+
+/* The length of @name without the " (deleted)" that the kernel adds. */
+size_t prec_mapping_path_length(const char *name);

@@ -14,7 +14,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "libformat/binary/identity.h"
+#include "libformat/binary/elf_file.h"
 #include "recorder/system/proc.h"
 #include "recorder/system/pseudofs.h"
 
@@ -248,7 +248,7 @@ static bool has_build_id(int fd, struct prec_bytes wanted)
 	struct prec_binary found = { 0 };
 	struct prec_error err;
 
-	if (prec_binary_identify(fd, &found, &err))
+	if (elf_identify(fd, &found, &err))
 		return false;
 	free(found.segments);
 	return found.build_id.size == wanted.size &&

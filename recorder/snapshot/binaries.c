@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #include "libformat/base/io.h"
-#include "libformat/binary/identity.h"
+#include "libformat/binary/elf_file.h"
 #include "libformat/record/mapping.h"
 #include "recorder/snapshot/access.h"
 #include "recorder/snapshot/problem.h"
@@ -104,7 +104,7 @@ static int identify(struct mapped_binaries *b, int fd, const struct prec_sideban
 				      .generation = mapping->generation };
 
 	/* Code can be mapped from any file, and only ELF files have names to offer. */
-	if (prec_binary_identify(fd, &binary, err))
+	if (elf_identify(fd, &binary, err))
 		return err->code == PREC_ERROR_MEMORY ? -1 : mark_done(b, key, err);
 	int result = prec_writer_add_binary(b->writer, &binary, err);
 

@@ -1,15 +1,13 @@
 /* Where the kernel and its modules lie, and which builds they are. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "libformat/base/io.h"
-#include "libformat/binary/identity.h"
+#include "libformat/binary/elf_file.h"
 #include "recorder/snapshot/kernel.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -158,16 +156,8 @@ static int note_build_id(struct prec_writer *writer, const char *name, const cha
 			 struct prec_error *err)
 {
 	struct prec_binary binary = { .path = name, .flags = PREC_BINARY_KERNEL };
-	int fd = open(notes_path, O_RDONLY | O_CLOEXEC);
-	uint8_t notes[4096];
 
-	if (fd < 0)
-		return 0;
-	ssize_t size = prec_read_at(fd, notes, sizeof(notes), 0);
-
-	close(fd);
-	if (size <= 0 || !prec_build_id_from_notes((struct prec_bytes){ notes, size },
-						   PREC_HOST_BIG_ENDIAN, &binary.build_id))
+	if (!elf_notes_build_id(notes_path, &binary.build_id))
 		return 0;
 	return prec_writer_add_binary(writer, &binary, err);
 }

@@ -1,14 +1,12 @@
 #include "recorder/snapshot/vdso.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "libformat/base/io.h"
-#include "libformat/binary/identity.h"
+#include "libformat/binary/elf_file.h"
 
 #define MAX_IMAGE_BYTES (1 << 20)
 
@@ -16,17 +14,6 @@ void vdso_deinit(struct vdso_images *vdso)
 {
 	prec_buf_free(&vdso->native.bytes);
 	prec_buf_free(&vdso->narrow.bytes);
-}
-
-/* The image ends with its section headers. */
-static void copy_own(struct prec_buf *out)
-{
-	const ElfW(Ehdr) *header =
-		(const void *)getauxval(AT_SYSINFO_EHDR); /* NOLINT(performance-no-int-to-ptr) */
-
-	if (header)
-		prec_buf_put(out, header,
-			     header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
 static void copy_from_process(const struct prec_sideband *mapping, struct prec_buf *out)
@@ -57,11 +44,10 @@ int vdso_see(struct vdso_images *vdso, const struct prec_sideband *mapping, stru
 	if (is_narrow)
 		copy_from_process(mapping, bytes);
 	else
-		copy_own(bytes);
+		elf_own_vdso(bytes);
 	if (bytes->failed)
 		return prec_fail_memory(err);
-	if (prec_binary_identify_image((struct prec_bytes){ bytes->data, bytes->size }, &binary,
-				       err)) {
+	if (elf_identify_image((struct prec_bytes){ bytes->data, bytes->size }, &binary, err)) {
 		bytes->size = 0;
 		return err->code == PREC_ERROR_MEMORY ? -1 : 0;
 	}

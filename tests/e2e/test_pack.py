@@ -157,4 +157,4 @@ def test_a_folder_that_is_not_there():
     data.event()
     for option in ("--debug-dir", "--symfs"):
         result = run(RECFILE, "pack", data.write(), "-o", "out", option, "absent", status=1)
-        assert "cannot search absent" in result.stderr and not Path("out").exists()
+        assert f"{option}: cannot read absent" in result.stderr and not Path("out").exists()

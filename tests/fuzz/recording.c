@@ -1,5 +1,5 @@
 /* The reader, both writers and recfile's commands, on a recording of either format. */
-#include "libformat/binary/identity.h"
+#include "libformat/binary/elf_file.h"
 #include "libformat/perfdata/export.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/recfile/copy.h"
@@ -30,7 +30,7 @@ static void read_attachments(const struct prec_recording *recording)
 		} else {
 			struct prec_bytes image = { fuzz_copy(bytes.data, bytes.size), bytes.size };
 
-			if (!prec_binary_identify_image(image, &binary, &err))
+			if (!elf_identify_image(image, &binary, &err))
 				free(binary.segments);
 			free((void *)image.data);
 		}

@@ -56,8 +56,8 @@ struct debug_info {
 
 Dwarf *debug_begin(struct pool *pool, struct elf_file *file)
 {
-	elf_file_prepare_dwarf(pool, file);
-	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	Elf *elf = elf_handle_for_dwarf(pool, file);
+	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 
 	pool_check_errno(pool);
 	if (dwarf)
@@ -65,29 +65,13 @@ Dwarf *debug_begin(struct pool *pool, struct elf_file *file)
 	return dwarf;
 }
 
-bool debug_shared_link(const struct elf_file *file, const char **path, struct prec_build_id *id)
-{
-	struct prec_bytes link = elf_file_section_bytes(file, ".gnu_debugaltlink");
-	struct prec_cursor in = prec_cursor_over(link.data, link.size, false);
-
-	*path = prec_cursor_cstr(&in);
-	size_t size = prec_cursor_left(&in);
-
-	*id = (struct prec_build_id){ .size = size <= sizeof(id->bytes) ? size : 0 };
-	if (id->size)
-		memcpy(id->bytes, in.data + in.pos, size);
-	return link.size;
-}
-
 static uint64_t lowest_code_address(const struct elf_file *file)
 {
 	uint64_t lowest = UINT64_MAX;
-	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
-		    header.sh_addr < lowest)
-			lowest = header.sh_addr;
+	elf_for_each_section(file, section)
+		if (section->flags & SHF_EXECINSTR && section->address < lowest)
+			lowest = section->address;
 	return lowest;
 }
 

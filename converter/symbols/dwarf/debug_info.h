@@ -6,7 +6,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "converter/symbols/elf/elf_file.h"
+#include "converter/symbols/elf/elf_handle.h"
 
 /* Entries that are nested deeper, inlined calls included, are not seen. */
 #define DEBUG_MAX_NESTING 256
@@ -40,9 +40,6 @@ Dwarf *debug_begin(struct pool *pool, struct elf_file *file);
 
 /* For libdw, which cannot return from a failed allocation. It leaves the public entry point. */
 __attribute__((noreturn)) void debug_out_of_memory(void);
-
-/* The dwz file that @file refers to. False if it stands alone. */
-bool debug_shared_link(const struct elf_file *file, const char **path, struct prec_build_id *id);
 
 /* Both files are borrowed, and @shared may be NULL. NULL if there is no usable DWARF. */
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,

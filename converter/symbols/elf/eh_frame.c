@@ -8,14 +8,13 @@ struct eh_frame {
 	const struct elf_file *file;
 	Elf_Data *data;
 	uint64_t address;
-	size_t word_size;
 };
 
 static uint64_t read_value(const struct eh_frame *frames, struct prec_cursor *in, uint8_t encoding)
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
-		return prec_cursor_uint(in, frames->word_size);
+		return prec_cursor_uint(in, frames->file->word_size);
 	case DW_EH_PE_uleb128:
 		return prec_cursor_varint(in);
 	case DW_EH_PE_udata2:
@@ -41,13 +40,12 @@ static uint8_t address_encoding(const struct eh_frame *frames, Dwarf_Off offset)
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 
-	if (dwarf_next_cfi(frames->file->header.e_ident, frames->data, true, offset, &next,
-			   &entry) != 0 ||
+	if (dwarf_next_cfi(frames->file->image, frames->data, true, offset, &next, &entry) != 0 ||
 	    !dwarf_cfi_cie_p(&entry))
 		return DW_EH_PE_omit;
 	struct prec_cursor in =
 		prec_cursor_over(entry.cie.augmentation_data, entry.cie.augmentation_data_size,
-				 elf_file_is_big_endian(frames->file));
+				 frames->file->big_endian);
 
 	for (const char *letter = entry.cie.augmentation; *letter; letter++) {
 		if (*letter == 'R')
@@ -64,8 +62,8 @@ static void add_description(struct pool *pool, const struct eh_frame *frames, co
 			    struct ranges *ranges)
 {
 	uint8_t encoding = address_encoding(frames, fde->CIE_pointer);
-	struct prec_cursor in = prec_cursor_over(fde->start, fde->end - fde->start,
-						 elf_file_is_big_endian(frames->file));
+	struct prec_cursor in =
+		prec_cursor_over(fde->start, fde->end - fde->start, frames->file->big_endian);
 	uint64_t start = read_value(frames, &in, encoding);
 	uint64_t size = read_value(frames, &in, encoding);
 
@@ -73,7 +71,7 @@ static void add_description(struct pool *pool, const struct eh_frame *frames, co
 		start += frames->address + (fde->start - (const uint8_t *)frames->data->d_buf);
 	else if (encoding & 0xf0)
 		return;
-	if (frames->word_size == 4)
+	if (frames->file->word_size == 4)
 		start = (uint32_t)start;
 	if (!in.failed)
 		ranges_add(pool, ranges, start, start + size, 0);
@@ -81,22 +79,16 @@ static void add_description(struct pool *pool, const struct eh_frame *frames, co
 
 void eh_frame_ranges(struct pool *pool, const struct elf_file *file, struct ranges *ranges)
 {
-	GElf_Shdr header;
-	Elf_Data *data = elf_getdata(elf_file_section(file, ".eh_frame", &header), NULL);
+	const struct elf_section *section = elf_file_section(file, ".eh_frame");
 
-	if (!data || !data->d_buf || file->header.e_type == ET_REL)
+	if (!section || !section->contents.size || file->type == ET_REL)
 		return;
-	struct eh_frame frames = {
-		.file = file,
-		.data = data,
-		.address = header.sh_addr,
-		.word_size = gelf_getclass(file->elf) == ELFCLASS32 ? 4 : 8,
-	};
+	Elf_Data data = { .d_buf = (void *)section->contents.data, .d_size = section->size };
+	struct eh_frame frames = { file, &data, section->address };
 	Dwarf_CFI_Entry entry;
 
 	for (Dwarf_Off offset = 0, next;
-	     dwarf_next_cfi(file->header.e_ident, data, true, offset, &next, &entry) == 0;
-	     offset = next)
+	     dwarf_next_cfi(file->image, &data, true, offset, &next, &entry) == 0; offset = next)
 		if (!dwarf_cfi_cie_p(&entry))
 			add_description(pool, &frames, &entry.fde, ranges);
 	ranges_sort(ranges);

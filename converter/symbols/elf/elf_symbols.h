@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converter/symbols/base/table.h"
-#include "converter/symbols/elf/elf_file.h"
+#include "libformat/binary/elf_symtab.h"
 
 /*
  * Add the symbols of the section of @type: SHT_SYMTAB or SHT_DYNSYM. @frames holds the .eh_frame
@@ -10,9 +10,6 @@
  */
 void elf_symbols_add(struct pool *pool, const struct elf_file *file, uint32_t type,
 		     const struct ranges *frames, struct symbol_table *table);
-
-/* The value of the .symtab entry called @name, of whatever type. */
-bool elf_symbols_value(const struct elf_file *file, const char *name, uint64_t *ret);
 
 /* Add NAME@plt for each import stub. The table must be finished before, and again after. */
 void plt_symbols_add(struct pool *pool, const struct elf_file *file, struct symbol_table *table);

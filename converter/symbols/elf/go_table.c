@@ -4,7 +4,7 @@
  */
 #include "converter/symbols/elf/go_table.h"
 
-#include "converter/symbols/elf/elf_symbols.h"
+#include "libformat/binary/elf_symtab.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
@@ -57,24 +57,26 @@ static struct prec_bytes entry_of(const struct go_table *go, uint32_t number)
 static bool place_text(const struct elf_file *code, struct go_table *go)
 {
 	uint64_t size = start_of(go, go->count);
-	GElf_Shdr text;
+	const struct elf_section *text = elf_file_section(code, ".text");
 
-	if (!elf_file_section(code, ".text", &text) || size > text.sh_size)
+	if (!text || size > text->size)
 		return false;
-	if (!go->text && !elf_symbols_value(code, "runtime.text", &go->text) &&
-	    text.sh_size - size < text.sh_addralign)
-		go->text = text.sh_addr;
-	return go->text - text.sh_addr <= text.sh_size - size;
+	if (!go->text && !elf_symbol_value(code, "runtime.text", &go->text) &&
+	    text->size - size < text->alignment)
+		go->text = text->address;
+	return go->text - text->address <= text->size - size;
 }
 
 void go_table_open(const struct elf_file *code, struct go_table *ret)
 {
-	struct prec_bytes bytes = elf_file_section_bytes(code, ".gopclntab");
+	const struct elf_section *section = elf_file_section(code, ".gopclntab");
 
-	if (!bytes.size)
-		bytes = elf_file_section_bytes(code, ".data.rel.ro.gopclntab");
-	*ret = (struct go_table){ .present = bytes.size ||
-					     elf_file_section(code, ".go.buildinfo", NULL) };
+	if (!section)
+		section = elf_file_section(code, ".data.rel.ro.gopclntab");
+	struct prec_bytes bytes = section ? section->contents : (struct prec_bytes){ 0 };
+
+	*ret = (struct go_table){ .present =
+					  bytes.size || elf_file_section(code, ".go.buildinfo") };
 	struct prec_cursor in = cursor_at(bytes, 0);
 	struct go_table go = *ret;
 	uint32_t magic = prec_cursor_u32(&in);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "converter/symbols/base/table.h"
-#include "converter/symbols/elf/elf_file.h"
+#include "libformat/binary/elf_file.h"
 
 /* A zeroed table is empty. It borrows the file's bytes. */
 struct go_table {

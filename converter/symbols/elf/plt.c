@@ -3,8 +3,6 @@
  * stubs, so none is named by its position: each is decoded to find the slot of the global offset
  * table that it jumps through, and takes the name of the relocation that fills that slot.
  */
-#include <limits.h>
-
 #include "converter/symbols/elf/elf_symbols.h"
 
 #define X86_STUB_BYTES 16
@@ -30,7 +28,7 @@ static bool skip_bytes(struct prec_cursor *code, const char *bytes, size_t size)
 static bool decode_x86(const struct plt *plt, struct prec_cursor *code, uint64_t base,
 		       uint64_t *slot)
 {
-	bool wide = plt->file->header.e_machine == EM_X86_64;
+	bool wide = plt->file->machine == EM_X86_64;
 
 	skip_bytes(code, wide ? "\xf3\x0f\x1e\xfa" : "\xf3\x0f\x1e\xfb", 4);
 	if (wide ? skip_bytes(code, "\x41\xbb", 2) : skip_bytes(code, "\xb9", 1))
@@ -67,16 +65,17 @@ static bool decode_arm64(struct prec_cursor *code, uint64_t base, uint64_t *slot
 	return true;
 }
 
-static void add_stubs(const struct plt *plt, const GElf_Shdr *header, const Elf_Data *data,
+static void add_stubs(const struct plt *plt, const struct elf_section *section,
 		      struct symbol_table *table)
 {
-	bool arm64 = plt->file->header.e_machine == EM_AARCH64;
+	bool arm64 = plt->file->machine == EM_AARCH64;
 	size_t step = arm64 ? 4 : 8, largest = arm64 ? ARM64_STUB_BYTES : X86_STUB_BYTES;
+	size_t size = section->contents.size;
 	struct symbol last = { .binding = SYMBOL_GLOBAL, .stub = true };
 
-	for (size_t at = 0; at < data->d_size; at += step) {
-		struct prec_cursor code = prec_cursor_over(data->d_buf, data->d_size, false);
-		uint64_t base = header->sh_addr, slot;
+	for (size_t at = 0; at < size; at += step) {
+		struct prec_cursor code = prec_cursor_over(section->contents.data, size, false);
+		uint64_t base = section->address, slot;
 
 		code.pos = at;
 		if (!(arm64 ? decode_arm64(&code, base, &slot)
@@ -91,63 +90,68 @@ static void add_stubs(const struct plt *plt, const GElf_Shdr *header, const Elf_
 
 		last.name = name ? pool_printf(plt->pool, "%s@plt", name) : NULL;
 		last.address = base + at;
-		last.size = data->d_size - at < largest ? data->d_size - at : largest;
+		last.size = size - at < largest ? size - at : largest;
 		at += (code.pos - at - 1) / step * step;
 	}
 	if (last.name)
 		symbol_table_add(plt->pool, table, &last);
 }
 
-static bool read_relocation(const GElf_Shdr *header, Elf_Data *data, int index, GElf_Rela *ret)
-{
-	GElf_Rel plain;
+struct relocation {
+	uint64_t slot, symbol, type, addend;
+};
 
-	if (header->sh_type == SHT_RELA)
-		return gelf_getrela(data, index, ret);
-	if (!gelf_getrel(data, index, &plain))
-		return false;
-	*ret = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
-	return true;
+static bool take_relocation(const struct elf_file *file, bool has_addend, struct prec_cursor *in,
+			    struct relocation *ret)
+{
+	bool wide = file->word_size == 8;
+
+	ret->slot = prec_cursor_uint(in, file->word_size);
+	uint64_t info = prec_cursor_uint(in, file->word_size);
+
+	ret->symbol = wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
+	ret->type = wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
+	ret->addend = has_addend ? prec_cursor_uint(in, file->word_size) : 0;
+	return !in->failed;
 }
 
 /* A function that picks its implementation at load time is known by the address of its picker. */
-static const char *indirect_name(const struct plt *plt, const GElf_Rela *relocation,
+static const char *indirect_name(const struct plt *plt, const struct relocation *relocation,
 				 const struct symbol_table *table)
 {
-	unsigned indirect = plt->file->header.e_machine == EM_AARCH64 ? R_AARCH64_IRELATIVE
-								      : R_X86_64_IRELATIVE;
+	unsigned indirect =
+		plt->file->machine == EM_AARCH64 ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE;
 
-	if (GELF_R_TYPE(relocation->r_info) != indirect)
+	if (relocation->type != indirect)
 		return NULL;
-	const struct symbol *picker = symbol_table_find(table, relocation->r_addend);
+	const struct symbol *picker = symbol_table_find(table, relocation->addend);
 
-	if (!picker || picker->address != (uint64_t)relocation->r_addend)
+	if (!picker || picker->address != relocation->addend)
 		return NULL;
 	return pool_printf(plt->pool, "%.*s", (int)strcspn(picker->name, "@"), picker->name);
 }
 
-static void name_slots(struct plt *plt, Elf_Scn *section, const GElf_Shdr *header,
+static void name_slots(struct plt *plt, const struct elf_section *section,
 		       const struct symbol_table *table)
 {
-	Elf *elf = plt->file->elf;
-	Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
-	Elf_Data *data = elf_getdata(section, NULL), *entries = elf_getdata(symbols, NULL);
-	GElf_Shdr symbols_header;
-	GElf_Rela relocation;
-	GElf_Sym entry;
+	const struct elf_section *linked = elf_file_section_at(plt->file, section->link);
+	struct prec_cursor in = elf_section_cursor(plt->file, section);
+	struct relocation relocation;
+	struct elf_symbol entry;
 
-	if (!gelf_getshdr(symbols, &symbols_header))
+	if (!linked)
 		return;
-	for (int i = 0; i < INT_MAX && read_relocation(header, data, i, &relocation); i++) {
-		int index = (int)GELF_R_SYM(relocation.r_info);
+	struct elf_symtab symbols = elf_symtab_of(plt->file, linked->type);
+
+	while (take_relocation(plt->file, section->type == SHT_RELA, &in, &relocation)) {
 		const char *name = NULL;
 
-		if (!index)
+		if (!relocation.symbol)
 			name = indirect_name(plt, &relocation, table);
-		else if (gelf_getsym(entries, index, &entry))
-			name = elf_strptr(elf, symbols_header.sh_link, entry.st_name);
+		else if (elf_symtab_get(&symbols, relocation.symbol, &entry))
+			name = entry.name;
 		if (name && *name)
-			pool_map_put(plt->pool, &plt->names, relocation.r_offset, name);
+			pool_map_put(plt->pool, &plt->names, relocation.slot, name);
 	}
 }
 
@@ -159,26 +163,20 @@ static bool holds_stubs(const char *name)
 void plt_symbols_add(struct pool *pool, const struct elf_file *file, struct symbol_table *table)
 {
 	struct plt plt = { .pool = pool, .file = file };
-	uint16_t machine = file->header.e_machine;
-	GElf_Shdr header;
+	uint16_t machine = file->machine;
+	const struct elf_section *got;
 
-	if (file->header.e_type == ET_REL ||
+	if (file->type == ET_REL ||
 	    (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64))
 		return;
-	if (elf_file_section(file, ".got.plt", &header) || elf_file_section(file, ".got", &header))
-		plt.got = header.sh_addr;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
-		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
-			name_slots(&plt, section, &header, table);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) ||
-		    !holds_stubs(elf_file_section_name(file, &header)))
-			continue;
-		const Elf_Data *data = elf_getdata(section, NULL);
-
-		if (data && data->d_buf)
-			add_stubs(&plt, &header, data, table);
-	}
+	if ((got = elf_file_section(file, ".got.plt")) || (got = elf_file_section(file, ".got")))
+		plt.got = got->address;
+	elf_for_each_section(file, section)
+		if (section->flags & SHF_ALLOC &&
+		    (section->type == SHT_RELA || section->type == SHT_REL))
+			name_slots(&plt, section, table);
+	elf_for_each_section(file, section)
+		if (holds_stubs(section->name))
+			add_stubs(&plt, section, table);
 	prec_map_free(&plt.names);
 }

@@ -57,7 +57,7 @@ static void claim_attachments(struct sym_scope *scope, struct module *module, ui
 {
 	const struct prec_attachment *attachment = NULL;
 
-	while ((attachment = scope_attachment_of_pid(scope, module->jit->pid, attachment))) {
+	while ((attachment = attachment_of_pid(&scope->index, module->jit->pid, attachment))) {
 		const struct prec_attachment_info *info = &attachment->info;
 
 		if (info->time > time_ns || prec_map_find(&scope->claimed, (uintptr_t)attachment))
@@ -124,7 +124,7 @@ struct module *jit_bind_dump(struct sym_scope *scope, const struct sym_mapping *
 
 	if (module && !module->jit->has_dump)
 		add_outside_file(module, mapping->path, true,
-				 scope->from_perf && scope->host != HOST_OTHER);
+				 scope->index.from_perf && scope->index.host != HOST_OTHER);
 	return module;
 }
 
@@ -141,7 +141,7 @@ static struct jit_clock clock_of(const struct sym_scope *scope)
 		clock.is_monotonic |= attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 	}
 	if (!chosen)
-		clock.time_conv = scope_fact(scope, PREC_FACT_TIME_CONV);
+		clock.time_conv = recorded_fact(&scope->index, PREC_FACT_TIME_CONV);
 	return clock;
 }
 
@@ -230,7 +230,7 @@ void jit_load(struct module *module)
 
 	if (!jit->has_map)
 		add_outside_file(module, module->public.path, false,
-				 scope->from_perf && scope->host != HOST_OTHER);
+				 scope->index.from_perf && scope->index.host != HOST_OTHER);
 	for (struct jit_file *file = jit->files; file; file = file->next)
 		if (!file->read)
 			read_file(module, file);

@@ -13,7 +13,6 @@
 #include "converter/symbols/modules/search.h"
 
 #define KERNEL_NAME "[kernel]"
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 /* How far into its mapping a module's first symbol can lie. */
 #define MODULE_START_SLACK 4096
@@ -53,7 +52,7 @@ static struct kernel *kernel_of(struct sym_scope *scope)
 	if (scope->kernel)
 		return scope->kernel;
 	struct kernel *kernel = pool_alloc(&scope->store->pool, sizeof(*kernel));
-	const struct prec_binary *entry = scope_binary_at(scope, KERNEL_PATH, NULL);
+	const struct prec_binary *entry = recorded_binary_at(&scope->index, KERNEL_PATH, NULL);
 
 	if (!kernel)
 		return NULL;
@@ -85,7 +84,7 @@ static bool is_module_path(const char *path)
 
 /* The mapping is named after a symbol, and has that symbol's address as its offset. */
 static void describe_image(struct kernel *kernel, const struct sym_mapping *mapping,
-			   const struct identity *identity)
+			   const struct file_identity *identity)
 {
 	const char *symbol = strchr(mapping->path, ']');
 	struct kernel_facts *facts = &kernel->facts;
@@ -101,7 +100,8 @@ static void describe_image(struct kernel *kernel, const struct sym_mapping *mapp
 	facts->reference_name = name;
 	facts->reference = mapping->file_offset;
 	/* The size that rec gives is only an upper bound. */
-	if (mapping->address == mapping->file_offset && kernel->image->store->scope->from_perf)
+	if (mapping->address == mapping->file_offset &&
+	    kernel->image->store->scope->index.from_perf)
 		facts->size = mapping->size;
 }
 
@@ -109,7 +109,7 @@ struct module *kernel_bind(struct sym_scope *scope, const struct sym_mapping *ma
 			   uint64_t *bias)
 {
 	struct kernel *kernel = kernel_of(scope);
-	struct identity identity;
+	struct file_identity identity;
 
 	*bias = 0;
 	identity_of_mapping(scope, mapping, &identity);
@@ -173,10 +173,10 @@ struct module *kernel_bind_ksymbol(struct sym_scope *scope, const char *name, ui
 /* Use the vmlinux that was found, if the recording says where it ran. */
 static bool place_image(struct module *module, const struct kernel_facts *facts)
 {
-	const struct elf_file *file = module->binary->symbols;
+	const struct elf_file *file = module->binary->files.symbols;
 	uint64_t linked;
 
-	if (!file || !facts->reference || !elf_symbols_value(file, facts->reference_name, &linked))
+	if (!file || !facts->reference || !elf_symbol_value(file, facts->reference_name, &linked))
 		return false;
 	module->shift = facts->reference - linked;
 	if (module->identity.file.build_id.size)
@@ -192,9 +192,9 @@ static bool has_mapped_size(const struct elf_file *file, const struct kernel_fac
 {
 	struct kallsyms_marks marks = { 0 };
 
-	elf_symbols_value(file, facts->reference_name, &marks.reference);
+	elf_symbol_value(file, facts->reference_name, &marks.reference);
 	for (size_t i = 0; i < PREC_COUNT_OF(marks.ends); i++)
-		elf_symbols_value(file, kallsyms_end_names[i], &marks.ends[i]);
+		elf_symbol_value(file, kallsyms_end_names[i], &marks.ends[i]);
 	return kallsyms_compare_size(&marks, facts->size) != KALLSYMS_SIZE_DIFFERS;
 }
 
@@ -202,31 +202,14 @@ static void take_given_image(struct sym_scope *scope, struct module *module)
 {
 	const struct prec_build_id *id = &module->identity.file.build_id;
 	const char *path = scope->store->options.vmlinux;
-	struct elf_file *file = elf_file_open(&scope->store->pool, path);
+	struct elf_file *file = elf_try_load(&scope->store->pool, path);
 
 	if (file && (id->size ? prec_build_id_matches(id, &file->build_id)
 			      : has_mapped_size(file, &scope->kernel->facts)))
-		binary_adopt(module->binary, file);
+		build_files_adopt(&module->binary->files, file);
 	else
-		module->binary->rejected = path;
+		module->binary->files.rejected = path;
 	elf_file_release(file);
-}
-
-static void search_image(struct sym_scope *scope, struct module *module)
-{
-	static const char *const places[][2] = {
-		{ "/usr/lib/debug/boot/vmlinux-", "" },
-		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
-		{ "/lib/modules/", "/build/vmlinux" },
-		{ "/boot/vmlinux-", "" },
-	};
-	const char *release = scope_fact(scope, PREC_FACT_KERNEL);
-
-	search_locally(scope, &module->identity, module->binary);
-	for (size_t i = 0; release && i < PREC_COUNT_OF(places); i++)
-		search_target_path(scope, &module->identity, module->binary,
-				   pool_printf(&scope->store->pool, "%s%s%s", places[i][0], release,
-					       places[i][1]));
 }
 
 /* Drop any files, and take the list's symbols: all of them for the image, else the module's. */
@@ -261,10 +244,10 @@ static void load_image(struct sym_scope *scope, struct module *module)
 	if (options->vmlinux)
 		take_given_image(scope, module);
 	else if (module->identity.file.build_id.size && !options->kallsyms)
-		search_image(scope, module);
+		search_locally(scope, &module->identity, module->binary);
 	if (place_image(module, &kernel->facts))
 		return;
-	bool is_another = options->vmlinux && module->binary->rejected;
+	bool is_another = options->vmlinux && module->binary->files.rejected;
 
 	if (options->vmlinux)
 		scope_note(
@@ -300,11 +283,12 @@ static void load_kernel_module(struct sym_scope *scope, struct module *module)
 	}
 	if (module->identity.file.build_id.size)
 		search_locally(scope, &module->identity, module->binary);
-	if (module->binary->symbols)
-		module_settle(module, SYM_STATUS_OK, module->binary->symbols->source, NULL);
+	if (module->binary->files.symbols)
+		module_settle(module, SYM_STATUS_OK, module->binary->files.symbols->source, NULL);
 	else
 		module_settle(
-			module, module->binary->rejected ? SYM_STATUS_MISMATCH : SYM_STATUS_MISSING,
+			module,
+			module->binary->files.rejected ? SYM_STATUS_MISMATCH : SYM_STATUS_MISSING,
 			NULL,
 			"no symbols were found for this kernel module; supply --kallsyms from "
 			"the same boot, or its .ko with --debug-dir");

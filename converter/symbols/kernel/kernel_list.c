@@ -5,7 +5,6 @@
 #include "converter/symbols/kernel/kernel_list.h"
 
 #include "converter/symbols/kernel/kallsyms.h"
-#include "converter/symbols/modules/search.h"
 
 #define REMEDY "supply that kernel's --kallsyms or --vmlinux"
 
@@ -111,30 +110,25 @@ static bool load_file(struct sym_scope *scope, const struct kernel_facts *facts,
 	return true;
 }
 
-static bool is_running_build(struct sym_store *store, const struct prec_build_id *id)
+static bool is_running_build(const struct prec_build_id *id)
 {
-	struct prec_buf notes = { 0 };
 	struct prec_build_id running;
-	bool same = store_read_file(store, "/sys/kernel/notes", &notes) &&
-		    prec_build_id_from_notes((struct prec_bytes){ notes.data, notes.size },
-					     PREC_HOST_BIG_ENDIAN, &running) &&
-		    prec_build_id_matches(&running, id);
 
-	prec_buf_free(&notes);
-	return same;
+	return elf_notes_build_id("/sys/kernel/notes", &running) &&
+	       prec_build_id_matches(&running, id);
 }
 
 static void load_from_machine(struct sym_scope *scope, const struct kernel_facts *facts,
 			      struct kernel_list *list)
 {
-	const char *cached = search_perf_cache(&scope->store->pool, &facts->build_id, "kallsyms");
 	bool has_id = facts->build_id.size;
+	char cached[PATH_MAX];
 
 	/* Without the address, not even the right build can be placed. */
-	if (!facts->reference || (cached && load_file(scope, facts, cached, true, list)))
+	if (!facts->reference || (find_cached_kallsyms(&facts->build_id, cached) &&
+				  load_file(scope, facts, cached, true, list)))
 		return;
-	if (has_id ? is_running_build(scope->store, &facts->build_id)
-		   : scope_ran_on_this_kernel(scope))
+	if (has_id ? is_running_build(&facts->build_id) : scope->index.ran_on_this_kernel)
 		load_file(scope, facts, "/proc/kallsyms", has_id, list);
 }
 

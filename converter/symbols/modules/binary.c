@@ -1,4 +1,3 @@
-/* Combining a build's files: each kind of information comes from the first file that has it. */
 #include "converter/symbols/modules/binary.h"
 
 #include <stdlib.h>
@@ -28,47 +27,29 @@ void binary_release(struct binary *binary)
 		symbol_table_free(&binary->table);
 	ranges_free(&binary->frames);
 	prec_buf_free(&binary->listed);
-	elf_file_release(binary->code);
-	elf_file_release(binary->symbols);
-	elf_file_release(binary->dwarf);
+	build_files_release(&binary->files);
 	elf_file_release(binary->shared_dwarf);
 	elf_file_release(binary->mini_debug);
 	free(binary);
 }
 
-void binary_adopt(struct binary *binary, struct elf_file *file)
-{
-	if (file->has_code && !binary->code) {
-		binary->code = elf_file_hold(file);
-		go_table_open(file, &binary->go);
-	}
-	if (file->has_dwarf && !binary->dwarf) {
-		binary->dwarf = elf_file_hold(file);
-		/* An earlier table may have been stripped in part; one beside DWARF is whole. */
-		if (file->has_symbols) {
-			elf_file_release(binary->symbols);
-			binary->symbols = NULL;
-		}
-	}
-	if (file->has_symbols && !binary->symbols)
-		binary->symbols = elf_file_hold(file);
-}
-
 bool binary_has_names(const struct binary *binary)
 {
-	return binary->symbols || binary->dwarf || binary->listed.size || binary->go.count ||
-	       (binary->code && elf_file_section(binary->code, ".gnu_debugdata", NULL));
+	return binary->files.symbols || binary->files.dwarf || binary->listed.size ||
+	       binary->go.count ||
+	       (binary->files.code && elf_file_section(binary->files.code, ".gnu_debugdata"));
 }
 
 uint16_t binary_machine(const struct binary *binary)
 {
 	if (!binary)
 		return 0;
-	const struct elf_file *const files[] = { binary->code, binary->symbols, binary->dwarf };
+	const struct elf_file *const files[] = { binary->files.code, binary->files.symbols,
+						 binary->files.dwarf };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(files); i++)
 		if (files[i])
-			return files[i]->header.e_machine;
+			return files[i]->machine;
 	return 0;
 }
 
@@ -84,15 +65,16 @@ static void add_listed_symbols(struct pool *pool, struct binary *binary)
 
 void binary_index(struct pool *pool, struct binary *binary)
 {
-	const struct elf_file *code = binary->code;
+	const struct elf_file *code = binary->files.code;
 	struct symbol_table *table = &binary->table;
 
 	binary->indexed = true;
 	if (code)
 		eh_frame_ranges(pool, code, &binary->frames);
-	if (code && !binary->symbols)
-		binary->mini_debug = elf_file_mini_debug(pool, code);
-	const struct elf_file *full = binary->symbols ? binary->symbols : binary->mini_debug;
+	if (code && !binary->files.symbols)
+		binary->mini_debug = elf_load_mini_debug(pool, code);
+	const struct elf_file *full =
+		binary->files.symbols ? binary->files.symbols : binary->mini_debug;
 
 	if (full)
 		elf_symbols_add(pool, full, SHT_SYMTAB, &binary->frames, table);
@@ -101,7 +83,7 @@ void binary_index(struct pool *pool, struct binary *binary)
 	else
 		go_table_add_symbols(pool, &binary->go, table);
 	/* Only a table beside DWARF is sure to repeat the exported names. */
-	if (code && !(full && full == binary->dwarf))
+	if (code && !(full && full == binary->files.dwarf))
 		elf_symbols_add(pool, code, SHT_DYNSYM, &binary->frames, table);
 	symbol_table_finish(pool, table);
 	if (code) {
@@ -116,17 +98,18 @@ void binary_index(struct pool *pool, struct binary *binary)
 
 static bool has_debug_frame(const struct elf_file *file)
 {
-	return file && (elf_file_section(file, ".debug_frame", NULL) ||
-			elf_file_section(file, ".zdebug_frame", NULL));
+	return file &&
+	       (elf_file_section(file, ".debug_frame") || elf_file_section(file, ".zdebug_frame"));
 }
 
 static void open_cfi(struct pool *pool, struct binary *binary)
 {
-	struct elf_file *const files[] = { binary->dwarf, binary->symbols, binary->code };
+	struct elf_file *const files[] = { binary->files.dwarf, binary->files.symbols,
+					   binary->files.code };
 
 	binary->cfi_opened = true;
-	if (binary->code)
-		binary->eh_frame = dwarf_getcfi_elf(binary->code->elf);
+	if (binary->files.code)
+		binary->eh_frame = dwarf_getcfi_elf(elf_handle(pool, binary->files.code));
 	for (size_t i = 0; i < PREC_COUNT_OF(files) && !binary->debug_frame_owner; i++)
 		if (has_debug_frame(files[i]))
 			binary->debug_frame_owner = debug_begin(pool, files[i]);
@@ -148,17 +131,17 @@ Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t add
 
 struct prec_bytes binary_code(const struct binary *binary, uint64_t address)
 {
-	GElf_Phdr segment;
+	const struct elf_file *file = binary->files.code;
 
-	for (int i = 0; binary->code && gelf_getphdr(binary->code->elf, i, &segment); i++) {
-		struct prec_bytes file = elf_file_bytes(binary->code);
-		struct prec_cursor in = prec_cursor_over(file.data, file.size, false);
-		uint64_t within = address - segment.p_vaddr;
+	for (size_t i = 0; file && i < file->segment_count; i++) {
+		const struct prec_segment *segment = &file->segments[i];
+		struct prec_cursor in = prec_cursor_over(file->image, file->size, false);
+		uint64_t within = address - segment->address;
 
-		if (segment.p_type != PT_LOAD || within >= segment.p_filesz)
+		if (within >= segment->file_size)
 			continue;
-		prec_cursor_take(&in, segment.p_offset + within);
-		return prec_cursor_bytes(&in, segment.p_filesz - within);
+		prec_cursor_take(&in, segment->offset + within);
+		return prec_cursor_bytes(&in, segment->file_size - within);
 	}
 	return (struct prec_bytes){ 0 };
 }

@@ -3,18 +3,15 @@
 
 #include "converter/symbols/dwarf/debug_info.h"
 #include "converter/symbols/elf/go_table.h"
+#include "libformat/binary/search.h"
 
 struct binary {
 	unsigned references;
 
-	/* Each is NULL until it is found; one file can be all of the first three. */
-	struct elf_file *code;	  /* As it was mapped. */
-	struct elf_file *symbols; /* With a .symtab. */
-	struct elf_file *dwarf;
+	struct build_files files;
 	struct elf_file *shared_dwarf; /* dwz's. */
 	struct elf_file *mini_debug;
-	const char *rejected;	/* The source of a different build that was found. */
-	struct go_table go;	/* Of `code`. */
+	struct go_table go;	/* Of its code. */
 	struct prec_buf listed; /* In place of files: symbols as the recording lists them. */
 
 	bool indexed;
@@ -32,9 +29,6 @@ struct binary {
 
 struct binary *binary_create(struct pool *pool);
 void binary_release(struct binary *binary);
-
-/* Keep @file, which is of this build, for whatever the files so far lack. */
-void binary_adopt(struct binary *binary, struct elf_file *file);
 
 /* Whether it has more names than the exported ones. */
 bool binary_has_names(const struct binary *binary);

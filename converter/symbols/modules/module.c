@@ -67,45 +67,45 @@ void module_settle(struct module *module, enum sym_status status, const char *so
 static void find_segments(struct module *module)
 {
 	const struct binary *binary = module->binary;
-	const struct elf_file *debug = binary->symbols ? binary->symbols : binary->dwarf;
+	const struct elf_file *debug =
+		binary->files.symbols ? binary->files.symbols : binary->files.dwarf;
 	struct prec_binary *file = &module->identity.file;
 	struct pool *pool = &module->store->pool;
-	struct prec_segment *code = NULL;
-	size_t count, code_count = 0;
+	struct prec_segment code;
+	size_t code_count = 0;
 
 	if (file->segment_count)
 		return;
-	if (binary->code)
-		file->segments = elf_file_segments(pool, binary->code, &file->segment_count);
-	if (binary->code || !debug)
+	if (binary->files.code) {
+		file->segments = pool_copy(pool, binary->files.code->segments,
+					   binary->files.code->segment_count * sizeof(code));
+		file->segment_count = file->segments ? binary->files.code->segment_count : 0;
 		return;
-	struct prec_segment *segments = elf_file_segments(pool, debug, &count);
-
-	for (size_t i = 0; i < count; i++)
-		if (segments[i].flags & PF_X) {
-			code = &segments[i];
+	}
+	for (size_t i = 0; debug && i < debug->segment_count; i++)
+		if (debug->segments[i].flags & PF_X) {
+			code = debug->segments[i];
 			code_count++;
 		}
-	if (code_count == 1 && identity_place_segment(&module->identity, code)) {
-		file->segments = code;
+	if (code_count == 1 && identity_place_segment(&module->identity, &code) &&
+	    (file->segments = pool_copy(pool, &code, sizeof(code))))
 		file->segment_count = 1;
-	}
 }
 
 static const char *source_of_names(const struct binary *binary)
 {
-	if (binary->symbols)
-		return binary->symbols->source;
+	if (binary->files.symbols)
+		return binary->files.symbols->source;
 	if (binary->listed.size)
 		return "recording";
-	if (binary->dwarf)
-		return binary->dwarf->source;
-	return binary->code ? binary->code->source : NULL;
+	if (binary->files.dwarf)
+		return binary->files.dwarf->source;
+	return binary->files.code ? binary->files.code->source : NULL;
 }
 
 static void settle_unfound(struct module *module)
 {
-	const char *rejected = module->binary->rejected;
+	const char *rejected = module->binary->files.rejected;
 	struct pool *pool = &module->store->pool;
 
 	if (rejected)
@@ -133,7 +133,8 @@ static void settle_file(struct module *module)
 	else if (!module->identity.file.segment_count)
 		module_settle(module, SYM_STATUS_MISSING, NULL,
 			      "its symbols cannot be placed without the file that ran; " SUPPLY_IT);
-	else if (!module->identity.file.build_id.size && (binary->code || !binary->listed.size))
+	else if (!module->identity.file.build_id.size &&
+		 (binary->files.code || !binary->listed.size))
 		module_settle(
 			module, SYM_STATUS_UNVERIFIED, source,
 			binary_has_names(binary)
@@ -161,7 +162,7 @@ static void load_file(struct module *module)
 			return;
 		search_locally(store->scope, &module->identity, module->binary);
 		/* Another path may yet lead to a build that this one did not. */
-		if (module->binary->code)
+		if (module->binary->files.code)
 			registry_put(&store->pool, &store->binaries, module->binary_key,
 				     module->binary);
 	}
@@ -194,29 +195,28 @@ static void open_debug_info(struct module *module)
 {
 	struct sym_store *store = module->store;
 	struct binary *binary = module->binary;
-	struct prec_build_id id;
-	const char *path;
 
-	if (!binary->dwarf || binary->dwarf->header.e_type == ET_REL ||
-	    (store->options.no_lines && store->options.no_inline && binary->symbols))
+	if (!binary->files.dwarf || binary->files.dwarf->type == ET_REL ||
+	    (store->options.no_lines && store->options.no_inline && binary->files.symbols))
 		return;
-	if (debug_shared_link(binary->dwarf, &path, &id)) {
-		binary->shared_dwarf = search_shared_dwarf(store->scope, binary->dwarf, path, &id);
+	if (binary->files.dwarf->alt_link) {
+		binary->shared_dwarf =
+			search_shared_dwarf(store->scope, &module->identity, binary->files.dwarf);
 		/* Left to itself, libdw would open whatever is at that path. */
 		if (!binary->shared_dwarf) {
 			scope_note(
 				store->scope, "debug_info_missing", module->public.name,
 				"%s has no lines or inlined frames without the dwz file %s; " SUPPLY_IT,
-				module->public.name, path);
+				module->public.name, binary->files.dwarf->alt_link);
 			return;
 		}
 	}
-	binary->debug_info = debug_info_open(&store->pool, binary->dwarf, binary->shared_dwarf,
-					     !store->options.no_lines);
+	binary->debug_info = debug_info_open(&store->pool, binary->files.dwarf,
+					     binary->shared_dwarf, !store->options.no_lines);
 	if (!binary->debug_info)
 		scope_note(store->scope, "debug_info_missing", module->public.name,
 			   "%s has no lines or inlined frames: cannot read the DWARF in %s",
-			   module->public.name, binary->dwarf->source);
+			   module->public.name, binary->files.dwarf->source);
 }
 
 bool module_open(struct module *module)

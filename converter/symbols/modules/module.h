@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converter/symbols/modules/binary.h"
-#include "converter/symbols/modules/identity.h"
+#include "converter/symbols/modules/store.h"
 
 struct jit;
 
@@ -10,10 +10,10 @@ struct module {
 	struct sym_module public;
 	struct sym_store *store;
 	struct module *previous;
-	struct identity identity; /* Its segments turn offsets into addresses. */
-	const char *binary_key;	  /* Equal for modules that can share a binary; or NULL. */
-	uint64_t shift;		  /* For kernel code: the offset of its address 0. */
-	uint64_t size;		  /* For a kernel module: of its mapping, if it has one. */
+	struct file_identity identity; /* Its segments turn offsets into addresses. */
+	const char *binary_key;	       /* Equal for modules that can share a binary; or NULL. */
+	uint64_t shift;		       /* For kernel code: the offset of its address 0. */
+	uint64_t size;		       /* For a kernel module: of its mapping, if it has one. */
 
 	bool loaded, opened;
 	struct binary *binary; /* NULL for JIT code. */

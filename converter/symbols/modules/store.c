@@ -4,11 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "converter/symbols/dwarf/debug_info.h"
-#include "converter/symbols/modules/debug_dirs.h"
 #include "converter/symbols/modules/debuginfod.h"
 #include "converter/symbols/modules/module.h"
 #include "libformat/base/io.h"
@@ -68,35 +66,17 @@ const char *build_id_text(struct pool *pool, const struct prec_build_id *id)
 	return shared;
 }
 
-static int check_path(const char *option, const char *path, bool folder, struct prec_error *err)
-{
-	struct stat status;
-
-	if (!path)
-		return 0;
-	if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-		return prec_fail_os(err, errno, "%s: cannot read %s", option, path);
-	if (folder ? !S_ISDIR(status.st_mode) : !S_ISREG(status.st_mode))
-		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s: %s is not a %s", option, path,
-				 folder ? "folder" : "regular file");
-	return 0;
-}
-
-static int check_options(const struct sym_options *options, struct prec_error *err)
-{
-	for (size_t i = 0; i < options->debug_dir_count; i++)
-		if (check_path("--debug-dir", options->debug_dirs[i], true, err))
-			return -1;
-	if (check_path("--symfs", options->symfs, true, err) ||
-	    check_path("--kallsyms", options->kallsyms, false, err))
-		return -1;
-	return check_path("--vmlinux", options->vmlinux, false, err);
-}
-
 int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 		     struct prec_error *err)
 {
-	if (check_options(options, err))
+	struct file_finder finder = { .symfs = options->symfs,
+				      .debug_dirs = options->debug_dirs,
+				      .debug_dir_count = options->debug_dir_count,
+				      .open = elf_load };
+
+	if (file_finder_check(&finder, err) ||
+	    check_option_path("--kallsyms", options->kallsyms, false, err) ||
+	    check_option_path("--vmlinux", options->vmlinux, false, err))
 		return -1;
 	if (elf_version(EV_CURRENT) == EV_NONE)
 		return prec_fail(err, PREC_ERROR_SYSTEM, "cannot use libelf: %s", elf_errmsg(-1));
@@ -106,6 +86,7 @@ int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 		return prec_fail_memory(err);
 	pthread_mutex_init(&store->lock, NULL);
 	store->options = *options;
+	store->finder = finder;
 	if (!options->debuginfod_seconds)
 		store->options.debuginfod_seconds = SYM_DEFAULT_DEBUGINFOD_SECONDS;
 	if (options->debuginfod && debuginfod_open(&store->debuginfod, err)) {
@@ -125,7 +106,7 @@ void sym_store_destroy(struct sym_store *store)
 		module_release(module);
 	registry_free(&store->modules);
 	registry_free(&store->binaries);
-	debug_dirs_free(store->debug_dirs);
+	file_finder_deinit(&store->finder);
 	debuginfod_close(store->debuginfod);
 	pool_free(&store->pool);
 	pthread_mutex_destroy(&store->lock);

@@ -1,5 +1,5 @@
 /* Build ids and load segments, from ELF files of each class and byte order. */
-#include "libformat/binary/identity.h"
+#include "libformat/binary/elf_file.h"
 #include "tests/unit/libformat/drafts.h"
 
 #include <elf.h>
@@ -86,11 +86,10 @@ TEST_LOOP(a_file_is_known_by_its_build_id_or_else_by_its_code, 24)
 	struct prec_error err;
 
 	if (_i & 4)
-		ASSERT_OK(prec_binary_identify(memory_file_create(elf.data, elf.size).fd, &binary,
-					       &err));
+		ASSERT_OK(elf_identify(memory_file_create(elf.data, elf.size).fd, &binary, &err));
 	else
-		ASSERT_OK(prec_binary_identify_image((struct prec_bytes){ elf.data, elf.size },
-						     &binary, &err));
+		ASSERT_OK(elf_identify_image((struct prec_bytes){ elf.data, elf.size }, &binary,
+					     &err));
 	ck_assert_str_eq((const char *)binary.build_id.bytes, place == NOWHERE ? "" : "abcd");
 	ck_assert_uint_eq(binary.digest, place == NOWHERE ? XXH3_64bits(code, sizeof(code)) : 0);
 	ck_assert(binary.machine == EM_S390 && binary.file_size == elf.size);
@@ -110,8 +109,8 @@ TEST_LOOP(a_cut_file_gives_the_whole_id_or_none, 2)
 	for (size_t size = 0; size < elf.size; size++) {
 		struct prec_binary binary = { 0 };
 		struct prec_error err;
-		int result = prec_binary_identify_image((struct prec_bytes){ elf.data, size },
-							&binary, &err);
+		int result =
+			elf_identify_image((struct prec_bytes){ elf.data, size }, &binary, &err);
 
 		ck_assert_int_eq(result, -(size < SEGMENTS_AT + 2 * sizeof(Elf64_Phdr)));
 		ck_assert_uint_eq(binary.build_id.size, size < NOTES_AT + 44 ? 0 : 4);

@@ -1,14 +1,15 @@
 /*
- * Unpacks a file's compressed debug sections before libdw sees them. libelf learnt zstd only in
+ * Compressed debug sections are unpacked here, before libdw sees them. libelf learnt zstd only in
  * 0.189, and unpacks one section after another with zlib, which is most of a short conversion.
  */
+#include "converter/symbols/elf/elf_handle.h"
+
+#include <gelf.h>
 #include <libdeflate.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <zstd.h>
-
-#include "converter/symbols/elf/elf_file.h"
 
 #define COMPRESSION_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack. */
 
@@ -18,9 +19,14 @@ enum {
 	BYTES_WORTH_A_THREAD = 256 << 10,
 };
 
+struct handle {
+	Elf *elf;
+	bool is_prepared;
+	void *unpacked[MAX_JOBS];
+};
+
 struct job {
 	Elf_Scn *section;
-	Elf_Data *data;
 	struct prec_bytes packed;
 	void *bytes;
 	size_t size;
@@ -33,27 +39,53 @@ struct jobs {
 	atomic_size_t next;
 };
 
-static void add_job(struct pool *pool, struct elf_file *file, Elf_Scn *section, struct jobs *jobs)
+static void close_handle(void *context)
 {
-	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	Elf_Data *data = elf_getdata(section, NULL);
+	struct handle *handle = context;
+
+	elf_end(handle->elf);
+	for (size_t i = 0; i < MAX_JOBS; i++)
+		free(handle->unpacked[i]);
+	free(handle);
+}
+
+Elf *elf_handle(struct pool *pool, struct elf_file *file)
+{
+	struct handle *handle = file->handle;
+
+	if (handle)
+		return handle->elf;
+	handle = calloc(1, sizeof(*handle));
+	if (!pool_check(pool, handle))
+		return NULL;
+	/* Either way the memory is private, so headers may be changed in it. */
+	handle->elf = file->fd >= 0 ? elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL)
+				    : elf_memory((char *)file->image, file->size);
+	pool_check_errno(pool);
+	file->handle = handle;
+	file->close_handle = close_handle;
+	return handle->elf;
+}
+
+static void add_job(struct pool *pool, struct handle *handle, Elf_Scn *section,
+		    struct prec_bytes stored, struct jobs *jobs)
+{
+	size_t skip = gelf_fsize(handle->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	GElf_Chdr header;
 
-	if (jobs->count == MAX_JOBS || !data || !gelf_getchdr(section, &header) ||
+	if (jobs->count == MAX_JOBS || stored.size < skip || !gelf_getchdr(section, &header) ||
 	    (header.ch_type != COMPRESSION_ZSTD && header.ch_type != ELFCOMPRESS_ZLIB) ||
-	    !header.ch_size || header.ch_size / ELF_MAX_EXPANSION > data->d_size ||
-	    !pool_grow(pool, file->sections, file->section_capacity, file->section_count + 1))
+	    !header.ch_size || header.ch_size / ELF_MAX_EXPANSION > stored.size)
 		return;
 	void *bytes = malloc(header.ch_size);
 
 	if (!pool_check(pool, bytes))
 		return;
-	file->sections[file->section_count++] = bytes;
+	handle->unpacked[jobs->count] = bytes;
 	jobs->total_size += header.ch_size;
 	jobs->items[jobs->count++] = (struct job){
 		.section = section,
-		.data = data,
-		.packed = { (const uint8_t *)data->d_buf + skip, data->d_size - skip },
+		.packed = { stored.data + skip, stored.size - skip },
 		.bytes = bytes,
 		.size = header.ch_size,
 		.is_zstd = header.ch_type == COMPRESSION_ZSTD,
@@ -96,15 +128,20 @@ static void run_jobs(struct jobs *jobs)
 		pthread_join(helper, NULL);
 }
 
+/* libelf has two views of a section, and which of them libdw reads depends on its version. */
 static void replace_contents(const struct job *job)
 {
+	Elf_Data *const views[] = { elf_getdata(job->section, NULL),
+				    elf_rawdata(job->section, NULL) };
 	GElf_Shdr header;
 
-	if (!job->done || !gelf_getshdr(job->section, &header))
+	if (!job->done || !views[0] || !views[1] || !gelf_getshdr(job->section, &header))
 		return;
-	job->data->d_buf = job->bytes;
-	job->data->d_size = job->size;
-	job->data->d_type = ELF_T_BYTE;
+	for (size_t i = 0; i < PREC_COUNT_OF(views); i++) {
+		views[i]->d_buf = job->bytes;
+		views[i]->d_size = job->size;
+		views[i]->d_type = ELF_T_BYTE;
+	}
 	header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	gelf_update_shdr(job->section, &header);
 }
@@ -120,23 +157,26 @@ static bool is_unused(const char *name)
 	return false;
 }
 
-void elf_file_prepare_dwarf(struct pool *pool, struct elf_file *file)
+Elf *elf_handle_for_dwarf(struct pool *pool, struct elf_file *file)
 {
+	Elf *elf = elf_handle(pool, file);
+	struct handle *handle = file->handle;
 	struct jobs jobs = { 0 };
 	GElf_Shdr header;
 
-	/* dwelf_elf_begin() maps read-only, but only kernel modules come through it. */
-	if (file->prepared || strstr(basename(file->source), ".ko."))
-		return;
-	file->prepared = true;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+	if (!elf || handle->is_prepared)
+		return elf;
+	handle->is_prepared = true;
+	for (size_t i = 0; i < file->section_count; i++) {
+		Elf_Scn *section = elf_getscn(elf, i);
+
+		if (!(file->sections[i].flags & SHF_COMPRESSED) || !gelf_getshdr(section, &header))
 			continue;
-		if (is_unused(elf_file_section_name(file, &header))) {
+		if (is_unused(file->sections[i].name)) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		} else {
-			add_job(pool, file, section, &jobs);
+			add_job(pool, handle, section, file->sections[i].contents, &jobs);
 		}
 	}
 	pool_check_errno(pool);
@@ -144,4 +184,5 @@ void elf_file_prepare_dwarf(struct pool *pool, struct elf_file *file)
 	for (size_t i = 0; i < jobs.count; i++)
 		replace_contents(&jobs.items[i]);
 	pool_check_errno(pool);
+	return elf;
 }
