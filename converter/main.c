@@ -61,7 +61,7 @@ static void handle_signals(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
-static void say_result(const struct convert_options *options, const struct pipeline *all,
+static void say_result(const struct convert_options *options, const struct conversion_output *all,
 		       uint64_t size)
 {
 	bool is_default = !strcmp(options->output, "perf.db");
@@ -101,7 +101,7 @@ static int run(const struct convert_options *options, struct prec_error *err)
 	if (!result)
 		result = pipeline_commit(&pipeline, &size, err);
 	if (!result)
-		say_result(options, &pipeline, size);
+		say_result(options, &pipeline.output, size);
 	pipeline_close(&pipeline);
 	return result;
 }

@@ -2,12 +2,10 @@
  * Why a profile may mislead: samples without names, stacks that are cut or stray, and samples that
  * cover little of the time. Each finding is a row of `problems`, and is printed if it is material.
  */
-#include "converter/pipeline.h"
+#include "converter/commit/commit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#include "converter/details/details.h"
 
 /* A finding is material from these shares of the samples on, if it is more than a stray few. */
 enum {
@@ -38,7 +36,7 @@ struct findings {
 	struct ranking unnamed, no_frame_pointer; /* Of modules. */
 	struct ranking no_frame;		  /* Of functions. */
 	uint64_t unmapped, unmapped_in_kernel, too_deep, probed;
-	uint64_t by_status[STACK_STATUS_COUNT];
+	uint64_t by_status[UNWIND_STATUS_COUNT];
 };
 
 static double percent(const struct conversion *c, uint64_t samples)
@@ -110,7 +108,7 @@ static bool skips_caller(const struct conversion *c, const struct tally *tally)
 
 static int gather(const struct conversion *c, struct findings *findings, struct prec_error *err)
 {
-	const struct catalog *catalog = &c->pipeline->catalog;
+	const struct code_catalog *catalog = &c->output->catalog;
 
 	for (size_t i = 0; i < c->tallies.count; i++) {
 		const struct tally *tally = &c->tallies.items[i];
@@ -122,7 +120,7 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 		if (tally->flaw == FLAW_URETPROBE)
 			findings->probed += tally->samples;
 		else
-			findings->by_status[c->pipeline->tree.stacks[tally->stack_id].status] +=
+			findings->by_status[c->output->tree.stacks[tally->stack_id].status] +=
 				tally->samples;
 		if (tally->hit_depth_limit && !strayed) /* Else it is in a loop. */
 			findings->too_deep += tally->samples;
@@ -171,7 +169,7 @@ static int write_unnamed(struct conversion *c, const struct ranking *unnamed,
 static int write_cut_stacks(struct conversion *c, const struct findings *findings,
 			    struct prec_error *err)
 {
-	static const char *const reasons[STACK_STATUS_COUNT] = {
+	static const char *const reasons[UNWIND_STATUS_COUNT] = {
 		[UNWIND_STACK_CUT] =
 			"where the stack copy ends; record a larger one, up to --call-graph dwarf,65528, or build with frame pointers and use --call-graph fp",
 		[UNWIND_NO_BINARY] =
@@ -189,7 +187,7 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 			"as stack copies of this architecture cannot be unwound; record with --call-graph fp",
 	};
 
-	for (unsigned status = 0; status < STACK_STATUS_COUNT; status++) {
+	for (unsigned status = 0; status < UNWIND_STATUS_COUNT; status++) {
 		uint64_t samples = findings->by_status[status];
 
 		if (samples && reasons[status] &&
@@ -292,7 +290,7 @@ static double short_lifetimes(const struct machine *machine, double interval_ns)
 	double sum = 0;
 
 	for (size_t i = 0; i < machine->thread_count; i++) {
-		const struct thread *thread = machine->threads[i];
+		const struct task *thread = machine->threads[i];
 		double lifetime = (double)(thread->end_ns - thread->start_ns);
 
 		if (thread->start_ns && thread->end_ns && lifetime < interval_ns)
@@ -302,7 +300,8 @@ static double short_lifetimes(const struct machine *machine, double interval_ns)
 }
 
 /* Each new thread waits a whole period for its first sample, so brief ones are hardly seen. */
-static int write_coverage(struct conversion *c, struct prec_error *err)
+static int write_coverage(struct conversion *c, const struct details *details,
+			  struct prec_error *err)
 {
 	const struct prec_events *events = &c->recording->defs.events;
 	const struct prec_event *judged = NULL;
@@ -323,7 +322,7 @@ static int write_coverage(struct conversion *c, struct prec_error *err)
 		used_ns = short_lifetimes(&c->machine, sampling_interval(judged));
 
 	/* Losses have a warning of their own, with the opposite remedy. */
-	double lost_ns = details_lost_time(c->details, sampling_interval(judged));
+	double lost_ns = details_lost_time(details, sampling_interval(judged));
 
 	if (used_ns < FEWEST_EXPECTED_SAMPLES * sampling_interval(judged) ||
 	    2 * (covered_ns + lost_ns) > used_ns)
@@ -345,8 +344,8 @@ static int write_share(struct conversion *c, const char *kind, uint64_t samples,
 				  "%.1f%% of samples %s", percent(c, samples), text);
 }
 
-static int write_findings(struct conversion *c, const struct findings *findings,
-			  struct prec_error *err)
+static int write_findings(struct conversion *c, const struct details *details,
+			  const struct findings *findings, struct prec_error *err)
 {
 	if (write_unnamed(c, &findings->unnamed, err) ||
 	    write_share(
@@ -363,15 +362,15 @@ static int write_findings(struct conversion *c, const struct findings *findings,
 			"are of threads whose start was not recorded, and have no comm; if records "
 			"were lost, record with a larger -m",
 			err) ||
-	    write_share(c, "unknown_comm", c->gap_samples,
+	    write_share(c, "unknown_comm", c->nameless_samples,
 			"have no comm, as the records that named their threads are missing", err) ||
 	    write_share(
-		    c, "deferred_chain_missing", c->records.unjoined,
+		    c, "deferred_chain_missing", c->unjoined_samples,
 		    "lack their user frames, which the kernel deferred and which never followed",
 		    err) ||
 	    write_cut_stacks(c, findings, err) ||
 	    write_frame_pointers(c, &findings->no_frame_pointer, err) ||
-	    write_skipped_callers(c, &findings->no_frame, err) || write_coverage(c, err))
+	    write_skipped_callers(c, &findings->no_frame, err) || write_coverage(c, details, err))
 		return -1;
 	if (!c->machine.guest_mappings)
 		return 0;
@@ -411,7 +410,7 @@ static int copy_reader_problems(struct conversion *c, struct prec_error *err)
 static int copy_symbol_problems(struct conversion *c, struct prec_error *err)
 {
 	size_t count;
-	const struct sym_problem *problems = sym_scope_problems(c->resolver.scope, &count);
+	const struct sym_problem *problems = sym_scope_problems(c->walker.resolver.scope, &count);
 
 	for (size_t i = 0; i < count; i++)
 		if (conversion_problem(c, err, level_of_kind(problems[i].kind), problems[i].kind,
@@ -427,11 +426,11 @@ static void free_ranking(struct ranking *counts)
 	free(counts->items);
 }
 
-int diagnostics_write(struct conversion *c, struct prec_error *err)
+int diagnostics_write(struct conversion *c, const struct details *details, struct prec_error *err)
 {
 	struct findings findings = { 0 };
 	bool failed = copy_reader_problems(c, err) || gather(c, &findings, err) ||
-		      write_findings(c, &findings, err) || copy_symbol_problems(c, err);
+		      write_findings(c, details, &findings, err) || copy_symbol_problems(c, err);
 
 	free_ranking(&findings.unnamed);
 	free_ranking(&findings.no_frame_pointer);

@@ -1,53 +1,51 @@
 /* The machine's history as rows. */
-#include "converter/ids/catalog.h"
-#include "converter/machine/machine.h"
+#include "converter/commit/commit.h"
 
 static struct value value_time(uint64_t time_ns)
 {
 	return value_int_if(time_ns != TIME_UNKNOWN, (int64_t)time_ns);
 }
 
-static int write_process(struct database *db, const struct process *process, int64_t recording_id,
+static int write_process(struct conversion *c, const struct process *process,
 			 struct prec_error *err)
 {
 	struct db_processes row = {
-		.id = value_int(process->id),
-		.recording_id = value_int(recording_id),
+		.id = value_int(conversion_process_id(c, process)),
+		.recording_id = value_int(c->id),
 		.pid = value_int(process->pid),
-		.parent_id = value_id(process->parent ? process->parent->id : 0),
+		.parent_id = value_id(conversion_process_id(c, process->parent)),
 		.comm = value_string(process->main_thread ? process->main_thread->last_comm : NULL),
 		.start_ns = value_time(process->start_ns),
 		.end_ns = value_time(process->end_ns),
 	};
 
-	return ROW_ADD(db, &row, err);
+	return ROW_ADD(c->output->db, &row, err);
 }
 
-static int write_thread(struct database *db, const struct thread *thread, int64_t recording_id,
-			struct prec_error *err)
+static int write_thread(struct conversion *c, const struct task *thread, struct prec_error *err)
 {
 	struct db_threads row = {
-		.id = value_int(thread->task.id),
-		.process_id = value_int(thread->process->id),
-		.tid = value_int(thread->task.tid),
+		.id = value_int(conversion_thread_id(c, thread)),
+		.process_id = value_int(conversion_process_id(c, thread->process)),
+		.tid = value_int(thread->tid),
 		.comm = value_string(thread->last_comm),
 		.start_ns = value_time(thread->start_ns),
 		.end_ns = value_time(thread->end_ns),
-		.recording_id = value_int(recording_id),
-		.pid = value_int(thread->task.pid),
+		.recording_id = value_int(c->id),
+		.pid = value_int(thread->pid),
 	};
 
-	return ROW_ADD(db, &row, err);
+	return ROW_ADD(c->output->db, &row, err);
 }
 
-static int write_module(struct sym_module *module, struct catalog *catalog, uint32_t *ret,
+static int write_module(struct sym_module *module, struct code_catalog *catalog, uint32_t *ret,
 			struct prec_error *err)
 {
 	return sym_module_load(module, err) ? -1 : catalog_module(catalog, module, ret, err);
 }
 
 /* A file that is only ever mapped as data is no module, and is not opened. */
-static int write_modules_with_code(const struct machine *machine, struct catalog *catalog,
+static int write_modules_with_code(const struct machine *machine, struct code_catalog *catalog,
 				   struct prec_error *err)
 {
 	for (size_t i = 0; i < machine->mapping_count; i++) {
@@ -85,18 +83,19 @@ static struct mapping narrowed(const struct mapping *mapping, const char *arch)
 	return result;
 }
 
-static int write_mapping(struct database *db, const struct mapping *mapping,
-			 struct catalog *catalog, int64_t recording_id, struct prec_error *err)
+static int write_mapping(struct conversion *c, const struct mapping *mapping,
+			 struct prec_error *err)
 {
+	struct code_catalog *catalog = &c->output->catalog;
 	struct sym_module *module = mapping->binding.module;
 	uint64_t end_ns = machine_mapping_end(mapping);
 	uint32_t module_id = 0;
 
-	if (module && module->row && write_module(module, catalog, &module_id, err))
+	if (catalog_has_module(catalog, module) && write_module(module, catalog, &module_id, err))
 		return -1;
 	struct db_mappings row = {
-		.id = value_int(mapping->id),
-		.process_id = value_id(mapping->process ? mapping->process->id : 0),
+		.id = value_int(c->mapping_base + mapping->number),
+		.process_id = value_id(conversion_process_id(c, mapping->process)),
 		.module_id = value_id(module_id),
 		.path = value_string(mapping->path),
 		.address = value_int((int64_t)mapping->address),
@@ -105,30 +104,31 @@ static int write_mapping(struct database *db, const struct mapping *mapping,
 		.start_ns = value_time(mapping->start_ns),
 		/* One that was covered before the recording began has an end all the same. */
 		.end_ns = value_int_if(mapping->ended || end_ns != TIME_UNKNOWN, (int64_t)end_ns),
-		.recording_id = value_int(recording_id),
+		.recording_id = value_int(c->id),
 		.executable = value_int(mapping->executable),
 		.deleted = value_int(mapping->deleted),
 	};
 
-	return ROW_ADD(db, &row, err);
+	return ROW_ADD(c->output->db, &row, err);
 }
 
-int machine_write(const struct machine *machine, struct database *db, struct catalog *catalog,
-		  int64_t recording_id, const char *arch, struct prec_error *err)
+int history_write(struct conversion *c, struct prec_error *err)
 {
+	const char *arch = prec_definitions_fact(&c->recording->defs, PREC_FACT_ARCH);
+	const struct machine *machine = &c->machine;
 
-	if (write_modules_with_code(machine, catalog, err))
+	if (write_modules_with_code(machine, &c->output->catalog, err))
 		return -1;
 	for (size_t i = 0; i < machine->process_count; i++)
-		if (write_process(db, machine->processes[i], recording_id, err))
+		if (write_process(c, machine->processes[i], err))
 			return -1;
 	for (size_t i = 0; i < machine->thread_count; i++)
-		if (write_thread(db, machine->threads[i], recording_id, err))
+		if (write_thread(c, machine->threads[i], err))
 			return -1;
 	for (size_t i = 0; i < machine->mapping_count; i++) {
 		struct mapping mapping = narrowed(machine->mappings[i], arch);
 
-		if (write_mapping(db, &mapping, catalog, recording_id, err))
+		if (write_mapping(c, &mapping, err))
 			return -1;
 	}
 	return 0;

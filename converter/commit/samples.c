@@ -4,8 +4,10 @@
  * Finding a known stack and adding to its tally are two cache misses, which would cost more than
  * all the rest. So samples go through each step in groups, and their misses overlap.
  */
-#include "converter/details/details.h"
-#include "converter/pipeline.h"
+#include "converter/commit/commit.h"
+
+#define NO_TALLY UINT32_MAX
+#define CACHE_LINE_BYTES 64
 
 /* Fields whose bytes stay the reader's, so that a sample with any of them cannot wait. */
 #define BORROWED_FIELDS                                                                          \
@@ -17,34 +19,96 @@ static unsigned cpu_mode(const struct prec_record *record)
 	return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
-/* Leave the sample's thread in c->last_thread; NULL if it does not say. */
-static int find_thread(struct conversion *c, const struct prec_record *record,
-		       struct prec_error *err)
+static int find_comm(struct commit *commit, const char *comm, uint32_t *ret, struct prec_error *err)
 {
-	const struct prec_sample *sample = &record->sample;
-	struct thread *thread = c->last_thread;
+	const uint64_t *known = prec_map_find(&commit->comm_ids, (uintptr_t)comm);
+	uint64_t *slot;
 
-	if (!(sample->fields & PERF_SAMPLE_TID)) {
-		c->last_thread = NULL;
+	if (known) {
+		*ret = (uint32_t)*known;
 		return 0;
 	}
-	if (!thread || thread->task.tid != sample->tid || thread->task.pid != sample->pid ||
-	    thread->task.exited) {
+	if (catalog_text(&commit->conversion.output->catalog, comm, ret, err))
+		return -1;
+	if (!(slot = prec_map_insert(&commit->comm_ids, (uintptr_t)comm)))
+		return prec_fail_memory(err);
+	*slot = *ret;
+	return 0;
+}
+
+static int find_task(struct commit *commit, const struct prec_record *record,
+		     struct queued_sample *queued, struct prec_error *err)
+{
+	const struct prec_sample *sample = &record->sample;
+	struct conversion *c = &commit->conversion;
+	struct task *task = commit->last_task;
+
+	if (!task || task->tid != sample->tid || task->pid != sample->pid || task->exited) {
 		bool in_user_space = cpu_mode(record) == PERF_RECORD_MISC_USER;
 
-		thread = machine_thread(&c->machine, sample->pid, sample->tid,
-					in_user_space ? record->time : 0, err);
-		if (!thread || machine_own_space(&c->machine, thread->process, err))
+		task = machine_thread(&c->machine, sample->pid, sample->tid,
+				      in_user_space ? record->time : 0, err);
+		if (!task || machine_own_space(&c->machine, task->process, err))
 			return -1;
-		c->last_thread = thread;
 	}
-	if (!thread->announced && !thread->task.comm && cpu_mode(record) == PERF_RECORD_MISC_KERNEL)
-		thread->early_samples++;
-	if (!thread->task.comm)
-		*(thread->announced ? &c->gap_samples : &c->unannounced_samples) += 1;
-	else if (!thread->comm_id)
-		return catalog_text(&c->pipeline->catalog, thread->task.comm, &thread->comm_id,
-				    err);
+	queued->task = commit->last_task = task;
+	if (task->comm)
+		return find_comm(commit, task->comm, &queued->comm_id, err);
+	if (!task->announced && cpu_mode(record) == PERF_RECORD_MISC_KERNEL)
+		task->early_samples++;
+	*(task->announced ? &c->nameless_samples : &c->unannounced_samples) += 1;
+	return 0;
+}
+
+/* Give a stack's frames and the stack their ids, and tell the index of its tally. */
+static int add_stack(struct commit *commit, const struct stack_request *request,
+		     const struct sample_stack *stack, uint32_t *ret, struct prec_error *err)
+{
+	struct conversion_output *output = commit->conversion.output;
+	struct tally model = {
+		.event = (uint16_t)request->record->event,
+		.flaw = stack->verdict.flaw,
+		.hit_depth_limit = stack->hit_depth_limit,
+		.in_kernel = stack->sites->space == SPACE_KERNEL,
+	};
+	size_t count = 0;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		struct place place;
+
+		if (catalog_place(&output->catalog, &stack->sites[i], &place, err))
+			return -1;
+		if (i && i <= stack->skidded)
+			continue;
+		if (!prec_grow(commit->frames, commit->frame_capacity, count + place.count))
+			return prec_fail_memory(err);
+		for (uint32_t j = 0; j < place.count; j++)
+			commit->frames[count++] = output->catalog.place_frames[place.first + j];
+		if (&stack->sites[i] == stack->verdict.culprit)
+			model.culprit_id = place.symbol_id;
+	}
+	model.frame_id = commit->frames[0];
+	if (tree_stack(&output->tree, commit->frames, count, request->unwound.status,
+		       &model.stack_id, err))
+		return -1;
+	return tallies_find(&commit->conversion.tallies, &model, ret, err);
+}
+
+/* A chain that was seen before costs one look-up. */
+static int find_tally(struct commit *commit, struct queued_sample *queued, struct prec_error *err)
+{
+	const uint32_t *known = chain_cache_find(&commit->chains, queued->hash);
+	struct sample_stack stack;
+
+	queued->tally = known ? *known : NO_TALLY;
+	if (known)
+		return 0;
+	if (walker_frames(&commit->conversion.walker, &queued->request, &stack, err) ||
+	    (stack.count && add_stack(commit, &queued->request, &stack, &queued->tally, err)))
+		return -1;
+	if (!stack.depends_on_time &&
+	    !chain_cache_add(&commit->chains, queued->hash, queued->tally))
+		return prec_fail_memory(err);
 	return 0;
 }
 
@@ -67,9 +131,8 @@ static int write_row(struct conversion *c, const struct queued_sample *queued,
 		     const struct sample_keys *keys, struct value period, uint32_t frame_id,
 		     struct prec_error *err)
 {
-	const struct prec_record *record = queued->input.record;
+	const struct prec_record *record = queued->request.record;
 	const struct prec_sample *sample = &record->sample;
-	const struct thread *thread = queued->thread;
 	uint64_t fields = sample->fields;
 	struct db_sample_rows row = {
 		.id = value_int(keys->id),
@@ -79,10 +142,10 @@ static int write_row(struct conversion *c, const struct queued_sample *queued,
 		.stack_id = value_id(keys->stack_id),
 		.time_ns = value_int_if(fields & PERF_SAMPLE_TIME, (int64_t)sample->time),
 		.cpu = value_int_if(fields & PERF_SAMPLE_CPU, (int32_t)sample->cpu),
-		.thread_id = value_id(thread ? thread->task.id : 0),
-		.comm_id = value_id(thread ? thread->comm_id : 0),
+		.thread_id = value_id(conversion_thread_id(c, queued->task)),
+		.comm_id = value_id(queued->comm_id),
 		.function_id =
-			value_id(frame_id ? c->pipeline->catalog.function_of_frame[frame_id] : 0),
+			value_id(frame_id ? c->output->catalog.function_of_frame[frame_id] : 0),
 		.frame_id = value_id(frame_id),
 		.ip = value_int_if(fields & PERF_SAMPLE_IP, (int64_t)sample->ip),
 		.cpumode = value_int(cpu_mode(record)),
@@ -91,14 +154,15 @@ static int write_row(struct conversion *c, const struct queued_sample *queued,
 		.cgroup_id = value_int_if(fields & PERF_SAMPLE_CGROUP, (int64_t)sample->cgroup),
 	};
 
-	return ROW_ADD(c->pipeline->db, &row, err);
+	return ROW_ADD(c->output->db, &row, err);
 }
 
-static int finish(struct conversion *c, const struct queued_sample *queued, struct prec_error *err)
+static int finish(struct commit *commit, const struct queued_sample *queued, struct prec_error *err)
 {
-	const struct prec_record *record = queued->input.record;
+	struct conversion *c = &commit->conversion;
+	const struct prec_record *record = queued->request.record;
 	struct event_total *total = &c->events[record->event];
-	struct value period = period_of(&record->sample, &queued->input.event->attr);
+	struct value period = period_of(&record->sample, &queued->request.event->attr);
 	struct tally *tally = queued->tally == NO_TALLY ? NULL : &c->tallies.items[queued->tally];
 
 	c->time_ns = record->time;
@@ -114,33 +178,33 @@ static int finish(struct conversion *c, const struct queued_sample *queued, stru
 		.id = ++c->last_sample_id,
 		.event_id = total->id,
 		.stack_id = tally ? tally->stack_id : 0,
-		.task = queued->thread ? &queued->thread->task : NULL,
+		.task = queued->task,
 	};
 
 	if (write_row(c, queued, &keys, period, tally ? tally->frame_id : 0, err))
 		return -1;
-	return details_sample(c->details, record, &keys, err);
+	return details_sample(commit->details, record, &keys, err);
 }
 
-int samples_flush(struct conversion *c, struct prec_error *err)
+int samples_flush(struct commit *commit, struct prec_error *err)
 {
-	struct queued_sample *items = c->queue.items;
-	size_t count = c->queue.count;
+	struct sample_queue *queue = &commit->queue;
 
-	c->queue.count = c->queue.chain_words = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (chains_find(&c->chains, &items[i].input, &items[i].tally, err))
+	for (struct queued_sample *at = queue->items; at < queue->items + queue->count; at++) {
+		if (find_tally(commit, at, err))
 			return -1;
-		if (items[i].tally != NO_TALLY) {
-			const struct tally *tally = &c->tallies.items[items[i].tally];
+		if (at->tally != NO_TALLY) {
+			const struct tally *tally = &commit->conversion.tallies.items[at->tally];
 
 			__builtin_prefetch(&tally->samples);
 			__builtin_prefetch(&tally->frame_id);
 		}
 	}
-	for (size_t i = 0; i < count; i++)
-		if (finish(c, &items[i], err))
+	for (size_t i = 0; i < queue->count; i++)
+		if (finish(commit, &queue->items[i], err))
 			return -1;
+	for (queue->chain_words = 0; queue->count; queue->count--)
+		machine_release_view(queue->items[queue->count - 1].request.view);
 	return 0;
 }
 
@@ -164,27 +228,37 @@ static const struct prec_record *keep(struct sample_queue *queue, const struct p
 	return copy;
 }
 
-int samples_add(struct conversion *c, const struct prec_record *record, struct prec_words deferred,
+int samples_add(struct commit *commit, const struct prec_record *record, struct prec_words deferred,
 		struct prec_error *err)
 {
-	struct sample_queue *queue = &c->queue;
+	struct conversion *c = &commit->conversion;
+	struct sample_queue *queue = &commit->queue;
 	struct queued_sample *queued = &queue->items[queue->count];
 
-	if (find_thread(c, record, err))
+	queued->task = NULL;
+	queued->comm_id = 0;
+	if (record->sample.fields & PERF_SAMPLE_TID && find_task(commit, record, queued, err))
 		return -1;
 	const struct prec_record *copy = deferred.count ? NULL : keep(queue, record);
 
-	queued->thread = c->last_thread;
-	queued->input = (struct chain_input){
+	queued->request = (struct stack_request){
 		.record = record,
 		.event = &c->recording->defs.events.items[record->event],
-		.process = queued->thread ? queued->thread->process : NULL,
+		.view = machine_view(&c->machine, queued->task ? queued->task->process : NULL),
 		.deferred = deferred,
 	};
 	queue->count++;
+	if (!copy && walker_unwind(&c->walker, &queued->request, err))
+		return -1;
+	queued->hash = walker_hash(&queued->request);
 	if (!copy)
-		return samples_flush(c, err);
-	chains_expect(&c->chains, &queued->input);
-	queued->input.record = copy;
-	return queue->count < SAMPLE_QUEUE_LENGTH ? 0 : samples_flush(c, err);
+		return samples_flush(commit, err);
+	queued->request.record = copy;
+	if (commit->chains.capacity) {
+		const char *home = (const char *)chain_cache_home(&commit->chains, queued->hash);
+
+		__builtin_prefetch(home);
+		__builtin_prefetch(home + CACHE_LINE_BYTES);
+	}
+	return queue->count < SAMPLE_QUEUE_LENGTH ? 0 : samples_flush(commit, err);
 }

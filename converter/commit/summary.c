@@ -1,5 +1,5 @@
 /* The rows that describe a recording as a whole: `recordings`, `facts` and `events`. */
-#include "converter/pipeline.h"
+#include "converter/commit/commit.h"
 #include "libformat/base/clock.h"
 #include "libformat/record/names.h"
 
@@ -44,7 +44,7 @@ static int write_event(struct conversion *c, size_t index, struct prec_error *er
 		.table_name = value_string(total->table_name),
 		.period = value_int_if(total->has_period, (int64_t)total->period),
 	};
-	int result = ROW_ADD(c->pipeline->db, &row, err);
+	int result = ROW_ADD(c->output->db, &row, err);
 
 	free(base_name);
 	return result;
@@ -93,7 +93,7 @@ static int write_recording(struct conversion *c, struct prec_error *err)
 		.size = value_int((int64_t)c->recording->size),
 	};
 
-	return ROW_ADD(c->pipeline->db, &row, err);
+	return ROW_ADD(c->output->db, &row, err);
 }
 
 int summary_write(struct conversion *c, struct prec_error *err)
@@ -110,7 +110,7 @@ int summary_write(struct conversion *c, struct prec_error *err)
 			.value = value_string(defs->facts[i].value),
 		};
 
-		if (ROW_ADD(c->pipeline->db, &row, err))
+		if (ROW_ADD(c->output->db, &row, err))
 			return -1;
 	}
 	return write_recording(c, err);

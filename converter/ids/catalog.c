@@ -7,7 +7,7 @@
 /* A build id says what a binary is, wherever it was found; without one, only its path does. */
 #define MODULE_KEY "name, build_id, symbol_status, CASE WHEN build_id IS NULL THEN path END"
 
-static int note_frame(struct catalog *catalog, uint32_t id, uint32_t function_id,
+static int note_frame(struct code_catalog *catalog, uint32_t id, uint32_t function_id,
 		      struct prec_error *err)
 {
 	if (!prec_grow(catalog->function_of_frame, catalog->frame_capacity, (size_t)id + 1))
@@ -18,16 +18,16 @@ static int note_frame(struct catalog *catalog, uint32_t id, uint32_t function_id
 
 static int take_frame(void *context, const struct value *row, struct prec_error *err)
 {
-	struct catalog *catalog = context;
+	struct code_catalog *catalog = context;
 
 	if ((uint64_t)row[1].integer > catalog->functions.last_id)
 		return prec_fail(err, PREC_ERROR_MALFORMED, "a frame's function has been deleted");
 	return note_frame(catalog, (uint32_t)row[0].integer, (uint32_t)row[1].integer, err);
 }
 
-int catalog_open(struct catalog *catalog, struct database *db, struct prec_error *err)
+int catalog_open(struct code_catalog *catalog, struct database *db, struct prec_error *err)
 {
-	*catalog = (struct catalog){ 0 };
+	*catalog = (struct code_catalog){ 0 };
 	if (dictionary_open(&catalog->modules, db, TABLE_modules, MODULE_KEY, 4, err) ||
 	    dictionary_open(&catalog->functions, db, TABLE_functions, NULL, 0, err) ||
 	    dictionary_open(&catalog->frames, db, TABLE_frame_rows, NULL, 0, err) ||
@@ -36,7 +36,7 @@ int catalog_open(struct catalog *catalog, struct database *db, struct prec_error
 	return stored_rows(db, "frame_rows", "id, function_id", take_frame, catalog, err);
 }
 
-void catalog_close(struct catalog *catalog)
+void catalog_close(struct code_catalog *catalog)
 {
 	dictionary_close(&catalog->modules);
 	dictionary_close(&catalog->functions);
@@ -46,10 +46,13 @@ void catalog_close(struct catalog *catalog)
 	free(catalog->function_by_id);
 	free(catalog->places);
 	free(catalog->place_frames);
+	prec_map_free(&catalog->function_ids);
+	prec_map_free(&catalog->module_ids);
 	prec_map_free(&catalog->unmapped_places);
 }
 
-int catalog_text(struct catalog *catalog, const char *text, uint32_t *ret, struct prec_error *err)
+int catalog_text(struct code_catalog *catalog, const char *text, uint32_t *ret,
+		 struct prec_error *err)
 {
 	struct db_texts row = { .text = value_string(text) };
 
@@ -57,12 +60,16 @@ int catalog_text(struct catalog *catalog, const char *text, uint32_t *ret, struc
 	return text ? dictionary_id(&catalog->texts, &row, ret, err) : 0;
 }
 
-int catalog_module(struct catalog *catalog, struct sym_module *module, uint32_t *ret,
+int catalog_module(struct code_catalog *catalog, const struct sym_module *module, uint32_t *ret,
 		   struct prec_error *err)
 {
+	uint64_t *known = prec_map_insert(&catalog->module_ids, (uintptr_t)module);
+
+	if (!known)
+		return prec_fail_memory(err);
 	/* A later recording can bring a binary that was missing, which then gets another row. */
-	if (module->row && module->row >> 32 == module->status) {
-		*ret = (uint32_t)module->row;
+	if (*known && *known >> 32 == module->status) {
+		*ret = (uint32_t)*known;
 		return 0;
 	}
 	struct value name = value_string(module->name), path = value_string(module->path);
@@ -80,16 +87,19 @@ int catalog_module(struct catalog *catalog, struct sym_module *module, uint32_t 
 	if (dictionary_id_by_key(&catalog->modules, module->kind == SYM_KIND_JIT ? NULL : key, &row,
 				 ret, err))
 		return -1;
-	module->row = (int64_t)module->status << 32 | *ret;
+	*known = (uint64_t)module->status << 32 | *ret;
 	return 0;
 }
 
-static int share_function(struct catalog *catalog, struct sym_function *function, uint32_t *ret,
-			  struct prec_error *err)
+static int share_function(struct code_catalog *catalog, const struct sym_function *function,
+			  uint32_t *ret, struct prec_error *err)
 {
+	uint64_t *known = prec_map_insert(&catalog->function_ids, (uintptr_t)function);
 	uint32_t module_id;
 
-	*ret = (uint32_t)function->row;
+	if (!known)
+		return prec_fail_memory(err);
+	*ret = (uint32_t)*known;
 	if (*ret)
 		return 0;
 	if (catalog_module(catalog, function->module, &module_id, err))
@@ -107,12 +117,11 @@ static int share_function(struct catalog *catalog, struct sym_function *function
 
 	if (dictionary_id(&catalog->functions, &row, ret, err))
 		return -1;
-	if (!prec_grow(catalog->function_by_id, catalog->function_capacity, (size_t)*ret + 1))
+	if (!prec_grow_zeroed(catalog->function_by_id, catalog->function_capacity,
+			      (size_t)*ret + 1))
 		return prec_fail_memory(err);
-	while (catalog->function_count <= *ret)
-		catalog->function_by_id[catalog->function_count++] = NULL;
 	catalog->function_by_id[*ret] = function;
-	function->row = *ret;
+	*known = *ret;
 	return 0;
 }
 
@@ -123,7 +132,8 @@ struct frame {
 };
 
 /* Add a frame to the place that is being made. */
-static int add_frame(struct catalog *catalog, const struct frame *frame, struct prec_error *err)
+static int add_frame(struct code_catalog *catalog, const struct frame *frame,
+		     struct prec_error *err)
 {
 	struct db_frame_rows row = {
 		.function_id = value_id(frame->function_id),
@@ -146,19 +156,8 @@ static int add_frame(struct catalog *catalog, const struct frame *frame, struct 
 	return 0;
 }
 
-/* Make the last @count frames a place. Its number, plus 1, is then the catalog's place_count. */
-static int add_place(struct catalog *catalog, uint32_t count, uint32_t symbol_id,
-		     struct prec_error *err)
-{
-	if (!prec_grow(catalog->places, catalog->place_capacity, catalog->place_count + 1))
-		return prec_fail_memory(err);
-	catalog->places[catalog->place_count++] =
-		(struct place){ (uint32_t)catalog->place_frame_count - count, count, symbol_id };
-	return 0;
-}
-
-static int add_location(struct catalog *catalog, struct sym_location *location,
-			struct prec_error *err)
+static int add_location(struct code_catalog *catalog, const struct sym_location *location,
+			struct place *ret, struct prec_error *err)
 {
 	uint32_t count = location->frame_count;
 	struct frame frame = { .address = location->address };
@@ -174,34 +173,29 @@ static int add_location(struct catalog *catalog, struct sym_location *location,
 		    add_frame(catalog, &frame, err))
 			return -1;
 	}
-	if (add_place(catalog, count, frame.symbol_id, err))
-		return -1;
-	location->row = (int64_t)catalog->place_count;
-	return 0;
-}
-
-int catalog_place(struct catalog *catalog, struct sym_location *location, struct place *ret,
-		  struct prec_error *err)
-{
-	if (!location->row && add_location(catalog, location, err))
-		return -1;
-	*ret = catalog->places[location->row - 1];
-	return 0;
-}
-
-int catalog_unmapped_place(struct catalog *catalog, uint64_t address, struct place *ret,
-			   struct prec_error *err)
-{
-	uint64_t *number = prec_map_insert(&catalog->unmapped_places, address);
-
-	if (!number)
+	if (!prec_grow_zeroed(catalog->places, catalog->place_capacity,
+			      (size_t)location->number + 1))
 		return prec_fail_memory(err);
-	if (!*number) {
-		if (add_frame(catalog, &(struct frame){ .address = address }, err) ||
-		    add_place(catalog, 1, 0, err))
+	*ret = (struct place){ (uint32_t)catalog->place_frame_count - count, count,
+			       frame.symbol_id };
+	catalog->places[location->number] = *ret;
+	return 0;
+}
+
+int catalog_add_place(struct code_catalog *catalog, const struct resolved_site *site,
+		      struct place *ret, struct prec_error *err)
+{
+	if (site->location)
+		return add_location(catalog, site->location, ret, err);
+	uint64_t *end = prec_map_insert(&catalog->unmapped_places, site->address);
+
+	if (!end)
+		return prec_fail_memory(err);
+	if (!*end) {
+		if (add_frame(catalog, &(struct frame){ .address = site->address }, err))
 			return -1;
-		*number = catalog->place_count;
+		*end = catalog->place_frame_count;
 	}
-	*ret = catalog->places[*number - 1];
+	*ret = (struct place){ .first = (uint32_t)*end - 1, .count = 1 };
 	return 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "converter/symbols/symbols.h"
+#include "converter/stacks/resolver.h"
 #include "converter/tables/dictionary.h"
 
 /* The frames at one address: `count` entries of the catalog's place_frames, innermost first. */
@@ -13,41 +13,57 @@ struct place {
 	uint32_t symbol_id; /* The real function; 0 outside every mapping. */
 };
 
-struct catalog {
+struct code_catalog {
 	struct dictionary modules, functions, frames, texts;
 
 	uint32_t *function_of_frame; /* By frame id. */
 	size_t frame_capacity;
 	/* By function id; NULL for 0, and for those that this run has not come across. */
 	const struct sym_function **function_by_id;
-	size_t function_count, function_capacity;
+	size_t function_capacity;
+	struct prec_map function_ids; /* By the symbol store's object. */
+	struct prec_map module_ids;   /* Likewise, with the status that the row has above the id. */
 
-	struct place *places;
-	size_t place_count, place_capacity;
+	struct place *places; /* By the location's number; empty until it is first seen. */
+	size_t place_capacity;
 	uint32_t *place_frames;
 	size_t place_frame_count, place_frame_capacity;
-	struct prec_map unmapped_places; /* From an address to its place's number, plus 1. */
+	struct prec_map unmapped_places; /* From an address to its entry of place_frames, plus 1. */
 };
 
 /* Close it even if this fails. */
-int catalog_open(struct catalog *catalog, struct database *db, struct prec_error *err);
-void catalog_close(struct catalog *catalog);
+int catalog_open(struct code_catalog *catalog, struct database *db, struct prec_error *err);
+void catalog_close(struct code_catalog *catalog);
 
-int catalog_text(struct catalog *catalog, const char *text, uint32_t *ret, struct prec_error *err);
+int catalog_text(struct code_catalog *catalog, const char *text, uint32_t *ret,
+		 struct prec_error *err);
 
 /* The module's status must have been settled. */
-int catalog_module(struct catalog *catalog, struct sym_module *module, uint32_t *ret,
+int catalog_module(struct code_catalog *catalog, const struct sym_module *module, uint32_t *ret,
 		   struct prec_error *err);
 
-int catalog_place(struct catalog *catalog, struct sym_location *location, struct place *ret,
-		  struct prec_error *err);
+/* Whether the module has a row. */
+static inline bool catalog_has_module(const struct code_catalog *catalog,
+				      const struct sym_module *module)
+{
+	return prec_map_find(&catalog->module_ids, (uintptr_t)module);
+}
 
-/* The place for an address that is in no module. */
-int catalog_unmapped_place(struct catalog *catalog, uint64_t address, struct place *ret,
-			   struct prec_error *err);
+int catalog_add_place(struct code_catalog *catalog, const struct resolved_site *site,
+		      struct place *ret, struct prec_error *err);
 
-static inline const struct sym_function *catalog_function(const struct catalog *catalog,
+static inline int catalog_place(struct code_catalog *catalog, const struct resolved_site *site,
+				struct place *ret, struct prec_error *err)
+{
+	if (!site->location || site->number >= catalog->place_capacity ||
+	    !catalog->places[site->number].count)
+		return catalog_add_place(catalog, site, ret, err);
+	*ret = catalog->places[site->number];
+	return 0;
+}
+
+static inline const struct sym_function *catalog_function(const struct code_catalog *catalog,
 							  uint32_t id)
 {
-	return id < catalog->function_count ? catalog->function_by_id[id] : NULL;
+	return id < catalog->function_capacity ? catalog->function_by_id[id] : NULL;
 }

@@ -1,40 +1,49 @@
 #include "converter/ids/conversion.h"
 
-#include "converter/pipeline.h"
+#include "converter/tables/stored.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-struct database *conversion_database(const struct conversion *c)
+static bool has_row(const struct prec_event *event)
 {
-	return c->pipeline->db;
+	return event->stored_attr.size && !(event->flags & PREC_EVENT_TRACKER);
 }
 
-const struct prec_recording *conversion_recording(const struct conversion *c)
+int conversion_begin(struct conversion *c, struct sym_store *symbols, struct prec_error *err)
 {
-	return c->recording;
+	const struct prec_events *events = &c->recording->defs.events;
+	struct database *db = c->output->db;
+	int64_t event_id;
+
+	if (stored_last_id(db, "sample_rows", &c->last_sample_id, err) ||
+	    stored_last_id(db, "processes", &c->process_base, err) ||
+	    stored_last_id(db, "threads", &c->thread_base, err) ||
+	    stored_last_id(db, "mappings", &c->mapping_base, err) ||
+	    stored_last_id(db, "events", &event_id, err) ||
+	    sym_scope_begin(symbols, c->recording, &c->walker.resolver.scope, err))
+		return -1;
+	c->machine.binder = (struct machine_binder){ sym_scope_bind, sym_scope_bind_ksymbol,
+						     c->walker.resolver.scope };
+	c->walker.arch = prec_definitions_fact(&c->recording->defs, PREC_FACT_ARCH);
+	c->events = calloc(events->count + 1, sizeof(*c->events));
+	if (!c->events)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < events->count; i++)
+		c->events[i].id = has_row(&events->items[i]) ? ++event_id : 0;
+	return 0;
 }
 
-int64_t conversion_recording_id(const struct conversion *c)
+void conversion_free(struct conversion *c)
 {
-	return c->id;
-}
-
-uint64_t conversion_samples(const struct conversion *c)
-{
-	return c->samples;
-}
-
-int conversion_preview(struct conversion *c, prec_previewer *see, void *context,
-		       struct prec_error *err)
-{
-	return prec_reader_preview(c->records.reader, see, context, err);
-}
-
-int64_t conversion_event_id(const struct conversion *c, size_t index)
-{
-	return index < c->recording->defs.events.count ? c->events[index].id : 0;
+	walker_free(&c->walker);
+	tallies_free(&c->tallies);
+	machine_free(&c->machine);
+	sym_scope_end(c->walker.resolver.scope);
+	for (size_t i = 0; c->events && i < c->recording->defs.events.count; i++)
+		free(c->events[i].table_name);
+	free(c->events);
 }
 
 int conversion_set_table_name(struct conversion *c, size_t index, const char *name,
@@ -45,50 +54,24 @@ int conversion_set_table_name(struct conversion *c, size_t index, const char *na
 	return c->events[index].table_name ? 0 : prec_fail_memory(err);
 }
 
-const struct task *conversion_find_task(const struct conversion *c, int32_t tid)
+/* Which of the task's spaces a bare address is in, with its mapping there if it has one. */
+static int classify(struct conversion *c, const struct task *task, struct site *site,
+		    const struct mapping **ret, struct prec_error *err)
 {
-	const struct thread *thread = machine_find_thread(&c->machine, tid);
-
-	return thread ? &thread->task : NULL;
-}
-
-const struct task *conversion_task(struct conversion *c, int32_t pid, int32_t tid,
-				   struct prec_error *err)
-{
-	const struct thread *thread = machine_thread(&c->machine, pid, tid, 0, err);
-
-	return thread ? &thread->task : NULL;
-}
-
-static struct process *process_of(const struct task *task)
-{
-	return task ? ((const struct thread *)task)->process : NULL;
-}
-
-bool conversion_task_is_32_bit(const struct conversion *c, const struct task *task)
-{
-	(void)c;
-	return task && process_of(task)->is_32_bit;
-}
-
-/* The mapping of @address in the task's own process; NULL if there is none. */
-static int find_user_mapping(struct conversion *c, const struct task *task, uint64_t address,
-			     const struct mapping **ret, struct prec_error *err)
-{
-	struct process *process = process_of(task);
-
-	if (process && machine_own_space(&c->machine, process, err))
+	if (task && machine_own_space(&c->machine, task->process, err))
 		return -1;
-	*ret = process ? space_find(process->addresses.space, address) : NULL;
+	site->space = SPACE_USER;
+	*ret = task ? space_find(task->process->space, site->address) : NULL;
+	if (*ret)
+		return 0;
+	const struct mapping *mapping = space_find(c->machine.kernel, site->address);
+	/* Some recorders describe the kernel as one mapping from address 0 up, which proves
+	 * nothing. */
+	bool is_in_kernel = site->address >> 63 || (mapping && mapping->address);
+
+	site->space = is_in_kernel ? SPACE_KERNEL : SPACE_FOREIGN;
+	*ret = is_in_kernel ? mapping : NULL;
 	return 0;
-}
-
-/* Some recorders describe the kernel as one mapping from address 0 up, so that proves nothing. */
-static bool is_in_kernel(const struct conversion *c, uint64_t address)
-{
-	const struct mapping *mapping = space_find(c->machine.kernel.space, address);
-
-	return address >> 63 || (mapping && mapping->address);
 }
 
 int conversion_mapping_id(struct conversion *c, const struct task *task, uint64_t address,
@@ -96,38 +79,39 @@ int conversion_mapping_id(struct conversion *c, const struct task *task, uint64_
 {
 	const struct mapping *mapping;
 
-	if (find_user_mapping(c, task, address, &mapping, err))
+	if (classify(c, task, &(struct site){ .address = address }, &mapping, err))
 		return -1;
-	if (!mapping && is_in_kernel(c, address))
-		mapping = space_find(c->machine.kernel.space, address);
-	*ret = mapping ? mapping->id : 0;
+	*ret = mapping ? c->mapping_base + mapping->number : 0;
 	return 0;
 }
 
 int conversion_function_id(struct conversion *c, const struct task *task, uint64_t address,
 			   int64_t *ret, struct prec_error *err)
 {
+	struct site site = { .address = address };
 	const struct mapping *mapping;
+	struct place place;
 
 	*ret = 0;
-	if (find_user_mapping(c, task, address, &mapping, err))
+	if (classify(c, task, &site, &mapping, err))
 		return -1;
-	if (!mapping && !is_in_kernel(c, address))
+	if (site.space == SPACE_FOREIGN)
 		return 0;
-	struct site site = { address, mapping ? SPACE_USER : SPACE_KERNEL, false };
-	const struct resolved *resolved =
-		resolver_find(&c->resolver, process_of(task), site, c->time_ns, err);
+	struct address_view view = machine_view(&c->machine, task ? task->process : NULL);
+	const struct resolved_site *resolved =
+		resolver_find(&c->walker.resolver, view, site, c->time_ns, err);
 
-	if (!resolved)
+	machine_release_view(view);
+	if (!resolved || catalog_place(&c->output->catalog, resolved, &place, err))
 		return -1;
-	*ret = resolved->place.symbol_id;
+	*ret = place.symbol_id;
 	return 0;
 }
 
 int conversion_warn(struct conversion *c, bool names_input, const char *message,
 		    struct prec_error *err)
 {
-	size_t index = c->pipeline->warning_count++;
+	size_t index = c->output->warning_count++;
 	char *text;
 
 	if (index >= MAX_PRINTED_WARNINGS)
@@ -135,7 +119,7 @@ int conversion_warn(struct conversion *c, bool names_input, const char *message,
 	if (asprintf(&text, "%s%s%s", names_input ? c->path : "", names_input ? ": " : "",
 		     message) < 0)
 		return prec_fail_memory(err);
-	c->pipeline->warnings[index] = text;
+	c->output->warnings[index] = text;
 	return 0;
 }
 
@@ -159,7 +143,7 @@ int conversion_problem(struct conversion *c, struct prec_error *err, enum proble
 		.count = value_id((int64_t)count),
 		.message = value_string(message),
 	};
-	int result = ROW_ADD(c->pipeline->db, &row, err);
+	int result = ROW_ADD(c->output->db, &row, err);
 
 	if (!result && level == PROBLEM_WARNING)
 		result = conversion_warn(c, c->is_one_of_several, message, err);

@@ -1,27 +1,46 @@
 /*
- * One recording on its way into the database, as the code that fills the detail tables sees it.
- *
- * Everything here happens on the converting thread, in time order, and look-ups answer for the
- * time of the record in hand. An id is the database's; 0 stands for none.
+ * One recording on its way into the database: what all makers of rows share, and the ids that they
+ * need. All of it happens on one thread, in time order, so the ids do not depend on -j. Look-ups
+ * answer for the time of the record in hand. An id is the database's; 0 stands for none.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "converter/ids/tallies.h"
+#include "converter/machine/machine.h"
+#include "libformat/reader/reader.h"
 
-struct conversion;
-struct database;
-struct prec_error;
-struct prec_record;
-struct prec_recording;
+enum {
+	MAX_PRINTED_WARNINGS = 12
+};
 
-/* A thread of one process image. It stays valid to the end of the recording. */
-struct task {
-	int64_t id; /* threads.id */
-	int32_t pid, tid;
-	const char *comm; /* Its name now, or NULL. The text outlives a renaming. */
-	bool exited;
+/* What lasts from one recording to the next. */
+struct conversion_output {
+	struct database *db;
+	struct code_catalog catalog;
+	struct stack_tree tree;
+	uint64_t recordings_added, samples_added, counts_added;
+	/* They wait until the end, to be the last thing on the screen. */
+	char *warnings[MAX_PRINTED_WARNINGS];
+	size_t warning_count;
+};
+
+struct conversion {
+	struct conversion_output *output;
+	struct prec_reader *reader;
+	struct prec_recording *recording;
+	const char *path, *fingerprint;
+	bool is_one_of_several; /* So warnings must say which they are about. */
+
+	int64_t id, last_sample_id;
+	/* The ids that earlier recordings took. The machine's numbers count on from these. */
+	int64_t process_base, thread_base, mapping_base;
+	struct event_total *events;
+	struct tallies tallies;
+	uint64_t time_ns, start_ns; /* Of the record in hand, and of the first that had a time. */
+	uint64_t samples, unannounced_samples, nameless_samples, unjoined_samples;
+
+	struct machine machine;
+	struct stack_walker walker;
 };
 
 /* What became of a sample. */
@@ -30,33 +49,30 @@ struct sample_keys {
 	const struct task *task; /* NULL if the sample does not say which thread it is of. */
 };
 
-struct database *conversion_database(const struct conversion *c);
-const struct prec_recording *conversion_recording(const struct conversion *c);
-int64_t conversion_recording_id(const struct conversion *c);
-uint64_t conversion_samples(const struct conversion *c); /* So far. */
-
-/* Before the first record: show @see all that will come, in their order. */
-int conversion_preview(struct conversion *c,
-		       int (*see)(void *context, const struct prec_record *record,
-				  struct prec_error *err),
-		       void *context, struct prec_error *err);
+/* Call it with the first group of members and the id set. Free it even if this fails. */
+int conversion_begin(struct conversion *c, struct sym_store *symbols, struct prec_error *err);
+void conversion_free(struct conversion *c);
 
 /* The id of the recording's event number @index. */
-int64_t conversion_event_id(const struct conversion *c, size_t index);
+static inline int64_t conversion_event_id(const struct conversion *c, size_t index)
+{
+	return index < c->recording->defs.events.count ? c->events[index].id : 0;
+}
+
+static inline int64_t conversion_process_id(const struct conversion *c,
+					    const struct process *process)
+{
+	return process ? c->process_base + process->number : 0;
+}
+
+static inline int64_t conversion_thread_id(const struct conversion *c, const struct task *task)
+{
+	return task ? c->thread_base + task->number : 0;
+}
 
 /* Set events.table_name. The name is copied. */
 int conversion_set_table_name(struct conversion *c, size_t index, const char *name,
 			      struct prec_error *err);
-
-/* The latest holder of @tid; NULL if none has been seen. */
-const struct task *conversion_find_task(const struct conversion *c, int32_t tid);
-
-/* The same, but a thread that no record announced gets a row. NULL on failure. */
-const struct task *conversion_task(struct conversion *c, int32_t pid, int32_t tid,
-				   struct prec_error *err);
-
-/* Whether @task runs 32-bit code on a 64-bit kernel: its vDSO lies below 4 GiB. */
-bool conversion_task_is_32_bit(const struct conversion *c, const struct task *task);
 
 /* The mapping that holds @address, in @task (which may be NULL) or else in the kernel. */
 int conversion_mapping_id(struct conversion *c, const struct task *task, uint64_t address,
@@ -65,6 +81,10 @@ int conversion_mapping_id(struct conversion *c, const struct task *task, uint64_
 /* The real (not inlined) function around @address, likewise. It is cached, and so cheap. */
 int conversion_function_id(struct conversion *c, const struct task *task, uint64_t address,
 			   int64_t *ret, struct prec_error *err);
+
+/* Keep a warning for the end. With @names_input, the recording's path comes before it. */
+int conversion_warn(struct conversion *c, bool names_input, const char *message,
+		    struct prec_error *err);
 
 enum problem_level {
 	PROBLEM_NOTE,	 /* Only stored. */

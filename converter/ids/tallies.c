@@ -13,10 +13,8 @@ int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *r
 {
 	size_t stack = model->stack_id;
 
-	if (!prec_grow(tallies->first_of_stack, tallies->stack_capacity, stack + 1))
+	if (!prec_grow_zeroed(tallies->first_of_stack, tallies->stack_capacity, stack + 1))
 		return prec_fail_memory(err);
-	while (tallies->stack_count <= stack)
-		tallies->first_of_stack[tallies->stack_count++] = 0;
 	uint64_t number = tallies->first_of_stack[stack];
 
 	if (!number) {
@@ -64,7 +62,7 @@ struct sums {
 
 /* One event's weights on their way from the stacks' innermost nodes to the roots. */
 struct climb {
-	const struct tree *tree;
+	const struct stack_tree *tree;
 	struct weight *weights; /* By node; all zero between events. */
 	uint64_t *reached;	/* A bit for each node that has weight. */
 	struct sums functions, calls;
@@ -107,19 +105,19 @@ static void clear_sums(struct sums *sums)
 	*sums = (struct sums){ 0 };
 }
 
-static uint64_t function_of(const struct tree *tree, const struct node *node)
+static uint64_t function_of(const struct stack_tree *tree, const struct stack_node *node)
 {
 	return tree->catalog->function_of_frame[node->frame];
 }
 
 /* The call that leads to a node that has a parent. */
-static uint64_t call_of(const struct tree *tree, const struct node *node)
+static uint64_t call_of(const struct stack_tree *tree, const struct stack_node *node)
 {
 	return function_of(tree, &tree->nodes[node->parent]) << 32 | function_of(tree, node);
 }
 
 /* Whether the same call is made further out, which takes an ancestor with the same function. */
-static bool is_repeated_call(const struct tree *tree, const struct node *node)
+static bool is_repeated_call(const struct stack_tree *tree, const struct stack_node *node)
 {
 	uint64_t call = call_of(tree, node), callee = function_of(tree, node);
 
@@ -142,7 +140,7 @@ static void reach(struct climb *climb, uint32_t id, struct weight weight)
 
 static bool start_at(struct climb *climb, const struct tally *tally)
 {
-	const struct tree *tree = climb->tree;
+	const struct stack_tree *tree = climb->tree;
 	struct weight weight = { tally->samples, tally->period };
 
 	reach(climb, tree->stacks[tally->stack_id].node, weight);
@@ -153,8 +151,8 @@ static bool start_at(struct climb *climb, const struct tally *tally)
 /* A function or a call counts once for a stack: at its outermost node. */
 static bool leave(struct climb *climb, uint32_t id)
 {
-	const struct tree *tree = climb->tree;
-	const struct node *node = &tree->nodes[id];
+	const struct stack_tree *tree = climb->tree;
+	const struct stack_node *node = &tree->nodes[id];
 	struct weight weight = climb->weights[id];
 
 	climb->weights[id] = (struct weight){ 0 };
@@ -171,7 +169,7 @@ static bool leave(struct climb *climb, uint32_t id)
 /* Children have higher ids than their parents, so a node's weight is whole when it is left. */
 static bool climb_to_roots(struct climb *climb)
 {
-	const struct node *nodes = climb->tree->nodes;
+	const struct stack_node *nodes = climb->tree->nodes;
 
 	for (size_t word = climb->tree->node_count / 64 + 1; word--;) {
 		while (climb->reached[word]) {
@@ -250,7 +248,7 @@ static int write_event(struct climb *climb, const struct tallies *tallies, uint3
 	return write_sums(&climb->functions, &climb->calls, event, db, err);
 }
 
-int tallies_write(const struct tallies *tallies, const struct tree *tree,
+int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 		  const struct event_total *events, size_t event_count, struct database *db,
 		  struct prec_error *err)
 {

@@ -5,15 +5,7 @@
 #pragma once
 
 #include "converter/ids/tree.h"
-
-/* Why a stack's callers are not to be trusted, beyond what its status says. */
-enum flaw {
-	FLAW_NONE,
-	FLAW_NO_FRAME_POINTER, /* The chain went astray at a function that keeps none. */
-	FLAW_NO_FRAME,	       /* The innermost user function had none, so its caller is skipped. */
-	FLAW_AT_ENTRY,	       /* Likewise, unless the kernel allowed for a uprobe there. */
-	FLAW_URETPROBE,	       /* The kernel has replaced a return address with its own. */
-};
+#include "converter/stacks/walker.h"
 
 struct tally {
 	uint64_t samples, period;
@@ -30,7 +22,7 @@ struct tallies {
 	struct tally *items;
 	size_t count, capacity;
 	uint32_t *first_of_stack; /* By stack id: an index, plus 1. */
-	size_t stack_count, stack_capacity;
+	size_t stack_capacity;
 	struct prec_map others; /* By stack and event, likewise. */
 };
 
@@ -47,7 +39,7 @@ int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *r
 		 struct prec_error *err);
 
 /* Write `profile` and `calls`. */
-int tallies_write(const struct tallies *tallies, const struct tree *tree,
+int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 		  const struct event_total *events, size_t event_count, struct database *db,
 		  struct prec_error *err);
 

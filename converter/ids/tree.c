@@ -29,12 +29,13 @@ static uint32_t hash_child(uint32_t parent_hash, uint32_t frame)
 	return (uint32_t)(pair(parent_hash, frame ^ parent_hash) * 0x9e3779b97f4a7c15 >> 32);
 }
 
-static uint32_t find_child(const struct tree *tree, uint32_t parent, uint32_t frame, uint32_t hash)
+static uint32_t find_child(const struct stack_tree *tree, uint32_t parent, uint32_t frame,
+			   uint32_t hash)
 {
 	uint32_t mask = tree->slot_mask, slot;
 
 	for (uint32_t i = hash; (slot = tree->slots[i & mask]); i++) {
-		const struct node *node = &tree->nodes[slot & mask];
+		const struct stack_node *node = &tree->nodes[slot & mask];
 
 		if ((slot ^ hash) <= mask && node->parent == parent && node->frame == frame)
 			return slot & mask;
@@ -42,7 +43,7 @@ static uint32_t find_child(const struct tree *tree, uint32_t parent, uint32_t fr
 	return 0;
 }
 
-static void fill_slot(struct tree *tree, uint32_t id)
+static void fill_slot(struct stack_tree *tree, uint32_t id)
 {
 	uint32_t mask = tree->slot_mask, hash = tree->nodes[id].hash, i = hash;
 
@@ -51,7 +52,7 @@ static void fill_slot(struct tree *tree, uint32_t id)
 	tree->slots[i & mask] = (hash & ~mask) | id;
 }
 
-static bool make_slots(struct tree *tree, size_t count)
+static bool make_slots(struct stack_tree *tree, size_t count)
 {
 	uint32_t *slots = large_calloc(count, sizeof(*slots));
 
@@ -69,7 +70,7 @@ static bool make_slots(struct tree *tree, size_t count)
 }
 
 /* The new node's id is node_count - 1. */
-static int add_node(struct tree *tree, uint32_t parent, uint32_t frame, bool repeated,
+static int add_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, bool repeated,
 		    struct prec_error *err)
 {
 	uint32_t id = (uint32_t)tree->node_count;
@@ -80,7 +81,7 @@ static int add_node(struct tree *tree, uint32_t parent, uint32_t frame, bool rep
 	if (!large_grow(tree->nodes, tree->node_capacity, tree->node_count + 1) ||
 	    (id > slot_count / 4 * 3 && !make_slots(tree, 2 * slot_count)))
 		return prec_fail_memory(err);
-	tree->nodes[tree->node_count++] = (struct node){
+	tree->nodes[tree->node_count++] = (struct stack_node){
 		.parent = parent,
 		.frame = frame,
 		.repeated = repeated,
@@ -90,7 +91,7 @@ static int add_node(struct tree *tree, uint32_t parent, uint32_t frame, bool rep
 	return 0;
 }
 
-static uint32_t find_stack(const struct tree *tree, uint32_t node, uint32_t status)
+static uint32_t find_stack(const struct stack_tree *tree, uint32_t node, uint32_t status)
 {
 	uint32_t first = tree->nodes[node].stack;
 
@@ -102,7 +103,8 @@ static uint32_t find_stack(const struct tree *tree, uint32_t node, uint32_t stat
 }
 
 /* The new stack's id is stack_count - 1. */
-static int add_stack(struct tree *tree, uint32_t node, uint32_t status, struct prec_error *err)
+static int add_stack(struct stack_tree *tree, uint32_t node, uint32_t status,
+		     struct prec_error *err)
 {
 	uint32_t id = (uint32_t)tree->stack_count;
 
@@ -110,7 +112,7 @@ static int add_stack(struct tree *tree, uint32_t node, uint32_t status, struct p
 		return fail_too_many(err);
 	if (!prec_grow(tree->stacks, tree->stack_capacity, tree->stack_count + 1))
 		return prec_fail_memory(err);
-	tree->stacks[tree->stack_count++] = (struct stack){ node, status };
+	tree->stacks[tree->stack_count++] = (struct stack_end){ node, status };
 	if (!tree->nodes[node].stack) {
 		tree->nodes[node].stack = id;
 		return 0;
@@ -130,7 +132,7 @@ static int fail_edited(struct prec_error *err)
 
 static int take_node(void *context, const struct value *row, struct prec_error *err)
 {
-	struct tree *tree = context;
+	struct stack_tree *tree = context;
 	uint64_t id = row[0].integer, parent = row[1].integer, frame = row[2].integer;
 
 	if (id != tree->node_count || parent >= id || !frame ||
@@ -141,36 +143,35 @@ static int take_node(void *context, const struct value *row, struct prec_error *
 
 static int take_stack(void *context, const struct value *row, struct prec_error *err)
 {
-	struct tree *tree = context;
+	struct stack_tree *tree = context;
 	uint64_t id = row[0].integer, node = row[1].integer;
-	uint32_t status = row[2].type == VALUE_TEXT ? 0 : STACK_FROM_KERNEL;
+	uint32_t status = row[2].type == VALUE_TEXT ? UNWIND_COMPLETE : UNWIND_NOT_TRIED;
 
 	if (id != tree->stack_count || !node || node >= tree->node_count)
 		return fail_edited(err);
-	while (status < STACK_FROM_KERNEL && strcmp(row[2].data, unwind_status_name(status)) != 0)
-		status++;
 	/* A status that a later release added matches no stack of this one's. */
-	if (status == STACK_FROM_KERNEL && row[2].type == VALUE_TEXT)
-		status = STACK_STATUS_COUNT;
+	while (status && status < UNWIND_STATUS_COUNT &&
+	       strcmp(row[2].data, unwind_status_name(status)) != 0)
+		status++;
 	return add_stack(tree, (uint32_t)node, status, err);
 }
 
-int tree_open(struct tree *tree, struct database *db, const struct catalog *catalog,
+int tree_open(struct stack_tree *tree, struct database *db, const struct code_catalog *catalog,
 	      struct prec_error *err)
 {
-	*tree = (struct tree){ .db = db, .catalog = catalog };
+	*tree = (struct stack_tree){ .db = db, .catalog = catalog };
 	if (!prec_grow(tree->nodes, tree->node_capacity, 1) ||
 	    !prec_grow(tree->stacks, tree->stack_capacity, 1) || !make_slots(tree, FIRST_SLOTS))
 		return prec_fail_memory(err);
-	tree->nodes[tree->node_count++] = (struct node){ 0 };
-	tree->stacks[tree->stack_count++] = (struct stack){ 0 };
+	tree->nodes[tree->node_count++] = (struct stack_node){ 0 };
+	tree->stacks[tree->stack_count++] = (struct stack_end){ 0 };
 	if (stored_rows(db, "stack_node_rows", "id, parent_id, frame_id, repeated", take_node, tree,
 			err))
 		return -1;
 	return stored_rows(db, "stack_rows", "id, node_id, status", take_stack, tree, err);
 }
 
-void tree_close(struct tree *tree)
+void tree_close(struct stack_tree *tree)
 {
 	free(tree->nodes);
 	free(tree->stacks);
@@ -193,21 +194,19 @@ static char *prepend_id(char *end, uint32_t id, bool negated)
 	return end;
 }
 
-static bool make_room(struct tree *tree, size_t frame_count)
+static bool make_room(struct stack_tree *tree, size_t frame_count)
 {
 	size_t functions = (size_t)tree->catalog->functions.last_id + 1;
 
-	if (!prec_grow(tree->last_stack_of_function, tree->function_capacity, functions))
+	if (!prec_grow_zeroed(tree->last_stack_of_function, tree->function_capacity, functions))
 		return false;
-	while (tree->function_count < functions)
-		tree->last_stack_of_function[tree->function_count++] = 0;
 	tree->text.size = 0;
 	return prec_buf_extend(&tree->text, ID_TEXT_BYTES * frame_count + 1) != NULL;
 }
 
 /* Add a stack whose outer frames are the path to @node, and whose first @missing have no nodes. */
-static int write_stack(struct tree *tree, const uint32_t *frames, size_t count, size_t missing,
-		       uint32_t node, uint32_t status, struct prec_error *err)
+static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t count,
+		       size_t missing, uint32_t node, uint32_t status, struct prec_error *err)
 {
 	uint32_t id = (uint32_t)tree->stack_count;
 
@@ -240,8 +239,7 @@ static int write_stack(struct tree *tree, const uint32_t *frames, size_t count, 
 	struct db_stack_rows row = {
 		.id = value_int(id),
 		.node_id = value_int(node),
-		.status = value_string(status == STACK_FROM_KERNEL ? NULL
-								   : unwind_status_name(status)),
+		.status = value_string(unwind_status_name(status)),
 		.depth = value_int((int64_t)count),
 		.frame_ids = { .type = VALUE_TEXT, .size = (uint32_t)(end - text), .data = text },
 	};
@@ -250,7 +248,7 @@ static int write_stack(struct tree *tree, const uint32_t *frames, size_t count, 
 }
 
 /* Hash the path to each frame, and start fetching what the search for it will read. */
-static void hash_paths(struct tree *tree, const uint32_t *frames, size_t count)
+static void hash_paths(struct stack_tree *tree, const uint32_t *frames, size_t count)
 {
 	uint32_t mask = tree->slot_mask, hash = 0;
 
@@ -265,7 +263,7 @@ static void hash_paths(struct tree *tree, const uint32_t *frames, size_t count)
 	}
 }
 
-int tree_stack(struct tree *tree, const uint32_t *frames, size_t count, uint32_t status,
+int tree_stack(struct stack_tree *tree, const uint32_t *frames, size_t count, uint32_t status,
 	       uint32_t *ret, struct prec_error *err)
 {
 	uint32_t node = 0, child;

@@ -7,30 +7,24 @@
 #include "converter/ids/catalog.h"
 #include "converter/unwind/unwind.h"
 
-/* A stack's status is an enum unwind_status, or this. */
-enum {
-	STACK_FROM_KERNEL = UNWIND_UNKNOWN_TARGET + 1,
-	STACK_STATUS_COUNT,
-};
-
-struct node {
+struct stack_node {
 	uint32_t parent;
 	uint32_t frame : 31, repeated : 1; /* An ancestor has the same function. */
 	uint32_t hash;			   /* Of the frames from the root to here. */
 	uint32_t stack; /* The first that ends here. The others are in `other_stacks`. */
 };
 
-struct stack {
+struct stack_end {
 	uint32_t node;
-	uint32_t status;
+	uint32_t status; /* An enum unwind_status. */
 };
 
-struct tree {
-	const struct catalog *catalog;
+struct stack_tree {
+	const struct code_catalog *catalog;
 	struct database *db;
 	/* By id. Node 0 is the parent of the outermost frames. */
-	struct node *nodes;
-	struct stack *stacks;
+	struct stack_node *nodes;
+	struct stack_end *stacks;
 	size_t node_count, node_capacity, stack_count, stack_capacity;
 	/*
 	 * The nodes by hash, which is known for every frame of a stack before any is looked up, so
@@ -42,15 +36,15 @@ struct tree {
 	struct prec_map other_stacks; /* By node and status. */
 
 	uint32_t *last_stack_of_function; /* To tell where a function repeats. */
-	size_t function_count, function_capacity;
+	size_t function_capacity;
 	struct prec_buf text;
 };
 
 /* Close it even if this fails. */
-int tree_open(struct tree *tree, struct database *db, const struct catalog *catalog,
+int tree_open(struct stack_tree *tree, struct database *db, const struct code_catalog *catalog,
 	      struct prec_error *err);
-void tree_close(struct tree *tree);
+void tree_close(struct stack_tree *tree);
 
 /* The id of the stack of @count frames, at least one, innermost first. */
-int tree_stack(struct tree *tree, const uint32_t *frames, size_t count, uint32_t status,
+int tree_stack(struct stack_tree *tree, const uint32_t *frames, size_t count, uint32_t status,
 	       uint32_t *ret, struct prec_error *err);

@@ -25,31 +25,30 @@ static struct process *find_process(const struct machine *machine, int32_t pid)
 	return prec_map_pointer(prec_map_find(&machine->process_by_pid, (uint32_t)pid));
 }
 
-static struct thread *find_thread(const struct machine *machine, int32_t pid, int32_t tid)
+static struct task *find_thread(const struct machine *machine, int32_t pid, int32_t tid)
 {
 	return prec_map_pointer(prec_map_find(&machine->thread_by_both, both_ids(pid, tid)));
 }
 
-struct thread *machine_find_thread(const struct machine *machine, int32_t tid)
+struct task *machine_find_thread(const struct machine *machine, int32_t tid)
 {
 	return prec_map_pointer(prec_map_find(&machine->thread_by_tid, (uint32_t)tid));
 }
 
-static void rename_thread(struct thread *thread, const char *comm)
+static void rename_thread(struct task *thread, const char *comm)
 {
-	thread->task.comm = comm;
-	thread->comm_id = 0;
+	thread->comm = comm;
 	if (comm)
 		thread->last_comm = comm;
 }
 
-static void end_thread(struct thread *thread, uint64_t time_ns)
+static void end_thread(struct task *thread, uint64_t time_ns)
 {
 	struct process *process = thread->process;
 
-	if (thread->task.exited)
+	if (thread->exited)
 		return;
-	thread->task.exited = true;
+	thread->exited = true;
 	thread->end_ns = time_ns;
 	if (!--process->live_threads) {
 		process->ended = true;
@@ -69,31 +68,31 @@ static struct process *add_process(struct machine *machine, int32_t pid, uint64_
 	if (!process)
 		return NULL;
 	machine->processes[machine->process_count++] = process;
-	process->id = ++machine->last_process_id;
+	process->number = (uint32_t)machine->process_count;
 	process->pid = pid;
 	process->start_ns = time_ns;
-	process->addresses.generation = ++machine->last_generation;
-	for (struct thread *thread = previous ? previous->threads : NULL; thread;
+	for (struct task *thread = previous ? previous->threads : NULL; thread;
 	     thread = thread->next)
 		end_thread(thread, time_ns);
 	return remember(&machine->process_by_pid, (uint32_t)pid, process) ? process : NULL;
 }
 
 /* Begin a thread, which ends any other of this process that has its tid. NULL likewise. */
-static struct thread *add_thread(struct machine *machine, struct process *process, int32_t tid,
-				 uint64_t time_ns)
+static struct task *add_thread(struct machine *machine, struct process *process, int32_t tid,
+			       uint64_t time_ns)
 {
 	if (!process ||
 	    !prec_grow(machine->threads, machine->thread_capacity, machine->thread_count + 1))
 		return NULL;
-	struct thread *previous = find_thread(machine, process->pid, tid);
-	struct thread *thread = calloc(1, sizeof(*thread));
+	struct task *previous = find_thread(machine, process->pid, tid);
+	struct task *thread = calloc(1, sizeof(*thread));
 
 	if (!thread)
 		return NULL;
 	machine->threads[machine->thread_count++] = thread;
-	thread->task =
-		(struct task){ .id = ++machine->last_thread_id, .pid = process->pid, .tid = tid };
+	thread->number = (uint32_t)machine->thread_count;
+	thread->pid = process->pid;
+	thread->tid = tid;
 	thread->process = process;
 	thread->start_ns = time_ns;
 	thread->next = process->threads;
@@ -115,16 +114,16 @@ static struct thread *add_thread(struct machine *machine, struct process *proces
 	return thread;
 }
 
-static bool is_long_gone(const struct thread *thread, uint64_t time_ns)
+static bool is_long_gone(const struct task *thread, uint64_t time_ns)
 {
-	return thread->task.exited && thread->end_ns != TIME_UNKNOWN && time_ns > thread->end_ns &&
+	return thread->exited && thread->end_ns != TIME_UNKNOWN && time_ns > thread->end_ns &&
 	       time_ns - thread->end_ns > AFTERLIFE_NS;
 }
 
-struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid, uint64_t time_ns,
-			      struct prec_error *err)
+struct task *machine_thread(struct machine *machine, int32_t pid, int32_t tid, uint64_t time_ns,
+			    struct prec_error *err)
 {
-	struct thread *thread = find_thread(machine, pid, tid);
+	struct task *thread = find_thread(machine, pid, tid);
 
 	if (thread && !is_long_gone(thread, time_ns))
 		return thread;
@@ -156,7 +155,7 @@ static struct process *fork_process(struct machine *machine, const struct prec_r
 		return child;
 	child->parent = parent;
 	if (!(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
-		child->addresses.space = space_share(parent->addresses.space);
+		child->space = space_share(parent->space);
 		child->borrows_space = true;
 		child->is_32_bit = parent->is_32_bit;
 	}
@@ -168,14 +167,14 @@ static int apply_fork(struct machine *machine, const struct prec_record *record,
 {
 	const struct prec_sideband *fork = &record->sideband;
 	bool describes = record->misc & PERF_RECORD_MISC_FORK_EXEC;
-	struct thread *thread = find_thread(machine, fork->pid, fork->tid);
-	const struct thread *creator = find_thread(machine, fork->ppid, fork->ptid);
+	struct task *thread = find_thread(machine, fork->pid, fork->tid);
+	const struct task *creator = find_thread(machine, fork->ppid, fork->ptid);
 
 	/* A task outside the recorder's pid namespace has id 0, as the idle task does. */
 	if (!fork->tid)
 		return 0;
 	/* Old versions of perf mark a description only by giving it no time. */
-	if (thread && !thread->task.exited && (describes || !record->time)) {
+	if (thread && !thread->exited && (describes || !record->time)) {
 		thread->announced = true;
 		return 0;
 	}
@@ -191,13 +190,13 @@ static int apply_fork(struct machine *machine, const struct prec_record *record,
 	if (!thread)
 		return prec_fail_memory(err);
 	thread->announced = true;
-	if (creator && creator->task.tid && !describes)
-		rename_thread(thread, creator->task.comm);
+	if (creator && creator->tid && !describes)
+		rename_thread(thread, creator->comm);
 	return 0;
 }
 
-static struct thread *apply_exec(struct machine *machine, const struct prec_record *record,
-				 struct prec_error *err)
+static struct task *apply_exec(struct machine *machine, const struct prec_record *record,
+			       struct prec_error *err)
 {
 	const struct process *previous = find_process(machine, record->sideband.pid);
 	bool replaces = previous && !previous->ended;
@@ -205,7 +204,7 @@ static struct thread *apply_exec(struct machine *machine, const struct prec_reco
 	if (replaces && previous->main_thread)
 		machine->samples_entering_exec += previous->main_thread->early_samples;
 	struct process *process = add_process(machine, record->sideband.pid, record->time);
-	struct thread *thread = add_thread(machine, process, record->sideband.tid, record->time);
+	struct task *thread = add_thread(machine, process, record->sideband.tid, record->time);
 
 	if (!thread) {
 		(void)prec_fail_memory(err);
@@ -223,7 +222,7 @@ static int apply_comm(struct machine *machine, const struct prec_record *record,
 
 	if (!comm->tid)
 		return 0;
-	struct thread *thread =
+	struct task *thread =
 		is_exec ? apply_exec(machine, record, err)
 			: machine_thread(machine, comm->pid, comm->tid, record->time, err);
 
@@ -235,26 +234,26 @@ static int apply_comm(struct machine *machine, const struct prec_record *record,
 		return prec_fail_memory(err);
 	thread->announced = true;
 	thread->last_comm = name;
-	if (!machine->open_gaps)
+	if (!machine->open_holes)
 		rename_thread(thread, name);
 	return 0;
 }
 
 static void apply_exit(struct machine *machine, const struct prec_record *record)
 {
-	struct thread *thread = find_thread(machine, record->sideband.pid, record->sideband.tid);
+	struct task *thread = find_thread(machine, record->sideband.pid, record->sideband.tid);
 
-	if (thread && thread->task.tid)
+	if (thread && thread->tid)
 		end_thread(thread, record->time);
 }
 
 /* Any thread may have been renamed, or have called exec, in the records that are lost. */
-static int begin_gap(struct machine *machine, uint64_t time_ns, struct prec_error *err)
+static int begin_hole(struct machine *machine, uint64_t time_ns, struct prec_error *err)
 {
-	if (machine->open_gaps++)
+	if (machine->open_holes++)
 		return 0;
 	for (size_t i = 0; i < machine->thread_count; i++)
-		if (machine->threads[i]->task.tid)
+		if (machine->threads[i]->tid)
 			rename_thread(machine->threads[i], NULL);
 	return machine_forget_mappings(machine, time_ns, err);
 }
@@ -275,9 +274,9 @@ int machine_apply(struct machine *machine, const struct prec_record *record, str
 	case PERF_RECORD_KSYMBOL:
 		return machine_apply_ksymbol(machine, record, err);
 	case PREC_RECORD_GAP_BEGIN:
-		return begin_gap(machine, record->time, err);
+		return begin_hole(machine, record->time, err);
 	case PREC_RECORD_GAP_END:
-		machine->open_gaps -= machine->open_gaps > 0;
+		machine->open_holes -= machine->open_holes > 0;
 		return 0;
 	default:
 		return 0;
@@ -287,7 +286,7 @@ int machine_apply(struct machine *machine, const struct prec_record *record, str
 void machine_free(struct machine *machine)
 {
 	for (size_t i = 0; i < machine->process_count; i++) {
-		space_release(machine->processes[i]->addresses.space);
+		space_release(machine->processes[i]->space);
 		free(machine->processes[i]);
 	}
 	for (size_t i = 0; i < machine->thread_count; i++)
@@ -297,7 +296,7 @@ void machine_free(struct machine *machine)
 	free(machine->processes);
 	free(machine->threads);
 	free(machine->mappings);
-	space_release(machine->kernel.space);
+	space_release(machine->kernel);
 	prec_map_free(&machine->process_by_pid);
 	prec_map_free(&machine->thread_by_tid);
 	prec_map_free(&machine->thread_by_both);

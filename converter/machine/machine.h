@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "converter/ids/conversion.h"
 #include "converter/machine/space.h"
 #include "libformat/record/record.h"
 
@@ -16,35 +15,31 @@ enum {
 	MACHINE_MAX_MAPPINGS = 32 << 20,
 };
 
-/* Mappings, and a number that two of them share only if each address is in the same module. */
-struct addresses {
-	struct space *space;
-	uint64_t generation;
-};
-
-/* A row of `processes`: one image. */
+/* One image of a process: from a fork or an exec to the next exec or the exit. */
 struct process {
-	int64_t id;
+	uint32_t number;
 	int32_t pid;
 	const struct process *parent;
-	struct thread *threads; /* The newest first. */
-	const struct thread *main_thread;
+	struct task *threads; /* The newest first. */
+	const struct task *main_thread;
 	size_t live_threads;
 	uint64_t start_ns, end_ns;
-	struct addresses addresses;
-	bool borrows_space; /* Its mappings are still the rows of the parent. */
+	struct space *space;
+	bool borrows_space; /* Its mappings are still those of the parent. */
 	bool is_32_bit;
 	bool ended;
 };
 
-/* A row of `threads`. */
-struct thread {
-	struct task task; /* First, so that a task leads back to its thread. */
+/* A thread of one process image. */
+struct task {
+	uint32_t number;
+	int32_t pid, tid;
 	struct process *process;
-	struct thread *next;
-	const char *last_comm;	/* Unlike task.comm, it is kept through a gap. */
-	uint32_t comm_id;	/* For the caller's cache; cleared when task.comm changes. */
-	bool announced;		/* By a FORK or a COMM. */
+	struct task *next;
+	const char *comm;      /* Its name now, or NULL. Equal names are one lasting pointer. */
+	const char *last_comm; /* Unlike `comm`, it is kept through a hole. */
+	bool announced;	       /* By a FORK or a COMM. */
+	bool exited;
 	uint64_t early_samples; /* For the caller to count: in the kernel, before it was announced.
 				 */
 	uint64_t start_ns, end_ns;
@@ -59,14 +54,13 @@ struct machine_binder {
 	struct sym_scope *scope;
 };
 
-/* To begin, zero it, and set the binder and the ids that the database has used so far. */
+/* To begin, zero it, and set the binder. */
 struct machine {
 	struct machine_binder binder;
-	int64_t last_process_id, last_thread_id, last_mapping_id;
 
-	/* In order of id. */
+	/* By number, less 1. */
 	struct process **processes;
-	struct thread **threads;
+	struct task **threads;
 	struct mapping **mappings;
 	size_t process_count, process_capacity;
 	size_t thread_count, thread_capacity;
@@ -74,9 +68,9 @@ struct machine {
 
 	/* Each to the latest holder. */
 	struct prec_map process_by_pid, thread_by_tid, thread_by_both;
-	struct addresses kernel;
+	struct space *kernel;
 	uint64_t last_generation;
-	unsigned open_gaps;
+	unsigned open_holes;
 	uint64_t guest_mappings; /* Passed over. */
 	/* The early samples that led up to an exec, which turns events on before it is announced.
 	 */
@@ -95,19 +89,28 @@ int machine_apply(struct machine *machine, const struct prec_record *record,
  * on in the kernel after its exit, so only a sign of life from user space, long after, shows that
  * its id has been given to another. Pass 0 for any other. NULL on failure.
  */
-struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid, uint64_t time_ns,
-			      struct prec_error *err);
+struct task *machine_thread(struct machine *machine, int32_t pid, int32_t tid, uint64_t time_ns,
+			    struct prec_error *err);
 
 /* The latest holder of @tid, or NULL. */
-struct thread *machine_find_thread(const struct machine *machine, int32_t tid);
+struct task *machine_find_thread(const struct machine *machine, int32_t tid);
 
 /* Give a forked child mappings of its own. Call it before looking up an address in a process. */
 int machine_own_space(struct machine *machine, struct process *process, struct prec_error *err);
 
+/* What @process, which owns its space or is NULL, has mapped now. Release it on this thread. */
+static inline struct address_view machine_view(const struct machine *machine,
+					       const struct process *process)
+{
+	return (struct address_view){ space_share(process ? process->space : NULL),
+				      space_share(machine->kernel) };
+}
+
+static inline void machine_release_view(struct address_view view)
+{
+	space_release(view.user);
+	space_release(view.kernel);
+}
+
 /* When a mapping ended, by being covered or with its process; or TIME_UNKNOWN. */
 uint64_t machine_mapping_end(const struct mapping *mapping);
-
-/* Write the rows of `processes`, `threads` and `mappings`. @arch is the recording's, or NULL. */
-struct catalog;
-int machine_write(const struct machine *machine, struct database *db, struct catalog *catalog,
-		  int64_t recording_id, const char *arch, struct prec_error *err);

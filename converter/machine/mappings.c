@@ -6,7 +6,7 @@
 
 #include "libformat/record/mapping.h"
 
-/* A new row like @model. NULL on failure. */
+/* A new mapping like @model. NULL on failure. */
 static struct mapping *add_mapping(struct machine *machine, const struct mapping *model,
 				   uint64_t time_ns, struct prec_error *err)
 {
@@ -25,7 +25,7 @@ static struct mapping *add_mapping(struct machine *machine, const struct mapping
 		return NULL;
 	}
 	*mapping = *model;
-	mapping->id = ++machine->last_mapping_id;
+	mapping->number = (uint32_t)machine->mapping_count + 1;
 	mapping->start_ns = time_ns;
 	mapping->end_ns = TIME_UNKNOWN;
 	mapping->ended = false;
@@ -69,9 +69,9 @@ int machine_own_space(struct machine *machine, struct process *process, struct p
 {
 	if (!process->borrows_space)
 		return 0;
-	if (!space_unshare(&process->addresses.space))
+	if (!space_unshare(&process->space))
 		return prec_fail_memory(err);
-	struct space *space = process->addresses.space;
+	struct space *space = process->space;
 
 	for (size_t i = 0; i < space->count; i++) {
 		struct mapping *copy =
@@ -84,21 +84,22 @@ int machine_own_space(struct machine *machine, struct process *process, struct p
 		if (is_of_kind(copy, SYM_KIND_JIT) && rebind_jit(machine, copy, err))
 			return -1;
 	}
+	space->generation = ++machine->last_generation;
 	process->borrows_space = false;
 	return 0;
 }
 
-/* Put @new, or with @is_hole nothing, over its range, and keep what sticks out on either side. */
-static int cover(struct machine *machine, struct addresses *addresses, const struct mapping *new,
-		 bool is_hole, struct prec_error *err)
+/* Put @new, or with @is_unmap nothing, over its range, and keep what sticks out on either side. */
+static int cover(struct machine *machine, struct space **owner, const struct mapping *new,
+		 bool is_unmap, struct prec_error *err)
 {
-	if (!space_unshare(&addresses->space))
+	if (!space_unshare(owner))
 		return prec_fail_memory(err);
-	struct space *space = addresses->space;
+	struct space *space = *owner;
 	struct mapping models[3], *pieces[3];
 	size_t from = space_search(space, new->address), to = from, count = 0;
 	/* A heap that grows is announced each time, and no address gets another name by it. */
-	bool changes_names = is_hole || new->binding.module;
+	bool changes_names = is_unmap || new->binding.module;
 
 	for (; to < space->count && space->items[to]->address <= new->last; to++) {
 		changes_names |= space->items[to]->binding.module != NULL;
@@ -108,7 +109,7 @@ static int cover(struct machine *machine, struct addresses *addresses, const str
 		models[count] = *space->items[from];
 		models[count++].last = new->address - 1;
 	}
-	if (!is_hole)
+	if (!is_unmap)
 		models[count++] = *new;
 	if (from < to && space->items[to - 1]->last > new->last) {
 		struct mapping *right = &models[count++];
@@ -123,21 +124,21 @@ static int cover(struct machine *machine, struct addresses *addresses, const str
 			return -1;
 	}
 	if (changes_names)
-		addresses->generation = ++machine->last_generation;
+		space->generation = ++machine->last_generation;
 	return space_replace(space, from, to, pieces, count) ? 0 : prec_fail_memory(err);
 }
 
 /* As cover(), unless the same is there already: /proc and checkpoints repeat what is known. */
-static int map(struct machine *machine, struct addresses *addresses, const struct mapping *new,
+static int map(struct machine *machine, struct space **owner, const struct mapping *new,
 	       struct prec_error *err)
 {
-	const struct mapping *old = space_find(addresses->space, new->address);
+	const struct mapping *old = space_find(*owner, new->address);
 
 	if (old && old->address == new->address && old->last == new->last &&
 	    old->file_offset == new->file_offset && old->path == new->path &&
 	    old->executable == new->executable && old->binding.module == new->binding.module)
 		return 0;
-	return cover(machine, addresses, new, false, err);
+	return cover(machine, owner, new, false, err);
 }
 
 /* Fill in what MMAP and KSYMBOL records have in common. */
@@ -207,10 +208,10 @@ int machine_apply_mmap(struct machine *machine, const struct prec_record *record
 	if (mode == PERF_RECORD_MISC_KERNEL)
 		return bind(machine, record, &new, err) ? -1
 							: map(machine, &machine->kernel, &new, err);
-	if (machine->open_gaps)
+	if (machine->open_holes)
 		return 0;
 
-	struct thread *thread = machine_thread(machine, body->pid, body->tid, record->time, err);
+	struct task *thread = machine_thread(machine, body->pid, body->tid, record->time, err);
 
 	if (!thread || machine_own_space(machine, thread->process, err))
 		return -1;
@@ -223,7 +224,7 @@ int machine_apply_mmap(struct machine *machine, const struct prec_record *record
 		thread->process->is_32_bit = new.address <= UINT32_MAX;
 	if (bind(machine, record, &new, err))
 		return -1;
-	return map(machine, &thread->process->addresses, &new, err);
+	return map(machine, &thread->process->space, &new, err);
 }
 
 int machine_apply_ksymbol(struct machine *machine, const struct prec_record *record,
@@ -232,12 +233,12 @@ int machine_apply_ksymbol(struct machine *machine, const struct prec_record *rec
 	const struct prec_sideband *body = &record->sideband;
 	struct mapping new;
 
-	if (!body->length || machine->open_gaps)
+	if (!body->length || machine->open_holes)
 		return 0;
 	if (describe(machine, record, &new, err))
 		return -1;
 	if (body->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
-		const struct mapping *old = space_find(machine->kernel.space, new.address);
+		const struct mapping *old = space_find(machine->kernel, new.address);
 
 		if (!old || !is_of_kind(old, SYM_KIND_KSYMBOL))
 			return 0;
@@ -250,25 +251,25 @@ int machine_apply_ksymbol(struct machine *machine, const struct prec_record *rec
 	return map(machine, &machine->kernel, &new, err);
 }
 
-static void forget_process(struct machine *machine, struct process *process, uint64_t time_ns)
+static void forget_process(struct process *process, uint64_t time_ns)
 {
-	struct space *space = process->addresses.space;
+	struct space *space = process->space;
 
 	for (size_t i = 0; space && !process->ended && !process->borrows_space && i < space->count;
 	     i++)
 		end_mapping(space->items[i], time_ns);
 	space_release(space);
-	process->addresses = (struct addresses){ NULL, ++machine->last_generation };
+	process->space = NULL;
 	process->borrows_space = false;
 }
 
 int machine_forget_mappings(struct machine *machine, uint64_t time_ns, struct prec_error *err)
 {
 	for (size_t i = 0; i < machine->process_count; i++)
-		forget_process(machine, machine->processes[i], time_ns);
-	if (!space_unshare(&machine->kernel.space))
+		forget_process(machine->processes[i], time_ns);
+	if (!space_unshare(&machine->kernel))
 		return prec_fail_memory(err);
-	struct space *kernel = machine->kernel.space;
+	struct space *kernel = machine->kernel;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < kernel->count; i++) {
@@ -278,6 +279,6 @@ int machine_forget_mappings(struct machine *machine, uint64_t time_ns, struct pr
 			kernel->items[kept++] = kernel->items[i];
 	}
 	kernel->count = kept;
-	machine->kernel.generation = ++machine->last_generation;
+	kernel->generation = ++machine->last_generation;
 	return 0;
 }

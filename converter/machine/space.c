@@ -74,6 +74,7 @@ bool space_unshare(struct space **space)
 		return false;
 	}
 	copy->references = 1;
+	copy->generation = space_generation(shared);
 	space_release(shared);
 	*space = copy;
 	return true;

@@ -1,6 +1,6 @@
 /*
  * An address space: disjoint mappings in order of address. A forked child shares its parent's
- * until either changes it, so a space with several references is never modified.
+ * until either changes it, and so does a view: a space with several references is never modified.
  */
 #pragma once
 
@@ -11,9 +11,9 @@
 
 struct process;
 
-/* A row of `mappings`. Only its end changes. */
+/* Only its end changes. */
 struct mapping {
-	int64_t id;
+	uint32_t number; /* From 1, in order of appearance, as for processes and tasks. */
 	const struct process *process; /* NULL for the kernel's. */
 	uint64_t address, last;	       /* Inclusive, so that it can reach the top. */
 	uint64_t file_offset;
@@ -25,11 +25,40 @@ struct mapping {
 
 struct space {
 	size_t references;
+	uint64_t generation; /* Two spaces share it only if each address is in the same module. */
 	struct mapping **items;
 	size_t count, capacity;
 };
 
+enum address_space {
+	SPACE_USER,
+	SPACE_KERNEL,
+	SPACE_FOREIGN, /* A guest's or a hypervisor's, of which nothing is known. */
+};
+
+/* An address of a call chain. It has no padding, so that chains can be hashed. */
+struct site {
+	uint64_t address;
+	uint32_t space; /* An enum address_space. */
+	uint32_t is_return;
+};
+
+/* What one thread had mapped at one time. Any thread may read it, whatever the machine does. */
+struct address_view {
+	struct space *user, *kernel;
+};
+
+static inline const struct space *view_space(struct address_view view, enum address_space space)
+{
+	return space == SPACE_USER ? view.user : space == SPACE_KERNEL ? view.kernel : NULL;
+}
+
 /* These accept NULL, which is the empty space. */
+static inline uint64_t space_generation(const struct space *space)
+{
+	return space ? space->generation : 0;
+}
+
 struct space *space_share(struct space *space);
 void space_release(struct space *space);
 struct mapping *space_find(const struct space *space, uint64_t address);

@@ -1,57 +1,43 @@
-/* From an address in a running program to its place, with a cache in front of the symbol store. */
+/* What is at an address of a running program, with a cache in front of the symbol store. */
 #pragma once
 
-#include "converter/ids/catalog.h"
-#include "converter/machine/machine.h"
+#include "converter/machine/space.h"
 
-enum address_space {
-	SPACE_USER,
-	SPACE_KERNEL,
-	SPACE_FOREIGN, /* A guest's or a hypervisor's, of which nothing is known. */
-};
-
-/* An address of a call chain. It has no padding, so that chains can be hashed. */
-struct site {
+struct resolved_site {
 	uint64_t address;
-	uint32_t space; /* An enum address_space. */
-	uint32_t is_return;
-};
-
-struct resolved {
-	struct place place;
-	bool depends_on_time;  /* JIT code: the same site may be another place later. */
-	uint8_t frame_pointer; /* An enum sym_frame_pointer. */
+	const struct sym_location *location; /* NULL outside every module. */
+	uint32_t number;		     /* The location's, which saves a cache miss. */
+	uint8_t space;			     /* An enum address_space. */
+	uint8_t frame_pointer;		     /* An enum frame_pointer_use. */
+	bool depends_on_time;		     /* JIT code: it may be another location later. */
 };
 
 struct resolver_entry {
-	uint64_t address, tag;
-	struct resolved resolved;
+	uint64_t tag; /* Never 0, which marks an empty entry. */
+	struct resolved_site site;
 };
 
 enum {
 	RESOLVER_CACHE_ENTRIES = 1 << 15
 };
 
-/* To begin, zero it and set the first three. */
+/* To begin, zero it and set the scope. It belongs to one thread. */
 struct resolver {
-	struct catalog *catalog;
-	struct machine *machine;
 	struct sym_scope *scope;
+	/* By location, plus 1. Each process that maps a file comes to the same ones again. */
+	uint8_t *frame_pointers;
+	size_t frame_pointer_capacity;
 	struct resolver_entry cache[RESOLVER_CACHE_ENTRIES];
 };
 
-int resolver_fill(struct resolver *resolver, const struct process *process, struct site site,
-		  uint64_t time_ns, struct resolver_entry *entry, struct prec_error *err);
+int resolver_fill(struct resolver *resolver, struct address_view view, struct site site,
+		  uint64_t time_ns, struct resolved_site *ret, struct prec_error *err);
 
-/* Where the cache would have @site, and under what tag. That is never 0, which marks an empty
- * entry. */
-static inline struct resolver_entry *resolver_home(struct resolver *resolver,
-						   const struct process *process, struct site site,
-						   uint64_t *tag)
+/* Where the cache would have @site, and under what tag. */
+static inline struct resolver_entry *
+resolver_home(struct resolver *resolver, struct address_view view, struct site site, uint64_t *tag)
 {
-	uint64_t generation = site.space == SPACE_KERNEL ? resolver->machine->kernel.generation
-			      : process			 ? process->addresses.generation
-							 : 0;
+	uint64_t generation = space_generation(view_space(view, site.space));
 
 	*tag = generation << 3 | (site.space + 1) << 1 | site.is_return;
 	uint64_t hash = (site.address + (*tag << 20)) * 0x9e3779b97f4a7c15;
@@ -59,34 +45,27 @@ static inline struct resolver_entry *resolver_home(struct resolver *resolver,
 	return &resolver->cache[(hash >> 40) % RESOLVER_CACHE_ENTRIES];
 }
 
-/* Let the cache misses of @count sites overlap. */
-__attribute__((always_inline)) static inline void resolver_expect(struct resolver *resolver,
-								  const struct process *process,
-								  const struct site *sites,
-								  size_t count)
+/* The result is valid until the next call; NULL on failure. */
+static inline const struct resolved_site *resolver_find(struct resolver *resolver,
+							struct address_view view, struct site site,
+							uint64_t time_ns, struct prec_error *err)
 {
 	uint64_t tag;
+	struct resolver_entry *entry = resolver_home(resolver, view, site, &tag);
 
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(resolver_home(resolver, process, sites[i], &tag));
+	if (entry->site.address != site.address || entry->tag != tag) {
+		entry->tag = 0;
+		if (resolver_fill(resolver, view, site, time_ns, &entry->site, err))
+			return NULL;
+		entry->tag = entry->site.depends_on_time ? 0 : tag;
+	}
+	return &entry->site;
 }
 
-/*
- * What is at @site in @process, which owns its space or is NULL. The result is valid until the
- * next call; NULL on failure.
- */
-static inline const struct resolved *resolver_find(struct resolver *resolver,
-						   const struct process *process, struct site site,
-						   uint64_t time_ns, struct prec_error *err)
+/* The real function at a site; NULL outside every module. */
+static inline const struct sym_function *resolved_function(const struct resolved_site *site)
 {
-	uint64_t tag;
-	struct resolver_entry *entry = resolver_home(resolver, process, site, &tag);
+	const struct sym_location *location = site->location;
 
-	if (entry->address != site.address || entry->tag != tag) {
-		if (resolver_fill(resolver, process, site, time_ns, entry, err))
-			return NULL;
-		entry->address = site.address;
-		entry->tag = entry->resolved.depends_on_time ? 0 : tag;
-	}
-	return &entry->resolved;
+	return location ? location->frames[location->frame_count - 1].function : NULL;
 }

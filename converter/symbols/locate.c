@@ -9,6 +9,7 @@ static struct sym_location *create(struct module *module, uint64_t address, size
 
 	if (location) {
 		location->address = address;
+		location->number = module->store->location_count++;
 		location->frame_count = (uint32_t)frame_count;
 	}
 	return location;
@@ -138,7 +139,7 @@ static void locate(struct module *module, uint64_t offset, bool is_return, uint6
 }
 
 int sym_locate(struct sym_module *public, uint64_t offset, bool is_return, uint64_t time_ns,
-	       struct sym_location **ret, struct prec_error *err)
+	       const struct sym_location **ret, struct prec_error *err)
 {
 	struct module *module = module_of(public);
 	struct sym_location *location = NULL;

@@ -7,7 +7,6 @@
  *
  * Every function may be called from any thread: they share one lock. Results do not depend on the
  * order of look-ups, only on the order of sym_scope_*() calls, which should be the recording's.
- * The `row` members belong to the caller, start at 0, and are never read here.
  *
  * Functions that return int give 0, or -1 with the cause in @err. A file that is absent or damaged
  * is no error: it shows in the module's status. Texts are raw bytes, not yet valid UTF-8.
@@ -56,11 +55,10 @@ enum sym_status {
 };
 
 /*
- * A row of `modules`. Binaries are shared between processes and recordings. Kernels and JIT code
+ * Binaries are shared between processes and recordings. Kernels and JIT code
  * get new objects in each scope, which may equal earlier ones in every column.
  */
 struct sym_module {
-	int64_t row;
 	enum sym_kind kind;
 	const char *name;     /* Base name, "[kernel]", "[vdso]", "[jit]", "[bpf]" or "[MODULE]". */
 	const char *path;     /* As first mapped, without " (deleted)"; or NULL. */
@@ -72,9 +70,8 @@ struct sym_module {
 	const char *reason; /* Unless the status is OK: why, and the remedy. */
 };
 
-/* A row of `functions`; it never changes. Inlined copies share their function's object. */
+/* It never changes. Inlined copies share their function's object. */
 struct sym_function {
-	int64_t row;
 	struct sym_module *module;
 	const char *name;	  /* Demangled. NULL for nameless code. */
 	const char *linkage_name; /* As in the symbol table. NULL for nameless code. */
@@ -93,10 +90,9 @@ struct sym_frame {
 
 /* What is at an address: frames[0] is the innermost, and all but the last are inlined. */
 struct sym_location {
-	int64_t row;
 	uint64_t address; /* The module's own; for a caller, still the return address. */
 	uint32_t frame_count;
-	uint32_t frame_pointer; /* 0 at first, for the caller to keep sym_frame_pointer() in. */
+	uint32_t number; /* Counts from 0, in the order of look-ups: an index for side tables. */
 	struct sym_frame frames[];
 };
 
@@ -124,19 +120,9 @@ struct sym_binding {
 	uint64_t bias;
 };
 
-/* A row of `problems`. */
 struct sym_problem {
 	const char *kind, *subject, *message;
 	uint64_t count;
-};
-
-enum sym_frame_pointer {
-	SYM_FRAME_POINTER_UNKNOWN, /* No unwind data; or code that breaks no chain. */
-	SYM_FRAME_POINTER_KEPT,
-	SYM_FRAME_POINTER_OMITTED,
-	/* These two are not for return addresses. The chain is sound, but skips the caller. */
-	SYM_FRAME_POINTER_NO_FRAME, /* The function has no frame of its own at this point. */
-	SYM_FRAME_POINTER_ENTRY,    /* Likewise, at x86's `push %rbp` or `endbr64`. */
 };
 
 /* Fails if a file or folder that the options name cannot be used. */
@@ -179,11 +165,7 @@ int sym_module_load(struct sym_module *module, struct prec_error *err);
  * resolved once, and gives the same object from then on.
  */
 int sym_locate(struct sym_module *module, uint64_t offset, bool is_return, uint64_t time_ns,
-	       struct sym_location **ret, struct prec_error *err);
-
-/* Whether a frame-pointer chain can be followed through the function at @offset. */
-int sym_frame_pointer(struct sym_module *module, uint64_t offset, bool is_return,
-		      enum sym_frame_pointer *ret, struct prec_error *err);
+	       const struct sym_location **ret, struct prec_error *err);
 
 /* The text of `modules.symbol_status`. */
 const char *sym_status_name(enum sym_status status);

@@ -2,6 +2,8 @@
  * Whether code keeps a frame pointer, and has set it, as its unwind rules show. In doubt the answer
  * is "unknown": it only serves warnings, which must not be raised against chains that are right.
  */
+#include "converter/unwind/frame_pointer.h"
+
 #include <dwarf.h>
 #include <stdlib.h>
 
@@ -15,38 +17,38 @@ enum {
 	NEIGHBOURS = 8,
 };
 
-static enum sym_frame_pointer judge_rule(const struct rule *rule, bool is_return,
+static enum frame_pointer_use judge_rule(const struct rule *rule, bool is_return,
 					 const struct unwind_target *target)
 {
 	if (rule->kind != RULE_CFI || rule->is_signal || rule->cfa_expression.count)
-		return SYM_FRAME_POINTER_UNKNOWN;
+		return FRAME_POINTER_UNKNOWN;
 	if (rule->cfa_register == target->fp)
-		return SYM_FRAME_POINTER_KEPT;
+		return FRAME_POINTER_KEPT;
 	if (rule->cfa_register != target->sp)
-		return SYM_FRAME_POINTER_UNKNOWN;
+		return FRAME_POINTER_UNKNOWN;
 
 	/* On x86, the prologue of a function that keeps one has pushed two words at most. */
 	if (target->call_push)
 		return is_return || rule->cfa_offset > 2 * (int64_t)target->word_size
-			       ? SYM_FRAME_POINTER_OMITTED
-			       : SYM_FRAME_POINTER_UNKNOWN;
+			       ? FRAME_POINTER_OMITTED
+			       : FRAME_POINTER_UNKNOWN;
 
 	/* On arm64 the rules follow the stack pointer either way; look for the frame record. */
 	const struct saved_register *fp = rule_slot_of(rule, target->fp);
 	const struct saved_register *link = rule_slot_of(rule, target->return_column);
 
 	if (!link)
-		return SYM_FRAME_POINTER_UNKNOWN;
+		return FRAME_POINTER_UNKNOWN;
 	return fp && (uint64_t)link->offset - (uint64_t)fp->offset == target->word_size
-		       ? SYM_FRAME_POINTER_KEPT
-		       : SYM_FRAME_POINTER_OMITTED;
+		       ? FRAME_POINTER_KEPT
+		       : FRAME_POINTER_OMITTED;
 }
 
 /* For x86, from the first rules of a function. Unknown if it never moves the stack pointer. */
-static enum sym_frame_pointer judge_function(struct module *module, const struct range *function,
+static enum frame_pointer_use judge_function(struct module *module, const struct range *function,
 					     const struct unwind_target *target)
 {
-	enum sym_frame_pointer verdict = SYM_FRAME_POINTER_UNKNOWN;
+	enum frame_pointer_use verdict = FRAME_POINTER_UNKNOWN;
 	uint64_t address = function->start;
 
 	for (int row = 0; row < MAX_ROWS && address < function->end; row++) {
@@ -59,17 +61,17 @@ static enum sym_frame_pointer judge_function(struct module *module, const struct
 			cfa = *ops;
 		free(frame);
 		if (cfa.atom == DW_OP_bregx && cfa.number == target->fp)
-			return SYM_FRAME_POINTER_KEPT;
+			return FRAME_POINTER_KEPT;
 		if (cfa.atom != DW_OP_bregx || cfa.number != target->sp)
-			return SYM_FRAME_POINTER_UNKNOWN;
+			return FRAME_POINTER_UNKNOWN;
 		if (cfa.number2 > target->call_push)
-			verdict = SYM_FRAME_POINTER_OMITTED;
+			verdict = FRAME_POINTER_OMITTED;
 	}
 	return verdict;
 }
 
 /* A range's value keeps its verdict, plus 1. */
-static enum sym_frame_pointer verdict_of(struct module *module, size_t index,
+static enum frame_pointer_use verdict_of(struct module *module, size_t index,
 					 const struct unwind_target *target)
 {
 	struct range *function = &module->binary->frames.items[index];
@@ -80,26 +82,25 @@ static enum sym_frame_pointer verdict_of(struct module *module, size_t index,
 }
 
 /* Compilers give the simplest leaves no frame either way; those around were built alike. */
-static enum sym_frame_pointer judge_leaf(struct module *module, uint64_t address,
+static enum frame_pointer_use judge_leaf(struct module *module, uint64_t address,
 					 const struct unwind_target *target)
 {
 	const struct ranges *frames = &module->binary->frames;
 	const struct range *own = ranges_find(frames, address);
-	size_t votes[SYM_FRAME_POINTER_OMITTED + 1] = { 0 };
+	size_t votes[FRAME_POINTER_OMITTED + 1] = { 0 };
 
 	if (!own)
-		return SYM_FRAME_POINTER_UNKNOWN;
+		return FRAME_POINTER_UNKNOWN;
 	size_t index = (size_t)(own - frames->items);
-	enum sym_frame_pointer verdict = verdict_of(module, index, target);
+	enum frame_pointer_use verdict = verdict_of(module, index, target);
 
-	if (verdict != SYM_FRAME_POINTER_UNKNOWN)
+	if (verdict != FRAME_POINTER_UNKNOWN)
 		return verdict;
 	for (size_t i = index < NEIGHBOURS ? 0 : index - NEIGHBOURS;
 	     i <= index + NEIGHBOURS && i < frames->count; i++)
 		votes[verdict_of(module, i, target)]++;
-	return votes[SYM_FRAME_POINTER_OMITTED] && !votes[SYM_FRAME_POINTER_KEPT]
-		       ? SYM_FRAME_POINTER_OMITTED
-		       : SYM_FRAME_POINTER_UNKNOWN;
+	return votes[FRAME_POINTER_OMITTED] && !votes[FRAME_POINTER_KEPT] ? FRAME_POINTER_OMITTED
+									  : FRAME_POINTER_UNKNOWN;
 }
 
 static bool is_runtime_library(const char *name)
@@ -158,7 +159,7 @@ static bool is_usual_entry(const struct binary *binary, uint64_t address,
 /* Correct the verdict of @rule, which is that at @offset, by what surrounds it. */
 static void reconsider(struct module *module, uint64_t offset, bool is_return,
 		       const struct rule *rule, const struct unwind_target *target,
-		       enum sym_frame_pointer *verdict)
+		       enum frame_pointer_use *verdict)
 {
 	if (setjmp(module->store->escape))
 		return;
@@ -168,27 +169,26 @@ static void reconsider(struct module *module, uint64_t offset, bool is_return,
 	if (!module_address(module, offset - is_return, &address))
 		return;
 	if (module->binary->go.present) /* Go keeps one, but its rules do not say so. */
-		*verdict = SYM_FRAME_POINTER_KEPT;
+		*verdict = FRAME_POINTER_KEPT;
 	else if (is_return && (in_runtime || may_start_threads(module->binary, address)))
-		*verdict = SYM_FRAME_POINTER_UNKNOWN;
-	else if (*verdict == SYM_FRAME_POINTER_UNKNOWN && !is_return && !in_runtime &&
+		*verdict = FRAME_POINTER_UNKNOWN;
+	else if (*verdict == FRAME_POINTER_UNKNOWN && !is_return && !in_runtime &&
 		 target->call_push)
 		*verdict = judge_leaf(module, address, target);
-	if (*verdict != SYM_FRAME_POINTER_OMITTED && !is_return &&
+	if (*verdict != FRAME_POINTER_OMITTED && !is_return &&
 	    has_no_frame(module->binary, rule, target))
-		*verdict = is_usual_entry(module->binary, address, target)
-				   ? SYM_FRAME_POINTER_ENTRY
-				   : SYM_FRAME_POINTER_NO_FRAME;
+		*verdict = is_usual_entry(module->binary, address, target) ? FRAME_POINTER_ENTRY
+									   : FRAME_POINTER_NO_FRAME;
 }
 
-int sym_frame_pointer(struct sym_module *public, uint64_t offset, bool is_return,
-		      enum sym_frame_pointer *ret, struct prec_error *err)
+int frame_pointer_judge(struct sym_module *public, uint64_t offset, bool is_return,
+			enum frame_pointer_use *ret, struct prec_error *err)
 {
 	struct module *module = module_of(public);
 	const struct unwind_target *target = NULL;
 	const struct rule *rule;
 
-	*ret = SYM_FRAME_POINTER_UNKNOWN;
+	*ret = FRAME_POINTER_UNKNOWN;
 	if (public->kind != SYM_KIND_FILE)
 		return 0;
 	if (store_lock(module->store) && module_open(module))
@@ -200,7 +200,7 @@ int sym_frame_pointer(struct sym_module *public, uint64_t offset, bool is_return
 	if (rule_find(public, offset, is_return, target, &rule, err))
 		return -1;
 	*ret = judge_rule(rule, is_return, target);
-	if (*ret == SYM_FRAME_POINTER_KEPT)
+	if (*ret == FRAME_POINTER_KEPT)
 		return 0;
 	if (store_lock(module->store))
 		reconsider(module, offset, is_return, rule, target, ret);

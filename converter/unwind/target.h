@@ -27,6 +27,7 @@ struct unwind_target {
 	const struct signal_return *signal_return; /* Or NULL. */
 };
 
-/* NULL for an architecture that cannot be unwound. The arguments are those of unwind_input. */
+/* NULL for an architecture that cannot be unwound. @abi is the sample's; see unwind_input for the
+ * others. */
 const struct unwind_target *unwind_target_for_sample(const char *arch, uint64_t abi, uint64_t mask);
 const struct unwind_target *unwind_target_for_machine(uint16_t machine);

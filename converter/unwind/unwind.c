@@ -1,29 +1,14 @@
 /* The loop over frames, with a direct-mapped cache of rules in front of the store's. */
 #include "converter/unwind/unwind.h"
 
-#include <stdlib.h>
-
 #include "converter/unwind/step.h"
 #include "libformat/base/map.h"
 
 #define PREFETCHED_BYTES 2048
 #define CACHE_LINE_BYTES 64
-#define CACHED_RULES 16384
 
 /* A signal frame is not this large, so a handler whose caller is further off has its own stack. */
 #define MAX_SIGNAL_FRAME_BYTES (64 << 10)
-
-struct cached_rule {
-	const struct sym_module *module;
-	const struct unwind_target *target;
-	uint64_t key; /* The offset, and is_return. */
-	const struct rule *rule;
-};
-
-struct unwinder {
-	struct cached_rule cache[CACHED_RULES];
-	struct unwind_frame frames[UNWIND_MAX_FRAMES];
-};
 
 const char *unwind_status_name(enum unwind_status status)
 {
@@ -38,27 +23,15 @@ const char *unwind_status_name(enum unwind_status status)
 	return names[status];
 }
 
-int unwinder_create(struct unwinder **ret, struct prec_error *err)
-{
-	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
-
-	if (!unwinder)
-		return prec_fail_memory(err);
-	*ret = unwinder;
-	return 0;
-}
-
-void unwinder_destroy(struct unwinder *unwinder)
-{
-	free(unwinder);
-}
-
 static bool sampled_register(const struct unwind_input *input, const struct unwind_target *target,
 			     unsigned bit, uint64_t *ret)
 {
-	if (!(input->mask >> bit & 1))
+	struct prec_words values = input->record->sample.regs_user.values;
+	size_t index = (size_t)__builtin_popcountll(input->mask & ((1ULL << bit) - 1));
+
+	if (!(input->mask >> bit & 1) || index >= values.count)
 		return false;
-	*ret = input->registers[__builtin_popcountll(input->mask & ((1ULL << bit) - 1))];
+	*ret = prec_word(values, index);
 	if (target->word_size == 4)
 		*ret = (uint32_t)*ret;
 	return true;
@@ -78,20 +51,20 @@ static bool load_registers(const struct unwind_input *input, const struct unwind
 }
 
 static int rule_of(struct unwinder *unwinder, const struct unwind_input *input,
-		   const struct unwind_target *target, const struct unwind_frame *frame,
-		   const struct rule **ret, struct prec_error *err)
+		   const struct unwind_target *target, const struct site *frame,
+		   struct sym_binding binding, const struct rule **ret, struct prec_error *err)
 {
-	struct sym_module *module = frame->binding.module;
-	uint64_t offset = frame->address - frame->binding.bias;
+	struct sym_module *module = binding.module;
+	uint64_t offset = frame->address - binding.bias;
 	uint64_t key = offset << 1 | frame->is_return;
 	struct cached_rule *slot =
-		&unwinder->cache[prec_mix(key ^ (uintptr_t)module) % CACHED_RULES];
+		&unwinder->cache[prec_mix(key ^ (uintptr_t)module) % UNWIND_CACHED_RULES];
 
 	if (slot->module != module || slot->key != key || slot->target != target) {
 		bool is_lasting = true;
 
 		if (module->kind == SYM_KIND_JIT
-			    ? rule_find_jit(module, offset, frame->is_return, input->time_ns,
+			    ? rule_find_jit(module, offset, frame->is_return, input->record->time,
 					    target, ret, &is_lasting, err)
 			    : rule_find(module, offset, frame->is_return, target, ret, err))
 			return -1;
@@ -103,22 +76,28 @@ static int rule_of(struct unwinder *unwinder, const struct unwind_input *input,
 	return 0;
 }
 
+/* NULL unless @address is in a module. A caller is mostly in its callee's mapping, @near. */
+static const struct mapping *find_code(const struct space *space, const struct mapping *near,
+				       uint64_t address)
+{
+	if (!near || address < near->address || address > near->last)
+		near = space_find(space, address);
+	return near && near->binding.module ? near : NULL;
+}
+
 /* On arm64 a return address may be signed, in the bits above however many the kernel maps. */
-static struct unwind_frame callers_frame(const struct unwind_input *input,
-					 const struct unwind_target *target, uint64_t pc,
-					 bool is_return)
+static const struct mapping *find_caller(const struct space *space, const struct mapping *near,
+					 const struct unwind_target *target, struct site *caller)
 {
 	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39 };
-	struct unwind_frame frame = { .address = pc, .is_return = is_return };
+	const struct mapping *found = find_code(space, near, caller->address - caller->is_return);
 
-	frame.binding = input->find(input->context, pc - is_return);
-	for (size_t i = 0; !frame.binding.module && target->machine == EM_AARCH64 &&
-			   i < PREC_COUNT_OF(address_bits);
-	     i++) {
-		frame.address = pc & ((1ULL << address_bits[i]) - 1);
-		frame.binding = input->find(input->context, frame.address - is_return);
+	for (size_t i = 0;
+	     !found && target->machine == EM_AARCH64 && i < PREC_COUNT_OF(address_bits); i++) {
+		caller->address &= (1ULL << address_bits[i]) - 1;
+		found = find_code(space, near, caller->address - caller->is_return);
 	}
-	return frame;
+	return found;
 }
 
 static enum unwind_status why_stopped(const struct rule *rule, const struct stack_copy *stack)
@@ -138,20 +117,20 @@ static enum unwind_status why_stopped(const struct rule *rule, const struct stac
 }
 
 static int walk(struct unwinder *unwinder, const struct unwind_input *input,
-		const struct unwind_target *target, struct frame_state *state,
-		struct unwind_result *result, struct prec_error *err)
+		const struct unwind_target *target, const struct mapping *mapping,
+		struct frame_state *state, struct unwind_result *result, struct prec_error *err)
 {
 	struct stack_copy stack = {
-		.bytes = input->stack,
+		.bytes = input->record->sample.stack.used.data,
 		.address = state->values[target->sp],
-		.size = input->stack_size,
+		.size = input->record->sample.stack.used.size,
 		.word_size = target->word_size,
 	};
 	bool left_stack = false;
 	const struct rule *rule;
 
-	for (struct unwind_frame *frame = unwinder->frames;; frame++) {
-		if (rule_of(unwinder, input, target, frame, &rule, err))
+	for (struct site *frame = unwinder->frames;; frame++) {
+		if (rule_of(unwinder, input, target, frame, mapping->binding, &rule, err))
 			return -1;
 		if (rule->after_clone && state->known & 1 && !state->values[0]) {
 			result->status = UNWIND_COMPLETE;
@@ -170,10 +149,10 @@ static int walk(struct unwinder *unwinder, const struct unwind_input *input,
 		}
 		left_stack |=
 			rule->is_signal && state->values[target->sp] - sp > MAX_SIGNAL_FRAME_BYTES;
-		struct unwind_frame caller =
-			callers_frame(input, target, state->pc, !rule->is_signal);
+		struct site caller = { state->pc, SPACE_USER, !rule->is_signal };
 
-		if (!caller.binding.module) {
+		mapping = find_caller(input->space, mapping, target, &caller);
+		if (!mapping) {
 			bool is_marked_end =
 				!state->pc && rule->kind == RULE_CFI && frame->is_return;
 
@@ -192,13 +171,15 @@ static int walk(struct unwinder *unwinder, const struct unwind_input *input,
 int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		 struct unwind_result *ret, struct prec_error *err)
 {
+	const struct prec_sample *sample = &input->record->sample;
+	struct prec_bytes stack = sample->stack.used;
 	struct frame_state state;
 
 	*ret = (struct unwind_result){ .frames = unwinder->frames, .status = UNWIND_NO_REGISTERS };
-	if (!input->abi || !input->registers)
+	if (!sample->regs_user.abi)
 		return 0;
 	const struct unwind_target *target =
-		unwind_target_for_sample(input->arch, input->abi, input->mask);
+		unwind_target_for_sample(input->arch, sample->regs_user.abi, input->mask);
 
 	if (!target) {
 		ret->status = UNWIND_UNKNOWN_TARGET;
@@ -207,17 +188,15 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 	if (!load_registers(input, target, &state))
 		return 0;
 	/* Each read tells where the next is, so their cache misses would come one after another. */
-	for (size_t at = 0; at < input->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)input->stack + at);
-	unwinder->frames[0] = (struct unwind_frame){
-		.address = state.pc,
-		.binding = input->find(input->context, state.pc),
-	};
+	for (size_t at = 0; at < stack.size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch(stack.data + at);
+	unwinder->frames[0] = (struct site){ state.pc, SPACE_USER, false };
+	const struct mapping *mapping = find_code(input->space, NULL, state.pc);
+
 	/* In the middle of an exec, the registers are still those of a program that is gone. */
-	if (!unwinder->frames[0].binding.module && !input->stack_size)
+	if (!mapping && !stack.size)
 		return 0;
 	ret->frame_count = 1;
 	ret->status = UNWIND_UNMAPPED;
-	return unwinder->frames[0].binding.module ? walk(unwinder, input, target, &state, ret, err)
-						  : 0;
+	return mapping ? walk(unwinder, input, target, mapping, &state, ret, err) : 0;
 }

@@ -4,17 +4,18 @@
  *
  * An unwinder belongs to one thread at a time, and any number may run at once. Each keeps the rule
  * for every address it has met, so it takes the store's lock only for a new one, and for JIT code
- * that has rules. The result depends on the input alone. Destroy unwinders before the store.
+ * that has rules. The result depends on the input alone.
  */
 #pragma once
 
-#include "converter/symbols/symbols.h"
+#include "converter/machine/space.h"
+#include "libformat/record/record.h"
 
 #define UNWIND_MAX_FRAMES 8192
-
-struct unwinder;
+#define UNWIND_CACHED_RULES 16384
 
 enum unwind_status {
+	UNWIND_NOT_TRIED, /* There is no stack copy, so the chain is the kernel's. */
 	UNWIND_COMPLETE,
 	UNWIND_STACK_CUT,      /* The stack goes on past the copy: record a larger one. */
 	UNWIND_NO_BINARY,      /* The last frame's file is missing. */
@@ -25,42 +26,39 @@ enum unwind_status {
 	UNWIND_TOO_DEEP,       /* UNWIND_MAX_FRAMES */
 	UNWIND_NO_REGISTERS,   /* No frames: a kernel thread, or a task in exit or exec. */
 	UNWIND_UNKNOWN_TARGET, /* No frames: another architecture. */
+	UNWIND_STATUS_COUNT,
 };
 
 struct unwind_input {
-	const char *arch;	   /* The recording's, as uname has it; NULL to go by the mask. */
-	uint64_t abi;		   /* PERF_SAMPLE_REGS_ABI_* */
-	uint64_t mask;		   /* attr.sample_regs_user */
-	const uint64_t *registers; /* One for each bit of the mask, in host byte order. */
-	const uint8_t *stack;
-	size_t stack_size; /* The valid part: dyn_size. */
-	uint64_t time_ns;  /* The sample's, which matters only to JIT code. */
-
-	/* The user mapping that holds @address at the sample's time; module NULL if none does. */
-	struct sym_binding (*find)(void *context, uint64_t address);
-	void *context;
-};
-
-/* Ready for sym_locate(binding.module, address - binding.bias, is_return, ...). */
-struct unwind_frame {
-	uint64_t address;
-	struct sym_binding binding; /* Only the first frame's module can be NULL. */
-	bool is_return;
+	const char *arch; /* The recording's, as uname has it; NULL to go by the mask. */
+	uint64_t mask;	  /* attr.sample_regs_user */
+	const struct prec_record *record;
+	const struct space *space;
 };
 
 struct unwind_result {
-	const struct unwind_frame *frames; /* Innermost first. Valid until the next call. */
+	const struct site *frames; /* Innermost first. Valid until the next call. */
 	size_t frame_count;
 	enum unwind_status status;
 	uint64_t bad_address; /* The return address outside all code, if that ended it; or 0. */
 };
 
-int unwinder_create(struct unwinder **ret, struct prec_error *err);
-void unwinder_destroy(struct unwinder *unwinder);
+struct cached_rule {
+	const struct sym_module *module;
+	const struct unwind_target *target;
+	uint64_t key; /* The offset, and is_return. */
+	const struct rule *rule;
+};
+
+/* To begin, zero it. It must not outlive the store. */
+struct unwinder {
+	struct cached_rule cache[UNWIND_CACHED_RULES];
+	struct site frames[UNWIND_MAX_FRAMES];
+};
 
 /* Fails only for want of memory. A stack that stops early keeps the frames that are certain. */
 int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		 struct unwind_result *ret, struct prec_error *err);
 
-/* The text of `stacks.status`. */
+/* The text of `stacks.status`; NULL for UNWIND_NOT_TRIED. */
 const char *unwind_status_name(enum unwind_status status);

@@ -24,6 +24,18 @@ bool prec_grow_array(void *array_ptr, size_t *capacity, size_t count, size_t ite
 	return true;
 }
 
+bool prec_grow_zeroed_array(void *array_ptr, size_t *capacity, size_t count, size_t item_size)
+{
+	size_t before = *capacity;
+	char *array;
+
+	if (!prec_grow_array(array_ptr, capacity, count, item_size))
+		return false;
+	memcpy(&array, array_ptr, sizeof(array));
+	memset(array + before * item_size, 0, (*capacity - before) * item_size);
+	return true;
+}
+
 void prec_buf_free(struct prec_buf *buf)
 {
 	free(buf->data);

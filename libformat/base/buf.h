@@ -16,6 +16,13 @@ bool prec_grow_array(void *array_ptr, size_t *capacity, size_t count, size_t ite
 #define prec_grow(array, capacity, count) \
 	((count) <= (capacity) || prec_grow_array(&(array), &(capacity), count, sizeof(*(array))))
 
+/* The same for an array that is indexed at random: the new items are zero. */
+bool prec_grow_zeroed_array(void *array_ptr, size_t *capacity, size_t count, size_t item_size);
+
+#define prec_grow_zeroed(array, capacity, count) \
+	((count) <= (capacity) ||                \
+	 prec_grow_zeroed_array(&(array), &(capacity), count, sizeof(*(array))))
+
 struct prec_buf {
 	uint8_t *data;
 	size_t size, capacity;

@@ -67,16 +67,16 @@ static uint64_t asked_registers(const struct prec_definitions *defs, const struc
 int detail_context_init(struct detail_context *ctx, struct conversion *conversion,
 			struct prec_error *err)
 {
-	const struct prec_definitions *defs = &conversion_recording(conversion)->defs;
+	const struct prec_definitions *defs = &conversion->recording->defs;
 	const struct prec_events *events = &defs->events;
 
 	*ctx = (struct detail_context){
 		.conversion = conversion,
-		.db = conversion_database(conversion),
+		.db = conversion->output->db,
 		.defs = defs,
 		.events = events,
 		.traits = calloc(events->count + 1, sizeof(*ctx->traits)),
-		.recording_id = conversion_recording_id(conversion),
+		.recording_id = conversion->id,
 		.arch = arch_of(prec_definitions_fact(defs, PREC_FACT_ARCH)),
 	};
 	if (!ctx->traits)

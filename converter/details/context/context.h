@@ -57,9 +57,10 @@ struct value detail_event_id(const struct detail_context *ctx, int64_t index);
 struct value detail_time(const struct prec_record *record);
 struct value detail_cpu(const struct prec_record *record);
 
-static inline struct value detail_thread_id(const struct task *task)
+static inline struct value detail_thread_id(const struct detail_context *ctx,
+					    const struct task *task)
 {
-	return value_id(task ? task->id : 0);
+	return value_id(conversion_thread_id(ctx->conversion, task));
 }
 
 /* Whether @event is the tracepoint "system:name", even if the recording has no format for it. */

@@ -95,10 +95,10 @@ int holes_begin(struct holes *h, const struct detail_context *ctx, struct prec_e
 		return 0;
 	if (!prec_definitions_number(ctx->defs, PREC_FACT_WRAPPED_NS, &preview.wrapped_ns))
 		preview.wrapped_ns = UINT64_MAX;
-	int result = conversion_preview(ctx->conversion, preview_record, &preview, err);
+	int result = prec_reader_preview(ctx->conversion->reader, preview_record, &preview, err);
 
 	for (size_t position = 0; !result && (ring = state_next(&preview.rings, &position));)
-		if (ring->spans_missing != conversion_recording(ctx->conversion)->missing_count)
+		if (ring->spans_missing != ctx->conversion->recording->missing_count)
 			result = add_edge(h, ring->after_last, err);
 	states_free(&preview.rings);
 	if (h->edge_count)
@@ -109,7 +109,7 @@ int holes_begin(struct holes *h, const struct detail_context *ctx, struct prec_e
 /* Whether damage took records from around @time. Passing over such a span is a hole too. */
 static bool is_in_damage(struct holes *h, struct detail_context *ctx, uint64_t time)
 {
-	const struct prec_recording *recording = conversion_recording(ctx->conversion);
+	const struct prec_recording *recording = ctx->conversion->recording;
 
 	for (; h->next_missing < recording->missing_count; h->next_missing++, ctx->holes++)
 		if (time <= recording->missing[h->next_missing].to)

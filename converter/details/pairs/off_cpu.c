@@ -81,7 +81,7 @@ static int add_interval(const struct off_cpu *o, struct detail_context *ctx,
 		state->left.holes != ctx->holes || ctx->is_patchy || o->some_cpus_unwatched;
 	struct db_off_cpu row = {
 		.recording_id = value_id(ctx->recording_id),
-		.thread_id = detail_thread_id(state->task),
+		.thread_id = detail_thread_id(ctx, state->task),
 		.pid = value_int(state->task->pid),
 		.tid = value_int(state->task->tid),
 		.comm = value_string(state->comm),
@@ -107,13 +107,13 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 		      const struct prec_record *record, struct prec_error *err)
 {
 	const struct prec_sample *trailer = &record->sample;
-	const struct task *task = conversion_find_task(ctx->conversion, trailer->tid);
+	const struct task *task = machine_find_thread(&ctx->conversion->machine, trailer->tid);
 	struct value cpu = detail_cpu(record);
 
 	/* A CPU-wide recording sees a thread leave for good after its EXIT record. */
 	if (task && task->exited)
 		return 0;
-	task = conversion_task(ctx->conversion, trailer->pid, trailer->tid, err);
+	task = machine_thread(&ctx->conversion->machine, trailer->pid, trailer->tid, 0, err);
 	if (!task)
 		return -1;
 	struct thread_state *state = state_get(&o->threads, trailer->tid, sizeof(*state), err);

@@ -103,8 +103,7 @@ int syscalls_begin(struct syscalls *s, const struct detail_context *ctx,
 /* A 32-bit program on a 64-bit kernel uses the 32-bit architecture's numbers. */
 static enum detail_arch numbering(const struct detail_context *ctx, const struct task *task)
 {
-	if (ctx->arch == ARCH_I386 || ctx->arch == ARCH_ARM ||
-	    !conversion_task_is_32_bit(ctx->conversion, task))
+	if (ctx->arch == ARCH_I386 || ctx->arch == ARCH_ARM || !task || !task->process->is_32_bit)
 		return ctx->arch;
 	if (ctx->arch == ARCH_X86_64)
 		return ARCH_I386;
@@ -118,7 +117,7 @@ static int finish(struct detail_context *ctx, struct call *call, struct prec_err
 		return 0;
 	struct db_syscalls row = {
 		.recording_id = value_id(ctx->recording_id),
-		.thread_id = detail_thread_id(call->task),
+		.thread_id = detail_thread_id(ctx, call->task),
 		.pid = value_int(call->task->pid),
 		.tid = value_int(call->task->tid),
 		.comm = value_string(call->comm),

@@ -131,7 +131,7 @@ static const struct task *find_task(const struct wakeups *w, const struct detail
 {
 	int32_t tid = translate(w, &w->local_tids, global_tid);
 
-	return tid > 0 ? conversion_find_task(ctx->conversion, tid) : NULL;
+	return tid > 0 ? machine_find_thread(&ctx->conversion->machine, tid) : NULL;
 }
 
 static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
@@ -144,11 +144,11 @@ static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
 		.recording_id = value_id(ctx->recording_id),
 		.sample_id = value_id(wakeup->sample_id),
 		.time_ns = wakeup->time,
-		.waker_thread_id = detail_thread_id(wakeup->waker),
+		.waker_thread_id = detail_thread_id(ctx, wakeup->waker),
 		.waker_tid = wakeup->waker ? value_int(wakeup->waker->tid) : value_null(),
 		.waker_comm = value_string(wakeup->waker_comm),
 		.stack_id = value_id(wakeup->stack_id),
-		.thread_id = detail_thread_id(woken),
+		.thread_id = detail_thread_id(ctx, woken),
 		.tid = value_int(woken ? woken->tid : wakeup->global_tid),
 		.comm = value_string(wakeup->has_comm ? wakeup->comm : NULL),
 		.target_cpu = wakeup->target_cpu,

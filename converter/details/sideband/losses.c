@@ -196,7 +196,7 @@ int losses_end(struct losses *l, struct detail_context *ctx, struct prec_error *
 			       (unsigned long long)l->in_rings, cause))
 		return -1;
 	/* On a busy virtual machine the timer misses a few at any rate. */
-	bool is_material = l->in_hardware > conversion_samples(ctx->conversion) / 100;
+	bool is_material = l->in_hardware > ctx->conversion->samples / 100;
 
 	if (l->in_hardware &&
 	    conversion_problem(ctx->conversion, err, is_material ? PROBLEM_WARNING : PROBLEM_NOTE,

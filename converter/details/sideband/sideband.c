@@ -44,7 +44,7 @@ static int add_namespaces(struct detail_context *ctx, const struct prec_record *
 			  struct prec_error *err)
 {
 	const struct prec_sideband *body = &record->sideband;
-	const struct task *task = conversion_find_task(ctx->conversion, body->tid);
+	const struct task *task = machine_find_thread(&ctx->conversion->machine, body->tid);
 
 	for (size_t i = 0; i < body->words.count / 2; i++) {
 		const char *kind = DETAIL_NAME(namespace_kinds, i);
@@ -55,7 +55,7 @@ static int add_namespaces(struct detail_context *ctx, const struct prec_record *
 		struct db_namespaces row = {
 			.recording_id = value_id(ctx->recording_id),
 			.time_ns = detail_time(record),
-			.thread_id = detail_thread_id(task),
+			.thread_id = detail_thread_id(ctx, task),
 			.pid = value_int(body->pid),
 			.tid = value_int(body->tid),
 			.kind = value_string(kind ? kind : number),

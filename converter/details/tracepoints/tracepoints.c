@@ -37,7 +37,7 @@ static int prepare_table(struct tracepoint *tp, struct detail_context *ctx, size
 		tp->columns[i].name = format->fields[i].name;
 		tp->columns[i].type = column_types[format->fields[i].type];
 	}
-	int made = tracepoint_table_prepare(conversion_database(ctx->conversion),
+	int made = tracepoint_table_prepare(ctx->conversion->output->db,
 					    ctx->events->items[index].tracepoint, tp->columns,
 					    format->count, &tp->table_name, err);
 
@@ -117,7 +117,7 @@ static int add_row(struct tracepoints *t, struct tracepoint *tp, struct detail_c
 
 	/* Not earlier, as another event's format may yet have widened the table. */
 	if (!tp->table)
-		tp->table = table_open(conversion_database(ctx->conversion), tp->table_name, err);
+		tp->table = table_open(ctx->conversion->output->db, tp->table_name, err);
 	if (!tp->table)
 		return -1;
 

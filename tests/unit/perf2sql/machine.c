@@ -71,7 +71,7 @@ static const struct mapping *find(struct machine *machine, int tid, uint64_t add
 	struct prec_error err;
 
 	ck_assert_int_eq(machine_own_space(machine, process, &err), 0);
-	return space_find(process->addresses.space, address);
+	return space_find(process->space, address);
 }
 
 TEST(a_child_has_the_mappings_that_its_parent_had_at_the_fork)
@@ -102,7 +102,7 @@ TEST(exec_ends_every_thread_and_mapping_of_the_old_image)
 	name(&machine, 1, 1, "old", false);
 	map(&machine, 1, 1, 0x1000, 0x1000, 0, "/old");
 	task(&machine, 2, PERF_RECORD_FORK, 1, 2, 1);
-	ck_assert_str_eq(machine_find_thread(&machine, 2)->task.comm, "old");
+	ck_assert_str_eq(machine_find_thread(&machine, 2)->comm, "old");
 	name(&machine, 3, 1, "new", true);
 
 	ck_assert_uint_eq(machine.process_count, 2);
@@ -161,15 +161,15 @@ TEST(after_a_gap_only_what_is_said_again_is_believed)
 	name(&machine, 3, 1, "during", false);
 	apply(&machine, 4, PREC_RECORD_GAP_END, 0, (struct prec_sideband){ 0 });
 
-	ck_assert_ptr_null(machine_find_thread(&machine, 1)->task.comm);
+	ck_assert_ptr_null(machine_find_thread(&machine, 1)->comm);
 	ck_assert_ptr_null(find(&machine, 1, 0x1000));
 	ck_assert_ptr_null(find(&machine, 1, 0x2000));
-	ck_assert_ptr_null(space_find(machine.kernel.space, 0x9000));
-	ck_assert_ptr_nonnull(space_find(machine.kernel.space, 0x8000));
+	ck_assert_ptr_null(space_find(machine.kernel, 0x9000));
+	ck_assert_ptr_nonnull(space_find(machine.kernel, 0x8000));
 	map(&machine, 5, 1, 0x1000, 0x1000, 0, "/after");
 	name(&machine, 5, 1, "after", false);
 	ck_assert_str_eq(find(&machine, 1, 0x1000)->path, "/after");
-	ck_assert_str_eq(machine_find_thread(&machine, 1)->task.comm, "after");
+	ck_assert_str_eq(machine_find_thread(&machine, 1)->comm, "after");
 	machine_free(&machine);
 }
 END_TEST
@@ -180,13 +180,13 @@ TEST(kernel_code_comes_and_goes)
 	struct prec_sideband bpf = { .address = 0x9000, .length = 16, .name = "bpf_prog" };
 
 	apply(&machine, 1, PERF_RECORD_KSYMBOL, 0, bpf);
-	uint64_t generation = machine.kernel.generation;
+	uint64_t generation = space_generation(machine.kernel);
 
-	ck_assert_ptr_eq(space_find(machine.kernel.space, 0x900f)->binding.module, &program);
+	ck_assert_ptr_eq(space_find(machine.kernel, 0x900f)->binding.module, &program);
 	bpf.flags = PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
 	apply(&machine, 2, PERF_RECORD_KSYMBOL, 0, bpf);
-	ck_assert_ptr_null(space_find(machine.kernel.space, 0x9000));
-	ck_assert_uint_ne(machine.kernel.generation, generation);
+	ck_assert_ptr_null(space_find(machine.kernel, 0x9000));
+	ck_assert_uint_ne(space_generation(machine.kernel), generation);
 	machine_free(&machine);
 }
 END_TEST
@@ -228,6 +228,30 @@ TEST_LOOP(random_mappings_and_forks_agree_with_a_model, 50)
 						     model[pid][i]));
 		}
 	}
+	machine_free(&machine);
+}
+END_TEST
+
+TEST(a_view_keeps_its_mappings_whatever_the_machine_does)
+{
+	struct machine machine = NEW_MACHINE;
+
+	map(&machine, 1, 1, 0x1000, 0x1000, 0, "/before");
+	map(&machine, 1, -1, 0x9000, 0x1000, 0, "[kernel]");
+	const struct process *process = machine_find_thread(&machine, 1)->process;
+	struct address_view view = machine_view(&machine, process);
+	uint64_t generation = space_generation(view.user);
+
+	map(&machine, 2, 1, 0x1000, 0x2000, 0, "/after");
+	map(&machine, 2, -1, 0x9000, 0x2000, 0, "[module]");
+	ck_assert_uint_ne(space_generation(process->space), generation);
+	apply(&machine, 3, PREC_RECORD_GAP_BEGIN, 0, (struct prec_sideband){ 0 });
+
+	ck_assert_str_eq(space_find(view.user, 0x1000)->path, "/before");
+	ck_assert_ptr_null(space_find(view.user, 0x2000));
+	ck_assert_str_eq(space_find(view.kernel, 0x9000)->path, "[kernel]");
+	ck_assert_uint_eq(space_generation(view.user), generation);
+	machine_release_view(view);
 	machine_free(&machine);
 }
 END_TEST

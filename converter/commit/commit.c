@@ -1,0 +1,93 @@
+#include "converter/commit/commit.h"
+
+#include <stdlib.h>
+
+int commit_begin(struct commit *commit, struct sym_store *symbols, struct prec_error *err)
+{
+	if (conversion_begin(&commit->conversion, symbols, err))
+		return -1;
+	return details_begin(&commit->conversion, &commit->details, err);
+}
+
+/*
+ * A count's time is the end of its interval, so a recording that opens with one began earlier. A
+ * later piece of a run began later than its first records, which say what happened just before.
+ */
+static uint64_t start_of(const struct conversion *c, const struct prec_record *first)
+{
+	const struct prec_definitions *defs = &c->recording->defs;
+	uint64_t start;
+
+	if (!prec_definitions_number(defs, PREC_FACT_START_NS, &start))
+		return first->time;
+	bool is_earlier = first->type == PREC_RECORD_COUNT && start < first->time;
+
+	return is_earlier || prec_definitions_fact(defs, PREC_FACT_MIDWAY) ? start : first->time;
+}
+
+/* A program that sleeps leaves no record of how long it was watched. */
+static void extend_to_end(struct conversion *c)
+{
+	uint64_t end;
+
+	if (c->recording->status == PREC_COMPLETE &&
+	    prec_definitions_number(&c->recording->defs, PREC_FACT_END_NS, &end) &&
+	    end > c->time_ns)
+		c->time_ns = end;
+}
+
+int commit_record(struct commit *commit, const struct prec_record *record,
+		  struct prec_words deferred, struct prec_error *err)
+{
+	struct conversion *c = &commit->conversion;
+
+	if (!c->start_ns)
+		c->start_ns = start_of(c, record);
+	if (record->type == PERF_RECORD_SAMPLE) {
+		if (record->time < c->start_ns && record->time)
+			c->start_ns = record->time;
+		return samples_add(commit, record, deferred, err);
+	}
+	if (samples_flush(commit, err))
+		return -1;
+	c->time_ns = record->time;
+	commit->last_task = NULL;
+	if (record->type == PREC_RECORD_COUNT && !(record->sideband.flags & PREC_COUNT_SAMPLED))
+		c->output->counts_added++;
+	if (machine_apply(&c->machine, record, err))
+		return -1;
+	return details_record(commit->details, record, err);
+}
+
+int commit_end(struct commit *commit, struct prec_error *err)
+{
+	struct conversion *c = &commit->conversion;
+	struct conversion_output *output = c->output;
+
+	if (samples_flush(commit, err))
+		return -1;
+	/* The sums below need the room. */
+	chain_cache_free(&commit->chains);
+	extend_to_end(c);
+	if (diagnostics_write(c, commit->details, err) ||
+	    details_end(commit->details, c->time_ns, err) || history_write(c, err) ||
+	    tallies_write(&c->tallies, &output->tree, c->events, c->recording->defs.events.count,
+			  output->db, err) ||
+	    summary_write(c, err))
+		return -1;
+	output->recordings_added++;
+	output->samples_added += c->samples;
+	return 0;
+}
+
+void commit_free(struct commit *commit)
+{
+	for (size_t i = 0; i < commit->queue.count; i++)
+		machine_release_view(commit->queue.items[i].request.view);
+	if (commit->details)
+		details_destroy(commit->details);
+	chain_cache_free(&commit->chains);
+	prec_map_free(&commit->comm_ids);
+	free(commit->frames);
+	conversion_free(&commit->conversion);
+}
