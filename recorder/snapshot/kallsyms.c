@@ -1,12 +1,14 @@
 /*
  * The list gives no sizes, so a function ends where the next symbol starts. The kernel's own
- * symbols come in order, and are shelved as they come; each module's are gathered and sorted.
+ * symbols come in order, and are packed as they come; each module's are gathered and sorted.
  *
- * On a shelf, a symbol is three varints and the rest of its name, with a NUL. They are its distance
- * from the end of the last, its size, and twice the length of the start that it shares with the
- * last name. That is one more if PREAMBLE was taken off the name first.
+ * In a bucket, a symbol is three varints and the rest of its name, with a NUL. They are its
+ * distance from the end of the last, its size, and twice the length of the start that it shares
+ * with the last name. That is one more if PREAMBLE was taken off the name first.
  */
 #include "recorder/snapshot/kallsyms.h"
+
+#include "libformat/binary/listing.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,7 +21,7 @@
 
 enum {
 	PREAMBLE_BYTES = sizeof(PREAMBLE) - 1,
-	SHELF_BYTES = 512,
+	BUCKET_BYTES = 512,
 	KERNEL_LINES_AT_ONCE = 512,
 	/* A module's last function is only known to reach the end of its page. */
 	LEAST_PAGE_BYTES = 4096,
@@ -43,38 +45,39 @@ struct loader {
 	size_t line_count, line_capacity;
 	bool unsorted;
 	struct prec_buf names;
-	struct kallsyms_shelf *shelf; /* The one being filled, or NULL. */
-	char last_name[LINE_BYTES];   /* On that shelf. */
+	struct kallsyms_bucket *bucket; /* The one being filled, or NULL. */
+	char last_name[LINE_BYTES];	/* In that bucket. */
 };
 
 void kallsyms_deinit(struct kallsyms *table)
 {
 	prec_buf_free(&table->symbols);
-	free(table->shelves);
+	free(table->buckets);
 	*table = (struct kallsyms){ 0 };
 }
 
 /* Here and below, false means that memory ran out. */
-static bool open_shelf(struct loader *l, uint64_t start)
+static bool open_bucket(struct loader *l, uint64_t start)
 {
 	struct kallsyms *table = l->table;
 
-	if (!prec_grow(table->shelves, table->capacity, table->count + 1))
+	if (!prec_grow(table->buckets, table->capacity, table->count + 1))
 		return false;
-	l->shelf = &table->shelves[table->count++];
-	*l->shelf = (struct kallsyms_shelf){ start, start, table->symbols.size, 0 };
+	l->bucket = &table->buckets[table->count++];
+	*l->bucket = (struct kallsyms_bucket){ start, start, table->symbols.size, 0 };
 	*l->last_name = '\0';
 	return true;
 }
 
-static bool shelve(struct loader *l, uint64_t start, uint64_t size, const char *name, size_t length)
+static bool pack_symbol(struct loader *l, uint64_t start, uint64_t size, const char *name,
+			size_t length)
 {
 	struct prec_buf *symbols = &l->table->symbols;
 	bool is_preamble = length >= PREAMBLE_BYTES && memcmp(name, PREAMBLE, PREAMBLE_BYTES) == 0;
 	size_t shared = 0;
 
-	if ((!l->shelf || l->shelf->size >= SHELF_BYTES || start < l->shelf->end) &&
-	    !open_shelf(l, start))
+	if ((!l->bucket || l->bucket->size >= BUCKET_BYTES || start < l->bucket->end) &&
+	    !open_bucket(l, start))
 		return false;
 	if (is_preamble) {
 		name += PREAMBLE_BYTES;
@@ -87,14 +90,17 @@ static bool shelve(struct loader *l, uint64_t start, uint64_t size, const char *
 	size_t rest = length - shared;
 
 	memcpy(l->last_name + shared, name + shared, rest + 1);
-	prec_buf_varint(symbols, start - l->shelf->end);
+	prec_buf_varint(symbols, start - l->bucket->end);
 	prec_buf_varint(symbols, size);
 	prec_buf_varint(symbols, shared << 1 | is_preamble);
 	prec_buf_put(symbols, name + shared, rest);
-	prec_buf_put(symbols, l->module, l->module_length);
+	if (l->module_length) {
+		prec_buf_u8(symbols, '\t');
+		prec_buf_put(symbols, l->module, l->module_length);
+	}
 	prec_buf_u8(symbols, 0);
-	l->shelf->end = start + size;
-	l->shelf->size = symbols->size - l->shelf->offset;
+	l->bucket->end = start + size;
+	l->bucket->size = symbols->size - l->bucket->offset;
 	return !symbols->failed;
 }
 
@@ -103,24 +109,16 @@ static const char *name_of(const struct loader *l, const struct line *line)
 	return (const char *)l->names.data + line->name;
 }
 
-static bool is_code(const struct line *line)
-{
-	return line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
-}
-
 /* Padding before a function, Arm's markers, and the ends of sections only bound their neighbours.
  */
 static bool is_function(const struct loader *l, const struct line *line)
 {
 	const char *name = name_of(l, line);
 
-	if (!is_code(line) || *name == '$')
+	if (!kallsyms_is_code(line->type) || *name == '$' || kallsyms_ends_section(name))
 		return false;
-	if (name[0] != '_')
-		return true;
-	if (name[1] == '_')
-		return name[2] != 'p' || !prec_starts_with(name, "__pfx_");
-	return strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0;
+	return name[0] != '_' || name[1] != '_' || name[2] != 'p' ||
+	       !prec_starts_with(name, "__pfx_");
 }
 
 /* Among names for one address: not weak, then global, then the plainest, then the longest. */
@@ -140,7 +138,8 @@ static uint64_t size_of(const struct loader *l, const struct line *line, const s
 {
 	uint64_t distance = next ? next->address - line->address : UINT64_MAX;
 
-	if (next && (!l->module_length || (is_code(next) && distance <= MAX_MODULE_FUNCTION_BYTES)))
+	if (next && (!l->module_length ||
+		     (kallsyms_is_code(next->type) && distance <= MAX_MODULE_FUNCTION_BYTES)))
 		return distance;
 	return MIN(distance, LEAST_PAGE_BYTES - line->address % LEAST_PAGE_BYTES);
 }
@@ -153,8 +152,8 @@ static int by_address(const void *left, const void *right)
 					: (a->name > b->name ? 1 : -1);
 }
 
-/* Shelve the gathered lines. @following is the kernel's next line, if they are not its last. */
-static bool shelve_lines(struct loader *l, const struct line *following)
+/* Pack the gathered lines. @following is the kernel's next line, if they are not its last. */
+static bool pack_lines(struct loader *l, const struct line *following)
 {
 	const struct line *end = l->lines + l->line_count, *next;
 
@@ -169,8 +168,8 @@ static bool shelve_lines(struct loader *l, const struct line *following)
 			if (is_function(l, next) && (!best || is_better(l, next, best)))
 				best = next;
 		if (best &&
-		    !shelve(l, best->address, size_of(l, best, next < end ? next : following),
-			    name_of(l, best), best->length))
+		    !pack_symbol(l, best->address, size_of(l, best, next < end ? next : following),
+				 name_of(l, best), best->length))
 			return false;
 	}
 	l->line_count = l->names.size = 0;
@@ -178,55 +177,35 @@ static bool shelve_lines(struct loader *l, const struct line *following)
 	return true;
 }
 
-/* The kernel prints lower case. strtoull() would take a fifth of the time for the whole list. */
-static char *take_address(char *text, uint64_t *ret)
-{
-	static const uint8_t one_more[256] = {
-		['0'] = 1,  ['1'] = 2,	['2'] = 3,  ['3'] = 4,	['4'] = 5,  ['5'] = 6,
-		['6'] = 7,  ['7'] = 8,	['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12,
-		['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16,
-	};
-	uint64_t address = 0;
-
-	for (; one_more[(uint8_t)*text]; text++)
-		address = address << 4 | (one_more[(uint8_t)*text] - 1u);
-	*ret = address;
-	return text;
-}
-
-/* "ADDRESS TYPE NAME", and perhaps "\t[MODULE]". */
 static bool take_line(struct loader *l, char *text)
 {
-	struct line line;
-	char *rest = take_address(text, &line.address);
+	struct listed_symbol symbol;
 
-	if (!line.address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+	if (!kallsyms_parse_line(text, &symbol) || !symbol.address)
 		return true;
-	line.type = rest[1];
-	char *name = rest + 3, *module = name + strcspn(name, "\t\n");
+	struct line line = { symbol.address, .length = symbol.name_length, .type = symbol.type };
 	uint64_t last = l->line_count ? l->lines[l->line_count - 1].address : 0;
-
-	size_t module_length = *module == '\t' ? strcspn(module, "\n") : 0;
+	const char *module = symbol.module ? symbol.module : "";
+	size_t module_length = symbol.module ? strlen(module) : 0;
 
 	if (module_length != l->module_length ||
 	    (module_length && memcmp(module, l->module, module_length) != 0)) {
-		if (l->line_count && !shelve_lines(l, NULL))
+		if (l->line_count && !pack_lines(l, NULL))
 			return false;
-		l->shelf = NULL;
+		l->bucket = NULL;
 		memcpy(l->module, module, module_length);
 		l->module_length = module_length;
 	} else if (line.address < last) {
 		l->unsorted = true;
 	} else if (!module_length && !l->unsorted && l->line_count >= KERNEL_LINES_AT_ONCE &&
-		   line.address > last && !shelve_lines(l, &line)) {
+		   line.address > last && !pack_lines(l, &line)) {
 		return false;
 	}
 	if (!prec_grow(l->lines, l->line_capacity, l->line_count + 1))
 		return false;
 	line.name = (uint32_t)l->names.size;
-	line.length = (uint16_t)(module - name);
 	l->lines[l->line_count++] = line;
-	prec_buf_put(&l->names, name, line.length);
+	prec_buf_put(&l->names, symbol.name, line.length);
 	prec_buf_u8(&l->names, 0);
 	return true;
 }
@@ -245,7 +224,7 @@ int kallsyms_load(struct kallsyms *table, const char *path, struct prec_error *e
 
 	while (ok && fgets_unlocked(text, sizeof(text), file))
 		ok = take_line(&l, text);
-	ok = ok && (!l.line_count || shelve_lines(&l, NULL));
+	ok = ok && (!l.line_count || pack_lines(&l, NULL));
 	fclose(file);
 	free(l.lines);
 	prec_buf_free(&l.names);
@@ -275,19 +254,19 @@ static size_t first_from(const struct search *search, uint64_t address)
 	return low;
 }
 
-static int search_shelf(const struct search *search, const struct kallsyms_shelf *shelf,
-			struct prec_error *err)
+static int search_bucket(const struct search *search, const struct kallsyms_bucket *bucket,
+			 struct prec_error *err)
 {
-	size_t next = first_from(search, shelf->start);
+	size_t next = first_from(search, bucket->start);
 
-	if (next == search->count || search->addresses[next] >= shelf->end)
+	if (next == search->count || search->addresses[next] >= bucket->end)
 		return 0;
 	char name[PREAMBLE_BYTES + LINE_BYTES] = PREAMBLE;
-	struct kernel_symbol symbol = { .start = shelf->start };
+	struct kernel_symbol symbol = { .start = bucket->start };
 	struct prec_cursor c =
-		prec_cursor_over(search->table->symbols.data + shelf->offset, shelf->size, false);
+		prec_cursor_over(search->table->symbols.data + bucket->offset, bucket->size, false);
 
-	while (next < search->count && search->addresses[next] < shelf->end &&
+	while (next < search->count && search->addresses[next] < bucket->end &&
 	       prec_cursor_left(&c)) {
 		symbol.start += symbol.size + prec_cursor_varint(&c);
 		symbol.size = prec_cursor_varint(&c);
@@ -310,7 +289,7 @@ int kallsyms_find(const struct kallsyms *table, const uint64_t *addresses, size_
 	const struct search search = { table, addresses, count, visit, context };
 
 	for (size_t i = 0; i < table->count; i++)
-		if (search_shelf(&search, &table->shelves[i], err))
+		if (search_bucket(&search, &table->buckets[i], err))
 			return -1;
 	return 0;
 }

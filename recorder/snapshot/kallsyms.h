@@ -1,6 +1,6 @@
 /*
  * The kernel's functions, by address. Reading /proc/kallsyms costs the kernel a tenth of a second
- * and gives megabytes, so it is read once and kept packed, in shelves that are searched alone.
+ * and gives megabytes, so it is read once and kept packed, in buckets that are searched alone.
  */
 #pragma once
 
@@ -11,7 +11,7 @@ struct kernel_symbol {
 	const char *name; /* With "\t[MODULE]" after a module's. */
 };
 
-struct kallsyms_shelf {
+struct kallsyms_bucket {
 	uint64_t start, end; /* Around all its symbols. Those of different modules can overlap. */
 	size_t offset, size; /* In the table's `symbols`. */
 };
@@ -19,7 +19,7 @@ struct kallsyms_shelf {
 /* A zeroed table is empty. */
 struct kallsyms {
 	struct prec_buf symbols;
-	struct kallsyms_shelf *shelves;
+	struct kallsyms_bucket *buckets;
 	size_t count, capacity;
 };
 

@@ -8,6 +8,7 @@
 
 #include "libformat/base/io.h"
 #include "libformat/binary/elf_file.h"
+#include "libformat/binary/listing.h"
 #include "recorder/snapshot/kernel.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -49,15 +50,17 @@ uint64_t kernel_text_address(const char **symbol)
 
 	*symbol = NULL;
 	for (int i = 0; file && i < MAX_LINES_BEFORE_TEXT && fgets(line, sizeof(line), file); i++) {
-		const char *name = strrchr(line, ' ');
-		uint64_t here = strtoull(line, NULL, 16);
-		bool is_text = name && strcmp(name, " _text\n") == 0;
+		struct listed_symbol listed;
 
-		if (*symbol && here != address)
+		if (!kallsyms_parse_line(line, &listed))
+			continue;
+		bool is_text = strcmp(listed.name, "_text") == 0;
+
+		if (*symbol && listed.address != address)
 			break;
-		if (is_text || (name && strcmp(name, " _stext\n") == 0)) {
+		if (is_text || strcmp(listed.name, "_stext") == 0) {
 			*symbol = is_text ? "_text" : "_stext";
-			address = here;
+			address = listed.address;
 		}
 		if (is_text)
 			break;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "converter/symbols/base/ranges.h"
+#include "libformat/binary/listing.h"
 
 /* Among names for one address, a later binding here is preferred, as in perf. */
 enum symbol_binding {
@@ -20,6 +21,12 @@ struct symbol {
 	bool inferred; /* `size` is only an upper bound: the next symbol ends it sooner. */
 	bool stub;     /* A PLT entry. */
 };
+
+static inline struct symbol symbol_from_listing(const struct listed_symbol *listed)
+{
+	return (struct symbol){ listed->address, listed->size, listed->name, listed->module,
+				.binding = SYMBOL_GLOBAL };
+}
 
 /* A zeroed table is empty. */
 struct symbol_table {

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "converter/symbols/base/listing.h"
 #include "libformat/base/text.h"
+#include "libformat/binary/listing.h"
 
 #define JITDUMP_MAGIC 0x4A695444
 #define JITDUMP_HEADER_BYTES 40
@@ -65,9 +65,9 @@ void jit_code_add(struct pool *pool, struct jit_code *code, const struct jit_fun
 size_t jit_map_parse(struct pool *pool, struct prec_buf *text, struct jit_code *code)
 {
 	struct listing listing;
-	struct symbol symbol;
+	struct listed_symbol symbol;
 
-	listing_begin(pool, &listing, text);
+	pool_check(pool, listing_begin(&listing, text));
 	while (listing_next_sized(&listing, &symbol)) {
 		struct jit_function function = {
 			.address = symbol.address,

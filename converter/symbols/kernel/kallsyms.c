@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "converter/symbols/base/listing.h"
-
 /* What follows the last symbol of a module may be anything, so it ends with its page. */
 #define SMALLEST_PAGE 4096
 
@@ -13,28 +11,22 @@
 
 const char *const kallsyms_end_names[] = { "_etext", "_edata", "_end" };
 
-struct entry {
-	struct symbol symbol;
-	bool is_code;
-};
-
 /* Equal addresses stay in the order of the text. */
 static int compare_entries(const void *left, const void *right)
 {
-	const struct symbol *a = &((const struct entry *)left)->symbol;
-	const struct symbol *b = &((const struct entry *)right)->symbol;
+	const struct listed_symbol *a = left, *b = right;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
 	return (a->name > b->name) - (a->name < b->name);
 }
 
-static bool same_group(const struct symbol *a, const struct symbol *b)
+static bool same_module(const struct listed_symbol *a, const struct listed_symbol *b)
 {
-	return a->group && b->group ? !strcmp(a->group, b->group) : a->group == b->group;
+	return a->module && b->module ? !strcmp(a->module, b->module) : a->module == b->module;
 }
 
-static void note_mark(const struct symbol *symbol, const char *reference_name,
+static void note_mark(const struct listed_symbol *symbol, const char *reference_name,
 		      struct kallsyms_marks *marks)
 {
 	if (!strcmp(symbol->name, reference_name))
@@ -59,25 +51,20 @@ enum kallsyms_size kallsyms_compare_size(const struct kallsyms_marks *marks, uin
 	return evidence;
 }
 
-static bool marks_an_end(const char *name)
-{
-	return !strcmp(name, "_etext") || !strcmp(name, "_einittext");
-}
-
 /* Of several names for an address the last is kept, as in perf. */
-static void add_entries(struct pool *pool, const struct entry *entries, size_t count,
+static void add_entries(struct pool *pool, const struct listed_symbol *entries, size_t count,
 			struct symbol_table *table)
 {
-	const struct symbol *chosen = NULL;
+	const struct listed_symbol *chosen = NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct symbol *next = i + 1 < count ? &entries[i + 1].symbol : NULL;
+		const struct listed_symbol *next = i + 1 < count ? &entries[i + 1] : NULL;
 
-		if (entries[i].is_code && !marks_an_end(entries[i].symbol.name))
-			chosen = &entries[i].symbol;
+		if (kallsyms_is_code(entries[i].type) && !kallsyms_ends_section(entries[i].name))
+			chosen = &entries[i];
 		if (!chosen || (next && next->address == chosen->address))
 			continue;
-		struct symbol symbol = *chosen;
+		struct symbol symbol = symbol_from_listing(chosen);
 
 		symbol.size = SMALLEST_PAGE - symbol.address % SMALLEST_PAGE;
 		if (next) {
@@ -85,7 +72,7 @@ static void add_entries(struct pool *pool, const struct entry *entries, size_t c
 			bool is_generated = symbol.group && (!strcmp(symbol.group, "[bpf]") ||
 							     prec_starts_with(symbol.group, "[__"));
 
-			if (gap < symbol.size || (same_group(&symbol, next) && !is_generated))
+			if (gap < symbol.size || (same_module(chosen, next) && !is_generated))
 				symbol.size = gap;
 		}
 		symbol_table_add(pool, table, &symbol);
@@ -96,19 +83,18 @@ static void add_entries(struct pool *pool, const struct entry *entries, size_t c
 void kallsyms_add(struct pool *pool, struct prec_buf *text, const char *reference_name,
 		  struct symbol_table *table, struct kallsyms_marks *marks)
 {
-	struct entry *entries = NULL, entry;
+	struct listed_symbol *entries = NULL, entry;
 	size_t count = 0, capacity = 0;
 	struct listing listing;
 
 	*marks = (struct kallsyms_marks){ 0 };
-	listing_begin(pool, &listing, text);
-	while (listing_next_kallsyms(&listing, &entry.symbol, &entry.is_code) &&
+	pool_check(pool, listing_begin(&listing, text));
+	while (listing_next_kallsyms(&listing, &entry) &&
 	       pool_grow(pool, entries, capacity, count + 1)) {
-		listing_split_group(&entry.symbol);
-		if (!entry.symbol.address || *entry.symbol.name == '$')
+		if (!entry.address || *entry.name == '$')
 			continue;
-		if (!entry.symbol.group)
-			note_mark(&entry.symbol, reference_name, marks);
+		if (!entry.module)
+			note_mark(&entry, reference_name, marks);
 		entries[count++] = entry;
 	}
 	sort_unless_sorted(entries, count, sizeof(*entries), compare_entries);
@@ -119,11 +105,13 @@ void kallsyms_add(struct pool *pool, struct prec_buf *text, const char *referenc
 void kallsyms_add_sized(struct pool *pool, struct prec_buf *text, struct symbol_table *table)
 {
 	struct listing listing;
-	struct symbol symbol;
+	struct listed_symbol listed;
 
-	listing_begin(pool, &listing, text);
-	while (listing_next_sized(&listing, &symbol)) {
-		listing_split_group(&symbol);
+	pool_check(pool, listing_begin(&listing, text));
+	while (listing_next_sized(&listing, &listed)) {
+		kallsyms_split_module(&listed);
+		struct symbol symbol = symbol_from_listing(&listed);
+
 		if (!symbol.address || !symbol.size)
 			continue;
 		if (table->count && table->items[table->count - 1].address == symbol.address)

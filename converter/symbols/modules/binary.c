@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "converter/symbols/base/listing.h"
 #include "converter/symbols/elf/eh_frame.h"
 #include "converter/symbols/elf/elf_symbols.h"
 
@@ -56,11 +55,14 @@ uint16_t binary_machine(const struct binary *binary)
 static void add_listed_symbols(struct pool *pool, struct binary *binary)
 {
 	struct listing listing;
-	struct symbol symbol;
+	struct listed_symbol listed;
 
-	listing_begin(pool, &listing, &binary->listed);
-	while (listing_next_sized(&listing, &symbol))
+	pool_check(pool, listing_begin(&listing, &binary->listed));
+	while (listing_next_sized(&listing, &listed)) {
+		struct symbol symbol = symbol_from_listing(&listed);
+
 		symbol_table_add(pool, &binary->table, &symbol);
+	}
 }
 
 void binary_index(struct pool *pool, struct binary *binary)
