@@ -393,10 +393,9 @@ static enum problem_level level_of_kind(const char *kind)
 	return PROBLEM_NOTE;
 }
 
-static int copy_reader_problems(struct conversion *c, struct prec_error *err)
+static int copy_problems(struct conversion *c, const struct prec_definitions *defs,
+			 struct prec_error *err)
 {
-	const struct prec_definitions *defs = &c->recording->defs;
-
 	for (size_t i = 0; i < defs->problem_count; i++) {
 		const struct prec_problem *problem = &defs->problems[i];
 
@@ -404,19 +403,6 @@ static int copy_reader_problems(struct conversion *c, struct prec_error *err)
 				       problem->subject, problem->count, "%s", problem->message))
 			return -1;
 	}
-	return 0;
-}
-
-static int copy_symbol_problems(struct conversion *c, struct prec_error *err)
-{
-	size_t count;
-	const struct sym_problem *problems = sym_scope_problems(c->walker.resolver.scope, &count);
-
-	for (size_t i = 0; i < count; i++)
-		if (conversion_problem(c, err, level_of_kind(problems[i].kind), problems[i].kind,
-				       problems[i].subject, problems[i].count, "%s",
-				       problems[i].message))
-			return -1;
 	return 0;
 }
 
@@ -429,9 +415,14 @@ static void free_ranking(struct ranking *counts)
 int diagnostics_write(struct conversion *c, const struct details *details, struct prec_error *err)
 {
 	struct findings findings = { 0 };
-	bool failed = copy_reader_problems(c, err) || gather(c, &findings, err) ||
-		      write_findings(c, details, &findings, err) || copy_symbol_problems(c, err);
+	struct prec_definitions of_symbols;
 
+	sym_scope_take_problems(c->walker.resolver.scope, &of_symbols);
+	bool failed = copy_problems(c, &c->recording->defs, err) || gather(c, &findings, err) ||
+		      write_findings(c, details, &findings, err) ||
+		      copy_problems(c, &of_symbols, err);
+
+	prec_definitions_free(&of_symbols);
 	free_ranking(&findings.unnamed);
 	free_ranking(&findings.no_frame_pointer);
 	free_ranking(&findings.no_frame);

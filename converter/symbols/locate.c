@@ -1,6 +1,7 @@
 /* From an address to its frames, once for each. */
 #include "converter/symbols/jit/jit.h"
 #include "converter/symbols/modules/function.h"
+#include "converter/symbols/symbols.h"
 
 static struct sym_location *create(struct module *module, uint64_t address, size_t frame_count)
 {
@@ -86,6 +87,21 @@ static struct sym_location *locate_fixed(struct module *module, uint64_t offset,
 	return location;
 }
 
+static struct sym_function *function_of_jit(struct module *module, struct jit_function *code)
+{
+	if (code->function)
+		return code->function;
+	code->function =
+		function_create(module, *code->name ? code->name : NULL, code->address, code->size);
+	if (!code->function)
+		return NULL;
+	/* An '@' in a script's names is no symbol version. */
+	if (!is_mangled(code->name))
+		code->function->name = code->function->linkage_name;
+	code->function->ambiguous = code->ambiguous || code->cut;
+	return code->function;
+}
+
 static void note_doubts(struct module *module, const struct jit_function *code)
 {
 	const char *path = module->public.path;
@@ -132,7 +148,7 @@ static struct sym_location *locate_jit(struct module *module, uint64_t address, 
 static void locate(struct module *module, uint64_t offset, bool is_return, uint64_t time_ns,
 		   struct sym_location **ret)
 {
-	if (setjmp(module->store->escape))
+	if (setjmp(module->store->pool.escape))
 		return;
 	*ret = module->jit ? locate_jit(module, offset, is_return, time_ns)
 			   : locate_fixed(module, offset, is_return);

@@ -161,7 +161,7 @@ static void reconsider(struct module *module, uint64_t offset, bool is_return,
 		       const struct rule *rule, const struct unwind_target *target,
 		       enum frame_pointer_use *verdict)
 {
-	if (setjmp(module->store->escape))
+	if (setjmp(module->store->pool.escape))
 		return;
 	bool in_runtime = is_runtime_library(module->public.name);
 	uint64_t address;

@@ -305,7 +305,7 @@ static void find(struct module *module, uint64_t offset, bool is_return,
 	*ret = prec_map_pointer(prec_map_find(known, offset));
 	if (*ret)
 		return;
-	if (setjmp(module->store->escape))
+	if (setjmp(module->store->pool.escape))
 		return;
 	*ret = make_rule(module, offset, is_return, target);
 	pool_map_put(&module->store->pool, known, offset, *ret);

@@ -15,6 +15,8 @@ struct pool_block {
 	alignas(uint64_t) uint8_t bytes[];
 };
 
+_Thread_local struct pool *locked_pool;
+
 void pool_free(struct pool *pool)
 {
 	while (pool->blocks) {

@@ -1,13 +1,15 @@
 /*
  * Memory that lasts as long as the store, and the store's first failure.
  *
- * In this folder "not found" is an ordinary result, so a function that fails looks to its caller
+ * Under symbols/, "not found" is an ordinary result, so a function that fails looks to its caller
  * like one that found nothing. The pool remembers the difference, and each public entry point asks
  * it before it returns: nothing that was computed after a failure is ever handed out.
  */
 #pragma once
 
 #include "libformat/base/map.h"
+
+#include <setjmp.h>
 
 struct pool_block;
 
@@ -17,7 +19,12 @@ struct pool {
 	struct prec_intern shared;
 	bool failed;
 	struct prec_error error;
+	/* Set this before calling libdw, which comes back here when it runs out of memory. */
+	jmp_buf escape;
 };
+
+/* The one whose lock this thread holds: libdw's handler takes no argument. */
+extern _Thread_local struct pool *locked_pool;
 
 /* Objects by name. A zeroed one is empty. */
 struct registry {

@@ -54,6 +54,13 @@ struct debug_info {
 	struct prec_map paths; /* From libdw's text to the pool's. */
 };
 
+/* libdw cannot return from a failed allocation, so this leaves the public entry point. */
+__attribute__((noreturn)) static void debug_out_of_memory(void)
+{
+	pool_fail_memory(locked_pool);
+	longjmp(locked_pool->escape, 1);
+}
+
 Dwarf *debug_begin(struct pool *pool, struct elf_file *file)
 {
 	Elf *elf = elf_handle_for_dwarf(pool, file);

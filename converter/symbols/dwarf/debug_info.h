@@ -35,11 +35,8 @@ struct debug_function {
 	uint64_t start, end; /* Of the part of it that was asked about. */
 };
 
-/* A libdw handle whose failed allocations reach debug_out_of_memory(); or NULL. */
+/* A libdw handle whose failed allocations jump to the pool's `escape`; or NULL. */
 Dwarf *debug_begin(struct pool *pool, struct elf_file *file);
-
-/* For libdw, which cannot return from a failed allocation. It leaves the public entry point. */
-__attribute__((noreturn)) void debug_out_of_memory(void);
 
 /* Both files are borrowed, and @shared may be NULL. NULL if there is no usable DWARF. */
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,

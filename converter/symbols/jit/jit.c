@@ -25,15 +25,22 @@ struct jit {
 	struct ranges ranges;
 };
 
-void jit_free(struct jit *jit)
+static void jit_load(struct module *module);
+
+static void jit_release(struct module *module)
 {
+	struct jit *jit = module->jit;
+
 	if (!jit)
 		return;
 	for (struct jit_file *file = jit->files; file; file = file->next)
 		prec_buf_free(&file->bytes);
 	free(jit->code.items);
 	ranges_free(&jit->ranges);
+	module->jit = NULL;
 }
+
+static const struct module_ops jit_ops = { .load = jit_load, .release = jit_release };
 
 static void add_file(struct module *module, const struct prec_attachment *attachment,
 		     const char *path, bool is_dump)
@@ -78,7 +85,7 @@ struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mappi
 	if (!module) {
 		const char *path = pool_printf(pool, "/tmp/perf-%" PRId32 ".map", mapping->pid);
 
-		module = module_create(scope->store, SYM_KIND_JIT, "[jit]", path);
+		module = module_create(scope->store, &jit_ops, SYM_KIND_JIT, "[jit]", path);
 		if (!module || !(module->jit = pool_alloc(pool, sizeof(*module->jit))))
 			return NULL;
 		module->jit->pid = mapping->pid;
@@ -222,7 +229,8 @@ static void settle(struct module *module)
 			      "nothing shows that the file was written by this very process");
 }
 
-void jit_load(struct module *module)
+/* Read the files that have turned up since the last call. */
+static void jit_load(struct module *module)
 {
 	const struct sym_scope *scope = module->store->scope;
 	struct jit *jit = module->jit;

@@ -9,13 +9,8 @@ struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mappi
 /* A runtime announces its jitdump by mapping it. */
 struct module *jit_bind_dump(struct sym_scope *scope, const struct sym_mapping *mapping);
 
-/* Read the files that have turned up since the last call. */
-void jit_load(struct module *module);
-
 /* The function at @address at that time, and its number; or NULL. Valid until the next load. */
 struct jit_function *jit_find(struct jit *jit, uint64_t address, uint64_t time_ns, size_t *number);
 
 /* Whether any code that is ever at @address comes with unwind rules. */
 bool jit_has_rules(const struct jit *jit, uint64_t address);
-
-void jit_free(struct jit *jit);

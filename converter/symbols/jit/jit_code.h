@@ -2,7 +2,7 @@
 #pragma once
 
 #include "converter/symbols/dwarf/debug_info.h"
-#include "converter/symbols/symbols.h"
+#include "converter/symbols/modules/names.h"
 
 /* A larger function is taken for damage. */
 #define JIT_MAX_FUNCTION_BYTES (1U << 30)

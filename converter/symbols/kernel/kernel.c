@@ -30,10 +30,12 @@ void kernel_free(struct kernel *kernel)
 		kernel_list_free(&kernel->list);
 }
 
+static const struct module_ops kernel_ops;
+
 static struct module *add_module(struct sym_scope *scope, const char *key, enum sym_kind kind,
 				 const char *name, const char *path)
 {
-	struct module *module = module_create(scope->store, kind, name, path);
+	struct module *module = module_create(scope->store, &kernel_ops, kind, name, path);
 
 	if (!module || !registry_put(&scope->store->pool, &scope->modules, key, module))
 		return NULL;
@@ -294,10 +296,12 @@ static void load_kernel_module(struct sym_scope *scope, struct module *module)
 			"the same boot, or its .ko with --debug-dir");
 }
 
-void kernel_load_module(struct module *module)
+static void load(struct module *module)
 {
 	struct sym_scope *scope = module->store->scope;
 
+	if (module->public.kind == SYM_KIND_KSYMBOL)
+		return;
 	module->binary = binary_create(&module->store->pool);
 	if (!module->binary || !kernel_of(scope))
 		return;
@@ -307,13 +311,17 @@ void kernel_load_module(struct module *module)
 		load_kernel_module(scope, module);
 }
 
-void kernel_ask_servers(struct module *module)
+/* With --debuginfod, fetch the vmlinux of a kernel that has no other names. */
+static void ask_servers(struct module *module)
 {
 	struct sym_scope *scope = module->store->scope;
 
-	if (module->public.source || !scope->kernel->facts.reference)
+	if (!module->store->debuginfod || module->public.kind != SYM_KIND_KERNEL ||
+	    module->binary->indexed || module->public.source || !scope->kernel->facts.reference)
 		return;
 	search_servers(scope, &module->identity, module->binary);
 	if (!place_image(module, &scope->kernel->facts))
 		take_list(module, &scope->kernel->list);
 }
+
+static const struct module_ops kernel_ops = { .load = load, .open = ask_servers };

@@ -8,9 +8,4 @@ struct module *kernel_bind(struct sym_scope *scope, const struct sym_mapping *ma
 struct module *kernel_bind_address(struct sym_scope *scope, uint64_t address);
 struct module *kernel_bind_ksymbol(struct sym_scope *scope, const char *name, uint64_t size);
 
-void kernel_load_module(struct module *module);
-
-/* With --debuginfod, fetch the vmlinux of a kernel that has no other names. */
-void kernel_ask_servers(struct module *module);
-
 void kernel_free(struct kernel *kernel);

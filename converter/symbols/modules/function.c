@@ -18,8 +18,8 @@ static const char *readable_name(struct module *module, const char *linkage_name
 	return pool_text(&store->pool, store->name_buffer);
 }
 
-static struct sym_function *create(struct module *module, const char *linkage_name,
-				   uint64_t address, uint64_t size)
+struct sym_function *function_create(struct module *module, const char *linkage_name,
+				     uint64_t address, uint64_t size)
 {
 	struct pool *pool = &module->store->pool;
 	struct sym_function *function = pool_alloc(pool, sizeof(*function));
@@ -50,7 +50,7 @@ static struct sym_function *remember(struct module *module, struct prec_map *map
 struct sym_function *function_remainder(struct module *module)
 {
 	if (!module->remainder)
-		module->remainder = create(module, NULL, 0, 0);
+		module->remainder = function_create(module, NULL, 0, 0);
 	return module->remainder;
 }
 
@@ -77,7 +77,8 @@ static struct sym_function *function_of_symbol(struct module *module, const stru
 	struct sym_function *function = recall(&module->functions, symbol);
 	struct debug_function described;
 
-	if (function || !(function = create(module, symbol->name, symbol->address, symbol->size)))
+	if (function ||
+	    !(function = function_create(module, symbol->name, symbol->address, symbol->size)))
 		return function;
 	struct debug_info *info = module_debug_info(module);
 
@@ -95,8 +96,9 @@ static struct sym_function *function_of_entry(struct module *module, struct debu
 
 	if (function)
 		return function;
-	function = create(module, debug_function_name(&module->store->pool, &described->die),
-			  described->start, described->end - described->start);
+	function =
+		function_create(module, debug_function_name(&module->store->pool, &described->die),
+				described->start, described->end - described->start);
 	if (function)
 		function->file = debug_info_defining_file(info, &described->die);
 	return remember(module, &module->functions, described->die.addr, function);
@@ -121,7 +123,8 @@ struct sym_function *function_at(struct module *module, uint64_t address)
 
 	return function ? function
 			: remember(module, &module->functions, range,
-				   create(module, NULL, range->start, range->end - range->start));
+				   function_create(module, NULL, range->start,
+						   range->end - range->start));
 }
 
 /* A linker may have folded that function into another, so the name at its address is checked. */
@@ -170,7 +173,7 @@ static struct sym_function *only_ever_inlined(struct module *module, const char 
 				  : pool_printf(pool, "%s %s", linkage_name, file ? file : "");
 	struct sym_function *function = registry_find(&module->inlined_only, key);
 
-	if (!function && (function = create(module, linkage_name, 0, 0))) {
+	if (!function && (function = function_create(module, linkage_name, 0, 0))) {
 		function->file = file;
 		registry_put(pool, &module->inlined_only, key, function);
 	}
@@ -194,18 +197,4 @@ struct sym_function *function_inlined(struct module *module, Dwarf_Die *origin, 
 	if (!function)
 		function = only_ever_inlined(module, name, file);
 	return remember(module, &module->by_entry, origin->addr, function);
-}
-
-struct sym_function *function_of_jit(struct module *module, struct jit_function *code)
-{
-	if (code->function)
-		return code->function;
-	code->function = create(module, *code->name ? code->name : NULL, code->address, code->size);
-	if (!code->function)
-		return NULL;
-	/* An '@' in a script's names is no symbol version. */
-	if (!is_mangled(code->name))
-		code->function->name = code->function->linkage_name;
-	code->function->ambiguous = code->ambiguous || code->cut;
-	return code->function;
 }

@@ -1,7 +1,6 @@
 /* One object for each function of a module. These return NULL only on failure. */
 #pragma once
 
-#include "converter/symbols/jit/jit_code.h"
 #include "converter/symbols/modules/module.h"
 
 /* The real function at an address of an opened module, named or not. */
@@ -10,7 +9,9 @@ struct sym_function *function_at(struct module *module, uint64_t address);
 /* The function whose entry is @origin, which is inlined at @address. */
 struct sym_function *function_inlined(struct module *module, Dwarf_Die *origin, uint64_t address);
 
-struct sym_function *function_of_jit(struct module *module, struct jit_function *code);
+/* A new one, which the caller keeps track of. A size of 0 means that it has no range. */
+struct sym_function *function_create(struct module *module, const char *linkage_name,
+				     uint64_t address, uint64_t size);
 
 /* All the code of a module that nothing else accounts for. */
 struct sym_function *function_remainder(struct module *module);

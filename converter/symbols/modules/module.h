@@ -4,10 +4,21 @@
 #include "converter/symbols/modules/binary.h"
 #include "converter/symbols/modules/store.h"
 
+#define SUPPLY_IT "supply it with --debug-dir, --symfs or --debuginfod"
+
 struct jit;
+struct module;
+
+/* What files, kernels and JIT code each do in their own way. Any may be NULL. */
+struct module_ops {
+	void (*load)(struct module *module);
+	void (*open)(struct module *module); /* Before its symbols are read. */
+	void (*release)(struct module *module);
+};
 
 struct module {
 	struct sym_module public;
+	const struct module_ops *ops;
 	struct sym_store *store;
 	struct module *previous;
 	struct file_identity identity; /* Its segments turn offsets into addresses. */
@@ -34,8 +45,8 @@ static inline struct module *module_of(struct sym_module *module)
 }
 
 /* The texts are copied. NULL on failure. */
-struct module *module_create(struct sym_store *store, enum sym_kind kind, const char *name,
-			     const char *path);
+struct module *module_create(struct sym_store *store, const struct module_ops *ops,
+			     enum sym_kind kind, const char *name, const char *path);
 
 /* Free all that look-ups need. What has been handed out stays valid. */
 void module_release(struct module *module);

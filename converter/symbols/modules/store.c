@@ -1,30 +1,20 @@
-/* The store's life, and its lock. */
 #include "converter/symbols/modules/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
-#include "converter/symbols/dwarf/debug_info.h"
-#include "converter/symbols/modules/debuginfod.h"
-#include "converter/symbols/modules/module.h"
 #include "libformat/base/io.h"
 #include "libformat/base/text.h"
 
-/* libdw's handler takes no argument. */
-static _Thread_local struct sym_store *locked_store;
-
-void debug_out_of_memory(void)
-{
-	pool_fail_memory(&locked_store->pool);
-	longjmp(locked_store->escape, 1);
-}
+#define MAX_NOTE_BYTES 1024
 
 bool store_lock(struct sym_store *store)
 {
 	pthread_mutex_lock(&store->lock);
-	locked_store = store;
+	locked_pool = &store->pool;
 	errno = 0;
 	return !store->pool.failed;
 }
@@ -66,49 +56,30 @@ const char *build_id_text(struct pool *pool, const struct prec_build_id *id)
 	return shared;
 }
 
-int sym_store_create(const struct sym_options *options, struct sym_store **ret,
-		     struct prec_error *err)
+bool scope_read(struct sym_scope *scope, const struct prec_attachment *attachment,
+		struct prec_buf *out)
 {
-	struct file_finder finder = { .symfs = options->symfs,
-				      .debug_dirs = options->debug_dirs,
-				      .debug_dir_count = options->debug_dir_count,
-				      .open = elf_load };
+	struct prec_error err;
+	int whole = attachment_read(&scope->index, attachment, out, &err);
 
-	if (file_finder_check(&finder, err) ||
-	    check_option_path("--kallsyms", options->kallsyms, false, err) ||
-	    check_option_path("--vmlinux", options->vmlinux, false, err))
-		return -1;
-	if (elf_version(EV_CURRENT) == EV_NONE)
-		return prec_fail(err, PREC_ERROR_SYSTEM, "cannot use libelf: %s", elf_errmsg(-1));
-	struct sym_store *store = calloc(1, sizeof(*store));
-
-	if (!store)
-		return prec_fail_memory(err);
-	pthread_mutex_init(&store->lock, NULL);
-	store->options = *options;
-	store->finder = finder;
-	if (!options->debuginfod_seconds)
-		store->options.debuginfod_seconds = SYM_DEFAULT_DEBUGINFOD_SECONDS;
-	if (options->debuginfod && debuginfod_open(&store->debuginfod, err)) {
-		sym_store_destroy(store);
-		return -1;
-	}
-	*ret = store;
-	return 0;
+	if (whole < 0)
+		pool_fail(&scope->store->pool, &err);
+	return whole > 0;
 }
 
-void sym_store_destroy(struct sym_store *store)
+void scope_note(struct sym_scope *scope, const char *kind, const char *subject, const char *format,
+		...)
 {
-	if (!store)
-		return;
-	sym_scope_end(store->scope);
-	for (struct module *module = store->last_module; module; module = module->previous)
-		module_release(module);
-	registry_free(&store->modules);
-	registry_free(&store->binaries);
-	file_finder_deinit(&store->finder);
-	debuginfod_close(store->debuginfod);
-	pool_free(&store->pool);
-	pthread_mutex_destroy(&store->lock);
-	free(store);
+	char message[MAX_NOTE_BYTES];
+	struct prec_problem note = {
+		.kind = kind, .subject = subject, .message = message, .count = 1
+	};
+	struct prec_error err;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	if (prec_definitions_add_problem(&scope->notes, &note, &err))
+		pool_fail(&scope->store->pool, &err);
 }

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <pthread.h>
-#include <setjmp.h>
 
 #include "converter/symbols/base/demangle.h"
 #include "converter/symbols/base/pool.h"
-#include "converter/symbols/symbols.h"
+#include "converter/symbols/modules/names.h"
 #include "libformat/binary/search.h"
 
 struct debuginfod;
@@ -27,8 +26,6 @@ struct sym_store {
 	struct file_finder finder;
 	struct debuginfod *debuginfod;
 
-	/* Set this before calling libdw, which comes back here when it runs out of memory. */
-	jmp_buf escape;
 	char name_buffer[DEMANGLE_MAX_BYTES];
 };
 
@@ -41,7 +38,6 @@ struct sym_scope {
 	struct kernel *kernel;
 
 	struct prec_definitions notes; /* Only its problems are used. */
-	struct sym_problem *problems;
 };
 
 /* False if the store has failed, when nothing more may be done. Unlock in either case. */

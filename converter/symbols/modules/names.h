@@ -1,0 +1,104 @@
+/* What the symbol store takes and hands out. symbols.h has the functions, and the rules. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SYM_DEFAULT_DEBUGINFOD_SECONDS 60
+
+/* Zero selects each default. The strings must outlive the store. */
+struct sym_options {
+	const char *symfs;	       /* --symfs DIR: the target's root, in place of ours. */
+	const char *const *debug_dirs; /* --debug-dir DIR, repeatable: any layout. */
+	size_t debug_dir_count;
+	const char *kallsyms;	     /* --kallsyms FILE */
+	const char *vmlinux;	     /* --vmlinux FILE */
+	bool no_inline;		     /* --no-inline */
+	bool no_lines;		     /* --no-lines */
+	bool debuginfod;	     /* --debuginfod: ask the servers in DEBUGINFOD_URLS. */
+	unsigned debuginfod_seconds; /* --debuginfod-timeout SECONDS: for all requests together. */
+};
+
+enum sym_kind {
+	SYM_KIND_FILE,
+	SYM_KIND_VDSO,
+	SYM_KIND_JIT, /* Its names depend on the time: do not cache them by address alone. */
+	SYM_KIND_KERNEL,
+	SYM_KIND_KERNEL_MODULE,
+	SYM_KIND_KSYMBOL, /* One BPF program or trampoline. */
+};
+
+enum sym_status {
+	SYM_STATUS_OK,
+	SYM_STATUS_UNVERIFIED, /* Named, from a file that no build id vouches for. */
+	SYM_STATUS_STRIPPED,   /* The right file, but with exported names at most. */
+	SYM_STATUS_MISSING,
+	SYM_STATUS_MISMATCH, /* Only a different build was found. */
+};
+
+/*
+ * Binaries are shared between processes and recordings. Kernels and JIT code get new objects in
+ * each scope, which may equal earlier ones in every member.
+ */
+struct sym_module {
+	enum sym_kind kind;
+	const char *name;     /* Base name, "[kernel]", "[vdso]", "[jit]", "[bpf]" or "[MODULE]". */
+	const char *path;     /* As first mapped, without " (deleted)"; or NULL. */
+	const char *build_id; /* Hex, as the recording has it; or NULL. */
+
+	/* Final once sym_module_load() or sym_locate() has returned for this module. */
+	enum sym_status status;
+	const char *source; /* Where the names came from; or NULL. */
+	const char *reason; /* Unless the status is OK: why, and the remedy. */
+};
+
+/* It never changes. Inlined copies share their function's object. */
+struct sym_function {
+	struct sym_module *module;
+	const char *name;	  /* Demangled. NULL for nameless code. */
+	const char *linkage_name; /* As in the symbol table. NULL for nameless code. */
+	const char *file;	  /* Where it is defined; or NULL. */
+	uint64_t address, size;
+	bool has_range; /* False if only ever inlined, and for a module's nameless remainder. */
+	bool inferred;	/* Its symbol has no size, so its end is a guess. */
+	bool ambiguous; /* A JIT map, or folding, gives its addresses to others too. */
+};
+
+struct sym_frame {
+	struct sym_function *function; /* Never NULL. */
+	const char *file;	       /* Or NULL. Equal texts are the same pointer. */
+	uint32_t line;		       /* Or 0. */
+};
+
+/* What is at an address: frames[0] is the innermost, and all but the last are inlined. */
+struct sym_location {
+	uint64_t address; /* The module's own; for a caller, still the return address. */
+	uint32_t frame_count;
+	uint32_t number; /* Counts from 0, in the order of look-ups: an index for side tables. */
+	struct sym_frame frames[];
+};
+
+/* A mapping as its record describes it. Whatever the record lacks is zero. */
+struct sym_mapping {
+	const char *path;
+	uint64_t address, size, file_offset;
+	const uint8_t *build_id;
+	size_t build_id_size;
+	uint32_t major, minor;
+	uint64_t inode, inode_generation;
+	uint64_t time_ns;
+	int32_t pid;
+	uint64_t process_start_ns; /* Of the process image: tells apart the holders of one pid. */
+	bool kernel;
+	bool data; /* Not executable. */
+};
+
+/*
+ * What a mapping holds. An address in it is looked up as `address - bias`, which stays true when
+ * the mapping is split or inherited. (For SYM_KIND_JIT, bind again with the child's pid.)
+ */
+struct sym_binding {
+	struct sym_module *module; /* NULL for anonymous data. */
+	uint64_t bias;
+};

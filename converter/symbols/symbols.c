@@ -1,0 +1,128 @@
+/* The lives of the store and of its scopes. */
+#include "converter/symbols/symbols.h"
+
+#include "converter/symbols/kernel/kernel.h"
+#include "converter/symbols/modules/debuginfod.h"
+
+#include <stdlib.h>
+
+int sym_store_create(const struct sym_options *options, struct sym_store **ret,
+		     struct prec_error *err)
+{
+	struct file_finder finder = { .symfs = options->symfs,
+				      .debug_dirs = options->debug_dirs,
+				      .debug_dir_count = options->debug_dir_count,
+				      .open = elf_load };
+
+	if (file_finder_check(&finder, err) ||
+	    check_option_path("--kallsyms", options->kallsyms, false, err) ||
+	    check_option_path("--vmlinux", options->vmlinux, false, err))
+		return -1;
+	if (elf_version(EV_CURRENT) == EV_NONE)
+		return prec_fail(err, PREC_ERROR_SYSTEM, "cannot use libelf: %s", elf_errmsg(-1));
+	struct sym_store *store = calloc(1, sizeof(*store));
+
+	if (!store)
+		return prec_fail_memory(err);
+	pthread_mutex_init(&store->lock, NULL);
+	store->options = *options;
+	store->finder = finder;
+	if (!options->debuginfod_seconds)
+		store->options.debuginfod_seconds = SYM_DEFAULT_DEBUGINFOD_SECONDS;
+	if (options->debuginfod && debuginfod_open(&store->debuginfod, err)) {
+		sym_store_destroy(store);
+		return -1;
+	}
+	*ret = store;
+	return 0;
+}
+
+void sym_store_destroy(struct sym_store *store)
+{
+	if (!store)
+		return;
+	sym_scope_end(store->scope);
+	for (struct module *module = store->last_module; module; module = module->previous)
+		module_release(module);
+	registry_free(&store->modules);
+	registry_free(&store->binaries);
+	file_finder_deinit(&store->finder);
+	debuginfod_close(store->debuginfod);
+	pool_free(&store->pool);
+	pthread_mutex_destroy(&store->lock);
+	free(store);
+}
+
+int sym_scope_begin(struct sym_store *store, const struct prec_recording *recording,
+		    struct sym_scope **ret, struct prec_error *err)
+{
+	struct sym_scope *scope = calloc(1, sizeof(*scope));
+
+	if (!scope)
+		return prec_fail_memory(err);
+	scope->store = store;
+	scope->recording = recording;
+	store->scope = scope;
+	store->scope_count++;
+	if (recording_index_init(&scope->index, recording, err)) {
+		sym_scope_end(scope);
+		return -1;
+	}
+	*ret = scope;
+	return 0;
+}
+
+void sym_scope_end(struct sym_scope *scope)
+{
+	if (!scope)
+		return;
+	scope->store->scope = NULL;
+	for (size_t i = 0; i < scope->modules.count; i++)
+		module_release(scope->modules.objects[i]);
+	registry_free(&scope->modules);
+	prec_map_free(&scope->claimed);
+	kernel_free(scope->kernel);
+	recording_index_deinit(&scope->index);
+	prec_definitions_free(&scope->notes);
+	free(scope);
+}
+
+static int compare_problems(const void *left, const void *right)
+{
+	const struct prec_problem *a = left, *b = right;
+	int order = strcmp(a->kind, b->kind);
+
+	return order ? order : strcmp(a->subject ? a->subject : "", b->subject ? b->subject : "");
+}
+
+void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *ret)
+{
+	pthread_mutex_lock(&scope->store->lock);
+	*ret = scope->notes;
+	scope->notes = (struct prec_definitions){ 0 };
+	pthread_mutex_unlock(&scope->store->lock);
+	if (ret->problem_count)
+		qsort(ret->problems, ret->problem_count, sizeof(*ret->problems), compare_problems);
+}
+
+int sym_module_load(struct sym_module *public, struct prec_error *err)
+{
+	struct module *module = module_of(public);
+
+	if (store_lock(module->store))
+		module_load(module);
+	return store_unlock(module->store, err);
+}
+
+const char *sym_status_name(enum sym_status status)
+{
+	static const char *const names[] = {
+		[SYM_STATUS_OK] = "ok",
+		[SYM_STATUS_UNVERIFIED] = "unverified",
+		[SYM_STATUS_STRIPPED] = "stripped",
+		[SYM_STATUS_MISSING] = "missing",
+		[SYM_STATUS_MISMATCH] = "mismatch",
+	};
+
+	return names[status];
+}
