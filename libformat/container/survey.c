@@ -135,7 +135,7 @@ static int look_past(struct survey *s, uint64_t end, uint64_t *next)
 					   "another recording starts at byte %" PRIu64
 					   ", but is cut before the end of its first block",
 					   end);
-	return prec_recording_problem(s->recording, s->err, "trailing_bytes", NULL,
+	return prec_recording_problem(s->recording, s->err, PREC_KIND(trailing_bytes), NULL,
 				      s->scanner.size - end,
 				      "the bytes after the recording's end, from byte %" PRIu64
 				      " on, are not a recording and were skipped",

@@ -269,7 +269,8 @@ int prec_survey_block(struct survey *s, struct prec_found *found)
 		if (block->flags & PREC_BLOCK_REQUIRED)
 			return known ? too_new(s, "block flags", block->flags)
 				     : too_new(s, "block type", block->type);
-		return prec_recording_problem(s->recording, s->err, "unknown_block", NULL, 1,
+		return prec_recording_problem(s->recording, s->err, PREC_KIND(unknown_block), NULL,
+					      1,
 					      "optional blocks of a newer version were skipped; "
 					      "upgrade to read them");
 	}

@@ -161,7 +161,7 @@ int prec_pd_read_feature(struct prec_pd_survey *s, unsigned number)
 	if (section.present && !kind->name) {
 		snprintf(name, sizeof(name), "feature %u", number);
 		return prec_recording_problem(
-			s->recording, s->err, "unknown_feature", name, 1,
+			s->recording, s->err, PREC_KIND(unknown_feature), name, 1,
 			"a section of an unknown kind was skipped; a newer version may read it");
 	}
 	if (!section.size)
@@ -169,8 +169,9 @@ int prec_pd_read_feature(struct prec_pd_survey *s, unsigned number)
 	if ((kind->fact || kind->read) && parse(s, kind, section, &malformed))
 		return -1;
 	if (malformed)
-		return prec_recording_problem(s->recording, s->err, "malformed_feature", kind->name,
-					      1, "a section was read only as far as it is sound");
+		return prec_recording_problem(s->recording, s->err, PREC_KIND(malformed_feature),
+					      kind->name, 1,
+					      "a section was read only as far as it is sound");
 	if (!kind->attached)
 		return 0;
 	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_PERF_FEATURE, .name = name };

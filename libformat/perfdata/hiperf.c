@@ -210,12 +210,12 @@ int prec_pd_hiperf_finish(struct prec_pd_survey *s)
 {
 	if (s->server_lists &&
 	    prec_recording_problem(
-		    s->recording, s->err, "skipped_field", "hiperf", s->server_lists,
+		    s->recording, s->err, PREC_KIND(skipped_field), "hiperf", s->server_lists,
 		    "samples list the server processes that they ran in, which were skipped: all their frames are taken for the caller's"))
 		return -1;
 	if (!s->rebuilt_stacks)
 		return 0;
 	return prec_recording_problem(
-		s->recording, s->err, "rebuilt_stacks", "hiperf", s->rebuilt_stacks,
+		s->recording, s->err, PREC_KIND(rebuilt_stacks), "hiperf", s->rebuilt_stacks,
 		"samples have a stack id after their known fields; their call chains come from a table that keeps 40 bits of each address, unless hiperf runs without --dedup_stack");
 }

@@ -80,7 +80,7 @@ int prec_pd_off_cpu_sample(struct prec_pd_survey *s, const struct prec_pd_input 
 			      record->bytes.size - PREC_HEADER_BYTES, s->big_endian, &sample) ||
 	    (sample.fields & PERF_SAMPLE_RAW && !unwrap(&sample, s->big_endian)))
 		return prec_recording_problem(
-			s->recording, s->err, "malformed_record", OFF_CPU_NAME, 1,
+			s->recording, s->err, PREC_KIND(malformed_record), OFF_CPU_NAME, 1,
 			"samples that lack a thread, a time or a call chain were skipped");
 	if (sample.time >= TIME_OF_TOTALS)
 		sample.time = last_moment(s, sample.tid);

@@ -213,7 +213,7 @@ static int count_unknown(struct prec_pd_survey *s, uint32_t type)
 	if (type <= UINT16_MAX)
 		snprintf(subject, sizeof(subject), "type %" PRIu32, type);
 	return prec_recording_problem(
-		s->recording, s->err, "unknown_record", subject, 1,
+		s->recording, s->err, PREC_KIND(unknown_record), subject, 1,
 		"records of an unknown type were skipped; a newer version may read them");
 }
 
@@ -226,7 +226,7 @@ static int locate_feature(struct prec_pd_survey *s, const struct prec_pd_record_
 	if (!prec_cursor_left(c))
 		return 0;
 	if (number >= PREC_PD_FEATURE_COUNT)
-		return prec_recording_problem(s->recording, s->err, "unknown_feature",
+		return prec_recording_problem(s->recording, s->err, PREC_KIND(unknown_feature),
 					      "feature above 255", 1,
 					      "sections of an unknown kind were skipped");
 	s->features[number] =
@@ -245,8 +245,9 @@ static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	if (!kind)
 		return count_unknown(s, record->header.type);
 	if (kind->skipped)
-		return prec_recording_problem(s->recording, s->err, "skipped_record", kind->name, 1,
-					      "records that hold %s were skipped", kind->skipped);
+		return prec_recording_problem(s->recording, s->err, PREC_KIND(skipped_record),
+					      kind->name, 1, "records that hold %s were skipped",
+					      kind->skipped);
 	prec_cursor_take(&c, PREC_HEADER_BYTES);
 	if (kind->type == PREC_PD_RECORD_FEATURE) {
 		c.failed = input != &s->main || record->offset == PREC_PD_NOWHERE;
@@ -259,7 +260,7 @@ static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	if (result || !c.failed)
 		return result;
 	return prec_recording_problem(
-		s->recording, s->err, "malformed_record", kind->name, 1,
+		s->recording, s->err, PREC_KIND(malformed_record), kind->name, 1,
 		"records that do not hold what their type calls for were skipped");
 }
 

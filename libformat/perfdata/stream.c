@@ -240,7 +240,7 @@ static int step_over_payload(struct stream *st, uint32_t type, struct prec_pd_se
 
 	if (type == PREC_PD_RECORD_AUXTRACE)
 		return prec_recording_problem(
-			s->recording, s->err, "aux_trace", NULL, payload.size,
+			s->recording, s->err, PREC_KIND(aux_trace), NULL, payload.size,
 			"bytes of hardware trace (AUX) were skipped; `perf inject --itrace` turns them into samples");
 	/* A second blob, as `perf inject` can leave, adds to the first. */
 	if (prec_pd_read_feature(s, PREC_PD_TRACING_DATA))
@@ -294,7 +294,7 @@ static int skip_text(struct stream *st)
 
 	st->position = st->end;
 	return prec_recording_problem(
-		st->survey->recording, st->survey->err, "trailing_text", NULL, size,
+		st->survey->recording, st->survey->err, PREC_KIND(trailing_text), NULL, size,
 		"bytes of text follow the last record, and were skipped; keep perf's stderr out of the capture");
 }
 

@@ -132,23 +132,24 @@ static int count_problem(struct prec_reader *reader, struct prec_error *err)
 	case PREC_UNKNOWN_TYPE:
 		snprintf(type, sizeof(type), "%u", record->type);
 		return prec_recording_problem(
-			recording, err, "unknown_record",
+			recording, err, PREC_KIND(unknown_record),
 			recording->defs.problem_count < MAX_PROBLEMS_BY_TYPE ? type : NULL, 1,
 			"records of a type that this version does not know were skipped; a newer "
 			"one may read them");
 	case PREC_UNKNOWN_EVENT:
 		return prec_recording_problem(
-			recording, err, "unknown_event", NULL, 1,
+			recording, err, PREC_KIND(unknown_event), NULL, 1,
 			"samples or counts were skipped: the recording does not "
 			"define their event");
 	case PREC_MALFORMED:
 		recording->status = PREC_DAMAGED;
 		return prec_recording_problem(
-			recording, err, "malformed_record", prec_record_type_name(record->type), 1,
+			recording, err, PREC_KIND(malformed_record),
+			prec_record_type_name(record->type), 1,
 			"records that are too short for their fields were skipped");
 	default:
 		return prec_recording_problem(
-			recording, err, "unparsed_bytes",
+			recording, err, PREC_KIND(unparsed_bytes),
 			recording->defs.events.items[record->event].name, 1,
 			"samples have bytes after their last known field, which were skipped");
 	}

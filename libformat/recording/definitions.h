@@ -7,6 +7,7 @@
 
 #include "libformat/record/binary.h"
 #include "libformat/record/events.h"
+#include "libformat/recording/problem.h"
 
 /* Facts are text; numbers are decimal. spec/container.md says what each one means. */
 #define PREC_FACT_HOSTNAME "hostname"
@@ -43,14 +44,6 @@
 
 struct prec_fact {
 	const char *key, *value;
-};
-
-/* A reason to distrust the result: a row of the `problems` table. */
-struct prec_problem {
-	const char *kind;    /* In snake_case. */
-	const char *subject; /* May be NULL. */
-	const char *message; /* With the remedy. */
-	uint64_t count;
 };
 
 struct prec_definitions {

@@ -110,7 +110,7 @@ static enum outcome blame_the_place(struct counters *counters, const struct open
 	if (plan->options->user && refusal->error == EACCES && !kernel_try_plain(0, CPU_ANY) &&
 	    kernel_try_plain(refusal->tid, CPU_ANY) == EACCES) {
 		snprintf(subject, sizeof(subject), "%d", (int)refusal->tid);
-		return plan_notice(plan, err, "not_permitted", subject,
+		return plan_notice(plan, err, PREC_KIND(not_permitted), subject,
 				   "left out threads that only root may watch")
 			       ? FAILED
 			       : THREAD_GONE;
@@ -125,8 +125,8 @@ static enum outcome blame_the_place(struct counters *counters, const struct open
 	if (error != ENODEV || refusal->cpu.number < 0 || kernel_try_plain(0, CPU_ANY))
 		return REFUSED;
 	snprintf(subject, sizeof(subject), "%d", refusal->cpu.number);
-	return plan_notice(plan, err, "cpu_offline", subject, "left out CPU %s, which is offline",
-			   subject)
+	return plan_notice(plan, err, PREC_KIND(cpu_offline), subject,
+			   "left out CPU %s, which is offline", subject)
 		       ? FAILED
 		       : CPU_GONE;
 }

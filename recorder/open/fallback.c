@@ -80,7 +80,7 @@ static enum remedy clamp_frequency(struct attempt *a)
 		return REMEDY_NONE;
 	attr->sample_freq = limit;
 	return retry_unless(plan_notice(
-		a->plan, a->err, "rate_clamped", a->event->name,
+		a->plan, a->err, PREC_KIND(rate_clamped), a->event->name,
 		"sampling at %ld Hz and not %" PRIu64
 		", since that is the kernel's limit; to raise it: sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64,
 		limit, asked, asked));
@@ -159,7 +159,7 @@ static enum remedy break_weak_group(struct attempt *a)
 		list->items[i].attr.precise_ip = a->counters->opener->states[i].asked_precision;
 	}
 	return retry_unless(
-		plan_notice(a->plan, a->err, "group_broken", list->items[leader].name,
+		plan_notice(a->plan, a->err, PREC_KIND(group_broken), list->items[leader].name,
 			    "the weak group of %s does not fit the PMU, so its events take turns",
 			    list->items[leader].name));
 }
@@ -192,7 +192,7 @@ static enum remedy use_the_clock_for_cycles(struct attempt *a)
 	}
 	prec_event_name(&named, NULL, name, sizeof(name));
 	return retry_unless(
-		plan_notice(a->plan, a->err, "fallback", event->name,
+		plan_notice(a->plan, a->err, PREC_KIND(fallback), event->name,
 			    "this machine cannot sample cycles, so cpu-clock is sampled instead") ||
 		event_set_text(&event->name, a->err, "%s", name) ||
 		event_set_text(&event->pmu, a->err, "software") ||
@@ -227,7 +227,7 @@ static enum remedy go_on_without_kernel_event(struct attempt *a)
 	give_up(a);
 	level = kernel_paranoid_level();
 	return retry_unless(plan_notice(
-		a->plan, a->err, "not_permitted", name,
+		a->plan, a->err, PREC_KIND(not_permitted), name,
 		"%s%s, since switches happen in the kernel and kernel.perf_event_paranoid is %ld; to allow it: sudo sysctl kernel.perf_event_paranoid=1",
 		a->event->off_cpu ? "off-CPU intervals come without stacks" : "cannot count ",
 		a->event->off_cpu ? "" : name, level));
@@ -245,7 +245,7 @@ static enum remedy go_on_without_count(struct attempt *a)
 	give_up(a);
 	if (a->event->is_default)
 		return REMEDY_RETRY;
-	return retry_unless(plan_notice(a->plan, a->err, "not_supported", a->event->name,
+	return retry_unless(plan_notice(a->plan, a->err, PREC_KIND(not_supported), a->event->name,
 					"this machine cannot count %s", a->event->name));
 }
 
@@ -282,20 +282,20 @@ int report_settled(struct counters *counters, size_t index, struct prec_error *e
 
 	if (event->attr.precise_ip < state->asked_precision && !event->overrides.precise_max &&
 	    plan_notice(
-		    plan, err, "fallback", event->name,
+		    plan, err, PREC_KIND(fallback), event->name,
 		    "%s opened with precise_ip %d, which is the most that its PMU gives, and not %d",
 		    event->name, event->attr.precise_ip, state->asked_precision))
 		return -1;
 	if (event->attr.exclude_kernel && happens_only_in_kernel(event) &&
 	    !(event->tracepoint && strstr(event->format, "__probe_")))
 		return plan_notice(
-			plan, err, "never_counts", event->name,
+			plan, err, PREC_KIND(never_counts), event->name,
 			"%s happens only in the kernel, so it counts nothing when limited to user space",
 			event->name);
 	if (!state->left_kernel)
 		return 0;
 	if (plan_notice(
-		    plan, err, "user_only", "",
+		    plan, err, PREC_KIND(user_only), "",
 		    "the kernel's share is left out, since kernel.perf_event_paranoid is %ld; to include it: sudo sysctl kernel.perf_event_paranoid=1",
 		    kernel_paranoid_level()))
 		return -1;

@@ -250,7 +250,7 @@ enum remedy drop_missing_feature(struct counters *counters, struct event *event,
 		}
 		drop_everywhere(counters, feature);
 		if (feature->importance == WORTH_A_NOTICE &&
-		    plan_notice(counters->plan, err, "old_kernel", feature->what,
+		    plan_notice(counters->plan, err, PREC_KIND(old_kernel), feature->what,
 				"this kernel does not have %s (Linux %s), so %s", feature->what,
 				feature->since, feature->consequence))
 			return REMEDY_FAIL;

@@ -150,7 +150,7 @@ static int check_max_size(struct store_thread *store, struct prec_error *err)
 	return prec_writer_set_problem(
 		store->writer,
 		&(struct prec_problem){
-			"size_limit", NULL,
+			PREC_KIND(size_limit), NULL,
 			"recording stopped early, at the size given with --max-size", 1 },
 		err);
 }

@@ -26,7 +26,7 @@ static int find_wanted_cpus(struct event_plan *plan, struct cpu_map *wanted, str
 		return refuse(err, "none of the CPUs %s is online", options->cpus);
 	if (wanted->count == asked)
 		return 0;
-	return plan_notice(plan, err, "cpu_offline", options->cpus,
+	return plan_notice(plan, err, PREC_KIND(cpu_offline), options->cpus,
 			   "left out %zu of the CPUs %s, as offline or absent",
 			   asked - wanted->count, options->cpus);
 }
@@ -127,7 +127,7 @@ static int keep_probes_from_inheriting(struct event_plan *plan, struct event *gr
 		return 0;
 	}
 	return plan_notice(
-		plan, err, "not_inherited", probe->name,
+		plan, err, PREC_KIND(not_inherited), probe->name,
 		"%s does not follow new threads and children; to include them, use -a or -G, or sample it outside a group and without --overwrite",
 		probe->name);
 }
@@ -145,7 +145,7 @@ static int drop_events_without_cpus(struct event_plan *plan, struct prec_error *
 			i++;
 			continue;
 		}
-		if (plan_notice(plan, err, "event_dropped", event->name,
+		if (plan_notice(plan, err, PREC_KIND(event_dropped), event->name,
 				"left out %s, since its PMU has none of the CPUs to be watched",
 				event->name))
 			return -1;
@@ -166,7 +166,7 @@ static int assume_own_cpus(struct event_plan *plan, struct prec_error *err)
 		if (CPU_ISSET_S(number, sizeof(mask), allowed) &&
 		    cpu_map_add(&plan->online, (struct cpu){ number }, err))
 			return -1;
-	return plan_notice(plan, err, "no_sysfs", "",
+	return plan_notice(plan, err, PREC_KIND(no_sysfs), "",
 			   "sysfs is not mounted, so only the %zu CPUs that rec may run on are "
 			   "watched; for all: mount -t sysfs none /sys",
 			   plan->online.count);

@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "libformat/recording/problem.h"
 #include "recorder/event/event.h"
 
 /* Something that the user should be told, and that the recording should keep as a problem. */
 struct rec_notice {
-	const char *kind; /* Static: "fallback", "event_dropped", "cpu_offline", ... */
+	const char *kind; /* From PREC_KIND(). */
 	char subject[128];
 	char message[400];
 };

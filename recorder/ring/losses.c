@@ -145,7 +145,7 @@ static int send_for_ring(struct drain *drain, struct shared_ring *shared,
 	    !force_lost_record(drain->rings, shared, &owed)) {
 		if (!is_counted)
 			return plan_notice(
-				drain->rings->counters->plan, err, "losses_unknown", "",
+				drain->rings->counters->plan, err, PREC_KIND(losses_unknown), "",
 				"a ring was nearly full at the end, and this kernel does not say whether it lost records; use larger rings (-m)");
 		owed = unannounced;
 	}

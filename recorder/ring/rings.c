@@ -174,7 +174,7 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 	    (wanted == DEFAULT_BYTES && rings->sample_bytes == wanted / 2))
 		return 0;
 	return plan_notice(
-		plan, err, "small_rings", "rings",
+		plan, err, PREC_KIND(small_rings), "rings",
 		"using rings of %s in place of %s, for lack of lockable memory; if samples are lost, raise `ulimit -l` or kernel.perf_event_mlock_kb",
 		size_text(rings->sample_bytes).text, size_text(wanted).text);
 }

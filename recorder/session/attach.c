@@ -64,12 +64,12 @@ static int warn_of_unseen_tasks(struct rec_session *s, struct prec_error *err)
 		return 0;
 	if (!proc_is_ours())
 		return plan_notice(
-			s->plan, err, "hidden_mappings", "/proc",
+			s->plan, err, PREC_KIND(hidden_mappings), "/proc",
 			"/proc is missing or is another pid namespace's, so processes that are running already will have no names");
 	if (proc_sees_every_task() || s->options->has_cgroups)
 		return 0;
 	return plan_notice(
-		s->plan, err, "pid_namespace", "",
+		s->plan, err, PREC_KIND(pid_namespace), "",
 		"rec is in a container, so the tasks outside it will show as pid 0 (swapper), with no names; run rec on the host to see them");
 }
 
@@ -182,7 +182,7 @@ static int describe_all(struct rec_session *s, struct synthesizer *synth,
 	if (!synth->hidden || synth->time)
 		return 0;
 	return plan_notice(
-		s->plan, err, "hidden_mappings", "",
+		s->plan, err, PREC_KIND(hidden_mappings), "",
 		"the mappings of %zu running processes may not be read, so their code will have no names; record as root",
 		synth->hidden);
 }
@@ -224,6 +224,6 @@ int session_mark_hole(struct rec_session *s, struct prec_error *err)
 	    session_describe(s, end.time + 1, err) || drain_hurry(&s->drain, err))
 		return -1;
 	return plan_notice(
-		s->plan, err, "lost_mappings", "",
+		s->plan, err, PREC_KIND(lost_mappings), "",
 		"records of processes and their mappings were lost, so the samples of that moment have no names; use larger rings (-m)");
 }

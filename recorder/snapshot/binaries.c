@@ -223,7 +223,7 @@ int binaries_report_missing(struct mapped_binaries *b, struct prec_error *err)
 
 		if (path &&
 		    say_problem(
-			    b->writer, err, "not_embedded", path,
+			    b->writer, err, PREC_KIND(not_embedded), path,
 			    "%s is not embedded: it had gone or changed, or its process may not read it; add it with `recfile pack`",
 			    path))
 			return -1;

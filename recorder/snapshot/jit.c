@@ -130,7 +130,7 @@ static int refuse_file(struct jit_files *jit, struct jit_process *p, const char 
 		return 0;
 	p->refused = true;
 	jit->refusals++;
-	return say_problem(jit->writer, err, "jit_file_refused", path,
+	return say_problem(jit->writer, err, PREC_KIND(jit_file_refused), path,
 			   "%s, of process %d, is not stored: %s", path, p->pid, reason);
 }
 

@@ -94,7 +94,7 @@ static int refresh_table(struct kernel_names *names, struct prec_error *err)
 	if (!names->hidden)
 		return 0;
 	return say_problem(
-		names->writer, err, "kernel_symbols_hidden", "/proc/kallsyms",
+		names->writer, err, PREC_KIND(kernel_symbols_hidden), "/proc/kallsyms",
 		"/proc/kallsyms shows no addresses, so kernel code will have no names; record as root (CAP_SYSLOG) with kernel.kptr_restrict at 1 or 0");
 }
 

@@ -4,24 +4,12 @@
 
 #include <inttypes.h>
 
-/* The kinds of problem that count things which the output lacks. */
-static bool counts_omissions(const struct prec_problem *problem)
-{
-	static const char *const prefixes[] = { "unknown_", "malformed_", "skipped_", "aux_trace" };
-
-	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++) {
-		if (prec_starts_with(problem->kind, prefixes[i]))
-			return true;
-	}
-	return false;
-}
-
 static void note_skipped(const struct prec_recording *recording)
 {
 	for (size_t i = 0; i < recording->defs.problem_count; i++) {
 		const struct prec_problem *problem = &recording->defs.problems[i];
 
-		if (counts_omissions(problem))
+		if (prec_problem_is(problem, PREC_OMITS))
 			say("left out: %s (%" PRIu64 "): %s",
 			    problem->subject ? problem->subject : problem->kind, problem->count,
 			    problem->message);

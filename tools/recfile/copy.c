@@ -135,7 +135,7 @@ static int copy_flaws(struct copy *copy)
 	const struct prec_definitions *defs = &copy->recording->defs;
 
 	for (size_t i = 0; i < defs->problem_count; i++) {
-		if (is_flaw(&defs->problems[i]) &&
+		if (prec_problem_is(&defs->problems[i], PREC_FLAW) &&
 		    prec_writer_set_problem(copy->writer, &defs->problems[i], copy->err))
 			return -1;
 	}

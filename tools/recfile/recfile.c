@@ -2,8 +2,7 @@
 
 #include "libformat/base/text.h"
 
-int each_recording(struct recfile_job *job, recfile_step *step,
-		   struct prec_error *err)
+int each_recording(struct recfile_job *job, recfile_step *step, struct prec_error *err)
 {
 	int more;
 
@@ -17,18 +16,12 @@ int each_recording(struct recfile_job *job, recfile_step *step,
 	return more;
 }
 
-bool is_flaw(const struct prec_problem *problem)
-{
-	return strcmp(problem->kind, prec_status_name(PREC_TRUNCATED)) == 0 ||
-	       strcmp(problem->kind, prec_status_name(PREC_DAMAGED)) == 0;
-}
-
 void warn_of_flaws(const struct recfile_job *job)
 {
 	const struct prec_definitions *defs = &job->recording->defs;
 
 	for (size_t i = 0; i < defs->problem_count; i++) {
-		if (is_flaw(&defs->problems[i]))
+		if (prec_problem_is(&defs->problems[i], PREC_FLAW))
 			say_always("warning: %s is %s: %s", job->input, defs->problems[i].kind,
 				   defs->problems[i].message);
 	}

@@ -28,9 +28,6 @@ recfile_step info_recording, dump_recording, verify_recording, convert_recording
 /* Call @step for each recording in turn, and print the `text` that it leaves. */
 int each_recording(struct recfile_job *job, recfile_step *step, struct prec_error *err);
 
-/* Whether a problem is one that makes a recording truncated or damaged. */
-bool is_flaw(const struct prec_problem *problem);
-
 /* Warn of each of those in the current recording. */
 void warn_of_flaws(const struct recfile_job *job);
 

@@ -24,13 +24,6 @@ static int read_attachments(struct prec_recording *recording, struct prec_error 
 	return result;
 }
 
-/* A perf.data has no checksums, so damage shows only as records or sections that make no sense. */
-static bool is_fault(const struct prec_problem *problem)
-{
-	return is_flaw(problem) || prec_starts_with(problem->kind, "malformed") ||
-	       strcmp(problem->kind, "unknown_event") == 0;
-}
-
 static void put_subject(struct recfile_job *job)
 {
 	put_printable(&job->text, job->input);
@@ -41,7 +34,7 @@ static void put_subject(struct recfile_job *job)
 
 static void put_fault(struct prec_buf *out, const struct prec_problem *problem)
 {
-	if (is_flaw(problem))
+	if (prec_problem_is(problem, PREC_FLAW))
 		prec_buf_printf(out, "%s: ", problem->kind);
 	else
 		prec_buf_printf(out, "damaged: %" PRIu64 " x ", problem->count);
@@ -50,7 +43,7 @@ static void put_fault(struct prec_buf *out, const struct prec_problem *problem)
 		prec_buf_text(out, ": ");
 	}
 	put_printable(out, problem->message);
-	if (is_flaw(problem) && problem->count > 1)
+	if (prec_problem_is(problem, PREC_FLAW) && problem->count > 1)
 		prec_buf_printf(out, " (and %" PRIu64 " more)", problem->count - 1);
 	prec_buf_u8(out, '\n');
 }
@@ -63,7 +56,7 @@ static bool put_verdict(struct recfile_job *job, const struct recording_tally *t
 	bool any_fault = false;
 
 	for (size_t i = 0; i < recording->defs.problem_count; i++) {
-		if (!is_fault(&recording->defs.problems[i]))
+		if (!prec_problem_is(&recording->defs.problems[i], PREC_FAULT))
 			continue;
 		any_fault = true;
 		put_subject(job);

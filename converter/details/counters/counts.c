@@ -231,8 +231,8 @@ int counts_end(const struct counts *c, struct detail_context *ctx, struct prec_e
 {
 	if (!c->unknown)
 		return 0;
-	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "unknown_counter", "counts",
-				  c->unknown,
+	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unknown_counter),
+				  "counts", c->unknown,
 				  "%llu counts are of counters that the recording does not define",
 				  (unsigned long long)c->unknown);
 }

@@ -134,8 +134,8 @@ int sample_counts_end(const struct sample_counts *s, struct detail_context *ctx,
 	if (!s->unknown)
 		return 0;
 	return conversion_problem(
-		ctx->conversion, err, PROBLEM_NOTE, "unknown_counter", "sample_counts", s->unknown,
-		"%llu readings are of counters that the recording does not define",
+		ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unknown_counter), "sample_counts",
+		s->unknown, "%llu readings are of counters that the recording does not define",
 		(unsigned long long)s->unknown);
 }
 

@@ -147,7 +147,8 @@ int holes_end(const struct holes *h, struct detail_context *ctx, struct prec_err
 {
 	if (!h->pauses)
 		return 0;
-	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "paused", NULL, h->pauses,
+	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(paused), NULL,
+				  h->pauses,
 				  "events were turned off with --control, and nothing is known of "
 				  "that time");
 }

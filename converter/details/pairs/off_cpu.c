@@ -194,7 +194,7 @@ int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
 	if (off_cpu_cut(o, ctx, end_ns, err))
 		return -1;
 	if (o->unpaired &&
-	    conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "unpaired_switch", NULL,
+	    conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unpaired_switch), NULL,
 			       o->unpaired,
 			       "%llu intervals are not in `off_cpu`, as the record of the thread's "
 			       "return is missing",
@@ -202,7 +202,8 @@ int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
 		return -1;
 	if (o->untimed)
 		return conversion_problem(
-			ctx->conversion, err, PROBLEM_NOTE, "unused_record", "SWITCH", o->untimed,
+			ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unused_record), "SWITCH",
+			o->untimed,
 			"%llu switch records name no thread or time, and give no `off_cpu` rows",
 			(unsigned long long)o->untimed);
 	return 0;

@@ -164,8 +164,8 @@ static int warn_of_throttling(const struct losses *l, struct detail_context *ctx
 		const char *name = ctx->events->items[i].name;
 
 		if (event->spells &&
-		    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, "throttled", name,
-				       event->spells,
+		    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, PREC_KIND(throttled),
+				       name, event->spells,
 				       "the kernel throttled %s %llu times, for at least %.1f ms "
 				       "without samples; sample less often (-F or -c)",
 				       name ? name : "an event", (unsigned long long)event->spells,
@@ -189,7 +189,7 @@ int losses_end(struct losses *l, struct detail_context *ctx, struct prec_error *
 	if (add_unannounced(l, ctx, err))
 		return -1;
 	if (l->in_rings &&
-	    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, "lost_records", NULL,
+	    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, PREC_KIND(lost_records), NULL,
 			       l->in_rings,
 			       "%llu records were lost %s; record with larger rings (-m) or fewer "
 			       "samples (-F or -c)",
@@ -200,7 +200,7 @@ int losses_end(struct losses *l, struct detail_context *ctx, struct prec_error *
 
 	if (l->in_hardware &&
 	    conversion_problem(ctx->conversion, err, is_material ? PROBLEM_WARNING : PROBLEM_NOTE,
-			       "lost_samples", NULL, l->in_hardware,
+			       PREC_KIND(lost_samples), NULL, l->in_hardware,
 			       "the PMU dropped, or the timer was too late for, %llu samples; "
 			       "sample less often (-F or -c), or fewer precise events at once",
 			       (unsigned long long)l->in_hardware))

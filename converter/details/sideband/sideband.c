@@ -159,8 +159,8 @@ int sideband_end(const struct sideband *s, struct detail_context *ctx, struct pr
 	for (size_t position = 0; (slot = prec_map_next(&s->unused, &position));) {
 		const char *name = prec_record_type_name(slot->key);
 
-		if (conversion_problem(ctx->conversion, err, PROBLEM_NOTE, "unused_record", name,
-				       slot->value,
+		if (conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unused_record),
+				       name, slot->value,
 				       "%llu %s records are in no table; `recfile dump` shows them",
 				       (unsigned long long)slot->value, name ? name : "unknown"))
 			return -1;

@@ -178,11 +178,12 @@ int tracepoints_end(const struct tracepoints *t, struct detail_context *ctx, str
 		const struct tracepoint *tp = &t->items[i];
 
 		if (tp->undecoded && event->attr.type == PERF_TYPE_TRACEPOINT &&
-		    conversion_problem(
-			    ctx->conversion, err, PROBLEM_WARNING, "undecoded_payload", event->name,
-			    tp->undecoded, "%llu samples of %s %s; their bytes are in `payloads`",
-			    (unsigned long long)tp->undecoded,
-			    event->name ? event->name : "a tracepoint", why_undecoded(tp, event)))
+		    conversion_problem(ctx->conversion, err, PROBLEM_WARNING,
+				       PREC_KIND(undecoded_payload), event->name, tp->undecoded,
+				       "%llu samples of %s %s; their bytes are in `payloads`",
+				       (unsigned long long)tp->undecoded,
+				       event->name ? event->name : "a tracepoint",
+				       why_undecoded(tp, event)))
 			return -1;
 	}
 	return 0;
