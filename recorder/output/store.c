@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "libformat/cli/message.h"
-#include "recorder/snapshot/host.h"
-#include "recorder/snapshot/snapshot.h"
+#include "recorder/capture/capture.h"
+#include "recorder/capture/host.h"
 
 enum {
 	/* With more of the queue in use than this, keeping up matters more than size. */
@@ -49,7 +49,7 @@ void store_deinit(struct store_thread *store)
 	if (!store->plan)
 		return;
 	store_join(store);
-	snapshot_destroy(store->snapshot);
+	capture_destroy(store->capture);
 	prec_writer_destroy(store->writer);
 	files_deinit(&store->files);
 	queue_deinit(&store->queue);
@@ -66,7 +66,7 @@ bool store_finds_urgent(const struct store_thread *store, const uint8_t *records
 {
 	for (const uint8_t *at = records; at < records + size;
 	     at += prec_header_load(at, PREC_HOST_BIG_ENDIAN).size)
-		if (snapshot_is_urgent(store->snapshot, at))
+		if (capture_is_urgent(store->capture, at))
 			return true;
 	return false;
 }
@@ -86,13 +86,13 @@ static int begin_file(struct store_thread *store, struct prec_error *err)
 		return -1;
 	store->has_file = true;
 	store->samples_before_file = store->totals.samples;
-	snapshot_begin_file(store->snapshot);
+	capture_begin_file(store->capture);
 	return 0;
 }
 
 static int end_file(struct store_thread *store, uint64_t time, bool stamped, struct prec_error *err)
 {
-	if (snapshot_end_file(store->snapshot, store->is_full, err) ||
+	if (capture_end_file(store->capture, store->is_full, err) ||
 	    prec_writer_set_number(store->writer, PREC_FACT_END_NS, time, err) ||
 	    prec_writer_end(store->writer, PREC_COMPLETE, err))
 		return -1;
@@ -125,7 +125,7 @@ static int switch_file(struct store_thread *store, uint64_t time, struct prec_er
 
 static int advance(struct store_thread *store, uint64_t watermark, struct prec_error *err)
 {
-	snapshot_advance(store->snapshot, watermark);
+	capture_advance(store->capture, watermark);
 	return prec_writer_advance(store->writer, watermark, err);
 }
 
@@ -170,7 +170,7 @@ static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *
 			store->totals.lost += prec_load64(at + 16, PREC_HOST_BIG_ENDIAN);
 		else if (header.type == PERF_RECORD_LOST_SAMPLES)
 			store->totals.lost += prec_load64(at + 8, PREC_HOST_BIG_ENDIAN);
-		if (snapshot_see(store->snapshot, header, at, err))
+		if (capture_see(store->capture, header, at, err))
 			return -1;
 		at += header.size;
 	}
@@ -182,7 +182,7 @@ static int end_round(struct store_thread *store, uint64_t watermark, const uint6
 {
 	const struct rec_options *options = store->plan->options;
 
-	if (snapshot_end_round(store->snapshot, err) || advance(store, watermark, err))
+	if (capture_end_round(store->capture, err) || advance(store, watermark, err))
 		return -1;
 	/* A file with no samples yet could only be followed by another that is as large. */
 	if (!options->switch_output_bytes || store->only_dumps || store->is_full ||
@@ -213,7 +213,7 @@ static int flush(struct store_thread *store, struct prec_error *err)
 {
 	if (!store->has_file || store->is_full)
 		return 0;
-	return snapshot_flush(store->snapshot, err) ? -1 : prec_writer_flush(store->writer, err);
+	return capture_flush(store->capture, err) ? -1 : prec_writer_flush(store->writer, err);
 }
 
 static int take_message(struct store_thread *store, const struct queue_message *message,
@@ -278,9 +278,9 @@ static int take_batch(struct store_thread *store, const struct queue_batch *batc
 		if (take_message(store, message, err) ||
 		    (message->kind != STORE_END && check_max_size(store, err)))
 			return -1;
-	while (store->has_file && !store->is_full && snapshot_is_embedding(store->snapshot) &&
+	while (store->has_file && !store->is_full && capture_is_embedding(store->capture) &&
 	       !queue_percent_full(&store->queue))
-		if (snapshot_embed_piece(store->snapshot, err) || check_max_size(store, err))
+		if (capture_embed_piece(store->capture, err) || check_max_size(store, err))
 			return -1;
 	return 0;
 }
@@ -334,7 +334,7 @@ int store_start(struct store_thread *store, const struct counters *counters, siz
 	queue_init(&store->queue, backlog_bytes);
 	store->only_dumps = all_are_overwritten(&store->plan->events);
 	if (define_events(store->writer, counters, err) ||
-	    snapshot_create(store->writer, store->plan->options, &store->snapshot, err))
+	    capture_create(store->writer, store->plan->options, &store->capture, err))
 		return -1;
 	if (store->only_dumps)
 		files_discard(&store->files);

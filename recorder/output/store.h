@@ -41,7 +41,7 @@ struct store_thread {
 	/* The rest is the thread's own, from store_start() until it has finished. */
 	const struct event_plan *plan;
 	struct prec_writer *writer;
-	struct snapshot *snapshot;
+	struct target_capture *capture;
 	struct output_files files;
 	bool only_dumps; /* A flight recorder, which has a file only while it is dumped. */
 	bool has_file;

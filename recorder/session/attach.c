@@ -2,8 +2,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "recorder/capture/kernel.h"
 #include "recorder/session/session.h"
-#include "recorder/snapshot/kernel.h"
 #include "recorder/system/clock.h"
 #include "recorder/target/synthesize.h"
 

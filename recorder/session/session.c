@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
+#include "recorder/capture/host.h"
 #include "recorder/ring/losses.h"
 #include "recorder/session/priority.h"
-#include "recorder/snapshot/host.h"
 #include "recorder/system/clock.h"
 
 /* How long the recording stays open for a command that was told to end: it may write a JIT map. */

@@ -1,5 +1,5 @@
 /* The recorder's table of kernel functions gives back the names and sizes that went in. */
-#include "recorder/snapshot/kallsyms.h"
+#include "recorder/capture/kallsyms.h"
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "recorder/snapshot/host.h"
+#include "recorder/capture/host.h"
 
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>

@@ -1,4 +1,4 @@
-#include "recorder/snapshot/binaries.h"
+#include "recorder/capture/binaries.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 #include "libformat/base/io.h"
 #include "libformat/binary/elf_file.h"
 #include "libformat/record/mapping.h"
-#include "recorder/snapshot/access.h"
-#include "recorder/snapshot/problem.h"
+#include "recorder/capture/access.h"
+#include "recorder/capture/problem.h"
 #include "recorder/system/clock.h"
 
 #define PIECE_BYTES (1 << 20)
@@ -146,7 +146,7 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 
 	if ((mapping->build_id.size || !time) && prec_map_find(&b->done, key)) {
 		if (mapping->build_id.size && !is_memfd)
-			b->familiar[key % PREC_COUNT_OF(b->familiar)] = key;
+			b->known[key % PREC_COUNT_OF(b->known)] = key;
 		return 0;
 	}
 	int fd = access_mapped_file(mapping, NULL);
@@ -165,11 +165,11 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 	return result;
 }
 
-bool binaries_are_familiar(const struct mapped_binaries *b, const struct prec_sideband *mapping)
+bool binaries_are_known(const struct mapped_binaries *b, const struct prec_sideband *mapping)
 {
 	uint64_t key = key_of(mapping);
 
-	return b->familiar[key % PREC_COUNT_OF(b->familiar)] == key;
+	return b->known[key % PREC_COUNT_OF(b->known)] == key;
 }
 
 void binaries_begin_file(struct mapped_binaries *b)

@@ -6,7 +6,7 @@
  * distance from the end of the last, its size, and twice the length of the start that it shares
  * with the last name. That is one more if PREAMBLE was taken off the name first.
  */
-#include "recorder/snapshot/kallsyms.h"
+#include "recorder/capture/kallsyms.h"
 
 #include "libformat/binary/listing.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libformat/container/writer.h"
-#include "recorder/snapshot/kallsyms.h"
+#include "recorder/capture/kallsyms.h"
 #include "recorder/target/synthesize.h"
 
 /* kernel_layout.c */

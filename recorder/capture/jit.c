@@ -1,4 +1,4 @@
-#include "recorder/snapshot/jit.h"
+#include "recorder/capture/jit.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "libformat/record/mapping.h"
-#include "recorder/snapshot/access.h"
-#include "recorder/snapshot/problem.h"
-#include "recorder/snapshot/tail.h"
+#include "recorder/capture/access.h"
+#include "recorder/capture/problem.h"
+#include "recorder/capture/tail.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/proc.h"
 #include "recorder/system/pseudofs.h"

@@ -1,15 +1,14 @@
 /* Where the kernel and its modules lie, and which builds they are. */
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
-#include "libformat/base/io.h"
 #include "libformat/binary/elf_file.h"
 #include "libformat/binary/listing.h"
-#include "recorder/snapshot/kernel.h"
+#include "recorder/capture/kernel.h"
+#include "recorder/system/pseudofs.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
@@ -81,7 +80,7 @@ static int by_address(const void *left, const void *right)
 static int read_modules(struct modules *modules, struct prec_error *err)
 {
 	struct prec_buf text = { 0 };
-	bool unread = prec_read_file("/proc/modules", MAX_MODULE_LIST_BYTES, &text);
+	bool unread = !pseudofs_read_all(&text, MAX_MODULE_LIST_BYTES, AT_FDCWD, "/proc/modules");
 	bool no_memory = unread && errno == ENOMEM;
 
 	for (char *rest = unread ? NULL : (char *)text.data, *line;
@@ -126,8 +125,7 @@ static void add_mapping(struct synthesizer *synth, const char *name, uint64_t ad
 	synthesize_record(synth, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &body);
 }
 
-/* A module's size includes data that lies elsewhere, so each mapping cuts the one below it short.
- */
+/* A module's size includes data that lies elsewhere, so a mapping cuts the one below short. */
 int kernel_add_mappings(struct synthesizer *synth, struct prec_error *err)
 {
 	struct modules modules = { 0 };

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "recorder/snapshot/kernel.h"
-#include "recorder/snapshot/problem.h"
+#include "recorder/capture/kernel.h"
+#include "recorder/capture/problem.h"
 
 void kernel_names_deinit(struct kernel_names *names)
 {

@@ -1,4 +1,4 @@
-#include "recorder/snapshot/problem.h"
+#include "recorder/capture/problem.h"
 
 #include <stdarg.h>
 #include <stdio.h>

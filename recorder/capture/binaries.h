@@ -23,7 +23,7 @@ struct mapped_binaries {
 	struct prec_map contents; /* Hashes of those in `files`, whatever their paths. */
 	struct prec_map missing; /* From such a hash as in `done` to a path that is not embedded. */
 	struct prec_intern paths;
-	_Atomic uint64_t familiar[1024]; /* Some of `done`, for other threads to read. */
+	_Atomic uint64_t known[1024]; /* Some of `done`, for other threads to read. */
 
 	struct embedded_file *files;
 	size_t file_count, file_capacity;
@@ -40,8 +40,8 @@ int binaries_see(struct mapped_binaries *binaries, const struct prec_sideband *m
 		 uint64_t time, struct prec_error *err);
 
 /* Whether binaries_see() is sure to have no need of the process. Any thread may ask. */
-bool binaries_are_familiar(const struct mapped_binaries *binaries,
-			   const struct prec_sideband *mapping);
+bool binaries_are_known(const struct mapped_binaries *binaries,
+			const struct prec_sideband *mapping);
 
 void binaries_begin_file(struct mapped_binaries *binaries);
 bool binaries_have_pieces(const struct mapped_binaries *binaries);

@@ -13,11 +13,11 @@ struct vdso_image {
 /* Set `writer`, and zero the rest. */
 struct vdso_images {
 	struct prec_writer *writer;
-	struct vdso_image native, narrow; /* The second is that of 32-bit processes. */
+	struct vdso_image native, compat; /* The second is that of 32-bit processes. */
 };
 
 /* Only such a one is copied from its process. */
-static inline bool vdso_is_narrow(const struct prec_sideband *mapping)
+static inline bool vdso_is_compat(const struct prec_sideband *mapping)
 {
 	return sizeof(void *) == 8 && mapping->address <= UINT32_MAX;
 }

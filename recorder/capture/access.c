@@ -1,4 +1,4 @@
-#include "recorder/snapshot/access.h"
+#include "recorder/capture/access.h"
 
 #include <errno.h>
 #include <inttypes.h>

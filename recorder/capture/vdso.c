@@ -1,4 +1,4 @@
-#include "recorder/snapshot/vdso.h"
+#include "recorder/capture/vdso.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 void vdso_deinit(struct vdso_images *vdso)
 {
 	prec_buf_free(&vdso->native.bytes);
-	prec_buf_free(&vdso->narrow.bytes);
+	prec_buf_free(&vdso->compat.bytes);
 }
 
 static void copy_from_process(const struct prec_sideband *mapping, struct prec_buf *out)
@@ -34,14 +34,14 @@ static void copy_from_process(const struct prec_sideband *mapping, struct prec_b
 
 int vdso_see(struct vdso_images *vdso, const struct prec_sideband *mapping, struct prec_error *err)
 {
-	bool is_narrow = vdso_is_narrow(mapping);
-	struct vdso_image *image = is_narrow ? &vdso->narrow : &vdso->native;
-	struct prec_binary binary = { .path = is_narrow ? "[vdso32]" : "[vdso]" };
+	bool is_compat = vdso_is_compat(mapping);
+	struct vdso_image *image = is_compat ? &vdso->compat : &vdso->native;
+	struct prec_binary binary = { .path = is_compat ? "[vdso32]" : "[vdso]" };
 	struct prec_buf *bytes = &image->bytes;
 
 	if (bytes->size)
 		return 0;
-	if (is_narrow)
+	if (is_compat)
 		copy_from_process(mapping, bytes);
 	else
 		elf_own_vdso(bytes);
@@ -62,7 +62,7 @@ int vdso_see(struct vdso_images *vdso, const struct prec_sideband *mapping, stru
 
 void vdso_begin_file(struct vdso_images *vdso)
 {
-	vdso->native.attached = vdso->narrow.attached = false;
+	vdso->native.attached = vdso->compat.attached = false;
 }
 
 static int attach(struct prec_writer *writer, struct vdso_image *image, struct prec_error *err)
@@ -80,5 +80,5 @@ static int attach(struct prec_writer *writer, struct vdso_image *image, struct p
 int vdso_flush(struct vdso_images *vdso, struct prec_error *err)
 {
 	return attach(vdso->writer, &vdso->native, err) ? -1
-							: attach(vdso->writer, &vdso->narrow, err);
+							: attach(vdso->writer, &vdso->compat, err);
 }

@@ -1,4 +1,4 @@
-#include "recorder/snapshot/tail.h"
+#include "recorder/capture/tail.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
