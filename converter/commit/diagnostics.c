@@ -4,7 +4,6 @@
  */
 #include "converter/commit/commit.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* A finding is material from these shares of the samples on, if it is more than a stray few. */
@@ -156,7 +155,7 @@ static int write_unnamed(struct conversion *c, const struct ranking *unnamed,
 		bool adds_id = module->build_id && !strstr(reason, module->build_id);
 
 		if (conversion_problem(c, err, i < MAX_MODULES_PRINTED ? level : PROBLEM_NOTE,
-				       "unnamed", module->name, samples,
+				       PREC_KIND(unnamed), module->name, samples,
 				       "%.1f%% of samples have no function name in %s%s%s%s: %s",
 				       percent(c, samples), module->name,
 				       adds_id ? " (build id " : "",
@@ -166,53 +165,77 @@ static int write_unnamed(struct conversion *c, const struct ranking *unnamed,
 	return 0;
 }
 
+/* A finding that is only a share of the samples, with the text that follows "N% of". */
+struct share {
+	const char *kind, *subject;
+	uint64_t samples;
+	const char *text;
+};
+
+static int write_shares(struct conversion *c, const struct share *shares, size_t count,
+			struct prec_error *err)
+{
+	for (const struct share *s = shares; s < shares + count; s++)
+		if (s->samples &&
+		    conversion_problem(c, err, level_of(c, s->samples), s->kind, s->subject,
+				       s->samples, "%.1f%% of %s", percent(c, s->samples), s->text))
+			return -1;
+	return 0;
+}
+
+static int write_unknowns(struct conversion *c, const struct findings *findings,
+			  struct prec_error *err)
+{
+	const struct share shares[] = {
+		{ PREC_KIND(unmapped), NULL, findings->unmapped,
+		  "samples are outside every known mapping, and so have no name; if records were lost, record with a larger -m" },
+		{ PREC_KIND(unmapped_kernel), NULL, findings->unmapped_in_kernel,
+		  "samples are in kernel code that the recording does not locate; record as root, or with kernel.kptr_restrict=0" },
+		{ PREC_KIND(unannounced_thread), NULL,
+		  c->unannounced_samples - c->machine.samples_entering_exec,
+		  "samples are of threads whose start was not recorded, and have no comm; if records were lost, record with a larger -m" },
+		{ PREC_KIND(unknown_comm), NULL, c->nameless_samples,
+		  "samples have no comm, as the records that named their threads are missing" },
+		{ PREC_KIND(deferred_chain_missing), NULL, c->unjoined_samples,
+		  "samples lack their user frames, which the kernel deferred and which never followed" },
+	};
+
+	return write_shares(c, shares, PREC_COUNT_OF(shares), err);
+}
+
 static int write_cut_stacks(struct conversion *c, const struct findings *findings,
 			    struct prec_error *err)
 {
 	static const char *const reasons[UNWIND_STATUS_COUNT] = {
 		[UNWIND_STACK_CUT] =
-			"where the stack copy ends; record a larger one, up to --call-graph dwarf,65528, or build with frame pointers and use --call-graph fp",
+			"stacks are cut where the stack copy ends; record a larger one, up to --call-graph dwarf,65528, or build with frame pointers and use --call-graph fp",
 		[UNWIND_NO_BINARY] =
-			"at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
+			"stacks are cut at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
 		[UNWIND_NO_INFO] =
-			"at code without unwind data; supply its debug file with --debug-dir, or build it with -fasynchronous-unwind-tables",
+			"stacks are cut at code without unwind data; supply its debug file with --debug-dir, or build it with -fasynchronous-unwind-tables",
 		[UNWIND_BAD_FRAME] =
-			"at a return address outside all code; JIT code must keep frame pointers (java -XX:+PreserveFramePointer) or have unwind data in a jitdump (python -X perf_jit, from 3.13), and a library whose unwind data is wrong needs --call-graph fp",
+			"stacks are cut at a return address outside all code; JIT code must keep frame pointers (java -XX:+PreserveFramePointer) or have unwind data in a jitdump (python -X perf_jit, from 3.13), and a library whose unwind data is wrong needs --call-graph fp",
 		[UNWIND_OTHER_STACK] =
-			"where the thread moved to a signal stack or Go's system stack; --call-graph fp can follow it there",
+			"stacks are cut where the thread moved to a signal stack or Go's system stack; --call-graph fp can follow it there",
 		[UNWIND_UNMAPPED] =
-			"at an address outside every known mapping; if records were lost, record with a larger -m",
-		[UNWIND_TOO_DEEP] = "at the limit on frames",
+			"stacks are cut at an address outside every known mapping; if records were lost, record with a larger -m",
+		[UNWIND_TOO_DEEP] = "stacks are cut at the limit on frames",
 		[UNWIND_UNKNOWN_TARGET] =
-			"as stack copies of this architecture cannot be unwound; record with --call-graph fp",
+			"stacks are cut as stack copies of this architecture cannot be unwound; record with --call-graph fp",
+	};
+	const char *kind = PREC_KIND(cut_stacks);
+	struct share shares[UNWIND_STATUS_COUNT + 2] = {
+		[UNWIND_STATUS_COUNT] = { kind, "uretprobe", findings->probed,
+					  "stacks lose callers at a function that has a uretprobe, as the kernel replaces its return address; record without that probe, or with --call-graph fp on Linux 6.11 or later" },
+		{ kind, "max_stack", findings->too_deep,
+		  "stacks are cut at the kernel's limit on depth; raise kernel.perf_event_max_stack, or record with --call-graph dwarf" },
 	};
 
-	for (unsigned status = 0; status < UNWIND_STATUS_COUNT; status++) {
-		uint64_t samples = findings->by_status[status];
-
-		if (samples && reasons[status] &&
-		    conversion_problem(c, err, level_of(c, samples), "cut_stacks",
-				       unwind_status_name(status), samples,
-				       "%.1f%% of stacks are cut %s", percent(c, samples),
-				       reasons[status]))
-			return -1;
-	}
-	if (findings->probed &&
-	    conversion_problem(
-		    c, err, level_of(c, findings->probed), "cut_stacks", "uretprobe",
-		    findings->probed,
-		    "%.1f%% of stacks lose callers at a function that has a uretprobe, as the "
-		    "kernel replaces its return address; record without that probe, or with "
-		    "--call-graph fp on Linux 6.11 or later",
-		    percent(c, findings->probed)))
-		return -1;
-	if (!findings->too_deep)
-		return 0;
-	return conversion_problem(c, err, level_of(c, findings->too_deep), "cut_stacks",
-				  "max_stack", findings->too_deep,
-				  "%.1f%% of stacks are cut at the kernel's limit on depth; raise "
-				  "kernel.perf_event_max_stack, or record with --call-graph dwarf",
-				  percent(c, findings->too_deep));
+	for (unsigned i = 0; i < UNWIND_STATUS_COUNT; i++)
+		if (reasons[i])
+			shares[i] = (struct share){ kind, unwind_status_name(i),
+						    findings->by_status[i], reasons[i] };
+	return write_shares(c, shares, PREC_COUNT_OF(shares), err);
 }
 
 /* Any program has the odd sample in a prologue or in the loader, so a few never count. */
@@ -232,7 +255,7 @@ static int write_frame_pointers(struct conversion *c, const struct ranking *coun
 				     : "record with --call-graph dwarf";
 
 	return conversion_problem(
-		c, err, PROBLEM_WARNING, "no_frame_pointers", worst->name, counts->total,
+		c, err, PROBLEM_WARNING, PREC_KIND(no_frame_pointers), worst->name, counts->total,
 		"%.1f%% of stacks pass through code built without frame pointers, %s %s, "
 		"so their callers are missing or wrong; %s",
 		percent(c, counts->total), counts->count > 1 ? "mostly in" : "in", worst->name,
@@ -249,8 +272,8 @@ static int write_skipped_callers(struct conversion *c, const struct ranking *cou
 	bool is_printed = spoils_chains(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT);
 
 	return conversion_problem(
-		c, err, is_printed ? PROBLEM_WARNING : PROBLEM_NOTE, "skipped_callers", name,
-		counts->total,
+		c, err, is_printed ? PROBLEM_WARNING : PROBLEM_NOTE, PREC_KIND(skipped_callers),
+		name, counts->total,
 		"%.1f%% of stacks skip the caller of a function that had no frame of its own, "
 		"%s %s; record with --call-graph dwarf",
 		percent(c, counts->total), counts->count > 1 ? "most often in" : "in", name);
@@ -328,69 +351,20 @@ static int write_coverage(struct conversion *c, const struct details *details,
 	    2 * (covered_ns + lost_ns) > used_ns)
 		return 0;
 	return conversion_problem(
-		c, err, PROBLEM_WARNING, "low_coverage", judged->name, c->samples,
+		c, err, PROBLEM_WARNING, PREC_KIND(low_coverage), judged->name, c->samples,
 		"the samples cover only %.3f s of the %.3f s %s; threads that end "
 		"within one period are missed, so raise -F, or record the CPUs with -a",
 		covered_ns / 1e9, used_ns / 1e9,
 		is_measured ? "of CPU time used" : "that brief threads lived");
 }
 
-static int write_share(struct conversion *c, const char *kind, uint64_t samples, const char *text,
-		       struct prec_error *err)
+static int write_guests(struct conversion *c, struct prec_error *err)
 {
-	if (!samples)
-		return 0;
-	return conversion_problem(c, err, level_of(c, samples), kind, NULL, samples,
-				  "%.1f%% of samples %s", percent(c, samples), text);
-}
-
-static int write_findings(struct conversion *c, const struct details *details,
-			  const struct findings *findings, struct prec_error *err)
-{
-	if (write_unnamed(c, &findings->unnamed, err) ||
-	    write_share(
-		    c, "unmapped", findings->unmapped,
-		    "are outside every known mapping, and so have no name; if records were lost, "
-		    "record with a larger -m",
-		    err) ||
-	    write_share(c, "unmapped_kernel", findings->unmapped_in_kernel,
-			"are in kernel code that the recording does not locate; record as root, or "
-			"with kernel.kptr_restrict=0",
-			err) ||
-	    write_share(c, "unannounced_thread",
-			c->unannounced_samples - c->machine.samples_entering_exec,
-			"are of threads whose start was not recorded, and have no comm; if records "
-			"were lost, record with a larger -m",
-			err) ||
-	    write_share(c, "unknown_comm", c->nameless_samples,
-			"have no comm, as the records that named their threads are missing", err) ||
-	    write_share(
-		    c, "deferred_chain_missing", c->unjoined_samples,
-		    "lack their user frames, which the kernel deferred and which never followed",
-		    err) ||
-	    write_cut_stacks(c, findings, err) ||
-	    write_frame_pointers(c, &findings->no_frame_pointer, err) ||
-	    write_skipped_callers(c, &findings->no_frame, err) || write_coverage(c, details, err))
-		return -1;
 	if (!c->machine.guest_mappings)
 		return 0;
 	return conversion_problem(
-		c, err, PROBLEM_NOTE, "guest_mappings", NULL, c->machine.guest_mappings,
+		c, err, PROBLEM_NOTE, PREC_KIND(guest_mappings), NULL, c->machine.guest_mappings,
 		"mappings of virtual machines are not followed; record inside the guest");
-}
-
-/* It is material if data is missing or an option had no effect. The recorder has told its own. */
-static enum problem_level level_of_kind(const char *kind)
-{
-	static const char *const material[] = {
-		"truncated",	 "damaged",	  "aux_trace",	"malformed_record",
-		"unknown_event", "trailing_text", "debuginfod", "kernel_symbols_refused",
-	};
-
-	for (size_t i = 0; i < PREC_COUNT_OF(material); i++)
-		if (!strcmp(kind, material[i]))
-			return PROBLEM_WARNING;
-	return PROBLEM_NOTE;
 }
 
 static int copy_problems(struct conversion *c, const struct prec_definitions *defs,
@@ -398,9 +372,11 @@ static int copy_problems(struct conversion *c, const struct prec_definitions *de
 {
 	for (size_t i = 0; i < defs->problem_count; i++) {
 		const struct prec_problem *problem = &defs->problems[i];
+		bool warns = prec_problem_is(problem, PREC_WARNS);
 
-		if (conversion_problem(c, err, level_of_kind(problem->kind), problem->kind,
-				       problem->subject, problem->count, "%s", problem->message))
+		if (conversion_problem(c, err, warns ? PROBLEM_WARNING : PROBLEM_NOTE,
+				       problem->kind, problem->subject, problem->count, "%s",
+				       problem->message))
 			return -1;
 	}
 	return 0;
@@ -419,7 +395,11 @@ int diagnostics_write(struct conversion *c, const struct details *details, struc
 
 	sym_scope_take_problems(c->walker.resolver.scope, &of_symbols);
 	bool failed = copy_problems(c, &c->recording->defs, err) || gather(c, &findings, err) ||
-		      write_findings(c, details, &findings, err) ||
+		      write_unnamed(c, &findings.unnamed, err) ||
+		      write_unknowns(c, &findings, err) || write_cut_stacks(c, &findings, err) ||
+		      write_frame_pointers(c, &findings.no_frame_pointer, err) ||
+		      write_skipped_callers(c, &findings.no_frame, err) ||
+		      write_coverage(c, details, err) || write_guests(c, err) ||
 		      copy_problems(c, &of_symbols, err);
 
 	prec_definitions_free(&of_symbols);

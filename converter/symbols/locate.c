@@ -41,7 +41,7 @@ static struct sym_location *with_debug_info(struct module *module, struct debug_
 
 	debug_info_place(info, code, &place);
 	if (place.missing_unit && !store->options.no_inline)
-		scope_note(store->scope, "split_dwarf_missing", module->public.name,
+		scope_note(store->scope, PREC_KIND(split_dwarf_missing), module->public.name,
 			   "%s lacks inlined frames without %s and its like; put the .dwo files "
 			   "back where they were built, or beside the program",
 			   module->public.name, place.missing_unit);
@@ -107,12 +107,12 @@ static void note_doubts(struct module *module, const struct jit_function *code)
 	const char *path = module->public.path;
 
 	if (code->cut)
-		scope_note(module->store->scope, "jit_name_cut", path,
+		scope_note(module->store->scope, PREC_KIND(jit_name_cut), path,
 			   "the last line of %s has no end, so the name '%s' may be cut short",
 			   path, code->name);
 	else if (code->ambiguous)
 		scope_note(
-			module->store->scope, "jit_ambiguous", path,
+			module->store->scope, PREC_KIND(jit_ambiguous), path,
 			"JIT addresses were reused at unknown times, and the later name was taken "
 			"(functions.ambiguous); have the runtime write a jitdump, and record "
 			"with CLOCK_MONOTONIC");

@@ -152,3 +152,14 @@ def test_the_pipeline_has_no_data_race(scene):
         pytest.skip(f"ThreadSanitizer cannot run here: {result.stderr.strip()}")
     assert result.returncode == 0, result.stderr
     assert Database("perf.db").value("SELECT count(*) FROM samples") == SAMPLES + 5000
+
+
+def test_the_specification_has_exactly_the_kinds_of_problem_that_the_programs_report():
+    listed = re.findall(r"^KIND\((\w+),",
+                        (ROOT / "libformat/recording/problem_kinds.def").read_text(), re.M)
+    section = (ROOT / "spec/schema.md").read_text().split("## Kinds of problem")[1].split("##")[0]
+    assert re.findall(r"^\| `(\w+)`", section, re.M) == listed
+    code = "".join(path.read_text() for folder in ("libformat", "recorder", "converter")
+                   for path in (ROOT / folder).rglob("*.c"))
+    # These two are reported by the name of the recording's status.
+    assert {*re.findall(r"PREC_KIND\((\w+)\)", code), "truncated", "damaged"} == set(listed)

@@ -173,12 +173,12 @@ static void read_file(struct module *module, struct jit_file *file)
 	else
 		bad = jit_map_parse(&store->pool, bytes, code);
 	if (bad)
-		scope_note(store->scope, "jit_file_damaged", file->path,
+		scope_note(store->scope, PREC_KIND(jit_file_damaged), file->path,
 			   "%s has %zu cut or malformed %s, which were skipped", file->path, bad,
 			   file->is_dump ? "records" : "lines");
 	for (size_t i = first_new; i < code->count; i++)
 		if (code->items[i].lines_damaged)
-			scope_note(store->scope, "jit_lines_damaged", file->path,
+			scope_note(store->scope, PREC_KIND(jit_lines_damaged), file->path,
 				   "some functions in %s have no files or lines, as the runtime "
 				   "wrote malformed line tables for them",
 				   file->path);

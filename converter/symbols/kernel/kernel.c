@@ -253,8 +253,8 @@ static void load_image(struct sym_scope *scope, struct module *module)
 
 	if (options->vmlinux)
 		scope_note(
-			scope, "kernel_symbols_refused", options->vmlinux, "%s was not used: %s",
-			options->vmlinux,
+			scope, PREC_KIND(kernel_symbols_refused), options->vmlinux,
+			"%s was not used: %s", options->vmlinux,
 			is_another
 				? "it is not the kernel that ran"
 				: "it has no symbols, or the recording hides the kernel's address");

@@ -146,7 +146,7 @@ void kernel_list_load(struct sym_scope *scope, const struct kernel_facts *facts,
 		if (!given)
 			load_from_machine(scope, facts, list);
 		else if (!load_file(scope, facts, given, false, list))
-			scope_note(scope, "kernel_symbols_refused", given, "%s",
+			scope_note(scope, PREC_KIND(kernel_symbols_refused), given, "%s",
 				   list->reason ? list->reason : "");
 	}
 	symbol_table_finish(&scope->store->pool, &list->table);

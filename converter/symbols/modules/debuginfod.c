@@ -87,15 +87,15 @@ static void note_failure(struct sym_store *store, int error)
 	unsigned limit = store->options.debuginfod_seconds;
 
 	if (store->debuginfod->seconds_spent >= limit)
-		scope_note(store->scope, "debuginfod", "deadline",
+		scope_note(store->scope, PREC_KIND(debuginfod), "deadline",
 			   "debuginfod used up its %u s, and further files were not fetched; "
 			   "raise --debuginfod-timeout, or convert again to go on from its cache",
 			   limit);
 	else if (error == ENOSYS)
-		scope_note(store->scope, "debuginfod", "no server",
+		scope_note(store->scope, PREC_KIND(debuginfod), "no server",
 			   "--debuginfod has no server to ask; name one in DEBUGINFOD_URLS");
 	else if (error != ENOENT)
-		scope_note(store->scope, "debuginfod", strerror(error),
+		scope_note(store->scope, PREC_KIND(debuginfod), strerror(error),
 			   "debuginfod failed: %s; check DEBUGINFOD_URLS", strerror(error));
 }
 

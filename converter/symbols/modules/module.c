@@ -70,7 +70,7 @@ static void open_debug_info(struct module *module)
 		/* Left to itself, libdw would open whatever is at that path. */
 		if (!binary->shared_dwarf) {
 			scope_note(
-				store->scope, "debug_info_missing", module->public.name,
+				store->scope, PREC_KIND(debug_info_missing), module->public.name,
 				"%s has no lines or inlined frames without the dwz file %s; " SUPPLY_IT,
 				module->public.name, binary->files.dwarf->alt_link);
 			return;
@@ -79,7 +79,7 @@ static void open_debug_info(struct module *module)
 	binary->debug_info = debug_info_open(&store->pool, binary->files.dwarf,
 					     binary->shared_dwarf, !store->options.no_lines);
 	if (!binary->debug_info)
-		scope_note(store->scope, "debug_info_missing", module->public.name,
+		scope_note(store->scope, PREC_KIND(debug_info_missing), module->public.name,
 			   "%s has no lines or inlined frames: cannot read the DWARF in %s",
 			   module->public.name, binary->files.dwarf->source);
 }
