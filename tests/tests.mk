@@ -19,12 +19,13 @@ $(eval $(call variant,$(BUILD)/tsan,$$(CC) $$(TSAN_FLAGS)))
 $(foreach p,$(UNIT_PARTS), \
 	$(eval $(call unit_rules,$(BUILD),$$(CC) $$(CFLAGS),$(p))) \
 	$(eval $(call unit_rules,$(BUILD)/asan,$$(CC) $$(ASAN_FLAGS),$(p))))
+$(eval $(call unit_rules,$(BUILD)/tsan,$$(CC) $$(TSAN_FLAGS),perf2sql))
 
 UNIT_PROGRAMS := $(foreach dir,$(BUILD) $(BUILD)/asan,$(UNIT_PARTS:%=$(dir)/check/%))
 
 # What pytest's tests would otherwise build one at a time, as they come to need it.
 TESTED_BUILDS = $(addprefix $(BUILD)/,asan/bin/rec tsan/bin/rec tsan/bin/perf2sql static/rec \
-	check/reblock demo/shop $(FUZZ_TARGETS:%=asan/replay/%)) library
+	tsan/check/perf2sql check/reblock demo/shop $(FUZZ_TARGETS:%=asan/replay/%)) library
 
 PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 # A file's tests stay in one process, so that its fixtures are made once.

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import struct
 from pathlib import Path
 
@@ -51,11 +52,11 @@ def replacing(victim, data, once_mapped):
             "FROM": "replacement", "TO": victim}
 
 
-def failure(command, env):
+def failure(command, env, status=1):
     """What a conversion says that fails in that environment, and changes no output."""
     run(*command)
     before = sorted(os.listdir()), Path("perf.db").read_bytes()
-    result = run(*command, status=1, env=env)
+    result = run(*command, status=status, env=env)
     assert (sorted(os.listdir()), Path("perf.db").read_bytes()) == before
     return result.stderr
 
@@ -65,6 +66,15 @@ def failure(command, env):
 def test_a_file_that_shrinks_is_an_error(victim, jobs):
     assert "a recording or a binary shrank" in failure(conversion(copies(200), jobs),
                                                        replacing(victim, b"", victim))
+
+
+@pytest.mark.parametrize("address, status", [("0x8000", -signal.SIGSEGV), ("0x8", 1)])
+def test_a_crash_is_called_one_whatever_errno_holds(address, status):
+    """Only a null pointer can have come from a failed allocation."""
+    env = {**replacing(APP, b"", APP), "TO": "replacement", "CRASH_AT": address}
+    said = failure(["prlimit", "--core=0", *conversion(copies(200), "-j1")], env, status)
+    assert "perf2sql: crashed" in said and "out of memory" not in said
+    assert ("Cannot allocate memory" in said) == (status == 1)
 
 
 @pytest.mark.parametrize("claimed_size", [0, 65528])

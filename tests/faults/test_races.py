@@ -8,16 +8,19 @@ import pytest
 import blocks
 import scenes
 import specimens
-from harness import REC, Database, make, need_recording, run, workload
+from harness import REC, ROOT, Database, make, need_recording, run, workload
 
 
-def convert(*arguments, status=0, **options):
-    converter = make("tsan/bin/perf2sql")
-    result = run("setarch", "-R", converter, "-j4", *arguments, status=None, **options)
+def without_races(program, *arguments, status=0, **options):
+    result = run("setarch", "-R", make(f"tsan/{program}"), *arguments, status=None, **options)
     if "setarch:" in result.stderr or "FATAL: ThreadSanitizer" in result.stderr:
         pytest.skip(f"ThreadSanitizer cannot run here: {result.stderr.strip()}")
     assert "ThreadSanitizer" not in result.stderr and result.returncode == status, result.stderr
-    return Database("perf.db", result.stderr)
+    return result
+
+
+def convert(*arguments, **options):
+    return Database("perf.db", without_races("bin/perf2sql", "-j4", *arguments, **options).stderr)
 
 
 @pytest.fixture
@@ -42,6 +45,11 @@ def test_unwinding():
     need_recording()
     run(REC, "-e", "cpu-clock:u", "-F", 4000, "--call-graph", "dwarf", workload("spin.c"), 300)
     assert convert("perf.rec").value("SELECT count(*) FROM calls WHERE caller = 'main'")
+
+
+def test_walkers_on_several_threads():
+    result = without_races("check/perf2sql", cwd=ROOT, env={"CK_RUN_SUITE": "walker"})
+    assert "Checks: 3," in result.stdout
 
 
 def test_a_mapped_recording():

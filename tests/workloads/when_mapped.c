@@ -1,4 +1,8 @@
-/* A library for LD_PRELOAD. Once the file MAPPED is mapped, it copies the file FROM over TO. */
+/*
+ * A library for LD_PRELOAD. Once the file MAPPED is mapped, it copies the file FROM over TO; or,
+ * with ENOMEM left in errno, it writes to the address CRASH_AT.
+ */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -22,14 +26,29 @@ static void copy(const char *source, const char *target)
 		abort();
 }
 
+static void interfere(void)
+{
+	const char *from = getenv("FROM"), *to = getenv("TO"), *crash_at = getenv("CRASH_AT");
+
+	if (from && to)
+		copy(from, to);
+	if (crash_at) {
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		volatile char *address = (char *)strtoul(crash_at, NULL, 0);
+
+		*(volatile int *)&errno = ENOMEM;
+		*address = 0;
+	}
+}
+
 void *mmap64(void *address, size_t size, int protection, int flags, int fd, int64_t offset)
 {
 	long start = syscall(SYS_mmap, address, size, protection, flags, fd, offset);
-	const char *path = getenv("MAPPED"), *from = getenv("FROM"), *to = getenv("TO");
+	const char *path = getenv("MAPPED");
 	struct stat mapped, named;
 
-	if (path && from && to && fstat(fd, &mapped) == 0 && stat(path, &named) == 0 &&
+	if (path && fstat(fd, &mapped) == 0 && stat(path, &named) == 0 &&
 	    mapped.st_dev == named.st_dev && mapped.st_ino == named.st_ino)
-		copy(from, to);
+		interfere();
 	return (void *)start; /* NOLINT(performance-no-int-to-ptr) */
 }
