@@ -96,20 +96,31 @@ def test_debug_files(place, options, embed):
     assert hottest_elsewhere() == ("hot", True)
 
 
-def test_dwarf_shared_by_dwz():
+def test_a_debug_file_that_only_its_checksum_vouches_for():
+    app = install(NO_BUILD_ID)
+    split_debug_file(Path("bin/.debug/app.debug"))
+    record()
+    names = pack()[1]
+    assert names.count(str(app)) == 2 and pack(input="packed.rec", output="again.rec")[1] == names
+    assert hottest_elsewhere() == ("hot", True)
+
+
+@pytest.mark.parametrize("embed", [[], ["--embed"]], ids=str)
+def test_dwarf_shared_by_dwz(embed):
     need("dwz")
     app = install()
     shutil.copy(app, "bin/twin")
     run("dwz", "-m", "bin/shared.debug", "-r", "bin/app", "bin/twin")
-    record()
+    record(*embed)
     assert str(app.with_name("shared.debug")) in pack()[1]
     assert hottest_elsewhere() == ("hot", True)
 
 
-def test_symfs():
+@pytest.mark.parametrize("flat", [False, True])
+def test_symfs(flat):
     app = install()
     record()
-    moved = Path("root") / app.relative_to("/")
+    moved = Path("root") / (app.name if flat else app.relative_to("/"))
     moved.parent.mkdir(parents=True)
     app.rename(moved)
     assert re.search(f"not found: {app} \\(build id [0-9a-f]{{40}}\\)", pack()[0])
