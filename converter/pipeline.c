@@ -53,8 +53,7 @@ void pipeline_close(struct pipeline *pipeline)
 	database_destroy(pipeline->output.db);
 	tree_close(&pipeline->output.tree);
 	catalog_close(&pipeline->output.catalog);
-	if (pipeline->symbols)
-		sym_store_destroy(pipeline->symbols);
+	sym_store_destroy(pipeline->symbols);
 }
 
 static int add_records(struct commit *commit, struct prec_error *err)
@@ -62,16 +61,18 @@ static int add_records(struct commit *commit, struct prec_error *err)
 	struct deferred records = { .reader = commit->conversion.reader };
 	const struct prec_record *record;
 	struct prec_words deferred;
-	int got;
+	int got = 1;
 
-	for (uint64_t count = 1; (got = deferred_next(&records, &record, &deferred, err)) > 0 &&
-				 !commit_record(commit, record, deferred, err);
-	     count++)
+	for (uint64_t count = 1; got > 0; count++) {
+		got = deferred_next(&records, &record, &deferred, err);
+		if (got > 0 && commit_record(commit, record, deferred, err))
+			got = -1;
 		if (count % RECORDS_PER_PROGRESS == 0)
 			progress_update(prec_reader_progress(records.reader));
+	}
 	commit->conversion.unjoined_samples = records.unjoined;
 	deferred_free(&records);
-	return got ? -1 : 0;
+	return got;
 }
 
 static int check_strictly(const struct convert_options *options, const struct conversion *c,

@@ -9,6 +9,8 @@ enum {
 	SAMPLE_QUEUE_CHAIN_WORDS = 4096,
 };
 
+#define NO_TALLY UINT32_MAX
+
 struct queued_sample {
 	struct stack_request request;
 	struct chain_hash hash;
@@ -55,6 +57,9 @@ int samples_add(struct commit *commit, const struct prec_record *record, struct 
 
 /* Finish the samples that have been added, so that what follows them gets later ids. */
 int samples_flush(struct commit *commit, struct prec_error *err);
+
+/* Set the index of the tally of a sample's stack; NO_TALLY if it has no addresses at all. */
+int stacks_find_tally(struct commit *commit, struct queued_sample *queued, struct prec_error *err);
 
 int diagnostics_write(struct conversion *c, const struct details *details, struct prec_error *err);
 int history_write(struct conversion *c, struct prec_error *err);

@@ -6,7 +6,6 @@
  */
 #include "converter/commit/commit.h"
 
-#define NO_TALLY UINT32_MAX
 #define CACHE_LINE_BYTES 64
 
 /* Fields whose bytes stay the reader's, so that a sample with any of them cannot wait. */
@@ -21,18 +20,14 @@ static unsigned cpu_mode(const struct prec_record *record)
 
 static int find_comm(struct commit *commit, const char *comm, uint32_t *ret, struct prec_error *err)
 {
-	const uint64_t *known = prec_map_find(&commit->comm_ids, (uintptr_t)comm);
-	uint64_t *slot;
+	uint64_t *id = prec_map_find(&commit->comm_ids, (uintptr_t)comm);
 
-	if (known) {
-		*ret = (uint32_t)*known;
-		return 0;
-	}
-	if (catalog_text(&commit->conversion.output->catalog, comm, ret, err))
-		return -1;
-	if (!(slot = prec_map_insert(&commit->comm_ids, (uintptr_t)comm)))
+	if (!id && !(id = prec_map_insert(&commit->comm_ids, (uintptr_t)comm)))
 		return prec_fail_memory(err);
-	*slot = *ret;
+	*ret = (uint32_t)*id;
+	if (!*ret && catalog_text(&commit->conversion.output->catalog, comm, ret, err))
+		return -1;
+	*id = *ret;
 	return 0;
 }
 
@@ -57,58 +52,6 @@ static int find_task(struct commit *commit, const struct prec_record *record,
 	if (!task->announced && cpu_mode(record) == PERF_RECORD_MISC_KERNEL)
 		task->early_samples++;
 	*(task->announced ? &c->nameless_samples : &c->unannounced_samples) += 1;
-	return 0;
-}
-
-/* Give a stack's frames and the stack their ids, and tell the index of its tally. */
-static int add_stack(struct commit *commit, const struct stack_request *request,
-		     const struct sample_stack *stack, uint32_t *ret, struct prec_error *err)
-{
-	struct conversion_output *output = commit->conversion.output;
-	struct tally model = {
-		.event = (uint16_t)request->record->event,
-		.flaw = stack->verdict.flaw,
-		.hit_depth_limit = stack->hit_depth_limit,
-		.in_kernel = stack->sites->space == SPACE_KERNEL,
-	};
-	size_t count = 0;
-
-	for (size_t i = 0; i < stack->count; i++) {
-		struct place place;
-
-		if (catalog_place(&output->catalog, &stack->sites[i], &place, err))
-			return -1;
-		if (i && i <= stack->skidded)
-			continue;
-		if (!prec_grow(commit->frames, commit->frame_capacity, count + place.count))
-			return prec_fail_memory(err);
-		for (uint32_t j = 0; j < place.count; j++)
-			commit->frames[count++] = output->catalog.place_frames[place.first + j];
-		if (&stack->sites[i] == stack->verdict.culprit)
-			model.culprit_id = place.symbol_id;
-	}
-	model.frame_id = commit->frames[0];
-	if (tree_stack(&output->tree, commit->frames, count, request->unwound.status,
-		       &model.stack_id, err))
-		return -1;
-	return tallies_find(&commit->conversion.tallies, &model, ret, err);
-}
-
-/* A chain that was seen before costs one look-up. */
-static int find_tally(struct commit *commit, struct queued_sample *queued, struct prec_error *err)
-{
-	const uint32_t *known = chain_cache_find(&commit->chains, queued->hash);
-	struct sample_stack stack;
-
-	queued->tally = known ? *known : NO_TALLY;
-	if (known)
-		return 0;
-	if (walker_frames(&commit->conversion.walker, &queued->request, &stack, err) ||
-	    (stack.count && add_stack(commit, &queued->request, &stack, &queued->tally, err)))
-		return -1;
-	if (!stack.depends_on_time &&
-	    !chain_cache_add(&commit->chains, queued->hash, queued->tally))
-		return prec_fail_memory(err);
 	return 0;
 }
 
@@ -191,7 +134,7 @@ int samples_flush(struct commit *commit, struct prec_error *err)
 	struct sample_queue *queue = &commit->queue;
 
 	for (struct queued_sample *at = queue->items; at < queue->items + queue->count; at++) {
-		if (find_tally(commit, at, err))
+		if (stacks_find_tally(commit, at, err))
 			return -1;
 		if (at->tally != NO_TALLY) {
 			const struct tally *tally = &commit->conversion.tallies.items[at->tally];

@@ -40,8 +40,8 @@ struct task {
 	const char *last_comm; /* Unlike `comm`, it is kept through a hole. */
 	bool announced;	       /* By a FORK or a COMM. */
 	bool exited;
-	uint64_t early_samples; /* For the caller to count: in the kernel, before it was announced.
-				 */
+	/* For the caller to count: those in the kernel, before it was announced. */
+	uint64_t early_samples;
 	uint64_t start_ns, end_ns;
 };
 
@@ -72,8 +72,7 @@ struct machine {
 	uint64_t last_generation;
 	unsigned open_holes;
 	uint64_t guest_mappings; /* Passed over. */
-	/* The early samples that led up to an exec, which turns events on before it is announced.
-	 */
+	/* Early samples that led up to an exec, which turns events on before it is announced. */
 	uint64_t samples_entering_exec;
 	struct prec_intern texts;
 };

@@ -4,13 +4,6 @@
 
 #include <stdlib.h>
 
-struct space *space_share(struct space *space)
-{
-	if (space)
-		space->references++;
-	return space;
-}
-
 void space_release(struct space *space)
 {
 	if (space && !--space->references) {

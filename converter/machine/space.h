@@ -59,7 +59,13 @@ static inline uint64_t space_generation(const struct space *space)
 	return space ? space->generation : 0;
 }
 
-struct space *space_share(struct space *space);
+static inline struct space *space_share(struct space *space)
+{
+	if (space)
+		space->references++;
+	return space;
+}
+
 void space_release(struct space *space);
 struct mapping *space_find(const struct space *space, uint64_t address);
 

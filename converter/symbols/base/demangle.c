@@ -17,7 +17,7 @@
 
 typedef int demangler_fn(const char *, int, demangle_callbackref, void *);
 
-struct output {
+struct name_buffer {
 	char *text;
 	size_t length;
 	jmp_buf full;
@@ -25,7 +25,7 @@ struct output {
 
 static void append(const char *text, size_t length, void *opaque)
 {
-	struct output *output = opaque;
+	struct name_buffer *output = opaque;
 
 	if (length > DEMANGLE_MAX_BYTES - sizeof(PLT_SUFFIX) - output->length)
 		longjmp(output->full, 1);
@@ -33,7 +33,8 @@ static void append(const char *text, size_t length, void *opaque)
 	output->length += length;
 }
 
-static bool attempt(demangler_fn *demangler, int options, const char *name, struct output *output)
+static bool attempt(demangler_fn *demangler, int options, const char *name,
+		    struct name_buffer *output)
 {
 	output->length = 0;
 	if (setjmp(output->full))
@@ -42,7 +43,7 @@ static bool attempt(demangler_fn *demangler, int options, const char *name, stru
 }
 
 /* Rust goes first, since its older scheme is also valid C++. */
-static bool demangle_prefix(const char *symbol, size_t length, struct output *output)
+static bool demangle_prefix(const char *symbol, size_t length, struct name_buffer *output)
 {
 	char name[MAX_MANGLED_BYTES];
 
@@ -69,7 +70,7 @@ static size_t bare_length(const char *symbol)
 
 size_t demangle(const char *symbol, char out[DEMANGLE_MAX_BYTES])
 {
-	struct output output = { .text = out };
+	struct name_buffer output = { .text = out };
 	size_t length = bare_length(symbol);
 	const char *suffix = strcmp(symbol + length, PLT_SUFFIX) ? "" : PLT_SUFFIX;
 
