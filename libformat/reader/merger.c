@@ -200,11 +200,8 @@ static int add_next_chunk(struct prec_merger *merger, struct prec_error *err)
 		return add_batch(merger, &merger->batches, batch, err);
 	if (err->code != PREC_ERROR_MALFORMED)
 		return -1;
-	if (chunk->is_left_out)
-		return 0;
 	const struct prec_error why = *err;
 
-	chunk->is_left_out = true;
 	if (chunk->has_changes && add_gap_instead(merger, number, err))
 		return -1;
 	return prec_recording_flaw(merger->recording, err, PREC_DAMAGED,

@@ -25,7 +25,7 @@ struct prec_reader {
 	uint64_t next_offset;
 	struct prec_recording *recording;
 	struct prec_merger merger;
-	bool keep_unparsed, is_previewing;
+	bool keep_unparsed;
 	enum prec_parse_result parse_result;
 	struct prec_record record;
 };
@@ -174,8 +174,6 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 	record->spans_missing = chunk->spans_missing;
 	if (reader->parse_result == PREC_PARSED && !record->sample.unparsed)
 		return true;
-	if (reader->is_previewing)
-		return reader->parse_result == PREC_PARSED;
 	if (count_problem(reader, err))
 		return -1;
 	return reader->parse_result == PREC_PARSED || reader->keep_unparsed;
@@ -198,22 +196,6 @@ int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
 		return named_failure(reader, err);
 	if (result)
 		*ret = &reader->record;
-	return result;
-}
-
-int prec_reader_preview(struct prec_reader *reader, prec_previewer *see, void *context,
-			struct prec_error *err)
-{
-	const struct prec_record *record;
-	int result;
-
-	reader->is_previewing = true;
-	while ((result = prec_reader_next(reader, &record, err)) > 0)
-		if ((result = see(context, record, err)))
-			break;
-	reader->is_previewing = false;
-	reader->record.time = 0;
-	prec_merger_deinit(&reader->merger);
 	return result;
 }
 

@@ -20,15 +20,6 @@ void prec_reader_keep_unparsed(struct prec_reader *reader);
  */
 void prec_reader_map_input(struct prec_reader *reader);
 
-typedef int prec_previewer(void *context, const struct prec_record *record, struct prec_error *err);
-
-/*
- * Show @see every record that parses, in the order in which they will be yielded. Call before the
- * first record. It costs as much as reading them.
- */
-int prec_reader_preview(struct prec_reader *reader, prec_previewer *see, void *context,
-			struct prec_error *err);
-
 /* How the last record parsed. Unless PREC_PARSED, only its header, bytes, time and ring hold. */
 enum prec_parse_result prec_reader_parse_result(const struct prec_reader *reader);
 

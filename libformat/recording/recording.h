@@ -44,7 +44,6 @@ struct prec_chunk {
 	size_t spans_missing; /* Of the recording's, those that were stored before it. */
 	bool restated;	      /* From a checkpoint. */
 	bool has_changes;     /* To threads or mappings, so that its loss leaves a gap. */
-	bool is_left_out;     /* It has been found not to decode, and that has been reported. */
 };
 
 struct prec_attachment {

@@ -199,6 +199,19 @@ def test_a_wakeup_given_to_both_threads_counters_counts_once():
     assert data.delays() == [(100, 30), (200, 30)]
 
 
+def test_two_wakeups_with_a_loss_between_them_count_twice():
+    data = Scheduler("sched_waking", enable_on_exec=1, context_switch=1)
+    data.switch(90, 7, cpu=1)
+    data.wake(100)
+    data.wake(101)
+    data.switch(102, 9, cpu=1)
+    data.wake(103)
+    data.wake(104)
+    data.switch(130, 8)
+    data.lost(900, 1, cpu=1)
+    assert data.delays() == [(100, None), (103, 27)]
+
+
 def test_tids_are_matched_across_a_pid_namespace():
     data = Scheduler("sched_waking", context_switch=1)
     data.wake(50, waker=8, woken=7, outside=1000)
@@ -307,6 +320,19 @@ def test_a_loss_parts_two_ends_though_it_is_announced_after_the_thread_has_moved
     data.lost(900, 2, cpu=0)
     assert data.calls("start_ns, duration_ns, result") == [
         (10, None, None), (None, None, 5), (30, 5, 6)]
+
+
+def test_a_loss_parts_two_ends_though_more_calls_than_memory_holds_come_before_its_report():
+    data = Calls()
+    data.enter(10, 0, cpu=0)
+    data.leave(20, 0, 5, cpu=1)
+    times = range(100, 200_000, 10)
+    for time in times:
+        data.enter(time, 0, cpu=1)
+        data.leave(time + 3, 0, time, cpu=1)
+    data.lost(300_000, 2, cpu=0)
+    assert data.calls("start_ns, duration_ns, result") == [
+        (10, None, None), (None, None, 5), *((time, 3, time) for time in times)]
 
 
 @pytest.mark.parametrize("arch, vdso, name", [

@@ -64,14 +64,14 @@ static void read_fields(const struct trace_format *format, struct prec_bytes pay
 
 	for (size_t i = 0; i < format->count; i++) {
 		const struct trace_field *field = &format->fields[i];
-		struct value value = trace_field_value(format, field, payload);
+		struct value value = trace_field_value(field, payload);
 		const uint8_t *data = value.data;
 
 		if (value.type != VALUE_BYTES && value.type != VALUE_BLOB)
 			continue;
 		REQUIRE(data >= payload.data && data + value.size <= payload.data + payload.size);
 		if (field->type == TRACE_ARRAY)
-			trace_array_json(format, field, value, &json);
+			trace_array_json(field, value, &json);
 	}
 	trace_has_undeclared_data(format, payload);
 	prec_buf_free(&json);

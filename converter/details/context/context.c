@@ -2,6 +2,7 @@
 #include "converter/details/context/context.h"
 
 #include <fnmatch.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,30 +24,42 @@ static enum detail_arch arch_of(const char *machine)
 	return ARCH_OTHER;
 }
 
+int detail_is_first(struct prec_intern *seen, struct prec_error *err, const char *format, ...)
+{
+	size_t before = seen->count;
+	va_list arguments;
+	char *key;
+
+	va_start(arguments, format);
+	int length = vasprintf(&key, format, arguments);
+
+	va_end(arguments);
+	if (length < 0)
+		return prec_fail_memory(err);
+	bool failed = prec_intern_add(seen, key, length) < 0;
+
+	free(key);
+	return failed ? prec_fail_memory(err) : seen->count > before;
+}
+
 static int find_complete_tracepoints(struct detail_context *ctx, struct prec_error *err)
 {
 	struct prec_intern seen = { 0 };
-	struct prec_buf key = { 0 };
-	int result = 0;
+	int is_first = 0;
 
-	for (size_t i = 0; i < ctx->events->count && !result; i++) {
+	for (size_t i = 0; i < ctx->events->count && is_first >= 0; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
-		size_t before = seen.count;
 
 		if (!event->tracepoint || !(event->attr.sample_type & PERF_SAMPLE_RAW) ||
 		    event->attr.freq || event->attr.sample_period != 1)
 			continue;
-		key.size = 0;
-		prec_buf_printf(&key, "%s\n%s\n%s", event->tracepoint,
-				event->cgroup ? event->cgroup : "",
-				event->filter ? event->filter : "");
-		if (key.failed || prec_intern_add(&seen, key.data, key.size) < 0)
-			result = prec_fail_memory(err);
-		ctx->traits[i].complete = seen.count > before;
+		is_first = detail_is_first(&seen, err, "%s\n%s\n%s", event->tracepoint,
+					   event->cgroup ? event->cgroup : "",
+					   event->filter ? event->filter : "");
+		ctx->traits[i].complete = is_first;
 	}
-	prec_buf_free(&key);
 	prec_intern_free(&seen);
-	return result;
+	return is_first < 0 ? -1 : 0;
 }
 
 /* rec says so. In a perf.data, only the command line tells what the user asked for. */
@@ -73,6 +86,7 @@ int detail_context_init(struct detail_context *ctx, struct conversion *conversio
 	*ctx = (struct detail_context){
 		.conversion = conversion,
 		.db = conversion->output->db,
+		.recording = conversion->recording,
 		.defs = defs,
 		.events = events,
 		.traits = calloc(events->count + 1, sizeof(*ctx->traits)),
@@ -89,11 +103,6 @@ int detail_context_init(struct detail_context *ctx, struct conversion *conversio
 		ctx->traits[i].asked_registers = asked_registers(defs, &events->items[i]);
 	}
 	return find_complete_tracepoints(ctx, err);
-}
-
-void detail_context_deinit(struct detail_context *ctx)
-{
-	free(ctx->traits);
 }
 
 int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,

@@ -22,29 +22,29 @@ struct event_traits {
 	bool per_task; /* It is known to have followed threads, rather than whole CPUs. */
 	bool complete; /* It sampled every occurrence, and no earlier event sampled the same. */
 	uint64_t asked_registers; /* Its other user registers only came with stack copies. */
+	const struct trace_format *format; /* NULL unless it is a tracepoint with a usable one. */
 };
 
 struct detail_context {
 	struct conversion *conversion;
 	struct database *db;
+	struct prec_recording *recording;
 	const struct prec_definitions *defs;
 	const struct prec_events *events;
 	struct event_traits *traits; /* One for each event. */
 	int64_t recording_id;
 	enum detail_arch arch;
-	/*
-	 * How many times records have gone missing so far. Two records that are seen with
-	 * different values need not be each other's partners.
-	 */
-	uint64_t holes;
-	/* Some CPUs' records of this moment are missing, so a thread could be running unseen. */
-	bool is_patchy;
+	struct record_holes *holes;
+	uint64_t end_ns; /* Of the recording, once it has ended. */
 };
 
-/* Call detail_context_deinit() whatever the result. */
+/* Free `traits` whatever the result. */
 int detail_context_init(struct detail_context *ctx, struct conversion *conversion,
 			struct prec_error *err);
-void detail_context_deinit(struct detail_context *ctx);
+
+/* Whether no earlier call with @seen spelt the same key. Returns 1, 0 or -1. */
+PREC_PRINTF(3, 4)
+int detail_is_first(struct prec_intern *seen, struct prec_error *err, const char *format, ...);
 
 /* Keep bytes of a sample that nothing decodes. */
 int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,
@@ -66,7 +66,7 @@ static inline struct value detail_thread_id(const struct detail_context *ctx,
 /* Whether @event is the tracepoint "system:name", even if the recording has no format for it. */
 bool detail_is_tracepoint(const struct prec_event *event, const char *name);
 
-/* Item @index of an array of names that may have holes; NULL beyond its end. */
+/* Item @index of an array of names, in which some may be NULL; NULL beyond its end. */
 #define DETAIL_NAME(names, index) ((index) < PREC_COUNT_OF(names) ? (names)[index] : NULL)
 
 /* A word that applies if any of these bits is set. A list of them ends with an empty entry. */

@@ -1,29 +1,25 @@
 /*
+ * The `counts` table, with what the `metrics` view needs to know of each event.
+ *
  * Counts come as differences already, and all those of one interval with one time. What is added
  * here is the estimate for a counter that had to share the PMU.
  */
-#include "converter/details/counters/counts.h"
-
-#include <stdlib.h>
-
-#include "converter/details/counters/sample_counts.h"
+#include "converter/details/counters/counters.h"
 
 #define LOADS(cache) PERF_COUNT_HW_CACHE_##cache
 #define LOAD_MISSES(cache) (LOADS(cache) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 
 struct counted_event {
-	const char
-		*quantity; /* NULL if no metric uses it, or if an earlier event counts the same. */
-	char modes[4];	   /* Empty for all. */
-	bool multiplexed;  /* Whether time that it did not run was time that it missed. */
+	const char *quantity; /* NULL if no metric uses it, or an earlier event counts it. */
+	char modes[4];	      /* Empty for all. */
+	bool multiplexed;     /* Whether time that it did not run was time that it missed. */
 };
 
-struct count {
-	int64_t event;
-	struct value time, interval, cpu, tid;
-	uint64_t value;
-	struct value enabled, running;
-	bool may_scale;
+struct counts {
+	uint64_t start_ns, end_ns; /* Of the interval in hand. */
+	bool start_known;
+	uint64_t unknown;
+	struct counted_event events[];
 };
 
 /* The names are those that the metrics view uses. */
@@ -95,36 +91,29 @@ static struct counted_event describe(const struct prec_event *event, bool per_ta
 	return counted;
 }
 
-int counts_begin(struct counts *c, const struct detail_context *ctx, struct prec_error *err)
+static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct counts *c = state;
 	struct prec_intern seen = { 0 };
-	struct prec_buf key = { 0 };
-	int result = 0;
+	int is_first = 0;
 
 	c->start_known = prec_definitions_number(ctx->defs, PREC_FACT_START_NS, &c->start_ns);
 	c->end_ns = c->start_ns;
-	c->events = calloc(ctx->events->count + 1, sizeof(*c->events));
-	if (!c->events)
-		return prec_fail_memory(err);
-	for (size_t i = 0; i < ctx->events->count && !result; i++) {
+	for (size_t i = 0; i < ctx->events->count && is_first >= 0; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
 		struct counted_event *counted = &c->events[i];
-		size_t before = seen.count;
 
 		*counted = describe(event, ctx->traits[i].per_task);
 		if (!counted->quantity)
 			continue;
-		key.size = 0;
-		prec_buf_printf(&key, "%s %s %u %s", counted->quantity, counted->modes,
-				core_pmu(&event->attr), event->cgroup ? event->cgroup : "");
-		if (key.failed || prec_intern_add(&seen, key.data, key.size) < 0)
-			result = prec_fail_memory(err);
-		if (seen.count == before)
+		is_first = detail_is_first(&seen, err, "%s %s %u %s", counted->quantity,
+					   counted->modes, core_pmu(&event->attr),
+					   event->cgroup ? event->cgroup : "");
+		if (!is_first)
 			counted->quantity = NULL;
 	}
-	prec_buf_free(&key);
 	prec_intern_free(&seen);
-	return result;
+	return is_first < 0 ? -1 : 0;
 }
 
 static int64_t estimate(uint64_t value, uint64_t enabled, uint64_t running)
@@ -136,43 +125,33 @@ static int64_t estimate(uint64_t value, uint64_t enabled, uint64_t running)
 	return scaled < (long double)INT64_MAX ? (int64_t)scaled : INT64_MAX;
 }
 
-static int add_count(struct counts *c, struct detail_context *ctx, const struct count *count,
-		     struct prec_error *err)
+/* Complete @row, which has what was read from event number @index, and add it. */
+static int add_count(struct counts *c, struct detail_context *ctx, int64_t index,
+		     struct db_count_rows *row, bool may_scale, struct prec_error *err)
 {
-	struct value event_id = detail_event_id(ctx, count->event);
-
-	if (event_id.type == VALUE_NULL) {
+	row->event_id = detail_event_id(ctx, index);
+	if (row->event_id.type == VALUE_NULL) {
 		c->unknown++;
 		return 0;
 	}
-	const struct counted_event *event = &c->events[count->event];
-	bool ran = count->running.integer != 0;
-	bool counted = ran || count->value || count->running.type == VALUE_NULL ||
-		       (ctx->events->items[count->event].flags & PREC_EVENT_TOOL);
-	int64_t whole = count->value;
+	const struct counted_event *event = &c->events[index];
+	bool ran = row->running_ns.integer != 0;
 
-	if (ran && count->may_scale && event->multiplexed)
-		whole = estimate(count->value, count->enabled.integer, count->running.integer);
-	struct db_count_rows row = {
-		.recording_id = value_id(ctx->recording_id),
-		.event_id = event_id,
-		.time_ns = count->time,
-		.interval_ns = count->interval,
-		.cpu = count->cpu,
-		.tid = count->tid,
-		.value = value_int_if(counted, count->value),
-		.enabled_ns = count->enabled,
-		.running_ns = count->running,
-		.estimate = value_int_if(counted, whole),
-		.quantity = value_string(event->quantity),
-		.modes = value_string(event->modes[0] ? event->modes : NULL),
-	};
-
-	return ROW_ADD(ctx->db, &row, err);
+	if (!ran && !row->value.integer && row->running_ns.type != VALUE_NULL &&
+	    !(ctx->events->items[index].flags & PREC_EVENT_TOOL))
+		row->value = value_null();
+	row->estimate = row->value;
+	if (ran && may_scale && event->multiplexed)
+		row->estimate.integer = estimate(row->value.integer, row->enabled_ns.integer,
+						 row->running_ns.integer);
+	row->recording_id = value_id(ctx->recording_id);
+	row->quantity = value_string(event->quantity);
+	row->modes = value_string(event->modes[0] ? event->modes : NULL);
+	return ROW_ADD(ctx->db, row, err);
 }
 
-int counts_interval(struct counts *c, struct detail_context *ctx, const struct prec_record *record,
-		    struct prec_error *err)
+static int take_interval(struct counts *c, struct detail_context *ctx,
+			 const struct prec_record *record, struct prec_error *err)
 {
 	const struct prec_sideband *body = &record->sideband;
 	/* A sampling run's total can reach back into files that were rotated away. */
@@ -183,52 +162,57 @@ int counts_interval(struct counts *c, struct detail_context *ctx, const struct p
 		c->start_ns = c->end_ns;
 		c->end_ns = body->time;
 	}
-	struct count count = {
-		.event = body->event,
-		.time = value_int(body->time),
-		.interval = value_int_if(!is_total && c->start_known, c->end_ns - c->start_ns),
+	struct db_count_rows row = {
+		.time_ns = value_int(body->time),
+		.interval_ns = value_int_if(!is_total && c->start_known, c->end_ns - c->start_ns),
 		.cpu = value_int_if(body->cpu >= 0, body->cpu),
 		.tid = value_int_if(body->tid >= 0, body->tid),
-		.value = body->value,
-		.enabled = value_int(body->enabled),
-		.running = value_int(body->running),
-		.may_scale = true,
+		.value = value_int(body->value),
+		.enabled_ns = value_int(body->enabled),
+		.running_ns = value_int(body->running),
 	};
 
-	return add_count(c, ctx, &count, err);
+	return add_count(c, ctx, body->event, &row, true, err);
 }
 
-int counts_thread_totals(struct counts *c, struct detail_context *ctx,
-			 const struct prec_record *record, struct prec_error *err)
+/* A thread's totals, as `perf record -s` stores them when it ends. */
+static int take_totals(struct counts *c, struct detail_context *ctx,
+		       const struct prec_record *record, struct prec_error *err)
 {
 	const struct prec_read *read = &record->sideband.read;
 
 	for (size_t i = 0; i < read->count; i++) {
 		const struct prec_id *id =
 			prec_events_find_id(ctx->events, prec_read_value(read, i).id);
-		/* A counter for one CPU is enabled, but not running, while its thread is elsewhere.
-		 */
-		struct count count = {
-			.event = event_of_reading(ctx, record, read, i),
-			.time = detail_time(record),
+		struct db_count_rows row = {
+			.time_ns = detail_time(record),
 			.cpu = id ? value_int_if(id->cpu >= 0, id->cpu) : value_null(),
 			.tid = value_int(record->sideband.tid),
-			.value = prec_read_value(read, i).value,
-			.may_scale = false,
+			.value = value_int(prec_read_value(read, i).value),
 		};
 
 		if (read->format & PERF_FORMAT_TOTAL_TIME_ENABLED)
-			count.enabled = value_int(read->enabled);
+			row.enabled_ns = value_int(read->enabled);
 		if (read->format & PERF_FORMAT_TOTAL_TIME_RUNNING)
-			count.running = value_int(read->running);
-		if (add_count(c, ctx, &count, err))
+			row.running_ns = value_int(read->running);
+		/* A counter for one CPU is enabled, not running, while its thread is elsewhere. */
+		if (add_count(c, ctx, event_of_reading(ctx, record, read, i), &row, false, err))
 			return -1;
 	}
 	return 0;
 }
 
-int counts_end(const struct counts *c, struct detail_context *ctx, struct prec_error *err)
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
+	return record->type == PERF_RECORD_READ ? take_totals(state, ctx, record, err)
+						: take_interval(state, ctx, record, err);
+}
+
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
+{
+	const struct counts *c = state;
+
 	if (!c->unknown)
 		return 0;
 	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unknown_counter),
@@ -237,7 +221,11 @@ int counts_end(const struct counts *c, struct detail_context *ctx, struct prec_e
 				  (unsigned long long)c->unknown);
 }
 
-void counts_deinit(struct counts *c)
-{
-	free(c->events);
-}
+const struct detail_handler counts_handler = {
+	.state_size = sizeof(struct counts),
+	.event_size = sizeof(struct counted_event),
+	.begin = begin,
+	.types = { PREC_RECORD_COUNT, PERF_RECORD_READ },
+	.record = take_record,
+	.end = end,
+};

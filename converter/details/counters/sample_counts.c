@@ -1,15 +1,23 @@
 /*
+ * The `sample_counts` table: counters that were read with a sample.
+ *
  * A reading is a running total, and its delta is from the last reading of the same counter. An
  * inherited event has one id but a counter in each thread, which starts at 0 when the thread does.
  */
-#include "converter/details/counters/sample_counts.h"
+#include "converter/details/counters/counters.h"
 
 /* The key of counters that belong to no one thread. */
 #define SHARED UINT64_MAX
 
 struct owner {
-	struct prec_map last; /* By counter. */
+	struct prec_map last; /* The last reading of each counter. */
 	bool born_in_recording;
+};
+
+struct sample_counts {
+	struct prec_map owners; /* By tid, or SHARED. */
+	bool is_used, began_midway;
+	uint64_t unknown;
 };
 
 int64_t event_of_reading(const struct detail_context *ctx, const struct prec_record *record,
@@ -43,15 +51,21 @@ static uint64_t counter_key(const struct prec_sample *sample, size_t index, size
 	return prec_mix(prec_mix(sample->id | sample->identifier) ^ sample->cpu) ^ event;
 }
 
-void sample_counts_begin(struct sample_counts *s, const struct detail_context *ctx)
+static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct sample_counts *s = state;
+
+	(void)err;
 	s->began_midway = prec_definitions_fact(ctx->defs, PREC_FACT_MIDWAY) != NULL;
+	for (size_t i = 0; i < ctx->events->count; i++)
+		s->is_used |= !!(ctx->events->items[i].attr.sample_type & PERF_SAMPLE_READ);
+	return 0;
 }
 
-int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
-			 const struct prec_record *record, int64_t sample_id,
-			 struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
+	struct sample_counts *s = state;
 	const struct prec_sample *sample = &record->sample;
 	const struct prec_read *read = &sample->read;
 	bool inherited = ctx->events->items[record->event].attr.inherit;
@@ -77,7 +91,7 @@ int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
 		bool is_first = owner->last.count > counters;
 		bool has_base = !is_first || !s->began_midway || owner->born_in_recording;
 		struct db_sample_count_rows row = {
-			.sample_id = value_id(sample_id),
+			.sample_id = value_id(keys->id),
 			.event_id = event_id,
 			.value = value_int(reading.value),
 			.delta = value_int_if(has_base && reading.value >= *last,
@@ -96,8 +110,17 @@ int sample_counts_sample(struct sample_counts *s, struct detail_context *ctx,
 	return 0;
 }
 
-int sample_counts_fork(struct sample_counts *s, const struct prec_record *record,
-		       struct prec_error *err)
+static void forget_thread(struct sample_counts *s, int32_t tid)
+{
+	struct owner *owner = state_find(&s->owners, (uint32_t)tid);
+
+	if (owner)
+		prec_map_free(&owner->last);
+	state_drop(&s->owners, (uint32_t)tid);
+}
+
+static int take_fork(struct sample_counts *s, const struct prec_record *record,
+		     struct prec_error *err)
 {
 	if (record->restated) {
 		s->began_midway = true;
@@ -106,7 +129,7 @@ int sample_counts_fork(struct sample_counts *s, const struct prec_record *record
 	/* This one describes a thread that already ran. */
 	if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return 0;
-	sample_counts_exit(s, record->sideband.tid);
+	forget_thread(s, record->sideband.tid);
 	/* One that came through no ring is repeated from the previous file, which has readings. */
 	if (!s->began_midway || record->ring < 0)
 		return 0;
@@ -119,18 +142,22 @@ int sample_counts_fork(struct sample_counts *s, const struct prec_record *record
 	return 0;
 }
 
-void sample_counts_exit(struct sample_counts *s, int32_t tid)
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
-	struct owner *owner = state_find(&s->owners, (uint32_t)tid);
+	struct sample_counts *s = state;
 
-	if (owner)
-		prec_map_free(&owner->last);
-	state_drop(&s->owners, (uint32_t)tid);
+	(void)ctx;
+	if (record->type == PERF_RECORD_FORK)
+		return s->is_used ? take_fork(s, record, err) : 0;
+	forget_thread(s, record->sideband.tid);
+	return 0;
 }
 
-int sample_counts_end(const struct sample_counts *s, struct detail_context *ctx,
-		      struct prec_error *err)
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	const struct sample_counts *s = state;
+
 	if (!s->unknown)
 		return 0;
 	return conversion_problem(
@@ -139,11 +166,23 @@ int sample_counts_end(const struct sample_counts *s, struct detail_context *ctx,
 		(unsigned long long)s->unknown);
 }
 
-void sample_counts_deinit(struct sample_counts *s)
+static void deinit(void *state)
 {
+	struct sample_counts *s = state;
 	struct owner *owner;
 
 	for (size_t position = 0; (owner = state_next(&s->owners, &position));)
 		prec_map_free(&owner->last);
 	states_free(&s->owners);
 }
+
+const struct detail_handler sample_counts_handler = {
+	.state_size = sizeof(struct sample_counts),
+	.begin = begin,
+	.fields = PERF_SAMPLE_READ,
+	.sample = take_sample,
+	.types = { PERF_RECORD_FORK, PERF_RECORD_EXIT },
+	.record = take_record,
+	.end = end,
+	.deinit = deinit,
+};

@@ -2,7 +2,7 @@
  * The `branches` table. The numbers of types are the kernel's ABI; they are spelt out because
  * older headers lack their names.
  */
-#include "converter/details/fields/sample_fields.h"
+#include "converter/details/fields/fields.h"
 
 enum {
 	TYPE_EXTENDED = 15, /* The type is in new_type. */
@@ -39,11 +39,12 @@ static const char *type_name(const struct prec_branch *branch)
 	return DETAIL_NAME(types, branch->type);
 }
 
-int branches_sample(struct detail_context *ctx, const struct prec_sample *sample,
-		    const struct sample_keys *keys, struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
-	const struct prec_branch_stack *stack = &sample->branches;
+	const struct prec_branch_stack *stack = &record->sample.branches;
 
+	(void)state;
 	for (size_t i = 0; i < stack->count; i++) {
 		struct prec_branch branch = prec_branch(stack, i);
 		int64_t from, to;
@@ -76,3 +77,8 @@ int branches_sample(struct detail_context *ctx, const struct prec_sample *sample
 	}
 	return 0;
 }
+
+const struct detail_handler branches_handler = {
+	.fields = PERF_SAMPLE_BRANCH_STACK,
+	.sample = take_sample,
+};

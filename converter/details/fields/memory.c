@@ -2,7 +2,7 @@
  * The `memory_accesses` table: union perf_mem_data_src in words. Its parts are at the same shifts
  * in either byte order. Those that older headers lack are given by number.
  */
-#include "converter/details/fields/sample_fields.h"
+#include "converter/details/fields/fields.h"
 
 #define MEM(part, value) PERF_MEM_S(part, value)
 
@@ -95,9 +95,10 @@ static struct value level_of(struct word_list *room, uint64_t source)
 	return name ? value_string(name) : detail_words(room, flagged_levels, source);
 }
 
-int memory_sample(struct detail_context *ctx, const struct prec_sample *sample,
-		  const struct sample_keys *keys, struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
+	const struct prec_sample *sample = &record->sample;
 	uint64_t source = sample->data_src;
 	uint64_t weight = sample->fields & PREC_SAMPLE_WEIGHT_STRUCT ? (uint32_t)sample->weight
 								     : sample->weight;
@@ -106,6 +107,7 @@ int memory_sample(struct detail_context *ctx, const struct prec_sample *sample,
 	struct word_list op, levels, snoop, tlb, blocked;
 	int64_t mapping_id = 0;
 
+	(void)state;
 	/* The kernel writes 0 for an address that it does not have. */
 	if (!sample->addr && !sample->phys_addr && !says_anything(source))
 		return 0;
@@ -137,3 +139,8 @@ int memory_sample(struct detail_context *ctx, const struct prec_sample *sample,
 
 	return ROW_ADD(ctx->db, &row, err);
 }
+
+const struct detail_handler memory_handler = {
+	.fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_SRC,
+	.sample = take_sample,
+};

@@ -1,7 +1,7 @@
 /* The `registers` table. A register is known by its bit in the attr's mask. */
 #include <stdio.h>
 
-#include "converter/details/fields/sample_fields.h"
+#include "converter/details/fields/fields.h"
 
 enum {
 	NAME_ROOM = 16,
@@ -83,16 +83,22 @@ static int add_set(struct detail_context *ctx, int64_t sample_id, const struct p
 				  err);
 }
 
-int registers_sample(struct detail_context *ctx, const struct prec_record *record,
-		     int64_t sample_id, struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
 	const struct prec_sample *sample = &record->sample;
 	uint64_t asked = ctx->traits[record->event].asked_registers;
 
+	(void)state;
 	if ((sample->fields & PERF_SAMPLE_REGS_USER) && asked &&
-	    add_set(ctx, sample_id, &sample->regs_user, true, asked, err))
+	    add_set(ctx, keys->id, &sample->regs_user, true, asked, err))
 		return -1;
 	if (sample->fields & PERF_SAMPLE_REGS_INTR)
-		return add_set(ctx, sample_id, &sample->regs_intr, false, UINT64_MAX, err);
+		return add_set(ctx, keys->id, &sample->regs_intr, false, UINT64_MAX, err);
 	return 0;
 }
+
+const struct detail_handler registers_handler = {
+	.fields = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR,
+	.sample = take_sample,
+};

@@ -1,37 +1,40 @@
 /*
- * Where records are missing, so that two which look like partners may not be: the ends of a system
- * call, of a wait, of a wakeup. It keeps `holes` and `is_patchy` in the context.
+ * Holes: spans of time in which records may be missing, by a loss, by damage or in a pause. This
+ * is the one place that says whether two records may be paired. Memory grows with the holes alone.
  */
 #pragma once
 
 #include "converter/details/context/context.h"
 
-/* Before the record of this number, counted from 0, a ring begins or ceases to drop records. */
-struct ring_edge {
-	uint64_t record;
-	bool begins;
+/* A record's place among the holes. */
+struct record_moment {
+	uint64_t number;      /* Counted from 1. */
+	uint32_t known_holes; /* How many were known at once: all but the rings' own. */
+	bool is_in_damage;
 };
 
-struct holes {
-	bool matter; /* Something is paired. */
-	struct ring_edge *edges;
-	size_t edge_count, edge_capacity, next_edge;
-	uint64_t records;
-	int rings_dropping;
-	size_t next_missing; /* Among the recording's. */
-
+struct record_holes {
+	bool matter;		  /* Set by a handler that has something to pair, as it begins. */
+	struct record_moment now; /* Of the record in hand. */
 	bool is_paused;
-	uint64_t pauses;
+
+	struct prec_map rings;
+	struct hole_edge *edges;
+	size_t edge_count, edge_capacity;
+	size_t next_missing; /* Among the recording's. */
 };
 
-/* Where something is to be paired, this reads all the records once, ahead of the conversion. */
-int holes_begin(struct holes *h, const struct detail_context *ctx, struct prec_error *err);
+/* Call it for each record before any handler gets it; for a sample, only if they `matter`. */
+int holes_step(struct record_holes *h, const struct detail_context *ctx,
+	       const struct prec_record *record, struct prec_error *err);
 
-/* If they `matter`, call it for every record, before anything else looks at it. */
-void holes_step(struct holes *h, struct detail_context *ctx, const struct prec_record *record);
+/* After the last record. Only then can the two questions below be asked. */
+int holes_end(struct record_holes *h, const struct detail_context *ctx, struct prec_error *err);
+void holes_deinit(struct record_holes *h);
 
-/* For PREC_RECORD_PAUSE and PREC_RECORD_RESUME. */
-void holes_pause(struct holes *h, struct detail_context *ctx, const struct prec_record *record);
+/* Whether the records of @from and @to may be partners: no hole begins or ends between them. */
+bool holes_may_pair(const struct record_holes *h, struct record_moment from,
+		    struct record_moment to);
 
-int holes_end(const struct holes *h, struct detail_context *ctx, struct prec_error *err);
-void holes_deinit(struct holes *h);
+/* Whether some CPUs' records are missing @at that moment, so a thread could be running unseen. */
+bool holes_cover(const struct record_holes *h, struct record_moment at);

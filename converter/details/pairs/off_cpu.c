@@ -1,46 +1,63 @@
 /*
+ * The `off_cpu` table.
+ *
  * An interval runs from a thread's switch-out record to its next switch-in. sched_switch alone
  * would not do: a recording that follows threads sees them leave by it, but not come back.
  *
  * The kernel takes a sample of context-switches or sched_switch just before it writes the
  * switch-out record, on the same CPU. That sample gives the interval its stack.
  */
-#include "converter/details/pairs/off_cpu.h"
+#include "converter/details/pairs/held.h"
+#include "converter/details/pairs/holes.h"
+#include "converter/details/pairs/pairs.h"
 
-struct departure {
-	int64_t sample_id, stack_id;
+struct switch_sample {
+	int64_t id, stack_id;
 	bool has_callers;
 	struct value cpu;
-	uint64_t holes;
+	struct record_moment moment;
 };
 
-struct thread_state {
-	struct departure sampled; /* Since its last switch record, if sample_id is set. */
-
-	bool away; /* The rest describes the open interval. */
-	const struct task *task;
-	const char *comm;
-	uint64_t start_ns;
-	struct departure left;
+struct interval {
+	const struct task *task; /* NULL while the thread is not away. */
+	const char *comm, *status;
+	uint64_t start_ns, end_ns;
+	struct record_moment left, ended;
+	struct switch_sample sampled;
+	struct value cpu, next_tid;
 	bool preempted;
-	struct value next_tid;
 	int event;
 };
 
-bool off_cpu_samples_switches(const struct prec_event *event)
+struct thread_state {
+	struct switch_sample sampled; /* Since its last switch record, if the id is set. */
+	struct interval away;
+};
+
+struct off_cpu {
+	struct prec_map threads; /* By tid. */
+	struct held_pairs intervals;
+	bool some_cpus_unwatched;
+	uint64_t unpaired, untimed;
+};
+
+static bool samples_switches(const struct prec_event *event)
 {
 	return detail_is_tracepoint(event, "sched:sched_switch") ||
 	       (event->attr.type == PERF_TYPE_SOFTWARE &&
 		event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES);
 }
 
-int off_cpu_begin(struct off_cpu *o, const struct detail_context *ctx, struct prec_error *err)
+static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct off_cpu *o = state;
 	const struct prec_events *events = ctx->events;
 	struct prec_map cpus = { 0 };
 	uint64_t online = 0;
 	int result = 0;
 
+	for (size_t i = 0; i < events->count; i++)
+		ctx->holes->matter |= events->items[i].attr.context_switch;
 	for (size_t i = 0; i < events->id_count && !result; i++) {
 		const struct prec_id *id = &events->ids[i];
 
@@ -55,47 +72,60 @@ int off_cpu_begin(struct off_cpu *o, const struct detail_context *ctx, struct pr
 	return result;
 }
 
-int off_cpu_sample(struct off_cpu *o, const struct detail_context *ctx,
-		   const struct prec_record *record, const struct sample_keys *keys,
-		   struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
+	struct off_cpu *o = state;
+
 	if (!keys->task || keys->task->tid <= 0 || keys->task->exited)
 		return 0;
-	struct thread_state *state = state_get(&o->threads, keys->task->tid, sizeof(*state), err);
+	struct thread_state *thread = state_get(&o->threads, keys->task->tid, sizeof(*thread), err);
 	bool has_callers = record->sample.fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 
-	if (!state)
+	if (!thread)
 		return -1;
 	/* Two events can sample one switch. */
-	if (has_callers || !state->sampled.has_callers)
-		state->sampled = (struct departure){ keys->id, keys->stack_id, has_callers,
-						     detail_cpu(record), ctx->holes };
+	if (has_callers || !thread->sampled.has_callers)
+		thread->sampled = (struct switch_sample){ keys->id, keys->stack_id, has_callers,
+							  detail_cpu(record), ctx->holes->now };
 	return 0;
 }
 
-static int add_interval(const struct off_cpu *o, struct detail_context *ctx,
-			const struct thread_state *state, uint64_t end_ns, const char *status,
-			struct prec_error *err)
+static int write_interval(void *state, struct detail_context *ctx, const void *pair,
+			  struct prec_error *err)
 {
-	bool uncertain =
-		state->left.holes != ctx->holes || ctx->is_patchy || o->some_cpus_unwatched;
+	const struct off_cpu *o = state;
+	const struct interval *away = pair;
+	bool is_sampled = holes_may_pair(ctx->holes, away->sampled.moment, away->left);
+	bool is_certain = holes_may_pair(ctx->holes, away->left, away->ended) &&
+			  !holes_cover(ctx->holes, away->ended) && !o->some_cpus_unwatched;
 	struct db_off_cpu row = {
 		.recording_id = value_id(ctx->recording_id),
-		.thread_id = detail_thread_id(ctx, state->task),
-		.pid = value_int(state->task->pid),
-		.tid = value_int(state->task->tid),
-		.comm = value_string(state->comm),
-		.start_ns = value_int(state->start_ns),
-		.duration_ns = value_int(end_ns > state->start_ns ? end_ns - state->start_ns : 0),
-		.preempted = value_int(state->preempted),
-		.stack_id = value_id(state->left.stack_id),
-		.sample_id = value_id(state->left.sample_id),
-		.cpu = state->left.cpu,
-		.next_tid = state->next_tid,
-		.status = value_string(uncertain ? "uncertain" : status),
+		.thread_id = detail_thread_id(ctx, away->task),
+		.pid = value_int(away->task->pid),
+		.tid = value_int(away->task->tid),
+		.comm = value_string(away->comm),
+		.start_ns = value_int(away->start_ns),
+		.duration_ns = value_int(away->end_ns - away->start_ns),
+		.preempted = value_int(away->preempted),
+		.stack_id = value_id(is_sampled ? away->sampled.stack_id : 0),
+		.sample_id = value_id(is_sampled ? away->sampled.id : 0),
+		.cpu = away->cpu,
+		.next_tid = away->next_tid,
+		.status = value_string(is_certain ? away->status : "uncertain"),
 	};
 
 	return ROW_ADD(ctx->db, &row, err);
+}
+
+/* End the interval, if it is open. */
+static int hold_interval(struct off_cpu *o, struct detail_context *ctx, struct interval *away,
+			 uint64_t end_ns, const char *status, struct prec_error *err)
+{
+	away->end_ns = end_ns > away->start_ns ? end_ns : away->start_ns;
+	away->ended = ctx->holes->now;
+	away->status = status;
+	return away->task ? held_add(&o->intervals, ctx, away, sizeof(*away), err) : 0;
 }
 
 static bool may_be_same_cpu(struct value a, struct value b)
@@ -116,36 +146,35 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 	task = machine_thread(&ctx->conversion->machine, trailer->pid, trailer->tid, 0, err);
 	if (!task)
 		return -1;
-	struct thread_state *state = state_get(&o->threads, trailer->tid, sizeof(*state), err);
+	struct thread_state *thread = state_get(&o->threads, trailer->tid, sizeof(*thread), err);
 
-	if (!state)
+	if (!thread)
 		return -1;
+	struct interval *away = &thread->away;
+
 	/* Each event that asks for switch records writes its own. */
-	if (state->away && state->event != record->event && may_be_same_cpu(state->left.cpu, cpu))
+	if (away->task && away->event != record->event && may_be_same_cpu(away->cpu, cpu))
 		return 0;
-	o->unpaired += state->away;
-
-	struct departure left = state->sampled;
-
-	if (left.holes != ctx->holes || !may_be_same_cpu(left.cpu, cpu))
-		left = (struct departure){ .holes = ctx->holes };
-	left.cpu = cpu;
-	*state = (struct thread_state){
-		.away = true,
+	o->unpaired += away->task != NULL;
+	*away = (struct interval){
 		.task = task,
 		.comm = task->comm,
 		.start_ns = trailer->time,
-		.left = left,
+		.left = ctx->holes->now,
+		.cpu = cpu,
 		.preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
 		.next_tid = value_int_if(record->type == PERF_RECORD_SWITCH_CPU_WIDE,
 					 record->sideband.tid),
 		.event = record->event,
 	};
+	if (may_be_same_cpu(thread->sampled.cpu, cpu))
+		away->sampled = thread->sampled;
+	thread->sampled = (struct switch_sample){ 0 };
 	return 0;
 }
 
-int off_cpu_switch(struct off_cpu *o, struct detail_context *ctx, const struct prec_record *record,
-		   struct prec_error *err)
+static int take_switch(struct off_cpu *o, struct detail_context *ctx,
+		       const struct prec_record *record, struct prec_error *err)
 {
 	const struct prec_sample *trailer = &record->sample;
 
@@ -158,40 +187,51 @@ int off_cpu_switch(struct off_cpu *o, struct detail_context *ctx, const struct p
 	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
 		return switch_out(o, ctx, record, err);
 
-	struct thread_state *state = state_find(&o->threads, trailer->tid);
+	struct thread_state *thread = state_find(&o->threads, trailer->tid);
 
-	if (!state)
+	if (!thread)
 		return 0;
-	if (state->away && add_interval(o, ctx, state, trailer->time, "complete", err))
+	if (hold_interval(o, ctx, &thread->away, trailer->time, "complete", err))
 		return -1;
-	*state = (struct thread_state){ 0 };
+	*thread = (struct thread_state){ 0 };
 	return 0;
 }
 
-void off_cpu_exit(struct off_cpu *o, int32_t tid)
+static int cut_intervals(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
+			 struct prec_error *err)
 {
-	const struct thread_state *state = state_find(&o->threads, tid);
+	struct thread_state *thread;
 
-	o->unpaired += state && state->away;
-	state_drop(&o->threads, tid);
-}
-
-int off_cpu_cut(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
-		struct prec_error *err)
-{
-	const struct thread_state *state;
-
-	for (size_t position = 0; (state = state_next(&o->threads, &position));)
-		if (state->away && add_interval(o, ctx, state, end_ns, "unfinished", err))
+	for (size_t position = 0; (thread = state_next(&o->threads, &position));)
+		if (hold_interval(o, ctx, &thread->away, end_ns, "unfinished", err))
 			return -1;
 	states_free(&o->threads);
 	return 0;
 }
 
-int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
-		struct prec_error *err)
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
-	if (off_cpu_cut(o, ctx, end_ns, err))
+	struct off_cpu *o = state;
+
+	if (record->type == PREC_RECORD_PAUSE)
+		return ctx->holes->is_paused ? cut_intervals(o, ctx, record->time, err) : 0;
+	if (record->type != PERF_RECORD_EXIT)
+		return ctx->holes->is_paused ? 0 : take_switch(o, ctx, record, err);
+
+	const struct thread_state *thread = state_find(&o->threads, record->sideband.tid);
+
+	o->unpaired += thread && thread->away.task;
+	state_drop(&o->threads, record->sideband.tid);
+	return 0;
+}
+
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
+{
+	struct off_cpu *o = state;
+
+	if (cut_intervals(o, ctx, ctx->end_ns, err) ||
+	    held_write(&o->intervals, ctx, sizeof(struct interval), write_interval, o, err))
 		return -1;
 	if (o->unpaired &&
 	    conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unpaired_switch), NULL,
@@ -209,7 +249,22 @@ int off_cpu_end(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
 	return 0;
 }
 
-void off_cpu_deinit(struct off_cpu *o)
+static void deinit(void *state)
 {
+	struct off_cpu *o = state;
+
 	states_free(&o->threads);
+	held_free(&o->intervals);
 }
+
+const struct detail_handler off_cpu_handler = {
+	.state_size = sizeof(struct off_cpu),
+	.begin = begin,
+	.takes_event = samples_switches,
+	.sample = take_sample,
+	.types = { PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_EXIT,
+		   PREC_RECORD_PAUSE },
+	.record = take_record,
+	.end = end,
+	.deinit = deinit,
+};

@@ -1,29 +1,41 @@
 /*
+ * The `syscalls` table, from the tracepoints at a system call's entry and exit.
+ *
  * A thread is in one call at a time, so an exit belongs to the thread's last entry, unless records
  * were lost in between. An end without its partner still gets a row.
  */
-#include "converter/details/pairs/syscalls.h"
-
-#include <stdlib.h>
-
+#include "converter/details/pairs/held.h"
+#include "converter/details/pairs/holes.h"
+#include "converter/details/pairs/pairs.h"
 #include "converter/details/pairs/syscall_names.h"
+#include "converter/details/tracepoints/trace_format.h"
 
 static const char RAW_ENTER[] = "raw_syscalls:sys_enter", RAW_EXIT[] = "raw_syscalls:sys_exit";
 static const char NAMED_ENTER[] = "syscalls:sys_enter_", NAMED_EXIT[] = "syscalls:sys_exit_";
 
 struct syscall_event {
-	const struct trace_format *format; /* NULL if the event plays no part. */
-	bool is_exit;
+	bool is_used, is_exit;
 	const char *call; /* Of a tracepoint for one call. */
 	const struct trace_field *number, *result, *common_pid;
 };
 
-struct call {
-	const struct task *task; /* NULL while the thread is in no call. */
+struct call_end {
+	const struct task *task; /* NULL if this end was not seen. */
 	const char *comm, *name;
-	struct value number, start, duration, result;
-	int64_t stack_id, sample_id, exit_sample_id;
-	uint64_t holes;
+	struct value number, time;
+	int64_t stack_id, sample_id;
+	struct record_moment moment;
+};
+
+struct call {
+	struct call_end entry, exit;
+	struct value result;
+};
+
+struct syscalls {
+	struct prec_map threads; /* Their calls in progress. */
+	struct held_pairs calls;
+	struct syscall_event events[];
 };
 
 static const char *after_prefix(const char *text, const char *prefix)
@@ -31,11 +43,10 @@ static const char *after_prefix(const char *text, const char *prefix)
 	return prec_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-/* Its `format` is NULL unless event @index is one end of a call. */
-static struct syscall_event describe(const struct detail_context *ctx,
-				     const struct tracepoints *tracepoints, size_t index)
+/* It is used only if event @index is one end of a call. */
+static struct syscall_event describe(const struct detail_context *ctx, size_t index)
 {
-	const struct trace_format *format = tracepoints_format(tracepoints, index);
+	const struct trace_format *format = ctx->traits[index].format;
 	const char *name = ctx->events->items[index].tracepoint;
 	struct syscall_event event = { 0 };
 
@@ -46,7 +57,7 @@ static struct syscall_event describe(const struct detail_context *ctx,
 	if (!event.call && !event.is_exit && strcmp(name, RAW_ENTER) != 0)
 		return event;
 
-	event.format = format;
+	event.is_used = true;
 	event.number = trace_format_find(format, event.call ? "__syscall_nr" : "id", TRACE_INTEGER);
 	if (!event.number) /* Before Linux 4.6. */
 		event.number = trace_format_find(format, "nr", TRACE_INTEGER);
@@ -68,8 +79,8 @@ static int keep_pairs(struct syscall_event *events, size_t count, struct prec_er
 	int result = 0;
 
 	for (size_t i = 0; i < count && !result; i++)
-		if (events[i].format && !prec_intern_text(events[i].is_exit ? &exits : &entries,
-							  events[i].call ? events[i].call : ""))
+		if (events[i].is_used && !prec_intern_text(events[i].is_exit ? &exits : &entries,
+							   events[i].call ? events[i].call : ""))
 			result = prec_fail_memory(err);
 
 	bool raw = has_end(&entries, "") && has_end(&exits, "");
@@ -78,73 +89,96 @@ static int keep_pairs(struct syscall_event *events, size_t count, struct prec_er
 		const char *call = events[i].call;
 
 		if (call ? raw || !has_end(&entries, call) || !has_end(&exits, call) : !raw)
-			events[i].format = NULL;
+			events[i].is_used = false;
 	}
 	prec_intern_free(&entries);
 	prec_intern_free(&exits);
 	return result;
 }
 
-int syscalls_begin(struct syscalls *s, const struct detail_context *ctx,
-		   const struct tracepoints *tracepoints, struct prec_error *err)
+static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
-	s->events = calloc(ctx->events->count + 1, sizeof(*s->events));
-	if (!s->events)
-		return prec_fail_memory(err);
+	struct syscalls *s = state;
+
 	for (size_t i = 0; i < ctx->events->count; i++)
-		s->events[i] = describe(ctx, tracepoints, i);
+		s->events[i] = describe(ctx, i);
 	if (keep_pairs(s->events, ctx->events->count, err))
 		return -1;
 	for (size_t i = 0; i < ctx->events->count; i++)
-		s->has_pairs |= s->events[i].format != NULL;
+		ctx->holes->matter |= s->events[i].is_used;
 	return 0;
 }
 
 /* A 32-bit program on a 64-bit kernel uses the 32-bit architecture's numbers. */
 static enum detail_arch numbering(const struct detail_context *ctx, const struct task *task)
 {
-	if (ctx->arch == ARCH_I386 || ctx->arch == ARCH_ARM || !task || !task->process->is_32_bit)
+	if (ctx->arch == ARCH_I386 || ctx->arch == ARCH_ARM || !task->process->is_32_bit)
 		return ctx->arch;
 	if (ctx->arch == ARCH_X86_64)
 		return ARCH_I386;
 	return ctx->arch == ARCH_ARM64 ? ARCH_ARM : ARCH_OTHER;
 }
 
-/* Write the call that @call holds, if any. */
-static int finish(struct detail_context *ctx, struct call *call, struct prec_error *err)
+/* Either end may be one that was not seen. */
+static int add_call(struct detail_context *ctx, const struct call_end *entry,
+		    const struct call_end *exit, struct value result, struct prec_error *err)
 {
-	if (!call->task)
-		return 0;
+	const struct call_end *first = entry->task ? entry : exit;
+	bool timed = entry->time.type != VALUE_NULL && exit->time.type != VALUE_NULL;
 	struct db_syscalls row = {
 		.recording_id = value_id(ctx->recording_id),
-		.thread_id = detail_thread_id(ctx, call->task),
-		.pid = value_int(call->task->pid),
-		.tid = value_int(call->task->tid),
-		.comm = value_string(call->comm),
-		.number = call->number,
-		.name = value_string(call->name),
-		.start_ns = call->start,
-		.duration_ns = call->duration,
-		.result = call->result,
-		.error = value_string(syscall_error_name(ctx->arch, call->result.integer)),
-		.stack_id = value_id(call->stack_id),
-		.sample_id = value_id(call->sample_id),
-		.exit_sample_id = value_id(call->exit_sample_id),
+		.thread_id = detail_thread_id(ctx, first->task),
+		.pid = value_int(first->task->pid),
+		.tid = value_int(first->task->tid),
+		.comm = value_string(first->comm),
+		.number = first->number,
+		.name = value_string(first->name),
+		.start_ns = entry->time,
+		.duration_ns = value_int_if(timed, (uint64_t)exit->time.integer -
+							   (uint64_t)entry->time.integer),
+		.result = result,
+		.error = value_string(syscall_error_name(ctx->arch, result.integer)),
+		.stack_id = value_id(first->stack_id),
+		.sample_id = value_id(entry->sample_id),
+		.exit_sample_id = value_id(exit->sample_id),
 	};
 
-	call->task = NULL;
 	return ROW_ADD(ctx->db, &row, err);
 }
 
-/* An exec can come back under another number, and sigreturn comes back as -1. */
-static bool is_exit_of(const struct detail_context *ctx, const struct call *call,
-		       const struct task *task, struct value number)
+static int write_call(void *state, struct detail_context *ctx, const void *pair,
+		      struct prec_error *err)
 {
-	if (!call->task || call->holes != ctx->holes)
-		return false;
-	if (call->task != task)
-		return call->name && after_prefix(call->name, "execve");
-	return number.integer == call->number.integer || number.integer == -1;
+	static const struct call_end unseen;
+	const struct call *call = pair;
+
+	(void)state;
+	if (!call->entry.task || !call->exit.task ||
+	    holes_may_pair(ctx->holes, call->entry.moment, call->exit.moment))
+		return add_call(ctx, &call->entry, &call->exit, call->result, err);
+	if (add_call(ctx, &call->entry, &unseen, value_null(), err))
+		return -1;
+	return add_call(ctx, &unseen, &call->exit, call->result, err);
+}
+
+/* Hold what has been seen of @call, if anything, and clear it. */
+static int hold_call(struct syscalls *s, struct detail_context *ctx, struct call *call,
+		     struct prec_error *err)
+{
+	if (!call->entry.task && !call->exit.task)
+		return 0;
+	int result = held_add(&s->calls, ctx, call, sizeof(*call), err);
+
+	*call = (struct call){ 0 };
+	return result;
+}
+
+/* An exec can come back under another number, and sigreturn comes back as -1. */
+static bool is_exit_of(const struct call_end *entry, const struct call_end *exit)
+{
+	if (entry->task != exit->task)
+		return entry->name && after_prefix(entry->name, "execve");
+	return exit->number.integer == entry->number.integer || exit->number.integer == -1;
 }
 
 /* Threads outside the recorder's pid namespace all have tid 0, but the tracepoint knows better. */
@@ -153,75 +187,87 @@ static uint64_t thread_key(const struct syscall_event *event, const struct task 
 {
 	if (task->tid > 0)
 		return task->tid;
-	return 1ull << 32 |
-	       (uint32_t)trace_field_value(event->format, event->common_pid, payload).integer;
+	return 1ull << 32 | (uint32_t)trace_field_value(event->common_pid, payload).integer;
 }
 
-int syscalls_sample(struct syscalls *s, struct detail_context *ctx,
-		    const struct prec_record *record, const struct sample_keys *keys,
-		    struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
+	struct syscalls *s = state;
 	const struct syscall_event *event = &s->events[record->event];
 	const struct task *task = keys->task;
 	struct prec_bytes payload = record->sample.raw;
 
-	if (!event->format || !task)
+	if (!event->is_used || !task)
 		return 0;
-	struct value number = trace_field_value(event->format, event->number, payload);
-	struct value time = detail_time(record);
+	struct value number = trace_field_value(event->number, payload);
+	const char *name = number.type == VALUE_NULL
+				   ? NULL
+				   : syscall_name(numbering(ctx, task), number.integer);
+	struct call_end seen = {
+		.task = task,
+		.comm = task->comm,
+		.name = name ? name : event->call,
+		.number = number,
+		.time = detail_time(record),
+		.stack_id = keys->stack_id,
+		.sample_id = keys->id,
+		.moment = ctx->holes->now,
+	};
 	struct call *call =
 		state_get(&s->threads, thread_key(event, task, payload), sizeof(*call), err);
 
 	if (!call)
 		return -1;
-	if (!event->is_exit || !is_exit_of(ctx, call, task, number)) {
-		const char *name = number.type == VALUE_NULL
-					   ? NULL
-					   : syscall_name(numbering(ctx, task), number.integer);
-
-		if (finish(ctx, call, err))
-			return -1;
-		*call = (struct call){ .task = task,
-				       .comm = task->comm,
-				       .name = name ? name : event->call,
-				       .number = number,
-				       .stack_id = keys->stack_id,
-				       .holes = ctx->holes };
-	}
+	if ((!event->is_exit || !is_exit_of(&call->entry, &seen)) && hold_call(s, ctx, call, err))
+		return -1;
 	if (!event->is_exit) {
-		call->start = time;
-		call->sample_id = keys->id;
+		call->entry = seen;
 		return 0;
 	}
-	call->exit_sample_id = keys->id;
-	call->result = trace_field_value(event->format, event->result, payload);
-	if (call->start.type != VALUE_NULL && time.type != VALUE_NULL)
-		call->duration = value_int((uint64_t)time.integer - (uint64_t)call->start.integer);
-	return finish(ctx, call, err);
+	call->exit = seen;
+	call->result = trace_field_value(event->result, payload);
+	return hold_call(s, ctx, call, err);
 }
 
-int syscalls_exit(struct syscalls *s, struct detail_context *ctx, int32_t tid,
-		  struct prec_error *err)
+static int take_exit(void *state, struct detail_context *ctx, const struct prec_record *record,
+		     struct prec_error *err)
 {
-	struct call *call = state_find(&s->threads, tid);
-	int result = call ? finish(ctx, call, err) : 0;
+	struct syscalls *s = state;
+	struct call *call = state_find(&s->threads, record->sideband.tid);
+	int result = call ? hold_call(s, ctx, call, err) : 0;
 
-	state_drop(&s->threads, tid);
+	state_drop(&s->threads, record->sideband.tid);
 	return result;
 }
 
-int syscalls_end(struct syscalls *s, struct detail_context *ctx, struct prec_error *err)
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct syscalls *s = state;
 	struct call *call;
 
 	for (size_t position = 0; (call = state_next(&s->threads, &position));)
-		if (finish(ctx, call, err))
+		if (hold_call(s, ctx, call, err))
 			return -1;
-	return 0;
+	return held_write(&s->calls, ctx, sizeof(*call), write_call, s, err);
 }
 
-void syscalls_deinit(struct syscalls *s)
+static void deinit(void *state)
 {
-	free(s->events);
+	struct syscalls *s = state;
+
 	states_free(&s->threads);
+	held_free(&s->calls);
 }
+
+const struct detail_handler syscalls_handler = {
+	.state_size = sizeof(struct syscalls),
+	.event_size = sizeof(struct syscall_event),
+	.begin = begin,
+	.fields = PERF_SAMPLE_RAW,
+	.sample = take_sample,
+	.types = { PERF_RECORD_EXIT },
+	.record = take_exit,
+	.end = end,
+	.deinit = deinit,
+};

@@ -1,4 +1,6 @@
 /*
+ * The `wakeups` table, from the scheduler's tracepoints.
+ *
  * A wakeup waits here until its thread is seen to get a CPU, which gives its delay. If anything
  * shows that the thread ran unseen, or never stopped running, the delay is unknown.
  *
@@ -6,9 +8,10 @@
  * recorder's pid namespace. Each hit of a tracepoint has both for the running thread, and so they
  * are matched.
  */
-#include "converter/details/pairs/wakeups.h"
-
-#include <stdlib.h>
+#include "converter/details/pairs/held.h"
+#include "converter/details/pairs/holes.h"
+#include "converter/details/pairs/pairs.h"
+#include "converter/details/tracepoints/trace_format.h"
 
 enum {
 	MAX_COMM_BYTES = 64,
@@ -24,7 +27,6 @@ enum sched_role {
 
 struct sched_event {
 	enum sched_role role;
-	const struct trace_format *format;
 	const struct trace_field *common_pid;
 	const struct trace_field *pid, *comm, *target_cpu;
 	const struct trace_field *prev_pid, *prev_state, *next_pid;
@@ -38,14 +40,33 @@ struct wakeup {
 	int32_t global_tid;
 	char comm[MAX_COMM_BYTES + 1];
 	bool has_comm;
-	uint64_t holes;
+	struct record_moment moment;
+};
+
+/* A wakeup whose wait is over. */
+struct settled {
+	struct wakeup wakeup;
+	const struct task *woken;
+	struct value ran_at; /* When the thread got a CPU, or NULL. */
+	struct record_moment moment;
+	bool is_echoed; /* The thread's next wakeup looks like this one again. */
+};
+
+struct wakeups {
+	struct prec_map waiting; /* Threads that were woken and have not run, by global tid. */
+	struct held_pairs settled;
+	struct prec_map echoed; /* While rows are written: the wakeups that replace their echoes. */
+	bool sees_switches;
+	/* The recorder ran in a pid namespace. Then these hold the tids that have been matched. */
+	bool nested;
+	struct prec_map local_tids, global_tids;
+	struct sched_event events[];
 };
 
 static struct sched_event describe(const struct trace_format *format, enum sched_role role)
 {
 	return (struct sched_event){
 		.role = role,
-		.format = format,
 		.common_pid = trace_format_find(format, "common_pid", TRACE_INTEGER),
 		.pid = trace_format_find(format, "pid", TRACE_INTEGER),
 		.comm = trace_format_find(format, "comm", TRACE_STRING),
@@ -56,33 +77,30 @@ static struct sched_event describe(const struct trace_format *format, enum sched
 	};
 }
 
-static bool is_recorded(const struct detail_context *ctx, const struct tracepoints *tracepoints,
-			const char *name)
+static bool is_recorded(const struct detail_context *ctx, const char *name)
 {
 	for (size_t i = 0; i < ctx->events->count; i++)
-		if (ctx->traits[i].complete && tracepoints_format(tracepoints, i) &&
+		if (ctx->traits[i].complete && ctx->traits[i].format &&
 		    detail_is_tracepoint(&ctx->events->items[i], name))
 			return true;
 	return false;
 }
 
-int wakeups_begin(struct wakeups *w, const struct detail_context *ctx,
-		  const struct tracepoints *tracepoints, struct prec_error *err)
+static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct wakeups *w = state;
+
 	/* Both fire for one wakeup, but sched_wakeup may do so on another CPU than the waker's. */
-	const char *wake = is_recorded(ctx, tracepoints, "sched:sched_waking")
-				   ? "sched:sched_waking"
-				   : "sched:sched_wakeup";
+	const char *wake = is_recorded(ctx, "sched:sched_waking") ? "sched:sched_waking"
+								  : "sched:sched_wakeup";
 	const char *wake_new = "sched:sched_wakeup_new";
 
-	if (!is_recorded(ctx, tracepoints, wake) && !is_recorded(ctx, tracepoints, wake_new))
+	(void)err;
+	if (!is_recorded(ctx, wake) && !is_recorded(ctx, wake_new))
 		return 0;
-	w->events = calloc(ctx->events->count + 1, sizeof(*w->events));
-	if (!w->events)
-		return prec_fail_memory(err);
 	for (size_t i = 0; i < ctx->events->count; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
-		const struct trace_format *format = tracepoints_format(tracepoints, i);
+		const struct trace_format *format = ctx->traits[i].format;
 		enum sched_role role = SCHED_NONE;
 
 		if (detail_is_tracepoint(event, wake) || detail_is_tracepoint(event, wake_new))
@@ -94,6 +112,7 @@ int wakeups_begin(struct wakeups *w, const struct detail_context *ctx,
 				describe(format, ctx->traits[i].complete ? role : SCHED_NONE);
 		w->sees_switches |= event->attr.context_switch || w->events[i].role == SCHED_SWITCH;
 	}
+	ctx->holes->matter |= w->sees_switches;
 	return 0;
 }
 
@@ -134,12 +153,14 @@ static const struct task *find_task(const struct wakeups *w, const struct detail
 	return tid > 0 ? machine_find_thread(&ctx->conversion->machine, tid) : NULL;
 }
 
-static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
-		      const struct wakeup *wakeup, struct value ran_at, struct prec_error *err)
+static int add_wakeup(struct detail_context *ctx, const struct wakeup *wakeup,
+		      const struct settled *settled, struct prec_error *err)
 {
-	const struct task *woken = find_task(w, ctx, wakeup->global_tid);
+	const struct task *woken = settled->woken;
+	struct value ran_at = settled->ran_at;
 	bool timed = wakeup->time.type != VALUE_NULL && ran_at.type != VALUE_NULL &&
-		     ran_at.integer >= wakeup->time.integer && wakeup->holes == ctx->holes;
+		     ran_at.integer >= wakeup->time.integer &&
+		     holes_may_pair(ctx->holes, wakeup->moment, settled->moment);
 	struct db_wakeups row = {
 		.recording_id = value_id(ctx->recording_id),
 		.sample_id = value_id(wakeup->sample_id),
@@ -159,12 +180,44 @@ static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
 	return ROW_ADD(ctx->db, &row, err);
 }
 
-/* Write the wakeup that a thread waits on, if any. @ran_at is when it got a CPU, or NULL. */
+/* A wakeup gets no row yet if it is echoed with no hole between: it takes its echo's place. */
+static int write_settled(void *state, struct detail_context *ctx, const void *pair,
+			 struct prec_error *err)
+{
+	struct wakeups *w = state;
+	const struct settled *settled = pair;
+	int32_t tid = settled->wakeup.global_tid;
+	const struct wakeup *earlier = state_find(&w->echoed, tid);
+	const struct wakeup *wakeup = earlier ? earlier : &settled->wakeup;
+
+	if (settled->is_echoed && holes_may_pair(ctx->holes, wakeup->moment, settled->moment)) {
+		struct wakeup *kept = state_get(&w->echoed, tid, sizeof(*kept), err);
+
+		if (kept && !earlier)
+			*kept = *wakeup;
+		return kept ? 0 : -1;
+	}
+	int result = add_wakeup(ctx, wakeup, settled, err);
+
+	state_drop(&w->echoed, tid);
+	return result;
+}
+
+static int hold_wakeup(struct wakeups *w, struct detail_context *ctx, const struct wakeup *wakeup,
+		       struct value ran_at, bool is_echoed, struct prec_error *err)
+{
+	struct settled settled = { *wakeup, find_task(w, ctx, wakeup->global_tid), ran_at,
+				   ctx->holes->now, is_echoed };
+
+	return held_add(&w->settled, ctx, &settled, sizeof(settled), err);
+}
+
+/* End the wait of a thread that was woken, if it was. @ran_at is when it got a CPU, or NULL. */
 static int settle(struct wakeups *w, struct detail_context *ctx, int32_t global_tid,
 		  struct value ran_at, struct prec_error *err)
 {
 	const struct wakeup *wakeup = state_find(&w->waiting, global_tid);
-	int result = wakeup ? add_wakeup(w, ctx, wakeup, ran_at, err) : 0;
+	int result = wakeup ? hold_wakeup(w, ctx, wakeup, ran_at, false, err) : 0;
 
 	state_drop(&w->waiting, global_tid);
 	return result;
@@ -178,7 +231,7 @@ static bool is_echo(const struct wakeups *w, const struct detail_context *ctx,
 
 	return earlier && w->sees_switches && ctx->traits[record->event].per_task &&
 	       earlier->waker == waker && earlier->cpu.integer == detail_cpu(record).integer &&
-	       earlier->holes == ctx->holes && find_task(w, ctx, global_tid);
+	       find_task(w, ctx, global_tid);
 }
 
 static int take_wakeup(struct wakeups *w, struct detail_context *ctx,
@@ -186,13 +239,15 @@ static int take_wakeup(struct wakeups *w, struct detail_context *ctx,
 		       struct prec_error *err)
 {
 	const struct sched_event *event = &w->events[record->event];
-	struct value pid = trace_field_value(event->format, event->pid, record->sample.raw);
-	struct value comm = trace_field_value(event->format, event->comm, record->sample.raw);
+	struct value pid = trace_field_value(event->pid, record->sample.raw);
+	struct value comm = trace_field_value(event->comm, record->sample.raw);
 	int32_t tid = (int32_t)pid.integer;
 
-	if (pid.type == VALUE_NULL || is_echo(w, ctx, record, keys->task, tid))
+	if (pid.type == VALUE_NULL)
 		return 0;
-	if (settle(w, ctx, tid, value_null(), err))
+	if (is_echo(w, ctx, record, keys->task, tid)
+		    ? hold_wakeup(w, ctx, state_find(&w->waiting, tid), value_null(), true, err)
+		    : settle(w, ctx, tid, value_null(), err))
 		return -1;
 	struct wakeup *wakeup = state_get(&w->waiting, tid, sizeof(*wakeup), err);
 
@@ -203,13 +258,12 @@ static int take_wakeup(struct wakeups *w, struct detail_context *ctx,
 		.stack_id = keys->stack_id,
 		.time = detail_time(record),
 		.cpu = detail_cpu(record),
-		.target_cpu =
-			trace_field_value(event->format, event->target_cpu, record->sample.raw),
+		.target_cpu = trace_field_value(event->target_cpu, record->sample.raw),
 		.waker = keys->task,
 		.waker_comm = keys->task ? keys->task->comm : NULL,
 		.global_tid = tid,
 		.has_comm = comm.type != VALUE_NULL,
-		.holes = ctx->holes,
+		.moment = ctx->holes->now,
 	};
 	if (wakeup->has_comm)
 		memcpy(wakeup->comm, comm.data,
@@ -226,9 +280,9 @@ static int take_sched_switch(struct wakeups *w, struct detail_context *ctx,
 {
 	const struct sched_event *event = &w->events[record->event];
 	struct prec_bytes payload = record->sample.raw;
-	struct value prev = trace_field_value(event->format, event->prev_pid, payload);
-	struct value state = trace_field_value(event->format, event->prev_state, payload);
-	struct value next = trace_field_value(event->format, event->next_pid, payload);
+	struct value prev = trace_field_value(event->prev_pid, payload);
+	struct value state = trace_field_value(event->prev_state, payload);
+	struct value next = trace_field_value(event->next_pid, payload);
 	/* A counter that follows threads misses most of the times that they get a CPU. */
 	bool sees_all = !ctx->traits[record->event].per_task;
 
@@ -240,15 +294,14 @@ static int take_sched_switch(struct wakeups *w, struct detail_context *ctx,
 	return settle(w, ctx, (int32_t)next.integer, detail_time(record), err);
 }
 
-int wakeups_sample(struct wakeups *w, struct detail_context *ctx, const struct prec_record *record,
-		   const struct sample_keys *keys, struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
-	const struct sched_event *event = w->events ? &w->events[record->event] : NULL;
+	struct wakeups *w = state;
+	const struct sched_event *event = &w->events[record->event];
 
-	if (!event || !event->format)
-		return 0;
-	if (match_tids(w, trace_field_value(event->format, event->common_pid, record->sample.raw),
-		       keys->task, err))
+	if (match_tids(w, trace_field_value(event->common_pid, record->sample.raw), keys->task,
+		       err))
 		return -1;
 	if (event->role == SCHED_WAKE)
 		return take_wakeup(w, ctx, record, keys, err);
@@ -257,8 +310,8 @@ int wakeups_sample(struct wakeups *w, struct detail_context *ctx, const struct p
 	return 0;
 }
 
-int wakeups_switch(struct wakeups *w, struct detail_context *ctx, const struct prec_record *record,
-		   struct prec_error *err)
+static int take_switch(struct wakeups *w, struct detail_context *ctx,
+		       const struct prec_record *record, struct prec_error *err)
 {
 	int32_t tid = translate(w, &w->global_tids, record->sample.tid);
 
@@ -271,7 +324,8 @@ int wakeups_switch(struct wakeups *w, struct detail_context *ctx, const struct p
 	return 0;
 }
 
-int wakeups_exit(struct wakeups *w, struct detail_context *ctx, int32_t tid, struct prec_error *err)
+static int take_exit(struct wakeups *w, struct detail_context *ctx, int32_t tid,
+		     struct prec_error *err)
 {
 	int32_t global_tid = translate(w, &w->global_tids, tid);
 	int result = global_tid > 0 ? settle(w, ctx, global_tid, value_null(), err) : 0;
@@ -281,20 +335,43 @@ int wakeups_exit(struct wakeups *w, struct detail_context *ctx, int32_t tid, str
 	return result;
 }
 
-int wakeups_end(struct wakeups *w, struct detail_context *ctx, struct prec_error *err)
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
+	return record->type == PERF_RECORD_EXIT ? take_exit(state, ctx, record->sideband.tid, err)
+						: take_switch(state, ctx, record, err);
+}
+
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
+{
+	struct wakeups *w = state;
 	const struct wakeup *wakeup;
 
 	for (size_t position = 0; (wakeup = state_next(&w->waiting, &position));)
-		if (add_wakeup(w, ctx, wakeup, value_null(), err))
+		if (hold_wakeup(w, ctx, wakeup, value_null(), false, err))
 			return -1;
-	return 0;
+	return held_write(&w->settled, ctx, sizeof(struct settled), write_settled, w, err);
 }
 
-void wakeups_deinit(struct wakeups *w)
+static void deinit(void *state)
 {
-	free(w->events);
+	struct wakeups *w = state;
+
+	held_free(&w->settled);
+	states_free(&w->echoed);
 	states_free(&w->waiting);
 	prec_map_free(&w->local_tids);
 	prec_map_free(&w->global_tids);
 }
+
+const struct detail_handler wakeups_handler = {
+	.state_size = sizeof(struct wakeups),
+	.event_size = sizeof(struct sched_event),
+	.begin = begin,
+	.fields = PERF_SAMPLE_RAW,
+	.sample = take_sample,
+	.types = { PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_EXIT },
+	.record = take_record,
+	.end = end,
+	.deinit = deinit,
+};

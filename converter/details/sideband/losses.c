@@ -1,11 +1,11 @@
 /*
+ * The `losses` table, and the warnings that go with it.
+ *
  * A ring announces what it dropped in a LOST record, when it next has room. At exit perf reads the
  * same drops again from each descriptor, and appends them as LOST_SAMPLES records without a time.
  * So only the excess of that second report is a further loss: one that no ring lived to announce.
  */
-#include "converter/details/sideband/losses.h"
-
-#include <stdlib.h>
+#include "converter/details/sideband/sideband.h"
 
 /* In a LOST_SAMPLES record's misc: perf's own BPF filter dropped them. */
 #define MISC_LOST_SAMPLES_BPF (1u << 15)
@@ -22,11 +22,11 @@ struct loss {
 	uint64_t count;
 };
 
-int losses_begin(struct losses *l, const struct detail_context *ctx, struct prec_error *err)
-{
-	l->events = calloc(ctx->events->count + 1, sizeof(*l->events));
-	return l->events ? 0 : prec_fail_memory(err);
-}
+struct losses {
+	struct prec_map throttled; /* Spells that have not ended, by stream id. */
+	uint64_t in_rings, in_hardware, reported_at_exit, throttled_ns;
+	struct event_losses events[];
+};
 
 static int add_loss(struct detail_context *ctx, const struct loss *loss, struct prec_error *err)
 {
@@ -88,6 +88,7 @@ static int add_spell(struct losses *l, struct detail_context *ctx, const struct 
 		     struct prec_error *err)
 {
 	if (spell->event >= 0 && (size_t)spell->event < ctx->events->count) {
+		l->throttled_ns += spell->duration.integer;
 		l->events[spell->event].spells++;
 		l->events[spell->event].throttled_ns += spell->duration.integer;
 	}
@@ -117,9 +118,11 @@ static int take_throttle(struct losses *l, struct detail_context *ctx,
 	return 0;
 }
 
-int losses_record(struct losses *l, struct detail_context *ctx, const struct prec_record *record,
-		  struct prec_error *err)
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
+	struct losses *l = state;
+
 	if (record->type == PERF_RECORD_LOST_SAMPLES)
 		return take_lost_samples(l, ctx, record, err);
 	if (record->type != PERF_RECORD_LOST)
@@ -131,14 +134,12 @@ int losses_record(struct losses *l, struct detail_context *ctx, const struct pre
 	return add_loss(ctx, &loss, err);
 }
 
-double losses_time(const struct losses *l, const struct detail_context *ctx, double interval_ns)
+double losses_time(const void *state, double interval_ns)
 {
+	const struct losses *l = state;
 	uint64_t in_rings = l->in_rings > l->reported_at_exit ? l->in_rings : l->reported_at_exit;
-	double sum = interval_ns * ((double)in_rings + (double)l->in_hardware);
 
-	for (size_t i = 0; i < ctx->events->count; i++)
-		sum += (double)l->events[i].throttled_ns;
-	return sum;
+	return interval_ns * ((double)in_rings + (double)l->in_hardware) + (double)l->throttled_ns;
 }
 
 static int add_unannounced(struct losses *l, struct detail_context *ctx, struct prec_error *err)
@@ -175,8 +176,9 @@ static int warn_of_throttling(const struct losses *l, struct detail_context *ctx
 	return 0;
 }
 
-int losses_end(struct losses *l, struct detail_context *ctx, struct prec_error *err)
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct losses *l = state;
 	const struct loss *spell;
 
 	for (size_t position = 0; (spell = state_next(&l->throttled, &position));)
@@ -208,8 +210,17 @@ int losses_end(struct losses *l, struct detail_context *ctx, struct prec_error *
 	return warn_of_throttling(l, ctx, err);
 }
 
-void losses_deinit(struct losses *l)
+static void deinit(void *state)
 {
-	free(l->events);
-	states_free(&l->throttled);
+	states_free(&((struct losses *)state)->throttled);
 }
+
+const struct detail_handler losses_handler = {
+	.state_size = sizeof(struct losses),
+	.event_size = sizeof(struct event_losses),
+	.types = { PERF_RECORD_LOST, PERF_RECORD_LOST_SAMPLES, PERF_RECORD_THROTTLE,
+		   PERF_RECORD_UNTHROTTLE },
+	.record = take_record,
+	.end = end,
+	.deinit = deinit,
+};

@@ -1,9 +1,14 @@
-/* The tables `cgroups`, `namespaces`, `kernel_symbols`, `bpf_programs` and `text_pokes`. */
+/* `cgroups`, `namespaces`, `kernel_symbols`, `bpf_programs`, `text_pokes`; a note of pauses. */
 #include "converter/details/sideband/sideband.h"
 
 #include <stdio.h>
 
 #include "libformat/base/text.h"
+
+struct sideband {
+	struct prec_map cgroups; /* The ids that have a row. */
+	uint64_t pauses;
+};
 
 static const char *const namespace_kinds[] = {
 	[NET_NS_INDEX] = "net",	      [UTS_NS_INDEX] = "uts",	[IPC_NS_INDEX] = "ipc",
@@ -123,19 +128,12 @@ static int add_text_poke(struct detail_context *ctx, const struct prec_record *r
 	return ROW_ADD(ctx->db, &row, err);
 }
 
-static int count_unused(struct sideband *s, uint32_t type, struct prec_error *err)
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
-	uint64_t *count = prec_map_insert(&s->unused, type);
+	struct sideband *s = state;
+	uint64_t start_ns = 0;
 
-	if (!count)
-		return prec_fail_memory(err);
-	++*count;
-	return 0;
-}
-
-int sideband_record(struct sideband *s, struct detail_context *ctx,
-		    const struct prec_record *record, struct prec_error *err)
-{
 	switch (record->type) {
 	case PERF_RECORD_CGROUP:
 		return add_cgroup(s, ctx, record, err);
@@ -148,28 +146,35 @@ int sideband_record(struct sideband *s, struct detail_context *ctx,
 	case PERF_RECORD_TEXT_POKE:
 		return add_text_poke(ctx, record, err);
 	default:
-		return count_unused(s, record->type, err);
+		/* A pause from before the start is repeated from the previous file. */
+		prec_definitions_number(ctx->defs, PREC_FACT_START_NS, &start_ns);
+		s->pauses += record->time >= start_ns;
+		return 0;
 	}
 }
 
-int sideband_end(const struct sideband *s, struct detail_context *ctx, struct prec_error *err)
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
-	const struct prec_map_slot *slot;
+	const struct sideband *s = state;
 
-	for (size_t position = 0; (slot = prec_map_next(&s->unused, &position));) {
-		const char *name = prec_record_type_name(slot->key);
-
-		if (conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unused_record),
-				       name, slot->value,
-				       "%llu %s records are in no table; `recfile dump` shows them",
-				       (unsigned long long)slot->value, name ? name : "unknown"))
-			return -1;
-	}
-	return 0;
+	if (!s->pauses)
+		return 0;
+	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(paused), NULL,
+				  s->pauses,
+				  "events were turned off with --control, and nothing is known of "
+				  "that time");
 }
 
-void sideband_deinit(struct sideband *s)
+static void deinit(void *state)
 {
-	prec_map_free(&s->cgroups);
-	prec_map_free(&s->unused);
+	prec_map_free(&((struct sideband *)state)->cgroups);
 }
+
+const struct detail_handler sideband_handler = {
+	.state_size = sizeof(struct sideband),
+	.types = { PERF_RECORD_CGROUP, PERF_RECORD_NAMESPACES, PERF_RECORD_KSYMBOL,
+		   PERF_RECORD_BPF_EVENT, PERF_RECORD_TEXT_POKE, PREC_RECORD_PAUSE },
+	.record = take_record,
+	.end = end,
+	.deinit = deinit,
+};

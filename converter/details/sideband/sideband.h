@@ -1,16 +1,9 @@
-/* Records that each become rows by themselves, and the count of those that become nothing. */
+/* Records that tell of the machine or of the recording itself, and not of a sample. */
 #pragma once
 
-#include "converter/details/context/context.h"
+#include "converter/details/context/handler.h"
 
-struct sideband {
-	struct prec_map cgroups; /* The ids that have a row. */
-	struct prec_map unused;	 /* How many of each type. */
-};
+extern const struct detail_handler losses_handler, sideband_handler;
 
-/* For any record that nothing else takes. */
-int sideband_record(struct sideband *s, struct detail_context *ctx,
-		    const struct prec_record *record, struct prec_error *err);
-
-int sideband_end(const struct sideband *s, struct detail_context *ctx, struct prec_error *err);
-void sideband_deinit(struct sideband *s);
+/* The CPU time that the losses in @state stand for, at one sample in @interval_ns. */
+double losses_time(const void *state, double interval_ns);

@@ -142,11 +142,11 @@ static bool parse_field(char *line, size_t long_size, struct trace_field *ret)
 }
 
 /* Add the field of each line. Returns 1, 0 if they are not usable, or -1. */
-static int parse_group(struct trace_format *format, char *lines, size_t long_size,
+static int parse_group(struct trace_format *format, char *lines, bool big_endian, size_t long_size,
 		       struct prec_error *err)
 {
 	while (lines) {
-		struct trace_field field;
+		struct trace_field field = { .big_endian = big_endian };
 
 		if (!parse_field(strsep(&lines, "\n"), long_size, &field))
 			return 0;
@@ -166,7 +166,7 @@ int trace_format_init(struct trace_format *format, const char *text, bool big_en
 {
 	static const char heading[] = "\nformat:\n";
 
-	*format = (struct trace_format){ .text = strdup(text), .big_endian = big_endian };
+	*format = (struct trace_format){ .text = strdup(text) };
 	if (!format->text)
 		return prec_fail_memory(err);
 	char *common = strstr(format->text, heading);
@@ -176,9 +176,12 @@ int trace_format_init(struct trace_format *format, const char *text, bool big_en
 	if (!end || own < common + strlen(heading))
 		return 0;
 	*own = *end = '\0';
-	int usable = end > own + 1 ? parse_group(format, own + 2, long_size, err) : 1;
+	int usable =
+		parse_group(format, end > own + 1 ? own + 2 : NULL, big_endian, long_size, err);
 
-	return usable > 0 ? parse_group(format, common + strlen(heading), long_size, err) : usable;
+	if (usable <= 0)
+		return usable;
+	return parse_group(format, common + strlen(heading), big_endian, long_size, err);
 }
 
 void trace_format_deinit(struct trace_format *format)
@@ -196,20 +199,19 @@ const struct trace_field *trace_format_find(const struct trace_format *format, c
 	return NULL;
 }
 
-static int64_t load_integer(const struct trace_format *format, const struct trace_field *field,
-			    const uint8_t *at)
+static int64_t load_integer(const struct trace_field *field, const uint8_t *at)
 {
-	uint64_t value = prec_load(at, field->width, format->big_endian);
+	uint64_t value = prec_load(at, field->width, field->big_endian);
 	uint64_t sign = field->is_signed ? 1ull << (8 * field->width - 1) : 0;
 
 	return (int64_t)((value ^ sign) - sign);
 }
 
 /* Where the field's bytes are. False if they are not all in @payload. */
-static bool locate(const struct trace_format *format, const struct trace_field *field,
-		   struct prec_bytes payload, struct prec_bytes *ret)
+static bool locate(const struct trace_field *field, struct prec_bytes payload,
+		   struct prec_bytes *ret)
 {
-	struct prec_cursor c = prec_cursor_over(payload.data, payload.size, format->big_endian);
+	struct prec_cursor c = prec_cursor_over(payload.data, payload.size, field->big_endian);
 	uint64_t size = field->size;
 
 	prec_cursor_take(&c, field->offset);
@@ -227,15 +229,14 @@ static bool locate(const struct trace_format *format, const struct trace_field *
 	return ret->data != NULL;
 }
 
-struct value trace_field_value(const struct trace_format *format, const struct trace_field *field,
-			       struct prec_bytes payload)
+struct value trace_field_value(const struct trace_field *field, struct prec_bytes payload)
 {
 	struct prec_bytes bytes;
 
-	if (!field || !locate(format, field, payload, &bytes))
+	if (!field || !locate(field, payload, &bytes))
 		return value_null();
 	if (field->type == TRACE_INTEGER)
-		return value_int(load_integer(format, field, bytes.data));
+		return value_int(load_integer(field, bytes.data));
 	if (field->type == TRACE_STRING)
 		return value_bytes(bytes.data, strnlen((const char *)bytes.data, bytes.size));
 	return value_blob(bytes.data, bytes.size);
@@ -249,7 +250,7 @@ bool trace_has_undeclared_data(const struct trace_format *format, struct prec_by
 		const struct trace_field *field = &format->fields[i];
 		struct prec_bytes bytes;
 
-		if (!locate(format, field, payload, &bytes))
+		if (!locate(field, payload, &bytes))
 			continue;
 		end = MAX(end, (size_t)field->offset + field->size);
 		end = MAX(end, (size_t)(bytes.data - payload.data) + bytes.size);
@@ -277,8 +278,7 @@ static void put_decimal(struct prec_buf *out, int64_t number)
 	prec_buf_put(out, digits + start, sizeof(digits) - start);
 }
 
-void trace_array_json(const struct trace_format *format, const struct trace_field *field,
-		      struct value bytes, struct prec_buf *out)
+void trace_array_json(const struct trace_field *field, struct value bytes, struct prec_buf *out)
 {
 	const uint8_t *data = bytes.data;
 
@@ -286,7 +286,7 @@ void trace_array_json(const struct trace_format *format, const struct trace_fiel
 	for (size_t at = 0; at + field->width <= bytes.size; at += field->width) {
 		if (at)
 			prec_buf_u8(out, ',');
-		put_decimal(out, load_integer(format, field, data + at));
+		put_decimal(out, load_integer(field, data + at));
 	}
 	prec_buf_u8(out, ']');
 }

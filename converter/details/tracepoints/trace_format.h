@@ -29,7 +29,7 @@ struct trace_field {
 	enum trace_place place;
 	uint32_t offset, size;
 	uint32_t width; /* Of an integer or of an array's element: 1, 2, 4 or 8. */
-	bool is_signed;
+	bool is_signed, big_endian;
 };
 
 /* Its own fields, then the common ones but for common_type. */
@@ -37,7 +37,6 @@ struct trace_format {
 	char *text; /* A copy, cut up, which holds the names. */
 	struct trace_field *fields;
 	size_t count, capacity;
-	bool big_endian;
 };
 
 /*
@@ -56,12 +55,10 @@ const struct trace_field *trace_format_find(const struct trace_format *format, c
  * A field's value, which borrows from @payload; NULL if @field is NULL or lies outside it. An
  * array comes as its bytes.
  */
-struct value trace_field_value(const struct trace_format *format, const struct trace_field *field,
-			       struct prec_bytes payload);
+struct value trace_field_value(const struct trace_field *field, struct prec_bytes payload);
 
 /* Whether @payload has data past its last field, as the events of user_events can. */
 bool trace_has_undeclared_data(const struct trace_format *format, struct prec_bytes payload);
 
 /* Append an array's @bytes to @out as JSON. */
-void trace_array_json(const struct trace_format *format, const struct trace_field *field,
-		      struct value bytes, struct prec_buf *out);
+void trace_array_json(const struct trace_field *field, struct value bytes, struct prec_buf *out);

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "converter/details/tracepoints/trace_format.h"
 #include "converter/tables/detail_tracepoints.h"
 
 struct tracepoint {
@@ -16,6 +17,12 @@ struct tracepoint {
 	struct value *row; /* Columns of other kernels' fields stay NULL in it. */
 	size_t row_size;
 	uint64_t undecoded;
+};
+
+struct tracepoints {
+	struct prec_buf arrays; /* The JSON of the row in hand. */
+	size_t count;
+	struct tracepoint items[];
 };
 
 static const char *const column_types[] = {
@@ -37,9 +44,8 @@ static int prepare_table(struct tracepoint *tp, struct detail_context *ctx, size
 		tp->columns[i].name = format->fields[i].name;
 		tp->columns[i].type = column_types[format->fields[i].type];
 	}
-	int made = tracepoint_table_prepare(ctx->conversion->output->db,
-					    ctx->events->items[index].tracepoint, tp->columns,
-					    format->count, &tp->table_name, err);
+	int made = tracepoint_table_prepare(ctx->db, ctx->events->items[index].tracepoint,
+					    tp->columns, format->count, &tp->table_name, err);
 
 	if (made <= 0)
 		return made;
@@ -50,16 +56,15 @@ static int prepare_table(struct tracepoint *tp, struct detail_context *ctx, size
 	tp->row = calloc(tp->row_size, sizeof(*tp->row));
 	if (!tp->row)
 		return prec_fail_memory(err);
+	ctx->traits[index].format = format;
 	return conversion_set_table_name(ctx->conversion, index, tp->table_name, err);
 }
 
-int tracepoints_begin(struct tracepoints *t, struct detail_context *ctx, struct prec_error *err)
+static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	struct tracepoints *t = state;
 	size_t long_size = ctx->arch == ARCH_I386 || ctx->arch == ARCH_ARM ? 4 : 8;
 
-	t->items = calloc(ctx->events->count + 1, sizeof(*t->items));
-	if (!t->items)
-		return prec_fail_memory(err);
 	t->count = ctx->events->count;
 	for (size_t i = 0; i < t->count; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
@@ -76,11 +81,6 @@ int tracepoints_begin(struct tracepoints *t, struct detail_context *ctx, struct 
 	return 0;
 }
 
-const struct trace_format *tracepoints_format(const struct tracepoints *t, size_t event)
-{
-	return t->items[event].table_name ? &t->items[event].format : NULL;
-}
-
 /* Turn the row's arrays into JSON. Pointers are taken last, since the buffer moves as it grows. */
 static int spell_arrays(struct tracepoint *tp, struct prec_buf *text, struct prec_error *err)
 {
@@ -93,7 +93,7 @@ static int spell_arrays(struct tracepoint *tp, struct prec_buf *text, struct pre
 
 		if (format->fields[i].type != TRACE_ARRAY || value->type == VALUE_NULL)
 			continue;
-		trace_array_json(format, &format->fields[i], *value, text);
+		trace_array_json(&format->fields[i], *value, text);
 		*value = (struct value){ .type = VALUE_TEXT, .size = text->size - start };
 	}
 	if (text->failed)
@@ -117,13 +117,13 @@ static int add_row(struct tracepoints *t, struct tracepoint *tp, struct detail_c
 
 	/* Not earlier, as another event's format may yet have widened the table. */
 	if (!tp->table)
-		tp->table = table_open(ctx->conversion->output->db, tp->table_name, err);
+		tp->table = table_open(ctx->db, tp->table_name, err);
 	if (!tp->table)
 		return -1;
 
 	tp->row[0] = value_id(sample_id);
 	for (size_t i = 0; i < tp->format.count; i++) {
-		struct value value = trace_field_value(&tp->format, &tp->format.fields[i], payload);
+		struct value value = trace_field_value(&tp->format.fields[i], payload);
 
 		whole &= value.type != VALUE_NULL;
 		tp->row[tp->columns[i].position] = value;
@@ -139,14 +139,15 @@ static bool is_only_padding(struct prec_bytes payload)
 	return !payload.size || (payload.size == 4 && !prec_load32(payload.data, false));
 }
 
-int tracepoints_sample(struct tracepoints *t, struct detail_context *ctx,
-		       const struct prec_record *record, int64_t sample_id, struct prec_error *err)
+static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       const struct sample_keys *keys, struct prec_error *err)
 {
+	struct tracepoints *t = state;
 	struct tracepoint *tp = &t->items[record->event];
 	struct prec_bytes payload = record->sample.raw;
 
 	if (tp->table_name) {
-		int whole = add_row(t, tp, ctx, sample_id, payload, err);
+		int whole = add_row(t, tp, ctx, keys->id, payload, err);
 
 		if (whole < 0)
 			return -1;
@@ -158,7 +159,7 @@ int tracepoints_sample(struct tracepoints *t, struct detail_context *ctx,
 	} else {
 		tp->undecoded++;
 	}
-	return detail_add_payload(ctx, sample_id, "raw", payload, err);
+	return detail_add_payload(ctx, keys->id, "raw", payload, err);
 }
 
 static const char *why_undecoded(const struct tracepoint *tp, const struct prec_event *event)
@@ -171,8 +172,10 @@ static const char *why_undecoded(const struct tracepoint *tp, const struct prec_
 	return "have no tracepoint format in the recording (perf writes it when it exits)";
 }
 
-int tracepoints_end(const struct tracepoints *t, struct detail_context *ctx, struct prec_error *err)
+static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
+	const struct tracepoints *t = state;
+
 	for (size_t i = 0; i < t->count; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
 		const struct tracepoint *tp = &t->items[i];
@@ -189,14 +192,25 @@ int tracepoints_end(const struct tracepoints *t, struct detail_context *ctx, str
 	return 0;
 }
 
-void tracepoints_deinit(struct tracepoints *t)
+static void deinit(void *state)
 {
+	struct tracepoints *t = state;
+
 	for (size_t i = 0; i < t->count; i++) {
 		trace_format_deinit(&t->items[i].format);
 		free(t->items[i].columns);
 		free(t->items[i].table_name);
 		free(t->items[i].row);
 	}
-	free(t->items);
 	prec_buf_free(&t->arrays);
 }
+
+const struct detail_handler tracepoints_handler = {
+	.state_size = sizeof(struct tracepoints),
+	.event_size = sizeof(struct tracepoint),
+	.begin = begin,
+	.fields = PERF_SAMPLE_RAW,
+	.sample = take_sample,
+	.end = end,
+	.deinit = deinit,
+};

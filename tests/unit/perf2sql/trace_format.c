@@ -43,8 +43,8 @@ static void check_values_stay_inside(const struct trace_format *format, uint64_t
 	for (size_t i = 0; i < size; i++)
 		payload[i] = i % 2 ? 0 : unit_random(seed) % 64;
 	for (size_t i = 0; i < format->count; i++) {
-		struct value value = trace_field_value(format, &format->fields[i],
-						       (struct prec_bytes){ payload, size });
+		struct value value =
+			trace_field_value(&format->fields[i], (struct prec_bytes){ payload, size });
 		const uint8_t *data = value.data;
 
 		if (value.type == VALUE_BYTES || value.type == VALUE_BLOB)

@@ -1,0 +1,27 @@
+/*
+ * Pairs that wait for the end of the recording, as structs of one size. All but the latest are
+ * compressed in the recording's temporary file, so memory does not grow with their number.
+ */
+#pragma once
+
+#include "converter/details/context/context.h"
+
+/* A zeroed one is empty. */
+struct held_pairs {
+	struct prec_buf latest;
+	struct prec_extent *pieces;
+	size_t piece_count, piece_capacity;
+};
+
+typedef int pair_writer(void *state, struct detail_context *ctx, const void *pair,
+			struct prec_error *err);
+
+/* Copy @pair. What it points to must last, as tasks and their names do. */
+int held_add(struct held_pairs *held, struct detail_context *ctx, const void *pair, size_t size,
+	     struct prec_error *err);
+
+/* Give each pair to @write, in the order in which they were added. */
+int held_write(const struct held_pairs *held, struct detail_context *ctx, size_t size,
+	       pair_writer *write, void *state, struct prec_error *err);
+
+void held_free(struct held_pairs *held);
