@@ -52,7 +52,9 @@ int dictionary_open(struct dictionary *dictionary, struct database *db, enum sch
 
 int dictionary_id(struct dictionary *dictionary, void *row, uint32_t *ret, struct prec_error *err)
 {
-	return dictionary_id_by_key(dictionary, (struct value *)row + 1, row, ret, err);
+	const struct value *values = row;
+
+	return dictionary_id_by_key(dictionary, &values[1], row, ret, err);
 }
 
 int dictionary_id_by_key(struct dictionary *dictionary, const struct value *key, void *row,

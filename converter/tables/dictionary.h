@@ -26,7 +26,8 @@ int dictionary_open(struct dictionary *dictionary, struct database *db, enum sch
 		    const char *key, size_t key_count, struct prec_error *err);
 
 /* The id of @row, the table's struct. If it is new, it is given one and added. */
-int dictionary_id(struct dictionary *dictionary, void *row, uint32_t *ret, struct prec_error *err);
+__attribute__((nonnull)) int dictionary_id(struct dictionary *dictionary, void *row, uint32_t *ret,
+					   struct prec_error *err);
 
 /* The same for a table that has a key of its own. A NULL @key is always new. */
 int dictionary_id_by_key(struct dictionary *dictionary, const struct value *key, void *row,

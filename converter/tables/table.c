@@ -78,13 +78,12 @@ static int take_object(void *context, const struct value *row, struct prec_error
 {
 	struct inspection *found = context;
 	struct table_sink *table = found->table;
+	bool is_table = !strcmp(row[0].data, "table");
 
-	if (!row[2].integer) {
+	if (!row[2].integer || (!is_table && table->target.index_root)) {
 		table->as_pages = false;
-	} else if (!strcmp(row[0].data, "table")) {
+	} else if (is_table) {
 		table->target.root = (uint32_t)row[1].integer;
-	} else if (table->target.index_root) {
-		table->as_pages = false;
 	} else {
 		table->target.index_root = (uint32_t)row[1].integer;
 		table->key_column = (size_t)row[3].integer;
