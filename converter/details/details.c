@@ -5,6 +5,7 @@
 
 #include "converter/details/counters/counters.h"
 #include "converter/details/fields/fields.h"
+#include "converter/details/pairs/held.h"
 #include "converter/details/pairs/holes.h"
 #include "converter/details/pairs/pairs.h"
 #include "converter/details/sideband/sideband.h"
@@ -27,6 +28,7 @@ static const struct detail_handler *const handlers[] = {
 struct details {
 	struct detail_context ctx;
 	struct record_holes holes;
+	struct held_pairs held;
 	void *states[PREC_COUNT_OF(handlers)];
 	struct prec_map unused; /* How many records of each type. */
 	uint64_t takers[];	/* For each event, a bit for each handler that gets its samples. */
@@ -59,6 +61,7 @@ int details_begin(struct conversion *conversion, struct details **ret, struct pr
 	int result = detail_context_init(&d->ctx, conversion, err);
 
 	d->ctx.holes = &d->holes;
+	d->ctx.held = &d->held;
 	for (size_t i = 0; i < PREC_COUNT_OF(handlers) && !result; i++)
 		result = begin_handler(d, i, err);
 	if (result)
@@ -119,26 +122,22 @@ double details_lost_time(const struct details *d, double interval_ns)
 	return losses_time(d->states[LOSSES], interval_ns);
 }
 
-int details_end(struct details *d, uint64_t end_ns, struct prec_error *err)
+int details_end(struct details *d, struct prec_error *err)
 {
 	const struct prec_map_slot *slot;
 
-	d->ctx.end_ns = end_ns;
-	if (holes_end(&d->holes, &d->ctx, err))
-		return -1;
 	for (size_t i = 0; i < PREC_COUNT_OF(handlers); i++)
 		if (handlers[i]->end && handlers[i]->end(d->states[i], &d->ctx, err))
 			return -1;
 	for (size_t position = 0; (slot = prec_map_next(&d->unused, &position));) {
 		const char *name = prec_record_type_name(slot->key);
 
-		if (conversion_problem(d->ctx.conversion, err, PROBLEM_NOTE,
-				       PREC_KIND(unused_record), name, slot->value,
-				       "%llu %s records are in no table; `recfile dump` shows them",
-				       (unsigned long long)slot->value, name ? name : "unknown"))
+		if (DETAIL_PROBLEM(&d->ctx, err, PROBLEM_NOTE, unused_record, name, slot->value,
+				   "%llu %s records are in no table; `recfile dump` shows them",
+				   (unsigned long long)slot->value, name ? name : "unknown"))
 			return -1;
 	}
-	return 0;
+	return holes_end(&d->holes, &d->ctx, err) ? -1 : held_write(&d->ctx, err);
 }
 
 void details_destroy(struct details *d)
@@ -150,6 +149,7 @@ void details_destroy(struct details *d)
 			handlers[i]->deinit(d->states[i]);
 		free(d->states[i]);
 	}
+	held_free(&d->held);
 	holes_deinit(&d->holes);
 	prec_map_free(&d->unused);
 	free(d->ctx.traits);

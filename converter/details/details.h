@@ -8,7 +8,6 @@
 #include "converter/ids/conversion.h"
 
 struct details;
-struct prec_record;
 
 /* Call once the recording's events have their rows. Makes the tracepoints' tables. */
 int details_begin(struct conversion *conversion, struct details **ret, struct prec_error *err);
@@ -24,7 +23,7 @@ int details_record(struct details *details, const struct prec_record *record,
 /* The CPU time that losses and throttling stand for, at one sample in @interval_ns. */
 double details_lost_time(const struct details *details, double interval_ns);
 
-/* Write what is still open at @end_ns, and the problems. */
-int details_end(struct details *details, uint64_t end_ns, struct prec_error *err);
+/* Call with the conversion's time at the recording's end. Writes the pairs and the problems. */
+int details_end(struct details *details, struct prec_error *err);
 
 void details_destroy(struct details *details);

@@ -1,4 +1,4 @@
-/* What the files of details/ share: the recording, the tables, and values for their rows. */
+/* What the handlers share: the recording, values for their rows, and states by key. */
 #pragma once
 
 #include "converter/ids/conversion.h"
@@ -35,7 +35,7 @@ struct detail_context {
 	int64_t recording_id;
 	enum detail_arch arch;
 	struct record_holes *holes;
-	uint64_t end_ns; /* Of the recording, once it has ended. */
+	struct held_pairs *held;
 };
 
 /* Free `traits` whatever the result. */
@@ -45,6 +45,12 @@ int detail_context_init(struct detail_context *ctx, struct conversion *conversio
 /* Whether no earlier call with @seen spelt the same key. Returns 1, 0 or -1. */
 PREC_PRINTF(3, 4)
 int detail_is_first(struct prec_intern *seen, struct prec_error *err, const char *format, ...);
+
+/* As conversion_problem(), but nothing is added if @count is 0. */
+#define DETAIL_PROBLEM(ctx, err, level, kind, subject, count, ...)                             \
+	((count) ? conversion_problem((ctx)->conversion, err, level, PREC_KIND(kind), subject, \
+				      count, __VA_ARGS__)                                      \
+		 : 0)
 
 /* Keep bytes of a sample that nothing decodes. */
 int detail_add_payload(struct detail_context *ctx, int64_t sample_id, const char *kind,

@@ -20,7 +20,7 @@ struct detail_handler {
 	int (*record)(void *state, struct detail_context *ctx, const struct prec_record *record,
 		      struct prec_error *err);
 
-	/* Write what is still open or held, and the problems. */
+	/* Write or hold what is still open, and add the problems. */
 	int (*end)(void *state, struct detail_context *ctx, struct prec_error *err);
 	/* Free what the state points to. It is called after a failure too. */
 	void (*deinit)(void *state);

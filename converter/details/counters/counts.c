@@ -5,9 +5,7 @@
  * here is the estimate for a counter that had to share the PMU.
  */
 #include "converter/details/counters/counters.h"
-
-#define LOADS(cache) PERF_COUNT_HW_CACHE_##cache
-#define LOAD_MISSES(cache) (LOADS(cache) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
+#include "libformat/record/names.h"
 
 struct counted_event {
 	const char *quantity; /* NULL if no metric uses it, or an earlier event counts it. */
@@ -22,35 +20,31 @@ struct counts {
 	struct counted_event events[];
 };
 
-/* The names are those that the metrics view uses. */
-static const struct {
-	uint32_t type;
-	uint64_t config;
-	const char *name;
-} quantities[] = {
-	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, "clock" },
-	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, "clock" },
-	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, "context-switches" },
-	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, "cpu-migrations" },
-	{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, "page-faults" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cycles" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, "instructions" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, "stalled-cycles-frontend" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, "stalled-cycles-backend" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branches" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, "branch-misses" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, "cache-references" },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, "cache-misses" },
-	{ PERF_TYPE_HW_CACHE, LOADS(L1D), "L1-dcache-loads" },
-	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(L1D), "L1-dcache-load-misses" },
-	{ PERF_TYPE_HW_CACHE, LOADS(L1I), "L1-icache-loads" },
-	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(L1I), "L1-icache-load-misses" },
-	{ PERF_TYPE_HW_CACHE, LOADS(LL), "LLC-loads" },
-	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(LL), "LLC-load-misses" },
-	{ PERF_TYPE_HW_CACHE, LOADS(DTLB), "dTLB-loads" },
-	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(DTLB), "dTLB-load-misses" },
-	{ PERF_TYPE_HW_CACHE, LOADS(ITLB), "iTLB-loads" },
-	{ PERF_TYPE_HW_CACHE, LOAD_MISSES(ITLB), "iTLB-load-misses" },
+/* The events that the metrics view uses. It knows both of the first two as "clock". */
+static const char *const quantities[] = {
+	"task-clock",
+	"cpu-clock",
+	"context-switches",
+	"cpu-migrations",
+	"page-faults",
+	"cycles",
+	"instructions",
+	"stalled-cycles-frontend",
+	"stalled-cycles-backend",
+	"branches",
+	"branch-misses",
+	"cache-references",
+	"cache-misses",
+	"L1-dcache-loads",
+	"L1-dcache-load-misses",
+	"L1-icache-loads",
+	"L1-icache-load-misses",
+	"LLC-loads",
+	"LLC-load-misses",
+	"dTLB-loads",
+	"dTLB-load-misses",
+	"iTLB-loads",
+	"iTLB-load-misses",
 };
 
 /* On a hybrid CPU, the PMU of the kind of core that a generic event counts on; else 0. */
@@ -58,13 +52,15 @@ static uint32_t core_pmu(const struct prec_attr *attr)
 {
 	bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
-	return generic ? attr->config >> 32 : 0;
+	return generic ? attr->config >> PREC_CONFIG_PMU_SHIFT : 0;
 }
 
 static struct counted_event describe(const struct prec_event *event, bool per_task)
 {
 	const struct prec_attr *attr = &event->attr;
 	struct counted_event counted = { 0 };
+	uint64_t pmu_bits = (uint64_t)core_pmu(attr) << PREC_CONFIG_PMU_SHIFT, config;
+	uint32_t type;
 	size_t length = 0;
 
 	if (event->flags & PREC_EVENT_TOOL)
@@ -75,9 +71,9 @@ static struct counted_event describe(const struct prec_event *event, bool per_ta
 		attr->type != PERF_TYPE_BREAKPOINT && !(event->flags & PREC_EVENT_SNAPSHOT) &&
 		!(core_pmu(attr) && per_task);
 	for (size_t i = 0; i < PREC_COUNT_OF(quantities); i++)
-		if (attr->type == quantities[i].type &&
-		    attr->config == (quantities[i].config | (uint64_t)core_pmu(attr) << 32))
-			counted.quantity = quantities[i].name;
+		if (prec_event_lookup(quantities[i], &type, &config) == PREC_MATCH_FOUND &&
+		    attr->type == type && attr->config == (config | pmu_bits))
+			counted.quantity = strstr(quantities[i], "clock") ? "clock" : quantities[i];
 
 	if (!counted.quantity || !strcmp(counted.quantity, "clock") ||
 	    !(attr->exclude_user || attr->exclude_kernel || attr->exclude_hv))
@@ -213,12 +209,9 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	const struct counts *c = state;
 
-	if (!c->unknown)
-		return 0;
-	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unknown_counter),
-				  "counts", c->unknown,
-				  "%llu counts are of counters that the recording does not define",
-				  (unsigned long long)c->unknown);
+	return DETAIL_PROBLEM(ctx, err, PROBLEM_NOTE, unknown_counter, "counts", c->unknown,
+			      "%llu counts are of counters that the recording does not define",
+			      (unsigned long long)c->unknown);
 }
 
 const struct detail_handler counts_handler = {

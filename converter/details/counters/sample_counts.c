@@ -16,7 +16,7 @@ struct owner {
 
 struct sample_counts {
 	struct prec_map owners; /* By tid, or SHARED. */
-	bool is_used, began_midway;
+	bool began_midway;
 	uint64_t unknown;
 };
 
@@ -57,8 +57,6 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 
 	(void)err;
 	s->began_midway = prec_definitions_fact(ctx->defs, PREC_FACT_MIDWAY) != NULL;
-	for (size_t i = 0; i < ctx->events->count; i++)
-		s->is_used |= !!(ctx->events->items[i].attr.sample_type & PERF_SAMPLE_READ);
 	return 0;
 }
 
@@ -149,7 +147,7 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 
 	(void)ctx;
 	if (record->type == PERF_RECORD_FORK)
-		return s->is_used ? take_fork(s, record, err) : 0;
+		return take_fork(s, record, err);
 	forget_thread(s, record->sideband.tid);
 	return 0;
 }
@@ -158,12 +156,9 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	const struct sample_counts *s = state;
 
-	if (!s->unknown)
-		return 0;
-	return conversion_problem(
-		ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unknown_counter), "sample_counts",
-		s->unknown, "%llu readings are of counters that the recording does not define",
-		(unsigned long long)s->unknown);
+	return DETAIL_PROBLEM(ctx, err, PROBLEM_NOTE, unknown_counter, "sample_counts", s->unknown,
+			      "%llu readings are of counters that the recording does not define",
+			      (unsigned long long)s->unknown);
 }
 
 static void deinit(void *state)

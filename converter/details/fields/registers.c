@@ -19,25 +19,13 @@ static const char *const arm_names[] = {
 	[11] = "fp", [12] = "ip", [13] = "sp", [14] = "lr", [15] = "pc",
 };
 
-static const char *special_name(enum detail_arch arch, unsigned bit)
-{
-	switch (arch) {
-	case ARCH_X86_64:
-	case ARCH_I386:
-		return DETAIL_NAME(x86_names, bit);
-	case ARCH_ARM64:
-		return DETAIL_NAME(arm64_names, bit);
-	case ARCH_ARM:
-		return DETAIL_NAME(arm_names, bit);
-	default:
-		return NULL;
-	}
-}
-
 static const char *register_name(enum detail_arch arch, unsigned bit, char room[NAME_ROOM])
 {
-	const char *name = special_name(arch, bit);
 	bool x86 = arch == ARCH_X86_64 || arch == ARCH_I386;
+	const char *name = x86			? DETAIL_NAME(x86_names, bit)
+			   : arch == ARCH_ARM64 ? DETAIL_NAME(arm64_names, bit)
+			   : arch == ARCH_ARM	? DETAIL_NAME(arm_names, bit)
+						: NULL;
 
 	if (name)
 		return name;

@@ -1,3 +1,4 @@
+/* The pieces are read back by this process alone, so they hold its pointers as they are. */
 #include "converter/details/pairs/held.h"
 
 #include <stdlib.h>
@@ -6,10 +7,20 @@ enum {
 	PIECE_BYTES = 1 << 20,
 };
 
-int held_add(struct held_pairs *held, struct detail_context *ctx, const void *pair, size_t size,
-	     struct prec_error *err)
+/* What comes before each pair. */
+struct pair_head {
+	pair_writer *write;
+	void *state;
+	size_t size;
+};
+
+int held_add(struct detail_context *ctx, pair_writer *write, void *state, const void *pair,
+	     size_t size, struct prec_error *err)
 {
-	if (held->latest.size + size > PIECE_BYTES) {
+	struct held_pairs *held = ctx->held;
+	struct pair_head head = { write, state, size };
+
+	if (held->latest.size + sizeof(head) + size > PIECE_BYTES) {
 		if (!prec_grow(held->pieces, held->piece_capacity, held->piece_count + 1))
 			return prec_fail_memory(err);
 		if (prec_recording_spool(ctx->recording, held->latest.data, held->latest.size,
@@ -17,13 +28,14 @@ int held_add(struct held_pairs *held, struct detail_context *ctx, const void *pa
 			return -1;
 		held->latest.size = 0;
 	}
+	prec_buf_put(&held->latest, &head, sizeof(head));
 	prec_buf_put(&held->latest, pair, size);
 	return held->latest.failed ? prec_fail_memory(err) : 0;
 }
 
-int held_write(const struct held_pairs *held, struct detail_context *ctx, size_t size,
-	       pair_writer *write, void *state, struct prec_error *err)
+int held_write(struct detail_context *ctx, struct prec_error *err)
 {
+	const struct held_pairs *held = ctx->held;
 	struct prec_buf loaded = { 0 };
 	int result = 0;
 
@@ -33,8 +45,12 @@ int held_write(const struct held_pairs *held, struct detail_context *ctx, size_t
 		loaded.size = 0;
 		if (piece == &loaded)
 			result = prec_extent_read(ctx->recording, &held->pieces[i], &loaded, err);
-		for (size_t at = 0; at < piece->size && !result; at += size)
-			result = write(state, ctx, piece->data + at, err);
+		for (size_t at = 0; at < piece->size && !result;) {
+			const struct pair_head *head = (const void *)(piece->data + at);
+
+			result = head->write(head->state, ctx, head + 1, err);
+			at += sizeof(*head) + head->size;
+		}
 	}
 	prec_buf_free(&loaded);
 	return result;

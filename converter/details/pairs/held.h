@@ -1,6 +1,6 @@
 /*
- * Pairs that wait for the end of the recording, as structs of one size. All but the latest are
- * compressed in the recording's temporary file, so memory does not grow with their number.
+ * Pairs that wait for the end of the recording. All but the latest are compressed in the
+ * recording's temporary file, so memory does not grow with their number.
  */
 #pragma once
 
@@ -16,12 +16,10 @@ struct held_pairs {
 typedef int pair_writer(void *state, struct detail_context *ctx, const void *pair,
 			struct prec_error *err);
 
-/* Copy @pair. What it points to must last, as tasks and their names do. */
-int held_add(struct held_pairs *held, struct detail_context *ctx, const void *pair, size_t size,
-	     struct prec_error *err);
+/* Keep a copy of the struct @pair for @write. What it points to must last, as tasks do. */
+int held_add(struct detail_context *ctx, pair_writer *write, void *state, const void *pair,
+	     size_t size, struct prec_error *err);
 
-/* Give each pair to @write, in the order in which they were added. */
-int held_write(const struct held_pairs *held, struct detail_context *ctx, size_t size,
-	       pair_writer *write, void *state, struct prec_error *err);
-
+/* Give each pair to its writer, in the order in which they were added. */
+int held_write(struct detail_context *ctx, struct prec_error *err);
 void held_free(struct held_pairs *held);

@@ -36,7 +36,6 @@ struct thread_state {
 
 struct off_cpu {
 	struct prec_map threads; /* By tid. */
-	struct held_pairs intervals;
 	bool some_cpus_unwatched;
 	uint64_t unpaired, untimed;
 };
@@ -125,7 +124,7 @@ static int hold_interval(struct off_cpu *o, struct detail_context *ctx, struct i
 	away->end_ns = end_ns > away->start_ns ? end_ns : away->start_ns;
 	away->ended = ctx->holes->now;
 	away->status = status;
-	return away->task ? held_add(&o->intervals, ctx, away, sizeof(*away), err) : 0;
+	return away->task ? held_add(ctx, write_interval, o, away, sizeof(*away), err) : 0;
 }
 
 static bool may_be_same_cpu(struct value a, struct value b)
@@ -230,31 +229,21 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct off_cpu *o = state;
 
-	if (cut_intervals(o, ctx, ctx->end_ns, err) ||
-	    held_write(&o->intervals, ctx, sizeof(struct interval), write_interval, o, err))
+	if (cut_intervals(o, ctx, ctx->conversion->time_ns, err) ||
+	    DETAIL_PROBLEM(ctx, err, PROBLEM_NOTE, unpaired_switch, NULL, o->unpaired,
+			   "%llu intervals are not in `off_cpu`, as the record of the thread's "
+			   "return is missing",
+			   (unsigned long long)o->unpaired))
 		return -1;
-	if (o->unpaired &&
-	    conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unpaired_switch), NULL,
-			       o->unpaired,
-			       "%llu intervals are not in `off_cpu`, as the record of the thread's "
-			       "return is missing",
-			       (unsigned long long)o->unpaired))
-		return -1;
-	if (o->untimed)
-		return conversion_problem(
-			ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(unused_record), "SWITCH",
-			o->untimed,
-			"%llu switch records name no thread or time, and give no `off_cpu` rows",
-			(unsigned long long)o->untimed);
-	return 0;
+	return DETAIL_PROBLEM(
+		ctx, err, PROBLEM_NOTE, unused_record, "SWITCH", o->untimed,
+		"%llu switch records name no thread or time, and give no `off_cpu` rows",
+		(unsigned long long)o->untimed);
 }
 
 static void deinit(void *state)
 {
-	struct off_cpu *o = state;
-
-	states_free(&o->threads);
-	held_free(&o->intervals);
+	states_free(&((struct off_cpu *)state)->threads);
 }
 
 const struct detail_handler off_cpu_handler = {

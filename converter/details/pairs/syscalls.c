@@ -34,7 +34,6 @@ struct call {
 
 struct syscalls {
 	struct prec_map threads; /* Their calls in progress. */
-	struct held_pairs calls;
 	struct syscall_event events[];
 };
 
@@ -162,12 +161,11 @@ static int write_call(void *state, struct detail_context *ctx, const void *pair,
 }
 
 /* Hold what has been seen of @call, if anything, and clear it. */
-static int hold_call(struct syscalls *s, struct detail_context *ctx, struct call *call,
-		     struct prec_error *err)
+static int hold_call(struct detail_context *ctx, struct call *call, struct prec_error *err)
 {
 	if (!call->entry.task && !call->exit.task)
 		return 0;
-	int result = held_add(&s->calls, ctx, call, sizeof(*call), err);
+	int result = held_add(ctx, write_call, NULL, call, sizeof(*call), err);
 
 	*call = (struct call){ 0 };
 	return result;
@@ -219,7 +217,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 
 	if (!call)
 		return -1;
-	if ((!event->is_exit || !is_exit_of(&call->entry, &seen)) && hold_call(s, ctx, call, err))
+	if ((!event->is_exit || !is_exit_of(&call->entry, &seen)) && hold_call(ctx, call, err))
 		return -1;
 	if (!event->is_exit) {
 		call->entry = seen;
@@ -227,7 +225,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	}
 	call->exit = seen;
 	call->result = trace_field_value(event->result, payload);
-	return hold_call(s, ctx, call, err);
+	return hold_call(ctx, call, err);
 }
 
 static int take_exit(void *state, struct detail_context *ctx, const struct prec_record *record,
@@ -235,7 +233,7 @@ static int take_exit(void *state, struct detail_context *ctx, const struct prec_
 {
 	struct syscalls *s = state;
 	struct call *call = state_find(&s->threads, record->sideband.tid);
-	int result = call ? hold_call(s, ctx, call, err) : 0;
+	int result = call ? hold_call(ctx, call, err) : 0;
 
 	state_drop(&s->threads, record->sideband.tid);
 	return result;
@@ -247,17 +245,14 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 	struct call *call;
 
 	for (size_t position = 0; (call = state_next(&s->threads, &position));)
-		if (hold_call(s, ctx, call, err))
+		if (hold_call(ctx, call, err))
 			return -1;
-	return held_write(&s->calls, ctx, sizeof(*call), write_call, s, err);
+	return 0;
 }
 
 static void deinit(void *state)
 {
-	struct syscalls *s = state;
-
-	states_free(&s->threads);
-	held_free(&s->calls);
+	states_free(&((struct syscalls *)state)->threads);
 }
 
 const struct detail_handler syscalls_handler = {

@@ -54,7 +54,6 @@ struct settled {
 
 struct wakeups {
 	struct prec_map waiting; /* Threads that were woken and have not run, by global tid. */
-	struct held_pairs settled;
 	struct prec_map echoed; /* While rows are written: the wakeups that replace their echoes. */
 	bool sees_switches;
 	/* The recorder ran in a pid namespace. Then these hold the tids that have been matched. */
@@ -89,7 +88,6 @@ static bool is_recorded(const struct detail_context *ctx, const char *name)
 static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct wakeups *w = state;
-
 	/* Both fire for one wakeup, but sched_wakeup may do so on another CPU than the waker's. */
 	const char *wake = is_recorded(ctx, "sched:sched_waking") ? "sched:sched_waking"
 								  : "sched:sched_wakeup";
@@ -209,7 +207,7 @@ static int hold_wakeup(struct wakeups *w, struct detail_context *ctx, const stru
 	struct settled settled = { *wakeup, find_task(w, ctx, wakeup->global_tid), ran_at,
 				   ctx->holes->now, is_echoed };
 
-	return held_add(&w->settled, ctx, &settled, sizeof(settled), err);
+	return held_add(ctx, write_settled, w, &settled, sizeof(settled), err);
 }
 
 /* End the wait of a thread that was woken, if it was. @ran_at is when it got a CPU, or NULL. */
@@ -350,14 +348,13 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 	for (size_t position = 0; (wakeup = state_next(&w->waiting, &position));)
 		if (hold_wakeup(w, ctx, wakeup, value_null(), false, err))
 			return -1;
-	return held_write(&w->settled, ctx, sizeof(struct settled), write_settled, w, err);
+	return 0;
 }
 
 static void deinit(void *state)
 {
 	struct wakeups *w = state;
 
-	held_free(&w->settled);
 	states_free(&w->echoed);
 	states_free(&w->waiting);
 	prec_map_free(&w->local_tids);

@@ -164,13 +164,11 @@ static int warn_of_throttling(const struct losses *l, struct detail_context *ctx
 		const struct event_losses *event = &l->events[i];
 		const char *name = ctx->events->items[i].name;
 
-		if (event->spells &&
-		    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, PREC_KIND(throttled),
-				       name, event->spells,
-				       "the kernel throttled %s %llu times, for at least %.1f ms "
-				       "without samples; sample less often (-F or -c)",
-				       name ? name : "an event", (unsigned long long)event->spells,
-				       (double)event->throttled_ns / 1e6))
+		if (DETAIL_PROBLEM(ctx, err, PROBLEM_WARNING, throttled, name, event->spells,
+				   "the kernel throttled %s %llu times, for at least %.1f ms "
+				   "without samples; sample less often (-F or -c)",
+				   name ? name : "an event", (unsigned long long)event->spells,
+				   (double)event->throttled_ns / 1e6))
 			return -1;
 	}
 	return 0;
@@ -190,22 +188,19 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 
 	if (add_unannounced(l, ctx, err))
 		return -1;
-	if (l->in_rings &&
-	    conversion_problem(ctx->conversion, err, PROBLEM_WARNING, PREC_KIND(lost_records), NULL,
-			       l->in_rings,
-			       "%llu records were lost %s; record with larger rings (-m) or fewer "
-			       "samples (-F or -c)",
-			       (unsigned long long)l->in_rings, cause))
+	if (DETAIL_PROBLEM(ctx, err, PROBLEM_WARNING, lost_records, NULL, l->in_rings,
+			   "%llu records were lost %s; record with larger rings (-m) or fewer "
+			   "samples (-F or -c)",
+			   (unsigned long long)l->in_rings, cause))
 		return -1;
 	/* On a busy virtual machine the timer misses a few at any rate. */
 	bool is_material = l->in_hardware > ctx->conversion->samples / 100;
 
-	if (l->in_hardware &&
-	    conversion_problem(ctx->conversion, err, is_material ? PROBLEM_WARNING : PROBLEM_NOTE,
-			       PREC_KIND(lost_samples), NULL, l->in_hardware,
-			       "the PMU dropped, or the timer was too late for, %llu samples; "
-			       "sample less often (-F or -c), or fewer precise events at once",
-			       (unsigned long long)l->in_hardware))
+	if (DETAIL_PROBLEM(ctx, err, is_material ? PROBLEM_WARNING : PROBLEM_NOTE, lost_samples,
+			   NULL, l->in_hardware,
+			   "the PMU dropped, or the timer was too late for, %llu samples; "
+			   "sample less often (-F or -c), or fewer precise events at once",
+			   (unsigned long long)l->in_hardware))
 		return -1;
 	return warn_of_throttling(l, ctx, err);
 }

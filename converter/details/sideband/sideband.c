@@ -157,12 +157,9 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	const struct sideband *s = state;
 
-	if (!s->pauses)
-		return 0;
-	return conversion_problem(ctx->conversion, err, PROBLEM_NOTE, PREC_KIND(paused), NULL,
-				  s->pauses,
-				  "events were turned off with --control, and nothing is known of "
-				  "that time");
+	return DETAIL_PROBLEM(ctx, err, PROBLEM_NOTE, paused, NULL, s->pauses,
+			      "events were turned off with --control, and nothing is known of "
+			      "that time");
 }
 
 static void deinit(void *state)

@@ -278,10 +278,12 @@ static void put_decimal(struct prec_buf *out, int64_t number)
 	prec_buf_put(out, digits + start, sizeof(digits) - start);
 }
 
-void trace_array_json(const struct trace_field *field, struct value bytes, struct prec_buf *out)
+struct value trace_array_json(const struct trace_field *field, struct value bytes,
+			      struct prec_buf *out)
 {
 	const uint8_t *data = bytes.data;
 
+	out->size = 0;
 	prec_buf_u8(out, '[');
 	for (size_t at = 0; at + field->width <= bytes.size; at += field->width) {
 		if (at)
@@ -289,4 +291,5 @@ void trace_array_json(const struct trace_field *field, struct value bytes, struc
 		put_decimal(out, load_integer(field, data + at));
 	}
 	prec_buf_u8(out, ']');
+	return (struct value){ .type = VALUE_TEXT, .size = out->size, .data = out->data };
 }

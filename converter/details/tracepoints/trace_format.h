@@ -60,5 +60,6 @@ struct value trace_field_value(const struct trace_field *field, struct prec_byte
 /* Whether @payload has data past its last field, as the events of user_events can. */
 bool trace_has_undeclared_data(const struct trace_format *format, struct prec_bytes payload);
 
-/* Append an array's @bytes to @out as JSON. */
-void trace_array_json(const struct trace_field *field, struct value bytes, struct prec_buf *out);
+/* An array's @bytes as JSON, which replaces what is in @out. */
+struct value trace_array_json(const struct trace_field *field, struct value bytes,
+			      struct prec_buf *out);

@@ -20,7 +20,7 @@ struct tracepoint {
 };
 
 struct tracepoints {
-	struct prec_buf arrays; /* The JSON of the row in hand. */
+	struct prec_buf arrays[TRACE_MAX_FIELDS]; /* The JSON of the row in hand, by field. */
 	size_t count;
 	struct tracepoint items[];
 };
@@ -81,34 +81,6 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 	return 0;
 }
 
-/* Turn the row's arrays into JSON. Pointers are taken last, since the buffer moves as it grows. */
-static int spell_arrays(struct tracepoint *tp, struct prec_buf *text, struct prec_error *err)
-{
-	const struct trace_format *format = &tp->format;
-
-	text->size = 0;
-	for (size_t i = 0; i < format->count; i++) {
-		struct value *value = &tp->row[tp->columns[i].position];
-		size_t start = text->size;
-
-		if (format->fields[i].type != TRACE_ARRAY || value->type == VALUE_NULL)
-			continue;
-		trace_array_json(&format->fields[i], *value, text);
-		*value = (struct value){ .type = VALUE_TEXT, .size = text->size - start };
-	}
-	if (text->failed)
-		return prec_fail_memory(err);
-	for (size_t i = 0, start = 0; start < text->size; i++) {
-		struct value *value = &tp->row[tp->columns[i].position];
-
-		if (value->type == VALUE_TEXT) {
-			value->data = text->data + start;
-			start += value->size;
-		}
-	}
-	return 0;
-}
-
 /* Returns 1, 0 if a field lay outside the payload, or -1. */
 static int add_row(struct tracepoints *t, struct tracepoint *tp, struct detail_context *ctx,
 		   int64_t sample_id, struct prec_bytes payload, struct prec_error *err)
@@ -123,14 +95,17 @@ static int add_row(struct tracepoints *t, struct tracepoint *tp, struct detail_c
 
 	tp->row[0] = value_id(sample_id);
 	for (size_t i = 0; i < tp->format.count; i++) {
-		struct value value = trace_field_value(&tp->format.fields[i], payload);
+		const struct trace_field *field = &tp->format.fields[i];
+		struct value value = trace_field_value(field, payload);
 
 		whole &= value.type != VALUE_NULL;
+		if (field->type == TRACE_ARRAY && value.type != VALUE_NULL)
+			value = trace_array_json(field, value, &t->arrays[i]);
+		if (t->arrays[i].failed)
+			return prec_fail_memory(err);
 		tp->row[tp->columns[i].position] = value;
 	}
-	if (spell_arrays(tp, &t->arrays, err) || table_add(tp->table, tp->row, tp->row_size, err))
-		return -1;
-	return whole;
+	return table_add(tp->table, tp->row, tp->row_size, err) ? -1 : whole;
 }
 
 /* What the kernel writes for an event that has no raw data. */
@@ -180,13 +155,12 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 		const struct prec_event *event = &ctx->events->items[i];
 		const struct tracepoint *tp = &t->items[i];
 
-		if (tp->undecoded && event->attr.type == PERF_TYPE_TRACEPOINT &&
-		    conversion_problem(ctx->conversion, err, PROBLEM_WARNING,
-				       PREC_KIND(undecoded_payload), event->name, tp->undecoded,
-				       "%llu samples of %s %s; their bytes are in `payloads`",
-				       (unsigned long long)tp->undecoded,
-				       event->name ? event->name : "a tracepoint",
-				       why_undecoded(tp, event)))
+		if (event->attr.type == PERF_TYPE_TRACEPOINT &&
+		    DETAIL_PROBLEM(
+			    ctx, err, PROBLEM_WARNING, undecoded_payload, event->name,
+			    tp->undecoded, "%llu samples of %s %s; their bytes are in `payloads`",
+			    (unsigned long long)tp->undecoded,
+			    event->name ? event->name : "a tracepoint", why_undecoded(tp, event)))
 			return -1;
 	}
 	return 0;
@@ -202,7 +176,8 @@ static void deinit(void *state)
 		free(t->items[i].table_name);
 		free(t->items[i].row);
 	}
-	prec_buf_free(&t->arrays);
+	for (size_t i = 0; i < TRACE_MAX_FIELDS; i++)
+		prec_buf_free(&t->arrays[i]);
 }
 
 const struct detail_handler tracepoints_handler = {
