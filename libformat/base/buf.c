@@ -72,6 +72,11 @@ void prec_buf_text(struct prec_buf *buf, const char *text)
 	prec_buf_put(buf, text, strlen(text));
 }
 
+void prec_buf_string(struct prec_buf *buf, const char *text)
+{
+	prec_buf_put(buf, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
 void prec_buf_printf(struct prec_buf *buf, const char *format, ...)
 {
 	va_list args;

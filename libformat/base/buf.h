@@ -30,6 +30,11 @@ struct prec_buf {
 	bool failed;
 };
 
+static inline struct prec_bytes prec_buf_bytes(const struct prec_buf *buf)
+{
+	return (struct prec_bytes){ buf->data, buf->size };
+}
+
 /* Leaves an empty buffer with the same byte order. */
 void prec_buf_free(struct prec_buf *buf);
 
@@ -66,6 +71,13 @@ static inline void prec_buf_uint(struct prec_buf *buf, size_t width, uint64_t va
 #define prec_buf_u32(buf, value) prec_buf_uint(buf, 4, value)
 #define prec_buf_u64(buf, value) prec_buf_uint(buf, 8, value)
 
+/* Overwrite an integer that was appended before it was known, such as a size. */
+static inline void prec_buf_fill_in(struct prec_buf *buf, size_t at, size_t width, uint64_t value)
+{
+	if (!buf->failed)
+		prec_store(buf->data + at, width, value, buf->big_endian);
+}
+
 /* Unsigned LEB128. */
 static inline void prec_buf_varint(struct prec_buf *buf, uint64_t value)
 {
@@ -85,6 +97,8 @@ void prec_buf_zeros(struct prec_buf *buf, size_t size);
 
 /* Text, without its NUL. */
 void prec_buf_text(struct prec_buf *buf, const char *text);
+/* Text and its NUL. NULL counts as empty. */
+void prec_buf_string(struct prec_buf *buf, const char *text);
 PREC_PRINTF(2, 3) void prec_buf_printf(struct prec_buf *buf, const char *format, ...);
 
 /* The contents with a NUL after them, which `size` does not count; NULL if the buffer failed. */

@@ -71,6 +71,12 @@ struct prec_bytes {
 	size_t size;
 };
 
+/* Text, without its NUL. */
+static inline struct prec_bytes prec_bytes_of(const char *text)
+{
+	return (struct prec_bytes){ (const uint8_t *)text, strlen(text) };
+}
+
 /* A borrowed array of 64-bit words, in a recording's byte order and perhaps unaligned. */
 struct prec_words {
 	const uint8_t *data;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,18 @@ ssize_t prec_read_at(int fd, void *data, size_t size, uint64_t offset)
 		done += n;
 	}
 	return (ssize_t)done;
+}
+
+int prec_read_exactly(int fd, const char *name, void *data, size_t size, uint64_t offset,
+		      struct prec_error *err)
+{
+	ssize_t got = prec_read_at(fd, data, size, offset);
+
+	if (got < 0)
+		return prec_fail_os(err, errno, "cannot read %s at byte %" PRIu64, name, offset);
+	if ((size_t)got < size)
+		return prec_fail(err, PREC_ERROR_SYSTEM, "%s shrank while it was being read", name);
+	return 0;
 }
 
 int prec_read_all(int fd, size_t limit, struct prec_buf *out)
@@ -94,6 +107,8 @@ int prec_open_regular(int dir, const char *path)
 	return -1;
 }
 
+#define TEMP_REMEDY "set TMPDIR to a folder with free space"
+
 int prec_temp_file(struct prec_error *err)
 {
 	const char *dir = getenv("TMPDIR");
@@ -107,9 +122,16 @@ int prec_temp_file(struct prec_error *err)
 	if (fd < 0) {
 		prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot make a temporary file in %s",
 			       dir);
-		prec_error_remedy(err, "set TMPDIR to a folder with free space");
-		return -1;
+		return advise(err, TEMP_REMEDY);
 	}
 	unlink(path);
 	return fd;
+}
+
+int prec_temp_write(int fd, const void *data, size_t size, struct prec_error *err)
+{
+	if (prec_write_all(fd, data, size) == 0)
+		return 0;
+	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot write a temporary file");
+	return advise(err, TEMP_REMEDY);
 }

@@ -1,4 +1,4 @@
-/* Whole reads and writes. As with system calls, a failure is -1 with errno set. */
+/* Whole reads and writes. A failure is -1, with @err filled in or else errno set. */
 #pragma once
 
 #include "libformat/base/buf.h"
@@ -9,6 +9,10 @@ int prec_write_all(int fd, const void *data, size_t size);
 
 /* Read @size bytes at @offset. Returns how many there were: fewer only at the end of the file. */
 ssize_t prec_read_at(int fd, void *data, size_t size, uint64_t offset);
+
+/* The same for bytes that the file @name was long enough for, so that fewer is an error. */
+int prec_read_exactly(int fd, const char *name, void *data, size_t size, uint64_t offset,
+		      struct prec_error *err);
 
 /* Append the rest of @fd to @out. More than @limit bytes is EFBIG. */
 int prec_read_all(int fd, size_t limit, struct prec_buf *out);
@@ -24,3 +28,4 @@ int prec_open_regular(int dir, const char *path);
 
 /* A private, nameless file in $TMPDIR, or else /var/tmp, which unlike /tmp is seldom in memory. */
 int prec_temp_file(struct prec_error *err);
+int prec_temp_write(int fd, const void *data, size_t size, struct prec_error *err);

@@ -56,16 +56,16 @@ void prec_map_remove(struct prec_map *map, uint64_t key)
 		return;
 	}
 	size_t mask = map->capacity - 1;
-	size_t hole = probe(map, key) - map->slots;
+	size_t vacant = probe(map, key) - map->slots;
 
-	/* Move back each later entry whose search would otherwise stop at the hole. */
-	for (size_t i = (hole + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {
-		if (((i - prec_mix(map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
-			map->slots[hole] = map->slots[i];
-			hole = i;
+	/* Move back each later entry whose search would otherwise stop there. */
+	for (size_t i = (vacant + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {
+		if (((i - prec_mix(map->slots[i].key)) & mask) >= ((i - vacant) & mask)) {
+			map->slots[vacant] = map->slots[i];
+			vacant = i;
 		}
 	}
-	map->slots[hole].key = 0;
+	map->slots[vacant].key = 0;
 }
 
 struct prec_map_slot *prec_map_next(const struct prec_map *map, size_t *position)
@@ -139,11 +139,16 @@ int64_t prec_intern_add(struct prec_intern *set, const void *data, size_t size)
 	return (int64_t)set->count++;
 }
 
-const char *prec_intern_text(struct prec_intern *set, const char *text)
+const char *prec_intern_bytes(struct prec_intern *set, const void *data, size_t size)
 {
-	int64_t number = prec_intern_add(set, text, strlen(text));
+	int64_t number = prec_intern_add(set, data, size);
 
 	return number < 0 ? NULL : (const char *)set->items[number].data;
+}
+
+const char *prec_intern_text(struct prec_intern *set, const char *text)
+{
+	return prec_intern_bytes(set, text, strlen(text));
 }
 
 void prec_intern_free(struct prec_intern *set)

@@ -60,6 +60,12 @@ static inline void *prec_map_pointer(const uint64_t *value)
 	return value ? (void *)(uintptr_t)*value : NULL; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* The pointer that is stored for @key, or NULL. */
+static inline void *prec_map_get(const struct prec_map *map, uint64_t key)
+{
+	return prec_map_pointer(prec_map_find(map, key));
+}
+
 struct prec_intern {
 	struct prec_map by_hash;
 	struct prec_bytes *items; /* Copies that never move, each with a NUL after it. */
@@ -72,6 +78,7 @@ int64_t prec_intern_find(const struct prec_intern *set, const void *data, size_t
 /* The same, but an absent string is added, as number count - 1. -1 if memory ran out. */
 int64_t prec_intern_add(struct prec_intern *set, const void *data, size_t size);
 
-/* The set's own copy of @text, added if need be; NULL if memory ran out. */
+/* The set's own copy of a string, added if need be; NULL if memory ran out. */
 const char *prec_intern_text(struct prec_intern *set, const char *text);
+const char *prec_intern_bytes(struct prec_intern *set, const void *data, size_t size);
 void prec_intern_free(struct prec_intern *set);

@@ -8,7 +8,7 @@
 #include "libformat/container/columns_model.h"
 
 struct decoder {
-	struct model model;
+	struct columns_model model;
 	struct prec_cursor columns[COLUMN_COUNT];
 	uint8_t *at, *end;
 	uint8_t *run; /* The header of the current run. */
@@ -56,7 +56,7 @@ static uint32_t known_word(struct decoder *d, uint64_t number)
 	return 0;
 }
 
-static inline uint8_t get_byte(struct decoder *d, const struct group *group, size_t column)
+static inline uint8_t get_byte(struct decoder *d, const struct follower_group *group, size_t column)
 {
 	return prec_cursor_u8(&d->columns[group->first_column + column]);
 }
@@ -72,7 +72,7 @@ static uint64_t get_spread(struct decoder *d, size_t first_column, size_t count)
 }
 
 /* Renew the address at @position, with new low bits. */
-static uint64_t renew(struct recent *recent, size_t position, uint64_t low)
+static uint64_t renew(struct recent_places *recent, size_t position, uint64_t low)
 {
 	uint64_t mask = (1ull << recent->low_bits) - 1;
 	uint64_t address = (recent_at(recent, position) & ~mask) | (low & mask);
@@ -81,7 +81,7 @@ static uint64_t renew(struct recent *recent, size_t position, uint64_t low)
 	return address;
 }
 
-static uint64_t get_near(struct decoder *d, struct group *group, size_t position)
+static uint64_t get_near(struct decoder *d, struct follower_group *group, size_t position)
 {
 	if (position >= group->areas.count) {
 		d->malformed = true;
@@ -94,9 +94,9 @@ static uint64_t get_near(struct decoder *d, struct group *group, size_t position
 	return renew(&group->areas, position, old + (high << 8) + low);
 }
 
-static uint64_t get_far(struct decoder *d, struct group *group)
+static uint64_t get_far(struct decoder *d, struct follower_group *group)
 {
-	struct recent *regions = &group->regions;
+	struct recent_places *regions = &group->regions;
 	size_t code = get_byte(d, group, GROUP_REGIONS);
 	uint64_t address = 0;
 
@@ -115,7 +115,7 @@ static uint64_t get_far(struct decoder *d, struct group *group)
 	return address;
 }
 
-static uint32_t get_known(struct decoder *d, struct group *group)
+static uint32_t get_known(struct decoder *d, struct follower_group *group)
 {
 	uint8_t low = get_byte(d, group, GROUP_KNOWN_LOW);
 	uint64_t code = get(d, group->first_column + GROUP_KNOWN_HIGH);
@@ -137,7 +137,7 @@ static inline uint32_t ranked_follower(struct decoder *d, uint32_t context, enum
 
 static uint32_t get_follower(struct decoder *d, uint32_t context, enum role role)
 {
-	struct group *group = prec_model_group(&d->model, context, role);
+	struct follower_group *group = prec_model_group(&d->model, context, role);
 	uint8_t code = get_byte(d, group, GROUP_CODES);
 	uint32_t word;
 
@@ -289,7 +289,7 @@ static uint64_t get_time(struct decoder *d, struct layout_field *field, size_t c
 	return prec_model_advance_time(field, code | prec_cursor_u8(&d->columns[COLUMN_TIME_LOW]));
 }
 
-static void get_record(struct decoder *d, struct layout *layout)
+static void get_record(struct decoder *d, struct columns_layout *layout)
 {
 	uint64_t mask = get(d, COLUMN_MASKS), leaf = 0;
 	uint16_t misc = get_change(d, COLUMN_MISC, mask & 1, &layout->misc);
@@ -351,7 +351,7 @@ static void get_verbatim(struct decoder *d)
 	d->malformed |= d->columns[COLUMN_VERBATIM].failed;
 }
 
-static struct layout *get_layout(struct decoder *d)
+static struct columns_layout *get_layout(struct decoder *d)
 {
 	uint32_t type = get(d, COLUMN_LAYOUTS);
 	uint64_t count = get(d, COLUMN_LAYOUTS);
@@ -384,8 +384,8 @@ static void get_item(struct decoder *d)
 	} else if (kind == KIND_VERBATIM) {
 		get_verbatim(d);
 	} else {
-		struct layout *layout = kind == KIND_NEW_LAYOUT
-						? get_layout(d)
+		struct columns_layout *layout =
+			kind == KIND_NEW_LAYOUT ? get_layout(d)
 						: &d->model.layouts[kind - KIND_FIRST_LAYOUT];
 
 		if (layout)

@@ -162,7 +162,7 @@ static inline void put_mask(struct prec_encoder *e, uint64_t mask, uint64_t ip_b
 	put(e, COLUMN_MASKS, mask | ip_bit);
 }
 
-static void put_fields(struct prec_encoder *e, struct layout *layout, uint16_t misc,
+static void put_fields(struct prec_encoder *e, struct columns_layout *layout, uint16_t misc,
 		       const struct prec_sample *sample, const struct prec_sample_layout *spans,
 		       unsigned sp_register)
 {
@@ -231,7 +231,7 @@ static enum codec codec_of(uint32_t field)
 }
 
 /* Announce a record of the layout that has @key. NULL, with nothing put, if there is none. */
-static struct layout *put_known_layout(struct prec_encoder *e, uint64_t key)
+static struct columns_layout *put_known_layout(struct prec_encoder *e, uint64_t key)
 {
 	const uint64_t *known = prec_map_find(&e->layout_numbers, key);
 
@@ -242,10 +242,10 @@ static struct layout *put_known_layout(struct prec_encoder *e, uint64_t key)
 }
 
 /* NULL if memory ran out. */
-static struct layout *put_new_layout(struct prec_encoder *e, uint64_t key, uint32_t type,
-				     const uint8_t *codecs, size_t count)
+static struct columns_layout *put_new_layout(struct prec_encoder *e, uint64_t key, uint32_t type,
+					     const uint8_t *codecs, size_t count)
 {
-	struct layout *layout = prec_model_add_layout(&e->model, type, codecs, count);
+	struct columns_layout *layout = prec_model_add_layout(&e->model, type, codecs, count);
 	uint64_t *number = layout ? prec_map_insert(&e->layout_numbers, key) : NULL;
 
 	e->model.failed |= !number;
@@ -276,7 +276,7 @@ static bool is_simple(const struct prec_attr *attr)
 static bool put_simple_sample(struct prec_encoder *e, const uint8_t *record, size_t number)
 {
 	struct prec_header header = prec_header_load(record, false);
-	struct layout *layout = &e->model.layouts[number];
+	struct columns_layout *layout = &e->model.layouts[number];
 	struct layout_field *last = &layout->fields[layout->count - 1];
 	const uint8_t *at = record + PREC_HEADER_BYTES;
 	size_t fixed = PREC_HEADER_BYTES + 8 * layout->count;
@@ -325,7 +325,7 @@ static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
 			      false, &sample, &spans) ||
 	    sample.unparsed || (sample.fields & PERF_SAMPLE_STACK_USER && sample.stack.size % 8))
 		return false;
-	struct layout *layout = put_known_layout(e, owner);
+	struct columns_layout *layout = put_known_layout(e, owner);
 
 	if (!layout) {
 		for (size_t i = 0; i < spans.count; i++)
@@ -355,7 +355,7 @@ static bool put_sideband(struct prec_encoder *e, const uint8_t *record)
 	if (!header.type || header.type == PERF_RECORD_SAMPLE ||
 	    header.type >= PREC_RECORD_USER_START || header.size % 8)
 		return false;
-	struct layout *layout = put_known_layout(e, key);
+	struct columns_layout *layout = put_known_layout(e, key);
 
 	if (!layout && !(layout = put_new_layout(e, key, header.type, codecs, count)))
 		return true;
@@ -434,9 +434,9 @@ size_t prec_encoder_finish(struct prec_encoder *encoder, const struct prec_bytes
 
 		failed |= column->failed;
 		prec_buf_varint(&encoder->sizes, column->size);
-		encoder->pieces[1 + i] = (struct prec_bytes){ column->data, column->size };
+		encoder->pieces[1 + i] = prec_buf_bytes(column);
 	}
-	encoder->pieces[0] = (struct prec_bytes){ encoder->sizes.data, encoder->sizes.size };
+	encoder->pieces[0] = prec_buf_bytes(&encoder->sizes);
 	*ret = encoder->pieces;
 	return failed || encoder->sizes.failed ? 0 : PREC_COUNT_OF(encoder->pieces);
 }

@@ -31,8 +31,8 @@ static uint32_t number_word(struct prec_encoder *e, uint64_t value, bool *is_new
 	return word;
 }
 
-static inline void put_byte(struct prec_encoder *e, const struct group *group, size_t column,
-			    uint8_t byte)
+static inline void put_byte(struct prec_encoder *e, const struct follower_group *group,
+			    size_t column, uint8_t byte)
 {
 	prec_buf_u8(&e->columns[group->first_column + column], byte);
 }
@@ -44,9 +44,9 @@ static void put_spread(struct prec_encoder *e, size_t first_column, size_t count
 		prec_buf_u8(&e->columns[first_column + i], number >> 8 * i);
 }
 
-static void put_far(struct prec_encoder *e, struct group *group, uint64_t address)
+static void put_far(struct prec_encoder *e, struct follower_group *group, uint64_t address)
 {
-	struct recent *regions = &group->regions;
+	struct recent_places *regions = &group->regions;
 	size_t position = prec_recent_find(regions, address);
 
 	put_byte(e, group, GROUP_CODES, FOLLOWER_NEW);
@@ -64,7 +64,7 @@ static void put_far(struct prec_encoder *e, struct group *group, uint64_t addres
 }
 
 /* Not a difference from the context: without frame pointers, that is often a stray word. */
-static void put_address(struct prec_encoder *e, struct group *group, uint64_t address)
+static void put_address(struct prec_encoder *e, struct follower_group *group, uint64_t address)
 {
 	size_t position = prec_recent_find(&group->areas, address);
 
@@ -81,7 +81,7 @@ static void put_address(struct prec_encoder *e, struct group *group, uint64_t ad
 	prec_recent_renew(&group->areas, position, address);
 }
 
-static void put_known(struct prec_encoder *e, struct group *group, uint32_t word)
+static void put_known(struct prec_encoder *e, struct follower_group *group, uint32_t word)
 {
 	uint32_t *last = &group->last_known[(uint8_t)word];
 
@@ -96,7 +96,7 @@ uint32_t prec_put_follower(struct prec_encoder *e, uint32_t context, enum role r
 	bool is_new;
 	uint32_t word = number_word(e, value, &is_new);
 	struct follower_list *list = &e->model.words[context].followers[role];
-	struct group *group = prec_model_group(&e->model, context, role);
+	struct follower_group *group = prec_model_group(&e->model, context, role);
 
 	if (is_new) {
 		put_address(e, group, value);
@@ -120,7 +120,7 @@ uint32_t prec_put_follower(struct prec_encoder *e, uint32_t context, enum role r
 static uint32_t put_callers(struct prec_encoder *e, const uint8_t *callers, size_t count,
 			    bool *has_hits)
 {
-	struct model *model = &e->model;
+	struct columns_model *model = &e->model;
 	size_t hits = 0, start = e->columns[COLUMN_HITS].size;
 	uint32_t context = 0;
 

@@ -14,7 +14,7 @@ struct word_slot {
 };
 
 struct prec_encoder {
-	struct model model;
+	struct columns_model model;
 	struct word_slot word_slots[WORD_SLOTS]; /* By a hash of the value. */
 	struct prec_map layout_numbers;		 /* By event, or by type and size. */
 	/* Of the last sample that had only words and a chain: its event, and 1 + its layout. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static void free_layouts(struct model *model)
+static void free_layouts(struct columns_model *model)
 {
 	for (size_t i = 0; i < model->layout_count; i++)
 		for (size_t j = 0; j < model->layouts[i].count; j++)
@@ -13,13 +13,13 @@ static void free_layouts(struct model *model)
 	model->layout_count = 0;
 }
 
-bool prec_model_reset(struct model *model)
+bool prec_model_reset(struct columns_model *model)
 {
 	free_layouts(model);
 	if (model->image)
 		memset(model->image, 0, IMAGE_WORDS * sizeof(*model->image));
 	for (size_t i = 0; i < GROUP_COUNT; i++)
-		model->groups[i] = (struct group){
+		model->groups[i] = (struct follower_group){
 			.first_column = COLUMN_GROUPS + i * GROUP_COLUMNS,
 			.areas.low_bits = 8 * AREA_BYTES,
 			.regions.low_bits = 8 * REGION_BYTES,
@@ -33,7 +33,7 @@ bool prec_model_reset(struct model *model)
 	return true;
 }
 
-void prec_model_free(struct model *model)
+void prec_model_free(struct columns_model *model)
 {
 	free_layouts(model);
 	free(model->layouts);
@@ -42,7 +42,7 @@ void prec_model_free(struct model *model)
 	free(model->image);
 }
 
-uint32_t prec_model_add_word(struct model *model, uint64_t value)
+uint32_t prec_model_add_word(struct columns_model *model, uint64_t value)
 {
 	if (!prec_grow(model->words, model->word_capacity, model->word_count + 1)) {
 		model->failed = true;
@@ -52,18 +52,18 @@ uint32_t prec_model_add_word(struct model *model, uint64_t value)
 	return model->word_count++;
 }
 
-struct layout *prec_model_add_layout(struct model *model, uint32_t type, const uint8_t *codecs,
-				     size_t count)
+struct columns_layout *prec_model_add_layout(struct columns_model *model, uint32_t type,
+					     const uint8_t *codecs, size_t count)
 {
 	if (!prec_grow(model->layouts, model->layout_capacity, model->layout_count + 1)) {
 		model->failed = true;
 		return NULL;
 	}
-	struct layout *layout = &model->layouts[model->layout_count++];
+	struct columns_layout *layout = &model->layouts[model->layout_count++];
 	uint64_t bit = 1;
 
 	/* Other records end alike, in a sample_id, and are best kept from the samples' columns. */
-	*layout = (struct layout){ .type = type, .count = count };
+	*layout = (struct columns_layout){ .type = type, .count = count };
 	layout->first_column = type == PERF_RECORD_SAMPLE ? COLUMN_FIELDS : COLUMN_COUNT - count;
 	for (size_t i = 0; i < count; i++) {
 		struct layout_field *field = &layout->fields[i];
@@ -79,7 +79,7 @@ struct layout *prec_model_add_layout(struct model *model, uint32_t type, const u
 	return model->failed ? NULL : layout;
 }
 
-uint64_t *prec_model_image(struct model *model)
+uint64_t *prec_model_image(struct columns_model *model)
 {
 	if (!model->image)
 		model->image = calloc(IMAGE_WORDS, sizeof(*model->image));
@@ -88,7 +88,7 @@ uint64_t *prec_model_image(struct model *model)
 }
 
 /* A run has room for a power of two, and moves to the end of `others` when that is used up. */
-static bool make_room(struct model *model, struct follower_list *list)
+static bool make_room(struct columns_model *model, struct follower_list *list)
 {
 	size_t count = list_length(list) - 1, room = count ? 2 * count : 1;
 
@@ -103,7 +103,8 @@ static bool make_room(struct model *model, struct follower_list *list)
 	return true;
 }
 
-void prec_model_add_follower(struct model *model, uint32_t context, enum role role, uint32_t word)
+void prec_model_add_follower(struct columns_model *model, uint32_t context, enum role role,
+			     uint32_t word)
 {
 	struct follower_list *list = &model->words[context].followers[role];
 
@@ -115,12 +116,12 @@ void prec_model_add_follower(struct model *model, uint32_t context, enum role ro
 	*prec_model_follower(model, list, list_length(list) - 1) = (struct follower){ word, 1 };
 }
 
-static size_t hint_of(const struct recent *recent, uint64_t address)
+static size_t hint_of(const struct recent_places *recent, uint64_t address)
 {
 	return ((address >> recent->low_bits) * 0x9e3779b97f4a7c15 >> 48) % RECENT_HINTS;
 }
 
-size_t prec_recent_find(const struct recent *recent, uint64_t address)
+size_t prec_recent_find(const struct recent_places *recent, uint64_t address)
 {
 	uint8_t slot = recent->hints[hint_of(recent, address)];
 
@@ -130,7 +131,7 @@ size_t prec_recent_find(const struct recent *recent, uint64_t address)
 }
 
 /* Put @address at @to. Those from there on move back, over the one at @over. */
-static void push(struct recent *recent, size_t to, size_t over, uint64_t address)
+static void push(struct recent_places *recent, size_t to, size_t over, uint64_t address)
 {
 	uint8_t slot = recent->order[over];
 
@@ -140,12 +141,12 @@ static void push(struct recent *recent, size_t to, size_t over, uint64_t address
 	recent->hints[hint_of(recent, address)] = slot;
 }
 
-void prec_recent_renew(struct recent *recent, size_t position, uint64_t address)
+void prec_recent_renew(struct recent_places *recent, size_t position, uint64_t address)
 {
 	push(recent, 0, position, address);
 }
 
-void prec_recent_insert(struct recent *recent, size_t position, uint64_t address)
+void prec_recent_insert(struct recent_places *recent, size_t position, uint64_t address)
 {
 	if (recent->count < RECENT_PLACES) {
 		recent->order[recent->count] = recent->count;

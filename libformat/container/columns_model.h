@@ -115,7 +115,7 @@ struct layout_field {
 	uint64_t *words; /* REMEMBERED_WORDS of them, for COUNTERS and REGISTERS. */
 };
 
-struct layout {
+struct columns_layout {
 	uint32_t type;
 	uint64_t misc;
 	size_t count, first_column;
@@ -149,7 +149,7 @@ struct model_word {
 };
 
 /* One address for each area, or each region, that had a new one lately. Only `order` moves. */
-struct recent {
+struct recent_places {
 	uint64_t addresses[RECENT_PLACES]; /* By slot. */
 	uint8_t order[RECENT_PLACES];	   /* The slot at each position. */
 	uint8_t hints[RECENT_HINTS];	   /* By a hash of the place: the slot that last had it. */
@@ -157,53 +157,55 @@ struct recent {
 	unsigned low_bits; /* Those in which one place's addresses differ. */
 };
 
-struct group {
+struct follower_group {
 	size_t first_column;
-	struct recent areas, regions;
+	struct recent_places areas, regions;
 	uint32_t last_known[256]; /* By the low byte of the word's number. */
 };
 
 /* Word 0 is the root. */
-struct model {
+struct columns_model {
 	struct model_word *words;
 	size_t word_count, word_capacity;
 	struct follower *others;
 	size_t other_count, other_capacity;
-	struct group groups[GROUP_COUNT];
-	struct layout *layouts;
+	struct follower_group groups[GROUP_COUNT];
+	struct columns_layout *layouts;
 	size_t layout_count, layout_capacity;
 	uint64_t *image; /* IMAGE_WORDS of stack, once a sample has any. */
 	bool failed;	 /* Memory ran out. The model stays safe to use, but means nothing. */
 };
 
 /* Start a block. False if memory ran out. */
-bool prec_model_reset(struct model *model);
-void prec_model_free(struct model *model);
+bool prec_model_reset(struct columns_model *model);
+void prec_model_free(struct columns_model *model);
 
 /* Each of these three gives 0 or NULL on failure. */
-uint32_t prec_model_add_word(struct model *model, uint64_t value);
-struct layout *prec_model_add_layout(struct model *model, uint32_t type, const uint8_t *codecs,
-				     size_t count);
-uint64_t *prec_model_image(struct model *model);
+uint32_t prec_model_add_word(struct columns_model *model, uint64_t value);
+struct columns_layout *prec_model_add_layout(struct columns_model *model, uint32_t type,
+					     const uint8_t *codecs, size_t count);
+uint64_t *prec_model_image(struct columns_model *model);
 
 /* Put a word at the end of a list that lacks it; if that is full, in place of the last. */
-void prec_model_add_follower(struct model *model, uint32_t context, enum role role, uint32_t word);
+void prec_model_add_follower(struct columns_model *model, uint32_t context, enum role role,
+			     uint32_t word);
 
 /* The position of @address's place, or `count`. It misses a few, which costs a few bytes each. */
-size_t prec_recent_find(const struct recent *recent, uint64_t address);
+size_t prec_recent_find(const struct recent_places *recent, uint64_t address);
 
 /* Take out the address at @position, and put @address first. */
-void prec_recent_renew(struct recent *recent, size_t position, uint64_t address);
+void prec_recent_renew(struct recent_places *recent, size_t position, uint64_t address);
 
 /* Put @address at @position, or last if there are fewer. A full list loses its last. */
-void prec_recent_insert(struct recent *recent, size_t position, uint64_t address);
+void prec_recent_insert(struct recent_places *recent, size_t position, uint64_t address);
 
-static inline uint64_t recent_at(const struct recent *recent, size_t position)
+static inline uint64_t recent_at(const struct recent_places *recent, size_t position)
 {
 	return recent->addresses[recent->order[position]];
 }
 
-static inline struct group *prec_model_group(struct model *model, uint32_t context, enum role role)
+static inline struct follower_group *prec_model_group(struct columns_model *model, uint32_t context,
+						      enum role role)
 {
 	bool in_kernel = model->words[context].value >> 48 == 0xffff;
 
@@ -226,14 +228,14 @@ static inline size_t chain_column(uint64_t marker, size_t own)
 	return marker == (uint64_t)PERF_CONTEXT_KERNEL ? COLUMN_KERNEL_CHAINS : own;
 }
 
-static inline struct follower *prec_model_follower(const struct model *model,
+static inline struct follower *prec_model_follower(const struct columns_model *model,
 						   struct follower_list *list, size_t rank)
 {
 	return rank ? &model->others[list_start(list) + rank - 1] : &list->first;
 }
 
 /* Count a use of a follower, and move it ahead of the one before if it now has more. */
-static inline uint32_t prec_model_use_follower(const struct model *model,
+static inline uint32_t prec_model_use_follower(const struct columns_model *model,
 					       struct follower_list *list, size_t rank)
 {
 	struct follower *place = prec_model_follower(model, list, rank);

@@ -161,7 +161,7 @@ static int put_block(struct prec_emitter *emitter, const struct prec_block_parts
 
 static int put_index(struct prec_emitter *emitter, struct prec_error *err)
 {
-	const struct prec_bytes entries = { emitter->index.data, emitter->index.size };
+	const struct prec_bytes entries = prec_buf_bytes(&emitter->index);
 	uint8_t head[8];
 
 	prec_store(head, 8, emitter->last_index, false);

@@ -18,15 +18,7 @@ static size_t begin_entry(enum entry_kind kind, struct prec_buf *out)
 
 static void end_entry(size_t start, struct prec_buf *out)
 {
-	if (!out->failed)
-		prec_store(out->data + start - 4, 4, out->size - start, false);
-}
-
-/* An absent text is stored as an empty one. */
-static void put_text(struct prec_buf *out, const char *text)
-{
-	prec_buf_text(out, text ? text : "");
-	prec_buf_u8(out, 0);
+	prec_buf_fill_in(out, start - 4, 4, out->size - start);
 }
 
 static const char *optional_text(struct prec_cursor *c)
@@ -59,6 +51,7 @@ static int malformed(struct prec_error *err)
 
 void prec_entry_event(uint32_t index, const struct prec_event *event, struct prec_buf *out)
 {
+	const char *const *texts[] = { PREC_EVENT_TEXTS(event) };
 	size_t start = begin_entry(ENTRY_EVENT, out);
 	uint64_t scale;
 
@@ -69,20 +62,15 @@ void prec_entry_event(uint32_t index, const struct prec_event *event, struct pre
 	prec_buf_u64(out, scale);
 	prec_buf_u32(out, event->stored_attr.size);
 	prec_buf_put(out, event->stored_attr.data, event->stored_attr.size);
-	put_text(out, event->name);
-	put_text(out, event->pmu);
-	put_text(out, event->group_name);
-	put_text(out, event->cgroup);
-	put_text(out, event->unit);
-	put_text(out, event->tracepoint);
-	put_text(out, event->format);
-	put_text(out, event->filter);
+	for (size_t i = 0; i < PREC_COUNT_OF(texts); i++)
+		prec_buf_string(out, *texts[i]);
 	end_entry(start, out);
 }
 
 static int read_event(struct prec_cursor *c, struct prec_definitions *defs, struct prec_error *err)
 {
 	struct prec_event event = { 0 };
+	const char **texts[] = { PREC_EVENT_TEXTS(&event) };
 	uint32_t index = prec_cursor_u32(c);
 
 	event.leader = prec_cursor_u32(c);
@@ -91,14 +79,8 @@ static int read_event(struct prec_cursor *c, struct prec_definitions *defs, stru
 
 	memcpy(&event.scale, &scale, sizeof(scale));
 	event.stored_attr = prec_cursor_bytes(c, prec_cursor_u32(c));
-	event.name = optional_text(c);
-	event.pmu = optional_text(c);
-	event.group_name = optional_text(c);
-	event.cgroup = optional_text(c);
-	event.unit = optional_text(c);
-	event.tracepoint = optional_text(c);
-	event.format = optional_text(c);
-	event.filter = optional_text(c);
+	for (size_t i = 0; i < PREC_COUNT_OF(texts); i++)
+		*texts[i] = optional_text(c);
 	if (c->failed || event.stored_attr.size < PREC_ATTR_MIN_BYTES)
 		return malformed(err);
 	/* Checkpoints repeat events, which never change. */
@@ -132,8 +114,8 @@ void prec_entry_fact(const struct prec_fact *fact, struct prec_buf *out)
 {
 	size_t start = begin_entry(ENTRY_FACT, out);
 
-	put_text(out, fact->key);
-	put_text(out, fact->value);
+	prec_buf_string(out, fact->key);
+	prec_buf_string(out, fact->value);
 	end_entry(start, out);
 }
 
@@ -149,7 +131,7 @@ void prec_entry_binary(const struct prec_binary *binary, struct prec_buf *out)
 {
 	size_t start = begin_entry(ENTRY_BINARY, out);
 
-	put_text(out, binary->path);
+	prec_buf_string(out, binary->path);
 	prec_buf_u32(out, binary->major);
 	prec_buf_u32(out, binary->minor);
 	prec_buf_u64(out, binary->inode);
@@ -203,9 +185,9 @@ void prec_entry_problem(const struct prec_problem *problem, struct prec_buf *out
 {
 	size_t start = begin_entry(ENTRY_PROBLEM, out);
 
-	put_text(out, problem->kind);
-	put_text(out, problem->subject);
-	put_text(out, problem->message);
+	prec_buf_string(out, problem->kind);
+	prec_buf_string(out, problem->subject);
+	prec_buf_string(out, problem->message);
 	prec_buf_u64(out, problem->count);
 	end_entry(start, out);
 }
@@ -251,7 +233,7 @@ void prec_attachment_info_write(const struct prec_attachment_info *info, struct 
 	prec_buf_u64(out, info->time);
 	prec_buf_u64(out, info->inode);
 	put_build_id(out, &info->build_id);
-	put_text(out, info->name);
+	prec_buf_string(out, info->name);
 }
 
 void prec_attachment_info_read(struct prec_cursor *c, struct prec_attachment_info *ret)

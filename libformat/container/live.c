@@ -10,7 +10,7 @@ struct change {
 	uint8_t record[];
 };
 
-struct process {
+struct live_process {
 	int32_t parent;
 	struct prec_map threads; /* From tid to its last COMM, or to NULL. */
 	/* Oldest first, so that replaying them resolves overlaps. */
@@ -47,7 +47,7 @@ static bool put_change(struct prec_map *map, uint64_t key, struct change *change
 
 static void remove_change(struct prec_map *map, uint64_t key)
 {
-	release(prec_map_pointer(prec_map_find(map, key)));
+	release(prec_map_get(map, key));
 	prec_map_remove(map, key);
 }
 
@@ -60,7 +60,7 @@ static void free_changes(struct prec_map *map)
 	prec_map_free(map);
 }
 
-static void empty_process(struct process *process)
+static void empty_process(struct live_process *process)
 {
 	free_changes(&process->threads);
 	while (process->mapping_count)
@@ -68,7 +68,7 @@ static void empty_process(struct process *process)
 	process->prune_at = 0;
 }
 
-static void destroy_process(struct process *process)
+static void destroy_process(struct live_process *process)
 {
 	if (!process)
 		return;
@@ -77,15 +77,15 @@ static void destroy_process(struct process *process)
 	free(process);
 }
 
-static struct process *find_process(const struct prec_live *live, int32_t pid)
+static struct live_process *find_process(const struct prec_live *live, int32_t pid)
 {
-	return prec_map_pointer(prec_map_find(&live->processes, (uint32_t)pid));
+	return prec_map_get(&live->processes, (uint32_t)pid);
 }
 
 /* NULL if memory ran out. */
-static struct process *need_process(struct prec_live *live, int32_t pid)
+static struct live_process *need_process(struct prec_live *live, int32_t pid)
 {
-	struct process *process = find_process(live, pid);
+	struct live_process *process = find_process(live, pid);
 
 	if (process)
 		return process;
@@ -124,7 +124,7 @@ static int by_start_then_newest(const void *a, const void *b)
 }
 
 /* Drop mappings that a newer one covers. One sweep finds nearly all, and the rest do no harm. */
-static void prune(struct process *process)
+static void prune(struct live_process *process)
 {
 	struct change **mappings = process->mappings;
 	const struct change *furthest = NULL, *previous = NULL;
@@ -149,7 +149,7 @@ static void prune(struct process *process)
 	process->prune_at = 2 * kept;
 }
 
-static bool add_mapping(struct process *process, struct change *mapping)
+static bool add_mapping(struct live_process *process, struct change *mapping)
 {
 	if (!prec_grow(process->mappings, process->mapping_capacity, process->mapping_count + 1))
 		return false;
@@ -160,7 +160,7 @@ static bool add_mapping(struct process *process, struct change *mapping)
 static bool apply_mmap(struct prec_live *live, const struct prec_sideband *body,
 		       struct change *change)
 {
-	struct process *process = need_process(live, body->pid);
+	struct live_process *process = need_process(live, body->pid);
 
 	change->start = body->address;
 	if (__builtin_add_overflow(body->address, body->length, &change->end))
@@ -175,8 +175,8 @@ static bool apply_mmap(struct prec_live *live, const struct prec_sideband *body,
 static bool apply_fork(struct prec_live *live, const struct prec_record *record)
 {
 	const struct prec_sideband *body = &record->sideband;
-	const struct process *parent = find_process(live, body->ppid);
-	struct process *process = need_process(live, body->pid);
+	const struct live_process *parent = find_process(live, body->ppid);
+	struct live_process *process = need_process(live, body->pid);
 	struct change *comm = NULL;
 
 	if (!process)
@@ -193,14 +193,14 @@ static bool apply_fork(struct prec_live *live, const struct prec_record *record)
 				return false;
 	}
 	if (parent)
-		comm = prec_map_pointer(prec_map_find(&parent->threads, (uint32_t)body->ptid));
+		comm = prec_map_get(&parent->threads, (uint32_t)body->ptid);
 	return put_change(&process->threads, (uint32_t)body->tid, comm);
 }
 
 static bool apply_comm(struct prec_live *live, const struct prec_record *record,
 		       struct change *change)
 {
-	struct process *process = need_process(live, record->sideband.pid);
+	struct live_process *process = need_process(live, record->sideband.pid);
 
 	if (process && record->misc & PERF_RECORD_MISC_COMM_EXEC)
 		empty_process(process);
@@ -209,7 +209,7 @@ static bool apply_comm(struct prec_live *live, const struct prec_record *record,
 
 static void apply_exit(struct prec_live *live, const struct prec_sideband *body)
 {
-	struct process *process = find_process(live, body->pid);
+	struct live_process *process = find_process(live, body->pid);
 
 	if (!process || body->pid == -1)
 		return;
@@ -249,7 +249,7 @@ static bool apply(struct prec_live *live, const struct prec_events *events, stru
 	case PREC_RECORD_PAUSE:
 	case PREC_RECORD_RESUME:
 		return true;
-	default: /* The end of a gap, in a copy of a damaged recording. */
+	default: /* The end of a hole, in a copy of a damaged recording. */
 		free_processes(live);
 		free_changes(&live->ksymbols);
 		return true;
@@ -341,7 +341,7 @@ static int restate_change(struct restating *r, const struct change *change, int3
 	return restate(r, record.type, record.misc, &record.sideband);
 }
 
-static int restate_thread(struct restating *r, const struct process *process, int32_t pid,
+static int restate_thread(struct restating *r, const struct live_process *process, int32_t pid,
 			  int32_t tid)
 {
 	int32_t creator = tid == pid ? process->parent : pid;
@@ -351,11 +351,10 @@ static int restate_thread(struct restating *r, const struct process *process, in
 
 	if (restate(r, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork))
 		return -1;
-	return restate_change(r, prec_map_pointer(prec_map_find(&process->threads, (uint32_t)tid)),
-			      pid, tid);
+	return restate_change(r, prec_map_get(&process->threads, (uint32_t)tid), pid, tid);
 }
 
-static int restate_process(struct restating *r, struct process *process, int32_t pid)
+static int restate_process(struct restating *r, struct live_process *process, int32_t pid)
 {
 	const struct prec_map_slot *thread;
 

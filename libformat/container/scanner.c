@@ -20,7 +20,7 @@ static ssize_t read_at(const struct prec_scanner *scanner, void *to, size_t size
 	return got < 0 ? prec_fail_os(err, errno, "cannot read at byte %" PRIu64, offset) : got;
 }
 
-static int read_payload(struct prec_scanner *scanner, struct prec_found *found,
+static int read_payload(struct prec_scanner *scanner, struct prec_found_block *found,
 			struct prec_error *err)
 {
 	const struct prec_block *block = &found->block;
@@ -52,7 +52,7 @@ static int read_payload(struct prec_scanner *scanner, struct prec_found *found,
 }
 
 int prec_scanner_read(struct prec_scanner *scanner, uint64_t offset, const uint8_t *uuid,
-		      struct prec_found *ret, struct prec_error *err)
+		      struct prec_found_block *ret, struct prec_error *err)
 {
 	/* A HEADER block's payload starts with the UUID. */
 	uint8_t header[PREC_BLOCK_HEADER_BYTES + PREC_UUID_BYTES] = { 0 };
@@ -73,7 +73,7 @@ int prec_scanner_read(struct prec_scanner *scanner, uint64_t offset, const uint8
 }
 
 int prec_scanner_find(struct prec_scanner *scanner, uint64_t offset, uint64_t limit,
-		      const uint8_t *uuid, struct prec_found *ret, struct prec_error *err)
+		      const uint8_t *uuid, struct prec_found_block *ret, struct prec_error *err)
 {
 	if (!prec_buf_reserve(&scanner->window, WINDOW_BYTES))
 		return prec_fail_memory(err);

@@ -17,7 +17,7 @@ enum prec_scan_result {
 	PREC_SCAN_SOUND,
 };
 
-struct prec_found {
+struct prec_found_block {
 	uint64_t offset, end;
 	struct prec_block block;
 	/* These hold until the scanner is next used. */
@@ -31,11 +31,11 @@ struct prec_found {
  * HEADER block. Returns an enum prec_scan_result, or -1.
  */
 int prec_scanner_read(struct prec_scanner *scanner, uint64_t offset, const uint8_t *uuid,
-		      struct prec_found *ret, struct prec_error *err);
+		      struct prec_found_block *ret, struct prec_error *err);
 
 /* The same, for the first sound one from @offset up to @limit. Returns 1, 0 if none, or -1. */
 int prec_scanner_find(struct prec_scanner *scanner, uint64_t offset, uint64_t limit,
-		      const uint8_t *uuid, struct prec_found *ret, struct prec_error *err);
+		      const uint8_t *uuid, struct prec_found_block *ret, struct prec_error *err);
 
 /* How many leading bytes of the magic are at @offset, if the file ends there or all are; else 0. */
 size_t prec_scanner_magic(const struct prec_scanner *scanner, uint64_t offset);

@@ -5,7 +5,7 @@
 
 #define REST_IS_KEPT "; what they held is left out, and the rest is sound"
 
-static int report_damage(struct survey *s, uint64_t from, uint64_t to)
+static int report_damage(struct container_survey *s, uint64_t from, uint64_t to)
 {
 	prec_survey_skip(s);
 	if (from == to)
@@ -18,7 +18,7 @@ static int report_damage(struct survey *s, uint64_t from, uint64_t to)
 }
 
 /* Take in @found, which is the first sound block from @expected on. */
-static int take(struct survey *s, uint64_t expected, struct prec_found *found)
+static int take(struct container_survey *s, uint64_t expected, struct prec_found_block *found)
 {
 	/* A block that came before, and comes again, would double its samples. */
 	if (found->block.sequence < s->sequence)
@@ -44,9 +44,9 @@ static int take(struct survey *s, uint64_t expected, struct prec_found *found)
 }
 
 /* The recording stops at @end, and its last sound block at @offset. */
-static int report_cut(struct survey *s, uint64_t offset, uint64_t end)
+static int report_cut(struct container_survey *s, uint64_t offset, uint64_t end)
 {
-	struct prec_found found;
+	struct prec_found_block found;
 	int result = prec_scanner_read(&s->scanner, offset, s->recording->uuid, &found, s->err);
 	bool is_cut_block = end - offset < PREC_BLOCK_HEADER_BYTES ||
 			    (result == PREC_SCAN_BROKEN && found.end > end);
@@ -60,7 +60,7 @@ static int report_cut(struct survey *s, uint64_t offset, uint64_t end)
 		offset);
 }
 
-static bool starts_another(const struct survey *s, const struct prec_found *found)
+static bool starts_another(const struct container_survey *s, const struct prec_found_block *found)
 {
 	return found->block.type == PREC_BLOCK_HEADER &&
 	       (memcmp(found->uuid, s->recording->uuid, PREC_UUID_BYTES) != 0 ||
@@ -68,10 +68,10 @@ static bool starts_another(const struct survey *s, const struct prec_found *foun
 }
 
 /* Walk from @offset. *end is where the recording's bytes stop. */
-static int walk(struct survey *s, uint64_t offset, uint64_t *end)
+static int walk(struct container_survey *s, uint64_t offset, uint64_t *end)
 {
 	const uint8_t *uuid = s->recording->uuid;
-	struct prec_found found;
+	struct prec_found_block found;
 
 	for (; !s->ended; offset = found.end) {
 		int result = prec_scanner_read(&s->scanner, offset, uuid, &found, s->err);
@@ -99,12 +99,12 @@ static int walk(struct survey *s, uint64_t offset, uint64_t *end)
 }
 
 /* Learn the UUID and byte order from the first sound header, which need not be the first block. */
-static int identify(struct survey *s, uint64_t start)
+static int identify(struct container_survey *s, uint64_t start)
 {
 	bool has_magic = prec_scanner_magic(&s->scanner, start);
 	uint64_t limit = has_magic || start ? s->scanner.size : PREC_MAX_BLOCK_BYTES;
 	struct prec_header_head head;
-	struct prec_found found;
+	struct prec_found_block found;
 	int result = prec_scanner_find(&s->scanner, start, limit, NULL, &found, s->err);
 
 	if (result < 0)
@@ -122,9 +122,9 @@ static int identify(struct survey *s, uint64_t start)
 }
 
 /* After the END block: leave what follows to the next recording, or account for it. */
-static int look_past(struct survey *s, uint64_t end, uint64_t *next)
+static int look_past(struct container_survey *s, uint64_t end, uint64_t *next)
 {
-	struct prec_found found;
+	struct prec_found_block found;
 	int result = prec_scanner_find(&s->scanner, end, s->scanner.size, NULL, &found, s->err);
 
 	*next = result ? end : s->scanner.size;
@@ -142,7 +142,7 @@ static int look_past(struct survey *s, uint64_t end, uint64_t *next)
 				      end);
 }
 
-static int survey_recording(struct survey *s, uint64_t start, uint64_t *next)
+static int survey_recording(struct container_survey *s, uint64_t start, uint64_t *next)
 {
 	struct prec_recording *recording = s->recording;
 	uint64_t end;
@@ -166,7 +166,7 @@ static int survey_recording(struct survey *s, uint64_t start, uint64_t *next)
 int prec_container_survey(struct prec_recording *recording, int fd, uint64_t start, uint64_t size,
 			  uint64_t *next, struct prec_error *err)
 {
-	struct survey survey = {
+	struct container_survey survey = {
 		.recording = recording,
 		.scanner = { .fd = fd, .size = size },
 		.err = err,

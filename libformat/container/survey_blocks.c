@@ -1,10 +1,10 @@
-/* What each type of block adds to a recording, and what the loss of one takes from it. */
+/* What each type of block adds to a recording, and what damage to one takes from it. */
 #include "libformat/container/entries.h"
 #include "libformat/container/survey_private.h"
 
 #include <inttypes.h>
 
-static int too_new(struct survey *s, const char *what, unsigned number)
+static int too_new(struct container_survey *s, const char *what, unsigned number)
 {
 	prec_error_set(s->err, PREC_ERROR_TOO_NEW, 0,
 		       "the recording needs a newer version of this program: it uses %s %u", what,
@@ -13,12 +13,13 @@ static int too_new(struct survey *s, const char *what, unsigned number)
 	return -1;
 }
 
-static int malformed(struct survey *s, const char *why)
+static int malformed(struct container_survey *s, const char *why)
 {
 	return prec_fail(s->err, PREC_ERROR_MALFORMED, "%s", why);
 }
 
-static int check_ratio(struct survey *s, const struct prec_found *found, uint64_t expanded)
+static int check_ratio(struct container_survey *s, const struct prec_found_block *found,
+		       uint64_t expanded)
 {
 	if (expanded > PREC_MAX_BLOCK_BYTES)
 		return prec_fail(s->err, PREC_ERROR_LIMIT,
@@ -33,7 +34,8 @@ static int check_ratio(struct survey *s, const struct prec_found *found, uint64_
 	return 0;
 }
 
-static struct prec_extent body_extent(const struct survey *s, const struct prec_found *found)
+static struct prec_extent body_extent(const struct container_survey *s,
+				      const struct prec_found_block *found)
 {
 	return (struct prec_extent){ .fd = s->scanner.fd,
 				     .offset = found->end - found->block.stored_size,
@@ -43,7 +45,7 @@ static struct prec_extent body_extent(const struct survey *s, const struct prec_
 				     .masked = found->block.type == PREC_BLOCK_ATTACHMENT };
 }
 
-static int read_body(struct survey *s, const struct prec_found *found)
+static int read_body(struct container_survey *s, const struct prec_found_block *found)
 {
 	const struct prec_extent extent = body_extent(s, found);
 
@@ -51,7 +53,7 @@ static int read_body(struct survey *s, const struct prec_found *found)
 	return prec_extent_read(s->recording, &extent, &s->body, s->err);
 }
 
-static int take_header(struct survey *s, struct prec_found *found)
+static int take_header(struct container_survey *s, struct prec_found_block *found)
 {
 	struct prec_header_head head;
 
@@ -61,46 +63,46 @@ static int take_header(struct survey *s, struct prec_found *found)
 						     : 0;
 }
 
-static int take_definitions(struct survey *s, const struct prec_found *found)
+static int take_definitions(struct container_survey *s, const struct prec_found_block *found)
 {
 	if (read_body(s, found))
 		return -1;
-	return prec_entries_read((struct prec_bytes){ s->body.data, s->body.size },
-				 &s->recording->defs, s->err);
+	return prec_entries_read(prec_buf_bytes(&s->body), &s->recording->defs, s->err);
 }
 
-/* Changes were lost at some time from the last watermark to @end. */
-static int add_gap(struct survey *s, uint64_t begin, uint64_t end)
+/* Damage took changes at some time from @begin to @end. */
+static int add_hole(struct container_survey *s, uint64_t begin, uint64_t end)
 {
 	struct prec_recording *recording = s->recording;
-	struct prec_chunk gap = { .encoding = PREC_ENCODING_GAP,
-				  .min_time = begin,
-				  .max_time = end > begin ? end : begin };
+	struct prec_chunk hole = { .encoding = PREC_ENCODING_HOLE,
+				   .min_time = begin,
+				   .max_time = end > begin ? end : begin };
 
 	s->needs_state = true;
-	s->state_after = gap.max_time;
-	if (s->gap && begin <= recording->chunks[s->gap - 1].max_time) {
-		struct prec_chunk *last = &recording->chunks[s->gap - 1];
+	s->state_after = hole.max_time;
+	if (s->hole && begin <= recording->chunks[s->hole - 1].max_time) {
+		struct prec_chunk *last = &recording->chunks[s->hole - 1];
 
-		if (gap.max_time > last->max_time)
-			last->max_time = gap.max_time;
+		if (hole.max_time > last->max_time)
+			last->max_time = hole.max_time;
 		s->state_after = last->max_time;
 		return 0;
 	}
-	if (prec_recording_add_chunk(recording, &gap, s->err))
+	if (prec_recording_add_chunk(recording, &hole, s->err))
 		return -1;
-	s->gap = recording->chunk_count;
+	s->hole = recording->chunk_count;
 	return 0;
 }
 
 /* The parts of a checkpoint are of use only all together. */
-static void drop_parts(struct survey *s)
+static void drop_parts(struct container_survey *s)
 {
 	s->recording->chunk_count -= s->parts;
 	s->parts = 0;
 }
 
-static int take_state(struct survey *s, const struct prec_data_head *head, struct prec_chunk *chunk)
+static int take_state(struct container_survey *s, const struct prec_data_head *head,
+		      struct prec_chunk *chunk)
 {
 	s->whole_definitions |= s->in_checkpoint;
 	if (!s->needs_state || head->min_time < s->state_after || head->part != (uint16_t)s->parts)
@@ -120,7 +122,7 @@ static int take_state(struct survey *s, const struct prec_data_head *head, struc
  * The records of missing blocks are later than the last watermark, and no later than the round of
  * the next DATA block, which lasts until the watermark moves again.
  */
-static int track_missing(struct survey *s, const struct prec_data_head *head)
+static int track_missing(struct container_survey *s, const struct prec_data_head *head)
 {
 	struct prec_recording *recording = s->recording;
 
@@ -138,7 +140,7 @@ static int track_missing(struct survey *s, const struct prec_data_head *head)
 	return 0;
 }
 
-static int take_records(struct survey *s, const struct prec_found *found,
+static int take_records(struct container_survey *s, const struct prec_found_block *found,
 			const struct prec_data_head *head)
 {
 	bool is_state = found->block.type == PREC_BLOCK_STATE;
@@ -159,7 +161,7 @@ static int take_records(struct survey *s, const struct prec_found *found,
 		return malformed(s, "its sizes disagree");
 	if (!is_state || head->part != (uint16_t)s->parts || head->changes_before != s->changes)
 		drop_parts(s);
-	if (head->changes_before != s->changes && add_gap(s, s->watermark, head->last_change))
+	if (head->changes_before != s->changes && add_hole(s, s->watermark, head->last_change))
 		return -1;
 	s->changes = head->changes_before + head->changes;
 	s->watermark = head->watermark;
@@ -175,7 +177,7 @@ static int take_records(struct survey *s, const struct prec_found *found,
 	return prec_recording_add_chunk(s->recording, &chunk, s->err);
 }
 
-static int take_attachment(struct survey *s, struct prec_found *found)
+static int take_attachment(struct container_survey *s, struct prec_found_block *found)
 {
 	const struct prec_extent piece = body_extent(s, found);
 	uint32_t number = prec_cursor_u32(&found->head);
@@ -202,7 +204,7 @@ static int take_attachment(struct survey *s, struct prec_found *found)
 	return prec_attachment_add_piece(attachment, &piece, s->err);
 }
 
-static int take_index(struct survey *s, const struct prec_found *found)
+static int take_index(struct container_survey *s, const struct prec_found_block *found)
 {
 	size_t size = s->index.size;
 
@@ -216,7 +218,7 @@ static int take_index(struct survey *s, const struct prec_found *found)
 	return 0;
 }
 
-static void take_end(struct survey *s, struct prec_found *found)
+static void take_end(struct container_survey *s, struct prec_found_block *found)
 {
 	prec_cursor_take(&found->head, 8);
 	uint32_t status = prec_cursor_u32(&found->head);
@@ -227,7 +229,8 @@ static void take_end(struct survey *s, struct prec_found *found)
 	s->ended = true;
 }
 
-static int take_known(struct survey *s, struct prec_found *found, const struct prec_data_head *head)
+static int take_known(struct container_survey *s, struct prec_found_block *found,
+		      const struct prec_data_head *head)
 {
 	switch (found->block.type) {
 	case PREC_BLOCK_HEADER:
@@ -247,7 +250,7 @@ static int take_known(struct survey *s, struct prec_found *found, const struct p
 	}
 }
 
-int prec_survey_block(struct survey *s, struct prec_found *found)
+int prec_survey_block(struct container_survey *s, struct prec_found_block *found)
 {
 	const struct prec_block *block = &found->block;
 	bool known = prec_block_type_name(block->type);
@@ -283,17 +286,17 @@ int prec_survey_block(struct survey *s, struct prec_found *found)
 	return take_known(s, found, &head);
 }
 
-void prec_survey_skip(struct survey *s)
+void prec_survey_skip(struct container_survey *s)
 {
 	drop_parts(s);
 	s->in_checkpoint = false;
 	s->has_skipped = true;
 }
 
-int prec_survey_cut(struct survey *s)
+int prec_survey_cut(struct container_survey *s)
 {
 	uint64_t sure = s->settled > s->watermark ? s->settled : s->watermark;
 
 	drop_parts(s);
-	return s->latest > sure ? add_gap(s, sure + 1, UINT64_MAX) : 0;
+	return s->latest > sure ? add_hole(s, sure + 1, UINT64_MAX) : 0;
 }

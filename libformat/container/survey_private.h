@@ -4,7 +4,7 @@
 #include "libformat/container/scanner.h"
 #include "libformat/container/survey.h"
 
-struct survey {
+struct container_survey {
 	struct prec_recording *recording;
 	struct prec_scanner scanner;
 	struct prec_error *err;
@@ -20,7 +20,7 @@ struct survey {
 	/* From the last DATA or STATE block. */
 	uint64_t changes, watermark;
 	uint64_t latest, settled; /* The latest time in any DATA block, and in a settled one. */
-	size_t gap;		  /* 1 + the chunk of the last gap, or 0. */
+	size_t hole;		  /* 1 + the chunk of the last hole, or 0. */
 	/* A checkpoint at `state_after` or later is wanted; `parts` of one have been taken. */
 	bool needs_state;
 	uint64_t state_after;
@@ -32,10 +32,10 @@ struct survey {
 };
 
 /* Take in a sound block. PREC_ERROR_MALFORMED means that it is no use, but the next may be. */
-int prec_survey_block(struct survey *survey, struct prec_found *found);
+int prec_survey_block(struct container_survey *survey, struct prec_found_block *found);
 
 /* Some blocks are missing here. */
-void prec_survey_skip(struct survey *survey);
+void prec_survey_skip(struct container_survey *survey);
 
 /* The recording ends early: mark the time from which changes to mappings may be missing. */
-int prec_survey_cut(struct survey *survey);
+int prec_survey_cut(struct container_survey *survey);

@@ -15,7 +15,7 @@ enum {
 	/* Checkpoints may take this much of a file, and this share of the rest. */
 	CHECKPOINT_ALLOWANCE = 16 << 10,
 	CHECKPOINT_SHARE = 64,
-	/* With nothing changed, a checkpoint only guards against the loss of the earlier ones. */
+	/* With nothing changed, a checkpoint only guards against damage to the earlier ones. */
 	IDLE_CHECKPOINT_BLOCKS = 64,
 };
 
@@ -85,9 +85,7 @@ static void add_plain(struct prec_writer *writer, bool new_run, const uint8_t *r
 		writer->run_start = plain->size;
 	}
 	prec_buf_put(plain, record, size);
-	if (!plain->failed)
-		prec_store(plain->data + writer->run_start - 4, 4, plain->size - writer->run_start,
-			   false);
+	prec_buf_fill_in(plain, writer->run_start - 4, 4, plain->size - writer->run_start);
 }
 
 /* A whole record, with what has been found out about it. */
@@ -142,7 +140,7 @@ static int put_block(struct prec_writer *writer, enum prec_block_type type, uint
 		     struct prec_error *err)
 {
 	struct prec_data_head *block = &writer->block;
-	const struct prec_bytes plain = { writer->plain.data, writer->plain.size };
+	const struct prec_bytes plain = prec_buf_bytes(&writer->plain);
 	struct prec_block_parts parts = { .type = type,
 					  .pieces = &plain,
 					  .piece_count = !writer->plain.failed,
@@ -157,7 +155,7 @@ static int put_block(struct prec_writer *writer, enum prec_block_type type, uint
 	block->flags = flags;
 	block->watermark = writer->watermark;
 	prec_data_head_write(block, &head);
-	parts.head = (struct prec_bytes){ head.data, head.size };
+	parts.head = prec_buf_bytes(&head);
 	if (!result)
 		result = head.failed || !parts.piece_count
 				 ? prec_fail_memory(err)

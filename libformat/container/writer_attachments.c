@@ -1,4 +1,4 @@
-/* The writer's attachments. Each piece repeats the description, so any one of them can be lost. */
+/* The writer's attachments. Each piece repeats the description, so damage can take any one. */
 #include "libformat/container/entries.h"
 #include "libformat/container/writer_private.h"
 
@@ -34,13 +34,13 @@ int prec_writer_attach(struct prec_writer *writer, const struct prec_attachment_
 static int put_piece(struct prec_writer *writer, struct writer_attachment *attachment,
 		     struct prec_bytes piece, struct prec_error *err)
 {
-	prec_store(attachment->head.data + HEAD_OFFSET_AT, 8, attachment->size, false);
+	prec_buf_fill_in(&attachment->head, HEAD_OFFSET_AT, 8, attachment->size);
 	attachment->size += piece.size;
 	attachment->unconfirmed = attachment->grows && piece.size;
 	return prec_emitter_put(&writer->emitter,
 				&(struct prec_block_parts){
 					.type = PREC_BLOCK_ATTACHMENT,
-					.head = { attachment->head.data, attachment->head.size },
+					.head = prec_buf_bytes(&attachment->head),
 					.pieces = &piece,
 					.piece_count = 1,
 					.zstd_level = prec_writer_level(writer, writer->effort) },

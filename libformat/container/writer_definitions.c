@@ -11,7 +11,7 @@ enum {
 
 int prec_writer_put_new_definitions(struct prec_writer *writer, struct prec_error *err)
 {
-	const struct prec_bytes body = { writer->entries.data, writer->entries.size };
+	const struct prec_bytes body = prec_buf_bytes(&writer->entries);
 
 	if (writer->entries.failed)
 		return prec_fail_memory(err);
@@ -48,7 +48,7 @@ static int put_header(struct prec_writer *writer, struct prec_error *err)
 	memcpy(head.uuid, writer->emitter.uuid, sizeof(head.uuid));
 	prec_header_head_write(&head, &bytes);
 	const struct prec_block_parts parts = { .type = PREC_BLOCK_HEADER,
-						.head = { bytes.data, bytes.size } };
+						.head = prec_buf_bytes(&bytes) };
 	int result = bytes.failed ? prec_fail_memory(err)
 				  : prec_emitter_put(&writer->emitter, &parts, err);
 

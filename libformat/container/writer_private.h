@@ -9,7 +9,7 @@
 struct writer_attachment {
 	struct prec_buf head; /* Of its next block. */
 	uint64_t size;
-	bool grows;	  /* Later bytes override earlier ones, so a lost end must show. */
+	bool grows;	  /* Later bytes override earlier ones, so a missing end must show. */
 	bool unconfirmed; /* No block yet states its present size. */
 };
 

@@ -3,6 +3,7 @@
  * input. Short runs and records that are in no file are copied to the spool, so the number of
  * chunks depends on the amount of data and not on how often it is interrupted.
  */
+#include "libformat/base/io.h"
 #include "libformat/perfdata/survey.h"
 
 enum {
@@ -42,7 +43,7 @@ int prec_pd_forget_times(struct prec_pd_survey *s)
 	return 0;
 }
 
-static void note_time(struct prec_pd_survey *s, const struct prec_pd_record_view *record)
+static void note_time(struct prec_pd_survey *s, const struct prec_pd_raw_record *record)
 {
 	struct prec_pd_chunker *k = &s->chunker;
 	int owner = prec_events_owner(s->events, record->bytes.data);
@@ -67,13 +68,13 @@ static void note_time(struct prec_pd_survey *s, const struct prec_pd_record_view
 static int interrupt_run(struct prec_pd_survey *s)
 {
 	struct prec_pd_chunker *k = &s->chunker;
-	struct prec_pd_input input = { .fd = k->chunk.extent.fd, .name = "the file" };
 
 	if (k->chunk.decoded_size >= LONG_RUN_BYTES)
 		return prec_pd_end_chunk(s);
 	if (!prec_buf_extend(&k->copy, k->chunk.decoded_size))
 		return prec_fail_memory(s->err);
-	return prec_pd_read(s, &input, k->chunk.extent.offset, k->copy.data, k->copy.size);
+	return prec_read_exactly(k->chunk.extent.fd, "the file", k->copy.data, k->copy.size,
+				 k->chunk.extent.offset, s->err);
 }
 
 static bool continues_run(const struct prec_pd_chunker *k, const struct prec_pd_input *input,
@@ -92,7 +93,7 @@ bool prec_pd_stays_in_place(const struct prec_pd_survey *s, const struct prec_pd
 }
 
 int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		 const struct prec_pd_record_view *record)
+		 const struct prec_pd_raw_record *record)
 {
 	struct prec_pd_chunker *k = &s->chunker;
 	struct prec_extent *run = &k->chunk.extent;
@@ -102,7 +103,7 @@ int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	uint32_t type = record->header.type;
 
 	/* perf's own records are of no more use, and are kept only to avoid breaking a run. */
-	if (type >= PREC_RECORD_USER_START && type <= PREC_PD_RECORD_USER_LAST) {
+	if (prec_is_perfs_own(type)) {
 		if (continues && k->chunk.decoded_size < CHUNK_BYTES)
 			k->chunk.decoded_size += record->bytes.size;
 		return 0;
@@ -125,11 +126,7 @@ int prec_pd_keep_rewritten(struct prec_pd_survey *s)
 {
 	if (s->rewritten.failed)
 		return prec_fail_memory(s->err);
-	struct prec_pd_record_view record = {
-		.header = prec_header_load(s->rewritten.data, s->big_endian),
-		.bytes = { s->rewritten.data, s->rewritten.size },
-		.offset = PREC_PD_NOWHERE,
-	};
+	struct prec_pd_raw_record record = prec_pd_record_in(&s->rewritten);
 
 	s->rewritten.size = 0;
 	return prec_pd_keep(s, NULL, &record);

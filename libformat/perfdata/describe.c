@@ -24,7 +24,7 @@ int prec_pd_event_desc(struct prec_pd_survey *s, struct prec_cursor *c)
 			continue;
 		uint32_t event = id ? id->event : i;
 
-		if (prec_pd_offer(s, &s->events->items[event].name, name))
+		if (prec_pd_set_if_unset(s, &s->events->items[event].name, name))
 			return -1;
 		for (size_t j = 0; !id && j < ids.count; j++) {
 			if (prec_pd_add_id(s, (struct prec_id){ prec_word(ids, j), event, -1, -1 }))
@@ -49,10 +49,9 @@ int prec_pd_pmu_mappings(struct prec_pd_survey *s, struct prec_cursor *c)
 	}
 	for (size_t i = 0; i < s->events->count && !result; i++) {
 		struct prec_event *event = &s->events->items[i];
-		const char *name =
-			prec_map_pointer(prec_map_find(&names, prec_pd_pmu_type(&event->attr)));
+		const char *name = prec_map_get(&names, prec_pd_pmu_type(&event->attr));
 
-		result = prec_pd_offer(s, &event->pmu, name);
+		result = prec_pd_set_if_unset(s, &event->pmu, name);
 	}
 	prec_map_free(&names);
 	return result;
@@ -77,16 +76,11 @@ int prec_pd_group_desc(struct prec_pd_survey *s, struct prec_cursor *c)
 			if (c->failed)
 				break;
 			event->leader = leader + 1;
-			if (prec_pd_offer(s, &event->group_name, name))
+			if (prec_pd_set_if_unset(s, &event->group_name, name))
 				return -1;
 		}
 	}
 	return 0;
-}
-
-static const char *remembered(const struct prec_map *map, uint64_t key)
-{
-	return prec_map_pointer(prec_map_find(map, key));
 }
 
 /* The table of event types goes by config alone: note the configs that several types use. */
@@ -116,19 +110,20 @@ static int finish_event(struct prec_pd_survey *s, struct prec_event *event)
 	char made_up[PREC_EVENT_NAME_SIZE];
 
 	if (event->attr.type == PERF_TYPE_TRACEPOINT &&
-	    (prec_pd_offer(s, &event->tracepoint, remembered(&s->tracepoint_names, config)) ||
-	     prec_pd_offer(s, &event->format, remembered(&s->tracepoint_formats, config))))
+	    (prec_pd_set_if_unset(s, &event->tracepoint,
+				  prec_map_get(&s->tracepoint_names, config)) ||
+	     prec_pd_set_if_unset(s, &event->format, prec_map_get(&s->tracepoint_formats, config))))
 		return -1;
 	/* The simpleperf that first wrote this section is about the first to adjust addresses. */
 	if (s->features[PREC_PD_SIMPLEPERF_META_INFO].present)
 		event->flags |= PREC_EVENT_ADJUSTED_CALLERS;
-	if (prec_pd_offer(s, &event->name, event->tracepoint) ||
-	    prec_pd_offer(s, &event->name, remembered(&s->names_by_config, config)))
+	if (prec_pd_set_if_unset(s, &event->name, event->tracepoint) ||
+	    prec_pd_set_if_unset(s, &event->name, prec_map_get(&s->names_by_config, config)))
 		return -1;
 	if (event->name)
 		return 0;
 	prec_event_name(&event->attr, event->pmu, made_up, sizeof(made_up));
-	return prec_pd_offer(s, &event->name, made_up);
+	return prec_pd_set_if_unset(s, &event->name, made_up);
 }
 
 int prec_pd_finish_events(struct prec_pd_survey *s)

@@ -16,28 +16,6 @@ enum {
 		(PREC_MAX_RECORD_BYTES & ~7) - PREC_HEADER_BYTES - PREC_EXPORT_ATTR_BYTES,
 };
 
-size_t prec_export_begin_record(struct prec_buf *out, uint32_t type, uint16_t misc)
-{
-	size_t start = out->size;
-
-	prec_buf_u32(out, type);
-	prec_buf_u16(out, misc);
-	prec_buf_u16(out, 0);
-	return start;
-}
-
-bool prec_export_end_record(struct prec_buf *out, size_t start)
-{
-	prec_buf_zeros(out, (start - out->size) % 8);
-	if (out->size - start > PREC_MAX_RECORD_BYTES) {
-		out->size = start;
-		return false;
-	}
-	if (!out->failed)
-		prec_store(out->data + start + 6, 2, out->size - start, out->big_endian);
-	return true;
-}
-
 void prec_export_put_attr(struct prec_buf *out, const struct prec_export_event *event)
 {
 	uint8_t *at = prec_buf_extend(out, PREC_EXPORT_ATTR_BYTES);
@@ -135,17 +113,17 @@ static void put_piped_feature(struct prec_buf *out, unsigned number, const struc
 		prec_buf_put(out, section->data, section->size);
 		break;
 	case PREC_PD_TRACING_DATA:
-		start = prec_export_begin_record(out, PREC_PD_RECORD_TRACING_DATA, 0);
+		start = prec_record_begin(out, PREC_PD_RECORD_TRACING_DATA, 0);
 		prec_buf_u32(out, section->size + padding);
-		prec_export_end_record(out, start);
+		prec_record_end(out, start);
 		prec_buf_put(out, section->data, section->size);
 		prec_buf_zeros(out, padding);
 		break;
 	default:
-		start = prec_export_begin_record(out, PREC_PD_RECORD_FEATURE, 0);
+		start = prec_record_begin(out, PREC_PD_RECORD_FEATURE, 0);
 		prec_buf_u64(out, number);
 		prec_buf_put(out, section->data, section->size);
-		prec_export_end_record(out, start);
+		prec_record_end(out, start);
 	}
 }
 
@@ -165,14 +143,13 @@ static int put_pipe_front(struct prec_export *export, struct prec_error *err)
 		if (event->ids.size > MAX_PIPE_ID_BYTES) {
 			prec_error_set(err, PREC_ERROR_LIMIT, 0,
 				       "an event has more ids than perf's pipe form can hold");
-			prec_error_remedy(err, "write to a file");
-			return -1;
+			return advise(err, "write to a file");
 		}
-		size_t start = prec_export_begin_record(out, PREC_PD_RECORD_ATTR, 0);
+		size_t start = prec_record_begin(out, PREC_PD_RECORD_ATTR, 0);
 
 		prec_export_put_attr(out, event);
 		prec_buf_put(out, event->ids.data, event->ids.size);
-		prec_export_end_record(out, start);
+		prec_record_end(out, start);
 	}
 	for (unsigned number = 0; number < PREC_EXPORT_FEATURES && result >= 0; number++) {
 		section.size = 0;
@@ -214,9 +191,8 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 static int end_round(struct prec_export *export, struct prec_error *err)
 {
 	if (!export->waiting_count)
-		prec_export_end_record(
-			&export->out,
-			prec_export_begin_record(&export->out, PREC_PD_RECORD_FINISHED_ROUND, 0));
+		prec_record_end(&export->out,
+				prec_record_begin(&export->out, PREC_PD_RECORD_FINISHED_ROUND, 0));
 	return flush(export, err);
 }
 

@@ -28,18 +28,12 @@ static size_t leave_u32(struct prec_buf *out)
 	return at;
 }
 
-static void fill_in(struct prec_buf *out, size_t at, size_t width, uint64_t value)
-{
-	if (!out->failed)
-		prec_store(out->data + at, width, value, out->big_endian);
-}
-
 static void end_string(struct prec_buf *out, size_t length_at)
 {
 	size_t start = length_at + 4;
 
 	prec_buf_zeros(out, STRING_ALIGNMENT - (out->size - start) % STRING_ALIGNMENT);
-	fill_in(out, length_at, 4, out->size - start);
+	prec_buf_fill_in(out, length_at, 4, out->size - start);
 }
 
 static void put_string(struct prec_buf *out, const char *text)
@@ -97,17 +91,17 @@ static bool make_tracing_data(const struct prec_export *export, struct prec_buf 
 
 	number_fact(export, PREC_FACT_PAGE_SIZE, &page_size);
 	prec_buf_text(out, PREC_PD_TRACING_MAGIC);
-	prec_buf_put(out, "0.6", sizeof("0.6"));
+	prec_buf_string(out, "0.6");
 	prec_buf_u8(out, out->big_endian);
 	prec_buf_u8(out, 8); /* sizeof(long) */
 	prec_buf_u32(out, page_size);
 	/* The layout of ftrace's pages, which perf's samples do not use. */
-	prec_buf_put(out, "header_page", sizeof("header_page"));
+	prec_buf_string(out, "header_page");
 	put_sized_text(out, "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
 			    "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
 			    "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
 			    "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n");
-	prec_buf_put(out, "header_event", sizeof("header_event"));
+	prec_buf_string(out, "header_event");
 	put_sized_text(out, "");
 	prec_buf_u32(out, 0); /* ftrace's own events go with the others. */
 
@@ -119,7 +113,7 @@ static bool make_tracing_data(const struct prec_export *export, struct prec_buf 
 			systems++;
 		}
 	}
-	fill_in(out, systems_at, 4, systems);
+	prec_buf_fill_in(out, systems_at, 4, systems);
 	prec_buf_u32(out, 0); /* kallsyms */
 	prec_buf_u32(out, 0); /* printk formats */
 	prec_buf_u64(out, 0); /* saved command lines */
@@ -140,15 +134,15 @@ static bool make_build_ids(const struct prec_export *export, struct prec_buf *ou
 			continue;
 		if (!(binary->flags & PREC_BINARY_PADDED_ID))
 			misc |= PREC_PD_MISC_BUILD_ID_SIZE;
-		size_t start = prec_export_begin_record(out, PREC_PD_RECORD_BUILD_ID, misc);
+		size_t start = prec_record_begin(out, PREC_PD_RECORD_BUILD_ID, misc);
 
 		prec_buf_u32(out, UINT32_MAX); /* The host, and no guest. */
 		prec_buf_put(out, binary->build_id.bytes, size);
 		prec_buf_zeros(out, PREC_PD_BUILD_ID_BYTES - size);
 		prec_buf_u8(out, size);
 		prec_buf_zeros(out, 3);
-		prec_buf_put(out, binary->path, strlen(binary->path) + 1);
-		prec_export_end_record(out, start);
+		prec_buf_string(out, binary->path);
+		prec_record_end(out, start);
 	}
 	return out->size;
 }
@@ -204,7 +198,7 @@ static bool make_command(const struct prec_export *export, struct prec_buf *out)
 
 	for (const char *line = fact(export, PREC_FACT_COMMAND); line && *line; count++)
 		line = put_word(out, line);
-	fill_in(out, count_at, 4, count);
+	prec_buf_fill_in(out, count_at, 4, count);
 	return count;
 }
 
@@ -228,11 +222,7 @@ static bool make_event_desc(const struct prec_export *export, struct prec_buf *o
 static bool has_branch_stacks(const struct prec_export *export, struct prec_buf *out)
 {
 	(void)out;
-	for (size_t i = 0; i < export->event_count; i++) {
-		if (export->events[i].attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-			return true;
-	}
-	return false;
+	return prec_events_have_field(&export->recording->defs.events, PERF_SAMPLE_BRANCH_STACK);
 }
 
 static bool make_pmu_mappings(const struct prec_export *export, struct prec_buf *out)
@@ -252,7 +242,7 @@ static bool make_pmu_mappings(const struct prec_export *export, struct prec_buf 
 	}
 	size_t count = seen.count;
 
-	fill_in(out, count_at, 4, count);
+	prec_buf_fill_in(out, count_at, 4, count);
 	prec_map_free(&seen);
 	return count;
 }
@@ -288,7 +278,7 @@ static bool make_groups(const struct prec_export *export, struct prec_buf *out)
 		prec_buf_u32(out, size);
 		count++;
 	}
-	fill_in(out, count_at, 4, count);
+	prec_buf_fill_in(out, count_at, 4, count);
 	return count;
 }
 

@@ -13,14 +13,10 @@ enum {
 
 static bool lacks_data_mappings(const struct prec_events *events)
 {
-	bool copies_stacks = false;
-
-	for (size_t i = 0; i < events->count; i++) {
+	for (size_t i = 0; i < events->count; i++)
 		if (events->items[i].attr.mmap_data)
 			return false;
-		copies_stacks |= (events->items[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
-	}
-	return copies_stacks;
+	return prec_events_have_field(events, PERF_SAMPLE_STACK_USER);
 }
 
 static bool is_mapped_file(const struct prec_binary *binary, const struct prec_sideband *mapping)

@@ -51,9 +51,6 @@ struct prec_export {
 	uint64_t round_time, rounds;
 };
 
-/* Start a record in @out; prec_export_end_record() pads it, and is false if it grew too large. */
-size_t prec_export_begin_record(struct prec_buf *out, uint32_t type, uint16_t misc);
-bool prec_export_end_record(struct prec_buf *out, size_t start);
 void prec_export_put_attr(struct prec_buf *out, const struct prec_export_event *event);
 
 /* export_features.c */

@@ -2,6 +2,7 @@
  * The records of an exported perf.data. Most go out as they came. Samples lose the fields that are
  * newer than perf 6.1 and gain their deferred call chains, and counts become perf stat's records.
  */
+#include "libformat/base/clock.h"
 #include "libformat/perfdata/export_parts.h"
 
 #include <stdlib.h>
@@ -15,7 +16,6 @@ enum {
 	STAT_TERM_INTERVAL = 1,
 	STAT_TERM_SCALE = 2,
 	STAT_AGGREGATE_ALL = 1,
-	NS_PER_MS = 1000000,
 };
 
 static void put_first_id(struct prec_buf *out, const struct prec_export_event *event)
@@ -26,7 +26,7 @@ static void put_first_id(struct prec_buf *out, const struct prec_export_event *e
 static size_t begin_update(struct prec_buf *out, const struct prec_export_event *event,
 			   enum prec_pd_update kind)
 {
-	size_t start = prec_export_begin_record(out, PREC_PD_RECORD_EVENT_UPDATE, 0);
+	size_t start = prec_record_begin(out, PREC_PD_RECORD_EVENT_UPDATE, 0);
 
 	prec_buf_u64(out, kind);
 	put_first_id(out, event);
@@ -40,8 +40,8 @@ static void put_text_update(struct prec_buf *out, const struct prec_export_event
 		return;
 	size_t start = begin_update(out, event, kind);
 
-	prec_buf_put(out, text, strlen(text) + 1);
-	prec_export_end_record(out, start);
+	prec_buf_string(out, text);
+	prec_record_end(out, start);
 }
 
 void prec_export_first_records(struct prec_export *export)
@@ -64,37 +64,37 @@ void prec_export_first_records(struct prec_export *export)
 
 		memcpy(&scale_bits, &event->source->scale, sizeof(scale_bits));
 		prec_buf_u64(out, scale_bits);
-		prec_export_end_record(out, start);
+		prec_record_end(out, start);
 	}
 }
 
 /* Any thread, any CPU, and the interval if there are several rounds. */
 static void put_stat_preamble(struct prec_buf *out, uint64_t interval_ms)
 {
-	size_t start = prec_export_begin_record(out, PREC_PD_RECORD_THREAD_MAP, 0);
+	size_t start = prec_record_begin(out, PREC_PD_RECORD_THREAD_MAP, 0);
 
 	prec_buf_u64(out, 1);
 	prec_buf_u64(out, UINT64_MAX);
 	prec_buf_zeros(out, 16); /* Its comm. */
-	prec_export_end_record(out, start);
+	prec_record_end(out, start);
 
-	start = prec_export_begin_record(out, PREC_PD_RECORD_CPU_MAP, 0);
+	start = prec_record_begin(out, PREC_PD_RECORD_CPU_MAP, 0);
 	prec_buf_u16(out, 0); /* A list. */
 	prec_buf_u16(out, 1);
 	prec_buf_u16(out, UINT16_MAX);
-	prec_export_end_record(out, start);
+	prec_record_end(out, start);
 
 	const uint64_t terms[][2] = { { STAT_TERM_AGGREGATION, STAT_AGGREGATE_ALL },
 				      { STAT_TERM_INTERVAL, interval_ms },
 				      { STAT_TERM_SCALE, 1 } };
 
-	start = prec_export_begin_record(out, PREC_PD_RECORD_STAT_CONFIG, 0);
+	start = prec_record_begin(out, PREC_PD_RECORD_STAT_CONFIG, 0);
 	prec_buf_u64(out, PREC_COUNT_OF(terms));
 	for (size_t i = 0; i < PREC_COUNT_OF(terms); i++) {
 		prec_buf_u64(out, terms[i][0]);
 		prec_buf_u64(out, terms[i][1]);
 	}
-	prec_export_end_record(out, start);
+	prec_record_end(out, start);
 }
 
 static void put_stat_round(struct prec_export *export, bool is_last)
@@ -107,13 +107,14 @@ static void put_stat_round(struct prec_export *export, bool is_last)
 	uint64_t elapsed = export->round_time > start_ns ? export->round_time - start_ns : 0;
 
 	if (!export->rounds++)
-		put_stat_preamble(out, is_only ? 0 : elapsed / NS_PER_MS + (elapsed < NS_PER_MS));
+		put_stat_preamble(out,
+				  is_only ? 0 : elapsed / MILLISECOND + (elapsed < MILLISECOND));
 	for (size_t i = 0; i < export->event_count; i++) {
 		const struct prec_export_event *event = &export->events[i];
 
 		if (!event->source)
 			continue;
-		size_t start = prec_export_begin_record(out, PREC_PD_RECORD_STAT, 0);
+		size_t start = prec_record_begin(out, PREC_PD_RECORD_STAT, 0);
 
 		put_first_id(out, event);
 		prec_buf_u32(out, UINT32_MAX); /* Any CPU. */
@@ -121,13 +122,13 @@ static void put_stat_round(struct prec_export *export, bool is_last)
 		prec_buf_u64(out, event->value);
 		prec_buf_u64(out, event->enabled);
 		prec_buf_u64(out, event->running);
-		prec_export_end_record(out, start);
+		prec_record_end(out, start);
 	}
-	size_t start = prec_export_begin_record(out, PREC_PD_RECORD_STAT_ROUND, 0);
+	size_t start = prec_record_begin(out, PREC_PD_RECORD_STAT_ROUND, 0);
 
 	prec_buf_u64(out, is_only ? STAT_ROUND_FINAL : STAT_ROUND_INTERVAL);
 	prec_buf_u64(out, elapsed);
-	prec_export_end_record(out, start);
+	prec_record_end(out, start);
 }
 
 static void add_count(struct prec_export *export, const struct prec_sideband *count)

@@ -46,12 +46,11 @@ int prec_pd_add_symbol(struct prec_pd_survey *s, struct prec_pd_file *file, uint
 	/* Symbols travel as lines of text. */
 	if (!name.size || memchr(name.data, '\n', name.size))
 		return 0;
-	int64_t number = prec_intern_add(&s->texts, name.data, name.size);
+	const char *copy = prec_intern_bytes(&s->texts, name.data, name.size);
 
-	if (number < 0 || !prec_grow(file->symbols, file->symbol_capacity, file->symbol_count + 1))
+	if (!copy || !prec_grow(file->symbols, file->symbol_capacity, file->symbol_count + 1))
 		return prec_fail_memory(s->err);
-	file->symbols[file->symbol_count++] =
-		(struct prec_pd_symbol){ address, size, (const char *)s->texts.items[number].data };
+	file->symbols[file->symbol_count++] = (struct prec_pd_symbol){ address, size, copy };
 	return 0;
 }
 
@@ -135,7 +134,7 @@ int prec_pd_build_ids(struct prec_pd_survey *s, struct prec_cursor *c)
 }
 
 /* The symbols of simpleperf's JIT code are run-time addresses, so its offsets are made so too. */
-static int keep_jit_mapping(struct prec_pd_survey *s, const struct prec_pd_record_view *record,
+static int keep_jit_mapping(struct prec_pd_survey *s, const struct prec_pd_raw_record *record,
 			    uint64_t address)
 {
 	enum {
@@ -143,13 +142,12 @@ static int keep_jit_mapping(struct prec_pd_survey *s, const struct prec_pd_recor
 	};
 
 	prec_buf_put(&s->rewritten, record->bytes.data, record->bytes.size);
-	if (!s->rewritten.failed)
-		prec_store(s->rewritten.data + PGOFF_OFFSET, 8, address, s->big_endian);
+	prec_buf_fill_in(&s->rewritten, PGOFF_OFFSET, 8, address);
 	return prec_pd_keep_rewritten(s);
 }
 
 int prec_pd_mapping(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		    const struct prec_pd_record_view *record)
+		    const struct prec_pd_raw_record *record)
 {
 	struct prec_record parsed;
 	const struct prec_sideband *map = &parsed.sideband;

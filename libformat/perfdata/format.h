@@ -42,8 +42,6 @@ enum prec_pd_record {
 	PREC_PD_RECORD_BPF_METADATA = 84,
 	PREC_PD_RECORD_SCHEDSTAT_CPU = 85,
 	PREC_PD_RECORD_SCHEDSTAT_DOMAIN = 86,
-	/* The reader passes over the types from 64 to this one. */
-	PREC_PD_RECORD_USER_LAST = 255,
 
 	/* simpleperf's, in which misc is the high half of the size. */
 	PREC_PD_RECORD_KERNEL_SYMBOL = 32769,

@@ -68,8 +68,7 @@ static int read_file(struct prec_pd_survey *s, struct prec_cursor *c, bool on_ar
 		uint64_t address = prec_cursor_u64(c) & ~(uint64_t)on_arm;
 		uint32_t size = prec_cursor_u32(c);
 
-		if (prec_pd_add_symbol(s, file, address, size,
-				       prec_pd_text_bytes(prec_pd_string(c))))
+		if (prec_pd_add_symbol(s, file, address, size, prec_bytes_of(prec_pd_string(c))))
 			return -1;
 	}
 	return 0;
@@ -117,7 +116,7 @@ int prec_pd_hiperf_stacks(struct prec_pd_survey *s, struct prec_cursor *c)
 	return 0;
 }
 
-/* Store the stack's addresses in @chain, innermost first. Returns how many, or 0 if one is lost. */
+/* Store the stack's addresses in @chain, innermost first. Returns how many; 0 if one is absent. */
 static size_t unroll(const struct prec_pd_survey *s, uint32_t pid, uint64_t stack_id,
 		     uint8_t chain[8 * MAX_DEPTH])
 {
@@ -139,7 +138,7 @@ static size_t unroll(const struct prec_pd_survey *s, uint32_t pid, uint64_t stac
 }
 
 static int rebuild_stack(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			 const struct prec_pd_record_view *record)
+			 const struct prec_pd_raw_record *record)
 {
 	struct prec_record parsed;
 	struct prec_sample *sample = &parsed.sample;
@@ -162,7 +161,7 @@ static int rebuild_stack(struct prec_pd_survey *s, const struct prec_pd_input *i
 }
 
 /* Where the sample's list of servers starts, and its size. False if it has none. */
-static bool find_servers(const struct prec_pd_survey *s, const struct prec_pd_record_view *record,
+static bool find_servers(const struct prec_pd_survey *s, const struct prec_pd_raw_record *record,
 			 size_t *start, size_t *size)
 {
 	int owner = prec_events_owner(s->events, record->bytes.data);
@@ -186,9 +185,8 @@ static bool find_servers(const struct prec_pd_survey *s, const struct prec_pd_re
 }
 
 int prec_pd_hiperf_sample(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			  const struct prec_pd_record_view *record)
+			  const struct prec_pd_raw_record *record)
 {
-	struct prec_pd_record_view plain = { .header = record->header, .offset = PREC_PD_NOWHERE };
 	struct prec_buf *out = &s->mended;
 	size_t start, size;
 
@@ -199,9 +197,9 @@ int prec_pd_hiperf_sample(struct prec_pd_survey *s, const struct prec_pd_input *
 	prec_buf_put(out, record->bytes.data + start + size, record->bytes.size - start - size);
 	if (out->failed)
 		return prec_fail_memory(s->err);
-	plain.header.size = out->size;
-	plain.bytes = (struct prec_bytes){ out->data, out->size };
-	prec_header_store(out->data, plain.header, s->big_endian);
+	prec_buf_fill_in(out, offsetof(struct prec_header, size), 2, out->size);
+	const struct prec_pd_raw_record plain = prec_pd_record_in(out);
+
 	s->server_lists++;
 	return rebuild_stack(s, NULL, &plain);
 }

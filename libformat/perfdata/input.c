@@ -14,15 +14,7 @@ enum {
 int prec_pd_read(struct prec_pd_survey *s, const struct prec_pd_input *input, uint64_t offset,
 		 void *data, size_t size)
 {
-	ssize_t got = prec_read_at(input->fd, data, size, offset);
-
-	if (got < 0)
-		return prec_fail_os(s->err, errno, "cannot read %s at byte %" PRIu64, input->name,
-				    offset);
-	if ((size_t)got < size)
-		return prec_fail(s->err, PREC_ERROR_MALFORMED, "%s shrank while it was being read",
-				 input->name);
-	return 0;
+	return prec_read_exactly(input->fd, input->name, data, size, offset, s->err);
 }
 
 bool prec_pd_holds(const struct prec_pd_survey *s, struct prec_pd_section section)
@@ -48,13 +40,13 @@ int prec_pd_hash(struct prec_pd_survey *s, struct prec_pd_input *input, uint64_t
 		 const uint8_t *data, size_t size)
 {
 	while (input->hashed < offset) {
-		uint8_t gap[HASH_STEP_BYTES];
+		uint8_t unhashed[HASH_STEP_BYTES];
 		uint64_t left = offset - input->hashed;
-		size_t step = left < sizeof(gap) ? left : sizeof(gap);
+		size_t step = left < sizeof(unhashed) ? left : sizeof(unhashed);
 
-		if (prec_pd_read(s, input, input->hashed, gap, step))
+		if (prec_pd_read(s, input, input->hashed, unhashed, step))
 			return -1;
-		XXH3_128bits_update(s->hash, gap, step);
+		XXH3_128bits_update(s->hash, unhashed, step);
 		input->hashed += step;
 	}
 	uint64_t seen = input->hashed - offset;
@@ -106,12 +98,12 @@ const char *prec_pd_string(struct prec_cursor *c)
 int prec_pd_remember(struct prec_pd_survey *s, struct prec_map *map, uint64_t key, const void *text,
 		     size_t size)
 {
-	int64_t number = prec_intern_add(&s->texts, text, size);
-	uint64_t *slot = number < 0 ? NULL : prec_map_insert(map, key);
+	const char *copy = prec_intern_bytes(&s->texts, text, size);
+	uint64_t *slot = copy ? prec_map_insert(map, key) : NULL;
 
 	if (!slot)
 		return prec_fail_memory(s->err);
-	*slot = (uintptr_t)s->texts.items[number].data;
+	*slot = (uintptr_t)copy;
 	return 0;
 }
 
@@ -123,7 +115,7 @@ static int check_length(struct prec_pd_survey *s, const char *text)
 			 PREC_MAX_TEXT_BYTES >> 10);
 }
 
-int prec_pd_offer(struct prec_pd_survey *s, const char **field, const char *text)
+int prec_pd_set_if_unset(struct prec_pd_survey *s, const char **field, const char *text)
 {
 	if (*field || !text || !*text)
 		return 0;

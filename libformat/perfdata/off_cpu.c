@@ -67,7 +67,7 @@ static uint64_t last_moment(const struct prec_pd_survey *s, int32_t tid)
 }
 
 int prec_pd_off_cpu_sample(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			   const struct prec_pd_record_view *record)
+			   const struct prec_pd_raw_record *record)
 {
 	struct prec_sample sample;
 
@@ -89,7 +89,7 @@ int prec_pd_off_cpu_sample(struct prec_pd_survey *s, const struct prec_pd_input 
 	return prec_pd_keep_rewritten(s);
 }
 
-int prec_pd_off_cpu_exit(struct prec_pd_survey *s, const struct prec_pd_record_view *record)
+int prec_pd_off_cpu_exit(struct prec_pd_survey *s, const struct prec_pd_raw_record *record)
 {
 	struct prec_record parsed;
 

@@ -80,7 +80,7 @@ static int replace_text(struct prec_pd_survey *s, const char **field, struct pre
 
 	if (*text)
 		*field = NULL;
-	return prec_pd_offer(s, field, text);
+	return prec_pd_set_if_unset(s, field, text);
 }
 
 static int read_event_update(struct prec_pd_survey *s, struct prec_cursor *c)
@@ -148,8 +148,8 @@ static int read_split(struct prec_pd_survey *s, struct prec_cursor *c)
 
 static int read_split_end(struct prec_pd_survey *s, struct prec_cursor *c)
 {
-	struct prec_pd_record_view whole = { .bytes = { s->split.data, s->split.size },
-					     .offset = PREC_PD_NOWHERE };
+	struct prec_pd_raw_record whole = { .bytes = { s->split.data, s->split.size },
+					    .offset = PREC_PD_NOWHERE };
 
 	s->split.size = 0;
 	if (whole.bytes.size >= PREC_HEADER_BYTES)
@@ -218,7 +218,7 @@ static int count_unknown(struct prec_pd_survey *s, uint32_t type)
 }
 
 /* Note where a pipe's feature lies. perf ends the list with an empty one that means nothing. */
-static int locate_feature(struct prec_pd_survey *s, const struct prec_pd_record_view *record,
+static int locate_feature(struct prec_pd_survey *s, const struct prec_pd_raw_record *record,
 			  struct prec_cursor *c)
 {
 	uint64_t number = prec_cursor_u64(c);
@@ -235,11 +235,10 @@ static int locate_feature(struct prec_pd_survey *s, const struct prec_pd_record_
 }
 
 static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		  const struct prec_pd_record_view *record)
+		  const struct prec_pd_raw_record *record)
 {
 	const struct record_kind *kind = find_kind(record->header.type);
-	struct prec_cursor c =
-		prec_cursor_over(record->bytes.data, record->bytes.size, s->big_endian);
+	struct prec_cursor c = prec_pd_body(s, record);
 	int result = 0;
 
 	if (!kind)
@@ -248,7 +247,6 @@ static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
 		return prec_recording_problem(s->recording, s->err, PREC_KIND(skipped_record),
 					      kind->name, 1, "records that hold %s were skipped",
 					      kind->skipped);
-	prec_cursor_take(&c, PREC_HEADER_BYTES);
 	if (kind->type == PREC_PD_RECORD_FEATURE) {
 		c.failed = input != &s->main || record->offset == PREC_PD_NOWHERE;
 		result = locate_feature(s, record, &c);
@@ -270,7 +268,7 @@ bool prec_pd_rewrites_samples(const struct prec_pd_survey *s)
 }
 
 int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		   const struct prec_pd_record_view *record)
+		   const struct prec_pd_raw_record *record)
 {
 	uint32_t type = record->header.type;
 
@@ -279,11 +277,11 @@ int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
 				    : prec_pd_off_cpu_sample(s, input, record);
 	if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
 	    type == PERF_RECORD_FORK)
-		return prec_pd_announcement(s, input, record);
+		return prec_pd_keep_with_trailer(s, input, record);
 	if (type == PERF_RECORD_EXIT && s->off_cpu.possible && prec_pd_off_cpu_exit(s, record))
 		return -1;
 	if (type >= PREC_RECORD_USER_START && act_on(s, input, record))
 		return -1;
 	/* Higher types never reach the reader, which would take some for the container's own. */
-	return type <= PREC_PD_RECORD_USER_LAST ? prec_pd_keep(s, input, record) : 0;
+	return type <= PREC_RECORD_LAST_OF_PERF ? prec_pd_keep(s, input, record) : 0;
 }

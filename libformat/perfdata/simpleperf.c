@@ -79,8 +79,7 @@ static int read_file(struct prec_pd_survey *s, struct prec_cursor *c)
 		uint64_t address = prec_cursor_u64(c);
 		uint32_t size = prec_cursor_u32(c);
 
-		if (prec_pd_add_symbol(s, file, address, size,
-				       prec_pd_text_bytes(prec_cursor_cstr(c))))
+		if (prec_pd_add_symbol(s, file, address, size, prec_bytes_of(prec_cursor_cstr(c))))
 			return -1;
 	}
 	if ((kind == KIND_ELF || kind == KIND_MODULE) && prec_cursor_left(c) >= 8)
@@ -210,8 +209,7 @@ static int name_events(struct prec_pd_survey *s, const char *lines)
 		struct prec_event *event = &s->events->items[i];
 		uint64_t key = prec_mix(event->attr.type) ^ event->attr.config;
 
-		result = prec_pd_offer(s, &event->name,
-				       prec_map_pointer(prec_map_find(&names, key)));
+		result = prec_pd_set_if_unset(s, &event->name, prec_map_get(&names, key));
 	}
 	prec_map_free(&names);
 	return result;
@@ -282,7 +280,7 @@ int prec_pd_simpleperf_symbol(struct prec_pd_survey *s, struct prec_cursor *c)
 	c->failed |= !number;
 	if (c->failed)
 		return 0;
-	return prec_pd_add_symbol(s, &s->files[*number], address, size, prec_pd_text_bytes(name));
+	return prec_pd_add_symbol(s, &s->files[*number], address, size, prec_bytes_of(name));
 }
 
 int prec_pd_simpleperf_ids(struct prec_pd_survey *s, struct prec_cursor *c)

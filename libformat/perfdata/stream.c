@@ -36,7 +36,7 @@ struct stream {
 	ZSTD_DCtx *decoder;
 	struct prec_buf inflated; /* Between records: the start of a record that straddles them. */
 	uint64_t packed_bytes, inflated_bytes;
-	bool decoder_lost;
+	bool decoder_failed;
 };
 
 /* Hash the input up to @offset, from the window as far as that has it. */
@@ -89,9 +89,9 @@ static int check_size(struct stream *st, uint32_t size)
 			 st->position, st->input->name, PREC_PD_MAX_SECTION_BYTES >> 20);
 }
 
-static int lose_decoder(struct stream *st, const char *reason)
+static int fail_decoder(struct stream *st, const char *reason)
 {
-	st->decoder_lost = true;
+	st->decoder_failed = true;
 	st->inflated.size = 0;
 	return prec_recording_flaw(st->survey->recording, st->survey->err, PREC_DAMAGED,
 				   "the compressed records from byte %" PRIu64
@@ -113,13 +113,13 @@ static int drain_inflated(struct stream *st)
 	while (buf->size - at >= PREC_HEADER_BYTES) {
 		struct prec_header header =
 			prec_header_load(buf->data + at, st->survey->big_endian);
-		struct prec_pd_record_view record = { header,
-						      { buf->data + at, record_size(header) },
-						      PREC_PD_NOWHERE };
+		struct prec_pd_raw_record record = { header,
+						     { buf->data + at, record_size(header) },
+						     PREC_PD_NOWHERE };
 
 		if (record.bytes.size < PREC_HEADER_BYTES || is_compressed(header.type) ||
 		    header.type == PREC_PD_RECORD_AUXTRACE)
-			return lose_decoder(st, "they hold something that is not a record");
+			return fail_decoder(st, "they hold something that is not a record");
 		if (check_size(st, record.bytes.size))
 			return -1;
 		if (record.bytes.size > buf->size - at)
@@ -143,7 +143,7 @@ static int inflate(struct stream *st, struct prec_bytes packed)
 	if (!st->decoder)
 		st->decoder = ZSTD_createDCtx();
 	st->packed_bytes += packed.size;
-	while (!st->decoder_lost && (in.pos < in.size || may_hold_more)) {
+	while (!st->decoder_failed && (in.pos < in.size || may_hold_more)) {
 		if (!st->decoder || !prec_buf_reserve(&st->inflated, INFLATE_STEP_BYTES))
 			return prec_fail_memory(err);
 		ZSTD_outBuffer out = { st->inflated.data + st->inflated.size, INFLATE_STEP_BYTES,
@@ -153,7 +153,7 @@ static int inflate(struct stream *st, struct prec_bytes packed)
 		if (ZSTD_getErrorCode(code) == ZSTD_error_memory_allocation)
 			return prec_fail_memory(err);
 		if (ZSTD_isError(code))
-			return lose_decoder(st, ZSTD_getErrorName(code));
+			return fail_decoder(st, ZSTD_getErrorName(code));
 		may_hold_more = out.pos == out.size;
 		st->inflated.size += out.pos;
 		st->inflated_bytes += out.pos;
@@ -168,20 +168,18 @@ static int inflate(struct stream *st, struct prec_bytes packed)
 	return 0;
 }
 
-static int take_compressed(struct stream *st, const struct prec_pd_record_view *record)
+static int take_compressed(struct stream *st, const struct prec_pd_raw_record *record)
 {
-	struct prec_cursor c =
-		prec_cursor_over(record->bytes.data, record->bytes.size, st->survey->big_endian);
+	struct prec_cursor c = prec_pd_body(st->survey, record);
 
-	if (st->decoder_lost)
+	if (st->decoder_failed)
 		return 0;
-	prec_cursor_take(&c, PREC_HEADER_BYTES);
 	uint64_t size = record->header.type == PREC_PD_RECORD_COMPRESSED2 ? prec_cursor_u64(&c)
 									  : prec_cursor_left(&c);
 	struct prec_bytes packed = prec_cursor_bytes(&c, size);
 
 	if (c.failed)
-		return lose_decoder(st, "a payload is larger than its record");
+		return fail_decoder(st, "a payload is larger than its record");
 	return packed.size ? inflate(st, packed) : 0;
 }
 
@@ -220,12 +218,10 @@ static int abandon(struct stream *st, bool cut)
 }
 
 /* The bytes that belong to a record but follow it. */
-static uint64_t payload_size(const struct stream *st, const struct prec_pd_record_view *record)
+static uint64_t payload_size(const struct stream *st, const struct prec_pd_raw_record *record)
 {
-	struct prec_cursor c =
-		prec_cursor_over(record->bytes.data, record->bytes.size, st->survey->big_endian);
+	struct prec_cursor c = prec_pd_body(st->survey, record);
 
-	prec_cursor_take(&c, PREC_HEADER_BYTES);
 	if (record->header.type == PREC_PD_RECORD_AUXTRACE)
 		return prec_cursor_u64(&c);
 	if (record->header.type == PREC_PD_RECORD_TRACING_DATA &&
@@ -250,7 +246,7 @@ static int step_over_payload(struct stream *st, uint32_t type, struct prec_pd_se
 	return 0;
 }
 
-static int take_record(struct stream *st, const struct prec_pd_record_view *record)
+static int take_record(struct stream *st, const struct prec_pd_raw_record *record)
 {
 	uint32_t type = record->header.type;
 	struct prec_pd_section payload = { st->position + record->bytes.size, 0, true };
@@ -276,7 +272,7 @@ static int take_large_sample(struct stream *st, struct prec_header header)
 	bool head_will_do =
 		!prec_pd_rewrites_samples(s) && prec_pd_stays_in_place(s, st->input, st->position);
 	const uint8_t *start = peek(st, head_will_do ? SAMPLE_HEAD_BYTES : header.size);
-	struct prec_pd_record_view record = { header, { start, header.size }, st->position };
+	struct prec_pd_raw_record record = { header, { start, header.size }, st->position };
 
 	if (!start || hash_up_to(st, st->position + SAMPLE_HEAD_BYTES))
 		return -1;
@@ -322,7 +318,7 @@ static int step(struct stream *st)
 		return take_large_sample(st, header);
 	if (check_size(st, size))
 		return -1;
-	struct prec_pd_record_view record = { header, { peek(st, size), size }, st->position };
+	struct prec_pd_raw_record record = { header, { peek(st, size), size }, st->position };
 
 	return record.bytes.data ? take_record(st, &record) : -1;
 }

@@ -37,11 +37,18 @@ struct prec_pd_section {
 /* The offset of a record that is not in the input as it stands. */
 #define PREC_PD_NOWHERE UINT64_MAX
 
-struct prec_pd_record_view {
+struct prec_pd_raw_record {
 	struct prec_header header;
 	struct prec_bytes bytes; /* Header included. Only simpleperf's can exceed header.size. */
 	uint64_t offset;
 };
+
+/* The record that fills @buf. */
+static inline struct prec_pd_raw_record prec_pd_record_in(const struct prec_buf *buf)
+{
+	return (struct prec_pd_raw_record){ prec_header_load(buf->data, buf->big_endian),
+					    prec_buf_bytes(buf), PREC_PD_NOWHERE };
+}
 
 /* The chunk that is being gathered: a run of the input, or else a copy. */
 struct prec_pd_chunker {
@@ -170,7 +177,7 @@ const char *prec_pd_string(struct prec_cursor *c);
 int prec_pd_remember(struct prec_pd_survey *s, struct prec_map *map, uint64_t key, const void *text,
 		     size_t size);
 /* Set one of an event's texts, unless it has a value or @text is NULL or empty. */
-int prec_pd_offer(struct prec_pd_survey *s, const char **field, const char *text);
+int prec_pd_set_if_unset(struct prec_pd_survey *s, const char **field, const char *text);
 /* An empty text is no fact. */
 int prec_pd_fact(struct prec_pd_survey *s, const char *key, const char *value);
 int prec_pd_number_fact(struct prec_pd_survey *s, const char *key, uint64_t value);
@@ -191,7 +198,7 @@ int prec_pd_walk(struct prec_pd_survey *s, struct prec_pd_input *input,
 
 /* @input may be NULL for a record that is PREC_PD_NOWHERE. */
 int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		 const struct prec_pd_record_view *record);
+		 const struct prec_pd_raw_record *record);
 /* Whether keeping a record at @offset of @input would leave it there, and not copy its bytes. */
 bool prec_pd_stays_in_place(const struct prec_pd_survey *s, const struct prec_pd_input *input,
 			    uint64_t offset);
@@ -204,24 +211,24 @@ int prec_pd_forget_times(struct prec_pd_survey *s);
 /* records.c */
 
 int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		   const struct prec_pd_record_view *record);
+		   const struct prec_pd_raw_record *record);
 int prec_pd_add_id(struct prec_pd_survey *s, struct prec_id id);
 /* If not, a sample that lies in a file is kept without a look at more than its id and time. */
 bool prec_pd_rewrites_samples(const struct prec_pd_survey *s);
 
-/* announcements.c */
+/* missing_trailers.c */
 
 /* Keep an MMAP, MMAP2, COMM or FORK, with a trailer if its writer gave it none. */
-int prec_pd_announcement(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			 const struct prec_pd_record_view *record);
+int prec_pd_keep_with_trailer(struct prec_pd_survey *s, const struct prec_pd_input *input,
+			      const struct prec_pd_raw_record *record);
 
 /* off_cpu.c */
 
-int prec_pd_off_cpu_exit(struct prec_pd_survey *s, const struct prec_pd_record_view *record);
+int prec_pd_off_cpu_exit(struct prec_pd_survey *s, const struct prec_pd_raw_record *record);
 bool prec_pd_may_be_off_cpu(const struct prec_attr *attr);
 /* Keep a sample, or the one that it holds. */
 int prec_pd_off_cpu_sample(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			   const struct prec_pd_record_view *record);
+			   const struct prec_pd_raw_record *record);
 
 /* features.c, describe.c, tracing.c */
 
@@ -254,7 +261,7 @@ int prec_pd_add_symbol(struct prec_pd_survey *s, struct prec_pd_file *file, uint
 int prec_pd_build_id_record(struct prec_pd_survey *s, uint16_t misc, struct prec_cursor *c);
 int prec_pd_build_ids(struct prec_pd_survey *s, struct prec_cursor *c);
 int prec_pd_mapping(struct prec_pd_survey *s, const struct prec_pd_input *input,
-		    const struct prec_pd_record_view *record);
+		    const struct prec_pd_raw_record *record);
 int prec_pd_finish_files(struct prec_pd_survey *s);
 void prec_pd_free_files(struct prec_pd_survey *s);
 
@@ -274,10 +281,13 @@ int prec_pd_hiperf_symbols(struct prec_pd_survey *s, struct prec_cursor *c);
 int prec_pd_hiperf_stacks(struct prec_pd_survey *s, struct prec_cursor *c);
 /* Keep a sample, less its list of servers, and with a call chain in place of a stack id. */
 int prec_pd_hiperf_sample(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			  const struct prec_pd_record_view *record);
+			  const struct prec_pd_raw_record *record);
 int prec_pd_hiperf_finish(struct prec_pd_survey *s);
 
-static inline struct prec_bytes prec_pd_text_bytes(const char *text)
+/* A cursor just past the record's header. */
+static inline struct prec_cursor prec_pd_body(const struct prec_pd_survey *s,
+					      const struct prec_pd_raw_record *record)
 {
-	return (struct prec_bytes){ (const uint8_t *)text, strlen(text) };
+	return (struct prec_cursor){ record->bytes.data, record->bytes.size, PREC_HEADER_BYTES,
+				     s->big_endian, false };
 }

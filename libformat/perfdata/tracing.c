@@ -19,11 +19,10 @@ static struct prec_bytes line_after(const char *text, const char *label)
 
 static int add_format(struct prec_pd_survey *s, const char *system, struct prec_bytes format)
 {
-	int64_t number = prec_intern_add(&s->texts, format.data, format.size);
+	const char *text = prec_intern_bytes(&s->texts, format.data, format.size);
 
-	if (number < 0)
+	if (!text)
 		return prec_fail_memory(s->err);
-	const char *text = (const char *)s->texts.items[number].data;
 	struct prec_bytes name = line_after(text, "name: "), digits = line_after(text, "ID: ");
 	struct prec_buf full_name = { 0 };
 

@@ -17,7 +17,7 @@ void prec_batch_destroy(struct prec_batch *batch)
 static int read_records(const struct prec_recording *recording, const struct prec_chunk *chunk,
 			struct prec_buf *out, struct prec_error *err)
 {
-	if (chunk->encoding == PREC_ENCODING_GAP) {
+	if (chunk->encoding == PREC_ENCODING_HOLE) {
 		out->big_endian = recording->defs.events.big_endian;
 		prec_sideband_write(PREC_RECORD_GAP_BEGIN, 0,
 				    &(struct prec_sideband){ .time = chunk->min_time }, NULL, NULL,
@@ -37,8 +37,8 @@ static int read_records(const struct prec_recording *recording, const struct pre
 			   : prec_fail_memory(err);
 
 	if (result == 0)
-		result = prec_columns_decode((struct prec_bytes){ columns.data, columns.size },
-					     plain, chunk->decoded_size, err);
+		result = prec_columns_decode(prec_buf_bytes(&columns), plain, chunk->decoded_size,
+					     err);
 	prec_buf_free(&columns);
 	return result;
 }
@@ -59,7 +59,7 @@ static int fetch_records(struct prec_batch *batch, const struct prec_recording *
 	batch->buffer.size = 0;
 	if (read_records(recording, chunk, &batch->buffer, err))
 		return -1;
-	batch->records = (struct prec_bytes){ batch->buffer.data, batch->buffer.size };
+	batch->records = prec_buf_bytes(&batch->buffer);
 	return 0;
 }
 
@@ -94,7 +94,7 @@ static int index_records(struct prec_batch *batch, const struct prec_recording *
 	struct prec_batch_entry entry = { .key = { chunk->min_time, (uint64_t)number << 32 },
 					  .ring = -1 };
 
-	if (chunk->encoding == PREC_ENCODING_BARE || chunk->encoding == PREC_ENCODING_GAP)
+	if (chunk->encoding == PREC_ENCODING_BARE || chunk->encoding == PREC_ENCODING_HOLE)
 		return index_run(batch, &recording->defs.events, c, &entry, err);
 	while (prec_cursor_left(&c)) {
 		entry.ring = (int32_t)prec_cursor_u32(&c);

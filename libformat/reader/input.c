@@ -1,5 +1,6 @@
 #include "libformat/reader/input.h"
 
+#include "libformat/base/clock.h"
 #include "libformat/base/io.h"
 #include "libformat/base/limits.h"
 #include "libformat/container/block.h"
@@ -53,8 +54,7 @@ static int recognize(struct prec_input *input, struct prec_error *err)
 		if ((size_t)size >= length && memcmp(start, other->magic, length) == 0) {
 			prec_error_set(err, PREC_ERROR_NOT_RECORDING, 0,
 				       "not a recording: it is %s", other->what);
-			prec_error_remedy(err, "%s", other->remedy);
-			return -1;
+			return advise(err, "%s", other->remedy);
 		}
 	}
 	input->is_perf_data = prec_perfdata_recognize(start, size);
@@ -74,12 +74,8 @@ static int spool(int stream, struct prec_input *input, struct prec_error *err)
 	for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(stream, buffer, sizeof(buffer))));) {
 		if (got < 0)
 			return prec_fail_os(err, errno, "cannot read it");
-		if (prec_write_all(input->fd, buffer, got)) {
-			prec_error_set(err, PREC_ERROR_SYSTEM, errno,
-				       "cannot copy it to a temporary file");
-			prec_error_remedy(err, "set TMPDIR to a folder with free space");
+		if (prec_temp_write(input->fd, buffer, got, err))
 			return -1;
-		}
 		input->size += got;
 		if (!known && input->size >= START_BYTES && (known = recognize(input, err)) < 0)
 			return -1;
@@ -100,12 +96,11 @@ static int prepare(int fd, struct prec_input *input, struct prec_error *err)
 	if (isatty(fd)) {
 		prec_error_set(err, PREC_ERROR_NOT_RECORDING, 0,
 			       "not a recording: it is a terminal");
-		prec_error_remedy(err, "name a file, or pipe a recording in");
-		return -1;
+		return advise(err, "name a file, or pipe a recording in");
 	}
 	if (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)) {
 		input->size = S_ISDIR(st.st_mode) ? 0 : st.st_size;
-		input->modified_ns = st.st_mtim.tv_sec * 1000000000ull + st.st_mtim.tv_nsec;
+		input->modified_ns = timespec_ns(st.st_mtim);
 		input->is_perf_data = S_ISDIR(st.st_mode);
 		return input->is_perf_data ? 0 : recognize(input, err);
 	}
@@ -136,8 +131,7 @@ int prec_input_check(const struct prec_input *input, struct prec_error *err)
 	if (hash == input->tail_hash)
 		return 0;
 	prec_error_set(err, PREC_ERROR_SYSTEM, 0, "the file changed while it was being read");
-	prec_error_remedy(err, "try again when nothing writes to it");
-	return -1;
+	return advise(err, "try again when nothing writes to it");
 }
 
 int prec_input_open(const char *path, struct prec_input *ret, struct prec_error *err)
@@ -148,10 +142,10 @@ int prec_input_open(const char *path, struct prec_input *ret, struct prec_error 
 
 	if (fd < 0) {
 		prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot open it");
-		if (err->os_errno == EACCES)
-			prec_error_remedy(err, "recordings are private to whoever made them: "
-					       "sudo chown \"$USER\" FILE makes one yours");
-		return -1;
+		if (err->os_errno != EACCES)
+			return -1;
+		return advise(err, "recordings are private to whoever made them: "
+				   "sudo chown \"$USER\" FILE makes one yours");
 	}
 	if (prepare(fd, &input, err) < 0 || hash_tail(&input, &input.tail_hash, err)) {
 		if (input.fd >= 0)

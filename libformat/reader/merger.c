@@ -66,7 +66,7 @@ static int add_piece(struct prec_merger *merger, size_t number, struct prec_erro
 	bool failed = prec_extent_read(merger->recording, &piece->records, &batch->buffer, err) ||
 		      prec_extent_read(merger->recording, &piece->entries, &entries, err);
 
-	batch->records = (struct prec_bytes){ batch->buffer.data, batch->buffer.size };
+	batch->records = prec_buf_bytes(&batch->buffer);
 	batch->entries = (void *)entries.data;
 	batch->count = entries.size / sizeof(*batch->entries);
 	batch->spilled = true;
@@ -168,15 +168,15 @@ static int spill(struct prec_merger *merger, struct prec_error *err)
 	return result ? -1 : add_piece(merger, first, err);
 }
 
-/* Chunk @number has right checksums but does not decode, so the survey saw no gap there. */
-static int add_gap_instead(struct prec_merger *merger, size_t number, struct prec_error *err)
+/* Chunk @number has right checksums but does not decode, so the survey saw no hole there. */
+static int add_hole_instead(struct prec_merger *merger, size_t number, struct prec_error *err)
 {
 	struct prec_chunk *chunk = &merger->recording->chunks[number];
 	struct prec_batch *batch = calloc(1, sizeof(*batch));
 
 	if (!batch)
 		return prec_fail_memory(err);
-	chunk->encoding = PREC_ENCODING_GAP;
+	chunk->encoding = PREC_ENCODING_HOLE;
 	chunk->restated = false;
 	if (prec_batch_load(batch, merger->recording, number, err) == 0)
 		return add_batch(merger, &merger->batches, batch, err);
@@ -202,7 +202,7 @@ static int add_next_chunk(struct prec_merger *merger, struct prec_error *err)
 		return -1;
 	const struct prec_error why = *err;
 
-	if (chunk->has_changes && add_gap_instead(merger, number, err))
+	if (chunk->has_changes && add_hole_instead(merger, number, err))
 		return -1;
 	return prec_recording_flaw(merger->recording, err, PREC_DAMAGED,
 				   "the data at byte %" PRIu64 " is left out: %s",

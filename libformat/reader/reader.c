@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 enum {
-	/* A perf.data survey has dealt with the types from PREC_RECORD_USER_START up to this. */
-	LAST_PERF_TYPE = 255,
 	/* Past this many, unknown types are counted together. */
 	MAX_PROBLEMS_BY_TYPE = 1024,
 };
@@ -41,7 +39,7 @@ static int survey_next(struct prec_reader *reader, struct prec_error *err)
 	struct prec_recording *recording;
 	uint64_t next = input->size;
 
-	if (prec_recording_create(input->is_perf_data ? "perf.data" : "rec", &recording, err))
+	if (prec_recording_create(!input->is_perf_data, &recording, err))
 		return -1;
 	recording->modified_ns = input->modified_ns;
 	if (input->is_perf_data ? prec_perfdata_survey(recording, input->fd, err)
@@ -164,7 +162,7 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 	struct prec_record *record = &reader->record;
 
 	reader->parse_result = prec_record_parse(&recording->defs.events, bytes, record);
-	if (record->type >= PREC_RECORD_USER_START && record->type <= LAST_PERF_TYPE)
+	if (prec_is_perfs_own(record->type))
 		return false;
 	/* One with no time takes the last, so that a copy in this order reads the same. */
 	if (entry->timed && entry->key.time > record->time)
@@ -244,12 +242,9 @@ static bool is_mostly_in(const struct prec_recording *recording, int fd)
 void prec_reader_map_input(struct prec_reader *reader)
 {
 	struct prec_recording *recording = reader->recording;
-	const struct prec_events *events = &recording->defs.events;
-	bool copies_stacks = false;
 
-	for (size_t i = 0; i < events->count; i++)
-		copies_stacks |= (events->items[i].attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
-	if (copies_stacks && reader->input.is_perf_data &&
+	if (reader->input.is_perf_data &&
+	    prec_events_have_field(&recording->defs.events, PERF_SAMPLE_STACK_USER) &&
 	    is_mostly_in(recording, reader->input.fd))
 		prec_mapped_open(&recording->mapped, reader->input.fd, reader->input.size);
 }

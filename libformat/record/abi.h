@@ -24,12 +24,13 @@ enum {
 	PREC_RECORD_CALLCHAIN_DEFERRED = 22,
 	/* Types from here on are not the kernel's, and have no sample_id trailer. */
 	PREC_RECORD_USER_START = 64,
-	PREC_RECORD_FINISHED_ROUND = 68,
+	PREC_RECORD_LAST_OF_PERF = 255,
 
 	/* What one counter counted in one interval. */
 	PREC_RECORD_COUNT = 0x10000,
 	/*
-	 * Damage took records that changed threads or mappings, at some time between these two.
+	 * A hole in which records that changed threads or mappings are missing lies between these
+	 * two, which have the names that spec/container.md and `recfile dump` give them.
 	 * In between, no address space can be trusted. After the end, only what later records say
 	 * can be: the next checkpoint's records restate what is alive.
 	 */
@@ -50,6 +51,12 @@ enum {
 	/* The total of a sampling event over the recording, and not a result of --stat. */
 	PREC_COUNT_SAMPLED = 1 << 0,
 };
+
+/* perf's own records, which only a perf.data survey acts on. The reader passes over them. */
+static inline int prec_is_perfs_own(uint32_t type)
+{
+	return type >= PREC_RECORD_USER_START && type <= PREC_RECORD_LAST_OF_PERF;
+}
 
 static inline int prec_is_context_marker(uint64_t address)
 {

@@ -36,9 +36,7 @@ static bool copy_attr(struct prec_events *events, struct prec_event *event)
 
 static int copy_texts(struct prec_events *events, struct prec_event *event, struct prec_error *err)
 {
-	const char **texts[] = { &event->name,	 &event->pmu,	&event->group_name,
-				 &event->cgroup, &event->unit,	&event->tracepoint,
-				 &event->format, &event->filter };
+	const char **texts[] = { PREC_EVENT_TEXTS(event) };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(texts); i++) {
 		if (!*texts[i])
@@ -151,6 +149,14 @@ bool prec_events_can_sample(const struct prec_events *events)
 {
 	for (size_t i = 0; i < events->count; i++)
 		if (events->items[i].attr.sample_period)
+			return true;
+	return false;
+}
+
+bool prec_events_have_field(const struct prec_events *events, uint64_t field)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (events->items[i].attr.sample_type & field)
 			return true;
 	return false;
 }

@@ -42,6 +42,11 @@ struct prec_event {
 	uint32_t flags; /* PREC_EVENT_* */
 };
 
+/* Pointers to an event's texts, for an initializer, in the order in which a container has them. */
+#define PREC_EVENT_TEXTS(e)                                                                  \
+	&(e)->name, &(e)->pmu, &(e)->group_name, &(e)->cgroup, &(e)->unit, &(e)->tracepoint, \
+		&(e)->format, &(e)->filter
+
 /* One opened descriptor. `cpu` and `tid` are -1 for any, or if unknown. */
 struct prec_id {
 	uint64_t id;
@@ -83,6 +88,9 @@ const struct prec_id *prec_events_find_id(const struct prec_events *events, uint
 
 /* Whether any event has a period. Those that only count need no ids, and may have none. */
 bool prec_events_can_sample(const struct prec_events *events);
+
+/* Whether the samples of any event have this PERF_SAMPLE_* field. */
+bool prec_events_have_field(const struct prec_events *events, uint64_t field);
 
 /* Fail, saying why, unless the events' records can be told apart. */
 int prec_events_check(const struct prec_events *events, struct prec_error *err);

@@ -32,6 +32,10 @@ static inline void prec_header_store(uint8_t *at, struct prec_header header, boo
 	prec_store(at + 6, 2, header.size, big_endian);
 }
 
+/* Start a record in @out. Ending pads it to whole words; or removes it, if it grew too large. */
+size_t prec_record_begin(struct prec_buf *out, uint32_t type, uint16_t misc);
+bool prec_record_end(struct prec_buf *out, size_t start);
+
 /* Counter values, as in a sample, a READ record, or the result of read(). */
 struct prec_read {
 	uint64_t format; /* The attr's read_format. */

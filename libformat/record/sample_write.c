@@ -125,15 +125,36 @@ static void write_field(const struct sample_field *field, const struct prec_samp
 	}
 }
 
+size_t prec_record_begin(struct prec_buf *out, uint32_t type, uint16_t misc)
+{
+	size_t start = out->size;
+
+	prec_buf_u32(out, type);
+	prec_buf_u16(out, misc);
+	prec_buf_u16(out, 0);
+	return start;
+}
+
+bool prec_record_end(struct prec_buf *out, size_t start)
+{
+	prec_buf_zeros(out, (start - out->size) % 8);
+	if (out->size - start > PREC_MAX_RECORD_BYTES) {
+		out->size = start;
+		return false;
+	}
+	prec_buf_fill_in(out, start + offsetof(struct prec_header, size), 2, out->size - start);
+	return true;
+}
+
 bool prec_sample_write(const struct prec_sample *sample, uint16_t misc, struct prec_buf *out)
 {
 	size_t size = prec_sample_size(sample);
 
 	if (size > PREC_MAX_RECORD_BYTES)
 		return false;
-	prec_buf_u32(out, PERF_RECORD_SAMPLE);
-	prec_buf_u16(out, misc);
-	prec_buf_u16(out, size);
+	size_t start = prec_record_begin(out, PERF_RECORD_SAMPLE, misc);
+
+	prec_buf_fill_in(out, start + offsetof(struct prec_header, size), 2, size);
 	for_each_sample_field(field, sample->fields) write_field(field, sample, out);
 	return true;
 }

@@ -1,6 +1,5 @@
 #include "libformat/record/sideband.h"
 
-#include "libformat/base/limits.h"
 #include "libformat/record/member.h"
 
 enum {
@@ -220,8 +219,7 @@ static void write_field(const struct field *field, const struct prec_sideband *b
 		prec_buf_uint(out, field->width, prec_member_get(body, field->member));
 		break;
 	case SHAPE_NAME:
-		prec_buf_text(out, body->name ? body->name : "");
-		prec_buf_u8(out, 0);
+		prec_buf_string(out, body->name);
 		break;
 	case SHAPE_BUILD_ID:
 		size = body->build_id.size < MMAP_BUILD_ID_BYTES ? body->build_id.size
@@ -254,23 +252,14 @@ bool prec_sideband_write(uint32_t type, uint16_t misc, const struct prec_sideban
 {
 	static const struct prec_sample zeros;
 	const struct record_def *def = find_def(type);
-	size_t start = out->size;
+	size_t start = prec_record_begin(out, type, misc);
 
-	prec_buf_zeros(out, PREC_HEADER_BYTES);
 	for (const struct field *f = NULL; (f = next_field(def, f, misc));)
 		write_field(f, body, out);
 	prec_buf_zeros(out, (start - out->size) % 8);
 	if (type < PREC_RECORD_USER_START)
 		prec_trailer_write(attr, trailer ? trailer : &zeros, out);
-	if (out->size - start > PREC_MAX_RECORD_BYTES) {
-		out->size = start;
-		return false;
-	}
-	if (!out->failed)
-		prec_header_store(out->data + start,
-				  (struct prec_header){ type, misc, out->size - start },
-				  out->big_endian);
-	return true;
+	return prec_record_end(out, start);
 }
 
 static void visit_field(const struct field *field, const struct prec_sideband *body,
@@ -285,9 +274,7 @@ static void visit_field(const struct field *field, const struct prec_sideband *b
 			   field->kind == PREC_VALUE_SIGNED ? (uint64_t)(int32_t)number : number);
 		break;
 	case SHAPE_NAME:
-		prec_visit_bytes(
-			v, PREC_VALUE_TEXT, field->name,
-			(struct prec_bytes){ (const uint8_t *)body->name, strlen(body->name) });
+		prec_visit_bytes(v, PREC_VALUE_TEXT, field->name, prec_bytes_of(body->name));
 		break;
 	case SHAPE_BUILD_ID:
 		prec_visit_bytes(v, PREC_VALUE_BYTES, field->name, body->build_id);

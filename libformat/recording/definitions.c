@@ -81,8 +81,7 @@ static void put_binary_key(const struct prec_binary *b, struct prec_buf *key)
 				     b->generation, b->file_size, b->mtime_ns,
 				     b->digest,	    b->machine,	  b->flags };
 
-	prec_buf_text(key, b->path ? b->path : "");
-	prec_buf_u8(key, 0);
+	prec_buf_string(key, b->path);
 	prec_buf_put(key, &b->build_id, 1 + b->build_id.size);
 	prec_buf_put(key, numbers, sizeof(numbers));
 	for (size_t i = 0; i < b->segment_count; i++)
@@ -137,7 +136,7 @@ static struct prec_problem *find_problem(struct prec_definitions *defs,
 
 	if (check_text(problem->kind, err) || check_text(problem->subject, err))
 		return NULL;
-	prec_buf_put(&key, problem->kind, strlen(problem->kind) + 1);
+	prec_buf_string(&key, problem->kind);
 	prec_buf_text(&key, problem->subject ? problem->subject : "");
 	if (key.failed ||
 	    !prec_grow(defs->problems, defs->problem_capacity, defs->problem_count + 1))

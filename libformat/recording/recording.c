@@ -11,13 +11,14 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-int prec_recording_create(const char *format, struct prec_recording **ret, struct prec_error *err)
+int prec_recording_create(bool is_container, struct prec_recording **ret, struct prec_error *err)
 {
 	struct prec_recording *recording = calloc(1, sizeof(*recording));
 
 	if (!recording)
 		return prec_fail_memory(err);
-	recording->format = format;
+	recording->is_container = is_container;
+	recording->format = is_container ? "rec" : "perf.data";
 	recording->spool = -1;
 	*ret = recording;
 	return 0;
@@ -70,9 +71,8 @@ int prec_recording_spool(struct prec_recording *recording, const void *data, siz
 
 	if (!packed || ZSTD_isError(stored)) {
 		result = prec_fail_memory(err);
-	} else if (prec_write_all(recording->spool, packed, stored)) {
-		result = prec_fail_os(err, errno, "cannot write a temporary file");
-		prec_error_remedy(err, "set TMPDIR to a folder with free space");
+	} else if (prec_temp_write(recording->spool, packed, stored, err)) {
+		result = -1;
 	} else {
 		*ret = (struct prec_extent){ .fd = recording->spool,
 					     .offset = recording->spool_size,
@@ -193,14 +193,10 @@ void prec_attachment_mask(uint8_t *body, size_t size, const uint8_t *uuid)
 static int read_stored(const struct prec_recording *recording, const struct prec_extent *extent,
 		       uint8_t *to, struct prec_error *err)
 {
-	ssize_t got = prec_read_at(extent->fd, to, extent->stored_size, extent->offset);
-
-	if (got < 0)
-		return prec_fail_os(err, errno, "cannot read at byte %" PRIu64, extent->offset);
-	if (got != extent->stored_size)
-		return prec_fail(err, PREC_ERROR_SYSTEM, "the file shrank while it was being read");
+	if (prec_read_exactly(extent->fd, "the file", to, extent->stored_size, extent->offset, err))
+		return -1;
 	if (extent->masked)
-		prec_attachment_mask(to, got, recording->uuid);
+		prec_attachment_mask(to, extent->stored_size, recording->uuid);
 	return 0;
 }
 

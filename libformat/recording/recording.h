@@ -17,7 +17,7 @@ enum prec_encoding {
 	PREC_ENCODING_COLUMNS = 1, /* The same, as columns. */
 	/* These are never in a container. */
 	PREC_ENCODING_BARE = 256, /* Records and nothing else. */
-	PREC_ENCODING_GAP = 257,  /* No bytes: it stands for the GAP records at its two times. */
+	PREC_ENCODING_HOLE = 257, /* No bytes: it stands for the GAP records at its two times. */
 };
 
 /* Bytes in one of the recording's files. */
@@ -43,7 +43,7 @@ struct prec_chunk {
 	uint64_t max_time;
 	size_t spans_missing; /* Of the recording's, those that were stored before it. */
 	bool restated;	      /* From a checkpoint. */
-	bool has_changes;     /* To threads or mappings, so that its loss leaves a gap. */
+	bool has_changes;     /* To threads or mappings, so that damage to it leaves a hole. */
 };
 
 struct prec_attachment {
@@ -66,6 +66,7 @@ struct prec_span {
 
 struct prec_recording {
 	const char *format; /* "rec" or "perf.data" */
+	bool is_container;
 	enum prec_status status;
 	/* A container's own. For a perf.data, XXH3-128 of its bytes, so equal files are equal. */
 	uint8_t uuid[PREC_UUID_BYTES];
@@ -90,7 +91,7 @@ struct prec_recording {
 	struct prec_intern names;
 };
 
-int prec_recording_create(const char *format, struct prec_recording **ret, struct prec_error *err);
+int prec_recording_create(bool is_container, struct prec_recording **ret, struct prec_error *err);
 void prec_recording_destroy(struct prec_recording *recording);
 
 /* Close @fd with the recording; or at once, on failure. */

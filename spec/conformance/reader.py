@@ -29,7 +29,7 @@ IP, TID, TIME, ADDR, ID, CPU, STREAM_ID, IDENTIFIER = 0, 1, 2, 3, 6, 7, 9, 16
 SAMPLE_START = (IDENTIFIER, IP, TID, TIME, ADDR, ID)
 TRAILER = (TID, TIME, ID, STREAM_ID, CPU, IDENTIFIER)
 U64 = 2**64 - 1
-FOREVER = 2**64  # the end of a gap that never ends
+FOREVER = 2**64  # the end of a hole that never ends
 
 ByteOrder = Literal["little", "big"]
 
@@ -469,7 +469,7 @@ class Record:
 
 
 @dataclass
-class Gap:
+class Hole:
     begin: int
     end: int
 
@@ -482,7 +482,7 @@ class Batch:
     is_state: bool
     counts: bool
     undecodable: bool = False
-    stand_in: Gap | None = None
+    stand_in: Hole | None = None
 
 
 class Recording:
@@ -499,10 +499,10 @@ class Recording:
         self.binaries: dict[bytes, tuple[bytes, bytes, int]] = {}  # path, build id, segments
         self.problems: dict[tuple[bytes, bytes], tuple[bytes, int]] = {}  # not in the dump
         self.attachments: dict[int, Attachment] = {}
-        self.stored: list[Batch | Gap] = []
+        self.stored: list[Batch | Hole] = []
         self.seen = self.mark = self.latest = self.settled = self.after = 0  # 7.2
         self.wanted = True
-        self.last_gap: Gap | None = None
+        self.last_hole: Hole | None = None
         self.parts: list[Batch] = []  # a checkpoint's STATE blocks so far, if none was lost
         self.whole_since_header = self.had_whole_checkpoint = False  # 7.3
         self.stop = self.read_blocks(file, start)
@@ -544,7 +544,7 @@ class Recording:
             if not (partial.header_matches(self.uuid) and partial.end > stop):
                 self.worsen(DAMAGED)
         if self.latest > max(self.settled, self.mark):  # 7.2
-            self.add_gap(max(self.settled, self.mark) + 1, FOREVER)
+            self.add_hole(max(self.settled, self.mark) + 1, FOREVER)
         return stop
 
     def take_in(self, block: Block) -> bool:
@@ -630,12 +630,12 @@ class Recording:
         except Malformed:
             batch.undecodable = True
             if changes or batch.is_state:
-                batch.stand_in = Gap(min_time, FOREVER if max_time == U64 else max_time)
+                batch.stand_in = Hole(min_time, FOREVER if max_time == U64 else max_time)
 
         if changes_before != self.seen or block.type == DATA:
             self.parts = []
         if changes_before != self.seen:
-            self.add_gap(self.mark, max(self.mark, last_change))
+            self.add_hole(self.mark, max(self.mark, last_change))
         self.seen, self.mark = changes_before + changes, watermark
         self.stored.append(batch)
         if block.type == DATA:
@@ -664,13 +664,13 @@ class Recording:
                 if not 64 <= record_type <= 255:
                     yield Record(record_type, ring, data)
 
-    def add_gap(self, begin: int, end: int) -> None:
-        if self.last_gap and begin <= self.last_gap.end:
-            self.last_gap.end = max(self.last_gap.end, end)
+    def add_hole(self, begin: int, end: int) -> None:
+        if self.last_hole and begin <= self.last_hole.end:
+            self.last_hole.end = max(self.last_hole.end, end)
         else:
-            self.last_gap = Gap(begin, end)
-            self.stored.append(self.last_gap)
-        self.wanted, self.after = True, self.last_gap.end
+            self.last_hole = Hole(begin, end)
+            self.stored.append(self.last_hole)
+        self.wanted, self.after = True, self.last_hole.end
 
 
 class Timeline:
@@ -685,18 +685,18 @@ class Timeline:
     def records(self) -> list[Record]:
         records: list[Record] = []
         for item in self.recording.stored:
-            gap = item if isinstance(item, Gap) else item.stand_in if item.counts else None
-            if gap:
-                records.append(self.gap_record(GAP_BEGIN, gap.begin))
-                if gap.end != FOREVER:
-                    records.append(self.gap_record(GAP_END, gap.end))
+            hole = item if isinstance(item, Hole) else item.stand_in if item.counts else None
+            if hole:
+                records.append(self.hole_record(GAP_BEGIN, hole.begin))
+                if hole.end != FOREVER:
+                    records.append(self.hole_record(GAP_END, hole.end))
             if isinstance(item, Batch) and item.counts:
                 self.recording.worsen(DAMAGED if item.undecodable else COMPLETE)
                 self.place(item)
                 records += item.records
         return sorted(records, key=lambda record: record.time)  # stable: ties stay as stored
 
-    def gap_record(self, record_type: int, time: int) -> Record:
+    def hole_record(self, record_type: int, time: int) -> Record:
         layout = "<IHHQ" if self.order == "little" else ">IHHQ"
         return Record(record_type, -1, struct.pack(layout, record_type, 0, 16, time), time)
 

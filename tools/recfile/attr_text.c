@@ -1,7 +1,7 @@
 #include "tools/recfile/attr_text.h"
 
+#include "libformat/base/text.h"
 #include "tools/recfile/fields.h"
-#include "tools/recfile/recfile.h"
 
 enum {
 	VALUE_COLUMN = 24,
@@ -39,7 +39,7 @@ void put_label(struct prec_buf *out, const char *label)
 	size_t start = out->size;
 
 	prec_buf_text(out, "  ");
-	put_printable(out, label);
+	prec_text_printable(out, label, strlen(label));
 	size_t used = out->size - start;
 
 	prec_buf_printf(out, "%*s", used < VALUE_COLUMN ? (int)(VALUE_COLUMN - used) : 1, "");

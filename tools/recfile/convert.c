@@ -77,7 +77,7 @@ int convert_recording(struct recfile_job *job, struct prec_error *err)
 	if (job->to_perf)
 		return write_perf(job, err);
 	/* A container loses nothing in a copy. */
-	if (strcmp(job->recording->format, "rec") != 0)
+	if (!job->recording->is_container)
 		note_skipped(job->recording);
 	return copy_recording(job, err);
 }

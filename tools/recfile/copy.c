@@ -5,7 +5,6 @@
 enum {
 	/* Nobody waits on a copy as on a recorder, so it can afford more than zstd's level 1. */
 	ZSTD_LEVEL = 5,
-	LAST_PERF_RECORD_TYPE = 255,
 };
 
 struct copy {
@@ -30,7 +29,7 @@ static int copy_record(struct copy *copy, int32_t ring, struct prec_bytes bytes)
 	return prec_writer_add_records(copy->writer, ring, bytes.data, bytes.size, copy->err);
 }
 
-/* The copy's definitions look whole, so a lone event there would take a lost event's samples. */
+/* The copy's definitions look whole, so a lone event there would take another's samples. */
 static bool is_orphan(const struct copy *copy)
 {
 	return copy->recording->defs.events.incomplete &&
@@ -62,18 +61,15 @@ static int copy_chunk(struct copy *copy, const struct prec_chunk *chunk)
 	copy->bytes.size = 0;
 	if (prec_extent_read(copy->recording, &chunk->extent, &copy->bytes, copy->err))
 		return -1;
-	struct prec_cursor c = prec_cursor_over(copy->bytes.data, copy->bytes.size, big_endian);
+	for (size_t at = 0, size; at < copy->bytes.size; at += size) {
+		const uint8_t *record = copy->bytes.data + at;
 
-	while (prec_cursor_left(&c) >= PREC_HEADER_BYTES) {
-		struct prec_header header = prec_header_load(c.data + c.pos, big_endian);
-		struct prec_bytes record = prec_cursor_bytes(&c, header.size);
-
-		if (record.size < PREC_HEADER_BYTES)
+		size = prec_whole_length(record, copy->bytes.size - at, big_endian);
+		if (!size)
 			return prec_fail(copy->err, PREC_ERROR_MALFORMED,
 					 "the input changed while it was being read");
-		if (header.type >= PREC_RECORD_USER_START && header.type <= LAST_PERF_RECORD_TYPE)
-			continue;
-		if (copy_record(copy, -1, record))
+		if (!prec_is_perfs_own(prec_header_load(record, big_endian).type) &&
+		    copy_record(copy, -1, (struct prec_bytes){ record, size }))
 			return -1;
 	}
 	return 0;
@@ -157,14 +153,13 @@ static int copy_contents(struct copy *copy, const struct output *output)
 {
 	const struct prec_recording *recording = copy->recording;
 	const struct copy_hooks *hooks = copy->hooks;
-	bool is_container = strcmp(recording->format, "rec") == 0;
 
 	if (prec_writer_copy_definitions(copy->writer, &recording->defs, copy->err) ||
-	    (!is_container && note_origin(copy)) ||
+	    (!recording->is_container && note_origin(copy)) ||
 	    prec_writer_begin(copy->writer, output->fd, output->path, copy->err) ||
 	    (hooks && hooks->begin(hooks->context, recording, copy->err)))
 		return -1;
-	if (is_container ? copy_in_time_order(copy) : copy_in_stored_order(copy))
+	if (recording->is_container ? copy_in_time_order(copy) : copy_in_stored_order(copy))
 		return -1;
 	for (size_t i = 0; i < recording->attachment_count; i++) {
 		if (copy_attachment(copy, &recording->attachments[i]))

@@ -1,9 +1,6 @@
 /* recfile dump: a line for each record, in time order, as text or JSON. */
-#include "libformat/base/clock.h"
 #include "tools/recfile/fields.h"
 #include "tools/recfile/recfile.h"
-
-#include <inttypes.h>
 
 enum {
 	FLUSH_BYTES = 64 << 10,
@@ -17,8 +14,7 @@ static const char *const parse_errors[] = {
 
 static void visit_text(const struct prec_visitor *visitor, const char *name, const char *text)
 {
-	prec_visit_bytes(visitor, PREC_VALUE_TEXT, name,
-			 (struct prec_bytes){ (const uint8_t *)text, strlen(text) });
+	prec_visit_bytes(visitor, PREC_VALUE_TEXT, name, prec_bytes_of(text));
 }
 
 static void visit_parsed(const struct prec_visitor *visitor, const struct prec_events *events,
@@ -51,8 +47,9 @@ static void put_record(struct prec_buf *out, bool json, const struct prec_reader
 		prec_buf_u8(out, '{');
 		visit_text(&visitor, "type", type);
 	} else {
-		prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64 " %s", record->time / SECOND,
-				record->time % SECOND, type);
+		put_seconds(out, record->time);
+		prec_buf_u8(out, ' ');
+		prec_buf_text(out, type);
 	}
 	prec_visit(&visitor, PREC_VALUE_HEX, "misc", record->misc);
 	if (record->restated)

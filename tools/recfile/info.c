@@ -24,19 +24,13 @@ static void put_text_line(struct prec_buf *out, const char *label, const char *t
 	if (!text)
 		return;
 	put_label(out, label);
-	put_printable(out, text);
-	prec_buf_u8(out, '\n');
+	put_line(out, "%s", text);
 }
 
 static void put_number_line(struct prec_buf *out, const char *label, uint64_t number)
 {
 	put_label(out, label);
 	prec_buf_printf(out, "%" PRIu64 "\n", number);
-}
-
-static void put_seconds(struct prec_buf *out, uint64_t ns)
-{
-	prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
 }
 
 static void put_times(struct prec_buf *out, const struct prec_definitions *defs,
@@ -94,9 +88,8 @@ static void put_overview(struct prec_buf *out, const struct prec_recording *reco
 static void put_event(struct prec_buf *out, size_t number, const struct prec_event *event,
 		      const struct event_tally *tally)
 {
-	prec_buf_printf(out, "\nEvent %zu: ", number);
-	put_printable(out, event->name ? event->name : "(no name)");
 	prec_buf_u8(out, '\n');
+	put_line(out, "Event %zu: %s", number, event->name ? event->name : "(no name)");
 	if (!event->stored_attr.size)
 		return;
 	put_number_line(out, "samples", tally->samples);
@@ -129,7 +122,7 @@ static void put_sizes(struct prec_buf *out, const struct prec_recording *recordi
 		put_label(out, prec_record_type_name(type->type));
 		prec_buf_printf(out, "%12" PRIu64 " %14" PRIu64 "\n", type->count, type->bytes);
 	}
-	if (strcmp(recording->format, "rec") != 0)
+	if (!recording->is_container)
 		return;
 	prec_buf_printf(out, "\n%-24s%12s %14s %14s\n", "Blocks", "count", "bytes stored",
 			"before zstd");
@@ -163,9 +156,7 @@ static void put_build_ids(struct prec_buf *out, const struct prec_definitions *d
 
 		prec_buf_text(out, "  ");
 		prec_text_hex(out, pair.data + path_size, pair.size - path_size);
-		prec_buf_u8(out, ' ');
-		put_printable(out, (const char *)pair.data);
-		prec_buf_u8(out, '\n');
+		put_line(out, " %s", (const char *)pair.data);
 	}
 }
 
@@ -180,9 +171,8 @@ static void put_attachments(struct prec_buf *out, const struct prec_recording *r
 			kind < PREC_COUNT_OF(attachment_kinds) ? attachment_kinds[kind] : NULL;
 
 		put_label(out, label ? label : "unknown");
-		prec_buf_printf(out, "%12" PRIu64 " ", attachment->size);
-		put_printable(out, attachment->info.name);
-		prec_buf_text(out, attachment->damaged ? " (damaged)\n" : "\n");
+		put_line(out, "%12" PRIu64 " %s%s", attachment->size, attachment->info.name,
+			 attachment->damaged ? " (damaged)" : "");
 	}
 }
 
@@ -194,13 +184,9 @@ static void put_problems(struct prec_buf *out, const struct prec_definitions *de
 		const struct prec_problem *problem = &defs->problems[i];
 
 		put_label(out, problem->kind);
-		prec_buf_printf(out, "%12" PRIu64 " ", problem->count);
-		if (problem->subject) {
-			put_printable(out, problem->subject);
-			prec_buf_text(out, ": ");
-		}
-		put_printable(out, problem->message);
-		prec_buf_u8(out, '\n');
+		put_line(out, "%12" PRIu64 " %s%s%s", problem->count,
+			 problem->subject ? problem->subject : "", problem->subject ? ": " : "",
+			 problem->message);
 	}
 }
 
@@ -225,10 +211,8 @@ int info_recording(struct recfile_job *job, struct prec_error *err)
 	int result = tally_recording(job->reader, &tally, err);
 
 	if (!result) {
-		prec_buf_printf(out, "%sRecording %u of ", job->number > 1 ? "\n" : "",
-				job->number);
-		put_printable(out, job->input);
-		prec_buf_u8(out, '\n');
+		prec_buf_text(out, job->number > 1 ? "\n" : "");
+		put_line(out, "Recording %u of %s", job->number, job->input);
 		put_recording(out, job->recording, &tally);
 	}
 	tally_free(&tally);

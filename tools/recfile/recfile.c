@@ -1,6 +1,12 @@
 #include "tools/recfile/recfile.h"
 
+#include "libformat/base/clock.h"
 #include "libformat/base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 int each_recording(struct recfile_job *job, recfile_step *step, struct prec_error *err)
 {
@@ -27,7 +33,24 @@ void warn_of_flaws(const struct recfile_job *job)
 	}
 }
 
-void put_printable(struct prec_buf *out, const char *text)
+void put_line(struct prec_buf *out, const char *format, ...)
 {
-	prec_text_printable(out, text, strlen(text));
+	va_list args;
+	char *line;
+
+	va_start(args, format);
+	int length = vasprintf(&line, format, args);
+
+	va_end(args);
+	out->failed |= length < 0;
+	if (length < 0)
+		return;
+	prec_text_printable(out, line, length);
+	prec_buf_u8(out, '\n');
+	free(line);
+}
+
+void put_seconds(struct prec_buf *out, uint64_t ns)
+{
+	prec_buf_printf(out, "%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
 }

@@ -31,5 +31,8 @@ int each_recording(struct recfile_job *job, recfile_step *step, struct prec_erro
 /* Warn of each of those in the current recording. */
 void warn_of_flaws(const struct recfile_job *job);
 
-/* Append text from a recording, so that no control character reaches a terminal. */
-void put_printable(struct prec_buf *out, const char *text);
+/* Append the rest of a line, and end it. No control character of a recording reaches a terminal. */
+PREC_PRINTF(2, 3) void put_line(struct prec_buf *out, const char *format, ...);
+
+/* Append a time as seconds, with all nine decimals. */
+void put_seconds(struct prec_buf *out, uint64_t ns);

@@ -25,7 +25,7 @@ bool tally_note_build_id(struct recording_tally *tally, const char *path, struct
 
 	if (!id.size)
 		return true;
-	prec_buf_put(&key, path, strlen(path) + 1);
+	prec_buf_string(&key, path);
 	prec_buf_put(&key, id.data, id.size);
 	bool done = !key.failed && prec_intern_add(&tally->build_ids, key.data, key.size) >= 0;
 

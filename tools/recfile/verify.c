@@ -1,4 +1,5 @@
 /* recfile verify: reads every record and attachment, and says what is wrong and where. */
+#include "libformat/base/text.h"
 #include "tools/recfile/tally.h"
 
 #include <inttypes.h>
@@ -26,7 +27,7 @@ static int read_attachments(struct prec_recording *recording, struct prec_error 
 
 static void put_subject(struct recfile_job *job)
 {
-	put_printable(&job->text, job->input);
+	prec_text_printable(&job->text, job->input, strlen(job->input));
 	if (job->number > 1)
 		prec_buf_printf(&job->text, " (recording %u)", job->number);
 	prec_buf_text(&job->text, ": ");
@@ -34,18 +35,17 @@ static void put_subject(struct recfile_job *job)
 
 static void put_fault(struct prec_buf *out, const struct prec_problem *problem)
 {
-	if (prec_problem_is(problem, PREC_FLAW))
-		prec_buf_printf(out, "%s: ", problem->kind);
+	const char *subject = problem->subject ? problem->subject : "";
+	const char *colon = *subject ? ": " : "";
+
+	if (!prec_problem_is(problem, PREC_FLAW))
+		put_line(out, "damaged: %" PRIu64 " x %s%s%s", problem->count, subject, colon,
+			 problem->message);
+	else if (problem->count > 1)
+		put_line(out, "%s: %s%s%s (and %" PRIu64 " more)", problem->kind, subject, colon,
+			 problem->message, problem->count - 1);
 	else
-		prec_buf_printf(out, "damaged: %" PRIu64 " x ", problem->count);
-	if (problem->subject) {
-		put_printable(out, problem->subject);
-		prec_buf_text(out, ": ");
-	}
-	put_printable(out, problem->message);
-	if (prec_problem_is(problem, PREC_FLAW) && problem->count > 1)
-		prec_buf_printf(out, " (and %" PRIu64 " more)", problem->count - 1);
-	prec_buf_u8(out, '\n');
+		put_line(out, "%s: %s%s%s", problem->kind, subject, colon, problem->message);
 }
 
 /* Returns whether the recording is sound. */
@@ -69,7 +69,7 @@ static bool put_verdict(struct recfile_job *job, const struct recording_tally *t
 	put_subject(job);
 	prec_buf_printf(out, "%s: %" PRIu64 " records, %" PRIu64 " samples%s\n",
 			prec_status_name(recording->status), tally->records, tally->samples,
-			strcmp(recording->format, "rec") == 0
+			recording->is_container
 				? ""
 				: " (perf.data has no checksums: only its structure was checked)");
 	return sound;

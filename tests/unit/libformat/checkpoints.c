@@ -151,7 +151,7 @@ TEST(kernel_symbols_and_cgroups_are_restated_while_they_last)
 	check_start(now, 0, "bpf /group ");
 }
 
-TEST(nothing_from_before_a_gap_is_restated)
+TEST(nothing_from_before_a_hole_is_restated)
 {
 	execute(1, "app");
 	map(1, 0x1000, 0x1000, "doubtful");

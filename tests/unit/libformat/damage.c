@@ -43,7 +43,7 @@ static struct outcome read_truly(const struct memory_file *file)
 	struct prec_reader *reader;
 	struct prec_error err;
 	uint64_t mapping = 0, time = 0;
-	bool in_gap = false;
+	bool in_hole = false;
 
 	if (prec_reader_open(file->path, NULL, &reader, &err))
 		return (struct outcome){ .refused = true };
@@ -51,9 +51,9 @@ static struct outcome read_truly(const struct memory_file *file)
 		const struct prec_sample *sample = &record->sample;
 
 		if (record->type == PREC_RECORD_GAP_BEGIN || record->type == PREC_RECORD_GAP_END) {
-			in_gap = record->type == PREC_RECORD_GAP_BEGIN;
+			in_hole = record->type == PREC_RECORD_GAP_BEGIN;
 			mapping = 0;
-		} else if (record->type == PERF_RECORD_MMAP2 && !in_gap) {
+		} else if (record->type == PERF_RECORD_MMAP2 && !in_hole) {
 			mapping = record->sideband.inode;
 		} else if (record->type == PERF_RECORD_SAMPLE) {
 			if (sample->time <= time || (mapping && mapping != sample->ip) ||
@@ -112,13 +112,13 @@ TEST_LOOP(a_flipped_bit_is_noticed_and_costs_at_most_one_block, 8)
 }
 
 /* As after a power cut, or on a bad disk. */
-TEST_LOOP(a_stretch_of_zeros_gives_nothing_false, 200)
+TEST_LOOP(a_run_of_zeros_gives_nothing_false, 200)
 {
 	const struct memory_file whole = specimen();
 	struct prec_buf bytes = memory_file_contents(&whole);
 	uint64_t seed = _i;
 
-	for (int holes = 0; holes < 2; holes++) {
+	for (int runs = 0; runs < 2; runs++) {
 		size_t at = unit_random(&seed) % (bytes.size - 500);
 
 		memset(bytes.data + at, 0, 100 + unit_random(&seed) % 400);

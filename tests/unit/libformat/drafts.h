@@ -1,6 +1,7 @@
 /* Containers written to memory and read back, for the suites on writing, reading and damage. */
 #pragma once
 
+#include "libformat/container/block.h"
 #include "libformat/container/writer.h"
 #include "libformat/reader/reader.h"
 #include "tests/unit/unit.h"

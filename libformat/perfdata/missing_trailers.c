@@ -6,7 +6,7 @@
 #include "libformat/record/record.h"
 
 /* Whether the record's body, with its padding, takes all of it. */
-static bool lacks_trailer(const struct prec_pd_record_view *record, bool big_endian,
+static bool lacks_trailer(const struct prec_pd_raw_record *record, bool big_endian,
 			  struct prec_sideband *body)
 {
 	const uint8_t *end = record->bytes.data + record->bytes.size;
@@ -19,11 +19,11 @@ static bool lacks_trailer(const struct prec_pd_record_view *record, bool big_end
 	return end - (const uint8_t *)strchr(body->name, '\0') <= 8;
 }
 
-int prec_pd_announcement(struct prec_pd_survey *s, const struct prec_pd_input *input,
-			 const struct prec_pd_record_view *record)
+int prec_pd_keep_with_trailer(struct prec_pd_survey *s, const struct prec_pd_input *input,
+			      const struct prec_pd_raw_record *record)
 {
 	const struct prec_attr *attr = prec_events_trailer_attr(s->events, -1);
-	struct prec_pd_record_view mended = { .offset = PREC_PD_NOWHERE };
+	struct prec_pd_raw_record mended;
 	struct prec_sideband body;
 
 	if (prec_trailer_size(attr) && lacks_trailer(record, s->big_endian, &body)) {
@@ -34,8 +34,7 @@ int prec_pd_announcement(struct prec_pd_survey *s, const struct prec_pd_input *i
 			return prec_pd_keep(s, input, record);
 		if (s->mended.failed)
 			return prec_fail_memory(s->err);
-		mended.header = prec_header_load(s->mended.data, s->big_endian);
-		mended.bytes = (struct prec_bytes){ s->mended.data, s->mended.size };
+		mended = prec_pd_record_in(&s->mended);
 		record = &mended;
 	}
 	if (record->header.type == PERF_RECORD_MMAP || record->header.type == PERF_RECORD_MMAP2)
