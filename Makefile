@@ -45,7 +45,7 @@ recfile_USES := shared libformat
 recfile_LIBS := $(libformat_LIBS)
 perfq_DIR := tools/perfq
 perfq_USES := shared libformat
-perfq_LIBS := -lsqlite3 -lz -lm
+perfq_LIBS := -lsqlite3 -lz -lxxhash -lm
 
 PROGRAMS := rec perf2sql recfile perfq
 PARTS := libformat shared $(PROGRAMS)

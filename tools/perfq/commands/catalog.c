@@ -15,353 +15,311 @@
 static const char recordings_sql[] = {
 #include "tools/perfq/reports/recordings.sql.inc"
 };
-static const struct report_column recordings_columns[] = {
-	{ "recording_id", "id", STYLE_NUMBER, COLUMN_IF_VARIED },
-	{ "path", "recording", STYLE_DETAIL, 0 },
-	{ "status", "status", STYLE_TEXT, 0 },
-	{ "command", "command", STYLE_SOURCE, COLUMN_IF_ANY },
-	{ "duration_ns", "duration", STYLE_DURATION, 0 },
-	{ "started_at", "started", STYLE_TEXT, COLUMN_IF_ANY | COLUMN_SPARE },
-	{ "hostname", "host", STYLE_DETAIL, COLUMN_IF_ANY | COLUMN_SPARE },
-	{ "labels", "labels", STYLE_DETAIL, COLUMN_IF_ANY },
-	{ 0 },
-};
 static const struct report_section recordings = {
 	.name = "recordings",
 	.sql = recordings_sql,
-	.columns = recordings_columns,
 	.card = true,
 	.exhaustive = true,
+	.columns = {
+		{ "recording_id", "id", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "path", "recording", STYLE_DETAIL, 0 },
+		{ "status", "status", STYLE_TEXT, 0 },
+		{ "command", "command", STYLE_SOURCE, COLUMN_IF_ANY },
+		{ "duration_ns", "duration", STYLE_DURATION, 0 },
+		{ "started_at", "started", STYLE_TEXT, COLUMN_IF_ANY | COLUMN_SPARE },
+		{ "hostname", "host", STYLE_DETAIL, COLUMN_IF_ANY | COLUMN_SPARE },
+		{ "labels", "labels", STYLE_DETAIL, COLUMN_IF_ANY },
+	},
 };
 
 static const char events_sql[] = {
 #include "tools/perfq/reports/events.sql.inc"
 };
-static const struct report_column events_columns[] = {
-	{ "event", "event", STYLE_NAME, 0 },
-	{ "samples", "samples", STYLE_COUNT, 0 },
-	{ "period", "period", STYLE_COUNT, 0 },
-	{ "lost", "lost", STYLE_COUNT, COLUMN_IF_ANY },
-	{ "named_percent", "named", STYLE_PERCENT, COLUMN_IF_ANY },
-	{ 0 },
-};
 static const struct report_section events = {
 	.name = "events",
 	.sql = events_sql,
-	.columns = events_columns,
+	.columns = {
+		{ "event", "event", STYLE_NAME, 0 },
+		{ "samples", "samples", STYLE_COUNT, 0 },
+		{ "period", "period", STYLE_COUNT, 0 },
+		{ "lost", "lost", STYLE_COUNT, COLUMN_IF_ANY },
+		{ "named_percent", "named", STYLE_PERCENT, COLUMN_IF_ANY },
+	},
 };
 
 static const char problems_sql[] = {
 #include "tools/perfq/reports/problems.sql.inc"
 };
-static const struct report_column problems_columns[] = {
-	{ "recording_id", "id", STYLE_NUMBER, COLUMN_IF_VARIED },
-	{ "kind", "problem", STYLE_TEXT, 0 },
-	{ "count", "count", STYLE_COUNT, COLUMN_IF_ANY },
-	{ "message", "details", STYLE_MESSAGE, 0 },
-	{ 0 },
-};
 static const struct report_section problems = {
 	.name = "problems",
 	.sql = problems_sql,
-	.columns = problems_columns,
 	.exhaustive = true,
+	.columns = {
+		{ "recording_id", "id", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "kind", "problem", STYLE_TEXT, 0 },
+		{ "count", "count", STYLE_COUNT, COLUMN_IF_ANY },
+		{ "message", "details", STYLE_MESSAGE, 0 },
+	},
 };
 
 static const char top_sql[] = {
 #include "tools/perfq/reports/top.sql.inc"
 };
-static const struct report_column top_columns[] = {
-	{ "self_percent", "self", STYLE_PERCENT, COLUMN_BAR },
-	{ "total_percent", "total", STYLE_PERCENT, COLUMN_TOTAL },
-	{ "self_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
-	{ "self_period", "period", STYLE_PERIOD, COLUMN_SPARE },
-	{ "function", "function", STYLE_NAME, 0 },
-	{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
-	{ 0 },
-};
 static const struct report_section top = {
 	.name = "profile",
 	.sql = top_sql,
-	.columns = top_columns,
+	.columns = {
+		{ "self_percent", "self", STYLE_PERCENT, COLUMN_BAR },
+		{ "total_percent", "total", STYLE_PERCENT, COLUMN_TOTAL },
+		{ "self_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
+		{ "self_period", "period", STYLE_PERIOD, COLUMN_SPARE },
+		{ "function", "function", STYLE_NAME, 0 },
+		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+	},
 };
 
 static const char callers_sql[] = {
 #include "tools/perfq/reports/callers.sql.inc"
 };
-static const struct report_column callers_columns[] = {
-	{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
-	{ "total_percent", "of all", STYLE_PERCENT, 0 },
-	{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
-	{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
-	{ "caller", "caller", STYLE_NAME, 0 },
-	{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
-	{ "callee_label", "calls", STYLE_NAME, COLUMN_IF_VARIED },
-	{ 0 },
-};
 static const struct report_section callers = {
 	.name = "callers",
 	.sql = callers_sql,
-	.columns = callers_columns,
 	.title = "Callers of",
+	.columns = {
+		{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
+		{ "total_percent", "of all", STYLE_PERCENT, 0 },
+		{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
+		{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
+		{ "caller", "caller", STYLE_NAME, 0 },
+		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+		{ "callee_label", "calls", STYLE_NAME, COLUMN_IF_VARIED },
+	},
 };
 
 static const char callees_sql[] = {
 #include "tools/perfq/reports/callees.sql.inc"
 };
-static const struct report_column callees_columns[] = {
-	{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
-	{ "total_percent", "of all", STYLE_PERCENT, 0 },
-	{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
-	{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
-	{ "callee", "callee", STYLE_NAME, 0 },
-	{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
-	{ "caller_label", "called by", STYLE_NAME, COLUMN_IF_VARIED },
-	{ 0 },
-};
 static const struct report_section callees = {
 	.name = "callees",
 	.sql = callees_sql,
-	.columns = callees_columns,
 	.title = "Called by",
+	.columns = {
+		{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
+		{ "total_percent", "of all", STYLE_PERCENT, 0 },
+		{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
+		{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
+		{ "callee", "callee", STYLE_NAME, 0 },
+		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+		{ "caller_label", "called by", STYLE_NAME, COLUMN_IF_VARIED },
+	},
 };
 
 static const char tree_sql[] = {
 #include "tools/perfq/reports/tree.sql.inc"
 };
-static const struct report_column tree_columns[] = {
-	{ "total_percent", "total", STYLE_PERCENT, COLUMN_BAR },
-	{ "self_percent", "self", STYLE_PERCENT, 0 },
-	{ "total_period", "period", STYLE_PERIOD, COLUMN_SPARE },
-	{ "function", "function", STYLE_NAME, COLUMN_TREE },
-	{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
-	{ 0 },
-};
 static const struct report_section tree = {
 	.name = "tree",
 	.sql = tree_sql,
-	.columns = tree_columns,
+	.columns = {
+		{ "total_percent", "total", STYLE_PERCENT, COLUMN_BAR },
+		{ "self_percent", "self", STYLE_PERCENT, 0 },
+		{ "total_period", "period", STYLE_PERIOD, COLUMN_SPARE },
+		{ "function", "function", STYLE_NAME, COLUMN_TREE },
+		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+	},
 };
 
 static const char lines_sql[] = {
 #include "tools/perfq/reports/lines.sql.inc"
 };
-static const struct report_column lines_columns[] = {
-	{ "self_percent", "self", STYLE_PERCENT, COLUMN_BAR },
-	{ "total_percent", "total", STYLE_PERCENT, COLUMN_TOTAL },
-	{ "function", "function", STYLE_NAME, COLUMN_IF_VARIED },
-	{ "place", "line", STYLE_NAME, COLUMN_DIM },
-	{ "source", "source", STYLE_SOURCE, COLUMN_IF_ANY },
-	{ 0 },
-};
 static const struct report_section lines = {
 	.name = "lines",
 	.sql = lines_sql,
-	.columns = lines_columns,
 	.title = "Lines of",
+	.columns = {
+		{ "self_percent", "self", STYLE_PERCENT, COLUMN_BAR },
+		{ "total_percent", "total", STYLE_PERCENT, COLUMN_TOTAL },
+		{ "function", "function", STYLE_NAME, COLUMN_IF_VARIED },
+		{ "place", "line", STYLE_NAME, COLUMN_DIM },
+		{ "source", "source", STYLE_SOURCE, COLUMN_IF_ANY },
+	},
 };
 
 static const char threads_sql[] = {
 #include "tools/perfq/reports/threads.sql.inc"
 };
-static const struct report_column threads_columns[] = {
-	{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
-	{ "samples", "samples", STYLE_COUNT, 0 },
-	{ "period", "period", STYLE_PERIOD, 0 },
-	{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
-	{ "pid", "pid", STYLE_NUMBER, 0 },
-	{ "tid", "tid", STYLE_NUMBER, 0 },
-	{ "comm", "comm", STYLE_NAME, 0 },
-	{ 0 },
-};
 static const struct report_section threads = {
 	.name = "threads",
 	.sql = threads_sql,
-	.columns = threads_columns,
+	.columns = {
+		{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
+		{ "samples", "samples", STYLE_COUNT, 0 },
+		{ "period", "period", STYLE_PERIOD, 0 },
+		{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "pid", "pid", STYLE_NUMBER, 0 },
+		{ "tid", "tid", STYLE_NUMBER, 0 },
+		{ "comm", "comm", STYLE_NAME, 0 },
+	},
 };
 
 static const char modules_sql[] = {
 #include "tools/perfq/reports/modules.sql.inc"
 };
-static const struct report_column modules_columns[] = {
-	{ "self_percent", "self", STYLE_PERCENT, COLUMN_BAR },
-	{ "self_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
-	{ "self_period", "period", STYLE_PERIOD, COLUMN_SPARE },
-	{ "module", "module", STYLE_NAME, 0 },
-	{ "symbol_status", "symbols", STYLE_TEXT, 0 },
-	{ "path", "path", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
-	{ 0 },
-};
 static const struct report_section modules = {
 	.name = "modules",
 	.sql = modules_sql,
-	.columns = modules_columns,
+	.columns = {
+		{ "self_percent", "self", STYLE_PERCENT, COLUMN_BAR },
+		{ "self_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
+		{ "self_period", "period", STYLE_PERIOD, COLUMN_SPARE },
+		{ "module", "module", STYLE_NAME, 0 },
+		{ "symbol_status", "symbols", STYLE_TEXT, 0 },
+		{ "path", "path", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
+	},
 };
 
 static const char timeline_sql[] = {
 #include "tools/perfq/reports/timeline.sql.inc"
 };
-static const struct report_column timeline_columns[] = {
-	{ "offset_ns", "from", STYLE_SECONDS, 0 },
-	{ "period", "period", STYLE_PERIOD, COLUMN_BAR },
-	{ "runs", "runs", STYLE_COUNT, COLUMN_IF_ANY },
-	{ "cpu_percent", "CPU", STYLE_PERCENT, COLUMN_IF_ANY },
-	{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
-	{ "self_percent", "share", STYLE_PERCENT, 0 },
-	{ "function", "hottest function", STYLE_DETAIL, 0 },
-	{ 0 },
-};
 static const struct report_section timeline = {
 	.name = "timeline",
 	.sql = timeline_sql,
-	.columns = timeline_columns,
+	.columns = {
+		{ "offset_ns", "from", STYLE_SECONDS, 0 },
+		{ "period", "period", STYLE_PERIOD, COLUMN_BAR },
+		{ "runs", "runs", STYLE_COUNT, COLUMN_IF_ANY },
+		{ "cpu_percent", "CPU", STYLE_PERCENT, COLUMN_IF_ANY },
+		{ "samples", "samples", STYLE_COUNT, COLUMN_SPARE },
+		{ "self_percent", "share", STYLE_PERCENT, 0 },
+		{ "function", "hottest function", STYLE_DETAIL, 0 },
+	},
 };
 
 static const char offcpu_sql[] = {
 #include "tools/perfq/reports/offcpu.sql.inc"
 };
-static const struct report_column offcpu_columns[] = {
-	{ "duration_ns", "waited", STYLE_DURATION, COLUMN_BAR },
-	{ "count", "times", STYLE_COUNT, 0 },
-	{ "max_ns", "longest", STYLE_DURATION, COLUMN_SPARE },
-	{ "reason", "reason", STYLE_TEXT, 0 },
-	{ "comm", "comm", STYLE_DETAIL, 0 },
-	{ "function", "in", STYLE_DETAIL, COLUMN_IF_ANY },
-	{ "caller", "called from", STYLE_DETAIL, COLUMN_IF_ANY },
-	{ 0 },
-};
 static const struct report_section offcpu = {
 	.name = "offcpu",
 	.sql = offcpu_sql,
-	.columns = offcpu_columns,
 	.when_empty = "record with rec --off-cpu",
+	.columns = {
+		{ "duration_ns", "waited", STYLE_DURATION, COLUMN_BAR },
+		{ "count", "times", STYLE_COUNT, 0 },
+		{ "max_ns", "longest", STYLE_DURATION, COLUMN_SPARE },
+		{ "reason", "reason", STYLE_TEXT, 0 },
+		{ "comm", "comm", STYLE_DETAIL, 0 },
+		{ "function", "in", STYLE_DETAIL, COLUMN_IF_ANY },
+		{ "caller", "called from", STYLE_DETAIL, COLUMN_IF_ANY },
+	},
 };
 
 static const char syscalls_sql[] = {
 #include "tools/perfq/reports/syscalls.sql.inc"
 };
-static const struct report_column syscalls_columns[] = {
-	{ "duration_ns", "time", STYLE_DURATION, COLUMN_BAR },
-	{ "count", "calls", STYLE_COUNT, 0 },
-	{ "errors", "errors", STYLE_COUNT, 0 },
-	{ "p50_ns", "p50", STYLE_DURATION, 0 },
-	{ "p90_ns", "p90", STYLE_DURATION, COLUMN_SPARE },
-	{ "p99_ns", "p99", STYLE_DURATION, 0 },
-	{ "max_ns", "max", STYLE_DURATION, COLUMN_SPARE },
-	{ "name", "syscall", STYLE_NAME, 0 },
-	{ 0 },
-};
 static const struct report_section syscalls = {
 	.name = "syscalls",
 	.sql = syscalls_sql,
-	.columns = syscalls_columns,
 	.when_empty = "record with rec -e raw_syscalls:sys_enter,raw_syscalls:sys_exit",
+	.columns = {
+		{ "duration_ns", "time", STYLE_DURATION, COLUMN_BAR },
+		{ "count", "calls", STYLE_COUNT, 0 },
+		{ "errors", "errors", STYLE_COUNT, 0 },
+		{ "p50_ns", "p50", STYLE_DURATION, 0 },
+		{ "p90_ns", "p90", STYLE_DURATION, COLUMN_SPARE },
+		{ "p99_ns", "p99", STYLE_DURATION, 0 },
+		{ "max_ns", "max", STYLE_DURATION, COLUMN_SPARE },
+		{ "name", "syscall", STYLE_NAME, 0 },
+	},
 };
 
 static const char faults_sql[] = {
 #include "tools/perfq/reports/faults.sql.inc"
 };
-static const struct report_column faults_columns[] = {
-	{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
-	{ "period", "faults", STYLE_PERIOD, 0 },
-	{ "pages", "pages", STYLE_COUNT, COLUMN_IF_ANY },
-	{ "comm", "comm", STYLE_DETAIL, COLUMN_IF_VARIED },
-	{ "address", "address", STYLE_ADDRESS, COLUMN_SPARE },
-	{ "size", "size", STYLE_COUNT, COLUMN_SPARE },
-	{ "path", "mapping", STYLE_NAME, 0 },
-	{ 0 },
-};
 static const struct report_section faults = {
 	.name = "faults",
 	.sql = faults_sql,
-	.columns = faults_columns,
 	.when_empty = "record with rec -e page-faults -c 1 -d",
+	.columns = {
+		{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
+		{ "period", "faults", STYLE_PERIOD, 0 },
+		{ "pages", "pages", STYLE_COUNT, COLUMN_IF_ANY },
+		{ "comm", "comm", STYLE_DETAIL, COLUMN_IF_VARIED },
+		{ "address", "address", STYLE_ADDRESS, COLUMN_SPARE },
+		{ "size", "size", STYLE_COUNT, COLUMN_SPARE },
+		{ "path", "mapping", STYLE_NAME, 0 },
+	},
 };
 
 static const char branches_sql[] = {
 #include "tools/perfq/reports/branches.sql.inc"
 };
-static const struct report_column branches_columns[] = {
-	{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
-	{ "count", "taken", STYLE_COUNT, 0 },
-	{ "mispredicted_percent", "missed", STYLE_PERCENT, COLUMN_IF_ANY },
-	{ "cycles", "cycles", STYLE_COUNT, COLUMN_IF_ANY | COLUMN_SPARE },
-	{ "from_function", "from", STYLE_NAME, 0 },
-	{ "to_function", "to", STYLE_NAME, 0 },
-	{ 0 },
-};
 static const struct report_section branches = {
 	.name = "branches",
 	.sql = branches_sql,
-	.columns = branches_columns,
 	.when_empty = "record with rec -b, on a CPU that keeps branch records",
+	.columns = {
+		{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
+		{ "count", "taken", STYLE_COUNT, 0 },
+		{ "mispredicted_percent", "missed", STYLE_PERCENT, COLUMN_IF_ANY },
+		{ "cycles", "cycles", STYLE_COUNT, COLUMN_IF_ANY | COLUMN_SPARE },
+		{ "from_function", "from", STYLE_NAME, 0 },
+		{ "to_function", "to", STYLE_NAME, 0 },
+	},
 };
 
 static const char stat_sql[] = {
 #include "tools/perfq/reports/stat.sql.inc"
 };
-static const struct report_column stat_columns[] = {
-	{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
-	{ "amount", "count", STYLE_REAL, 0 },
-	{ "unit", "unit", STYLE_TEXT, COLUMN_IF_ANY },
-	{ "event", "event", STYLE_NAME, 0 },
-	{ "cgroup", "cgroup", STYLE_DETAIL, COLUMN_IF_ANY },
-	{ "running_percent", "running", STYLE_PERCENT, 0 },
-	{ 0 },
-};
 static const struct report_section stat = {
 	.name = "counts",
 	.sql = stat_sql,
-	.columns = stat_columns,
 	.when_empty = "record with rec --stat",
+	.only_counting = true,
+	.columns = {
+		{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "amount", "count", STYLE_REAL, 0 },
+		{ "unit", "unit", STYLE_TEXT, COLUMN_IF_ANY },
+		{ "event", "event", STYLE_NAME, 0 },
+		{ "cgroup", "cgroup", STYLE_DETAIL, COLUMN_IF_ANY },
+		{ "running_percent", "running", STYLE_PERCENT, 0 },
+	},
 };
 
 static const char metrics_sql[] = {
 #include "tools/perfq/reports/metrics.sql.inc"
 };
-static const struct report_column metrics_columns[] = {
-	{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
-	{ "value", "value", STYLE_REAL, 0 },
-	{ "unit", "unit", STYLE_TEXT, 0 },
-	{ "metric", "metric", STYLE_TEXT, 0 },
-	{ "modes", "modes", STYLE_TEXT, COLUMN_IF_ANY },
-	{ "cgroup", "cgroup", STYLE_DETAIL, COLUMN_IF_ANY },
-	{ 0 },
-};
 static const struct report_section metrics = {
 	.name = "metrics",
 	.sql = metrics_sql,
-	.columns = metrics_columns,
+	.columns = {
+		{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "value", "value", STYLE_REAL, 0 },
+		{ "unit", "unit", STYLE_TEXT, 0 },
+		{ "metric", "metric", STYLE_TEXT, 0 },
+		{ "modes", "modes", STYLE_TEXT, COLUMN_IF_ANY },
+		{ "cgroup", "cgroup", STYLE_DETAIL, COLUMN_IF_ANY },
+	},
 };
 
 static const char diff_sql[] = {
 #include "tools/perfq/reports/diff.sql.inc"
 };
-static const struct report_column diff_columns[] = {
-	{ "self_noise", "", STYLE_NOISE, 0 },
-	{ "self_change_percent", "self", STYLE_PERCENT_CHANGE, COLUMN_BAR },
-	{ "before_self_period", "before", STYLE_PERIOD, COLUMN_SPARE },
-	{ "after_self_period", "after", STYLE_PERIOD, COLUMN_SPARE },
-	{ "total_noise", "", STYLE_NOISE, COLUMN_IF_ANY },
-	{ "total_change_percent", "total", STYLE_PERCENT_CHANGE, COLUMN_TOTAL },
-	{ "before_total_period", "before", STYLE_PERIOD, COLUMN_SPARE },
-	{ "after_total_period", "after", STYLE_PERIOD, COLUMN_SPARE },
-	{ "function", "function", STYLE_NAME, 0 },
-	{ "overload", "overload", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
-	{ "module", "module", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_VARIED },
-	{ 0 },
-};
 static const struct report_section diff = {
 	.name = "diff",
 	.sql = diff_sql,
-	.columns = diff_columns,
-};
-
-static const struct report_section counts_alone = {
-	.name = "counts",
-	.sql = stat_sql,
-	.columns = stat_columns,
-	.only_counting = true,
+	.columns = {
+		{ "self_noise", "", STYLE_NOISE, 0 },
+		{ "self_change_percent", "self", STYLE_PERCENT_CHANGE, COLUMN_BAR },
+		{ "before_self_period", "before", STYLE_PERIOD, COLUMN_SPARE },
+		{ "after_self_period", "after", STYLE_PERIOD, COLUMN_SPARE },
+		{ "total_noise", "", STYLE_NOISE, COLUMN_IF_ANY },
+		{ "total_change_percent", "total", STYLE_PERCENT_CHANGE, COLUMN_TOTAL },
+		{ "before_total_period", "before", STYLE_PERIOD, COLUMN_SPARE },
+		{ "after_total_period", "after", STYLE_PERIOD, COLUMN_SPARE },
+		{ "function", "function", STYLE_NAME, 0 },
+		{ "overload", "overload", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
+		{ "module", "module", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_VARIED },
+	},
 };
 
 /* Type 1 is PERF_TYPE_SOFTWARE; its events 2, 5 and 6 are all, minor and major page faults. */
@@ -377,147 +335,38 @@ static const char branch_event[] =
 	" WHERE {recordings} AND e.samples > 0 AND e.sample_type & 2048 ORDER BY e.id";
 
 static const struct perfq_command commands[] = {
-	{
-		.name = "summary",
-		.run = report_run,
-		.options = LISTS | BY_SAMPLE | TAKES_ORDER,
-		.limit = 10,
-		.rollup = ROLLUP_FUNCTIONS,
-		.sections = { &recordings, &events, &counts_alone, &top, &offcpu, &syscalls,
-			      &problems },
-	},
-	{
-		.name = "top",
-		.run = report_run,
-		.options = LISTS | BY_SAMPLE | TAKES_ORDER,
-		.limit = 25,
-		.rollup = ROLLUP_FUNCTIONS,
-		.sections = { &top },
-	},
-	{
-		.name = "callers",
-		.run = report_run,
-		.operand = "FUNC",
-		.options = LISTS | BY_SAMPLE,
-		.limit = 25,
-		.sections = { &callers },
-	},
-	{
-		.name = "callees",
-		.run = report_run,
-		.operand = "FUNC",
-		.options = LISTS | BY_SAMPLE,
-		.limit = 25,
-		.sections = { &callees },
-	},
-	{
-		.name = "tree",
-		.run = report_run,
-		.options = LISTS | BY_SAMPLE | TAKES_MIN_PERCENT,
-		.rollup = ROLLUP_BRANCHES,
-		.sections = { &tree },
-	},
-	{
-		.name = "lines",
-		.run = report_run,
-		.operand = "FUNC",
-		.options = LISTS | BY_SAMPLE | TAKES_ORDER,
-		.limit = 25,
-		.sections = { &lines },
-	},
-	{
-		.name = "threads",
-		.run = report_run,
-		.options = LISTS | BY_SAMPLE,
-		.limit = 25,
-		.sections = { &threads },
-	},
-	{
-		.name = "modules",
-		.run = report_run,
-		.options = LISTS | BY_SAMPLE,
-		.limit = 25,
-		.sections = { &modules },
-	},
-	{
-		.name = "timeline",
-		.run = report_run,
-		.options = LISTS | BY_SAMPLE | TAKES_INTERVAL,
-		.sections = { &timeline },
-	},
-	{
-		.name = "offcpu",
-		.run = report_run,
-		.options = LISTS | BY_THREAD,
-		.limit = 25,
-		.sections = { &offcpu },
-	},
-	{
-		.name = "syscalls",
-		.run = report_run,
-		.options = LISTS | BY_THREAD,
-		.limit = 25,
-		.sections = { &syscalls },
-	},
-	{
-		.name = "faults",
-		.run = report_run,
-		.event_query = fault_event,
-		.options = LISTS | BY_SAMPLE,
-		.limit = 25,
-		.sections = { &faults },
-	},
-	{
-		.name = "branches",
-		.run = report_run,
-		.event_query = branch_event,
-		.options = LISTS | BY_SAMPLE,
-		.limit = 25,
-		.sections = { &branches },
-	},
-	{
-		.name = "stat",
-		.run = report_run,
-		.options = LISTS | TAKES_RECORDING | TAKES_EVENT | TAKES_PLACE,
-		.sections = { &stat, &metrics },
-	},
-	{
-		.name = "problems",
-		.run = report_run,
-		.options = LISTS | TAKES_RECORDING,
-		.sections = { &problems },
-	},
-	{
-		.name = "recordings",
-		.run = report_run,
-		.options = LISTS | TAKES_RECORDING,
-		.sections = { &recordings },
-	},
-	{
-		.name = "diff",
-		.run = diff_run,
-		.any_operands = true,
-		.options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE,
-		.limit = 25,
-		.sections = { &diff },
-	},
-	{
-		.name = "sql",
-		.run = query_run,
-		.operand = "QUERY",
-		.options = TAKES_FORMAT,
-	},
-	{
-		.name = "flame",
-		.run = flame_run,
-		.any_operands = true,
-		.options = BY_SAMPLE | TAKES_EXPORT | TAKES_FLAME,
-	},
-	{
-		.name = "export",
-		.run = export_run,
-		.options = BY_SAMPLE | TAKES_EXPORT,
-	},
+	{ "summary", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 10, .sums = SUM_FUNCTIONS,
+	  .sections = { &recordings, &events, &stat, &top, &offcpu, &syscalls, &problems } },
+	{ "top", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25, .sums = SUM_FUNCTIONS,
+	  .sections = { &top } },
+	{ "callers", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
+	  .sections = { &callers } },
+	{ "callees", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
+	  .sections = { &callees } },
+	{ "tree", .options = LISTS | BY_SAMPLE | TAKES_MIN_PERCENT, .sums = SUM_BRANCHES,
+	  .sections = { &tree } },
+	{ "lines", .operand = "FUNC", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25,
+	  .sections = { &lines } },
+	{ "threads", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &threads } },
+	{ "modules", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &modules } },
+	{ "timeline", .options = LISTS | BY_SAMPLE | TAKES_INTERVAL, .sections = { &timeline } },
+	{ "offcpu", .options = LISTS | BY_THREAD, .limit = 25, .sections = { &offcpu } },
+	{ "syscalls", .options = LISTS | BY_THREAD, .limit = 25, .sections = { &syscalls } },
+	{ "faults", .event_query = fault_event, .options = LISTS | BY_SAMPLE, .limit = 25,
+	  .sections = { &faults } },
+	{ "branches", .event_query = branch_event, .options = LISTS | BY_SAMPLE, .limit = 25,
+	  .sections = { &branches } },
+	{ "stat", .options = LISTS | TAKES_RECORDING | TAKES_EVENT | TAKES_PLACE,
+	  .sections = { &stat, &metrics } },
+	{ "problems", .options = LISTS | TAKES_RECORDING, .sections = { &problems } },
+	{ "recordings", .options = LISTS | TAKES_RECORDING, .sections = { &recordings } },
+	{ "diff", .run = diff_run, .any_operands = true,
+	  .options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE, .limit = 25,
+	  .sections = { &diff } },
+	{ "sql", .run = query_run, .operand = "QUERY", .options = TAKES_FORMAT },
+	{ "flame", .run = flame_run, .any_operands = true,
+	  .options = BY_SAMPLE | TAKES_EXPORT | TAKES_FLAME },
+	{ "export", .run = export_run, .options = BY_SAMPLE | TAKES_EXPORT },
 };
 
 int command_find(const char *name, const struct perfq_command **ret, struct prec_error *err)

@@ -10,19 +10,19 @@
 struct report_section {
 	const char *name;
 	const char *sql; /* A template. */
-	const struct report_column *columns;
+	struct report_column columns[MAX_SHOWN_COLUMNS + 1];
 	const char *title; /* Put before the table, with the function's name if there is one. */
 	const char *when_empty; /* What to record, if it needs more than samples. */
 	bool card;		/* A single row is printed as a card. */
-	bool only_counting;	/* Left out if any event has samples. */
+	bool only_counting;	/* Unless it comes first, it is left out if there are samples. */
 	bool exhaustive;	/* It is no ranking, so a summary says if it cuts it short. */
 };
 
-/* Which sums of rollup.h its queries can use. */
-enum rollup_kind {
-	ROLLUP_NONE,
-	ROLLUP_FUNCTIONS,
-	ROLLUP_BRANCHES,
+/* Which sums of tree/sums.h its queries can use. */
+enum stack_sums {
+	SUM_NONE,
+	SUM_FUNCTIONS,
+	SUM_BRANCHES,
 };
 
 /* The groups of options that only some commands take. */
@@ -43,13 +43,14 @@ enum option_group {
 
 struct perfq_command {
 	const char *name;
+	/* NULL for a report that is no more than its sections. */
 	int (*run)(const struct perfq_options *options, struct prec_error *err);
 	const char *operand;	 /* The one that it needs, such as "FUNC"; NULL if none. */
 	bool any_operands;	 /* It checks them itself. */
 	unsigned options;	 /* Its option groups. */
 	int64_t limit;		 /* The default for -n; 0 is every row. */
 	const char *event_query; /* Gives the default event, if not the first with samples. */
-	enum rollup_kind rollup;
+	enum stack_sums sums;
 	const struct report_section *sections[MAX_SECTIONS + 1];
 };
 

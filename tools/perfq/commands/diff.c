@@ -8,8 +8,7 @@
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/template.h"
-#include "tools/perfq/tree/rollup.h"
-#include "tools/perfq/tree/under.h"
+#include "tools/perfq/tree/sums.h"
 
 static const char changes_sql[] = {
 #include "tools/perfq/reports/parts/changes.sql.inc"
@@ -99,11 +98,8 @@ static int prepare(const struct diff *diff, const char *template, sqlite3_stmt *
 		{ .name = "by", .sql = options->by == BY_TOTAL ? "total" : "self" },
 		{ 0 },
 	};
-	char *sql = template_expand(&diff->after, template, variables);
-	int result = scope_prepare_sql(&diff->after, sql, ret, err);
 
-	sqlite3_free(sql);
-	return result;
+	return scope_prepare(&diff->after, template, variables, ret, err);
 }
 
 enum {
@@ -175,11 +171,11 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 	    notice_incomplete(&diff->before, err) || notice_incomplete(&diff->after, err) ||
 	    attach(diff, err))
 		return -1;
-	if (!options->show_sql &&
-	    (under_register(&diff->before, &diff->after, "is_under_before", err) ||
-	     under_register(&diff->after, &diff->after, "is_under_after", err) ||
-	     rollup_functions(&diff->before, &diff->after, "sums_before", err) ||
-	     rollup_functions(&diff->after, &diff->after, "sums_after", err)))
+	scope_share(&diff->before, &diff->after);
+	if (!options->show_sql && (mark_under(&diff->before, "is_under_before", err) ||
+				   mark_under(&diff->after, "is_under_after", err) ||
+				   sum_functions(&diff->before, "sums_before", err) ||
+				   sum_functions(&diff->after, "sums_after", err)))
 		return -1;
 	diff->changes = expand_changes(diff);
 	if (!diff->changes)

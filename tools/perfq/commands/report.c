@@ -5,9 +5,7 @@
 
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
-#include "tools/perfq/query/template.h"
-#include "tools/perfq/tree/rollup.h"
-#include "tools/perfq/tree/under.h"
+#include "tools/perfq/tree/sums.h"
 
 static const char source_sql[] =
 	"source_line(file, line, (SELECT strftime('%s', max(started_at)) FROM recordings))";
@@ -22,20 +20,14 @@ const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *opt
 	return sqlite3_snprintf(NUMBER_BYTES, buffer, "%lld", limit ? limit : -1);
 }
 
-/* Step to the first row of @template. The caller finalizes @ret, whatever the result. */
-static int first_row(const struct scope *scope, const char *template, sqlite3_stmt **ret,
-		     struct prec_error *err)
-{
-	return scope_prepare(scope, template, ret, err) ? -1 : scope_step(scope, *ret, err);
-}
-
 int notice_incomplete(const struct scope *scope, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
-	int found = first_row(scope,
-			      "SELECT printf('%s is %s', r.path, r.status) FROM {db}recordings r"
-			      " WHERE r.status <> 'complete' AND {recordings}",
-			      &statement, err);
+	int found =
+		scope_first_row(scope,
+				"SELECT printf('%s is %s', r.path, r.status) FROM {db}recordings r"
+				" WHERE r.status <> 'complete' AND {recordings}",
+				NULL, &statement, err);
 
 	if (found > 0)
 		say("%s; see 'perfq problems'", sqlite3_column_text(statement, 0));
@@ -46,12 +38,12 @@ int notice_incomplete(const struct scope *scope, struct prec_error *err)
 static int notice_other_events(const struct scope *scope, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
-	int found = first_row(
+	int found = scope_first_row(
 		scope,
 		"SELECT group_concat(base_name, ', ') FROM (SELECT DISTINCT e.base_name"
 		" FROM events e JOIN recordings r ON r.id = e.recording_id"
 		" WHERE {recordings} AND e.samples > 0 AND e.base_name <> {event} LIMIT 5)",
-		&statement, err);
+		NULL, &statement, err);
 
 	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
 		say("showing %s; --event picks another: %s", scope->event,
@@ -64,17 +56,13 @@ static int notice_namesakes(const struct scope *scope, const char *function, str
 {
 	const struct template_variable variables[] = { { .name = "function", .function = function },
 						       { 0 } };
-	char *sql = template_expand(scope, namesakes_sql, variables);
 	sqlite3_stmt *statement;
-	int found = scope_prepare_sql(scope, sql, &statement, err)
-			    ? -1
-			    : scope_step(scope, statement, err);
+	int found = scope_first_row(scope, namesakes_sql, variables, &statement, err);
 
 	if (found > 0 && sqlite3_column_int(statement, 0) > 1)
 		say("%d functions match; name one to pick it: %s", sqlite3_column_int(statement, 0),
 		    sqlite3_column_text(statement, 1));
 	sqlite3_finalize(statement);
-	sqlite3_free(sql);
 	return found < 0 ? -1 : 0;
 }
 
@@ -85,7 +73,7 @@ static int choose_event(struct scope *scope, const struct perfq_command *report,
 
 	if (scope->filters.event || !report->event_query)
 		return scope_choose_event(scope, scope->filters.event, err);
-	int found = first_row(scope, report->event_query, &statement, err);
+	int found = scope_first_row(scope, report->event_query, NULL, &statement, err);
 
 	if (found > 0)
 		found = scope_choose_event(scope, (const char *)sqlite3_column_text(statement, 0),
@@ -125,14 +113,11 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 	};
 
 	for (const struct report_section *const *section = report->sections; *section; section++) {
-		if ((*section)->only_counting && page->scope->event)
+		if ((*section)->only_counting && page->count && page->scope->event)
 			continue;
 		struct query_result *result = &page->results[page->count];
-		char *sql = template_expand(page->scope, (*section)->sql, variables);
-		int failed = scope_prepare_sql(page->scope, sql, &result->statement, err);
 
-		sqlite3_free(sql);
-		if (failed)
+		if (scope_prepare(page->scope, (*section)->sql, variables, &result->statement, err))
 			return -1;
 		result->section = report->sections[1] ? (*section)->name : NULL;
 		page->sections[page->count++] = *section;
@@ -140,18 +125,18 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 	return 0;
 }
 
-static int roll_up(struct scope *scope, const struct perfq_options *options,
-		   const struct perfq_command *report, struct prec_error *err)
+static int add_up_stacks(struct scope *scope, const struct perfq_options *options,
+			 const struct perfq_command *report, struct prec_error *err)
 {
 	if (options->show_sql)
 		return 0;
-	if (under_register(scope, scope, "is_under", err))
+	if (mark_under(scope, "is_under", err))
 		return -1;
-	if (report->rollup == ROLLUP_NONE)
+	if (report->sums == SUM_NONE)
 		return 0;
-	if (report->rollup == ROLLUP_BRANCHES)
-		return rollup_branches(scope, options->min_percent, err);
-	return rollup_functions(scope, scope, "function_sums", err);
+	if (report->sums == SUM_BRANCHES)
+		return sum_branches(scope, "branch_sums", options->min_percent, err);
+	return sum_functions(scope, "function_sums", err);
 }
 
 static void explain_blank(const struct report_page *page, const struct perfq_command *report)
@@ -201,7 +186,7 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	if (scope_open(scope, options->input, &options->filters, err) ||
 	    (has_event && choose_event(scope, report, err)) ||
 	    (report->operand && scope_check_function(scope, options->operands.at[0], err)) ||
-	    source_register(scope, err) || roll_up(scope, options, report, err) ||
+	    source_register(scope, err) || add_up_stacks(scope, options, report, err) ||
 	    prepare_sections(page, report, err))
 		return -1;
 	if (options->show_sql)

@@ -4,11 +4,10 @@
  */
 #include "tools/perfq/commands/source.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "libformat/base/io.h"
 
 #define MAX_SOURCE_BYTES (64 << 20)
 #define MAX_LINE_BYTES 500
@@ -16,7 +15,7 @@
 
 struct source {
 	char *path;
-	char *text; /* NULL if it cannot be read. */
+	struct prec_buf text; /* Empty if it cannot be read. */
 	time_t modified;
 	bool warned;
 };
@@ -27,35 +26,22 @@ static int load(struct source *source, const char *path)
 	struct stat file;
 
 	free(source->path);
-	free(source->text);
-	source->text = NULL;
 	source->path = strdup(path);
-	if (!source->path)
-		return -1;
-	if (stat(path, &file) || !S_ISREG(file.st_mode) || file.st_size == 0 ||
-	    file.st_size > MAX_SOURCE_BYTES)
-		return 0;
-
-	char *text = calloc(file.st_size + 1, 1);
-
-	if (!text)
-		return -1;
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	if (fd >= 0 && read(fd, text, file.st_size) == file.st_size)
-		source->text = text;
-	else
-		free(text);
-	if (fd >= 0)
-		close(fd);
-	source->modified = file.st_mtime;
-	return 0;
+	source->text.size = 0;
+	/* The files of /proc claim to be empty, and reading some of them has effects. */
+	if (source->path && stat(path, &file) == 0 && file.st_size > 0 &&
+	    file.st_size <= MAX_SOURCE_BYTES) {
+		source->modified = file.st_mtime;
+		if (prec_read_file(path, MAX_SOURCE_BYTES, &source->text))
+			source->text.size = 0;
+	}
+	return source->path && prec_buf_cstr(&source->text) ? 0 : -1;
 }
 
 /* The start of line @number, counting from 1; NULL if there is none. */
 static const char *find_line(const char *text, sqlite3_int64 number)
 {
-	if (!text || number < 1)
+	if (number < 1)
 		return NULL;
 	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		text += strlen(BYTE_ORDER_MARK);
@@ -79,7 +65,7 @@ static void source_line(sqlite3_context *context, int count, sqlite3_value **arg
 		sqlite3_result_error_nomem(context);
 		return;
 	}
-	const char *line = find_line(source->text, sqlite3_value_int64(arguments[1]));
+	const char *line = find_line((char *)source->text.data, sqlite3_value_int64(arguments[1]));
 
 	if (!line)
 		return;
@@ -98,7 +84,7 @@ static void source_destroy(void *data)
 	struct source *source = data;
 
 	free(source->path);
-	free(source->text);
+	prec_buf_free(&source->text);
 	free(source);
 }
 

@@ -14,37 +14,33 @@
 #define NULL_CELL (-1)
 #define RESOURCE_UNKNOWN "0" /* A resource's type: it has a name and nothing else. */
 
-/* Each pool lists numbers from the profile, and so gives them the thread's own indexes. */
+/* Numbers from the profile, which so get the thread's own indexes. */
+struct index_set {
+	NUMBERED_SET(uint32_t);
+};
+
 struct thread_tables {
 	FILE *file;
 	const struct profile *profile;
-	struct pool stacks, frames, modules, texts;
+	struct index_set stacks, frames, modules, texts;
 	uint32_t *path; /* Room for max_depth nodes. */
 	bool failed;
 };
 
-static int64_t index_in(struct thread_tables *t, struct pool *pool, uint32_t number)
+static int64_t index_in(struct thread_tables *t, struct index_set *set, uint32_t number)
 {
 	uint32_t index = 0;
 
-	t->failed =
-		t->failed || pool_add(pool, &number, sizeof(number), sizeof(number), &index) < 0;
+	t->failed = t->failed || numbered_add(set, &number, sizeof(number), &index);
 	return index;
-}
-
-static uint32_t number_at(const struct pool *pool, uint32_t index)
-{
-	return *(const uint32_t *)pool_at(pool, index);
 }
 
 /* A stack must come after its prefix. */
 static int64_t add_stack(struct thread_tables *t, uint32_t node)
 {
-	uint32_t depth = t->profile->nodes[node].depth;
+	uint32_t depth = tree_path(&t->profile->tree, node, t->path);
 	int64_t index = NULL_CELL;
 
-	for (uint32_t i = depth; i-- > 0; node = t->profile->nodes[node].parent)
-		t->path[i] = node;
 	for (uint32_t i = 0; i < depth; i++)
 		index = index_in(t, &t->stacks, t->path[i]);
 	return index;
@@ -54,29 +50,29 @@ static int64_t add_stack(struct thread_tables *t, uint32_t node)
 
 static const struct call_node *stack_node(struct thread_tables *t, uint32_t row)
 {
-	return &t->profile->nodes[number_at(&t->stacks, row)];
+	return &t->profile->tree.at[t->stacks.at[row]];
 }
 
 static const struct profile_frame *table_frame(struct thread_tables *t, uint32_t row)
 {
-	return profile_frame(t->profile, number_at(&t->frames, row));
+	return &t->profile->frames.at[t->frames.at[row]];
 }
 
 static int64_t stack_prefix(struct thread_tables *t, uint32_t row)
 {
 	uint32_t parent = stack_node(t, row)->parent;
 
-	return parent == PROFILE_ROOT ? NULL_CELL : index_in(t, &t->stacks, parent);
+	return parent == TREE_ROOT ? NULL_CELL : index_in(t, &t->stacks, parent);
 }
 
 static int64_t stack_frame(struct thread_tables *t, uint32_t row)
 {
-	return index_in(t, &t->frames, stack_node(t, row)->frame);
+	return index_in(t, &t->frames, stack_node(t, row)->label);
 }
 
 static int64_t stack_category(struct thread_tables *t, uint32_t row)
 {
-	return profile_frame(t->profile, stack_node(t, row)->frame)->kind;
+	return t->profile->frames.at[stack_node(t, row)->label].kind;
 }
 
 static int64_t frame_category(struct thread_tables *t, uint32_t row)
@@ -109,7 +105,7 @@ static int64_t function_resource(struct thread_tables *t, uint32_t row)
 
 static int64_t resource_name(struct thread_tables *t, uint32_t row)
 {
-	return index_in(t, &t->texts, number_at(&t->modules, row));
+	return index_in(t, &t->texts, t->modules.at[row]);
 }
 
 /* A column has a function for its cells, or one constant for all. A NULL name ends a table. */
@@ -196,16 +192,16 @@ static void write_samples(struct thread_tables *t, const struct profile_row *row
 	fputs("],\"weight\":[", t->file);
 	for (uint32_t i = 0; i < count; i++) {
 		if (is_time)
-			write_ms(t->file, i ? "," : "", rows[i].weight);
+			write_ms(t->file, i ? "," : "", rows[i].weight.period);
 		else
-			fprintf(t->file, "%s%" PRIu64, i ? "," : "", rows[i].weight);
+			fprintf(t->file, "%s%" PRIu64, i ? "," : "", rows[i].weight.period);
 	}
 	fputs("]}", t->file);
 }
 
 static void write_thread_facts(FILE *file, const struct profile *profile, uint32_t number)
 {
-	const struct profile_thread *thread = profile_thread(profile, number);
+	const struct profile_thread *thread = &profile->threads.at[number];
 
 	fputs("\n{\"name\":", file);
 	export_json_text(file, profile, thread->name);
@@ -223,7 +219,7 @@ static void write_thread_facts(FILE *file, const struct profile *profile, uint32
 	      file);
 }
 
-/* Writing each table fills the pools of those after it. */
+/* Writing each table fills the sets of those after it. */
 static void write_thread(struct thread_tables *t, const struct profile_row *rows, uint32_t count)
 {
 	write_thread_facts(t->file, t->profile, rows->thread);
@@ -236,14 +232,14 @@ static void write_thread(struct thread_tables *t, const struct profile_row *rows
 	for (uint32_t i = 0; i < t->texts.count; i++) {
 		if (i)
 			putc(',', t->file);
-		export_json_text(t->file, t->profile, number_at(&t->texts, i));
+		export_json_text(t->file, t->profile, t->texts.at[i]);
 	}
 	fputs("]}", t->file);
 
-	pool_free(&t->stacks);
-	pool_free(&t->frames);
-	pool_free(&t->modules);
-	pool_free(&t->texts);
+	numbered_free(&t->stacks.set);
+	numbered_free(&t->frames.set);
+	numbered_free(&t->modules.set);
+	numbered_free(&t->texts.set);
 }
 
 /* The profiler needs one grey category, which it uses as the default. */
@@ -254,7 +250,7 @@ static void write_meta(FILE *file, const struct profile *profile)
 		[KIND_JIT] = "green",	   [KIND_UNNAMED] = "grey",
 	};
 	const struct profile_series *series = &profile->series[0];
-	uint64_t period = series->weight / series->samples;
+	uint64_t period = series->whole.period / series->whole.samples;
 
 	fputs("{\"meta\":{\"version\":27,\"preprocessedProfileVersion\":47,\"product\":", file);
 	export_json_text(file, profile, series->name);
@@ -276,18 +272,18 @@ int firefox_write(FILE *file, struct profile *profile, struct prec_error *err)
 	struct profile_series *series = &profile->series[0];
 	struct thread_tables t = { .file = file, .profile = profile };
 
-	t.path = calloc(profile->max_depth, sizeof(*t.path));
+	t.path = calloc(profile->tree.max_depth, sizeof(*t.path));
 	if (!t.path)
 		return prec_fail_memory(err);
-	series_sort_by_thread(series);
+	series_sort(series, ROWS_BY_THREAD);
 	write_meta(file, profile);
 	fputs(",\"threads\":[", file);
-	for (uint32_t begin = 0; begin < series->row_count && !t.failed;) {
+	for (uint32_t begin = 0; begin < series->rows.count && !t.failed;) {
 		uint32_t end = series_thread_end(series, begin);
 
 		if (begin)
 			putc(',', file);
-		write_thread(&t, &series->rows[begin], end - begin);
+		write_thread(&t, &series->rows.at[begin], end - begin);
 		begin = end;
 	}
 	fputs("]}\n", file);

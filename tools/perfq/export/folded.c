@@ -35,24 +35,21 @@ static void write_line(FILE *file, const struct profile *profile, const uint32_t
 	for (uint32_t i = 0; i < depth; i++) {
 		if (i)
 			putc_unlocked(';', file);
-		write_name(file, profile_text(profile, profile_frame(profile, stack[i])->name));
+		write_name(file, profile_text(profile, node_frame(profile, stack[i])->name));
 	}
 	fprintf(file, " %" PRIu64 "\n", weight);
 }
 
 int folded_write(FILE *file, struct profile *profile, struct prec_error *err)
 {
-	const struct profile_series *series = &profile->series[0];
-	uint64_t *weights = calloc(profile->node_count, sizeof(*weights));
-	uint32_t *stack = calloc(profile->max_depth, sizeof(*stack));
+	struct sample_weight *weights = profile_weigh(profile, &profile->series[0]);
+	uint32_t *stack = calloc(profile->tree.max_depth, sizeof(*stack));
 	int status = weights && stack ? 0 : prec_fail_memory(err);
 
-	for (uint32_t i = 0; status == 0 && i < series->row_count; i++)
-		weights[series->rows[i].node] += series->rows[i].weight;
-	for (uint32_t node = 0; status == 0 && node < profile->node_count; node++) {
-		if (weights[node])
-			write_line(file, profile, stack, profile_stack(profile, node, stack),
-				   weights[node]);
+	for (uint32_t node = 0; status == 0 && node < profile->tree.count; node++) {
+		if (weights[node].period)
+			write_line(file, profile, stack, tree_path(&profile->tree, node, stack),
+				   weights[node].period);
 	}
 	free(stack);
 	free(weights);

@@ -21,41 +21,34 @@ enum {
 	PROFILE_STRING_TABLE = 6,
 	PROFILE_PERIOD_TYPE = 11,
 	PROFILE_PERIOD = 12,
-};
-enum {
+
 	VALUE_TYPE_TYPE = 1,
-	VALUE_TYPE_UNIT = 2
-};
-enum {
+	VALUE_TYPE_UNIT = 2,
+
 	SAMPLE_LOCATION_ID = 1,
 	SAMPLE_VALUE = 2,
-	SAMPLE_LABEL = 3
-};
-enum {
+	SAMPLE_LABEL = 3,
+
 	LABEL_KEY = 1,
-	LABEL_STR = 2
-};
-enum {
+	LABEL_STR = 2,
+
 	MAPPING_ID = 1,
 	MAPPING_FILENAME = 5,
 	MAPPING_HAS_FUNCTIONS = 7,
 	MAPPING_HAS_FILENAMES = 8,
 	MAPPING_HAS_LINE_NUMBERS = 9,
 	MAPPING_HAS_INLINE_FRAMES = 10,
-};
-enum {
+
 	LOCATION_ID = 1,
 	LOCATION_MAPPING_ID = 2,
-	LOCATION_LINE = 4
-};
-enum {
+	LOCATION_LINE = 4,
+
 	LINE_FUNCTION_ID = 1,
-	LINE_LINE = 2
-};
-enum {
+	LINE_LINE = 2,
+
 	FUNCTION_ID = 1,
 	FUNCTION_NAME = 2,
-	FUNCTION_FILENAME = 4
+	FUNCTION_FILENAME = 4,
 };
 
 enum {
@@ -118,14 +111,14 @@ static void add_id_label(struct writer *w, const char *key, int id)
 
 static void add_sample(struct writer *w, const struct profile_row *row)
 {
-	const struct profile_thread *thread = profile_thread(w->profile, row->thread);
-	const struct call_node *nodes = w->profile->nodes;
+	const struct profile_thread *thread = &w->profile->threads.at[row->thread];
+	const struct call_node *nodes = w->profile->tree.at;
 
-	for (uint32_t node = row->node; node != PROFILE_ROOT; node = nodes[node].parent)
-		prec_buf_varint(&w->inner, nodes[node].frame);
+	for (uint32_t node = row->node; node != TREE_ROOT; node = nodes[node].parent)
+		prec_buf_varint(&w->inner, nodes[node].label);
 	add_message(&w->message, SAMPLE_LOCATION_ID, &w->inner);
-	add_number(&w->message, SAMPLE_VALUE, row->samples);
-	add_number(&w->message, SAMPLE_VALUE, row->weight);
+	add_number(&w->message, SAMPLE_VALUE, row->weight.samples);
+	add_number(&w->message, SAMPLE_VALUE, row->weight.period);
 	add_label(w, "comm", thread->name);
 	add_id_label(w, "pid", thread->pid);
 	add_id_label(w, "tid", thread->tid);
@@ -134,7 +127,7 @@ static void add_sample(struct writer *w, const struct profile_row *row)
 
 static void add_frame(struct writer *w, uint32_t id)
 {
-	const struct profile_frame *frame = profile_frame(w->profile, id);
+	const struct profile_frame *frame = &w->profile->frames.at[id];
 
 	add_number(&w->message, FUNCTION_ID, id);
 	add_number(&w->message, FUNCTION_NAME, frame->name);
@@ -166,7 +159,7 @@ static void add_mappings(struct writer *w)
 	w->whole.failed |= !added;
 	for (enum frame_kind kind = KIND_PROGRAM; added && kind < KIND_COUNT; kind++) {
 		for (uint32_t i = 0; i < w->profile->frames.count; i++) {
-			const struct profile_frame *frame = profile_frame(w->profile, i);
+			const struct profile_frame *frame = &w->profile->frames.at[i];
 
 			if (frame->kind == kind && frame->module && !added[frame->module]) {
 				added[frame->module] = true;
@@ -196,10 +189,10 @@ int pprof_write(FILE *file, struct profile *profile, struct prec_error *err)
 	add_value_type(&w, PROFILE_SAMPLE_TYPE, string_index(&w, "samples"), "count");
 	add_value_type(&w, PROFILE_SAMPLE_TYPE, series->name, unit);
 	add_value_type(&w, PROFILE_PERIOD_TYPE, series->name, unit);
-	add_number(&w.whole, PROFILE_PERIOD, series->weight / series->samples);
-	for (uint32_t i = 0; i < series->row_count; i++)
-		add_sample(&w, &series->rows[i]);
-	for (uint32_t i = PROFILE_ROOT + 1; i < profile->frames.count; i++)
+	add_number(&w.whole, PROFILE_PERIOD, series->whole.period / series->whole.samples);
+	for (uint32_t i = 0; i < series->rows.count; i++)
+		add_sample(&w, &series->rows.at[i]);
+	for (uint32_t i = ROOT_FRAME + 1; i < profile->frames.count; i++)
 		add_frame(&w, i);
 	add_mappings(&w);
 	add_strings(&w);

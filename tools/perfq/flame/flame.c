@@ -86,18 +86,6 @@ static int open_sides(struct flame *flame, struct prec_error *err)
 	return scope_choose_event(&flame->sides[0], options->filters.event, err);
 }
 
-/* Run a query that has one row. On success the caller finalizes @ret. */
-static int query_row(const struct scope *scope, const char *query, sqlite3_stmt **ret,
-		     struct prec_error *err)
-{
-	if (scope_prepare(scope, query, ret, err) < 0)
-		return -1;
-	if (scope_step(scope, *ret, err) >= 0)
-		return 0;
-	sqlite3_finalize(*ret);
-	return -1;
-}
-
 /* The tick is the least of 1, 2, 5, 10, 20... that spans both sides in MOST_TICKS. */
 static int choose_tick(struct flame *flame, struct profile_shape *shape, struct prec_error *err)
 {
@@ -107,12 +95,13 @@ static int choose_tick(struct flame *flame, struct profile_shape *shape, struct 
 	shape->origin_ns = from->given && from->ns > 0 ? from->ns : 0;
 	for (size_t i = 0; i < flame->side_count; i++) {
 		sqlite3_stmt *row;
+		int found = scope_first_row(&flame->sides[i], last_time_query, NULL, &row, err);
 
-		if (query_row(&flame->sides[i], last_time_query, &row, err) < 0)
-			return -1;
-		if (sqlite3_column_int64(row, 0) > last_ns)
+		if (found > 0 && sqlite3_column_int64(row, 0) > last_ns)
 			last_ns = sqlite3_column_int64(row, 0);
 		sqlite3_finalize(row);
+		if (found < 0)
+			return -1;
 	}
 
 	int64_t span_ns = last_ns > shape->origin_ns ? last_ns - shape->origin_ns : 0;
@@ -153,16 +142,12 @@ static int load_other_event(struct flame *flame, const char *name, struct prec_e
 static int load_other_events(struct flame *flame, struct prec_error *err)
 {
 	sqlite3_stmt *events;
-	int status;
+	int status = scope_first_row(&flame->sides[0], other_events_query, NULL, &events, err);
 
-	if (scope_prepare(&flame->sides[0], other_events_query, &events, err) < 0)
-		return -1;
-	do {
-		status = scope_step(&flame->sides[0], events, err);
-		if (status > 0 &&
-		    load_other_event(flame, (const char *)sqlite3_column_text(events, 0), err) < 0)
-			status = -1;
-	} while (status > 0);
+	while (status > 0)
+		status = load_other_event(flame, (const char *)sqlite3_column_text(events, 0), err)
+				 ? -1
+				 : scope_step(&flame->sides[0], events, err);
 	sqlite3_finalize(events);
 	return status;
 }
@@ -184,7 +169,7 @@ static int load_series(struct flame *flame, struct prec_error *err)
 	if (!options->filters.cpus.count && load_sides(flame, true, false, err) < 0)
 		return -1;
 	for (size_t i = 0; i < profile->series_count; i++) {
-		if (profile->series[i].samples)
+		if (profile->series[i].whole.samples)
 			return 0;
 	}
 	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples%s", first->name,
@@ -195,15 +180,13 @@ static int load_series(struct flame *flame, struct prec_error *err)
 static int query_text(struct flame *flame, const char *query, uint32_t *ret, struct prec_error *err)
 {
 	sqlite3_stmt *row;
+	int status = scope_first_row(&flame->sides[flame->side_count - 1], query, NULL, &row, err);
+	const char *text = status > 0 ? (const char *)sqlite3_column_text(row, 0) : NULL;
 
-	if (query_row(&flame->sides[flame->side_count - 1], query, &row, err) < 0)
-		return -1;
-
-	const char *text = (const char *)sqlite3_column_text(row, 0);
-	int status = text ? profile_add_text(&flame->picture.profile, text, ret) : -1;
-
+	if (status >= 0 && (!text || profile_add_text(&flame->picture.profile, text, ret)))
+		status = prec_fail_memory(err);
 	sqlite3_finalize(row);
-	return status < 0 ? prec_fail_memory(err) : 0;
+	return status < 0 ? -1 : 0;
 }
 
 static int load_titles(struct flame *flame, struct prec_error *err)

@@ -65,7 +65,7 @@ static void add_names(struct prec_buf *data, const struct profile *profile)
 {
 	prec_buf_varint(data, profile->frames.count);
 	for (uint32_t i = 0; i < profile->frames.count; i++) {
-		const struct profile_frame *frame = profile_frame(profile, i);
+		const struct profile_frame *frame = &profile->frames.at[i];
 
 		add_string(data, profile_text(profile, frame->name));
 		add_string(data, profile_text(profile, frame->module));
@@ -74,7 +74,7 @@ static void add_names(struct prec_buf *data, const struct profile *profile)
 	}
 	prec_buf_varint(data, profile->threads.count);
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
-		const struct profile_thread *thread = profile_thread(profile, i);
+		const struct profile_thread *thread = &profile->threads.at[i];
 		char tid[16];
 
 		snprintf(tid, sizeof(tid), "%d", thread->tid);
@@ -85,19 +85,19 @@ static void add_names(struct prec_buf *data, const struct profile *profile)
 
 static void add_tree(struct prec_buf *data, const struct profile *profile)
 {
-	prec_buf_varint(data, profile->node_count);
-	for (uint32_t i = 0; i < profile->node_count; i++)
-		prec_buf_varint(data, profile->nodes[i].depth);
-	for (uint32_t i = 0; i < profile->node_count; i++)
-		prec_buf_varint(data, profile->nodes[i].frame);
+	prec_buf_varint(data, profile->tree.count);
+	for (uint32_t i = 0; i < profile->tree.count; i++)
+		prec_buf_varint(data, profile->tree.at[i].depth);
+	for (uint32_t i = 0; i < profile->tree.count; i++)
+		prec_buf_varint(data, profile->tree.at[i].label);
 }
 
 static void add_side(struct prec_buf *data, struct profile_series *series)
 {
-	const struct profile_row *rows = series->rows;
-	uint32_t count = series->row_count;
+	const struct profile_row *rows = series->rows.at;
+	uint32_t count = series->rows.count;
 
-	series_sort_by_time(series);
+	series_sort(series, ROWS_BY_TIME);
 	prec_buf_varint(data, count);
 	for (uint32_t i = 0; i < count; i++)
 		prec_buf_varint(data, rows[i].time_ns - (i ? rows[i - 1].time_ns : 0));
@@ -110,14 +110,14 @@ static void add_side(struct prec_buf *data, struct profile_series *series)
 		prec_buf_varint(data, rows[i].node - (follows ? rows[i - 1].node : 0));
 	}
 	for (uint32_t i = 0; i < count; i++)
-		prec_buf_varint(data, rows[i].samples);
+		prec_buf_varint(data, rows[i].weight.samples);
 	for (uint32_t i = 0; i < count; i++)
-		prec_buf_varint(data, rows[i].weight);
+		prec_buf_varint(data, rows[i].weight.period);
 }
 
 static bool has_samples(const struct profile_series *first, size_t sides)
 {
-	return first[0].samples && first[sides - 1].samples;
+	return first[0].whole.samples && first[sides - 1].whole.samples;
 }
 
 static void add_events(struct prec_buf *data, struct profile *profile, size_t sides)

@@ -32,20 +32,16 @@ static const struct {
 	[KIND_UNNAMED] = { 30, 210, 8 },
 };
 
-struct sum {
-	uint64_t weight, samples;
-};
-
 struct box {
-	struct sum before, after; /* Of a node and all below it. Only a diff has a `before`. */
-	uint64_t start;		  /* The weight to its left. */
-	uint64_t filled;	  /* The weight of the children that have been placed. */
+	uint64_t start;	 /* The weight to its left. */
+	uint64_t filled; /* The weight of the children that have been placed. */
 };
 
 struct drawing {
 	FILE *file;
 	const struct flame_picture *picture;
-	const struct profile_series *series; /* The one that gives the widths. */
+	const struct profile_series *series;  /* The one that gives the widths. */
+	struct sample_weight *before, *after; /* Each node's total. Only a diff has a `before`. */
 	struct box *boxes;
 	double scale;
 	uint32_t rows;
@@ -102,35 +98,37 @@ static void write_weight(const struct drawing *d, uint64_t weight)
 }
 
 /* Sampling noise is three standard deviations of the difference between two Poisson counts. */
-static bool is_noise(const struct box *box)
+static bool is_noise(const struct drawing *d, uint32_t node)
 {
-	double before = (double)box->before.weight;
-	double after = (double)box->after.weight;
-	double variance = before * before / fmax(1, (double)box->before.samples) +
-			  after * after / fmax(1, (double)box->after.samples);
+	double before = (double)d->before[node].period;
+	double after = (double)d->after[node].period;
+	double variance = before * before / fmax(1, (double)d->before[node].samples) +
+			  after * after / fmax(1, (double)d->after[node].samples);
 
 	return fabs(after - before) <= 3 * sqrt(variance);
 }
 
-static void write_figures(const struct drawing *d, const struct box *box)
+static void write_figures(const struct drawing *d, uint32_t node)
 {
-	double after = (double)box->after.weight;
+	double after = (double)d->after[node].period;
 
 	if (!d->picture->diff) {
-		fprintf(d->file, "%.2f%%, ", 100 * after / fmax(1, (double)d->series->weight));
-		write_weight(d, box->after.weight);
-		fprintf(d->file, ", %" PRIu64 " %s%s", box->after.samples,
-			d->series->off_cpu ? "wait" : "sample", box->after.samples == 1 ? "" : "s");
+		fprintf(d->file, "%.2f%%, ",
+			100 * after / fmax(1, (double)d->series->whole.period));
+		write_weight(d, d->after[node].period);
+		fprintf(d->file, ", %" PRIu64 " %s%s", d->after[node].samples,
+			d->series->off_cpu ? "wait" : "sample",
+			d->after[node].samples == 1 ? "" : "s");
 		return;
 	}
-	write_weight(d, box->before.weight);
+	write_weight(d, d->before[node].period);
 	fputs(" \u2192 ", d->file);
-	write_weight(d, box->after.weight);
-	if (box->before.weight)
-		fprintf(d->file, ", %+.1f%%", 100 * after / (double)box->before.weight - 100);
+	write_weight(d, d->after[node].period);
+	if (d->before[node].period)
+		fprintf(d->file, ", %+.1f%%", 100 * after / (double)d->before[node].period - 100);
 	else
 		fputs(", new", d->file);
-	if (is_noise(box))
+	if (is_noise(d, node))
 		fputs(", within sampling noise", d->file);
 }
 
@@ -154,24 +152,23 @@ static unsigned int tint(int hue, int saturation, double strength)
 static unsigned int color_of(const struct drawing *d, uint32_t node)
 {
 	const struct profile *profile = &d->picture->profile;
-	const struct box *box = &d->boxes[node];
 
-	if (d->picture->diff ? is_noise(box) : node == PROFILE_ROOT)
+	if (d->picture->diff ? is_noise(d, node) : node == TREE_ROOT)
 		return tint(0, 0, 0);
 	if (d->picture->diff) {
-		double before = (double)box->before.weight;
-		double after = (double)box->after.weight;
+		double before = (double)d->before[node].period;
+		double after = (double)d->after[node].period;
 		double change = (after - before) / fmax(before, after);
 
 		return tint(change > 0 ? HUE_MORE : HUE_LESS, 85,
 			    fmin(1, 0.1 + 1.8 * fabs(change)));
 	}
 
-	enum frame_kind kind = profile_frame(profile, profile->nodes[node].frame)->kind;
+	enum frame_kind kind = node_frame(profile, node)->kind;
 	int hue = d->series->off_cpu ? kinds[kind].off_cpu_hue : kinds[kind].hue;
 	int hash = 0;
 
-	for (const char *at = profile_node_name(profile, node); *at; at++)
+	for (const char *at = profile_text(profile, node_frame(profile, node)->name); *at; at++)
 		hash = (hash * 31 + (unsigned char)*at) % 65521;
 
 	int shade = hash % 5;
@@ -181,14 +178,14 @@ static unsigned int color_of(const struct drawing *d, uint32_t node)
 
 static double width_of(const struct drawing *d, uint32_t node)
 {
-	return (double)d->boxes[node].after.weight * d->scale;
+	return (double)d->after[node].period * d->scale;
 }
 
 static void write_box(struct drawing *d, uint32_t node)
 {
 	const struct profile *profile = &d->picture->profile;
-	const char *name = profile_node_name(profile, node);
-	uint32_t depth = profile->nodes[node].depth;
+	const char *name = profile_text(profile, node_frame(profile, node)->name);
+	uint32_t depth = profile->tree.at[node].depth;
 	uint32_t row = d->picture->inverted ? depth : d->rows - 1 - depth;
 	uint64_t y = HEADING_HEIGHT + (uint64_t)row * ROW_HEIGHT;
 	double x = MARGIN + (double)d->boxes[node].start * d->scale;
@@ -198,7 +195,7 @@ static void write_box(struct drawing *d, uint32_t node)
 	fputs("<g><title>", d->file);
 	write_text(d, name, SIZE_MAX);
 	fputs(" (", d->file);
-	write_figures(d, &d->boxes[node]);
+	write_figures(d, node);
 	fprintf(d->file,
 		")</title><rect x=\"%.2f\" y=\"%" PRIu64
 		"\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>",
@@ -231,7 +228,7 @@ static void write_heading(struct drawing *d)
 		MARGIN);
 	write_text(d, profile_text(profile, d->series->name), MOST_HEADING);
 	fputs(": ", d->file);
-	write_figures(d, &d->boxes[PROFILE_ROOT]);
+	write_figures(d, TREE_ROOT);
 	if (d->picture->subtitle != PROFILE_NO_TEXT)
 		fputs(" \u00b7 ", d->file);
 	write_text(d, profile_text(profile, d->picture->subtitle), MOST_HEADING);
@@ -240,66 +237,60 @@ static void write_heading(struct drawing *d)
 	fputs("</text>\n", d->file);
 }
 
-static void add_sum(struct sum *to, struct sum more)
+static struct sample_weight *add_up(const struct profile *profile,
+				    const struct profile_series *series)
 {
-	to->weight += more.weight;
-	to->samples += more.samples;
-}
+	struct sample_weight *weights = profile_weigh(profile, series);
 
-static void add_series(struct box *boxes, const struct profile_series *series, bool before)
-{
-	for (uint32_t i = 0; i < series->row_count; i++) {
-		const struct profile_row *row = &series->rows[i];
-
-		add_sum(before ? &boxes[row->node].before : &boxes[row->node].after,
-			(struct sum){ .weight = row->weight, .samples = row->samples });
-	}
+	if (weights)
+		tree_add_up(&profile->tree, weights);
+	return weights;
 }
 
 static void lay_out(struct drawing *d)
 {
 	const struct profile *profile = &d->picture->profile;
 
-	if (d->picture->diff)
-		add_series(d->boxes, &profile->series[0], true);
-	add_series(d->boxes, d->series, false);
-	for (uint32_t node = profile->node_count - 1; node > PROFILE_ROOT; node--) {
-		struct box *parent = &d->boxes[profile->nodes[node].parent];
-
-		add_sum(&parent->before, d->boxes[node].before);
-		add_sum(&parent->after, d->boxes[node].after);
-	}
-
-	d->scale = (WIDTH - 2 * MARGIN) / fmax(1, (double)d->series->weight);
+	d->scale = (WIDTH - 2 * MARGIN) / fmax(1, (double)d->series->whole.period);
 	d->rows = 1;
-	for (uint32_t node = PROFILE_ROOT + 1; node < profile->node_count; node++) {
-		struct box *parent = &d->boxes[profile->nodes[node].parent];
+	for (uint32_t node = TREE_ROOT + 1; node < profile->tree.count; node++) {
+		struct box *parent = &d->boxes[profile->tree.at[node].parent];
 
 		d->boxes[node].start = parent->start + parent->filled;
-		parent->filled += d->boxes[node].after.weight;
-		if (width_of(d, node) >= LEAST_WIDTH && profile->nodes[node].depth >= d->rows)
-			d->rows = profile->nodes[node].depth + 1;
+		parent->filled += d->after[node].period;
+		if (width_of(d, node) >= LEAST_WIDTH && profile->tree.at[node].depth >= d->rows)
+			d->rows = profile->tree.at[node].depth + 1;
 	}
+}
+
+static void draw(struct drawing *d)
+{
+	lay_out(d);
+	write_heading(d);
+	for (uint32_t node = TREE_ROOT; node < d->picture->profile.tree.count; node++) {
+		if (width_of(d, node) >= LEAST_WIDTH)
+			write_box(d, node);
+	}
+	fputs("</svg>\n", d->file);
 }
 
 int svg_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
+	const struct profile *profile = &picture->profile;
 	struct drawing d = {
 		.file = file,
 		.picture = picture,
-		.series = &picture->profile.series[picture->diff ? 1 : 0],
-		.boxes = calloc(picture->profile.node_count, sizeof(*d.boxes)),
+		.series = &profile->series[picture->diff],
+		.before = picture->diff ? add_up(profile, &profile->series[0]) : NULL,
+		.after = add_up(profile, &profile->series[picture->diff]),
+		.boxes = calloc(profile->tree.count, sizeof(*d.boxes)),
 	};
 
-	if (!d.boxes)
-		return prec_fail_memory(err);
-	lay_out(&d);
-	write_heading(&d);
-	for (uint32_t node = PROFILE_ROOT; node < picture->profile.node_count; node++) {
-		if (width_of(&d, node) >= LEAST_WIDTH)
-			write_box(&d, node);
-	}
-	fputs("</svg>\n", file);
+	d.failed = !d.boxes || !d.after || (picture->diff && !d.before);
+	if (!d.failed)
+		draw(&d);
+	free(d.before);
+	free(d.after);
 	free(d.boxes);
 	return d.failed ? prec_fail_memory(err) : 0;
 }

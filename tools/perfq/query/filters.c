@@ -27,12 +27,6 @@ static void next_condition(struct conjunction *all)
 	all->started = true;
 }
 
-static void finish(struct conjunction *all)
-{
-	if (!all->started)
-		sqlite3_str_appendall(all->out, "true");
-}
-
 void sql_append_text(sqlite3_str *out, const char *text, int length)
 {
 	if (!text) {
@@ -180,13 +174,20 @@ static void add_labels(struct conjunction *all, const struct cli_words *labels)
 	}
 }
 
-void filter_recordings(sqlite3_str *out, const struct scope *scope)
+static void append_condition(const struct conjunction *within, const char *row,
+			     void (*add)(struct conjunction *all))
 {
-	struct conjunction all = { .out = out, .scope = scope, .row = "r" };
+	struct conjunction all = { .out = within->out, .scope = within->scope, .row = row };
 
-	add_recording_names(&all, &scope->filters.recordings);
-	add_labels(&all, &scope->filters.labels);
-	finish(&all);
+	add(&all);
+	if (!all.started)
+		sqlite3_str_appendall(all.out, "true");
+}
+
+static void choose_recordings(struct conjunction *all)
+{
+	add_recording_names(all, &all->scope->filters.recordings);
+	add_labels(all, &all->scope->filters.labels);
 }
 
 static void add_recordings(struct conjunction *all)
@@ -198,18 +199,26 @@ static void add_recordings(struct conjunction *all)
 	next_condition(all);
 	sqlite3_str_appendf(all->out, "%s.recording_id IN (SELECT r.id FROM %srecordings r WHERE ",
 			    all->row, scope->prefix);
-	filter_recordings(all->out, scope);
+	append_condition(all, "r", choose_recordings);
 	sqlite3_str_appendall(all->out, ")");
 }
 
-void filter_events(sqlite3_str *out, const struct scope *scope)
+static void choose_events(struct conjunction *all)
 {
-	struct conjunction all = { .out = out, .scope = scope, .row = "e" };
+	next_condition(all);
+	sqlite3_str_appendall(all->out,
+			      all->scope->event_is_exact ? "e.name = " : "e.base_name = ");
+	sql_append_text(all->out, all->scope->event, -1);
+	add_recordings(all);
+}
 
-	next_condition(&all);
-	sqlite3_str_appendall(out, scope->event_is_exact ? "e.name = " : "e.base_name = ");
-	sql_append_text(out, scope->event, -1);
-	add_recordings(&all);
+static void add_event(struct conjunction *all)
+{
+	next_condition(all);
+	sqlite3_str_appendf(all->out, "%s.event_id IN (SELECT e.id FROM %sevents e WHERE ",
+			    all->row, all->scope->prefix);
+	append_condition(all, "e", choose_events);
+	sqlite3_str_appendall(all->out, ")");
 }
 
 static void add_numbers(struct conjunction *all, const char *column, const struct cli_words *lists)
@@ -324,67 +333,70 @@ static void add_row_filters(struct conjunction *all, const char *time_column, bo
 	add_under(all);
 }
 
-void filter_samples(sqlite3_str *out, const struct scope *scope)
+static void choose_samples(struct conjunction *all)
 {
-	struct conjunction all = { .out = out, .scope = scope, .row = "s" };
-
-	next_condition(&all);
-	sqlite3_str_appendf(out, "s.event_id IN (SELECT e.id FROM %sevents e WHERE ",
-			    scope->prefix);
-	filter_events(out, scope);
-	sqlite3_str_appendall(out, ")");
-	add_row_filters(&all, "time_ns", true);
+	add_event(all);
+	add_row_filters(all, "time_ns", true);
 }
 
-void filter_any_samples(sqlite3_str *out, const struct scope *scope)
+static void choose_any_samples(struct conjunction *all)
 {
-	struct conjunction all = { .out = out, .scope = scope, .row = "s" };
-
-	add_recordings(&all);
-	add_row_filters(&all, "time_ns", true);
-	finish(&all);
+	add_recordings(all);
+	add_row_filters(all, "time_ns", true);
 }
 
-void filter_off_cpu(sqlite3_str *out, const struct scope *scope)
+static void choose_off_cpu(struct conjunction *all)
 {
-	struct conjunction all = { .out = out, .scope = scope, .row = "o" };
-
-	add_recordings(&all);
-	add_row_filters(&all, "start_ns", true);
-	finish(&all);
+	add_recordings(all);
+	add_row_filters(all, "start_ns", true);
 }
 
-void filter_syscalls(sqlite3_str *out, const struct scope *scope)
+static void choose_syscalls(struct conjunction *all)
 {
-	struct conjunction all = { .out = out, .scope = scope, .row = "y" };
-	struct conjunction entry = { .out = out, .scope = scope, .row = "s" };
+	struct conjunction entry = { .out = all->out, .scope = all->scope, .row = "s" };
 
-	add_recordings(&all);
-	add_row_filters(&all, "start_ns", false);
-	if (scope->filters.cpus.count) {
-		next_condition(&all);
-		sqlite3_str_appendall(out, "(SELECT ");
-		add_numbers(&entry, "cpu", &scope->filters.cpus);
-		sqlite3_str_appendall(
-			out,
-			" FROM samples s WHERE s.id = coalesce(y.sample_id, y.exit_sample_id))");
+	add_recordings(all);
+	add_row_filters(all, "start_ns", false);
+	if (!all->scope->filters.cpus.count)
+		return;
+	next_condition(all);
+	sqlite3_str_appendall(all->out, "(SELECT ");
+	add_numbers(&entry, "cpu", &all->scope->filters.cpus);
+	sqlite3_str_appendall(
+		all->out, " FROM samples s WHERE s.id = coalesce(y.sample_id, y.exit_sample_id))");
+}
+
+static void choose_counts(struct conjunction *all)
+{
+	if (all->scope->filters.event)
+		add_event(all);
+	add_recordings(all);
+	add_time(all, "time_ns");
+	add_numbers(all, "cpu", &all->scope->filters.cpus);
+	add_numbers(all, "tid", &all->scope->filters.tids);
+}
+
+bool filter_named(sqlite3_str *out, const struct scope *scope, const char *name)
+{
+	static const struct {
+		const char *name, *row;
+		void (*add)(struct conjunction *all);
+	} conditions[] = {
+		{ "samples", "s", choose_samples },
+		{ "any_samples", "s", choose_any_samples },
+		{ "off_cpu", "o", choose_off_cpu },
+		{ "syscalls", "y", choose_syscalls },
+		{ "counts", "c", choose_counts },
+		{ "events", "e", choose_events },
+		{ "recordings", "r", choose_recordings },
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(conditions); i++) {
+		if (strcmp(conditions[i].name, name) == 0) {
+			append_condition(&(struct conjunction){ .out = out, .scope = scope },
+					 conditions[i].row, conditions[i].add);
+			return true;
+		}
 	}
-	finish(&all);
-}
-
-void filter_counts(sqlite3_str *out, const struct scope *scope)
-{
-	struct conjunction all = { .out = out, .scope = scope, .row = "c" };
-
-	if (scope->filters.event) {
-		next_condition(&all);
-		sqlite3_str_appendall(out, "c.event_id IN (SELECT e.id FROM events e WHERE ");
-		filter_events(out, scope);
-		sqlite3_str_appendall(out, ")");
-	}
-	add_recordings(&all);
-	add_time(&all, "time_ns");
-	add_numbers(&all, "cpu", &scope->filters.cpus);
-	add_numbers(&all, "tid", &scope->filters.tids);
-	finish(&all);
+	return false;
 }

@@ -8,13 +8,8 @@
 /* Whether any filter keeps only some of an event's samples. */
 bool filters_pick_samples(const struct sample_filters *filters);
 
-void filter_recordings(sqlite3_str *out, const struct scope *scope);  /* recordings AS r */
-void filter_events(sqlite3_str *out, const struct scope *scope);      /* events AS e */
-void filter_samples(sqlite3_str *out, const struct scope *scope);     /* samples AS s */
-void filter_any_samples(sqlite3_str *out, const struct scope *scope); /* samples AS s */
-void filter_off_cpu(sqlite3_str *out, const struct scope *scope);     /* off_cpu AS o */
-void filter_syscalls(sqlite3_str *out, const struct scope *scope);    /* syscalls AS y */
-void filter_counts(sqlite3_str *out, const struct scope *scope);      /* counts AS c */
+/* The condition that a template calls {@name}; false if there is none. scope.h lists them. */
+bool filter_named(sqlite3_str *out, const struct scope *scope, const char *name);
 
 /* A condition on `functions AS f`: those that a user means by @name. */
 void filter_function(sqlite3_str *out, const struct scope *scope, const char *name);

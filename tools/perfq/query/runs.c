@@ -4,8 +4,6 @@
  */
 #include "tools/perfq/query/runs.h"
 
-#include <stdlib.h>
-
 /* Branches of one CASE. SQLite limits how deeply they can nest. */
 #define FAN_OUT 16
 
@@ -24,23 +22,18 @@ static int add_recording(struct scope *scope, struct run_range range, struct pre
 
 	if (count && scope->runs[count - 1].first_id == range.first_id)
 		return 0;
-	struct run_range *runs = reallocarray(scope->runs, count + 1, sizeof(*runs));
-
-	if (!runs)
+	if (!prec_grow(scope->runs, scope->run_capacity, count + 1))
 		return prec_fail_memory(err);
-	runs[scope->run_count++] = range;
-	scope->runs = runs;
+	scope->runs[scope->run_count++] = range;
 	return 0;
 }
 
 int runs_find(struct scope *scope, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
-	int more;
+	int more = scope_first_row(scope, runs_sql, NULL, &statement, err);
 
-	if (scope_prepare(scope, runs_sql, &statement, err))
-		return -1;
-	while ((more = scope_step(scope, statement, err)) > 0) {
+	for (; more > 0; more = scope_step(scope, statement, err)) {
 		struct run_range range = { sqlite3_column_int64(statement, 0),
 					   sqlite3_column_int64(statement, 1) };
 

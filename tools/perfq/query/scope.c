@@ -18,23 +18,6 @@ int scope_fail(const struct scope *scope, struct prec_error *err)
 	return database_fail(scope->db, scope->path, err);
 }
 
-int scope_fail_stacks(const struct scope *scope, struct prec_error *err)
-{
-	return prec_fail(err, PREC_ERROR_MALFORMED,
-			 "%s is damaged (its stacks); convert the recording again", scope->path);
-}
-
-int scope_prepare_sql(const struct scope *scope, const char *sql, sqlite3_stmt **ret,
-		      struct prec_error *err)
-{
-	*ret = NULL;
-	if (!sql)
-		return prec_fail_memory(err);
-	if (sqlite3_prepare_v2(scope->db, sql, -1, ret, NULL) != SQLITE_OK)
-		return scope_fail(scope, err);
-	return 0;
-}
-
 int scope_execute(const struct scope *scope, const char *sql, struct prec_error *err)
 {
 	if (!sql)
@@ -42,21 +25,27 @@ int scope_execute(const struct scope *scope, const char *sql, struct prec_error 
 	return sqlite3_exec(scope->db, sql, NULL, NULL, NULL) ? scope_fail(scope, err) : 0;
 }
 
-static int prepare_with(const struct scope *scope, const char *template,
-			const struct template_variable *variables, sqlite3_stmt **ret,
-			struct prec_error *err)
-{
-	char *sql = template_expand(scope, template, variables);
-	int result = scope_prepare_sql(scope, sql, ret, err);
-
-	sqlite3_free(sql);
-	return result;
-}
-
-int scope_prepare(const struct scope *scope, const char *template, sqlite3_stmt **ret,
+int scope_prepare(const struct scope *scope, const char *template,
+		  const struct template_variable *variables, sqlite3_stmt **ret,
 		  struct prec_error *err)
 {
-	return prepare_with(scope, template, NULL, ret, err);
+	char *sql = template_expand(scope, template, variables);
+
+	*ret = NULL;
+	if (!sql)
+		return prec_fail_memory(err);
+	int code = sqlite3_prepare_v2(scope->db, sql, -1, ret, NULL);
+
+	sqlite3_free(sql);
+	return code == SQLITE_OK ? 0 : scope_fail(scope, err);
+}
+
+int scope_first_row(const struct scope *scope, const char *template,
+		    const struct template_variable *variables, sqlite3_stmt **ret,
+		    struct prec_error *err)
+{
+	return scope_prepare(scope, template, variables, ret, err) ? -1
+								   : scope_step(scope, *ret, err);
 }
 
 /* Fetching a row's texts here, where failure can be told from NULL, spares every caller that. */
@@ -73,15 +62,38 @@ int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_e
 	return 1;
 }
 
+struct visit {
+	row_visitor *take;
+	void *context;
+	bool failed;
+};
+
+static void visit_row(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+	struct visit *visit = count ? sqlite3_value_pointer(arguments[0], "v") : NULL;
+
+	if (!visit || (visit->failed = visit->take(visit->context, arguments + 1)))
+		sqlite3_result_error(call, "visit() is only for perfq itself", -1);
+}
+
+int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,
+		void *context, struct prec_error *err)
+{
+	struct visit visit = { .take = take, .context = context };
+
+	sqlite3_bind_pointer(statement, 1, &visit, "v", NULL);
+	sqlite3_step(statement);
+	if (sqlite3_reset(statement) == SQLITE_OK)
+		return 0;
+	return visit.failed ? -1 : scope_fail(scope, err);
+}
+
 /* 1 if the query has a row, 0 if not, -1 on failure. */
 static int exists(const struct scope *scope, const char *template,
 		  const struct template_variable *variables, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
-
-	if (prepare_with(scope, template, variables, &statement, err))
-		return -1;
-	int found = scope_step(scope, statement, err);
+	int found = scope_first_row(scope, template, variables, &statement, err);
 
 	sqlite3_finalize(statement);
 	return found;
@@ -93,11 +105,9 @@ static int fail_unknown(const struct scope *scope, const char *what, const char 
 {
 	struct nearest_names nearest = { .wanted = name };
 	sqlite3_stmt *statement;
-	int more;
+	int more = scope_first_row(scope, names, NULL, &statement, err);
 
-	if (scope_prepare(scope, names, &statement, err))
-		return -1;
-	while ((more = scope_step(scope, statement, err)) > 0)
+	for (; more > 0; more = scope_step(scope, statement, err))
 		if (sqlite3_column_type(statement, 0) == SQLITE_TEXT)
 			nearest_offer(&nearest, (const char *)sqlite3_column_text(statement, 0));
 	sqlite3_finalize(statement);
@@ -181,6 +191,9 @@ static int open_recordings(struct scope *scope, const char *path, struct prec_er
 	if (output_protect(scope->path, err) || database_open(scope->path, &scope->db, err) ||
 	    check_recordings(scope, err))
 		return -1;
+	if (sqlite3_create_function(scope->db, "visit", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
+				    NULL, visit_row, sqlite3_result_null))
+		return scope_fail(scope, err);
 	return runs_find(scope, err);
 }
 
@@ -198,12 +211,20 @@ int scope_open(struct scope *scope, const char *path, const struct sample_filter
 
 void scope_close(struct scope *scope)
 {
-	sqlite3_close_v2(scope->db);
+	if (!scope->borrows_db)
+		sqlite3_close_v2(scope->db);
 	free(scope->event);
 	free(scope->runs);
 	free(scope->own_path);
 	free(scope->own_labels);
 	*scope = (struct scope){ 0 };
+}
+
+void scope_share(struct scope *scope, const struct scope *host)
+{
+	sqlite3_close_v2(scope->db);
+	scope->db = host->db;
+	scope->borrows_db = true;
 }
 
 /* Type 1 is PERF_TYPE_SOFTWARE, whose first two events are cpu-clock and task-clock. */
@@ -219,7 +240,7 @@ int scope_choose_event(struct scope *scope, const char *name, struct prec_error 
 	sqlite3_stmt *statement;
 	char *event = NULL;
 
-	if (scope_prepare(scope, choose_event_sql, &statement, err))
+	if (scope_prepare(scope, choose_event_sql, NULL, &statement, err))
 		return -1;
 	sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
 	int found = scope_step(scope, statement, err);

@@ -7,6 +7,8 @@
  *   {samples}        condition on `samples AS s`: the chosen event and every filter
  *   {any_samples}    the same for all events
  *   {off_cpu}        condition on `off_cpu AS o`: every filter but --event
+ *   {syscalls}       the same on `syscalls AS y`
+ *   {counts}         condition on `counts AS c`: the filters that apply to counts
  *   {events}         condition on `events AS e`: the chosen event, in the chosen recordings
  *   {recordings}     condition on `recordings AS r`: --recording and --label
  *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
@@ -29,12 +31,13 @@ struct scope {
 	bool event_is_exact;	 /* It is an events.name, and not a base_name. */
 	bool event_is_time;	 /* Its periods are nanoseconds. */
 	const char *prefix;	 /* Put before table names: "", or the schema it is attached as. */
-	const char *rollup;	 /* The temporary table that rollup.c made, or NULL. */
-	const char *under;	 /* The SQL function that under.c made, or NULL. */
+	bool borrows_db;	 /* See scope_share(). */
+	const char *sums;	 /* The temporary table that tree/sums.h made, or NULL. */
+	const char *under;	 /* The SQL function that it made, or NULL. */
 	char *own_path;		 /* Holds `path` where that was made up. */
 	const char **own_labels; /* Holds the labels of `filters` where a side adds one. */
 	struct run_range *runs;	 /* What runs.c found. */
-	size_t run_count;
+	size_t run_count, run_capacity;
 };
 
 /*
@@ -58,24 +61,45 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
  */
 int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err);
 
-/* Expand @template and prepare it. The caller finalizes the statement. */
-int scope_prepare(const struct scope *scope, const char *template, sqlite3_stmt **ret,
+/* Have @scope read through @host's connection, on which its tables are found by its `prefix`. */
+void scope_share(struct scope *scope, const struct scope *host);
+
+/* A name that one query adds: it stands for `sql`, or for a condition that picks `function`. */
+struct template_variable {
+	const char *name;
+	const char *sql;
+	const char *function;
+};
+
+/*
+ * Expand @template and prepare it. @variables is NULL, or ends with one that has no name. The
+ * caller finalizes @ret, whatever the result.
+ */
+int scope_prepare(const struct scope *scope, const char *template,
+		  const struct template_variable *variables, sqlite3_stmt **ret,
 		  struct prec_error *err);
+
+/* The same, and then scope_step(). */
+int scope_first_row(const struct scope *scope, const char *template,
+		    const struct template_variable *variables, sqlite3_stmt **ret,
+		    struct prec_error *err);
 
 /* 1 if there is a row, 0 at the end, -1 on failure. */
 int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_error *err);
 
+typedef int row_visitor(void *context, sqlite3_value **row);
+
+/*
+ * Run @statement, which is "SELECT visit(?1, COLUMNS) FROM ...", and so call @take for each row
+ * until it fails. Over millions of rows this costs much less than stepping through them.
+ */
+int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,
+		void *context, struct prec_error *err);
+
 /* Set @err from the database's last failure, and return -1. */
 int scope_fail(const struct scope *scope, struct prec_error *err);
 
-/* The same, for a stack or a node that refers to one that cannot be. */
-int scope_fail_stacks(const struct scope *scope, struct prec_error *err);
-
-/* Prepare @sql as it is. NULL stands for text that could not be allocated. */
-int scope_prepare_sql(const struct scope *scope, const char *sql, sqlite3_stmt **ret,
-		      struct prec_error *err);
-
-/* Run statements that give no rows. NULL is as above. */
+/* Run statements that give no rows. NULL stands for text that could not be allocated. */
 int scope_execute(const struct scope *scope, const char *sql, struct prec_error *err);
 
 /* Fail, giving the nearest names, unless some function is called @name. */

@@ -33,14 +33,14 @@ static const char weights_stored_sql[] = {
 static const char weights_filtered_sql[] = {
 #include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
 };
-static const char weights_rollup_sql[] = {
-#include "tools/perfq/reports/parts/function_weights_rollup.sql.inc"
+static const char weights_summed_sql[] = {
+#include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
 };
 static const char branches_sql[] = {
 #include "tools/perfq/reports/parts/branches.sql.inc"
 };
-static const char branches_rollup_sql[] = {
-#include "tools/perfq/reports/parts/branches_rollup.sql.inc"
+static const char branches_summed_sql[] = {
+#include "tools/perfq/reports/parts/branches_summed.sql.inc"
 };
 static const char calls_stored_sql[] = {
 #include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
@@ -62,33 +62,23 @@ static const char self_filtered_sql[] = {
 static const struct part {
 	const char *name;
 	const char *stored, *filtered;
-	const char *rollup; /* In place of either, once rollup.c has done the sums. */
+	const char *summed; /* In place of either, once tree/sums.c has done the sums. */
 } parts[] = {
 	{ "stack_weights", stack_weights_sql, stack_weights_sql, NULL },
 	{ "wanted", wanted_sql, wanted_sql, NULL },
 	{ "whole_change", whole_change_sql, whole_change_sql, NULL },
 	{ "self_weights", self_stored_sql, self_filtered_sql, NULL },
-	{ "function_weights", weights_stored_sql, weights_filtered_sql, weights_rollup_sql },
+	{ "function_weights", weights_stored_sql, weights_filtered_sql, weights_summed_sql },
 	{ "call_weights", calls_stored_sql, calls_filtered_sql, NULL },
-	{ "branches", branches_sql, branches_sql, branches_rollup_sql },
+	{ "branches", branches_sql, branches_sql, branches_summed_sql },
 };
 
 static const char *form_of(const struct part *part, const struct scope *scope)
 {
-	if (scope->rollup && part->rollup)
-		return part->rollup;
+	if (scope->sums && part->summed)
+		return part->summed;
 	return filters_pick_samples(&scope->filters) ? part->filtered : part->stored;
 }
-
-static const struct condition {
-	const char *name;
-	void (*append)(sqlite3_str *out, const struct scope *scope);
-} conditions[] = {
-	{ "samples", filter_samples },	     { "any_samples", filter_any_samples },
-	{ "off_cpu", filter_off_cpu },	     { "syscalls", filter_syscalls },
-	{ "counts", filter_counts },	     { "events", filter_events },
-	{ "recordings", filter_recordings },
-};
 
 static void expand(const struct expansion *expansion, const char *template);
 
@@ -116,21 +106,15 @@ static bool append_shared(const struct expansion *expansion, const char *name)
 			return true;
 		}
 	}
-	for (size_t i = 0; i < PREC_COUNT_OF(conditions); i++) {
-		if (strcmp(conditions[i].name, name) == 0) {
-			conditions[i].append(expansion->out, scope);
-			return true;
-		}
-	}
-	return false;
+	return filter_named(expansion->out, scope, name);
 }
 
 static bool append_named(const struct expansion *expansion, const char *name)
 {
 	if (strcmp(name, "db") == 0)
 		sqlite3_str_appendall(expansion->out, expansion->scope->prefix);
-	else if (strcmp(name, "rollup") == 0)
-		sqlite3_str_appendall(expansion->out, expansion->scope->rollup);
+	else if (strcmp(name, "sums") == 0)
+		sqlite3_str_appendall(expansion->out, expansion->scope->sums);
 	else if (strcmp(name, "event") == 0)
 		sql_append_text(expansion->out, expansion->scope->event, -1);
 	else if (strcmp(name, "function_name") == 0)

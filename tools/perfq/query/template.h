@@ -5,17 +5,7 @@
 
 #include "tools/perfq/query/scope.h"
 
-/* A name that one report adds: it stands for `sql`, or for a condition that picks `function`. */
-struct template_variable {
-	const char *name;
-	const char *sql;
-	const char *function;
-};
-
-/*
- * @variables is NULL, or ends with one that has no name.
- * Returns text to sqlite3_free(), or NULL if memory ran out.
- */
+/* Returns text to sqlite3_free(), or NULL if memory ran out. */
 char *template_expand(const struct scope *scope, const char *template,
 		      const struct template_variable *variables);
 

@@ -10,18 +10,18 @@
 
 #define MAX_COUNT 9e18
 
-static void format_count(char *buffer, size_t size, double value)
+static void format_count(char *buffer, double value)
 {
 	if (fabs(value) > MAX_COUNT)
-		snprintf(buffer, size, "%.3g", value);
+		snprintf(buffer, NUMBER_BYTES, "%.3g", value);
 	else
-		sqlite3_snprintf((int)size, buffer, "%,lld", llround(value));
+		sqlite3_snprintf(NUMBER_BYTES, buffer, "%,lld", llround(value));
 }
 
 static void format_real(char *buffer, double value)
 {
 	if (value == floor(value) || value < 0 || value > MAX_COUNT / 100) {
-		format_count(buffer, NUMBER_BYTES, value);
+		format_count(buffer, value);
 		return;
 	}
 	long long hundredths = llround(value * 100);
@@ -29,7 +29,7 @@ static void format_real(char *buffer, double value)
 	sqlite3_snprintf(NUMBER_BYTES, buffer, "%,lld.%02lld", hundredths / 100, hundredths % 100);
 }
 
-static void format_duration(char *buffer, size_t size, double ns)
+static void format_duration(char *buffer, double ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	size_t unit = 0;
@@ -38,19 +38,16 @@ static void format_duration(char *buffer, size_t size, double ns)
 		ns /= 1000;
 	int decimals = unit == 0 || fabs(ns) >= 99.95 ? 0 : fabs(ns) >= 9.995 ? 1 : 2;
 
-	snprintf(buffer, size, "%.*f %s", decimals, ns, units[unit]);
+	snprintf(buffer, NUMBER_BYTES, "%.*f %s", decimals, ns, units[unit]);
 }
 
 char *number_format(char buffer[NUMBER_BYTES], enum cell_style style, double value,
 		    bool period_is_time)
 {
-	size_t sign = style == STYLE_PERIOD_CHANGE && value > 0;
-
-	buffer[0] = '+';
-	if (style == STYLE_PERIOD || style == STYLE_PERIOD_CHANGE)
+	if (style == STYLE_PERIOD)
 		style = period_is_time ? STYLE_DURATION : STYLE_COUNT;
 	if (style == STYLE_DURATION && value != 0)
-		format_duration(buffer + sign, NUMBER_BYTES - sign, value);
+		format_duration(buffer, value);
 	else if (style == STYLE_REAL)
 		format_real(buffer, value);
 	else if (style == STYLE_PERCENT)
@@ -59,7 +56,7 @@ char *number_format(char buffer[NUMBER_BYTES], enum cell_style style, double val
 	else if (style == STYLE_PERCENT_CHANGE)
 		snprintf(buffer, NUMBER_BYTES, value != 0 ? "%+.1f%%" : "%.1f%%", value);
 	else
-		format_count(buffer + sign, NUMBER_BYTES - sign, value);
+		format_count(buffer, value);
 	return buffer;
 }
 

@@ -13,16 +13,15 @@ enum cell_style {
 	STYLE_NOISE,   /* 1 is "~", 0 is blank. */
 
 	/* From here on, they align right. */
-	STYLE_NUMBER,	     /* As it is. */
-	STYLE_ADDRESS,	     /* 0x7f12 */
-	STYLE_COUNT,	     /* 12,345 */
-	STYLE_REAL,	     /* 12,345.68; NULL is "not counted". */
-	STYLE_PERCENT,	     /* 12.3% */
-	STYLE_DURATION,	     /* 12.3 ms */
-	STYLE_SECONDS,	     /* Of nanoseconds; the next column holds the step between rows. */
-	STYLE_PERIOD,	     /* A duration or a count, as the event has it. */
-	STYLE_PERIOD_CHANGE, /* The same with its sign. */
-	STYLE_PERCENT_CHANGE,
+	STYLE_NUMBER,	      /* As it is. */
+	STYLE_ADDRESS,	      /* 0x7f12 */
+	STYLE_COUNT,	      /* 12,345 */
+	STYLE_REAL,	      /* 12,345.68; NULL is "not counted". */
+	STYLE_PERCENT,	      /* 12.3% */
+	STYLE_DURATION,	      /* 12.3 ms */
+	STYLE_SECONDS,	      /* Of nanoseconds; the next column holds the step between rows. */
+	STYLE_PERIOD,	      /* A duration or a count, as the event has it. */
+	STYLE_PERCENT_CHANGE, /* +12.3% */
 };
 
 #define NUMBER_BYTES 64

@@ -298,7 +298,7 @@ static void put_wrapped(struct layout *layout, const char *text, size_t width, s
 
 static const char *color_of(const struct report_column *column, const struct text_cell *cell)
 {
-	if (column->style == STYLE_PERIOD_CHANGE || column->style == STYLE_PERCENT_CHANGE)
+	if (column->style == STYLE_PERCENT_CHANGE)
 		return cell->number > 0 ? RED : cell->number < 0 ? GREEN : NULL;
 	if (column->style == STYLE_PERCENT && column->flags & COLUMN_BAR)
 		return cell->number >= HOT_PERCENT    ? RED

@@ -42,15 +42,8 @@ static int set_columns(struct text_table *table, const struct report_column *col
 
 static struct text_row *new_row(struct text_table *table)
 {
-	if (table->row_count == table->row_capacity) {
-		size_t capacity = 2 * table->row_capacity + 32;
-		struct text_row **rows = reallocarray(table->rows, capacity, sizeof(*rows));
-
-		if (!rows)
-			return NULL;
-		table->rows = rows;
-		table->row_capacity = capacity;
-	}
+	if (!prec_grow(table->rows, table->row_capacity, table->row_count + 1))
+		return NULL;
 	struct text_row *row =
 		calloc(1, sizeof(*row) + table->column_count * sizeof(struct text_cell));
 

@@ -1,16 +1,16 @@
-/* The parts of a profile, and their order. load.c fills one from a database. */
+/* The parts of a profile, and their order. series.c fills one from a database. */
 #include "tools/perfq/tree/profile.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 int profile_add_text(struct profile *profile, const char *text, uint32_t *ret)
 {
-	size_t size = strlen(text) + 1;
+	int64_t number = prec_intern_add(&profile->texts, text, strlen(text));
 
-	return pool_add(&profile->texts, text, size, size, ret) < 0 ? -1 : 0;
+	*ret = number;
+	return number < 0 ? -1 : 0;
 }
 
 int profile_add_frame(struct profile *profile, const struct profile_frame *frame, uint32_t *ret)
@@ -20,12 +20,10 @@ int profile_add_frame(struct profile *profile, const struct profile_frame *frame
 		[MATCH_FUNCTION] = offsetof(struct profile_frame, file),
 		[MATCH_LINE] = offsetof(struct profile_frame, kind),
 	};
-	size_t key_size = key_sizes[profile->shape.match];
 
-	if (pool_add(&profile->frames, frame, key_size, sizeof(*frame), ret) < 0)
+	if (numbered_add(&profile->frames, frame, key_sizes[profile->shape.match], ret))
 		return -1;
-
-	struct profile_frame *kept = pool_at(&profile->frames, *ret);
+	struct profile_frame *kept = &profile->frames.at[*ret];
 
 	if (kept->module != frame->module)
 		kept->module = PROFILE_NO_TEXT;
@@ -34,71 +32,33 @@ int profile_add_frame(struct profile *profile, const struct profile_frame *frame
 	return 0;
 }
 
-int profile_add_node(struct pool *tree, uint32_t parent, uint32_t frame, uint32_t *ret)
-{
-	struct call_node node = { .parent = parent, .frame = frame };
-
-	if (tree->count)
-		node.depth = ((const struct call_node *)pool_at(tree, parent))->depth + 1;
-	return pool_add(tree, &node, offsetof(struct call_node, depth), sizeof(node), ret) < 0 ? -1
-											       : 0;
-}
-
 /*
  * No function may be merged with the root's frame, even one called "all". So the root's name is a
- * second copy of that text, whose longer key no look-up has.
+ * second copy of that text, which has its NUL as a part of it.
  */
-static int add_root(struct profile *profile)
-{
-	static const char name[] = "all\0";
-	struct profile_frame frame = { .kind = KIND_UNNAMED };
-	uint32_t unused;
-
-	if (profile_add_text(profile, "", &unused) < 0 ||
-	    pool_add(&profile->texts, name, sizeof(name), sizeof(name), &frame.name) < 0 ||
-	    profile_add_frame(profile, &frame, &unused) < 0 ||
-	    profile_add_node(&profile->tree, PROFILE_ROOT, PROFILE_ROOT, &unused) < 0)
-		return -1;
-	return profile_add_node(&profile->inverted_tree, PROFILE_ROOT, PROFILE_ROOT, &unused);
-}
-
 int profile_init(struct profile *profile, const struct profile_shape *shape, struct prec_error *err)
 {
-	*profile = (struct profile){ .shape = *shape, .texts.sizes_vary = true };
-	return add_root(profile) < 0 ? prec_fail_memory(err) : 0;
+	const struct profile_frame root = { .name = PROFILE_NO_TEXT + 1, .kind = KIND_UNNAMED };
+	uint32_t unused;
+
+	*profile = (struct profile){ .shape = *shape };
+	if (profile_add_text(profile, "", &unused) ||
+	    prec_intern_add(&profile->texts, "all", sizeof("all")) < 0 ||
+	    profile_add_frame(profile, &root, &unused) || tree_init(&profile->tree) ||
+	    tree_init(&profile->upright))
+		return prec_fail_memory(err);
+	return 0;
 }
 
 void profile_free(struct profile *profile)
 {
 	for (size_t i = 0; i < profile->series_count; i++)
-		free(profile->series[i].rows);
-	pool_free(&profile->texts);
-	pool_free(&profile->frames);
-	pool_free(&profile->threads);
-	pool_free(&profile->tree);
-	pool_free(&profile->inverted_tree);
-	free(profile->nodes);
-	*profile = (struct profile){ 0 };
-}
-
-const char *profile_text(const struct profile *profile, uint32_t text)
-{
-	return pool_at(&profile->texts, text);
-}
-
-const struct profile_frame *profile_frame(const struct profile *profile, uint32_t frame)
-{
-	return pool_at(&profile->frames, frame);
-}
-
-const struct profile_thread *profile_thread(const struct profile *profile, uint32_t thread)
-{
-	return pool_at(&profile->threads, thread);
-}
-
-const char *profile_node_name(const struct profile *profile, uint32_t node)
-{
-	return profile_text(profile, profile_frame(profile, profile->nodes[node].frame)->name);
+		numbered_free(&profile->series[i].rows.set);
+	prec_intern_free(&profile->texts);
+	numbered_free(&profile->frames.set);
+	numbered_free(&profile->threads.set);
+	numbered_free(&profile->tree.set);
+	numbered_free(&profile->upright.set);
 }
 
 const char *frame_kind_name(enum frame_kind kind)
@@ -111,115 +71,56 @@ const char *frame_kind_name(enum frame_kind kind)
 	return names[kind];
 }
 
-uint32_t profile_stack(const struct profile *profile, uint32_t node, uint32_t *frames)
+static int compare_frames(const void *left, const void *right, void *context)
 {
-	for (uint32_t at = node; at != PROFILE_ROOT; at = profile->nodes[at].parent)
-		frames[profile->nodes[at].depth - 1] = profile->nodes[at].frame;
-	return profile->nodes[node].depth;
-}
+	const struct profile *profile = context;
+	const struct profile_frame *a = &profile->frames.at[*(const uint32_t *)left];
+	const struct profile_frame *b = &profile->frames.at[*(const uint32_t *)right];
+	int order = strcmp(profile_text(profile, a->name), profile_text(profile, b->name));
 
-/* Where a node stands among its relatives. No link leads to the root, so that means none. */
-struct links {
-	uint32_t first_child, next_sibling;
-	uint32_t next_of_frame; /* Another node that has the same frame. */
-	uint32_t place;		/* In preorder. */
-};
-
-struct frame_nodes {
-	const char *name, *module;
-	uint32_t first;
-};
-
-static int compare_frames(const void *left, const void *right)
-{
-	const struct frame_nodes *a = left;
-	const struct frame_nodes *b = right;
-	int order = strcmp(a->name, b->name);
-
-	return order ? order : strcmp(a->module, b->module);
-}
-
-/* Taking frames from last to first and prepending their nodes leaves all siblings sorted. */
-static int link_children(const struct profile *profile, const struct call_node *nodes,
-			 struct links *links)
-{
-	uint32_t count = profile->frames.count;
-	struct frame_nodes *frames = calloc(count, sizeof(*frames));
-
-	if (!frames)
-		return -1;
-	for (uint32_t i = 0; i < count; i++) {
-		frames[i].name = profile_text(profile, profile_frame(profile, i)->name);
-		frames[i].module = profile_text(profile, profile_frame(profile, i)->module);
-	}
-	for (uint32_t node = PROFILE_ROOT + 1; node < profile->node_count; node++) {
-		links[node].next_of_frame = frames[nodes[node].frame].first;
-		frames[nodes[node].frame].first = node;
-	}
-	qsort(frames, count, sizeof(*frames), compare_frames);
-	while (count--) {
-		for (uint32_t node = frames[count].first; node; node = links[node].next_of_frame) {
-			links[node].next_sibling = links[nodes[node].parent].first_child;
-			links[nodes[node].parent].first_child = node;
-		}
-	}
-	free(frames);
-	return 0;
-}
-
-static void copy_in_preorder(struct profile *profile, const struct call_node *nodes,
-			     struct links *links)
-{
-	uint32_t node = PROFILE_ROOT;
-
-	for (uint32_t place = 0; place < profile->node_count; place++) {
-		links[node].place = place;
-		profile->nodes[place] = nodes[node];
-		profile->nodes[place].parent = links[nodes[node].parent].place;
-		if (nodes[node].depth > profile->max_depth)
-			profile->max_depth = nodes[node].depth;
-
-		if (links[node].first_child) {
-			node = links[node].first_child;
-			continue;
-		}
-		while (node != PROFILE_ROOT && !links[node].next_sibling)
-			node = nodes[node].parent;
-		node = links[node].next_sibling;
-	}
+	if (!order)
+		order = strcmp(profile_text(profile, a->module), profile_text(profile, b->module));
+	return order ? order : COMPARE(a, b);
 }
 
 int profile_finish(struct profile *profile, struct prec_error *err)
 {
-	struct pool *tree = profile->shape.inverted ? &profile->inverted_tree : &profile->tree;
-	uint32_t count = tree->count;
-	struct call_node *nodes = pool_release(tree);
-	struct links *links = calloc(count, sizeof(*links));
-	int status = 0;
+	uint32_t count = profile->frames.count, *frames = calloc(count, sizeof(*frames));
 
-	pool_free(&profile->tree);
-	profile->node_count = count;
-	profile->nodes = calloc(count, sizeof(*profile->nodes));
-	if (!links || !profile->nodes || link_children(profile, nodes, links) < 0) {
-		status = prec_fail_memory(err);
-	} else {
-		copy_in_preorder(profile, nodes, links);
-		for (size_t i = 0; i < profile->series_count; i++) {
-			struct profile_row *rows = profile->series[i].rows;
+	if (!frames)
+		return prec_fail_memory(err);
+	numbered_free(&profile->upright.set);
+	for (uint32_t i = 0; i < count; i++)
+		frames[i] = i;
+	qsort_r(frames, count, sizeof(*frames), compare_frames, profile);
+	uint32_t *places = tree_sort(&profile->tree, frames, count);
 
-			for (uint32_t row = 0; row < profile->series[i].row_count; row++)
-				rows[row].node = links[rows[row].node].place;
-		}
+	free(frames);
+	if (!places)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < profile->series_count; i++) {
+		struct profile_row *rows = profile->series[i].rows.at;
+
+		for (uint32_t row = 0; row < profile->series[i].rows.count; row++)
+			rows[row].node = places[rows[row].node];
 	}
-	free(links);
-	free(nodes);
-	return status;
+	free(places);
+	return 0;
+}
+
+struct sample_weight *profile_weigh(const struct profile *profile,
+				    const struct profile_series *series)
+{
+	struct sample_weight *weights = calloc(profile->tree.count, sizeof(*weights));
+
+	for (uint32_t i = 0; weights && i < series->rows.count; i++)
+		weight_add(&weights[series->rows.at[i].node], series->rows.at[i].weight);
+	return weights;
 }
 
 static int compare_by_time(const void *left, const void *right)
 {
-	const struct profile_row *a = left;
-	const struct profile_row *b = right;
+	const struct profile_row *a = left, *b = right;
 
 	if (a->time_ns != b->time_ns)
 		return COMPARE(a->time_ns, b->time_ns);
@@ -228,30 +129,24 @@ static int compare_by_time(const void *left, const void *right)
 
 static int compare_by_thread(const void *left, const void *right)
 {
-	const struct profile_row *a = left;
-	const struct profile_row *b = right;
+	const struct profile_row *a = left, *b = right;
 
 	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : compare_by_time(a, b);
 }
 
-void series_sort_by_time(struct profile_series *series)
+void series_sort(struct profile_series *series, enum row_order order)
 {
-	if (series->row_count)
-		qsort(series->rows, series->row_count, sizeof(struct profile_row), compare_by_time);
-}
-
-void series_sort_by_thread(struct profile_series *series)
-{
-	if (series->row_count)
-		qsort(series->rows, series->row_count, sizeof(struct profile_row),
-		      compare_by_thread);
+	if (series->rows.count)
+		qsort(series->rows.at, series->rows.count, sizeof(struct profile_row),
+		      order == ROWS_BY_TIME ? compare_by_time : compare_by_thread);
 }
 
 uint32_t series_thread_end(const struct profile_series *series, uint32_t begin)
 {
 	uint32_t end = begin;
 
-	while (end < series->row_count && series->rows[end].thread == series->rows[begin].thread)
+	while (end < series->rows.count &&
+	       series->rows.at[end].thread == series->rows.at[begin].thread)
 		end++;
 	return end;
 }

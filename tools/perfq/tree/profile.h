@@ -1,17 +1,18 @@
 /*
  * A profile is the samples that the filters choose, in memory, as every picture and export needs
- * them: one tree of stacks, and for each event a series of weighted rows that point into it.
+ * them: a call tree labelled with frames, and for each event a series of rows that point into it.
  *
  * Build one with profile_init(), profile_load() for each series, and profile_finish(). Series from
  * different databases can share a profile, since frames are matched by their text and not by id.
  */
 #pragma once
 
+#include "libformat/base/map.h"
 #include "tools/perfq/query/scope.h"
-#include "tools/perfq/tree/pool.h"
+#include "tools/perfq/tree/tree.h"
 
 #define PROFILE_MAX_SERIES 64
-#define PROFILE_ROOT 0	   /* The number of the root's node, and of its frame. */
+#define ROOT_FRAME 0	   /* The number of the frame that labels the root. */
 #define PROFILE_NO_TEXT 0  /* The number of "". */
 #define PROFILE_TIMELESS 0 /* As a tick: rows have no time. */
 
@@ -40,11 +41,6 @@ struct profile_frame {
 	enum frame_kind kind;
 };
 
-struct call_node {
-	uint32_t parent, frame;
-	uint32_t depth; /* The root's is 0. */
-};
-
 struct profile_thread {
 	int32_t pid, tid; /* -1 if unknown. */
 	uint32_t name;
@@ -54,17 +50,15 @@ struct profile_thread {
 struct profile_row {
 	int64_t time_ns; /* From the profile's origin. */
 	uint32_t thread, node;
-	uint64_t samples;
-	uint64_t weight; /* The sum of the periods; or the interval's length. */
+	struct sample_weight weight; /* An interval's period is its length. */
 };
 
 struct profile_series {
 	uint32_t name;
 	bool is_time; /* Weights are nanoseconds. */
 	bool off_cpu;
-	struct profile_row *rows;
-	uint32_t row_count;
-	uint64_t samples, weight; /* At most INT64_MAX, so no sum of rows overflows. */
+	NUMBERED_SET(struct profile_row) rows;
+	struct sample_weight whole; /* At most INT64_MAX, so no sum of rows overflows. */
 };
 
 struct profile_shape {
@@ -76,14 +70,13 @@ struct profile_shape {
 
 struct profile {
 	struct profile_shape shape;
-	struct pool texts, frames, threads;
-	struct pool tree, inverted_tree; /* Of struct call_node; emptied by profile_finish(). */
+	struct prec_intern texts;
+	NUMBERED_SET(struct profile_frame) frames;
+	NUMBERED_SET(struct profile_thread) threads;
+	struct call_tree tree;	  /* After profile_finish() in preorder, with siblings by name. */
+	struct call_tree upright; /* What an inverted tree is made from. */
 	struct profile_series series[PROFILE_MAX_SERIES];
 	size_t series_count;
-
-	/* Set by profile_finish(): the tree in preorder, with siblings sorted by name. */
-	struct call_node *nodes;
-	uint32_t node_count, max_depth;
 };
 
 /* Refuse the filters that --off-cpu cannot honour. */
@@ -107,19 +100,29 @@ int profile_finish(struct profile *profile, struct prec_error *err);
 /* Each gives the number of its argument, adding it if it is new. -1 if memory ran out. */
 int profile_add_text(struct profile *profile, const char *text, uint32_t *ret);
 int profile_add_frame(struct profile *profile, const struct profile_frame *frame, uint32_t *ret);
-int profile_add_node(struct pool *tree, uint32_t parent, uint32_t frame, uint32_t *ret);
 
-const char *profile_text(const struct profile *profile, uint32_t text);
-const struct profile_frame *profile_frame(const struct profile *profile, uint32_t frame);
-const struct profile_thread *profile_thread(const struct profile *profile, uint32_t thread);
-const char *profile_node_name(const struct profile *profile, uint32_t node);
+static inline const char *profile_text(const struct profile *profile, uint32_t text)
+{
+	return (const char *)profile->texts.items[text].data;
+}
+
+static inline const struct profile_frame *node_frame(const struct profile *profile, uint32_t node)
+{
+	return &profile->frames.at[profile->tree.at[node].label];
+}
+
 const char *frame_kind_name(enum frame_kind kind);
 
-/* Fill @frames, which has room for max_depth, from the root's child to @node. Returns how many. */
-uint32_t profile_stack(const struct profile *profile, uint32_t node, uint32_t *frames);
+/* Each node's own weight in @series, to free(); NULL if memory ran out. */
+struct sample_weight *profile_weigh(const struct profile *profile,
+				    const struct profile_series *series);
 
-void series_sort_by_time(struct profile_series *series);   /* Then by thread, then by node. */
-void series_sort_by_thread(struct profile_series *series); /* Then by time, then by node. */
+enum row_order {
+	ROWS_BY_TIME,	/* Then by thread, then by node. */
+	ROWS_BY_THREAD, /* Then by time, then by node. */
+};
+
+void series_sort(struct profile_series *series, enum row_order order);
 
 /* In a series sorted by thread: the row after the last that has the thread of row @begin. */
 uint32_t series_thread_end(const struct profile_series *series, uint32_t begin);

@@ -1,0 +1,204 @@
+#include "tools/perfq/tree/loader.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* While rows are wanted in rising order, ever longer ranges are read: up to MOST_AHEAD ids. */
+#define NEARBY 32
+#define MOST_AHEAD 1024
+
+enum row_state {
+	ROW_UNREAD,
+	ROW_READ,
+	ROW_BROKEN,
+	ROW_IN_TREE,
+};
+
+struct stack_row {
+	uint32_t state : 2;
+	uint32_t next : 30; /* A stack's innermost node, or a node's parent. */
+	uint32_t value;	    /* Its label; and once it is in the tree, its node there. */
+};
+
+int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
+		 void *context, struct prec_error *err)
+{
+	const char *query =
+		off_cpu ? "SELECT visit(?1, stack_id, duration_ns{place}) FROM {db}off_cpu o WHERE {off_cpu}"
+			: "SELECT visit(?1, stack_id, coalesce(period, 1){place})"
+			  " FROM {db}samples s WHERE {samples}";
+	const char *place = off_cpu ? ", thread_id, recording_id, start_ns"
+				    : ", thread_id, recording_id, time_ns";
+	const struct template_variable variables[] = { { "place", .sql = with_place ? place : "" },
+						       { 0 } };
+	sqlite3_stmt *scan;
+	bool failed = scope_prepare(scope, query, variables, &scan, err) ||
+		      scope_visit(scope, scan, take, context, err);
+
+	sqlite3_finalize(scan);
+	return failed ? -1 : 0;
+}
+
+int fail_damaged(const struct scope *scope, const char *table, uint64_t id, struct prec_error *err)
+{
+	return prec_fail(err, PREC_ERROR_MALFORMED,
+			 "%s is damaged at id %lld of %s; convert the recording again", scope->path,
+			 (long long)id, table);
+}
+
+int count_ids(const struct scope *scope, const char *table, uint32_t *ret, struct prec_error *err)
+{
+	const struct template_variable variables[] = { { "table", .sql = table }, { 0 } };
+	sqlite3_stmt *row;
+	int found = scope_first_row(scope, "SELECT max(id) FROM {db}{table}", variables, &row, err);
+	uint64_t last = found > 0 ? sqlite3_column_int64(row, 0) : 0;
+
+	sqlite3_finalize(row);
+	*ret = last + 1;
+	if (last >= NUMBERED_MAX)
+		return prec_fail(err, PREC_ERROR_MALFORMED,
+				 "%s has ids in %s that are not between 1 and 2^30", scope->path,
+				 table);
+	return found < 0 ? -1 : 0;
+}
+
+static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const char *table,
+		     const char *next, const char *label)
+{
+	char query[256];
+
+	rows->table = table;
+	rows->leads_to = &loader->nodes;
+	if (count_ids(loader->scope, table, &rows->count, loader->err))
+		return -1;
+	rows->at = calloc(rows->count, sizeof(*rows->at));
+	if (!rows->at)
+		return prec_fail_memory(loader->err);
+	rows->at[0] = (struct stack_row){ .state = ROW_IN_TREE, .value = TREE_ROOT };
+	sqlite3_snprintf(sizeof(query), query,
+			 "SELECT visit(?1, id, %s, %s) FROM {db}%s WHERE id BETWEEN ?2 AND ?3",
+			 next, label, table);
+	return scope_prepare(loader->scope, query, NULL, &rows->range, loader->err);
+}
+
+int loader_open(struct tree_loader *loader, const char *label)
+{
+	if (open_rows(loader, &loader->stacks, "stacks", "node_id", "0"))
+		return -1;
+	return open_rows(loader, &loader->nodes, "stack_nodes", "parent_id", label);
+}
+
+void loader_close(struct tree_loader *loader)
+{
+	sqlite3_finalize(loader->stacks.range);
+	sqlite3_finalize(loader->nodes.range);
+	free(loader->stacks.at);
+	free(loader->nodes.at);
+	free(loader->steps);
+}
+
+/* A parent's id is below its children's, so no path is a circle. */
+static int keep_row(void *context, sqlite3_value **columns)
+{
+	struct stack_rows *rows = context;
+	uint64_t id = sqlite3_value_int64(columns[0]), next = sqlite3_value_int64(columns[1]);
+	uint64_t label = sqlite3_value_int64(columns[2]);
+	bool sound =
+		next < (rows->leads_to == rows ? id : rows->leads_to->count) && label <= UINT32_MAX;
+
+	if (id < rows->count && rows->at[id].state == ROW_UNREAD)
+		rows->at[id] = (struct stack_row){ sound ? ROW_READ : ROW_BROKEN, next, label };
+	return 0;
+}
+
+/* Leaves row @id unread if there is none. */
+static int read_row(struct tree_loader *loader, struct stack_rows *rows, uint32_t id)
+{
+	bool follows = id > rows->last_read && id <= rows->last_read + NEARBY;
+	uint32_t first = follows ? rows->last_read + 1 : id;
+
+	rows->read_ahead = follows ? MIN(2 * rows->read_ahead + 1, MOST_AHEAD) : 0;
+	rows->last_read = MIN(id + rows->read_ahead, rows->count - 1);
+	sqlite3_bind_int64(rows->range, 2, first);
+	sqlite3_bind_int64(rows->range, 3, rows->last_read);
+	return scope_visit(loader->scope, rows->range, keep_row, rows, loader->err);
+}
+
+int loader_has_stack(struct tree_loader *loader, uint32_t id)
+{
+	if (loader->stacks.at[id].state == ROW_UNREAD && read_row(loader, &loader->stacks, id))
+		return -1;
+	return loader->stacks.at[id].state != ROW_UNREAD;
+}
+
+/* NULL on failure. */
+static struct stack_row *need_row(struct tree_loader *loader, struct stack_rows *rows, uint64_t id)
+{
+	if (id < rows->count) {
+		struct stack_row *row = &rows->at[id];
+
+		if (row->state == ROW_UNREAD && read_row(loader, rows, id))
+			return NULL;
+		if (row->state == ROW_READ || row->state == ROW_IN_TREE)
+			return row;
+	}
+	fail_damaged(loader->scope, rows->table, id, loader->err);
+	return NULL;
+}
+
+/*
+ * Climb from the database's node @id to one that is in the tree, and add those on the way below
+ * it. This alone decides which frame is joined to which.
+ */
+static int add_path(struct tree_loader *loader, uint32_t id, uint32_t *ret)
+{
+	struct stack_row *row;
+	size_t count = 0;
+
+	for (; (row = need_row(loader, &loader->nodes, id)) && row->state == ROW_READ;
+	     id = row->next) {
+		if (!prec_grow(loader->steps, loader->step_capacity, count + 1))
+			return prec_fail_memory(loader->err);
+		if (loader->relabel && loader->relabel(loader->context, &row->value))
+			return -1;
+		loader->steps[count++] = row;
+	}
+	if (!row)
+		return -1;
+	*ret = row->value;
+	while (count--) {
+		uint32_t label = loader->steps[count]->value;
+
+		if ((label || !loader->only_labelled) && tree_descend(loader->tree, ret, label))
+			return prec_fail_memory(loader->err);
+		*loader->steps[count] = (struct stack_row){ .state = ROW_IN_TREE, .value = *ret };
+	}
+	return 0;
+}
+
+/* Replace a node of the tree by the one that has the same labels in the opposite order. */
+static int invert(struct tree_loader *loader, uint32_t *node)
+{
+	const struct call_node *nodes = loader->tree->at, *step = &nodes[*node];
+
+	for (*node = TREE_ROOT; step->depth; step = &nodes[step->parent])
+		if (tree_descend(loader->inverted, node, step->label))
+			return prec_fail_memory(loader->err);
+	return 0;
+}
+
+int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret)
+{
+	struct stack_row *stack = need_row(loader, &loader->stacks, id);
+
+	if (!stack)
+		return -1;
+	if (stack->state == ROW_READ) {
+		if (add_path(loader, stack->next, &stack->value) ||
+		    (loader->inverted && invert(loader, &stack->value)))
+			return -1;
+		stack->state = ROW_IN_TREE;
+	}
+	*ret = stack->value;
+	return 0;
+}

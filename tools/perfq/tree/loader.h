@@ -1,0 +1,67 @@
+/*
+ * Reads a database's samples, and its stacks into a call tree. A stack is read when it is first
+ * asked for, so a narrow filter reads little, and memory is in proportion to what is read.
+ * An id of 0 stands for NULL.
+ */
+#pragma once
+
+#include "tools/perfq/query/scope.h"
+#include "tools/perfq/tree/tree.h"
+
+/* The columns of a sample, or of an interval off the CPU. */
+enum sample_column {
+	SAMPLE_STACK,
+	SAMPLE_WEIGHT,
+	SAMPLE_THREAD, /* From here on, they are given only `with_place`. */
+	SAMPLE_RECORDING,
+	SAMPLE_TIME,
+};
+
+/* Call @take, until it fails, for each sample or each interval that the filters choose. */
+int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
+		 void *context, struct prec_error *err);
+
+/* The rows of `stacks` or of `stack_nodes`, by id. */
+struct stack_rows {
+	const char *table;
+	const struct stack_rows *leads_to;
+	struct stack_row *at;
+	uint32_t count;			/* It is above the largest id. */
+	uint32_t last_read, read_ahead; /* The end of the latest range of ids, and its length. */
+	sqlite3_stmt *range;
+};
+
+/* Set the first group, and zero the rest. Several loaders can add to one tree. */
+struct tree_loader {
+	const struct scope *scope;
+	struct prec_error *err;
+	struct call_tree *tree;
+	struct call_tree *inverted; /* If set, stacks end up here, innermost frame first. */
+	bool only_labelled;	    /* Frames whose label is 0 are left out. */
+	/* If set, it turns what the database gives into a label; innermost frames come first. */
+	int (*relabel)(void *context, uint32_t *label);
+	void *context;
+
+	struct stack_rows stacks, nodes;
+	struct stack_row **steps;
+	size_t step_capacity;
+};
+
+/*
+ * A frame's label is @label, an expression on `stack_nodes`. Frames with one label
+ * and one parent become one node. Close the loader whether or not this succeeds.
+ */
+int loader_open(struct tree_loader *loader, const char *label);
+void loader_close(struct tree_loader *loader);
+
+/* Whether there is a stack @id: 1, 0, or -1 on failure. Ids are best taken in rising order. */
+int loader_has_stack(struct tree_loader *loader, uint32_t id);
+
+/* The node at which stack @id ends; TREE_ROOT if it has no frames. */
+int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret);
+
+/* Give one more than the largest id of @table. Ids are dense, so they can index an array. */
+int count_ids(const struct scope *scope, const char *table, uint32_t *ret, struct prec_error *err);
+
+/* Say that @id of @table is missing, or refers to what cannot be. */
+int fail_damaged(const struct scope *scope, const char *table, uint64_t id, struct prec_error *err);

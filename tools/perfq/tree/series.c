@@ -1,0 +1,288 @@
+/*
+ * Adds a series to a profile. One scan reads the samples; each function and thread that they name
+ * is then looked up once.
+ *
+ * Every sample counts: one without a stack, and code outside any mapping, get a frame that says so.
+ */
+#include "tools/perfq/tree/loader.h"
+#include "tools/perfq/tree/profile.h"
+
+#include <stdlib.h>
+
+#define NO_STACK "[no stack]"
+#define UNKNOWN "[unknown]"
+
+static const char function_query[] =
+	"SELECT {function_name}, m.name, f.name NOT NULL, f.file, 0"
+	" FROM functions f LEFT JOIN modules m ON m.id = f.module_id WHERE f.id = ?";
+static const char line_query[] =
+	"SELECT {function_name}, m.name, f.name NOT NULL, coalesce(p.file, f.file), p.line"
+	" FROM frames p JOIN functions f ON f.id = p.function_id"
+	" LEFT JOIN modules m ON m.id = f.module_id WHERE p.id = ?";
+static const char thread_query[] =
+	"SELECT coalesce(pid, -1), coalesce(tid, -1), comm FROM threads WHERE id = ?";
+static const char start_query[] =
+	"SELECT (SELECT start_ns FROM recordings WHERE id = {recording_run})"
+	" FROM recordings r WHERE r.id = ?";
+
+/* A look-up by id, whose answers are remembered. */
+struct lookup {
+	const char *table;
+	sqlite3_stmt *statement;
+	int (*add)(struct profile *profile, sqlite3_stmt *row, uint32_t *ret);
+	uint32_t *numbers; /* Of a frame or thread in the profile, plus one; 0 if not known. */
+	uint32_t count;
+};
+
+struct series_reader {
+	struct profile *profile;
+	struct profile_series *series;
+	struct tree_loader stacks;
+	struct lookup frames, threads;
+	uint32_t no_stack; /* The node of the samples that have none, once there is one. */
+	sqlite3_stmt *starts;
+	int64_t recording_id, start_ns; /* Of the latest sample. */
+};
+
+/* The number of a column's text; of @fallback if that is NULL or empty, or there is no @row. */
+static int add_text(struct profile *profile, sqlite3_stmt *row, int column, const char *fallback,
+		    uint32_t *ret)
+{
+	bool null = !row || sqlite3_column_type(row, column) == SQLITE_NULL;
+	const char *text = null ? "" : (const char *)sqlite3_column_text(row, column);
+
+	return text ? profile_add_text(profile, *text ? text : fallback, ret) : -1;
+}
+
+static enum frame_kind kind_of_module(const char *name)
+{
+	if (!strcmp(name, "[jit]"))
+		return KIND_JIT;
+	if (!strcmp(name, "[vdso]") || strstr(name, ".so"))
+		return KIND_LIBRARY;
+	return name[0] == '[' || strstr(name, ".ko") ? KIND_KERNEL : KIND_PROGRAM;
+}
+
+static int add_frame(struct profile *profile, sqlite3_stmt *row, uint32_t *ret)
+{
+	struct profile_frame frame = { .kind = KIND_UNNAMED,
+				       .line = row ? sqlite3_column_int(row, 4) : 0 };
+
+	if (add_text(profile, row, 0, UNKNOWN, &frame.name) ||
+	    add_text(profile, row, 1, "", &frame.module) ||
+	    add_text(profile, row, 3, "", &frame.file))
+		return -1;
+	if (row && sqlite3_column_int(row, 2))
+		frame.kind = kind_of_module(profile_text(profile, frame.module));
+	return profile_add_frame(profile, &frame, ret);
+}
+
+static int add_thread(struct profile *profile, sqlite3_stmt *row, uint32_t *ret)
+{
+	struct profile_thread thread = {
+		.pid = row ? sqlite3_column_int(row, 0) : -1,
+		.tid = row ? sqlite3_column_int(row, 1) : -1,
+	};
+
+	if (add_text(profile, row, 2, UNKNOWN, &thread.name))
+		return -1;
+	return numbered_add(&profile->threads, &thread, sizeof(thread), ret);
+}
+
+/* 1 if @statement now has a row, 0 if there is none, -1 on failure. */
+static int look_up(struct series_reader *reader, sqlite3_stmt *statement, int64_t id)
+{
+	sqlite3_reset(statement);
+	sqlite3_bind_int64(statement, 1, id);
+	return scope_step(reader->stacks.scope, statement, reader->stacks.err);
+}
+
+static int resolve(struct series_reader *reader, struct lookup *lookup, uint64_t id, uint32_t *ret)
+{
+	if (id >= lookup->count)
+		return fail_damaged(reader->stacks.scope, lookup->table, id, reader->stacks.err);
+	if (!lookup->numbers[id]) {
+		int found = look_up(reader, lookup->statement, (int64_t)id);
+
+		if (found < 0)
+			return -1;
+		if (lookup->add(reader->profile, found ? lookup->statement : NULL, ret))
+			return prec_fail_memory(reader->stacks.err);
+		lookup->numbers[id] = *ret + 1;
+	}
+	*ret = lookup->numbers[id] - 1;
+	return 0;
+}
+
+static int label_frame(void *context, uint32_t *label)
+{
+	struct series_reader *reader = context;
+
+	return resolve(reader, &reader->frames, *label, label);
+}
+
+static int find_node(struct series_reader *reader, uint64_t stack_id, uint32_t *ret)
+{
+	struct profile *profile = reader->profile;
+	struct profile_frame frame = { .kind = KIND_UNNAMED };
+	uint32_t label;
+
+	if (loader_add_stack(&reader->stacks, stack_id, ret))
+		return -1;
+	if (*ret != TREE_ROOT)
+		return 0;
+	if (!reader->no_stack && (profile_add_text(profile, NO_STACK, &frame.name) ||
+				  profile_add_frame(profile, &frame, &label) ||
+				  tree_descend(&profile->tree, &reader->no_stack, label)))
+		return prec_fail_memory(reader->stacks.err);
+	*ret = reader->no_stack;
+	return 0;
+}
+
+/* A time that is missing, or before the origin, is the origin. */
+static int find_time(struct series_reader *reader, sqlite3_value **sample, int64_t *ret)
+{
+	int64_t recording_id = sqlite3_value_int64(sample[SAMPLE_RECORDING]);
+
+	if (recording_id != reader->recording_id) {
+		int found = look_up(reader, reader->starts, recording_id);
+
+		if (found < 0)
+			return -1;
+		reader->recording_id = recording_id;
+		reader->start_ns = found ? sqlite3_column_int64(reader->starts, 0) : 0;
+	}
+	if (sqlite3_value_type(sample[SAMPLE_TIME]) == SQLITE_NULL ||
+	    __builtin_sub_overflow(sqlite3_value_int64(sample[SAMPLE_TIME]), reader->start_ns,
+				   ret) ||
+	    __builtin_sub_overflow(*ret, reader->profile->shape.origin_ns, ret) || *ret < 0)
+		*ret = 0;
+	return 0;
+}
+
+static int add_row(struct profile_series *series, int64_t tick_ns, struct profile_row *row)
+{
+	struct profile_row key = { .thread = row->thread, .node = row->node };
+	uint32_t at;
+
+	/* An interval's weight is its extent in time, so two of them never make one row. */
+	if (tick_ns != PROFILE_TIMELESS && series->off_cpu)
+		return numbered_append(&series->rows.set, row, sizeof(*row));
+	if (tick_ns != PROFILE_TIMELESS)
+		key.time_ns = row->time_ns - row->time_ns % tick_ns;
+	if (numbered_add(&series->rows, &key, offsetof(struct profile_row, weight), &at))
+		return -1;
+	weight_add(&series->rows.at[at].weight, row->weight);
+	return 0;
+}
+
+static int add_sample(void *context, sqlite3_value **sample)
+{
+	struct series_reader *reader = context;
+	struct prec_error *err = reader->stacks.err;
+	int64_t tick_ns = reader->profile->shape.tick_ns;
+	struct profile_row row = { .weight = { 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) } };
+
+	if (row.weight.period > INT64_MAX - reader->series->whole.period)
+		return prec_fail(err, PREC_ERROR_LIMIT,
+				 "the periods in %s add up to more than 2^63",
+				 reader->stacks.scope->path);
+	weight_add(&reader->series->whole, row.weight);
+	if (resolve(reader, &reader->threads, sqlite3_value_int64(sample[SAMPLE_THREAD]),
+		    &row.thread) ||
+	    find_node(reader, sqlite3_value_int64(sample[SAMPLE_STACK]), &row.node) ||
+	    (tick_ns != PROFILE_TIMELESS && find_time(reader, sample, &row.time_ns)))
+		return -1;
+	return add_row(reader->series, tick_ns, &row) ? prec_fail_memory(err) : 0;
+}
+
+static int open_lookup(const struct scope *scope, struct lookup *lookup, const char *query,
+		       struct prec_error *err)
+{
+	if (count_ids(scope, lookup->table, &lookup->count, err))
+		return -1;
+	lookup->numbers = calloc(lookup->count, sizeof(*lookup->numbers));
+	if (!lookup->numbers)
+		return prec_fail_memory(err);
+	return scope_prepare(scope, query, NULL, &lookup->statement, err);
+}
+
+static int read_series(struct profile *profile, struct profile_series *series,
+		       const struct scope *scope, struct prec_error *err)
+{
+	bool by_line = profile->shape.match == MATCH_LINE, inverted = profile->shape.inverted;
+	struct series_reader reader = {
+		.profile = profile,
+		.series = series,
+		.stacks = { .scope = scope,
+			    .err = err,
+			    .tree = inverted ? &profile->upright : &profile->tree,
+			    .inverted = inverted ? &profile->tree : NULL,
+			    .relabel = label_frame,
+			    .context = &reader },
+		.frames = { .table = by_line ? "frames" : "functions", .add = add_frame },
+		.threads = { .table = "threads", .add = add_thread },
+	};
+	bool failed =
+		loader_open(&reader.stacks, by_line ? "frame_id" : "function_id") ||
+		open_lookup(scope, &reader.frames, by_line ? line_query : function_query, err) ||
+		open_lookup(scope, &reader.threads, thread_query, err) ||
+		scope_prepare(scope, start_query, NULL, &reader.starts, err) ||
+		samples_scan(scope, series->off_cpu, true, add_sample, &reader, err);
+
+	numbered_seal(&series->rows.set);
+	loader_close(&reader.stacks);
+	sqlite3_finalize(reader.frames.statement);
+	sqlite3_finalize(reader.threads.statement);
+	sqlite3_finalize(reader.starts);
+	free(reader.frames.numbers);
+	free(reader.threads.numbers);
+	return failed ? -1 : 0;
+}
+
+int profile_load(struct profile *profile, const struct scope *scope, bool off_cpu,
+		 struct prec_error *err)
+{
+	const char *name = off_cpu ? "off-CPU" : scope->event;
+
+	if (profile->series_count == PROFILE_MAX_SERIES)
+		return prec_fail(err, PREC_ERROR_LIMIT,
+				 "%s has more than %d events; choose one with --event", scope->path,
+				 PROFILE_MAX_SERIES);
+	struct profile_series *series = &profile->series[profile->series_count++];
+
+	*series = (struct profile_series){ .off_cpu = off_cpu,
+					   .is_time = off_cpu || scope->event_is_time };
+	if (profile_add_text(profile, name ? name : "", &series->name))
+		return prec_fail_memory(err);
+	return read_series(profile, series, scope, err);
+}
+
+int profile_need_samples(const struct profile *profile, const struct scope *scope,
+			 struct prec_error *err)
+{
+	const struct profile_series *series = &profile->series[profile->series_count - 1];
+
+	if (series->whole.samples)
+		return 0;
+	if (series->off_cpu)
+		return prec_fail(
+			err, PREC_ERROR_ARGUMENT,
+			"%s has no time off the CPU that matches; rec --off-cpu records it",
+			scope->name);
+	if (!scope->event)
+		return prec_fail(err, PREC_ERROR_ARGUMENT,
+				 "%s has no samples; 'perfq summary' shows what it has",
+				 scope->name);
+	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples of %s that match the filters",
+			 scope->name, scope->event);
+}
+
+int profile_check_options(const struct perfq_options *options, struct prec_error *err)
+{
+	if (options->off_cpu && options->filters.event)
+		return refuse(err, "--off-cpu takes the place of an event: leave out --event");
+	if (options->off_cpu && options->filters.cpus.count)
+		return refuse(err, "time off the CPU is spent on no CPU: leave out --cpu");
+	return 0;
+}

@@ -1,0 +1,179 @@
+/* Adds up the chosen samples on the call tree, and stores the sums as temporary tables. */
+#include "tools/perfq/tree/sums.h"
+
+#include <stdlib.h>
+
+#include "tools/perfq/query/filters.h"
+#include "tools/perfq/tree/loader.h"
+
+/* Twice the function's id, and one more if a caller on the same stack has that function too. */
+#define FUNCTION_AND_REPEATED "2 * coalesce(function_id, 0) + (repeated IS TRUE)"
+
+struct summation {
+	struct scope *scope;
+	struct prec_error *err;
+	struct call_tree tree;
+	struct tree_loader loader;
+	struct sample_weight *by_stack, *by_node;
+	sqlite3_stmt *insert;
+};
+
+static int add_sample(void *context, sqlite3_value **sample)
+{
+	struct summation *sum = context;
+	uint64_t stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
+
+	if (stack >= sum->loader.stacks.count)
+		return fail_damaged(sum->scope, "stacks", stack, sum->err);
+	weight_add(&sum->by_stack[stack],
+		   (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) });
+	return 0;
+}
+
+/* Stacks are read fastest in the order of their ids, so samples are first added up by stack. */
+static int weigh_nodes(struct summation *sum)
+{
+	uint32_t stack_count = sum->loader.stacks.count, node;
+
+	sum->by_stack = calloc(stack_count, sizeof(*sum->by_stack));
+	/* The tree gets no more nodes than this, and only the pages in use take memory. */
+	sum->by_node = calloc(sum->loader.nodes.count, sizeof(*sum->by_node));
+	if (!sum->by_stack || !sum->by_node || tree_init(&sum->tree))
+		return prec_fail_memory(sum->err);
+	if (samples_scan(sum->scope, false, false, add_sample, sum, sum->err))
+		return -1;
+	for (uint32_t stack = 0; stack < stack_count; stack++) {
+		if (!sum->by_stack[stack].samples)
+			continue;
+		if (loader_add_stack(&sum->loader, stack, &node))
+			return -1;
+		weight_add(&sum->by_node[node], sum->by_stack[stack]);
+	}
+	return 0;
+}
+
+/* Load the tree, with each node's own weight in `by_node`. */
+static int load(struct summation *sum, const char *label)
+{
+	sum->loader =
+		(struct tree_loader){ .scope = sum->scope, .err = sum->err, .tree = &sum->tree };
+	bool failed = loader_open(&sum->loader, label) || weigh_nodes(sum);
+
+	loader_close(&sum->loader);
+	numbered_seal(&sum->tree.set);
+	free(sum->by_stack);
+	return failed ? -1 : 0;
+}
+
+/* Turn `by_node` into totals, and make the table @name, with NAME_whole beside it. */
+static int add_up(struct summation *sum, const char *name)
+{
+	tree_add_up(&sum->tree, sum->by_node);
+	const struct sample_weight *whole = &sum->by_node[TREE_ROOT];
+	char *create = sqlite3_mprintf(
+		"CREATE TEMP TABLE %s_whole AS SELECT %lld AS samples, %lld AS period;"
+		"CREATE TEMP TABLE %s (id INTEGER PRIMARY KEY, parent_id INTEGER,"
+		" function_id INTEGER, self_samples, total_samples, self_period, total_period);"
+		"CREATE INDEX %s_by_parent ON %s (parent_id)",
+		name, (long long)whole->samples, (long long)whole->period, name, name, name);
+	int result = scope_execute(sum->scope, create, sum->err);
+
+	sqlite3_free(create);
+	sum->scope->sums = name;
+	return result ? -1
+		      : scope_prepare(sum->scope,
+				      "INSERT INTO {sums} VALUES (?, ?, nullif(?, 0), ?, ?, ?, ?)",
+				      NULL, &sum->insert, sum->err);
+}
+
+static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t function,
+		  struct sample_weight self, struct sample_weight total)
+{
+	const uint64_t values[] = { id,		 parent,      function, self.samples, total.samples,
+				    self.period, total.period };
+
+	for (size_t i = 0; i < PREC_COUNT_OF(values); i++)
+		sqlite3_bind_int64(sum->insert, (int)i + 1, (sqlite3_int64)values[i]);
+	sqlite3_step(sum->insert);
+	return sqlite3_reset(sum->insert) == SQLITE_OK ? 0 : scope_fail(sum->scope, sum->err);
+}
+
+static int finish(struct summation *sum, bool failed)
+{
+	sqlite3_finalize(sum->insert);
+	numbered_free(&sum->tree.set);
+	free(sum->by_node);
+	return failed ? -1 : 0;
+}
+
+struct function_sum {
+	struct sample_weight self, total;
+};
+
+static int store_functions(struct summation *sum, const char *name, struct function_sum *functions,
+			   uint32_t count)
+{
+	const struct call_node *nodes = sum->tree.at;
+
+	for (uint32_t node = TREE_ROOT + 1; node < sum->tree.count; node++) {
+		if (nodes[node].label / 2 >= count)
+			return fail_damaged(sum->scope, "functions", nodes[node].label / 2,
+					    sum->err);
+		weight_add(&functions[nodes[node].label / 2].self, sum->by_node[node]);
+	}
+	if (add_up(sum, name))
+		return -1;
+	for (uint32_t node = TREE_ROOT + 1; node < sum->tree.count; node++)
+		if (nodes[node].label % 2 == 0)
+			weight_add(&functions[nodes[node].label / 2].total, sum->by_node[node]);
+	for (uint32_t id = 0; id < count; id++)
+		if (functions[id].total.samples &&
+		    insert(sum, id, 0, id, functions[id].self, functions[id].total))
+			return -1;
+	return 0;
+}
+
+int sum_functions(struct scope *scope, const char *name, struct prec_error *err)
+{
+	struct summation sum = { .scope = scope, .err = err, .tree.keeps_twins = true };
+	uint32_t count;
+
+	if (!filters_pick_samples(&scope->filters))
+		return 0;
+	if (count_ids(scope, "functions", &count, err))
+		return -1;
+	struct function_sum *functions = calloc(count, sizeof(*functions));
+
+	if (!functions)
+		return prec_fail_memory(err);
+	bool failed =
+		load(&sum, FUNCTION_AND_REPEATED) || store_functions(&sum, name, functions, count);
+
+	free(functions);
+	return finish(&sum, failed);
+}
+
+static int store_branches(struct summation *sum, const char *name, double min_percent)
+{
+	struct sample_weight *self = calloc(sum->tree.count, sizeof(*self)), *total = sum->by_node;
+
+	if (!self)
+		return prec_fail_memory(sum->err);
+	memcpy(self, sum->by_node, sum->tree.count * sizeof(*self));
+	int result = add_up(sum, name);
+	double least = min_percent * (double)total[TREE_ROOT].period;
+
+	for (uint32_t id = TREE_ROOT + 1; id < sum->tree.count && result == 0; id++)
+		if (100.0 * (double)total[id].period >= least)
+			result = insert(sum, id, sum->tree.at[id].parent, sum->tree.at[id].label,
+					self[id], total[id]);
+	free(self);
+	return result;
+}
+
+int sum_branches(struct scope *scope, const char *name, double min_percent, struct prec_error *err)
+{
+	struct summation sum = { .scope = scope, .err = err };
+
+	return finish(&sum, load(&sum, "function_id") || store_branches(&sum, name, min_percent));
+}
