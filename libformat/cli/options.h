@@ -21,12 +21,13 @@ typedef int cli_handler(void *options, void *field, const char *text, struct pre
 
 /* Defines a handler that sees the program's options as a @type. Few need all the parameters. */
 #define CLI_HANDLER(type, name)                                                               \
-	static inline int name##_in(type *, void *, const char *, struct prec_error *);       \
+	static inline int name##_in(__typeof__(type) *, void *, const char *,                 \
+				    struct prec_error *);                                     \
 	static int name(void *options, void *field, const char *text, struct prec_error *err) \
 	{                                                                                     \
 		return name##_in(options, field, text, err);                                  \
 	}                                                                                     \
-	static inline int name##_in(__attribute__((unused)) type *options,                    \
+	static inline int name##_in(__attribute__((unused)) __typeof__(type) *options,        \
 				    __attribute__((unused)) void *field,                      \
 				    __attribute__((unused)) const char *text,                 \
 				    __attribute__((unused)) struct prec_error *err)

@@ -20,13 +20,13 @@ enum {
 	MAX_MODULE_LIST_BYTES = 16 << 20,
 };
 
-struct module {
+struct loaded_module {
 	char name[64];
 	uint64_t address, size;
 };
 
-struct modules {
-	struct module *items; /* By address. */
+struct loaded_modules {
+	struct loaded_module *items; /* By address. */
 	size_t count, capacity;
 };
 
@@ -71,13 +71,13 @@ uint64_t kernel_text_address(const char **symbol)
 
 static int by_address(const void *left, const void *right)
 {
-	const struct module *a = left, *b = right;
+	const struct loaded_module *a = left, *b = right;
 
 	return (a->address > b->address) - (a->address < b->address);
 }
 
 /* Each line is "NAME SIZE USERS DEPENDANTS STATE ADDRESS". The caller frees `items`. */
-static int read_modules(struct modules *modules, struct prec_error *err)
+static int read_modules(struct loaded_modules *modules, struct prec_error *err)
 {
 	struct prec_buf text = { 0 };
 	bool unread = !pseudofs_read_all(&text, MAX_MODULE_LIST_BYTES, AT_FDCWD, "/proc/modules");
@@ -92,7 +92,7 @@ static int read_modules(struct modules *modules, struct prec_error *err)
 		no_memory = !prec_grow(modules->items, modules->capacity, modules->count + 1);
 		if (no_memory)
 			break;
-		struct module *module = &modules->items[modules->count++];
+		struct loaded_module *module = &modules->items[modules->count++];
 
 		memset(module, 0, sizeof(*module));
 		snprintf(module->name, sizeof(module->name), "%.*s", (int)(size - line), line);
@@ -107,7 +107,7 @@ static int read_modules(struct modules *modules, struct prec_error *err)
 
 int kernel_modules_hash(uint64_t *ret, struct prec_error *err)
 {
-	struct modules modules = { 0 };
+	struct loaded_modules modules = { 0 };
 	int result = read_modules(&modules, err);
 
 	*ret = XXH3_64bits(modules.items, modules.count * sizeof(*modules.items));
@@ -128,7 +128,7 @@ static void add_mapping(struct synthesizer *synth, const char *name, uint64_t ad
 /* A module's size includes data that lies elsewhere, so a mapping cuts the one below short. */
 int kernel_add_mappings(struct synthesizer *synth, struct prec_error *err)
 {
-	struct modules modules = { 0 };
+	struct loaded_modules modules = { 0 };
 	const char *symbol;
 	uint64_t start = kernel_text_address(&symbol), size = MIN(MAX_KERNEL_BYTES, ~start);
 	char name[80];
@@ -143,7 +143,7 @@ int kernel_add_mappings(struct synthesizer *synth, struct prec_error *err)
 	snprintf(name, sizeof(name), KERNEL_PATH "%s", symbol);
 	add_mapping(synth, name, start, size, start);
 	for (size_t i = 0; i < modules.count; i++) {
-		const struct module *module = &modules.items[i];
+		const struct loaded_module *module = &modules.items[i];
 
 		snprintf(name, sizeof(name), "[%s]", module->name);
 		if (module->address)
@@ -165,7 +165,7 @@ static int note_build_id(struct prec_writer *writer, const char *name, const cha
 
 int kernel_note_build_ids(struct prec_writer *writer, struct prec_error *err)
 {
-	struct modules modules = { 0 };
+	struct loaded_modules modules = { 0 };
 	int result = note_build_id(writer, KERNEL_PATH, "/sys/kernel/notes", err)
 			     ? -1
 			     : read_modules(&modules, err);

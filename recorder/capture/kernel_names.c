@@ -98,14 +98,14 @@ static int refresh_table(struct kernel_names *names, struct prec_error *err)
 		"/proc/kallsyms shows no addresses, so kernel code will have no names; record as root (CAP_SYSLOG) with kernel.kptr_restrict at 1 or 0");
 }
 
-struct listing {
+struct symbol_lister {
 	struct kernel_names *names;
 	struct prec_buf text;
 };
 
 static int list_symbol(void *context, const struct kernel_symbol *symbol, struct prec_error *err)
 {
-	struct listing *listing = context;
+	struct symbol_lister *listing = context;
 	uint64_t hash = XXH3_64bits(symbol->name, strlen(symbol->name));
 	uint64_t *stored = prec_map_insert(&listing->names->stored, symbol->start);
 
@@ -124,7 +124,7 @@ static int by_value(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static int list_wanted(struct listing *listing, struct prec_error *err)
+static int list_wanted(struct symbol_lister *listing, struct prec_error *err)
 {
 	struct kernel_names *names = listing->names;
 	uint64_t *addresses = malloc(names->wanted.count * sizeof(*addresses));
@@ -157,7 +157,7 @@ static int attach(struct prec_writer *writer, const struct prec_buf *text, struc
 
 int kernel_names_flush(struct kernel_names *names, struct prec_error *err)
 {
-	struct listing listing = { .names = names };
+	struct symbol_lister listing = { .names = names };
 
 	if (!names->wanted.count)
 		return 0;

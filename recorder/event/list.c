@@ -130,7 +130,7 @@ int catalog_fail_unknown(struct event_catalog *catalog, const char *name, struct
 	return hint_advise(&hint, err);
 }
 
-struct listing {
+struct event_lister {
 	const struct event_catalog *catalog;
 	const char *pattern;
 	struct prec_buf text;
@@ -169,7 +169,7 @@ static bool is_available(const struct event_catalog *catalog, const struct prec_
 
 static void print_entry(void *context, const struct entry *entry)
 {
-	struct listing *listing = context;
+	struct event_lister *listing = context;
 
 	if ((listing->pattern && !entry_matches(listing->pattern, entry)) ||
 	    (entry->needs && !is_available(listing->catalog, entry->needs)))
@@ -186,7 +186,7 @@ static void print_vendor_event(void *listing, const char *name)
 }
 
 /* Events that take an argument, and so cannot be listed one by one. */
-static void print_forms(struct listing *listing)
+static void print_forms(struct event_lister *listing)
 {
 	static const struct {
 		const char *form, *pmu, *kind;
@@ -211,7 +211,7 @@ static void print_forms(struct listing *listing)
 int events_print_list(const struct rec_options *options, struct prec_error *err)
 {
 	struct event_catalog catalog;
-	struct listing listing = { .catalog = &catalog, .pattern = options->list_pattern };
+	struct event_lister listing = { .catalog = &catalog, .pattern = options->list_pattern };
 	struct walk walk = { &catalog, print_entry, &listing };
 	struct prec_error no_tracefs;
 	bool has_tracefs;
