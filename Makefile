@@ -52,14 +52,15 @@ PARTS := libformat shared $(PROGRAMS)
 $(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
 	$(filter-out $($(p)_DIR)/main.c,$(call files_in,$($(p)_DIR),*.c))))
 
-# Text that is compiled in. DIR/x.sql becomes "DIR/x.sql.inc": its bytes and a NUL, as a list
-# for an array's initializer.
+# Text that is compiled in. DIR/x.sql becomes "DIR/x.sql.inc", which defines the static string
+# x_sql.
 EMBEDDED := $(patsubst %,$(BUILD)/gen/%.inc,$(foreach suffix,sql js css html txt, \
 	$(call files_in,libformat recorder converter tools/recfile tools/perfq,*.$(suffix))))
 
-$(BUILD)/gen/%.inc: %
+$(BUILD)/gen/%.inc: % Makefile
 	@mkdir -p $(@D)
-	$(Q){ od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo 0; } >$@
+	$(Q){ echo 'static const char $(subst .,_,$(<F))[] = {'; \
+		od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo '0 };'; } >$@
 
 # The tables and columns of the database, as a macro.
 EMBEDDED += $(BUILD)/gen/libformat/schema/tables.inc

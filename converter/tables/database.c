@@ -128,7 +128,7 @@ static int open_file(struct database *db, const struct database_options *options
 		return -1;
 	bool exists = options->append && stat(options->path, &st) == 0 && st.st_size;
 
-	if (exists ? take_over(db, err) : sql_run(db, err, "%s", schema_sql))
+	if (exists ? take_over(db, err) : sql_run(db, err, "%s", schema_script))
 		return -1;
 	return sqlite3_exec(db->connection, "COMMIT", NULL, NULL, NULL)
 		       ? sql_fail(db, db->connection, "write", err)

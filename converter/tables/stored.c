@@ -63,7 +63,8 @@ int stored_remove_recording(struct database *db, int64_t id, struct prec_error *
 		" ORDER BY t.name IN ('sample_rows', 'events')";
 	struct prec_buf sql = { 0 };
 	long long key = id;
-	int result = sql_each(db, take_statement, &sql, err, statements, key, key, key, schema_sql);
+	int result =
+		sql_each(db, take_statement, &sql, err, statements, key, key, key, schema_script);
 
 	if (!result)
 		result = prec_buf_cstr(&sql)

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-const char schema_sql[] = {
 #include "libformat/schema/schema.sql.inc"
-};
+
+const char *const schema_script = schema_sql;
 
 #define COLUMN_NAME(name) "," #name
 #define COLUMN_COUNT(name) +1 /* NOLINT(bugprone-macro-parentheses) */

@@ -28,4 +28,4 @@ extern const struct schema_table schema_tables[SCHEMA_TABLE_COUNT];
 int schema_column(const struct schema_table *table, const char *name);
 
 /* The text of schema.sql. */
-extern const char schema_sql[];
+extern const char *const schema_script;

@@ -12,9 +12,7 @@
 #define BY_SAMPLE (BY_THREAD | TAKES_EVENT)
 #define LISTS (TAKES_FORMAT | TAKES_LIMIT)
 
-static const char recordings_sql[] = {
 #include "tools/perfq/reports/recordings.sql.inc"
-};
 static const struct report_section recordings = {
 	.name = "recordings",
 	.sql = recordings_sql,
@@ -32,9 +30,7 @@ static const struct report_section recordings = {
 	},
 };
 
-static const char events_sql[] = {
 #include "tools/perfq/reports/events.sql.inc"
-};
 static const struct report_section events = {
 	.name = "events",
 	.sql = events_sql,
@@ -47,9 +43,7 @@ static const struct report_section events = {
 	},
 };
 
-static const char problems_sql[] = {
 #include "tools/perfq/reports/problems.sql.inc"
-};
 static const struct report_section problems = {
 	.name = "problems",
 	.sql = problems_sql,
@@ -62,9 +56,7 @@ static const struct report_section problems = {
 	},
 };
 
-static const char top_sql[] = {
 #include "tools/perfq/reports/top.sql.inc"
-};
 static const struct report_section top = {
 	.name = "profile",
 	.sql = top_sql,
@@ -78,9 +70,7 @@ static const struct report_section top = {
 	},
 };
 
-static const char callers_sql[] = {
 #include "tools/perfq/reports/callers.sql.inc"
-};
 static const struct report_section callers = {
 	.name = "callers",
 	.sql = callers_sql,
@@ -96,9 +86,7 @@ static const struct report_section callers = {
 	},
 };
 
-static const char callees_sql[] = {
 #include "tools/perfq/reports/callees.sql.inc"
-};
 static const struct report_section callees = {
 	.name = "callees",
 	.sql = callees_sql,
@@ -114,9 +102,7 @@ static const struct report_section callees = {
 	},
 };
 
-static const char tree_sql[] = {
 #include "tools/perfq/reports/tree.sql.inc"
-};
 static const struct report_section tree = {
 	.name = "tree",
 	.sql = tree_sql,
@@ -129,9 +115,7 @@ static const struct report_section tree = {
 	},
 };
 
-static const char lines_sql[] = {
 #include "tools/perfq/reports/lines.sql.inc"
-};
 static const struct report_section lines = {
 	.name = "lines",
 	.sql = lines_sql,
@@ -145,9 +129,7 @@ static const struct report_section lines = {
 	},
 };
 
-static const char threads_sql[] = {
 #include "tools/perfq/reports/threads.sql.inc"
-};
 static const struct report_section threads = {
 	.name = "threads",
 	.sql = threads_sql,
@@ -162,9 +144,7 @@ static const struct report_section threads = {
 	},
 };
 
-static const char modules_sql[] = {
 #include "tools/perfq/reports/modules.sql.inc"
-};
 static const struct report_section modules = {
 	.name = "modules",
 	.sql = modules_sql,
@@ -178,9 +158,7 @@ static const struct report_section modules = {
 	},
 };
 
-static const char timeline_sql[] = {
 #include "tools/perfq/reports/timeline.sql.inc"
-};
 static const struct report_section timeline = {
 	.name = "timeline",
 	.sql = timeline_sql,
@@ -195,9 +173,7 @@ static const struct report_section timeline = {
 	},
 };
 
-static const char offcpu_sql[] = {
 #include "tools/perfq/reports/offcpu.sql.inc"
-};
 static const struct report_section offcpu = {
 	.name = "offcpu",
 	.sql = offcpu_sql,
@@ -213,9 +189,7 @@ static const struct report_section offcpu = {
 	},
 };
 
-static const char syscalls_sql[] = {
 #include "tools/perfq/reports/syscalls.sql.inc"
-};
 static const struct report_section syscalls = {
 	.name = "syscalls",
 	.sql = syscalls_sql,
@@ -232,9 +206,7 @@ static const struct report_section syscalls = {
 	},
 };
 
-static const char faults_sql[] = {
 #include "tools/perfq/reports/faults.sql.inc"
-};
 static const struct report_section faults = {
 	.name = "faults",
 	.sql = faults_sql,
@@ -250,9 +222,7 @@ static const struct report_section faults = {
 	},
 };
 
-static const char branches_sql[] = {
 #include "tools/perfq/reports/branches.sql.inc"
-};
 static const struct report_section branches = {
 	.name = "branches",
 	.sql = branches_sql,
@@ -267,9 +237,7 @@ static const struct report_section branches = {
 	},
 };
 
-static const char stat_sql[] = {
 #include "tools/perfq/reports/stat.sql.inc"
-};
 static const struct report_section stat = {
 	.name = "counts",
 	.sql = stat_sql,
@@ -285,9 +253,7 @@ static const struct report_section stat = {
 	},
 };
 
-static const char metrics_sql[] = {
 #include "tools/perfq/reports/metrics.sql.inc"
-};
 static const struct report_section metrics = {
 	.name = "metrics",
 	.sql = metrics_sql,
@@ -301,9 +267,7 @@ static const struct report_section metrics = {
 	},
 };
 
-static const char diff_sql[] = {
 #include "tools/perfq/reports/diff.sql.inc"
-};
 static const struct report_section diff = {
 	.name = "diff",
 	.sql = diff_sql,

@@ -178,13 +178,11 @@ static const struct {
 	{ "help", "use 'perfq --help' or 'man perfq'" },
 };
 
-static const char usage[] = {
 #include "tools/perfq/commands/usage.txt.inc"
-};
 
 static const struct cli_program program = {
 	.name = "perfq",
-	.before_options = usage,
+	.before_options = usage_txt,
 	.after_options = "Examples:\n"
 			 "  perfq top --by total -n 10\n"
 			 "  perfq callers malloc --comm worker --time 2,3\n"

@@ -10,18 +10,10 @@
 #include "tools/perfq/query/template.h"
 #include "tools/perfq/tree/sums.h"
 
-static const char changes_sql[] = {
-#include "tools/perfq/reports/parts/changes.sql.inc"
-};
-static const char side_sql[] = {
-#include "tools/perfq/reports/parts/diff_side.sql.inc"
-};
-static const char whole_sql[] = {
-#include "tools/perfq/reports/diff_whole.sql.inc"
-};
-static const char gate_sql[] = {
 #include "tools/perfq/reports/diff_gate.sql.inc"
-};
+#include "tools/perfq/reports/diff_whole.sql.inc"
+#include "tools/perfq/reports/parts/changes.sql.inc"
+#include "tools/perfq/reports/parts/diff_side.sql.inc"
 
 struct diff {
 	const struct perfq_options *options;
@@ -62,8 +54,8 @@ static int attach(struct diff *diff, struct prec_error *err)
 
 static char *expand_changes(const struct diff *diff)
 {
-	char *before = template_expand(&diff->before, side_sql, NULL);
-	char *after = template_expand(&diff->after, side_sql, NULL);
+	char *before = template_expand(&diff->before, diff_side_sql, NULL);
+	char *after = template_expand(&diff->after, diff_side_sql, NULL);
 	const struct template_variable variables[] = {
 		{ .name = "before", .sql = before },
 		{ .name = "after", .sql = after },
@@ -134,7 +126,7 @@ static int describe_whole(struct diff *diff, sqlite3_stmt *whole, struct prec_er
 static int make_heading(struct diff *diff, struct prec_error *err)
 {
 	sqlite3_stmt *whole;
-	int result = prepare(diff, whole_sql, &whole, err);
+	int result = prepare(diff, diff_whole_sql, &whole, err);
 
 	if (result == 0)
 		result = scope_step(&diff->after, whole, err) < 0
@@ -149,7 +141,7 @@ static int check_gate(const struct diff *diff, struct prec_error *err)
 	double allowed = diff->options->fail_above;
 	sqlite3_stmt *worst;
 
-	if (prepare(diff, gate_sql, &worst, err))
+	if (prepare(diff, diff_gate_sql, &worst, err))
 		return -1;
 	int found = scope_step(&diff->after, worst, err);
 

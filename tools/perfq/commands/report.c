@@ -9,9 +9,7 @@
 
 static const char source_sql[] =
 	"source_line(file, line, (SELECT strftime('%s', max(started_at)) FROM recordings))";
-static const char namesakes_sql[] = {
 #include "tools/perfq/reports/namesakes.sql.inc"
-};
 
 const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *options)
 {

@@ -19,33 +19,15 @@
 #include "tools/perfq/export/encoding.h"
 #include "tools/perfq/flame/picture.h"
 
-static const char style[] = {
-#include "tools/perfq/flame/page/style.css.inc"
-};
-static const char body[] = {
 #include "tools/perfq/flame/page/body.html.inc"
-};
-static const char data_script[] = {
 #include "tools/perfq/flame/page/data.js.inc"
-};
-static const char tree_script[] = {
-#include "tools/perfq/flame/page/tree.js.inc"
-};
-static const char style_script[] = {
-#include "tools/perfq/flame/page/style.js.inc"
-};
-static const char graph_script[] = {
-#include "tools/perfq/flame/page/graph.js.inc"
-};
-static const char strip_script[] = {
-#include "tools/perfq/flame/page/strip.js.inc"
-};
-static const char functions_script[] = {
 #include "tools/perfq/flame/page/functions.js.inc"
-};
-static const char page_script[] = {
+#include "tools/perfq/flame/page/graph.js.inc"
 #include "tools/perfq/flame/page/page.js.inc"
-};
+#include "tools/perfq/flame/page/strip.js.inc"
+#include "tools/perfq/flame/page/style.css.inc"
+#include "tools/perfq/flame/page/style.js.inc"
+#include "tools/perfq/flame/page/tree.js.inc"
 
 /* The policy has the browser refuse every request that the page could make. */
 static const char head[] =
@@ -177,8 +159,7 @@ static void write_base64(FILE *file, const struct prec_buf *data)
 int html_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
 	static const char *const scripts[] = {
-		data_script,  tree_script,	style_script, graph_script,
-		strip_script, functions_script, page_script,
+		data_js, tree_js, style_js, graph_js, strip_js, functions_js, page_js,
 	};
 	struct prec_buf data = { 0 };
 
@@ -187,7 +168,7 @@ int html_write(FILE *file, struct flame_picture *picture, struct prec_error *err
 		prec_buf_free(&data);
 		return prec_fail_memory(err);
 	}
-	fprintf(file, "%s<style>\n%s</style>\n</head>\n<body>\n%s", head, style, body);
+	fprintf(file, "%s<style>\n%s</style>\n</head>\n<body>\n%s", head, style_css, body_html);
 	fputs("<script id=\"profile\" type=\"application/octet-stream\">", file);
 	write_base64(file, &data);
 	fputs("</script>\n", file);

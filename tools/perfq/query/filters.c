@@ -8,9 +8,7 @@
 #include "tools/perfq/query/template.h"
 #include "tools/perfq/text/text.h"
 
-static const char under_sql[] = {
 #include "tools/perfq/reports/parts/under.sql.inc"
-};
 
 /* Conditions joined by AND. */
 struct conjunction {

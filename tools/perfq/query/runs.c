@@ -12,9 +12,7 @@ struct run_range {
 	int64_t id, first_id;
 };
 
-static const char runs_sql[] = {
 #include "tools/perfq/reports/runs.sql.inc"
-};
 
 static int add_recording(struct scope *scope, struct run_range range, struct prec_error *err)
 {

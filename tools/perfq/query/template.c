@@ -18,42 +18,18 @@ struct expansion {
 static const char function_name[] =
 	"coalesce(f.name, m.name || printf('+0x%x', coalesce(f.address, 0)))";
 
-static const char stack_weights_sql[] = {
-#include "tools/perfq/reports/parts/stack_weights.sql.inc"
-};
-static const char wanted_sql[] = {
-#include "tools/perfq/reports/parts/wanted.sql.inc"
-};
-static const char whole_change_sql[] = {
-#include "tools/perfq/reports/parts/whole_change.sql.inc"
-};
-static const char weights_stored_sql[] = {
-#include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
-};
-static const char weights_filtered_sql[] = {
-#include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
-};
-static const char weights_summed_sql[] = {
-#include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
-};
-static const char branches_sql[] = {
 #include "tools/perfq/reports/parts/branches.sql.inc"
-};
-static const char branches_summed_sql[] = {
 #include "tools/perfq/reports/parts/branches_summed.sql.inc"
-};
-static const char calls_stored_sql[] = {
-#include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
-};
-static const char calls_filtered_sql[] = {
 #include "tools/perfq/reports/parts/call_weights_filtered.sql.inc"
-};
-static const char self_stored_sql[] = {
-#include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
-};
-static const char self_filtered_sql[] = {
+#include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
+#include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
-};
+#include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/stack_weights.sql.inc"
+#include "tools/perfq/reports/parts/wanted.sql.inc"
+#include "tools/perfq/reports/parts/whole_change.sql.inc"
 
 /*
  * Common table expressions that reports share. Sums that the converter stored hold for whole
@@ -67,9 +43,10 @@ static const struct part {
 	{ "stack_weights", stack_weights_sql, stack_weights_sql, NULL },
 	{ "wanted", wanted_sql, wanted_sql, NULL },
 	{ "whole_change", whole_change_sql, whole_change_sql, NULL },
-	{ "self_weights", self_stored_sql, self_filtered_sql, NULL },
-	{ "function_weights", weights_stored_sql, weights_filtered_sql, weights_summed_sql },
-	{ "call_weights", calls_stored_sql, calls_filtered_sql, NULL },
+	{ "self_weights", self_weights_stored_sql, self_weights_filtered_sql, NULL },
+	{ "function_weights", function_weights_stored_sql, function_weights_filtered_sql,
+	  function_weights_summed_sql },
+	{ "call_weights", call_weights_stored_sql, call_weights_filtered_sql, NULL },
 	{ "branches", branches_sql, branches_sql, branches_summed_sql },
 };
 
