@@ -161,9 +161,8 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 
 	if (scope_open_pair(&diff->before, &diff->after, options, err) ||
 	    notice_incomplete(&diff->before, err) || notice_incomplete(&diff->after, err) ||
-	    attach(diff, err))
+	    attach(diff, err) || scope_share(&diff->before, &diff->after, err))
 		return -1;
-	scope_share(&diff->before, &diff->after);
 	if (!options->show_sql && (mark_under(&diff->before, "is_under_before", err) ||
 				   mark_under(&diff->after, "is_under_after", err) ||
 				   sum_functions(&diff->before, "sums_before", err) ||
@@ -177,14 +176,13 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 	page->sections[page->count++] = options->command->sections[0];
 	if (prepare(diff, page->sections[0]->sql, &page->results[0].statement, err))
 		return -1;
-	if (options->show_sql)
-		return page_print_sql(page, diff->attach, err);
+	page->preamble = diff->attach;
 	page->heading = diff->heading;
 	page->footnote =
 		"Changes are in % of the whole before. One after a ~ is within sampling noise.";
 	if (page_print(page, err))
 		return -1;
-	return options->fail_above < 0 ? 0 : check_gate(diff, err);
+	return options->show_sql || options->fail_above < 0 ? 0 : check_gate(diff, err);
 }
 
 int diff_run(const struct perfq_options *options, struct prec_error *err)

@@ -127,8 +127,18 @@ static int print_tables(struct report_page *page, FILE *file, struct prec_error 
 	return 0;
 }
 
+static int print_sql(const struct report_page *page, FILE *file)
+{
+	fputs(page->preamble ? page->preamble : "", file);
+	for (size_t i = 0; i < page->count; i++)
+		fprintf(file, "%s%s\n", i ? "\n" : "", sqlite3_sql(page->results[i].statement));
+	return 0;
+}
+
 static int print_rows(struct report_page *page, FILE *file, struct prec_error *err)
 {
+	if (page->options->show_sql)
+		return print_sql(page, file);
 	switch (page->options->format) {
 	case FORMAT_CSV:
 		return csv_write(file, page->scope, page->results, page->count, err);
@@ -149,22 +159,6 @@ int page_print(struct report_page *page, struct prec_error *err)
 
 	output_close(&output);
 	return failed ? -1 : 0;
-}
-
-int page_print_sql(const struct report_page *page, const char *preamble, struct prec_error *err)
-{
-	struct output output;
-
-	if (output_open(&output, page->options->output, OUTPUT_STDIO, err))
-		return -1;
-	fputs(preamble ? preamble : "", output.file);
-	for (size_t i = 0; i < page->count; i++)
-		fprintf(output.file, "%s%s\n", i ? "\n" : "",
-			sqlite3_sql(page->results[i].statement));
-	int result = output_commit(&output, err);
-
-	output_close(&output);
-	return result;
 }
 
 void page_free(struct report_page *page)

@@ -62,7 +62,8 @@ static int run(struct report_page *page, struct scope *scope, const char *sql,
 		return -1;
 	if (options->show_sql) {
 		page_free(page);
-		return page_print_sql(page, sql, err);
+		page->preamble = sql;
+		return page_print(page, err);
 	}
 	if (page_print(page, err))
 		return -1;

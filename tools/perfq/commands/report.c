@@ -18,50 +18,32 @@ const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *opt
 	return sqlite3_snprintf(NUMBER_BYTES, buffer, "%lld", limit ? limit : -1);
 }
 
-int notice_incomplete(const struct scope *scope, struct prec_error *err)
+static const char incomplete_sql[] =
+	"SELECT printf('%s is %s; see ''perfq problems''', r.path, r.status)"
+	" FROM {db}recordings r WHERE r.status <> 'complete' AND {recordings}";
+static const char other_events_sql[] =
+	"SELECT 'showing ' || {event} || '; --event picks another: ' || group_concat(base_name, ', ')"
+	" FROM (SELECT DISTINCT e.base_name FROM events e JOIN recordings r ON r.id = e.recording_id"
+	" WHERE {recordings} AND e.samples > 0 AND e.base_name <> {event} LIMIT 5)";
+
+/* Say the text that @template gives, if it gives any. @function is for {function}, or NULL. */
+static int notice(const struct scope *scope, const char *template, const char *function,
+		  struct prec_error *err)
 {
-	sqlite3_stmt *statement;
-	int found =
-		scope_first_row(scope,
-				"SELECT printf('%s is %s', r.path, r.status) FROM {db}recordings r"
-				" WHERE r.status <> 'complete' AND {recordings}",
-				NULL, &statement, err);
-
-	if (found > 0)
-		say("%s; see 'perfq problems'", sqlite3_column_text(statement, 0));
-	sqlite3_finalize(statement);
-	return found < 0 ? -1 : 0;
-}
-
-static int notice_other_events(const struct scope *scope, struct prec_error *err)
-{
-	sqlite3_stmt *statement;
-	int found = scope_first_row(
-		scope,
-		"SELECT group_concat(base_name, ', ') FROM (SELECT DISTINCT e.base_name"
-		" FROM events e JOIN recordings r ON r.id = e.recording_id"
-		" WHERE {recordings} AND e.samples > 0 AND e.base_name <> {event} LIMIT 5)",
-		NULL, &statement, err);
-
-	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
-		say("showing %s; --event picks another: %s", scope->event,
-		    sqlite3_column_text(statement, 0));
-	sqlite3_finalize(statement);
-	return found < 0 ? -1 : 0;
-}
-
-static int notice_namesakes(const struct scope *scope, const char *function, struct prec_error *err)
-{
-	const struct template_variable variables[] = { { .name = "function", .function = function },
+	const struct template_variable variables[] = { { "function", .function = function },
 						       { 0 } };
 	sqlite3_stmt *statement;
-	int found = scope_first_row(scope, namesakes_sql, variables, &statement, err);
+	int found = scope_first_row(scope, template, variables, &statement, err);
 
-	if (found > 0 && sqlite3_column_int(statement, 0) > 1)
-		say("%d functions match; name one to pick it: %s", sqlite3_column_int(statement, 0),
-		    sqlite3_column_text(statement, 1));
+	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
+		say("%s", sqlite3_column_text(statement, 0));
 	sqlite3_finalize(statement);
 	return found < 0 ? -1 : 0;
+}
+
+int notice_incomplete(const struct scope *scope, struct prec_error *err)
+{
+	return notice(scope, incomplete_sql, NULL, err);
 }
 
 static int choose_event(struct scope *scope, const struct perfq_command *report,
@@ -188,11 +170,11 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	    prepare_sections(page, report, err))
 		return -1;
 	if (options->show_sql)
-		return page_print_sql(page, NULL, err);
+		return page_print(page, err);
 	if (has_event && one_section && !options->filters.event && !report->event_query &&
-	    notice_other_events(scope, err))
+	    notice(scope, other_events_sql, NULL, err))
 		return -1;
-	if (report->operand && notice_namesakes(scope, options->operands.at[0], err))
+	if (report->operand && notice(scope, namesakes_sql, options->operands.at[0], err))
 		return -1;
 	if ((has_event && one_section && notice_incomplete(scope, err)) || page_print(page, err))
 		return -1;

@@ -17,16 +17,17 @@ struct report_page {
 	const struct scope *scope;
 	const char *heading;  /* A line to put before the tables, or NULL. */
 	const char *footnote; /* One to put after them. */
+	const char *preamble; /* SQL that has to run before the queries, or NULL. */
 	size_t count;
 	const struct report_section *sections[MAX_SECTIONS];
 	struct query_result results[MAX_SECTIONS];
 };
 
-/* Run the queries and print their rows, to the output and in the format that the options name. */
+/*
+ * Run the queries and print their rows, to the output and in the format that the options name.
+ * Under --show-sql, print the queries.
+ */
 int page_print(struct report_page *page, struct prec_error *err);
-
-/* Print the queries instead, after @preamble, which can be NULL. */
-int page_print_sql(const struct report_page *page, const char *preamble, struct prec_error *err);
 
 /* Finalize the queries. */
 void page_free(struct report_page *page);

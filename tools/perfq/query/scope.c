@@ -76,6 +76,14 @@ static void visit_row(sqlite3_context *call, int count, sqlite3_value **argument
 		sqlite3_result_error(call, "visit() is only for perfq itself", -1);
 }
 
+static int define_visit(const struct scope *scope, struct prec_error *err)
+{
+	int code = sqlite3_create_function(scope->db, "visit", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+					   NULL, NULL, visit_row, sqlite3_result_null);
+
+	return code == SQLITE_OK ? 0 : scope_fail(scope, err);
+}
+
 int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,
 		void *context, struct prec_error *err)
 {
@@ -191,10 +199,7 @@ static int open_recordings(struct scope *scope, const char *path, struct prec_er
 	if (output_protect(scope->path, err) || database_open(scope->path, &scope->db, err) ||
 	    check_recordings(scope, err))
 		return -1;
-	if (sqlite3_create_function(scope->db, "visit", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
-				    NULL, visit_row, sqlite3_result_null))
-		return scope_fail(scope, err);
-	return runs_find(scope, err);
+	return define_visit(scope, err) ? -1 : runs_find(scope, err);
 }
 
 int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
@@ -220,11 +225,13 @@ void scope_close(struct scope *scope)
 	*scope = (struct scope){ 0 };
 }
 
-void scope_share(struct scope *scope, const struct scope *host)
+/* The connection may have been replaced since @host was opened. */
+int scope_share(struct scope *scope, const struct scope *host, struct prec_error *err)
 {
 	sqlite3_close_v2(scope->db);
 	scope->db = host->db;
 	scope->borrows_db = true;
+	return define_visit(scope, err);
 }
 
 /* Type 1 is PERF_TYPE_SOFTWARE, whose first two events are cpu-clock and task-clock. */

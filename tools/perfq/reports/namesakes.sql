@@ -1,4 +1,4 @@
--- How many functions with samples a FUNC stands for, and the labels of the heaviest few.
+-- The notice that a FUNC stands for several functions with samples, with the heaviest few labels.
 WITH
 {wanted},
 sampled AS (
@@ -7,5 +7,6 @@ sampled AS (
   WHERE (SELECT count(*) FROM wanted) > 1
     AND p.event_id IN (SELECT e.id FROM events e WHERE {events})
   GROUP BY l.id)
-SELECT (SELECT count(*) FROM sampled), group_concat('''' || label || '''', ', ')
+SELECT CASE WHEN count(*) > 1 THEN (SELECT count(*) FROM sampled) ||
+       ' functions match; name one to pick it: ' || group_concat('''' || label || '''', ', ') END
 FROM (SELECT label FROM sampled ORDER BY samples DESC, label LIMIT 5);
