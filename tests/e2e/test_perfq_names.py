@@ -70,3 +70,13 @@ def test_whole_words_are_suggested_first(wanted, names, suggestion):
     for function, name in zip(["work", "descend", "work_as"], names):
         rename(function, name)
     assert suggestion in perfq("callers", wanted, status=1).stderr
+
+
+def test_suggestions_that_do_not_fit_in_a_message_are_left_out_whole():
+    names = [f"add_{letter * 150}" for letter in "wxyz"]
+    for function, name in zip(["work", "descend", "work_as", "main"], names):
+        rename(function, name)
+    message = perfq("callers", "add", status=1).stderr
+    shown = message.split("; ")[1].removeprefix("the nearest are ").replace("'", "").split(", ")
+    assert len(shown) == 2 and set(shown) < set(names)
+    assert message.endswith("'..add..' stands for every name that holds it\n")
