@@ -21,9 +21,9 @@ struct elf_section {
 struct elf_file {
 	const char *source; /* Its path, or where else it came from. Borrowed. */
 	uint64_t size, mtime_ns;
-	bool big_endian;
 	size_t word_size; /* 4 or 8 bytes. */
 	uint16_t type, machine;
+	bool big_endian;
 	uint64_t entry;
 	struct prec_segment *segments; /* The PT_LOAD headers. */
 	size_t segment_count;
@@ -42,9 +42,9 @@ struct elf_file {
 	char *alt_link;
 	struct prec_build_id alt_build_id;
 
-	int fd;		/* Or -1. It is not needed once there is an image. */
-	uint8_t *image; /* All of the file, writable and private; or NULL. */
+	int fd; /* Or -1. It is not needed once there is an image. */
 	bool is_mapped;
+	uint8_t *image; /* All of the file, writable and private; or NULL. */
 	struct prec_buf section_names;
 	unsigned references;
 	/* What a user has made of the file, to be closed with it; or NULL. */
@@ -68,9 +68,9 @@ int elf_file_map(struct elf_file *file, struct prec_error *err);
 struct elf_file *elf_file_hold(struct elf_file *file);
 void elf_file_release(struct elf_file *file);
 
-#define elf_for_each_section(file, section)                        \
-	for (const struct elf_section *section = (file)->sections; \
-	     section && section < (file)->sections + (file)->section_count; section++)
+#define elf_for_each_section(file, section)                          \
+	for (const struct elf_section *(section) = (file)->sections; \
+	     (section) && (section) < (file)->sections + (file)->section_count; (section)++)
 
 /* NULL if there is no such section. The second gives the first of that name that has contents. */
 const struct elf_section *elf_file_section_at(const struct elf_file *file, uint64_t index);

@@ -75,7 +75,7 @@ static void add_stubs(const struct plt *plt, const struct elf_section *section,
 
 	for (size_t at = 0; at < size; at += step) {
 		struct prec_cursor code = prec_cursor_over(section->contents.data, size, false);
-		uint64_t base = section->address, slot;
+		uint64_t base = section->address, slot = 0;
 
 		code.pos = at;
 		if (!(arm64 ? decode_arm64(&code, base, &slot)
