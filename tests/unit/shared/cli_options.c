@@ -2,6 +2,7 @@
 #include "libformat/cli/options.h"
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
