@@ -14,6 +14,8 @@ enum {
 	/* Names, paths, facts and tracepoint formats in definitions. */
 	PREC_MAX_TEXT_BYTES = 1 << 20,
 	PREC_MAX_BUILD_ID_BYTES = 64,
+	/* MMAP2 records and perf.data hold no more of one, and pad a shorter one with zeros. */
+	PREC_SHORT_BUILD_ID_BYTES = 20,
 	PREC_MAX_SEGMENTS = 1024,
 	/* Facts, binaries, problems and attachments: each, in one recording. */
 	PREC_MAX_DEFINITIONS = 4 << 20,

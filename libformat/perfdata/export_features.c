@@ -130,7 +130,7 @@ static bool make_build_ids(const struct prec_export *export, struct prec_buf *ou
 		uint16_t misc = binary->flags & PREC_BINARY_KERNEL ? PERF_RECORD_MISC_KERNEL
 								   : PERF_RECORD_MISC_USER;
 
-		if (!size || size > PREC_PD_BUILD_ID_BYTES)
+		if (!size || size > PREC_SHORT_BUILD_ID_BYTES)
 			continue;
 		if (!(binary->flags & PREC_BINARY_PADDED_ID))
 			misc |= PREC_PD_MISC_BUILD_ID_SIZE;
@@ -138,7 +138,7 @@ static bool make_build_ids(const struct prec_export *export, struct prec_buf *ou
 
 		prec_buf_u32(out, UINT32_MAX); /* The host, and no guest. */
 		prec_buf_put(out, binary->build_id.bytes, size);
-		prec_buf_zeros(out, PREC_PD_BUILD_ID_BYTES - size);
+		prec_buf_zeros(out, PREC_SHORT_BUILD_ID_BYTES - size);
 		prec_buf_u8(out, size);
 		prec_buf_zeros(out, 3);
 		prec_buf_string(out, binary->path);

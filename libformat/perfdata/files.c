@@ -57,7 +57,7 @@ int prec_pd_add_symbol(struct prec_pd_survey *s, struct prec_pd_file *file, uint
 /* An entry's body from its id on. */
 static int read_build_id(struct prec_pd_survey *s, uint16_t misc, struct prec_cursor *c)
 {
-	static const uint8_t zeros[PREC_PD_BUILD_ID_BYTES];
+	static const uint8_t zeros[PREC_SHORT_BUILD_ID_BYTES];
 	const uint8_t *id = prec_cursor_take(c, BUILD_ID_FIELD_BYTES);
 	struct prec_binary binary = { .path = prec_cursor_cstr(c) };
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -65,10 +65,10 @@ static int read_build_id(struct prec_pd_survey *s, uint16_t misc, struct prec_cu
 	if (c->failed || memcmp(id, zeros, sizeof(zeros)) == 0 ||
 	    mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return 0;
-	binary.build_id.size = id[PREC_PD_BUILD_ID_BYTES];
+	binary.build_id.size = id[PREC_SHORT_BUILD_ID_BYTES];
 	if (!(misc & PREC_PD_MISC_BUILD_ID_SIZE) || !binary.build_id.size ||
-	    binary.build_id.size > PREC_PD_BUILD_ID_BYTES) {
-		binary.build_id.size = PREC_PD_BUILD_ID_BYTES;
+	    binary.build_id.size > PREC_SHORT_BUILD_ID_BYTES) {
+		binary.build_id.size = PREC_SHORT_BUILD_ID_BYTES;
 		binary.flags = PREC_BINARY_PADDED_ID;
 	}
 	memcpy(binary.build_id.bytes, id, binary.build_id.size);

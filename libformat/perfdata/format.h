@@ -12,7 +12,6 @@ enum {
 	PREC_PD_OLD_HEADER_BYTES = 72, /* No feature bitmap. */
 	PREC_PD_FILE_HEADER_BYTES = 104,
 	PREC_PD_SECTION_BYTES = 16,
-	PREC_PD_BUILD_ID_BYTES = 20,
 	PREC_PD_FORK_BYTES = 32, /* Without a trailer. */
 	/* In a build-id entry's misc: its length byte counts. */
 	PREC_PD_MISC_BUILD_ID_SIZE = 1 << 15,

@@ -24,7 +24,6 @@ struct prec_reader {
 	struct prec_recording *recording;
 	struct prec_merger merger;
 	bool keep_unparsed;
-	enum prec_parse_result parse_result;
 	struct prec_record record;
 };
 
@@ -126,7 +125,7 @@ static int count_problem(struct prec_reader *reader, struct prec_error *err)
 	const struct prec_record *record = &reader->record;
 	char type[16];
 
-	switch (reader->parse_result) {
+	switch (record->parse_result) {
 	case PREC_UNKNOWN_TYPE:
 		snprintf(type, sizeof(type), "%u", record->type);
 		return prec_recording_problem(
@@ -161,7 +160,7 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 	const struct prec_chunk *chunk = &recording->chunks[prec_batch_chunk(entry)];
 	struct prec_record *record = &reader->record;
 
-	reader->parse_result = prec_record_parse(&recording->defs.events, bytes, record);
+	record->parse_result = prec_record_parse(&recording->defs.events, bytes, record);
 	if (prec_is_perfs_own(record->type))
 		return false;
 	/* One with no time takes the last, so that a copy in this order reads the same. */
@@ -170,11 +169,11 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 	record->ring = entry->ring;
 	record->restated = chunk->restated;
 	record->spans_missing = chunk->spans_missing;
-	if (reader->parse_result == PREC_PARSED && !record->sample.unparsed)
+	if (record->parse_result == PREC_PARSED && !record->sample.unparsed)
 		return true;
 	if (count_problem(reader, err))
 		return -1;
-	return reader->parse_result == PREC_PARSED || reader->keep_unparsed;
+	return record->parse_result == PREC_PARSED || reader->keep_unparsed;
 }
 
 int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
@@ -247,11 +246,6 @@ void prec_reader_map_input(struct prec_reader *reader)
 	    prec_events_have_field(&recording->defs.events, PERF_SAMPLE_STACK_USER) &&
 	    is_mostly_in(recording, reader->input.fd))
 		prec_mapped_open(&recording->mapped, reader->input.fd, reader->input.size);
-}
-
-enum prec_parse_result prec_reader_parse_result(const struct prec_reader *reader)
-{
-	return reader->parse_result;
 }
 
 double prec_reader_progress(const struct prec_reader *reader)

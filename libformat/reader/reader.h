@@ -20,8 +20,5 @@ void prec_reader_keep_unparsed(struct prec_reader *reader);
  */
 void prec_reader_map_input(struct prec_reader *reader);
 
-/* How the last record parsed. Unless PREC_PARSED, only its header, bytes, time and ring hold. */
-enum prec_parse_result prec_reader_parse_result(const struct prec_reader *reader);
-
 /* The share of the current recording that has been read, from 0 to 1. */
 double prec_reader_progress(const struct prec_reader *reader);

@@ -15,6 +15,7 @@
 #define PREC_BRANCH_COUNTERS (1ull << 19)
 #define PREC_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define PREC_MISC_MMAP_BUILD_ID (1u << 14)
+#define PREC_MISC_LOST_SAMPLES_BPF (1u << 15)
 #define PREC_REGS_ABI_SIMD 4u
 
 enum {

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { PERF_BUILD_ID_BYTES = 20 };
-
 bool prec_build_id_matches(const struct prec_build_id *a, const struct prec_build_id *b)
 {
 	const struct prec_build_id *shorter = a->size < b->size ? a : b;
@@ -11,8 +9,7 @@ bool prec_build_id_matches(const struct prec_build_id *a, const struct prec_buil
 
 	if (!shorter->size || memcmp(a->bytes, b->bytes, shorter->size) != 0)
 		return false;
-	/* perf.data and MMAP2 records hold only the first 20 bytes of a longer id. */
-	if (shorter->size == PERF_BUILD_ID_BYTES)
+	if (shorter->size == PREC_SHORT_BUILD_ID_BYTES)
 		return true;
 	for (size_t i = shorter->size; i < longer->size; i++)
 		if (longer->bytes[i])

@@ -38,6 +38,18 @@ enum prec_parse_result prec_record_parse(const struct prec_events *events, const
 	return PREC_PARSED;
 }
 
+enum prec_lost_samples prec_lost_samples(const struct prec_events *events,
+					 const struct prec_record *record)
+{
+	if (record->misc & PREC_MISC_LOST_SAMPLES_BPF)
+		return PREC_LOST_BY_FILTER;
+	if (record->sample.fields & PERF_SAMPLE_TIME)
+		return record->sample.time ? PREC_LOST_IN_HARDWARE : PREC_LOST_AT_EXIT;
+	if (record->event >= 0 && events->items[record->event].attr.read_format & PREC_FORMAT_LOST)
+		return PREC_LOST_AT_EXIT;
+	return PREC_LOST_IN_HARDWARE;
+}
+
 void prec_record_visit(const struct prec_record *record, const struct prec_visitor *visitor)
 {
 	if (record->type == PERF_RECORD_SAMPLE) {

@@ -4,6 +4,13 @@
 #include "libformat/record/events.h"
 #include "libformat/record/sideband.h"
 
+enum prec_parse_result {
+	PREC_PARSED,
+	PREC_UNKNOWN_TYPE,
+	PREC_UNKNOWN_EVENT, /* A sample whose id is nobody's. */
+	PREC_MALFORMED,
+};
+
 struct prec_record {
 	uint32_t type;
 	uint16_t misc;
@@ -23,20 +30,25 @@ struct prec_record {
 	bool restated;
 	/* From a reader: how many of the recording's `missing` spans were stored before it. */
 	size_t spans_missing;
+	/* From a reader. Unless PREC_PARSED, only the header, `bytes`, `time` and `ring` hold. */
+	enum prec_parse_result parse_result;
 	struct prec_sample sample;     /* A sample's fields, or another record's trailer. */
 	struct prec_sideband sideband; /* Unspecified in a sample. */
-};
-
-enum prec_parse_result {
-	PREC_PARSED,
-	PREC_UNKNOWN_TYPE,
-	PREC_UNKNOWN_EVENT, /* A sample whose id is nobody's. */
-	PREC_MALFORMED,
 };
 
 /* Parse the whole record at @data. Sets `type`, `misc` and `bytes` whatever the result. */
 enum prec_parse_result prec_record_parse(const struct prec_events *events, const uint8_t *data,
 					 struct prec_record *ret);
+
+/* What a LOST_SAMPLES record counts. */
+enum prec_lost_samples {
+	PREC_LOST_IN_HARDWARE,
+	PREC_LOST_BY_FILTER, /* perf's BPF filter dropped them, on purpose. */
+	PREC_LOST_AT_EXIT,   /* perf's closing report, which repeats the rings' losses. */
+};
+
+enum prec_lost_samples prec_lost_samples(const struct prec_events *events,
+					 const struct prec_record *record);
 
 /* The body's fields; then, for sideband with a trailer, an object called "sample_id". */
 void prec_record_visit(const struct prec_record *record, const struct prec_visitor *visitor);

@@ -1,9 +1,9 @@
 #include "libformat/record/sideband.h"
 
+#include "libformat/base/limits.h"
 #include "libformat/record/member.h"
 
 enum {
-	MMAP_BUILD_ID_BYTES = 20,
 	BPF_TAG_BYTES = 8,
 	MAX_FIELDS = 13,
 };
@@ -141,7 +141,7 @@ static void parse_field(struct prec_cursor *c, const struct field *field,
 	case SHAPE_BUILD_ID:
 		size = prec_cursor_u8(c);
 		prec_cursor_take(c, 3);
-		body->build_id = prec_cursor_bytes(c, MMAP_BUILD_ID_BYTES);
+		body->build_id = prec_cursor_bytes(c, PREC_SHORT_BUILD_ID_BYTES);
 		if (size < body->build_id.size)
 			body->build_id.size = size;
 		break;
@@ -222,12 +222,12 @@ static void write_field(const struct field *field, const struct prec_sideband *b
 		prec_buf_string(out, body->name);
 		break;
 	case SHAPE_BUILD_ID:
-		size = body->build_id.size < MMAP_BUILD_ID_BYTES ? body->build_id.size
-								 : MMAP_BUILD_ID_BYTES;
+		size = body->build_id.size < PREC_SHORT_BUILD_ID_BYTES ? body->build_id.size
+								       : PREC_SHORT_BUILD_ID_BYTES;
 		prec_buf_u8(out, size);
 		prec_buf_zeros(out, 3);
 		prec_buf_put(out, body->build_id.data, size);
-		prec_buf_zeros(out, MMAP_BUILD_ID_BYTES - size);
+		prec_buf_zeros(out, PREC_SHORT_BUILD_ID_BYTES - size);
 		break;
 	case SHAPE_WORDS:
 		prec_buf_u64(out, body->words.count / field->width);

@@ -29,13 +29,6 @@ static int copy_record(struct copy *copy, int32_t ring, struct prec_bytes bytes)
 	return prec_writer_add_records(copy->writer, ring, bytes.data, bytes.size, copy->err);
 }
 
-/* The copy's definitions look whole, so a lone event there would take another's samples. */
-static bool is_orphan(const struct copy *copy)
-{
-	return copy->recording->defs.events.incomplete &&
-	       prec_reader_parse_result(copy->reader) == PREC_UNKNOWN_EVENT;
-}
-
 static int copy_in_time_order(struct copy *copy)
 {
 	const struct prec_record *record;
@@ -44,7 +37,9 @@ static int copy_in_time_order(struct copy *copy)
 	prec_reader_keep_unparsed(copy->reader);
 	prec_writer_set_changes_lead(copy->writer, true);
 	while ((more = prec_reader_next(copy->reader, &record, copy->err)) > 0) {
-		if (is_orphan(copy))
+		/* The copy's definitions look whole, so a lone event there would take these. */
+		if (copy->recording->defs.events.incomplete &&
+		    record->parse_result == PREC_UNKNOWN_EVENT)
 			continue;
 		if (prec_writer_advance(copy->writer, record->time, copy->err) ||
 		    copy_record(copy, record->ring, record->bytes))

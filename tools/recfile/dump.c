@@ -34,12 +34,11 @@ static void visit_parsed(const struct prec_visitor *visitor, const struct prec_e
 	prec_record_visit(record, visitor);
 }
 
-static void put_record(struct prec_buf *out, bool json, const struct prec_reader *reader,
+static void put_record(struct prec_buf *out, bool json, const struct prec_events *events,
 		       const struct prec_record *record)
 {
 	struct field_printer printer = { .out = out, .json = json, .follows_value = !json };
 	const struct prec_visitor visitor = { field_print, &printer };
-	enum prec_parse_result parsed = prec_reader_parse_result(reader);
 	const char *known_type = prec_record_type_name(record->type);
 	const char *type = known_type ? known_type : "UNKNOWN";
 
@@ -54,11 +53,11 @@ static void put_record(struct prec_buf *out, bool json, const struct prec_reader
 	prec_visit(&visitor, PREC_VALUE_HEX, "misc", record->misc);
 	if (record->restated)
 		prec_visit(&visitor, PREC_VALUE_UNSIGNED, "restated", 1);
-	if (parsed == PREC_PARSED) {
-		visit_parsed(&visitor, &prec_reader_recording(reader)->defs.events, record);
+	if (record->parse_result == PREC_PARSED) {
+		visit_parsed(&visitor, events, record);
 	} else {
 		prec_visit(&visitor, PREC_VALUE_UNSIGNED, "type_number", record->type);
-		visit_text(&visitor, "error", parse_errors[parsed]);
+		visit_text(&visitor, "error", parse_errors[record->parse_result]);
 		prec_visit_bytes(&visitor, PREC_VALUE_BYTES, "bytes", record->bytes);
 	}
 	prec_buf_text(out, json ? "}\n" : "\n");
@@ -74,7 +73,7 @@ int dump_recording(struct recfile_job *job, struct prec_error *err)
 		prec_buf_text(&job->text,
 			      job->json ? "{\"type\":\"NEXT_RECORDING\"}\n" : "NEXT_RECORDING\n");
 	while ((more = prec_reader_next(job->reader, &record, err)) > 0) {
-		put_record(&job->text, job->json, job->reader, record);
+		put_record(&job->text, job->json, &job->recording->defs.events, record);
 		if (job->text.size >= FLUSH_BYTES && print_buf(&job->text, err))
 			return -1;
 	}

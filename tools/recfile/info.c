@@ -76,7 +76,7 @@ static void put_overview(struct prec_buf *out, const struct prec_recording *reco
 	put_times(out, &recording->defs, tally);
 	put_number_line(out, "samples", tally->samples);
 	put_number_line(out, "lost in full rings", tally->lost_records);
-	put_number_line(out, "lost by hardware", tally->lost_samples);
+	put_number_line(out, "lost by hardware", tally->lost_samples[PREC_LOST_IN_HARDWARE]);
 	put_number_line(out, "times throttled", tally->throttles);
 
 	if (recording->defs.fact_count)

@@ -17,8 +17,6 @@
 enum {
 	PIECE_BYTES = 1 << 20,
 	MAX_LISTED_MISSING = 10,
-	/* Records and perf.data hold no more of a build id, and pad a shorter one with zeros. */
-	KEY_ID_BYTES = 20,
 };
 
 /* The builds that a recording refers to, each once. A zeroed list is empty. */
@@ -42,11 +40,12 @@ struct pack {
 /* Returns 1 the first time that it is given a build, then 0; or -1. */
 static int is_new(struct wanted *wanted, const struct prec_binary *file, struct prec_error *err)
 {
-	size_t size = MIN(file->build_id.size, KEY_ID_BYTES), before = wanted->keys.count;
+	size_t size = MIN(file->build_id.size, PREC_SHORT_BUILD_ID_BYTES),
+	       before = wanted->keys.count;
 	struct prec_buf key = { 0 };
 
 	prec_buf_put(&key, file->build_id.bytes, size);
-	prec_buf_zeros(&key, KEY_ID_BYTES - size);
+	prec_buf_zeros(&key, PREC_SHORT_BUILD_ID_BYTES - size);
 	if (!size)
 		prec_buf_printf(&key, "%" PRIu64 " %s", file->inode, file->path);
 	bool failed = key.failed || prec_intern_add(&wanted->keys, key.data, key.size) < 0;

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* In LOST_SAMPLES: dropped by perf's BPF filter, on purpose. */
-#define MISC_LOST_BY_FILTER (1u << 15)
-
 static void count_type(struct recording_tally *tally, const struct prec_record *record)
 {
 	size_t i = 0;
@@ -33,9 +30,8 @@ bool tally_note_build_id(struct recording_tally *tally, const char *path, struct
 	return done;
 }
 
-/* @reported_at_exit: perf's closing LOST_SAMPLES records, which repeat the rings' losses. */
-static bool add(struct recording_tally *tally, const struct prec_record *record,
-		uint64_t *reported_at_exit)
+static bool add(struct recording_tally *tally, const struct prec_events *events,
+		const struct prec_record *record)
 {
 	const struct prec_sideband *body = &record->sideband;
 
@@ -57,12 +53,7 @@ static bool add(struct recording_tally *tally, const struct prec_record *record,
 		tally->lost_records += body->lost;
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		if (record->misc & MISC_LOST_BY_FILTER)
-			break;
-		if (record->sample.fields & PERF_SAMPLE_TIME && !record->sample.time)
-			*reported_at_exit += body->lost;
-		else
-			tally->lost_samples += body->lost;
+		tally->lost_samples[prec_lost_samples(events, record)] += body->lost;
 		break;
 	case PERF_RECORD_THROTTLE:
 		tally->throttles++;
@@ -79,7 +70,6 @@ int tally_recording(struct prec_reader *reader, struct recording_tally *ret, str
 {
 	const struct prec_events *events = &prec_reader_recording(reader)->defs.events;
 	const struct prec_record *record;
-	uint64_t reported_at_exit = 0;
 	int more;
 
 	*ret = (struct recording_tally){ .events =
@@ -91,12 +81,12 @@ int tally_recording(struct prec_reader *reader, struct recording_tally *ret, str
 			ret->events[events->ids[i].event].ids++;
 	}
 	while ((more = prec_reader_next(reader, &record, err)) > 0) {
-		if (!add(ret, record, &reported_at_exit))
+		if (!add(ret, events, record))
 			return prec_fail_memory(err);
 		progress_update(prec_reader_progress(reader));
 	}
-	if (reported_at_exit > ret->lost_records)
-		ret->lost_records = reported_at_exit;
+	if (ret->lost_samples[PREC_LOST_AT_EXIT] > ret->lost_records)
+		ret->lost_records = ret->lost_samples[PREC_LOST_AT_EXIT];
 	return more;
 }
 

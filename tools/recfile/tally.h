@@ -20,7 +20,8 @@ struct type_tally {
 struct recording_tally {
 	uint64_t records, samples;
 	uint64_t first_time, last_time; /* Of records that have a time; else 0. */
-	uint64_t lost_records, lost_samples, throttles;
+	uint64_t lost_records, throttles;
+	uint64_t lost_samples[PREC_LOST_AT_EXIT + 1];
 	struct event_tally *events;
 	struct type_tally types[TALLY_MAX_TYPES]; /* In order of appearance. */
 	size_t type_count;

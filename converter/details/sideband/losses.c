@@ -7,9 +7,6 @@
  */
 #include "converter/details/sideband/sideband.h"
 
-/* In a LOST_SAMPLES record's misc: perf's own BPF filter dropped them. */
-#define MISC_LOST_SAMPLES_BPF (1u << 15)
-
 struct event_losses {
 	uint64_t reported_at_exit;
 	uint64_t spells, throttled_ns;
@@ -58,22 +55,15 @@ static struct loss loss_of(const struct detail_context *ctx, const struct prec_r
 	return loss;
 }
 
-static bool is_report_at_exit(const struct detail_context *ctx, const struct prec_record *record)
-{
-	if (record->sample.fields & PERF_SAMPLE_TIME)
-		return !record->sample.time;
-	return record->event >= 0 &&
-	       (ctx->events->items[record->event].attr.read_format & PREC_FORMAT_LOST);
-}
-
 static int take_lost_samples(struct losses *l, struct detail_context *ctx,
 			     const struct prec_record *record, struct prec_error *err)
 {
 	struct loss loss = loss_of(ctx, record, "hardware", record->sideband.lost);
+	enum prec_lost_samples cause = prec_lost_samples(ctx->events, record);
 
-	if (record->misc & MISC_LOST_SAMPLES_BPF) {
+	if (cause == PREC_LOST_BY_FILTER) {
 		loss.kind = "filter";
-	} else if (is_report_at_exit(ctx, record)) {
+	} else if (cause == PREC_LOST_AT_EXIT) {
 		l->reported_at_exit += loss.count;
 		if (record->event >= 0)
 			l->events[record->event].reported_at_exit += loss.count;

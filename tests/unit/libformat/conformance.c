@@ -102,8 +102,7 @@ static void put_recording(struct prec_buf *out, struct prec_reader *reader)
 
 	prec_reader_keep_unparsed(reader);
 	while ((result = prec_reader_next(reader, &record, &err)) > 0) {
-		if (record->type == PERF_RECORD_SAMPLE &&
-		    prec_reader_parse_result(reader) == PREC_PARSED)
+		if (record->type == PERF_RECORD_SAMPLE && record->parse_result == PREC_PARSED)
 			prec_buf_printf(&records, "sample %d", record->event);
 		else
 			prec_buf_printf(&records, "record %u", record->type);
