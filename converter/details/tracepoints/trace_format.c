@@ -202,7 +202,7 @@ const struct trace_field *trace_format_find(const struct trace_format *format, c
 static int64_t load_integer(const struct trace_field *field, const uint8_t *at)
 {
 	uint64_t value = prec_load(at, field->width, field->big_endian);
-	uint64_t sign = field->is_signed ? 1ull << (8 * field->width - 1) : 0;
+	uint64_t sign = field->is_signed ? 1ull << (8 * field->width - 1) % 64 : 0;
 
 	return (int64_t)((value ^ sign) - sign);
 }
