@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* The library calls it about once a second, even while a server is silent. */
+/* The library calls it about once a second. */
 static int past_deadline(debuginfod_client *client, long done, long total)
 {
 	(void)client;
@@ -53,9 +54,21 @@ static bool load_library(struct debuginfod *servers)
 	       (servers->find_debug_info = dlsym(library, "debuginfod_find_debuginfo"));
 }
 
-int debuginfod_open(struct debuginfod **ret, struct prec_error *err)
+/*
+ * Newer libraries do not call past_deadline() until a server has answered, so they are also given
+ * a limit for each request. They take it only from the environment.
+ */
+static int limit_requests(unsigned seconds)
 {
-	struct debuginfod *servers = calloc(1, sizeof(*servers));
+	char text[16];
+
+	snprintf(text, sizeof(text), "%u", seconds);
+	return setenv("DEBUGINFOD_MAXTIME", text, false);
+}
+
+int debuginfod_open(unsigned seconds, struct debuginfod **ret, struct prec_error *err)
+{
+	struct debuginfod *servers = limit_requests(seconds) ? NULL : calloc(1, sizeof(*servers));
 
 	if (!servers)
 		return prec_fail_memory(err);
