@@ -29,12 +29,17 @@ def symbols(program):
 
 
 def instructions(program, objdump="objdump"):
-    """{label: addresses of its instructions}, with objdump's own labels for PLT stubs."""
-    found, current = {}, None
+    """{label: addresses of its instructions}, with objdump's own labels for PLT stubs.
+
+    The padding that follows a function is no part of it.
+    """
+    ends = {(name, start): start + size for name, (start, size) in symbols(program).items() if size}
+    found, current, end = {}, None, 0
     for line in run(objdump, "-d", "--no-show-raw-insn", program).stdout.splitlines():
-        if label := re.match(r"\w+ <(.*)>:$", line):
-            current = found.setdefault(label[1], [])
-        elif (address := re.match(r" *([0-9a-f]+):\t", line)) and current is not None:
+        if label := re.match(r"(\w+) <(.*)>:$", line):
+            current = found.setdefault(label[2], [])
+            end = ends.get((label[2], int(label[1], 16)), 2**64)
+        elif (address := re.match(r" *([0-9a-f]+):\t", line)) and int(address[1], 16) < end:
             current.append(int(address[1], 16))
     return found
 

@@ -118,7 +118,7 @@ def need_root(reason):
 
 
 @functools.cache
-def _refusal(kind):
+def refusal_of(kind):
     return run(workload("can_open.c"), kind, status=None).stdout.strip()
 
 
@@ -127,8 +127,8 @@ def need_recording(kind="user"):
 
     It asks the kernel and not rec, so that a broken rec fails tests instead of skipping them.
     """
-    if _refusal(kind):
-        pytest.skip(f"the kernel refuses {kind} sampling: {_refusal(kind)}")
+    if refusal_of(kind):
+        pytest.skip(f"the kernel refuses {kind} sampling: {refusal_of(kind)}")
 
 
 def with_tracefs(*command):

@@ -5,7 +5,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
-from harness import RECFILE, need, need_recording, run
+from harness import RECFILE, need, need_recording, refusal_of, run
 
 
 def perf(*arguments, **options):
@@ -18,7 +18,10 @@ def perf_record(*arguments, output="perf.data", wrap=lambda *command: command):
     need("perf")
     need_recording()
     piped = str(output).endswith(".pipe")
-    command = wrap("perf", "record", "--no-bpf-event", "-o", "-" if piped else output, *arguments)
+    # Some kernels refuse an ordinary user any call chain that could hold the kernel's frames.
+    chains = ["--user-callchains"] if refusal_of("kernel") else []
+    command = wrap("perf", "record", "--no-bpf-event", *chains, "-o", "-" if piped else output,
+                   *arguments)
     if not piped:
         run(*command)
         return output

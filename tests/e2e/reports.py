@@ -1,6 +1,7 @@
 """What perfq's tests share: a small recording whose sums are plain to see, and ways to ask."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -52,6 +53,8 @@ def shown_sql_rows(*arguments):
     sql = perfq(*arguments, "--show-sql").stdout
     assert "-- " in sql
     text = run("sqlite3", "-bail", "-json", "perf.db", input=sql).stdout
+    # The shell of SQLite 3.46 leaves the backslash out of a control character's escape.
+    text = re.sub(r"(?<!\\)u00[01][0-9a-f]", r"\\\g<0>", text)
     return [row for rows in json.loads("[" + text.replace("]\n[", "],[") + "]") for row in rows]
 
 

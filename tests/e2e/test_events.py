@@ -51,9 +51,9 @@ def test_a_period_holds_for_a_software_event(options, terms):
 
 
 def test_a_frequency_term_overrides_the_period():
-    db = profile("-e", "cpu-clock/freq=500/,task-clock", "-c", 4000000, workload("spin.c"), 100)
+    db = profile("-e", "cpu-clock/freq=500/u,task-clock:u", "-c", 4000000, workload("spin.c"), 100)
     assert db.rows("SELECT DISTINCT event, period FROM samples ORDER BY 1") == [
-        ("cpu-clock/freq=500/", 2000000), ("task-clock", 4000000)]
+        ("cpu-clock/freq=500/u", 2000000), ("task-clock:u", 4000000)]
 
 
 def test_aliases_names_and_pmu_syntax_count_the_same():

@@ -36,6 +36,8 @@ def assert_same_rows(older, newer, like):
     for table, rows in contents(older, like).items():
         if table == "problems":  # A later version may notice more.
             assert not rows - now[table]
+        elif table == "modules":  # Unless it is the one running, the kernel has a row per source.
+            assert now[table].keys() == rows.keys()
         else:
             assert now[table] == rows, table
 

@@ -43,7 +43,7 @@ def check_references(page, root=""):
     see_also = shown.stdout.split("\nSEE ALSO\n")[1]
     programs = re.findall(r"(\w+)\(1\)", see_also.strip().splitlines()[0])
     assert len(programs) == 3 and all(list(page.parent.glob(f"{name}.1*")) for name in programs)
-    manual = re.search(r"is in\s+(/.*?),", see_also, re.S)[1]
+    manual = re.search(r"is\s+in\s+(/.*?),", see_also, re.S)[1]
     folder = Path(f"{root}{''.join(manual.split())}")
     pages = re.findall(r"[\w/-]+\.md", re.sub(r"-\n +", "-", shown.stdout))
     assert len(pages) > 2 and [name for name in pages if not (folder / name).exists()] == []

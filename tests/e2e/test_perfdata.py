@@ -338,9 +338,11 @@ def test_perf_stat_record(options):
     assert len(dump("perf.data", "COUNT")) == 2 * len(rows)
 
     run(RECFILE, "convert", "perf.data", "-o", "export.data", "--to", "perf")
-    report = perf("stat", "-x,", "report", "-i", "export.data").stderr
-    again = [line.split(",")[bool(options):] for line in report.splitlines() if "page-f" in line]
-    assert [row[0] for row in again] == [row[0] for row in rows]
+    # Some versions of perf report running totals where they first printed intervals.
+    theirs, ours = ([line.split(",")[bool(options)] for line
+                     in perf("stat", "-x,", "report", "-i", path).stderr.splitlines()
+                     if "page-f" in line] for path in ("perf.data", "export.data"))
+    assert ours == theirs and len(ours) == len(rows) and ours[0] == rows[0][0]
 
 
 @pytest.mark.parametrize("pipe", [False, True])

@@ -13,6 +13,7 @@ import binaries
 import craft
 from binaries import REAL_ENVIRONMENT, frames, holds, share
 from harness import WORKLOADS, convert, need, need_recording, need_root, profile, run, workload
+from inputs import perf_record
 
 EVENT = ["-e", "cpu-clock:u"]
 DWARF = [*EVENT, "--call-graph", "dwarf"]
@@ -253,10 +254,8 @@ def test_the_database_does_not_depend_on_the_number_of_threads():
 
 
 def test_frames_agree_with_perfs():
-    need("perf")
-    need_recording()
     program = workload("symbols/names.cpp", NO_FRAME_POINTERS, compiler="g++")
-    run("perf", "record", "-o", "perf.data", "-N", "--no-bpf-event", *DWARF, "-F", "2000", program)
+    perf_record("-N", *DWARF, "-F", "2000", program)
     printed = run("perf", "script", "--no-inline", "-F", "ip,sym,dso").stdout.strip("\n")
     theirs = [re.findall(r"^\s*\w+ (.*) \((.*)\)$", block, re.M) for block in printed.split("\n\n")]
     ours = real_stacks(convert("perf.data"))
