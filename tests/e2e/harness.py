@@ -21,6 +21,8 @@ REC, PERF2SQL, RECFILE, PERFQ = (BUILD / "bin" / p for p in ("rec", "perf2sql", 
 TIMEOUT = 600
 CPUS = len(os.sched_getaffinity(0))
 
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs x86-64")
+
 
 def run(*command, status=0, **options):
     """Run a command and return its result, having checked its exit status (None: any)."""
@@ -104,6 +106,11 @@ def profile(*arguments, output="perf.db"):
     need_recording()
     run(REC, "-o", "perf.rec", *arguments)
     return convert("perf.rec", output=output)
+
+
+def files():
+    """The contents of the test's folder, to compare before and after."""
+    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
 def need(*programs):

@@ -5,6 +5,7 @@ import random
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from craft import CALLCHAIN, CONTEXT_USER, PerfData
 from harness import run, workload
@@ -49,6 +50,13 @@ def recording(**attr):
 
 def busy(path, samples, seed=1, start=1000):
     """Write a recording of two events with random, recursive stacks. Return its samples."""
+    content, made = _busy(samples, seed, start)
+    Path(path).write_bytes(content)
+    return made
+
+
+@functools.cache
+def _busy(samples, seed, start):
     app, data, rng = program(), recording(), random.Random(seed)
     data.event("faults", CALLCHAIN)
     names = ["work", "descend", "work_as", "work_under_names", "run_brief_children", "main"]
@@ -59,8 +67,7 @@ def busy(path, samples, seed=1, start=1000):
         stack = rng.choices(names, k=rng.randrange(1, 9))
         app.sample(data, start + 10 * (i + 1), 7, *stack, event=event, period=period, cpu=i % 4)
         made.append((event.name, period, stack))
-    data.write(path)
-    return made
+    return data.file(), made
 
 
 def dump(path):

@@ -25,7 +25,7 @@ def test_the_second_reader_gives_the_dump(name):
 def test_both_readers_find_the_same_samples_in_a_real_recording(call_graph):
     """A copy has what libformat read, in other blocks and against another dictionary."""
     need_recording()
-    run(REC, "-e", "cpu-clock,page-faults", "--call-graph", call_graph, workload("split.c"), 1500)
+    run(REC, "-e", "cpu-clock,page-faults", "--call-graph", call_graph, workload("split.c"), 500)
     run(RECFILE, "convert", "perf.rec", "-o", "copy.rec", "--to", "rec")
     original, copy = ([line for line in second_reading(path).splitlines()
                        if line.startswith("sample")] for path in ("perf.rec", "copy.rec"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Database, convert, make, run
+from harness import ROOT, convert
 from scenes import busy, dump, program, recording
 
 SAMPLES = 30000
@@ -142,16 +142,6 @@ def test_the_file_is_the_same_whatever_the_number_of_threads(scene):
 def test_pages_written_directly_hold_what_inserts_do(scene):
     assert dump(convert(scene[0], "--plain-inserts").path) == dump(scene[2].path)
     assert Path("perf.db").read_bytes() != scene[2].path.read_bytes()
-
-
-def test_the_pipeline_has_no_data_race(scene):
-    converter = make("tsan/bin/perf2sql")
-    busy("earlier.data", 5000, seed=2, start=1)
-    result = run("setarch", "-R", converter, "-j4", scene[0], "earlier.data", status=None)
-    if "setarch:" in result.stderr or "FATAL: ThreadSanitizer" in result.stderr:
-        pytest.skip(f"ThreadSanitizer cannot run here: {result.stderr.strip()}")
-    assert result.returncode == 0, result.stderr
-    assert Database("perf.db").value("SELECT count(*) FROM samples") == SAMPLES + 5000
 
 
 def test_the_specification_has_exactly_the_kinds_of_problem_that_the_programs_report():

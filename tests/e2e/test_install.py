@@ -96,9 +96,10 @@ def test_staging_and_uninstalling():
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_a_man_page_has_every_option(prefix, program):
-    need("man")
-    shown = run("man", "--warnings", "--nh", "-l", prefix / f"share/man/man1/{program}.1",
+def test_a_man_page_has_every_option_and_what_it_refers_to_is_installed(prefix, program):
+    page = prefix / f"share/man/man1/{program}.1"
+    check_references(page)
+    shown = run("man", "--warnings", "--nh", "-l", page,
                 env=os.environ | {"MANWIDTH": "200", "LC_ALL": "C.UTF-8"})
     assert shown.stderr == ""
     assert re.search(rf"^NAME\n +{program} - \w", shown.stdout, re.M)
@@ -106,11 +107,6 @@ def test_a_man_page_has_every_option(prefix, program):
     help = run(prefix / "bin" / program, "--help").stdout
     options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", help, re.M))
     assert options and options <= set(re.findall(r"--[\w-]+", shown.stdout))
-
-
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_what_a_man_page_refers_to_is_installed(prefix, program):
-    check_references(prefix / f"share/man/man1/{program}.1")
 
 
 @pytest.mark.parametrize("line, word, expected", [

@@ -11,14 +11,12 @@ import pytest
 import binaries
 import craft
 from binaries import frames, holds, names, problem_kinds, share, status
-from harness import REC, WORKLOADS, convert, need, need_recording, profile, run, workload
+from harness import REC, WORKLOADS, convert, need, need_recording, profile, run, workload, x86_only
 
 CODE = 0x7f0000000000
 CLEAN = f"{CODE:x} 20 JS:*one a.js:1\n{CODE + 0x20:x} 20 void two(int, int)\n"
 EVENT = ["-e", "cpu-clock:u"]
 MONOTONIC = {"use_clockid": 1, "clockid": time.CLOCK_MONOTONIC}
-
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it emits x86-64 code")
 
 
 def with_map(text):

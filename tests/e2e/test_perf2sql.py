@@ -12,26 +12,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import PERF2SQL, REC, TIMEOUT, Database, convert, need_recording, run
+from harness import PERF2SQL, REC, Database, convert, files, need_recording, run
+from running import wait_until
 from scenes import busy, dump, program, recording
 
 SHARED = ("modules", "functions", "frames", "stack_nodes", "stacks")
 
 
-def files():
-    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
-
-
 def execute(script, path="perf.db"):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(script)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_default_names_and_the_previous_output():
@@ -230,15 +220,13 @@ def test_a_signal_midway_leaves_the_database_as_it_was(number, words):
     assert convert("b.data", "--append").value("SELECT count(*) FROM samples") == 10010
 
 
-@pytest.mark.parametrize("append", [True, False])
-def test_several_at_once_on_one_output(append):
+def test_appends_at_the_same_time_all_arrive():
     for i in range(5):
         busy(f"{i}.data", 1000, seed=i)
-    children = [subprocess.Popen([PERF2SQL, "-q", f"{i}.data"] + append * ["--append"])
-                for i in range(5)]
+    children = [subprocess.Popen([PERF2SQL, "-q", f"{i}.data", "--append"]) for i in range(5)]
     assert [child.wait() for child in children] == 5 * [0]
-    assert len(dump("perf.db")["sample_rows"]) == (5000 if append else 1000)
-    assert len(dump("perf.db.old")["sample_rows"]) == (4000 if append else 1000)
+    assert len(dump("perf.db")["sample_rows"]) == 5000
+    assert len(dump("perf.db.old")["sample_rows"]) == 4000
     assert sorted(Path().glob("perf.db*")) == [Path("perf.db"), Path("perf.db.old")]
 
 

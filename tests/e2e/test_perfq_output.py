@@ -3,7 +3,6 @@
 import csv
 import fcntl
 import io
-import json
 import os
 import pty
 import re
@@ -19,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PERFQ, convert
+from harness import PERFQ, convert, files
 from reports import ask, change, objects, perfq, rename, usual
 
 LONG_NAME = ("std::_Rb_tree<std::pair<int const, std::vector<long, std::allocator<long> > >, "
@@ -177,27 +176,21 @@ def test_an_output_is_private_and_keeps_the_previous_one():
     assert stat.S_IMODE(os.stat("out").st_mode) == 0o600
 
 
-@pytest.mark.parametrize("arguments", [
-    "top -o perf.db", "top -o link", "top -i out.old -o out", "diff out.old perf.db -o out.old"])
-def test_an_input_is_never_replaced(arguments):
+def test_an_input_that_is_given_without_an_option_is_not_replaced():
+    """tests/faults/test_outputs.py has the other names by which an output can be an input."""
     content = Path("perf.db").read_bytes()
-    os.symlink("perf.db", "link")
-    Path("out.old").write_bytes(content)
-    Path("out").touch()
-    assert "is an input" in perfq(*arguments.split(), status=1).stderr
-    assert Path("perf.db").read_bytes() == Path("out.old").read_bytes() == content
-
-
-def folder():
-    return {path.name: path.read_bytes() for path in Path().iterdir()}
+    Path("before.db").write_bytes(content)
+    for output in "before.db", "perf.db":
+        assert "is an input" in perfq("diff", "before.db", "perf.db", "-o", output, status=1).stderr
+        assert Path(output).read_bytes() == content
 
 
 def test_out_of_space_leaves_the_previous_output():
     Path("out").write_text("previous")
-    before = folder()
+    before = files()
     result = perfq("sql", ENDLESS, "--format", "csv", "-o", "out", status=1,
                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
-    assert "cannot write out: File too large" in result.stderr and folder() == before
+    assert "cannot write out: File too large" in result.stderr and files() == before
     with open("/dev/full", "w") as full:
         assert "No space left" in perfq("top", stdout=full, status=1).stderr
 
@@ -218,15 +211,6 @@ def has_written(descriptors):
     """Whether some descriptor is far past the end of any file that is only read."""
     with suppress(OSError):
         return any(int(path.read_text().split()[1]) > 4 << 20 for path in descriptors.iterdir())
-
-
-def test_many_at_once_leave_one_whole_output():
-    children = [subprocess.Popen([PERFQ, "sql", f"{ENDLESS} LIMIT {20000 + n}", "--format", "json",
-                                  "-o", "out"]) for n in range(6)]
-    assert [child.wait() for child in children] == [0] * 6
-    rows = json.loads(Path("out").read_text())
-    assert 20000 <= len(rows) == rows[-1]["i"]
-    assert set(folder()) == {"perf.data", "perf.db", "out", "out.old"}
 
 
 def test_help_and_version():

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 from binaries import copy, problem_kinds
 from harness import (REC, RECFILE, convert, make, need, need_recording, need_root, run,
-                     with_tracefs, workload)
+                     with_tracefs, workload, x86_only)
 from known_events import exact, other_kernel, watchpoint
-from running import (FAULTS, Crowd, Recorder, convert_so_far, count_consecutive, crowd, lost,
-                     memory_of, states, steps, wait_until)
+from running import (FAULTS, Crowd, Process, Recorder, convert_so_far, count_consecutive, crowd,
+                     lost, memory_of, states, steps, wait_until)
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
@@ -44,7 +44,7 @@ def test_a_file_that_is_being_written_converts_and_survives_a_kill():
     assert count_consecutive(steps(convert("perf.rec"))) == 200
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it emits x86-64 code")
+@x86_only
 @pytest.mark.parametrize("form, pause", [("map", 0), ("map", 0.4), ("dump", 0.2), ("dump", 0.7)])
 def test_a_killed_recording_has_kernel_and_jit_names(form, pause):
     need_recording("kernel")
@@ -128,8 +128,12 @@ def test_a_limit_on_file_size():
 
 def test_an_output_that_fills_at_once_still_gets_named_samples():
     need_recording()
-    run("prlimit", "--fsize=30000", REC, "-e", "cpu-clock:u", "-F", 20000, workload("forest.c"),
-        2_000_000, 2, status=125)
+    with Process("prlimit", "--fsize=30000", REC, "-e", "cpu-clock:u", "-F", 20000,
+                 workload("forest.c"), 10**9, 2, stderr=subprocess.STDOUT) as rec:
+        while "the command runs on" not in rec.read_line():
+            pass
+        rec.signal(signal.SIGTERM)
+        assert rec.popen.wait() == 125
     ((samples, mapped),) = convert("perf.rec").rows("SELECT count(*), count(module) FROM samples")
     assert mapped == samples > 100
 

@@ -10,14 +10,12 @@ from pathlib import Path
 
 import pytest
 from binaries import build_id, copy, problem_kinds
-from harness import REC, convert, need, need_recording, need_root, profile, run, workload
+from harness import REC, convert, need, need_recording, need_root, profile, run, workload, x86_only
 from known_events import cgroup
 from running import FAULTS, Crowd, Process, Recorder, count_consecutive, crowd, steps
 
 # Nothing else on the machine runs as this user.
 USER = 40000 + os.getpid() % 20000
-
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it emits x86-64 code")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import REC, ROOT, TIMEOUT, convert, need, need_recording, need_root, run, workload
+from running import wait_until
 
 UNIT = ROOT / "tools/fleet/perfrec.service"
 
@@ -29,13 +30,6 @@ def unit_environment():
     words = (word for line in settings("Environment") for word in line)
     return dict(word.split("=", 1) for word in words) | {"PATH": os.environ["PATH"],
                                                          "RECORDER": str(REC)}
-
-
-def wait_until(condition, service):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert service.poll() is None and time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_systemd_accepts_the_unit():
@@ -87,10 +81,10 @@ def test_the_default_settings_record_while_confined_and_reload_finishes_a_file()
     (start,) = settings("ExecStart")
     with subprocess.Popen([*CONFINED, *start], env=unit_environment()) as service:
         try:
-            wait_until(lambda: current.exists() and current.stat().st_size, service)
+            wait_until(lambda: service.poll() or current.exists() and current.stat().st_size)
             run(workload("spin.c"), 1000)
             run(*settings("ExecReload")[0], env={"MAINPID": str(service.pid)})
-            wait_until(lambda: any(Path().glob("perf.rec.2*")), service)
+            wait_until(lambda: service.poll() or any(Path().glob("perf.rec.2*")))
             db = convert(*Path().glob("perf.rec.2*"))
             assert db.column("SELECT status FROM recordings") == ["complete"]
             assert db.value("SELECT count(*) FROM samples WHERE function = 'hot'") > 0

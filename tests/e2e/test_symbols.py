@@ -9,7 +9,7 @@ import pytest
 import binaries
 import craft
 from binaries import copy, frames, instructions, names, problem_kinds, sample_at, status, symbols
-from harness import WORKLOADS, convert, need, run, workload
+from harness import WORKLOADS, convert, need, run, workload, x86_only
 
 INLINED = "symbols/inlined.c"
 SOURCE = WORKLOADS / INLINED
@@ -18,8 +18,6 @@ LINE = {match[1]: number for number, text in enumerate(SOURCE.read_text().splitl
 INLINE_CHAIN = [(name, str(SOURCE), LINE[name], name != "outer")
                 for name in ("inner", "middle", "outer")]
 FRAME = "f.function, f.file, f.line, f.inlined"
-
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs x86-64")
 
 
 def chains_in_outer(program, *options, **fields):

@@ -12,7 +12,8 @@ import pytest
 import binaries
 import craft
 from binaries import REAL_ENVIRONMENT, frames, holds, share
-from harness import WORKLOADS, convert, need, need_recording, need_root, profile, run, workload
+from harness import (WORKLOADS, convert, need, need_recording, need_root, profile, run, workload,
+                     x86_only)
 from inputs import perf_record
 
 EVENT = ["-e", "cpu-clock:u"]
@@ -20,8 +21,6 @@ DWARF = [*EVENT, "--call-graph", "dwarf"]
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 X86_REGISTERS, ARM64_REGISTERS = 0xff0fff, 2**33 - 1
 PERF_TYPE_TRACEPOINT = 2
-
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs x86-64")
 
 
 def need_uprobes():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import scenes
-from harness import PERF2SQL, PERFQ, REC, RECFILE, need_recording, need_root, run
+from harness import PERF2SQL, PERFQ, REC, RECFILE, files, need_recording, need_root, run
 
 # Each takes an input as its last word.
 COMMANDS = {"perf2sql": [PERF2SQL], "append": [PERF2SQL, "--append"], "pack": [RECFILE, "pack"],
@@ -25,10 +25,6 @@ def make_input(name, path="in", samples=3000):
         run(PERF2SQL, path, "-o", "made")
         os.rename("made", path)
     return Path(path).resolve()
-
-
-def files():
-    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
 def contents(name, path):

@@ -1,4 +1,4 @@
-"""ThreadSanitizer on the converter's less usual paths, where threads stop early or share work."""
+"""ThreadSanitizer on the converter, and most of all where threads stop early or share work."""
 
 import resource
 from pathlib import Path
@@ -29,6 +29,12 @@ def many_blocks():
     data = run(make("check/reblock"), "busy.data", 500, text=False).stdout
     Path("in").write_bytes(data)
     return data
+
+
+def test_recordings_out_of_order():
+    scenes.busy("later.data", 30000)
+    scenes.busy("earlier.data", 5000, seed=2, start=1)
+    assert convert("later.data", "earlier.data").value("SELECT count(*) FROM samples") == 35000
 
 
 @pytest.mark.parametrize("option", ["--append", "--plain-inserts"])
