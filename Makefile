@@ -1,6 +1,7 @@
 # make        builds the programs into build/bin, and installs nothing
 # make demo   profiles a real program and queries the result
-# make test   runs the test suites
+# make check  runs the quicker tests
+# make test   runs them all
 # make lint   checks format, layers and warnings
 #
 # Options: PFM=1 links rec with libpfm4, for --pfm-events. CC, CFLAGS, CPPFLAGS and LDFLAGS are

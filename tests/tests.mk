@@ -31,7 +31,12 @@ PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 # A file's tests stay in one process, so that its fixtures are made once.
 IN_PARALLEL = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n $(JOBS) --dist loadfile)
 
-.PHONY: test test-programs test-unit test-python $(UNIT_PROGRAMS:%=%.run)
+.PHONY: check test test-programs test-unit test-python $(UNIT_PROGRAMS:%=%.run)
+check:
+	@tests/packages/install.sh build test
+	@$(MAKE) -j$(JOBS) --output-sync all $(UNIT_PARTS:%=$(BUILD)/check/%.run)
+	$(Q)$(PYTEST) tests/e2e tests/faults -m 'not slow and not alone' $(IN_PARALLEL)
+
 test:
 	@tests/packages/install.sh build demo test
 	@$(MAKE) -j$(JOBS) test-programs $(TESTED_BUILDS)

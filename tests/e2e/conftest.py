@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "reports")
+pytest.register_assert_rewrite("reports")
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,8 @@ import fcntl
 import functools
 import hashlib
 import os
+import re
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -20,6 +22,9 @@ REC, PERF2SQL, RECFILE, PERFQ = (BUILD / "bin" / p for p in ("rec", "perf2sql", 
 # Only a hang takes this long.
 TIMEOUT = 600
 CPUS = len(os.sched_getaffinity(0))
+CAP_IPC_LOCK = 14
+# What rec gives an event of which each occurrence is a sample.
+LARGEST_USUAL_RING_KIB = 2048
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs x86-64")
 
@@ -136,6 +141,53 @@ def need_recording(kind="user"):
     """
     if refusal_of(kind):
         pytest.skip(f"the kernel refuses {kind} sampling: {refusal_of(kind)}")
+    ring_memory.reserve(LARGEST_USUAL_RING_KIB)
+
+
+def kernel_setting(name):
+    return int(Path("/proc/sys/kernel", name).read_text())
+
+
+class RingMemory:
+    """Rings are locked memory. A process may have `ulimit -l` of it, and beyond that, what its
+    user's other processes have left of an allowance. A test that needs the allowance waits until
+    no other is recording.
+    """
+
+    def __init__(self):
+        self.turn, self.has_allowance = None, False
+
+    @staticmethod
+    def own_kib():
+        """For each CPU."""
+        limit, _ = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+        rights = int(re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[1], 16)
+        if (limit == resource.RLIM_INFINITY or rights >> CAP_IPC_LOCK & 1
+                or kernel_setting("perf_event_paranoid") < 0):
+            return float("inf")
+        return limit // 1024 // os.cpu_count()
+
+    def reserve(self, kib):
+        """Until the test ends. Returns whether rec can have a ring of that size on each CPU."""
+        # Each has a smaller one for sideband beside it, and both have a page of their own.
+        shortfall = kib + max(kib // 4, 128) + os.sysconf("SC_PAGESIZE") // 512 - self.own_kib()
+        self.has_allowance |= shortfall > 0
+        self.turn = self.turn or os.open(BUILD / "bin", os.O_RDONLY)
+        fcntl.flock(self.turn, fcntl.LOCK_EX if self.has_allowance else fcntl.LOCK_SH)
+        return shortfall <= kernel_setting("perf_event_mlock_kb")
+
+    def release(self):
+        if self.turn:
+            os.close(self.turn)
+        self.turn, self.has_allowance = None, False
+
+
+ring_memory = RingMemory()
+
+
+def need_rings(kib):
+    if not ring_memory.reserve(kib):
+        pytest.skip(f"`ulimit -l` is too low for a ring of {kib} KiB on each CPU")
 
 
 def with_tracefs(*command):

@@ -17,6 +17,7 @@ def second_reading(path):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.rec")))
+@pytest.mark.slow
 def test_the_second_reader_gives_the_dump(name):
     assert second_reading(FOLDER / f"{name}.rec") == (FOLDER / f"{name}.txt").read_text()
 

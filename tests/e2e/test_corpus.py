@@ -14,6 +14,8 @@ import pytest
 from harness import RECFILE, ROOT, convert, run
 from inputs import assert_same_rows, dump, nanoseconds, script
 
+pytestmark = pytest.mark.slow
+
 CORPUS = ROOT.parent / "shared" / "perfdata"
 EXPECTED = {}
 if (CORPUS / "expected.json").exists():

@@ -7,6 +7,8 @@ import pytest
 
 from harness import BUILD, ROOT, make, need, run, run_make
 
+pytestmark = pytest.mark.slow
+
 
 def test_check_suite_on_s390x():
     need("s390x-linux-gnu-gcc", "qemu-s390x", "apt-get")

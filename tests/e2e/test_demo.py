@@ -2,7 +2,11 @@
 
 import re
 
+import pytest
+
 from harness import BUILD, Database, make, need_recording, run_make, workload
+
+pytestmark = pytest.mark.slow
 
 
 def demo(*wrapper):

@@ -171,6 +171,7 @@ def runnable_blocks(page):
 
 
 @pytest.mark.parametrize("page", filter(runnable_blocks, PAGES))
+@pytest.mark.slow
 def test_page_runs(page, stage):
     need_recording()
     skipped = []

@@ -153,6 +153,7 @@ def test_pprof_has_lines_modules_counts_and_tags():
     assert "accounting for 100, 10.00% of 1000 total" in top
 
 
+@pytest.mark.slow
 def test_speedscope_reads_its_export(chromium):  # noqa: F811
     page = viewer("speedscope/dist/release/index.html")
     write_usual("perf.db")
@@ -167,6 +168,7 @@ def test_speedscope_reads_its_export(chromium):  # noqa: F811
     assert "600.00ms (67%) 500.00ms (56%) render" in text
 
 
+@pytest.mark.slow
 def test_the_firefox_profiler_reads_its_export():
     program = viewer(".bin/profiler-cli")
     write_usual("perf.db")

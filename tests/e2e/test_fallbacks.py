@@ -6,16 +6,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import REC, convert, need, need_recording, need_root, run, with_tracefs, workload
+from harness import (REC, convert, kernel_setting, need, need_recording, need_root, run,
+                     with_tracefs, workload)
 from known_events import (attr_of, exact, faults_in_touch, need_pmu, other_kernel, problems, touch,
                           watchpoint)
 from machines import machine
 
 FORMAT_GROUP, FORMAT_LOST, SAMPLE_WEIGHT, SAMPLE_WEIGHT_STRUCT = 1 << 3, 1 << 4, 1 << 14, 1 << 24
-
-
-def setting(name):
-    return int(Path("/proc/sys/kernel", name).read_text())
 
 
 def record(*arguments, **kernel):
@@ -125,14 +122,14 @@ def test_an_offline_cpu_is_left_out_and_listed():
 
 
 def test_a_rate_above_the_limit_is_clamped_or_refused():
-    limit = setting("perf_event_max_sample_rate")
+    limit = kernel_setting("perf_event_max_sample_rate")
     remedy = f"sysctl kernel.perf_event_max_sample_rate={limit + 1}"
     assert remedy in refusal("-F", limit + 1, "--strict-freq")
     said, db = record("-F", limit + 1, "true")
     assert remedy in said and f"not {limit + 1}" in problems(db)["rate_clamped"]
 
     # The kernel lowers the limit by itself whenever sampling is slow.
-    assert setting("perf_event_max_sample_rate") <= attr_of(db)["period"] <= limit
+    assert kernel_setting("perf_event_max_sample_rate") <= attr_of(db)["period"] <= limit
     assert "rate_clamped" not in problems(record("-F", "max", "true")[1])
 
 
@@ -245,7 +242,7 @@ def test_a_kernel_event_limited_to_user_space_is_flagged():
 def ordinary():
     """The words that run a command as an ordinary user, here, where ./rec and ./spin are."""
     need_recording()
-    if setting("perf_event_paranoid") != 2:
+    if kernel_setting("perf_event_paranoid") != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")
     shutil.copy(REC, "rec")
     shutil.copy(workload("spin.c"), "spin")

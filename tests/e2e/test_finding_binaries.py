@@ -203,6 +203,7 @@ def test_embedding_keeps_a_program_that_has_no_path_here(form):
     assert binaries.share(stacks, lambda stack: stack == ("hot", "complete")) > 0.9
 
 
+@pytest.mark.slow
 def test_embedding_keeps_brief_programs_among_many_familiar_ones():
     need_recording()
     names = [copy(spin("-static"), f"app{number}") for number in range(8)]
@@ -281,6 +282,7 @@ def use_server(monkeypatch):
     return lambda url: monkeypatch.setenv("DEBUGINFOD_URLS", url)
 
 
+@pytest.mark.slow
 def test_debuginfod_supplies_a_program_and_its_debug_file(use_server):
     need("debuginfod")
     run("strip", copy(spin(), "served/app"))
@@ -312,6 +314,7 @@ def connections_waiting(listener):
         return count
 
 
+@pytest.mark.slow
 def test_a_silent_server_is_not_asked_by_default_and_costs_one_deadline(use_server):
     data = craft.PerfData()
     data.event("cycles")

@@ -8,6 +8,8 @@ from browser import chromium, wait_for  # noqa: F401 (a fixture)
 from harness import PERFQ, profile, run, workload
 from stacks import AWKWARD_NAMES, Stacks, write_awkward, write_pair, write_usual
 
+pytestmark = pytest.mark.slow
+
 webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
 Keys = webdriver.Keys
 

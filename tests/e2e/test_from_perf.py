@@ -8,6 +8,8 @@ import pytest
 from harness import BUILD, ROOT, need_recording, run, with_tracefs, workload
 from known_events import need_pmu
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = re.findall(r"^\| [^|]+ \| `([^`]+)` \| [^|]*\|$",
                       (ROOT / "docs/from-perf.md").read_text().split("## What differs")[0], re.M)
 

@@ -12,6 +12,8 @@ from craft import PerfData
 from harness import (BUILD, CPUS, ROOT, TIMEOUT, convert, make, need, need_recording, need_root,
                      run, run_make, workload)
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = ["rec", "perf2sql", "recfile", "perfq"]
 
 

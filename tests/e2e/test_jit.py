@@ -166,6 +166,7 @@ def python_with_jitdump():
     pytest.skip("no Python 3.13 or later is installed")
 
 
+@pytest.mark.slow
 def test_python_has_whole_stacks_with_its_own_functions():
     script = ("import os\ndef inner(): return sum(range(1000))\n"
               "def outer():\n for _ in range(20000): inner()\nouter()\nprint(os.getpid())")
@@ -178,6 +179,7 @@ def test_python_has_whole_stacks_with_its_own_functions():
         stack, "py::inner:<string>", "py::outer:<string>", "Py_RunMain")) > 0.95
 
 
+@pytest.mark.slow
 def test_node_has_whole_stacks_by_its_own_rules():
     need("node")
     db = profile(*EVENT, "--call-graph", "dwarf", "node", "--perf-prof",
@@ -228,6 +230,7 @@ def in_container(*command):
 
 
 @pytest.mark.parametrize("option", ["--perf-basic-prof", "--perf-prof"])
+@pytest.mark.slow
 def test_node_in_a_container(option):
     need("node")
     script = WORKLOADS / "symbols/hot.js"
@@ -241,6 +244,7 @@ def test_node_in_a_container(option):
         assert share(found, lambda row: row[1:] in right) > 0.8
 
 
+@pytest.mark.slow
 def test_java_without_frame_pointers_is_told_how_to_keep_them():
     need("java", "javac", "jcmd")
     db = profile(*EVENT, *in_container("java", WORKLOADS / "symbols/Hot.java"))
@@ -248,6 +252,7 @@ def test_java_without_frame_pointers_is_told_how_to_keep_them():
         "SELECT message FROM problems WHERE kind = 'no_frame_pointers'")
 
 
+@pytest.mark.slow
 def test_java_in_a_container():
     need("java", "javac", "jcmd")
     db = profile(*EVENT, *in_container("java", "-XX:+PreserveFramePointer", "-XX:-Inline",

@@ -190,6 +190,7 @@ def test_the_previous_databases_log_is_not_applied_to_the_new_one():
 
 
 @pytest.mark.parametrize("words", [[], ["--append"], ["--plain-inserts"], ["-j1"]])
+@pytest.mark.slow
 def test_running_out_of_space_changes_nothing(words):
     busy("a.data", 10)
     busy("b.data", 10000, seed=2)
@@ -204,6 +205,7 @@ def test_running_out_of_space_changes_nothing(words):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("words", [[], ["--append"]])
+@pytest.mark.slow
 def test_a_signal_midway_leaves_the_database_as_it_was(number, words):
     busy("a.data", 10)
     busy("b.data", 10000, seed=2)

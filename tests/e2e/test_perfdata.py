@@ -205,6 +205,7 @@ def test_a_mapping_stored_rounds_after_its_sample():
         (45, "late.so"), (50, "late.so")]
 
 
+@pytest.mark.slow
 def test_no_rounds_and_shuffled_in_bounded_memory():
     """The records are twice the memory that the reader may have."""
     limit, window = 48 << 20, 200
@@ -303,6 +304,7 @@ def test_stat_totals_become_intervals(cpus, stored):
 @pytest.mark.parametrize("options, output", [
     ([], "perf.data"), ([], "perf.pipe"), (["-z", "--call-graph", "dwarf"], "perf.data"),
     (["--threads"], "perf.dir"), (["--threads", "-z"], "perf.dir")], ids=str)
+@pytest.mark.slow
 def test_perfs_own_recordings(options, output):
     perf_record("-e", "cpu-clock:u", "-e", "page-faults:u", *options, "--",
                 workload("spin.c"), "50", output=output)

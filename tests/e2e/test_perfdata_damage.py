@@ -56,6 +56,7 @@ def with_short_sections(content, length):
 
 
 @pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.slow
 def test_short_sections_cost_no_samples(writer):
     whole = writer().file()
     times = sample_times(whole)
@@ -66,6 +67,7 @@ def test_short_sections_cost_no_samples(writer):
 
 
 @pytest.mark.parametrize("writer", [dialects.simpleperf, dialects.hiperf])
+@pytest.mark.slow
 def test_short_symbols_give_no_wrong_name(writer):
     def names(data):
         return set(convert(data.write()).rows(
@@ -100,6 +102,7 @@ def test_short_records_give_no_false_samples(writer):
 
 
 @pytest.mark.parametrize("name", ["perf", "perf-pipe", "perf-compressed"])
+@pytest.mark.slow
 def test_a_cut_file_gives_its_first_samples(name):
     whole = dialects.SPECIMENS[name]()
     times = sample_times(whole)
@@ -228,6 +231,7 @@ def many_cpus():
 @pytest.mark.parametrize("make, limit", [
     (huge_section, "256 MiB"), (huge_record, "256 MiB"), (huge_compressed_record, "256 MiB"),
     (bomb, "16384 bytes"), (huge_name, "1024 KiB"), (many_cpus, "16777216 entries")])
+@pytest.mark.slow
 def test_limits(make, limit):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (200 * MIB, 200 * MIB))

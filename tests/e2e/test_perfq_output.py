@@ -196,6 +196,7 @@ def test_out_of_space_leaves_the_previous_output():
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_in_mid_write_leaves_the_previous_output(number):
     Path("out").write_text("previous")
     with subprocess.Popen([PERFQ, "sql", ENDLESS, "--format", "csv", "-o", "out"],

@@ -68,6 +68,7 @@ def test_a_run_lasts_while_it_is_idle():
     assert timeline() == [(0, 4, 100, 2), (2 * MS, 2, 50, 2)]
 
 
+@pytest.mark.slow
 def test_hundreds_of_runs_whose_files_are_mingled():
     paths = []
     for number in range(600):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from binaries import build_id
-from harness import REC, convert, need, need_recording, profile, run, workload
+from harness import REC, convert, need, need_recording, need_rings, profile, run, workload
 from running import FAULTS, Recorder, crowd, lost, steps, wait_until
 
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}
@@ -33,6 +33,7 @@ def test_a_known_split_of_time():
                      " WHERE callee IN ('sixty', 'thirty', 'ten')") == ["main"]
 
 
+@pytest.mark.slow
 def test_perf_report_finds_the_same_split():
     need("perf")
     command = ["-e", "cpu-clock:u", "-F", 999, workload("split.c"), 1000]
@@ -55,6 +56,7 @@ def test_perf_report_counts_the_same_faults():
     [], ["-z0"], ["-z19"], ["--call-graph", "none"], ["--per-thread"], ["--no-buffering"],
     ["-k", "realtime"], ["-m", "1M"]], ids=" ".join)
 def test_each_page_fault_is_a_sample(options):
+    need_rings(1024)
     db = profile(*FAULTS, *options, workload("touch.c"), 5000)
     addresses = db.column("SELECT addr FROM samples WHERE symbol = 'touch' ORDER BY id")
     page = os.sysconf("SC_PAGESIZE")
@@ -237,7 +239,8 @@ def test_rec_does_not_wait_for_a_daemon_that_the_command_left():
 
 
 def test_periods_that_the_timer_missed_are_not_blamed_on_the_ring():
-    said = run(REC, "-e", "cpu-clock:u", "-c", 10000, "-m", "4M", "--call-graph", "none",
+    need_rings(2048)
+    said = run(REC, "-e", "cpu-clock:u", "-c", 10000, "-m", "2M", "--call-graph", "none",
                workload("spin.c"), 100).stderr
     db = convert("perf.rec")
     assert lost(db) == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from binaries import copy, share
-from harness import PERF2SQL, REC, Database, convert, need_recording, run, workload
+from harness import PERF2SQL, REC, Database, convert, need_recording, need_rings, run, workload
 from known_events import exact, watchpoint
 from running import (FAULTS, Crowd, Recorder, count_consecutive, crowd, lost, memory_of, steps,
                      wait_until)
@@ -94,7 +94,9 @@ def test_a_signal_switches_files_at_that_point():
 
 
 @pytest.mark.parametrize("when", ["20ms", "16K"])
+@pytest.mark.slow
 def test_no_sample_is_lost_or_doubled_at_the_seams(when):
+    need_rings(2048)
     rounds = 0
     with Recorder(*FAULTS, "-m", "2M", f"--switch-output={when}", *crowd(2, 2)) as rec:
         rec.read_line()
@@ -112,6 +114,7 @@ def test_no_sample_is_lost_or_doubled_at_the_seams(when):
     assert count_consecutive(sorted(pages)) == 400 * rounds
 
 
+@pytest.mark.slow
 def test_each_file_has_its_own_kernel_names_and_embedded_programs():
     need_recording("kernel")
     program = copy(workload("spin.c"), "app")
@@ -252,6 +255,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.slow
 def test_a_flight_recorders_history_is_bounded():
     """Each half makes about three times as much history as is kept."""
     with Recorder(*FAULTS, "--overwrite", sys.executable, "-Sc", MAPS_AND_UNMAPS) as rec:

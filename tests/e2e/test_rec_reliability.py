@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 from binaries import copy, problem_kinds
-from harness import (REC, RECFILE, convert, make, need, need_recording, need_root, run,
-                     with_tracefs, workload, x86_only)
+from harness import (REC, RECFILE, convert, kernel_setting, make, need, need_recording, need_rings,
+                     need_root, run, with_tracefs, workload, x86_only)
 from known_events import exact, other_kernel, watchpoint
 from running import (FAULTS, Crowd, Process, Recorder, convert_so_far, count_consecutive, crowd,
                      lost, memory_of, states, steps, wait_until)
@@ -46,6 +46,7 @@ def test_a_file_that_is_being_written_converts_and_survives_a_kill():
 
 @x86_only
 @pytest.mark.parametrize("form, pause", [("map", 0), ("map", 0.4), ("dump", 0.2), ("dump", 0.7)])
+@pytest.mark.slow
 def test_a_killed_recording_has_kernel_and_jit_names(form, pause):
     need_recording("kernel")
     script = (f"while :; do {workload('symbols/mini_jit.c')} {form} grow >>written;"
@@ -126,6 +127,7 @@ def test_a_limit_on_file_size():
     check_cut_recording("perf.rec")
 
 
+@pytest.mark.slow
 def test_an_output_that_fills_at_once_still_gets_named_samples():
     need_recording()
     with Process("prlimit", "--fsize=30000", REC, "-e", "cpu-clock:u", "-F", 20000,
@@ -159,6 +161,7 @@ def test_without_a_command_a_failed_output_ends_rec():
 
 def test_a_stalled_output_costs_counted_losses_and_bounded_memory():
     """10,000 samples of 32 KiB are ten times what rec may hold."""
+    need_rings(1024)
     os.mkfifo("pipe")
     pipe = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
     with Crowd() as app:
@@ -222,6 +225,7 @@ def test_losses_that_the_ring_never_announces_are_counted(kernel):
     assert f"{kept} samples, {lost(db)} lost" in said
 
 
+@pytest.mark.slow
 def test_a_million_writes_with_a_one_page_ring_and_a_stopped_recorder():
     with Recorder("-e", "syscalls:sys_enter_write", "--filter", "fd > 2", "-m", 1,
                   *telling_its_pid(exact(), 500_000, 2, "wait"), wrapper=with_tracefs()) as rec:
@@ -232,6 +236,7 @@ def test_a_million_writes_with_a_one_page_ring_and_a_stopped_recorder():
     assert "lost_records" in problem_kinds(db)
 
 
+@pytest.mark.slow
 def test_at_a_high_rate_no_record_is_torn_and_each_gap_is_a_loss():
     need_root("set uprobes")
     register = {"x86_64": "di", "aarch64": "x0"}[os.uname().machine]
@@ -256,6 +261,7 @@ def test_a_burst_of_threads_with_a_tiny_ring_keeps_its_names():
         "SELECT sum(value) FROM counts")
 
 
+@pytest.mark.slow
 def test_lost_mappings_give_no_wrong_name_and_names_come_back():
     script = 'echo; read line; for i in $(seq 1500); do /bin/true; done; exec "$@"'
     with Recorder("-e", "page-faults:u", "-c", 1, "-m", 1, "taskset", "-c",
@@ -277,7 +283,7 @@ def test_lost_mappings_give_no_wrong_name_and_names_come_back():
 @pytest.fixture
 def without_lockable_memory():
     need_recording()
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 0:
+    if kernel_setting("perf_event_paranoid") < 0:
         pytest.skip("kernel.perf_event_paranoid is -1, which lifts the limit")
     copy(REC, "rec")
     os.chmod(".", 0o777)
@@ -317,6 +323,7 @@ MAKES_CODE = "import mmap, sys; code = mmap.mmap(-1, 4096, prot=7); print(flush=
     ("mkfifo -m 666 $map", "not a regular file"),
     ("cp public $map; chown 65533 $map", "another user"),
 ], ids=["its own", "link", "link to readable", "hard link", "fifo", "another user's"])
+@pytest.mark.slow
 def test_root_stores_only_a_map_that_is_the_processs_own(plant, reason, pids):
     need_root("act for another user")
     if run("unshare", "-m", *pids, "true", status=None).returncode:
@@ -355,9 +362,11 @@ def test_root_embeds_only_what_the_process_may_read(mode, is_stored):
 
 @pytest.mark.parametrize("sanitizer", ["tsan", "asan"])
 @pytest.mark.parametrize("options", [
-    ["--embed", "--switch-output=50ms"], ["--overwrite", "-m", "4M"], ["--max-size", "40K"],
+    ["--embed", "--switch-output=50ms"], ["--overwrite", "-m", "2M"], ["--max-size", "40K"],
     ["-e", "cpu-clock", "--call-graph", "dwarf,512"]], ids=" ".join)
+@pytest.mark.slow
 def test_no_race_or_bad_access(sanitizer, options):
+    need_rings(2048)
     wrapper = ["setarch", "-R"]
     with Crowd(2, 2) as app:
         with Recorder(*FAULTS, *options, "-p", app.pid, "cat", wrapper=wrapper,

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from binaries import build_id, copy, problem_kinds
-from harness import REC, convert, need, need_recording, need_root, profile, run, workload, x86_only
+from harness import (REC, convert, need, need_recording, need_rings, need_root, profile, run,
+                     workload, x86_only)
 from known_events import cgroup
 from running import FAULTS, Crowd, Process, Recorder, count_consecutive, crowd, steps
 
@@ -32,6 +33,7 @@ def steps_by(db, column):
 
 
 @pytest.mark.parametrize("child_is_new", [True, False])
+@pytest.mark.slow
 def test_cpu_time_is_that_of_the_children_that_were_sampled(child_is_new):
     work = f"echo ready; read line; {workload('spin.c')} 600"
     script = f"{work if child_is_new else f'({work})'}; echo done; read line"
@@ -86,6 +88,7 @@ def test_only_the_named_threads():
     assert steps_by(convert("perf.rec"), "tid") == dict.fromkeys(chosen, 50)
 
 
+@pytest.mark.slow
 def test_attaching_100_times_while_threads_come_and_go_has_no_gap_or_double():
     with Crowd(4, 4) as app:
         for attempt in range(100):
@@ -136,6 +139,7 @@ def steps_of(db, *apps):
 
 @pytest.mark.alone
 def test_the_whole_machine(no_trace_left):
+    need_rings(32768)
     with Crowd(2) as early, Recorder(*FAULTS, "-m", "32M", "-a") as rec, Crowd(1, 1) as late:
         early.step(40)
         late.step(50)
@@ -146,6 +150,7 @@ def test_the_whole_machine(no_trace_left):
 @pytest.mark.parametrize("with_pids", [False, True])
 @pytest.mark.alone
 def test_only_the_named_cpu(no_trace_left, with_pids):
+    need_rings(32768)
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("there is only one CPU")
     elsewhere, *_, cpu = sorted(os.sched_getaffinity(0))
@@ -214,6 +219,7 @@ def unshare(*options):
 
 @pytest.mark.alone
 def test_another_namespaces_proc_lends_no_names(no_trace_left):
+    need_rings(32768)
     wrapper = unshare("-pf")
     assert "another pid namespace" in run(*wrapper, REC, "-p", 1, status=1).stderr
     run(*wrapper, REC, "-a", *FAULTS, "-m", "32M", workload("touch.c"), 10)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from harness import REC, RECFILE, convert, need_recording, run, with_tracefs, workload
+from harness import REC, RECFILE, convert, need_recording, need_rings, run, with_tracefs, workload
 from running import Recorder, lost, states, wait_until
 
 SEEKS = "syscalls:sys_enter_lseek,syscalls:sys_exit_lseek"
@@ -25,6 +25,7 @@ def rotated():
     return sorted(Path().glob("perf.rec.[0-9]*"))
 
 
+@pytest.mark.slow
 def test_calls_are_not_joined_across_a_full_ring():
     for _ in range(3):
         seeks("-m", 1, "-e", SEEKS, count=200_000)
@@ -33,7 +34,9 @@ def test_calls_are_not_joined_across_a_full_ring():
         assert lost(db) and true and not false
 
 
+@pytest.mark.slow
 def test_calls_are_not_joined_across_damage():
+    need_rings(8192)
     seeks("-z0", "-m", "8M", "-e", SEEKS, count=30_000)
     whole = Path("perf.rec").read_bytes()
     for sixteenth in range(1, 15):
@@ -121,6 +124,7 @@ def test_rotated_files_follow_one_another_and_a_wait_lasts_to_the_end_of_its_fil
 
 
 def test_no_reading_counts_twice_at_a_seam():
+    need_rings(8192)
     seeks("--switch-output=5ms", "-m", "8M", "-e", "{syscalls:sys_enter_lseek,page-faults}:S",
           count=500, children=[200])
     db = convert(*rotated())

@@ -47,6 +47,7 @@ def split_debug_file(program, *flags):
     "-static", "-no-pie -Wl,-z,separate-code", "-Wl,-z,noseparate-code",
     "-shared -fPIC -Wl,-Ttext-segment=0x30000000", "-gdwarf-4", "-gz", "-flto",
 ])
+@pytest.mark.slow
 def test_names_addresses_and_lines_agree_with_the_build(flags):
     if linker := re.search(r"-fuse-ld=(\w+)", flags):
         need(f"ld.{linker[1]}")
@@ -152,6 +153,7 @@ def test_a_symbol_without_a_size_ends_at_the_next_symbol_or_function():
     ("i686-linux-gnu-gcc", "-pie"), ("i686-linux-gnu-gcc", "-no-pie -fno-pie"),
     ("aarch64-linux-gnu-gcc", "-pie"), ("aarch64-linux-gnu-gcc", "-no-pie -Wl,-z,force-bti"),
 ])
+@pytest.mark.slow
 def test_import_stubs_are_named_after_their_functions(compiler, flags):
     if linker := re.search(r"-fuse-ld=(\w+)", flags):
         need(f"ld.{linker[1]}")
@@ -198,6 +200,7 @@ def test_mini_debug_info_adds_to_the_exported_names():
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.slow
 def test_split_dwarf_gives_the_same_frames_or_says_what_is_missing(compiler, version):
     program = build_here("-gsplit-dwarf", f"-gdwarf-{version}", compiler=compiler)
     db, chains = chains_in_outer(program)

@@ -166,6 +166,7 @@ def test_live_fields(recorder):
     assert [json.loads(text)[2] for text in arguments] == list(range(1, 21))
 
 
+@pytest.mark.slow
 def test_every_format_of_the_running_kernel_gives_a_table():
     listing = run(*with_tracefs("sh", "-c",
                                 "cd /sys/kernel/tracing/events && grep -H '' */*/format"))

@@ -50,6 +50,7 @@ def stacks(kind, *flags, compiler="gcc"):
 @pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
 @pytest.mark.parametrize("kind", ["-pie", "-no-pie"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.slow
 def test_every_linker(linker, kind, call_graph):
     need(f"ld.{linker}")
     program = workload("spin.c", f"-fuse-ld={linker}", kind)
@@ -132,6 +133,7 @@ SYSTEM_PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", SYSTEM_PROGRAMS)
+@pytest.mark.slow
 def test_the_systems_own_programs_have_whole_stacks(name):
     need(SYSTEM_PROGRAMS[name][0])
     assert whole_share(profile(*DWARF, "-F", "3000", *SYSTEM_PROGRAMS[name])) >= 0.99
@@ -244,6 +246,7 @@ def test_an_older_kernels_chain_through_a_uretprobe_is_not_blamed_on_frame_point
     assert not problems(db, "no_frame_pointers")
 
 
+@pytest.mark.slow
 def test_the_database_does_not_depend_on_the_number_of_threads():
     need("sqlite3")
     profile(*DWARF, "-F", "5000", workload("symbols/names.cpp", compiler="g++"))
@@ -252,6 +255,7 @@ def test_the_database_does_not_depend_on_the_number_of_threads():
     assert dumps[0] == dumps[1]
 
 
+@pytest.mark.slow
 def test_frames_agree_with_perfs():
     program = workload("symbols/names.cpp", NO_FRAME_POINTERS, compiler="g++")
     perf_record("-N", *DWARF, "-F", "2000", program)
@@ -268,6 +272,7 @@ def test_frames_agree_with_perfs():
 
 
 @pytest.mark.parametrize("scheme", [[], ["-Csymbol-mangling-version=v0"]])
+@pytest.mark.slow
 def test_rust(scheme):
     need("rustc")
     run("rustc", "-O", "-g", *scheme, WORKLOADS / "symbols/generics.rs", env=REAL_ENVIRONMENT)
@@ -282,6 +287,7 @@ def test_rust(scheme):
 
 
 @pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
+@pytest.mark.slow
 def test_go(call_graph):
     need("go")
     shutil.copy(WORKLOADS / "symbols/hot.go", ".")

@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "sweep")
+pytest.register_assert_rewrite("sweep")
 
 
 @pytest.fixture(autouse=True)

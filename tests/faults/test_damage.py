@@ -166,6 +166,7 @@ def test_cut_at_every_byte(small):
                    lambda size: (size, len(small.data)))
 
 
+@pytest.mark.slow
 def test_flip_every_bit(small):
     small.try_each(range(8 * len(small.data)), flipped, lambda bit: (bit // 8, bit // 8 + 1))
 
@@ -189,6 +190,7 @@ def record_rivals(rounds):
     return Path("perf.rec")
 
 
+@pytest.mark.slow
 def test_one_damaged_block_of_a_long_recording_does_not_cost_the_rest():
     """As rec wrote it, and with its records spread over as many blocks as minutes would make."""
     path = record_rivals(15)
@@ -213,6 +215,7 @@ def test_one_damaged_block_of_a_long_recording_does_not_cost_the_rest():
     lambda sector, other: bytes(len(sector)), lambda sector, other: b"",
     lambda sector, other: 2 * sector, lambda sector, other: other],
     ids=["zeroed", "missing", "repeated", "foreign"])
+@pytest.mark.slow
 def test_whole_sectors(damage):
     """The foreign ones are those of a recording that differs only in its UUID."""
     original = Original(reblocked(record_rivals(2), 40))

@@ -16,6 +16,8 @@ from harness import PERF2SQL, PERFQ, RECFILE, run
 from sweep import (OUTPUT, Job, fail_each_allocation, fail_each_write, one_in_40, one_per_stack,
                    signal_at_each_write)
 
+pytestmark = pytest.mark.slow
+
 SQLITE = "libsqlite3"
 PERF_DATA = dialects.SPECIMENS | {"fields": lambda: specimens.fields().file()}
 

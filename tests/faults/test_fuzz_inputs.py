@@ -7,6 +7,8 @@ import pytest
 
 from harness import ROOT, make, run
 
+pytestmark = pytest.mark.slow
+
 FUZZ = ROOT / "tests" / "fuzz"
 REPLAY = "replay" if "COVERAGE" in os.environ else "asan/replay"
 

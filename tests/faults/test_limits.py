@@ -18,6 +18,8 @@ from blocks import DATA, DEFINITIONS, REQUIRED, ZSTD, Block, entry
 from craft import CALLCHAIN, CONTEXT_USER, PerfData
 from harness import PERF2SQL, REC, RECFILE, Database, run
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 UUID = bytes(range(16))
 HEADER = Block(blocks.HEADER, UUID + struct.pack("<HHI", 1, 1, 0))

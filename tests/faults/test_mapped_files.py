@@ -12,6 +12,8 @@ import scenes
 import specimens
 from harness import PERF2SQL, RECFILE, Database, run, workload
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 APP = "root/bin/app"
 

@@ -60,6 +60,7 @@ def test_standard_input_is_not_replaced(name):
 
 
 @pytest.mark.parametrize("name", ["perf2sql", "pack", "convert", "perfq"])
+@pytest.mark.slow
 def test_several_at_once_leave_one_whole_result(name):
     inputs = [make_input(name, f"in{i}", 3000 + i) for i in range(4)]
     alone = []
@@ -75,6 +76,7 @@ def test_several_at_once_leave_one_whole_result(name):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_a_file_system_that_fills_up(name):
     need_root("mount a small file system")
     run(*command(name, make_input(name, "small", 10), "previous"))

@@ -10,6 +10,8 @@ import scenes
 import specimens
 from harness import REC, ROOT, Database, make, need_recording, run, workload
 
+pytestmark = pytest.mark.slow
+
 
 def without_races(program, *arguments, status=0, **options):
     result = run("setarch", "-R", make(f"tsan/{program}"), *arguments, status=None, **options)

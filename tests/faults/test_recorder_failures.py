@@ -15,6 +15,8 @@ from harness import REC, convert, need_recording, workload
 from sweep import (NAMES_WRITE, OUTPUT, WRITES, Job, fail_each, fail_each_allocation,
                    fail_each_write, signal_at_each_write)
 
+pytestmark = pytest.mark.slow
+
 PAGES = 40
 
 
