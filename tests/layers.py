@@ -14,7 +14,7 @@ PRODUCT = ("libformat", "recorder", "converter", "tools")
 MAX_FILES = 36
 # How each one's headers begin. Any folder may use zstd and xxHash.
 LIBRARIES = {"SQLite": "sqlite3", "elfutils": r"libelf|gelf|elfutils/|dwarf\.h",
-             "libtraceevent": "traceevent/", "libiberty": "libiberty", "xz": "lzma",
+             "libiberty": "libiberty", "xz": "lzma",
              "libdeflate": "libdeflate", "zlib": r"zlib\.h", "libpfm": "perfmon/"}
 PRINTS_OR_EXITS = re.compile(r"\b(v?[fd]?printf|f?puts|putchar|perror|_?exit|_Exit|abort|assert)\("
                              r"|\bstd(out|err)\b|(SYS|NR)_perf_event_open")
