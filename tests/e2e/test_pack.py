@@ -59,9 +59,9 @@ def test_binaries_are_added_once(flags):
 @pytest.mark.parametrize("options", [[], ["-z"]], ids=str)
 def test_a_perf_data(options):
     """With -z, perf stores no build ids."""
-    install()
+    app = install()
     perf_record("-e", "cpu-clock:u", *options, "--", "bin/app", "50", output="input")
-    pack()
+    assert str(app) not in pack()[0]
     assert hottest_elsewhere() == ("hot", True)
 
 

@@ -11,7 +11,7 @@
 struct copy_hooks {
 	void *context;
 	int (*begin)(void *context, const struct prec_recording *recording, struct prec_error *err);
-	/* Sees each MMAP and MMAP2. */
+	/* Sees each MMAP and MMAP2, without the members that only a reader sets. */
 	int (*mapping)(void *context, const struct prec_record *record, struct prec_error *err);
 	/* Comes after the recording's records and attachments. */
 	int (*end)(void *context, struct prec_writer *writer, struct prec_error *err);

@@ -124,6 +124,7 @@ static int see_mapping(void *context, const struct prec_record *record, struct p
 	struct pack *pack = context;
 	const struct prec_sideband *map = &record->sideband;
 	bool is_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	uint64_t time_ns = record->sample.fields & PERF_SAMPLE_TIME ? record->sample.time : 0;
 	struct file_identity identity = {
 		.file = { .major = map->major,
 			  .minor = map->minor,
@@ -141,7 +142,7 @@ static int see_mapping(void *context, const struct prec_record *record, struct p
 	    (is_kernel || !can_be_binary(map->name)))
 		return 0;
 	if (set_path(&pack->wanted, &identity.file, map->name, err) ||
-	    identity_complete(&pack->index, record->time, &identity, err))
+	    identity_complete(&pack->index, time_ns, &identity, err))
 		return -1;
 	return want(&pack->wanted, &identity, err);
 }
