@@ -164,7 +164,7 @@ static int take_option(const struct meaning *meaning, void *options, struct cli_
 	struct cli_spelling spelling = cli_spell(meaning->letter, meaning->name);
 
 	if (!row) {
-		(void)refuse(err, "%s does not have perf's option %s", say_program, spelling.text);
+		(void)refuse(err, "this program does not have perf's option %s", spelling.text);
 		return meaning->advice ? advise(err, "%s", meaning->advice) : -1;
 	}
 	say_is_quiet |= row == &common_options[QUIET];
