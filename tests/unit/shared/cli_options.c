@@ -100,7 +100,7 @@ TEST(a_mistake_is_a_usage_error_that_names_the_option)
 		{ "--all=1", "--all takes no value" },
 		{ "--output=", "-o (--output): the value is empty" },
 		{ "-D soon", "-D (--delay): 'soon' is not a time" },
-		{ "-r 5", "try does not have perf's option -r (--realtime)" },
+		{ "-r 5", "this program does not have perf's option -r (--realtime)" },
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(mistakes); i++) {
