@@ -131,7 +131,7 @@ def test_a_limit_on_file_size():
 def test_an_output_that_fills_at_once_still_gets_named_samples():
     need_recording()
     with Process("prlimit", "--fsize=30000", REC, "-e", "cpu-clock:u", "-F", 20000,
-                 workload("forest.c"), 10**9, 2, stderr=subprocess.STDOUT) as rec:
+                 workload("forest.c", "-O0"), 10**9, 2, stderr=subprocess.STDOUT) as rec:
         while "the command runs on" not in rec.read_line():
             pass
         rec.signal(signal.SIGTERM)

@@ -158,6 +158,7 @@ def small():
     return original
 
 
+@pytest.mark.slow
 def test_cut_at_every_byte(small):
     for size in range(FIRST_BLOCK_END):
         Path("cut").write_bytes(small.data[:size])

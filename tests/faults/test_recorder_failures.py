@@ -66,7 +66,7 @@ class Recording(Job):
 
 
 @pytest.mark.parametrize("options, for_good", [
-    ([], False), ([], True), (["--call-graph", "dwarf", "--embed"], False)],
+    ([], False), ([], True), (["--call-graph", "dwarf,1024", "--embed"], False)],
     ids=["once", "for_good", "embedding"])
 def test_each_allocation(options, for_good):
     fail_each_allocation(Recording(*options), for_good=for_good)
