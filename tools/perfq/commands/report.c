@@ -22,8 +22,9 @@ static const char incomplete_sql[] =
 	"SELECT printf('%s is %s; see ''perfq problems''', r.path, r.status)"
 	" FROM {db}recordings r WHERE r.status <> 'complete' AND {recordings}";
 static const char other_events_sql[] =
-	"SELECT 'showing ' || {event} || '; --event picks another: ' || group_concat(base_name, ', ')"
-	" FROM (SELECT DISTINCT e.base_name FROM events e JOIN recordings r ON r.id = e.recording_id"
+	"SELECT 'showing ' || {event} || '; --event picks another: '"
+	" || group_concat(base_name, ', ') FROM (SELECT DISTINCT e.base_name"
+	" FROM events e JOIN recordings r ON r.id = e.recording_id"
 	" WHERE {recordings} AND e.samples > 0 AND e.base_name <> {event} LIMIT 5)";
 
 /* Say the text that @template gives, if it gives any. @function is for {function}, or NULL. */

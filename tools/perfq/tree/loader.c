@@ -23,10 +23,10 @@ struct stack_row {
 int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
 		 void *context, struct prec_error *err)
 {
-	const char *query =
-		off_cpu ? "SELECT visit(?1, stack_id, duration_ns{place}) FROM {db}off_cpu o WHERE {off_cpu}"
-			: "SELECT visit(?1, stack_id, coalesce(period, 1){place})"
-			  " FROM {db}samples s WHERE {samples}";
+	const char *query = off_cpu ? "SELECT visit(?1, stack_id, duration_ns{place})"
+				      " FROM {db}off_cpu o WHERE {off_cpu}"
+				    : "SELECT visit(?1, stack_id, coalesce(period, 1){place})"
+				      " FROM {db}samples s WHERE {samples}";
 	const char *place = off_cpu ? ", thread_id, recording_id, start_ns"
 				    : ", thread_id, recording_id, time_ns";
 	const struct template_variable variables[] = { { "place", .sql = with_place ? place : "" },

@@ -48,8 +48,8 @@ struct tree_loader {
 };
 
 /*
- * A frame's label is @label, an expression on `stack_nodes`. Frames with one label
- * and one parent become one node. Close the loader whether or not this succeeds.
+ * A frame's label is @label, an expression on `stack_nodes`. Close the loader whether or not this
+ * succeeds.
  */
 int loader_open(struct tree_loader *loader, const char *label);
 void loader_close(struct tree_loader *loader);

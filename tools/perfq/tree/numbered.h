@@ -20,13 +20,13 @@ struct numbered_set {
 };
 
 /* A set, with its items as `at`. */
-#define NUMBERED_SET(type)               \
-	union {                          \
-		struct numbered_set set; \
-		struct {                 \
-			type *at;        \
-			uint32_t count;  \
-		};                       \
+#define NUMBERED_SET(type)                    \
+	union {                               \
+		struct numbered_set set;      \
+		struct {                      \
+			__typeof__(type) *at; \
+			uint32_t count;       \
+		};                            \
 	}
 
 /*
