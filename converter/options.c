@@ -14,7 +14,7 @@ static int set_count(unsigned *field, const char *text, unsigned most, struct pr
 {
 	uint64_t count;
 
-	if (value_in_range(text, 1, most, &count, err))
+	if (parse_in_range(text, 1, most, &count, err))
 		return -1;
 	*field = (unsigned)count;
 	return 0;

@@ -287,5 +287,5 @@ SHARED_HANDLER(cli_add_word)
 
 SHARED_HANDLER(cli_set_duration)
 {
-	return value_duration(text, field, err);
+	return parse_duration(text, field, err);
 }

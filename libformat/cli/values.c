@@ -20,7 +20,7 @@ static const struct keyword time_units[] = {
 	{ "m", 60 * SECOND }, { "h", 3600 * SECOND }, { "d", 86400 * SECOND }, { NULL, 0 },
 };
 
-bool value_keyword(const struct keyword *keywords, const char *name, uint64_t *ret)
+bool parse_keyword(const struct keyword *keywords, const char *name, uint64_t *ret)
 {
 	for (; keywords->name; keywords++) {
 		if (strcasecmp(keywords->name, name) == 0) {
@@ -36,7 +36,7 @@ static bool is_hexadecimal(const char *text)
 	return strncasecmp(text, "0x", 2) == 0;
 }
 
-bool value_number(const char *text, uint64_t *ret)
+bool parse_number(const char *text, uint64_t *ret)
 {
 	char *end;
 
@@ -47,10 +47,10 @@ bool value_number(const char *text, uint64_t *ret)
 	return !errno && !*end;
 }
 
-int value_in_range(const char *text, uint64_t low, uint64_t high, uint64_t *ret,
+int parse_in_range(const char *text, uint64_t low, uint64_t high, uint64_t *ret,
 		   struct prec_error *err)
 {
-	if (!value_number(text, ret) || *ret < low || *ret > high)
+	if (!parse_number(text, ret) || *ret < low || *ret > high)
 		return refuse(err, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64, text,
 			      low, high);
 	return 0;
@@ -64,32 +64,32 @@ static bool parse_amount(const char *text, const struct keyword *units, uint64_t
 	long double amount = strtold(text, &suffix);
 
 	if (suffix == text || !strchr("0123456789.", *text) || is_hexadecimal(text) ||
-	    (*suffix && !value_keyword(units, suffix, &unit)) || amount * unit > MAX_AMOUNT)
+	    (*suffix && !parse_keyword(units, suffix, &unit)) || amount * unit > MAX_AMOUNT)
 		return false;
 	*ret = (uint64_t)(amount * unit + 0.5L);
 	return true;
 }
 
-int value_size(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err)
+int parse_size(const char *text, uint64_t unit, uint64_t *ret, struct prec_error *err)
 {
 	if (!parse_amount(text, byte_units, unit, ret) || !*ret)
 		return refuse(err, "'%s' is not a size such as 512K, 64M or 2G", text);
 	return 0;
 }
 
-bool value_time(const char *text, uint64_t *ret_ns)
+bool parse_time(const char *text, uint64_t *ret_ns)
 {
 	return parse_amount(text, time_units, SECOND, ret_ns);
 }
 
-int value_duration(const char *text, uint64_t *ret_ns, struct prec_error *err)
+int parse_duration(const char *text, uint64_t *ret_ns, struct prec_error *err)
 {
-	if (!value_time(text, ret_ns) || !*ret_ns)
+	if (!parse_time(text, ret_ns) || !*ret_ns)
 		return refuse(err, "'%s' is not a time such as 2.5, 200ms, 30s, 5m or 1h", text);
 	return 0;
 }
 
-int value_choice(const char *text, const char *choices, struct prec_error *err)
+int parse_choice(const char *text, const char *choices, struct prec_error *err)
 {
 	const char *choice = choices;
 
@@ -103,7 +103,7 @@ int value_choice(const char *text, const char *choices, struct prec_error *err)
 	return refuse(err, "'%s' is not one of %s", text, choices);
 }
 
-int value_next_item(const char **list, char *item, size_t size, struct prec_error *err)
+int parse_next_item(const char **list, char *item, size_t size, struct prec_error *err)
 {
 	size_t length = strcspn(*list, ",");
 
@@ -128,7 +128,7 @@ static bool take_integer(const char **text, int64_t *ret)
 	return errno == 0;
 }
 
-bool value_next_range(const char **list, int64_t *first, int64_t *last)
+bool parse_next_range(const char **list, int64_t *first, int64_t *last)
 {
 	if (!take_integer(list, first))
 		return false;

@@ -48,7 +48,7 @@ static int load_pmu(struct event_catalog *catalog, const char *name, struct prec
 
 	*pmu = (struct pmu){ .sysfs = catalog->sysfs };
 	snprintf(pmu->name, sizeof(pmu->name), "%s", name);
-	if (!pmu_read(pmu, ".", "type", "", text) || !value_number(text, &type) ||
+	if (!pmu_read(pmu, ".", "type", "", text) || !parse_number(text, &type) ||
 	    type > UINT32_MAX)
 		return 0;
 	pmu->type = type;
@@ -153,7 +153,7 @@ static uint64_t parse_bits(const char *text)
 	uint64_t mask = 0;
 
 	for (int64_t first, last; *text;) {
-		if (!value_next_range(&text, &first, &last) || first < 0 || last > 63)
+		if (!parse_next_range(&text, &first, &last) || first < 0 || last > 63)
 			return 0;
 		mask |= (UINT64_MAX >> (63 - last)) & (UINT64_MAX << first);
 	}

@@ -168,7 +168,7 @@ static int add_for_each_pmu(const struct request *request, struct prec_error *er
 
 	if (pmu)
 		return add_pmu_event(request, pmu, spec->terms, false, err) ? -1 : 1;
-	if (prec_starts_with(spec->head, "type") && value_number(spec->head + 4, &type) &&
+	if (prec_starts_with(spec->head, "type") && parse_number(spec->head + 4, &type) &&
 	    type <= UINT32_MAX) {
 		struct event *event = begin_event(request, type, NULL, err);
 
@@ -280,7 +280,7 @@ static int resolve_breakpoint(const struct request *request, struct prec_error *
 		return -1;
 	attr = &event->attr;
 	memcpy(address, request->spec->head, sizeof(address));
-	if (!value_number(strsep(&length, "/"), &attr->bp_addr))
+	if (!parse_number(strsep(&length, "/"), &attr->bp_addr))
 		return refuse(err, "'%s' is not an address such as 0x404028", address);
 	if (parse_access(request->spec->detail, &attr->bp_type, err))
 		return -1;
@@ -289,7 +289,7 @@ static int resolve_breakpoint(const struct request *request, struct prec_error *
 #else
 	attr->bp_len = HW_BREAKPOINT_LEN_4;
 #endif
-	if (length && value_in_range(length, 1, UINT64_MAX, &attr->bp_len, err))
+	if (length && parse_in_range(length, 1, UINT64_MAX, &attr->bp_len, err))
 		return blame(err, "the breakpoint's length");
 	return finish_event(request, event, err);
 }
@@ -301,12 +301,12 @@ static int parse_place(const char *place, char *name, size_t size, uint64_t *off
 	char *after = name;
 
 	*name = '\0';
-	if (value_number(place, offset))
+	if (parse_number(place, offset))
 		return 0;
 	*offset = 0;
 	snprintf(name, size, "%s", place);
 	strsep(&after, "+");
-	if (!*name || (after && !value_number(after, offset)))
+	if (!*name || (after && !parse_number(after, offset)))
 		return refuse(err, "'%s' is not a number, a name, or NAME+OFFSET", place);
 	return 0;
 }

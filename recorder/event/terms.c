@@ -150,7 +150,7 @@ static int apply_number_term(struct event *event, enum common_term which, uint64
 static int term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value,
 		       struct prec_error *err)
 {
-	if (value_in_range(term->has_value ? term->value : "1", low, high, value, err))
+	if (parse_in_range(term->has_value ? term->value : "1", low, high, value, err))
 		return blame(err, "%s", term->name);
 	return 0;
 }
@@ -272,7 +272,7 @@ static const char *name_in_term(const struct pmu *pmu, const struct event_term *
 	uint64_t number;
 
 	if (term->has_value)
-		return strcmp(term->name, "event") == 0 && !value_number(term->value, &number)
+		return strcmp(term->name, "event") == 0 && !parse_number(term->value, &number)
 			       ? term->value
 			       : NULL;
 	if (find_common_term(term->name) < COMMON_TERM_COUNT ||

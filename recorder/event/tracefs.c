@@ -156,7 +156,7 @@ int catalog_read_tracepoint(const struct event_catalog *catalog, const char *sys
 
 	if (!pseudofs_read(text, sizeof(text), catalog->tracefs, "%s/%s/id", system, name))
 		return fail_to_read(system, name, errno, err);
-	if (!value_number(text, &event->attr.config))
+	if (!parse_number(text, &event->attr.config))
 		return fail_to_read(system, name, EINVAL, err);
 	int result = pseudofs_read_all(&format, PREC_MAX_TEXT_BYTES, catalog->tracefs,
 				       "%s/%s/format", system, name)

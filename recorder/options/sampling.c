@@ -73,7 +73,7 @@ int value_stack_bytes(const char *text, uint32_t *ret, struct prec_error *err)
 {
 	uint64_t bytes = 0;
 
-	if (!value_number(text, &bytes) && value_size(text, 1, &bytes, err))
+	if (!parse_number(text, &bytes) && parse_size(text, 1, &bytes, err))
 		return -1;
 	if (!bytes || bytes > MAX_STACK_BYTES)
 		return refuse(err, "a stack copy is from 8 to %d bytes, not %s", MAX_STACK_BYTES,
@@ -88,9 +88,9 @@ int value_call_graph(const char *text, struct call_graph *ret, struct prec_error
 	uint64_t mode, depth;
 	char name[32];
 
-	if (value_next_item(&size, name, sizeof(name), err))
+	if (parse_next_item(&size, name, sizeof(name), err))
 		return -1;
-	if (!value_keyword(call_graph_modes, name, &mode))
+	if (!parse_keyword(call_graph_modes, name, &mode))
 		return refuse(err, "'%s' is not fp, dwarf, lbr or none", name);
 	*ret = (struct call_graph){ .mode = mode, .stack_bytes = DEFAULT_STACK_BYTES };
 	if (!size)
@@ -99,7 +99,7 @@ int value_call_graph(const char *text, struct call_graph *ret, struct prec_error
 		return value_stack_bytes(size, &ret->stack_bytes, err);
 	if (mode != CALL_GRAPH_FP)
 		return refuse(err, "%s takes no size", name);
-	if (value_in_range(size, 1, UINT16_MAX, &depth, err))
+	if (parse_in_range(size, 1, UINT16_MAX, &depth, err))
 		return -1;
 	ret->max_stack = depth;
 	return 0;
@@ -111,9 +111,9 @@ int value_branch_filter(const char *text, uint64_t *ret, struct prec_error *err)
 	char name[32];
 
 	while (text) {
-		if (value_next_item(&text, name, sizeof(name), err))
+		if (parse_next_item(&text, name, sizeof(name), err))
 			return -1;
-		if (!value_keyword(branch_bits, name, &bit))
+		if (!parse_keyword(branch_bits, name, &bit))
 			return refuse(
 				err,
 				"'%s' is not a branch filter such as any, any_call, any_ret, cond, u or k",
@@ -129,7 +129,7 @@ int value_clock(const char *text, int *ret, struct prec_error *err)
 	const char *name = strncasecmp(text, "CLOCK_", 6) == 0 ? text + 6 : text;
 	uint64_t id;
 
-	if (value_keyword(clocks, name, &id) || value_number(text, &id)) {
+	if (parse_keyword(clocks, name, &id) || parse_number(text, &id)) {
 		for (const struct keyword *clock = clocks; clock->name; clock++) {
 			if (clock->value == id) {
 				*ret = (int)id;
@@ -150,13 +150,13 @@ static uint64_t register_mask(const char *name)
 {
 	uint64_t number;
 
-	if (value_keyword(register_bits, name, &number))
+	if (parse_keyword(register_bits, name, &number))
 		return 1ULL << number;
 	for (const struct register_bank *bank = register_banks; bank->prefix; bank++) {
 		size_t length = strlen(bank->prefix);
 
 		if (strncasecmp(name, bank->prefix, length) == 0 &&
-		    value_number(name + length, &number) && number >= bank->first &&
+		    parse_number(name + length, &number) && number >= bank->first &&
 		    number <= bank->last)
 			return ((1ULL << bank->words) - 1)
 			       << (bank->first_bit + (number - bank->first) * bank->words);
@@ -170,7 +170,7 @@ int value_registers(const char *text, uint64_t *ret, struct prec_error *err)
 
 	*ret = text ? 0 : GENERAL_REGISTERS;
 	while (text) {
-		if (value_next_item(&text, name, sizeof(name), err))
+		if (parse_next_item(&text, name, sizeof(name), err))
 			return -1;
 		if (!register_mask(name))
 			return refuse(err, "'%s' is not one of the registers " REGISTER_NAMES,

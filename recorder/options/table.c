@@ -29,22 +29,22 @@ HANDLER(already_so)
 
 HANDLER(set_count)
 {
-	return value_in_range(text, 1, INT64_MAX, field, err);
+	return parse_in_range(text, 1, INT64_MAX, field, err);
 }
 
 HANDLER(set_milliseconds)
 {
-	return value_in_range(text, 1, INT_MAX, field, err);
+	return parse_in_range(text, 1, INT_MAX, field, err);
 }
 
 HANDLER(set_bytes)
 {
-	return value_size(text, 1, field, err);
+	return parse_size(text, 1, field, err);
 }
 
 HANDLER(set_timeout)
 {
-	if (value_in_range(text, 1, INT_MAX, &options->duration_ns, err))
+	if (parse_in_range(text, 1, INT_MAX, &options->duration_ns, err))
 		return -1;
 	options->duration_ns *= MILLISECOND;
 	return 0;
@@ -104,8 +104,8 @@ HANDLER(add_pids)
 	uint64_t pid;
 
 	while (text) {
-		if (value_next_item(&text, item, sizeof(item), err) ||
-		    value_in_range(item, 1, INT_MAX, &pid, err) || add_pid(field, (pid_t)pid, err))
+		if (parse_next_item(&text, item, sizeof(item), err) ||
+		    parse_in_range(item, 1, INT_MAX, &pid, err) || add_pid(field, (pid_t)pid, err))
 			return -1;
 	}
 	return 0;
@@ -119,7 +119,7 @@ HANDLER(set_delay)
 		options->delay_ms = DELAY_UNTIL_ENABLED;
 		return 0;
 	}
-	if (value_in_range(text, 0, INT_MAX, &ms, err))
+	if (parse_in_range(text, 0, INT_MAX, &ms, err))
 		return strchr(text, '-')
 			       ? advise(err,
 					"for ranges of time, use --duration, or -D -1 with --control")
@@ -131,7 +131,7 @@ HANDLER(set_delay)
 HANDLER(set_frequency)
 {
 	if (strcmp(text, "max") != 0)
-		return value_in_range(text, 1, INT_MAX, &options->frequency, err);
+		return parse_in_range(text, 1, INT_MAX, &options->frequency, err);
 	options->frequency = UINT64_MAX;
 	return 0;
 }
@@ -168,7 +168,7 @@ HANDLER(set_ring_size)
 		return refuse(
 			err,
 			"the second size is for hardware tracing (AUX), which rec does not record");
-	if (value_size(text, page, &bytes, err))
+	if (parse_size(text, page, &bytes, err))
 		return -1;
 	if (bytes > MAX_RING_BYTES)
 		return refuse(err, "a ring holds at most %llu GiB", MAX_RING_BYTES >> 30);
@@ -181,7 +181,7 @@ HANDLER(set_compression)
 {
 	uint64_t level = 1;
 
-	if (text && value_in_range(text, 0, MAX_COMPRESSION_LEVEL, &level, err))
+	if (text && parse_in_range(text, 0, MAX_COMPRESSION_LEVEL, &level, err))
 		return -1;
 	options->compression_level = (int)level;
 	return 0;
@@ -191,7 +191,7 @@ HANDLER(set_priority)
 {
 	uint64_t priority;
 
-	if (value_in_range(text, 1, 99, &priority, err))
+	if (parse_in_range(text, 1, 99, &priority, err))
 		return -1;
 	options->realtime_priority = (int)priority;
 	return 0;
@@ -205,9 +205,9 @@ static int add_switch_trigger(struct rec_options *options, const char *text, str
 	if (strcmp(text, "signal") == 0)
 		return 0;
 	if (*suffix && strchr("BKMG", *suffix))
-		return value_size(text, 1, &options->switch_output_bytes, err);
+		return parse_size(text, 1, &options->switch_output_bytes, err);
 	if (*suffix && strchr("smhd", *suffix))
-		return value_duration(text, &options->switch_output_ns, err);
+		return parse_duration(text, &options->switch_output_ns, err);
 	return refuse(err, "'%s' is not 'signal', a size such as 100M, or a time such as 30s",
 		      text);
 }
@@ -218,7 +218,7 @@ HANDLER(set_switch_output)
 
 	options->switch_output = true;
 	while (text) {
-		if (value_next_item(&text, item, sizeof(item), err) ||
+		if (parse_next_item(&text, item, sizeof(item), err) ||
 		    add_switch_trigger(options, item, err))
 			return -1;
 	}
@@ -229,7 +229,7 @@ static int take_control_fifo(const char **list, char **path, struct prec_error *
 {
 	char item[PATH_MAX];
 
-	if (value_next_item(list, item, sizeof(item), err))
+	if (parse_next_item(list, item, sizeof(item), err))
 		return -1;
 	if (!*item)
 		return refuse(err, "a FIFO's name is missing");
@@ -242,8 +242,8 @@ static int take_control_fd(const char **list, int *fd, struct prec_error *err)
 	uint64_t number;
 	char item[32];
 
-	if (value_next_item(list, item, sizeof(item), err) ||
-	    value_in_range(item, 0, INT_MAX, &number, err))
+	if (parse_next_item(list, item, sizeof(item), err) ||
+	    parse_in_range(item, 0, INT_MAX, &number, err))
 		return -1;
 	*fd = (int)number;
 	return 0;

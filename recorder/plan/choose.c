@@ -95,7 +95,7 @@ static int assign_cgroups(struct chooser *chooser, const char *names, struct pre
 	char name[PATH_MAX];
 
 	for (size_t i = chooser->without_cgroup; rest && i < chooser->list->count; i++) {
-		if (value_next_item(&rest, name, sizeof(name), err) ||
+		if (parse_next_item(&rest, name, sizeof(name), err) ||
 		    (*name && event_set_text(&chooser->list->items[i].cgroup, err, "%s", name)))
 			return -1;
 		if (one_for_all)

@@ -157,7 +157,7 @@ int cgroup_each(const char *list, cgroup_visitor *visit, void *context, struct p
 	char item[PATH_MAX];
 
 	while (list) {
-		if (value_next_item(&list, item, sizeof(item), err))
+		if (parse_next_item(&list, item, sizeof(item), err))
 			return -1;
 		if (strpbrk(item, "{}[]()|*+?^$") ? visit_pattern(item, visit, context, err)
 						  : visit(context, item, err))

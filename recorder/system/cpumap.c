@@ -61,7 +61,7 @@ int cpu_map_parse(struct cpu_map *map, const char *text, struct prec_error *err)
 	for (const char *at = text; *at;) {
 		int64_t first, last;
 
-		if (!value_next_range(&at, &first, &last) || first < 0 || last >= CPU_NUMBER_LIMIT)
+		if (!parse_next_range(&at, &first, &last) || first < 0 || last >= CPU_NUMBER_LIMIT)
 			return refuse(err, "'%s' is not a list such as 0,2-3 of CPUs below %d",
 				      text, CPU_NUMBER_LIMIT);
 		for (int64_t number = first; number <= last; number++) {

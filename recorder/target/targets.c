@@ -8,7 +8,7 @@ static int find_user(const char *name, uid_t *ret, struct prec_error *err)
 {
 	uint64_t number;
 
-	if (value_number(name, &number) && number < (uid_t)-1) {
+	if (parse_number(name, &number) && number < (uid_t)-1) {
 		*ret = (uid_t)number;
 		return 0;
 	}

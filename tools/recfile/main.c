@@ -29,7 +29,7 @@ static const struct recfile_command {
 
 CLI_HANDLER(struct recfile_job, set_format)
 {
-	int choice = value_choice(text, "rec|perf", err);
+	int choice = parse_choice(text, "rec|perf", err);
 
 	options->to_perf = choice == 1;
 	return choice < 0 ? -1 : 0;

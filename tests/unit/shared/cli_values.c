@@ -30,7 +30,7 @@ TEST(a_number_is_decimal_or_hexadecimal_and_all_of_its_text)
 		struct prec_error err;
 		uint64_t value;
 
-		if (value_in_range(readings[i].text, 0, 100, &value, &err))
+		if (parse_in_range(readings[i].text, 0, 100, &value, &err))
 			value = REFUSED;
 		ck_assert_msg(value == readings[i].value, "'%s'", readings[i].text);
 	}
@@ -48,7 +48,7 @@ TEST(a_size_has_a_suffix_or_else_the_given_unit)
 		struct prec_error err;
 		uint64_t value;
 
-		if (value_size(readings[i].text, 1 << 12, &value, &err))
+		if (parse_size(readings[i].text, 1 << 12, &value, &err))
 			value = REFUSED;
 		ck_assert_msg(value == readings[i].value, "'%s'", readings[i].text);
 	}
@@ -76,21 +76,21 @@ TEST(a_duration_is_in_seconds_unless_it_has_a_unit)
 	for (size_t i = 0; i < PREC_COUNT_OF(readings); i++) {
 		struct prec_error err;
 
-		if (value_duration(readings[i].text, &value, &err))
+		if (parse_duration(readings[i].text, &value, &err))
 			value = REFUSED;
 		ck_assert_msg(value == readings[i].value, "'%s'", readings[i].text);
 	}
-	ck_assert(value_time("0", &value) && value == 0);
+	ck_assert(parse_time("0", &value) && value == 0);
 }
 
 TEST(a_choice_is_a_whole_word)
 {
 	struct prec_error err;
 
-	ck_assert_int_eq(value_choice("rec", "rec|perf", &err), 0);
-	ck_assert_int_eq(value_choice("perf", "rec|perf", &err), 1);
-	ck_assert_int_eq(value_choice("per", "rec|perf", &err), -1);
-	ck_assert_int_eq(value_choice("rec|perf", "rec|perf", &err), -1);
+	ck_assert_int_eq(parse_choice("rec", "rec|perf", &err), 0);
+	ck_assert_int_eq(parse_choice("perf", "rec|perf", &err), 1);
+	ck_assert_int_eq(parse_choice("per", "rec|perf", &err), -1);
+	ck_assert_int_eq(parse_choice("rec|perf", "rec|perf", &err), -1);
 	ck_assert_int_eq(err.code, ERROR_USAGE);
 }
 
@@ -100,12 +100,12 @@ TEST(a_list_gives_each_item_that_fits)
 	struct prec_error err;
 	char item[4];
 
-	ck_assert(!value_next_item(&list, item, sizeof(item), &err) && !strcmp(item, "a"));
-	ck_assert(!value_next_item(&list, item, sizeof(item), &err) && !*item);
-	ck_assert(!value_next_item(&list, item, sizeof(item), &err) && !strcmp(item, "bcd"));
-	ck_assert_int_eq(value_next_item(&list, item, sizeof(item), &err), -1);
+	ck_assert(!parse_next_item(&list, item, sizeof(item), &err) && !strcmp(item, "a"));
+	ck_assert(!parse_next_item(&list, item, sizeof(item), &err) && !*item);
+	ck_assert(!parse_next_item(&list, item, sizeof(item), &err) && !strcmp(item, "bcd"));
+	ck_assert_int_eq(parse_next_item(&list, item, sizeof(item), &err), -1);
 	list = "end";
-	ck_assert(!value_next_item(&list, item, sizeof(item), &err) && !list);
+	ck_assert(!parse_next_item(&list, item, sizeof(item), &err) && !list);
 }
 
 TEST(ranges_rise_and_have_no_loose_ends)
@@ -114,11 +114,11 @@ TEST(ranges_rise_and_have_no_loose_ends)
 	const char *list = "-1,4-7";
 	int64_t first, last;
 
-	ck_assert(value_next_range(&list, &first, &last) && first == -1 && last == -1);
-	ck_assert(value_next_range(&list, &first, &last) && first == 4 && last == 7 && !*list);
+	ck_assert(parse_next_range(&list, &first, &last) && first == -1 && last == -1);
+	ck_assert(parse_next_range(&list, &first, &last) && first == 4 && last == 7 && !*list);
 	for (size_t i = 0; i < PREC_COUNT_OF(malformed); i++) {
 		list = malformed[i];
-		ck_assert_msg(!value_next_range(&list, &first, &last), "'%s'", malformed[i]);
+		ck_assert_msg(!parse_next_range(&list, &first, &last), "'%s'", malformed[i]);
 	}
 }
 

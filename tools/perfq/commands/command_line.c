@@ -26,7 +26,7 @@ HANDLER(add_list)
 	int64_t first, last;
 
 	do {
-		if (!value_next_range(&rest, &first, &last))
+		if (!parse_next_range(&rest, &first, &last))
 			return refuse(err, "'%s' is not a list of numbers such as 1,4-7", text);
 	} while (*rest);
 	return cli_add_word(options, field, text, err);
@@ -42,7 +42,7 @@ HANDLER(add_label)
 static bool parse_bound(const char *text, struct time_bound *ret)
 {
 	*ret = (struct time_bound){ .given = *text };
-	return !ret->given || value_time(text, (uint64_t *)&ret->ns);
+	return !ret->given || parse_time(text, (uint64_t *)&ret->ns);
 }
 
 HANDLER(set_time)
@@ -51,7 +51,7 @@ HANDLER(set_time)
 	const char *to = text;
 	char from[64];
 
-	if (value_next_item(&to, from, sizeof(from), err))
+	if (parse_next_item(&to, from, sizeof(from), err))
 		return -1;
 	if (!to || !parse_bound(from, &filters->from) || !parse_bound(to, &filters->to))
 		return refuse(err, "'%s' is not FROM,TO, such as 1.5,2 or 500ms, or ,3s", text);
@@ -62,7 +62,7 @@ HANDLER(set_time)
 
 HANDLER(set_limit)
 {
-	if (!value_number(text, field) || options->limit < 0)
+	if (!parse_number(text, field) || options->limit < 0)
 		return refuse(err, "'%s' is not a number of rows, or 0 for all", text);
 	return 0;
 }
@@ -85,7 +85,7 @@ HANDLER(set_choice)
 			      : field == &options->color ? COLORS
 							 : ORDERS;
 
-	*(int *)field = value_choice(text, choices, err);
+	*(int *)field = parse_choice(text, choices, err);
 	return *(int *)field < 0 ? -1 : 0;
 }
 

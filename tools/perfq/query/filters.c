@@ -233,7 +233,7 @@ static void add_numbers(struct conjunction *all, const char *column, const struc
 	sqlite3_str_appendf(all->out, "(%s.%s IN (", all->row, column);
 	for (size_t i = 0; i < lists->count; i++) {
 		for (const char *list = lists->at[i];
-		     *list && value_next_range(&list, &first, &last);) {
+		     *list && parse_next_range(&list, &first, &last);) {
 			if (first != last)
 				continue;
 			sqlite3_str_appendf(all->out, "%s%lld", separator, (long long)first);
@@ -243,7 +243,7 @@ static void add_numbers(struct conjunction *all, const char *column, const struc
 	sqlite3_str_appendall(all->out, ")");
 	for (size_t i = 0; i < lists->count; i++)
 		for (const char *list = lists->at[i];
-		     *list && value_next_range(&list, &first, &last);)
+		     *list && parse_next_range(&list, &first, &last);)
 			if (first != last)
 				sqlite3_str_appendf(all->out, " OR %s.%s BETWEEN %lld AND %lld",
 						    all->row, column, (long long)first,
