@@ -45,8 +45,6 @@ struct table_sink {
 	/* The value of db->epoch when the members below were read from the database. */
 	uint64_t epoch;
 	size_t column_count;
-	size_t *places;	   /* Where each column of the schema is in the table. */
-	bool is_in_order;  /* Each is at its own number. */
 	uint8_t *accepted; /* For each column, a bit for each type that it stores unconverted. */
 	bool as_pages;	   /* Until a row comes that only INSERT can place. */
 	bool is_keyed;	   /* The first column is the rowid. */
@@ -89,8 +87,7 @@ struct database {
 	struct prec_intern table_names;
 	struct table_sink **tables; /* Numbered as their names are. */
 	size_t table_count, table_capacity;
-	uint64_t epoch;		   /* Rises with each statement that may have changed a table. */
-	struct prec_buf reordered; /* A row, while it is added. */
+	uint64_t epoch; /* Rises with each statement that may have changed a table. */
 	struct prec_buf record, scratch; /* The writer's. */
 
 	char *lock_path;

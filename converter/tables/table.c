@@ -29,10 +29,10 @@ static uint8_t accepted_types(const char *declared)
 struct inspection {
 	struct table_sink *table;
 	size_t known_columns;	  /* Those of the schema that were found. */
-	bool is_in_order;	  /* They come first, as in the schema. */
 	char *key_name, *id_name; /* Of the index's column, and of the rowid's alias. */
 };
 
+/* A column that a migration added comes after the user's. Then only INSERT can place it. */
 static void locate_column(struct inspection *found, const char *name)
 {
 	struct table_sink *table = found->table;
@@ -40,9 +40,8 @@ static void locate_column(struct inspection *found, const char *name)
 
 	if (number < 0)
 		return;
-	table->places[number] = table->column_count;
 	found->known_columns++;
-	found->is_in_order &= (size_t)number == table->column_count;
+	table->as_pages &= (size_t)number == table->column_count;
 }
 
 /* A row of: type, may be NULL, has a default, place in the primary key, name. */
@@ -142,7 +141,6 @@ static int read_shape(struct inspection *found, struct prec_error *err)
 		return fail_narrow(table, err);
 	table->as_pages &= table->target.root != 0;
 	table->is_indexed = table->target.index_root != 0;
-	table->is_in_order = found->is_in_order;
 	if (!table->as_pages)
 		return 0;
 	/* A keyed table may have fields called rowid, so its key goes by the name that it has. */
@@ -158,7 +156,7 @@ static int read_shape(struct inspection *found, struct prec_error *err)
 /* Learn the table's shape. The user may have added columns, indexes or triggers to it. */
 static int inspect(struct table_sink *table, struct prec_error *err)
 {
-	struct inspection found = { .table = table, .is_in_order = true };
+	struct inspection found = { .table = table };
 
 	if (writer_pause(table->db, err))
 		return -1;
@@ -277,30 +275,9 @@ int table_add(struct table_sink *table, const struct value *row, size_t count,
 	return table->rows.size < BATCH_BYTES ? 0 : writer_submit(table, err);
 }
 
-/* A column that a migration added comes after those that the user had added before. */
-static int add_reordered(struct table_sink *table, const struct value *row, struct prec_error *err)
-{
-	struct prec_buf *room = &table->db->reordered;
-
-	room->size = 0;
-	prec_buf_zeros(room, table->column_count * sizeof(*row));
-	if (room->failed)
-		return prec_fail_memory(err);
-	struct value *values = (void *)room->data;
-
-	for (size_t i = 0; i < table->schema->column_count; i++)
-		values[table->places[i]] = row[i];
-	return table_add(table, values, table->column_count, err);
-}
-
 int row_add(struct database *db, enum schema_table_id id, const void *row, struct prec_error *err)
 {
-	struct table_sink *table = db->tables[id];
-
-	if (table->epoch != db->epoch && inspect(table, err))
-		return -1;
-	return table->is_in_order ? table_add(table, row, table->schema->column_count, err)
-				  : add_reordered(table, row, err);
+	return table_add(db->tables[id], row, schema_tables[id].column_count, err);
 }
 
 int tables_open(struct database *db, struct prec_error *err)
@@ -311,9 +288,6 @@ int tables_open(struct database *db, struct prec_error *err)
 		if (!table)
 			return -1;
 		table->schema = &schema_tables[i];
-		table->places = calloc(table->schema->column_count, sizeof(*table->places));
-		if (!table->places)
-			return prec_fail_memory(err);
 	}
 	return 0;
 }
@@ -337,12 +311,10 @@ void tables_destroy(struct database *db)
 		writer_drop_target(&db->tables[i]->target);
 		prec_buf_free(&db->tables[i]->rows);
 		free(db->tables[i]->accepted);
-		free(db->tables[i]->places);
 		free(db->tables[i]);
 	}
 	free(db->tables);
 	prec_intern_free(&db->table_names);
-	prec_buf_free(&db->reordered);
 	prec_buf_free(&db->record);
 	prec_buf_free(&db->scratch);
 }

@@ -96,16 +96,25 @@ static int write_pages(struct table_sink *table, const struct prec_buf *rows,
 	return 0;
 }
 
+/* Only the schema's columns are given values, so that those of the user get their defaults. */
+static size_t inserted_columns(const struct table_sink *table)
+{
+	return table->schema ? table->schema->column_count : table->column_count;
+}
+
 static int prepare_insert(struct table_sink *table, size_t row_count, sqlite3_stmt **ret,
 			  struct prec_error *err)
 {
 	sqlite3 *connection = table->db->connection;
 	sqlite3_str *text = sqlite3_str_new(connection);
 
-	sqlite3_str_appendf(text, "INSERT OR FAIL INTO \"%w\" VALUES ", table->name);
+	sqlite3_str_appendf(text, "INSERT OR FAIL INTO \"%w\"", table->name);
+	if (table->schema)
+		sqlite3_str_appendf(text, " (%s)", table->schema->columns);
+	sqlite3_str_appendall(text, " VALUES ");
 	for (size_t row = 0; row < row_count; row++) {
 		sqlite3_str_appendall(text, row ? ",(?" : "(?");
-		for (size_t column = 1; column < table->column_count; column++)
+		for (size_t column = 1; column < inserted_columns(table); column++)
 			sqlite3_str_appendall(text, ",?");
 		sqlite3_str_appendall(text, ")");
 	}
@@ -144,7 +153,7 @@ static int insert(struct table_sink *table, sqlite3_stmt **statement, const stru
 
 	if (!*statement && prepare_insert(table, row_count, statement, err))
 		return -1;
-	for (size_t i = 0; !code && i < row_count * table->column_count; i++)
+	for (size_t i = 0; !code && i < row_count * inserted_columns(table); i++)
 		code = bind(*statement, (int)i + 1, &values[i]);
 	if (!code)
 		sqlite3_step(*statement);
@@ -156,7 +165,7 @@ static int insert(struct table_sink *table, sqlite3_stmt **statement, const stru
 static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
 			 struct prec_error *err)
 {
-	size_t columns = table->column_count, held = 0;
+	size_t columns = inserted_columns(table), held = 0;
 	size_t many = columns * ROWS_PER_INSERT <= MAX_VARIABLES
 			      ? ROWS_PER_INSERT
 			      : (columns < MAX_VARIABLES ? MAX_VARIABLES / columns : 1);

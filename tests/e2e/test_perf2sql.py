@@ -163,6 +163,18 @@ def test_what_the_user_did_to_a_database_survives_an_append(change):
         == [(event, period, stack[0]) for event, period, stack in samples]
 
 
+def test_appended_rows_get_the_defaults_of_the_users_columns():
+    busy("a.data", 50)
+    busy("b.data", 50, seed=2)
+    db = convert("a.data")
+    execute("ALTER TABLE recordings ADD COLUMN reviewed INTEGER NOT NULL DEFAULT 0;"
+            "ALTER TABLE sample_rows ADD COLUMN note DEFAULT 'none';"
+            "UPDATE recordings SET reviewed = 1")
+    convert("b.data", "--append")
+    assert db.rows("SELECT id, reviewed FROM recordings") == [(1, 1), (2, 0)]
+    assert db.rows("SELECT note, count(*) FROM sample_rows GROUP BY 1") == [("none", 100)]
+
+
 @pytest.mark.parametrize("change, message", [
     ("PRAGMA user_version = 1000", "needs a newer version"),
     ("PRAGMA application_id = 0", "not a database that perf2sql made"),
