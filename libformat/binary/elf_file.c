@@ -16,6 +16,8 @@
 
 enum {
 	MAX_NOTE_BYTES = 64 << 10,
+	/* Every one of many sections can claim the same bytes as its notes. */
+	MAX_NOTE_BYTES_IN_ALL = 4 << 20,
 	MAX_SECTIONS = 1 << 18,
 	MAX_SECTION_NAME_BYTES = 16 << 20,
 	MAX_LINK_BYTES = PATH_MAX + PREC_MAX_BUILD_ID_BYTES,
@@ -32,6 +34,7 @@ struct reading {
 	struct elf_file *file;
 	struct header_table segments, sections;
 	uint32_t names_index;
+	uint64_t note_bytes;
 	struct prec_buf table, scratch;
 	int os_errno;
 };
@@ -107,9 +110,11 @@ static bool find_build_id(struct prec_cursor c, size_t align, struct prec_build_
 
 static void read_notes(struct reading *r, uint64_t offset, uint64_t size, uint64_t align)
 {
-	if (!r->file->build_id.size)
-		find_build_id(fetch(r, offset, MIN(size, MAX_NOTE_BYTES), &r->scratch),
-			      align == 8 ? 8 : 4, &r->file->build_id);
+	size = MIN(size, MAX_NOTE_BYTES);
+	r->note_bytes += size;
+	if (!r->file->build_id.size && r->note_bytes <= MAX_NOTE_BYTES_IN_ALL)
+		find_build_id(fetch(r, offset, size, &r->scratch), align == 8 ? 8 : 4,
+			      &r->file->build_id);
 }
 
 static bool read_header(struct reading *r)

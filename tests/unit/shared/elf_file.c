@@ -337,6 +337,23 @@ TEST_LOOP(a_cut_file_gives_the_whole_id_or_none, 4)
 	prec_buf_free(&image);
 }
 
+TEST_LOOP(notes_are_read_only_up_to_a_limit, 2)
+{
+	struct prec_buf image = make_image((struct form){ .word = 8, .place = NOWHERE });
+	size_t count = _i ? 1000 : 10;
+
+	prec_store(image.data + offsetof(Elf64_Ehdr, e_shoff), 8, image.size, false);
+	prec_store(image.data + offsetof(Elf64_Ehdr, e_shnum), 2, count + 1, false);
+	for (size_t i = 0; i < count; i++)
+		put_section(&image, 8, TEXT, SHT_NOTE, 64 << 10);
+	put_section(&image, 8, NOTES, SHT_NOTE, NOTE_BYTES);
+	struct elf_file *file = open_image(image, false);
+
+	ck_assert_uint_eq(file->build_id.size, _i ? 0 : 4);
+	elf_file_release(file);
+	prec_buf_free(&image);
+}
+
 TEST_LOOP(damage_leads_nowhere_outside_the_file, 24)
 {
 	uint64_t seed = _i;
