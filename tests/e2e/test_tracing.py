@@ -322,7 +322,9 @@ def test_a_loss_parts_two_ends_though_it_is_announced_after_the_thread_has_moved
         (10, None, None), (None, None, 5), (30, 5, 6)]
 
 
-def test_a_loss_parts_two_ends_though_more_calls_than_memory_holds_come_before_its_report():
+@pytest.mark.parametrize("folder", [".", "absent"])
+def test_a_loss_parts_two_ends_though_many_calls_come_before_its_report(folder, monkeypatch):
+    monkeypatch.setenv("TMPDIR", folder)
     data = Calls()
     data.enter(10, 0, cpu=0)
     data.leave(20, 0, 5, cpu=1)

@@ -14,20 +14,30 @@ struct pair_head {
 	size_t size;
 };
 
+static int spool_latest(struct held_pairs *held, struct prec_recording *recording,
+			struct prec_error *err)
+{
+	if (!prec_grow(held->pieces, held->piece_capacity, held->piece_count + 1))
+		return prec_fail_memory(err);
+	if (prec_recording_spool(recording, held->latest.data, held->latest.size,
+				 &held->pieces[held->piece_count], err)) {
+		held->has_no_file = recording->spool < 0;
+		return held->has_no_file ? 0 : -1;
+	}
+	held->piece_count++;
+	held->latest.size = 0;
+	return 0;
+}
+
 int held_add(struct detail_context *ctx, pair_writer *write, void *state, const void *pair,
 	     size_t size, struct prec_error *err)
 {
 	struct held_pairs *held = ctx->held;
 	struct pair_head head = { write, state, size };
 
-	if (held->latest.size + sizeof(head) + size > PIECE_BYTES) {
-		if (!prec_grow(held->pieces, held->piece_capacity, held->piece_count + 1))
-			return prec_fail_memory(err);
-		if (prec_recording_spool(ctx->recording, held->latest.data, held->latest.size,
-					 &held->pieces[held->piece_count++], err))
-			return -1;
-		held->latest.size = 0;
-	}
+	if (held->latest.size + sizeof(head) + size > PIECE_BYTES && !held->has_no_file &&
+	    spool_latest(held, ctx->recording, err))
+		return -1;
 	prec_buf_put(&held->latest, &head, sizeof(head));
 	prec_buf_put(&held->latest, pair, size);
 	return held->latest.failed ? prec_fail_memory(err) : 0;

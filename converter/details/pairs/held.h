@@ -11,6 +11,7 @@ struct held_pairs {
 	struct prec_buf latest;
 	struct prec_extent *pieces;
 	size_t piece_count, piece_capacity;
+	bool has_no_file; /* None could be made, so all stay in `latest`. */
 };
 
 typedef int pair_writer(void *state, struct detail_context *ctx, const void *pair,
