@@ -220,7 +220,7 @@ int machine_apply_mmap(struct machine *machine, const struct prec_record *record
 	 */
 	new.executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
 			 (body->prot & (PROT_WRITE | PROT_EXEC)) != PROT_WRITE;
-	if (!strcmp(new.path, "[vdso]"))
+	if (!strcmp(new.path, VDSO_PATH))
 		thread->process->is_32_bit = new.address <= UINT32_MAX;
 	if (bind(machine, record, &new, err))
 		return -1;

@@ -1,5 +1,6 @@
 #include "libformat/binary/elf_file.h"
 
+#include "libformat/base/clock.h"
 #include "libformat/base/io.h"
 #include "libformat/binary/crc32.h"
 
@@ -286,7 +287,7 @@ static int read_headers(struct elf_file *file, bool wholly, struct prec_error *e
 		if (fstat(file->fd, &st))
 			return fail_to_read(file, errno, err);
 		file->size = st.st_size;
-		file->mtime_ns = st.st_mtim.tv_sec * 1000000000ull + st.st_mtim.tv_nsec;
+		file->mtime_ns = timespec_ns(st.st_mtim);
 	}
 	bool is_elf = read_header(&r) && read_segments(&r);
 
@@ -378,10 +379,14 @@ int elf_file_from_image(struct prec_buf *image, const char *source, struct elf_f
 	return create(file, ret, err);
 }
 
+bool errno_is_shortage(int os_errno)
+{
+	return os_errno == ENOMEM || os_errno == EMFILE || os_errno == ENFILE;
+}
+
 bool error_is_shortage(const struct prec_error *err)
 {
-	return err->code == PREC_ERROR_MEMORY || err->os_errno == ENOMEM ||
-	       err->os_errno == EMFILE || err->os_errno == ENFILE;
+	return err->code == PREC_ERROR_MEMORY || errno_is_shortage(err->os_errno);
 }
 
 int elf_file_map(struct elf_file *file, struct prec_error *err)

@@ -60,6 +60,7 @@ int elf_file_from_image(struct prec_buf *image, const char *source, struct elf_f
 			struct prec_error *err);
 
 /* Whether a failure is for want of memory or descriptors, and so says nothing about the file. */
+bool errno_is_shortage(int os_errno);
 bool error_is_shortage(const struct prec_error *err);
 
 /* Bring an open file into memory. If it then shrinks, reading it raises SIGBUS. */

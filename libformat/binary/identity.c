@@ -12,9 +12,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "libformat/base/clock.h"
 #include "libformat/base/io.h"
-
-#define NS_PER_SECOND 1000000000ULL
 
 static const uint64_t page_sizes[] = { 4096, 16384, 65536 };
 
@@ -54,11 +53,6 @@ static const struct prec_binary *find_entry(const struct recording_index *index,
 			found = entry;
 	}
 	return found;
-}
-
-static uint64_t nanoseconds(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
 /* A wall-clock time that is not before @time_ns of the recording. */
@@ -115,13 +109,13 @@ static int id_is_of_usurper(const struct recording_index *index, const struct pr
 	uint64_t exit_ns = index->recording->modified_ns;
 	struct statx birth;
 
-	if (nanoseconds(status->st_ctim) < exit_ns)
+	if (timespec_ns(status->st_ctim) < exit_ns)
 		return 1;
 	if (statx(AT_FDCWD, mapped->path, 0, STATX_BTIME, &birth) == 0 &&
 	    birth.stx_mask & STATX_BTIME &&
-	    (uint64_t)birth.stx_btime.tv_sec * NS_PER_SECOND + birth.stx_btime.tv_nsec > exit_ns)
+	    (uint64_t)birth.stx_btime.tv_sec * SECOND + birth.stx_btime.tv_nsec > exit_ns)
 		return 0;
-	return nanoseconds(status->st_mtim) <= exit_ns ? has_build_id(mapped, err) : 0;
+	return timespec_ns(status->st_mtim) <= exit_ns ? has_build_id(mapped, err) : 0;
 }
 
 static int compare_with_local_file(const struct recording_index *index, uint64_t time_ns,
@@ -140,7 +134,7 @@ static int compare_with_local_file(const struct recording_index *index, uint64_t
 		identity->replaced = same_device || index->host != HOST_UNKNOWN;
 	else if (index->host != HOST_OTHER)
 		identity->replaced = generation_differs(mapped) ||
-				     nanoseconds(status.st_mtim) > wall_time_after(index, time_ns);
+				     timespec_ns(status.st_mtim) > wall_time_after(index, time_ns);
 	if (!identity->replaced || !same_device || !index->from_perf || index->host != HOST_SAME)
 		return 0;
 	int is_usurped = id_is_of_usurper(index, mapped, &status, err);

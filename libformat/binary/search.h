@@ -3,11 +3,9 @@
 
 #include "libformat/binary/debug_dirs.h"
 #include "libformat/binary/identity.h"
+#include "libformat/record/mapping.h"
 
 #include <limits.h>
-
-#define VDSO_PATH "[vdso]"
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 /* The `source` of a file that the recording holds. */
 extern const char source_recording[];

@@ -1,7 +1,5 @@
 #include "libformat/container/columns_model.h"
 
-#include "libformat/base/map.h"
-
 #include <stdlib.h>
 #include <sys/param.h>
 

@@ -4,6 +4,7 @@
  * binaries and attachments, in terms that owe nothing to those dialects.
  */
 #include "libformat/perfdata/survey.h"
+#include "libformat/record/mapping.h"
 #include "libformat/record/record.h"
 
 #include <inttypes.h>
@@ -112,7 +113,7 @@ static bool lacks_pids(struct prec_cursor table)
 		struct prec_cursor entry = next_entry(&table, &misc);
 
 		prec_cursor_take(&entry, BUILD_ID_FIELD_BYTES);
-		if (strcmp(prec_cursor_cstr(&entry), "[kernel.kallsyms]") == 0)
+		if (strcmp(prec_cursor_cstr(&entry), KERNEL_PATH) == 0)
 			return true;
 	}
 	return false;

@@ -3,6 +3,9 @@
 
 #include <stddef.h>
 
+#define VDSO_PATH "[vdso]"
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 enum prec_mapping_kind {
 	PREC_MAPPING_FILE,
 	/* Memory with no file behind it, even where the kernel makes up a path. */

@@ -22,12 +22,6 @@
 #define MAX_STATUS_BYTES (1 << 20)
 #define READ_CAPABILITIES (1u << CAP_DAC_OVERRIDE | 1u << CAP_DAC_READ_SEARCH)
 
-/* Whether a failure says that rec is short of memory or descriptors, and nothing of the file. */
-static bool access_ran_short(int error)
-{
-	return error == ENOMEM || error == EMFILE || error == ENFILE;
-}
-
 /* The numbers on a line of a status file. Returns how many were stored. */
 static size_t numbers_of(const char *status, const char *key, unsigned *out, size_t room)
 {
@@ -86,7 +80,7 @@ int access_read_credentials(pid_t pid, struct task_credentials *ret)
 		parse_credentials((const char *)status.data, pid, ret);
 	prec_buf_free(&status);
 	errno = cause;
-	return access_ran_short(cause) ? -1 : 0;
+	return errno_is_shortage(cause) ? -1 : 0;
 }
 
 /* What this thread was, while it acts for another user. */
@@ -317,7 +311,7 @@ int access_mapped_file(const struct prec_sideband *mapping, const struct task_cr
 
 	for (enum route route = 0; fd < 0 && route < ROUTE_COUNT; route++) {
 		fd = open_by(route, mapping, as);
-		if (fd < 0 && access_ran_short(errno))
+		if (fd < 0 && errno_is_shortage(errno))
 			break;
 	}
 	return fd;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "libformat/record/mapping.h"
 #include "libformat/record/record.h"
 #include "recorder/capture/binaries.h"
 #include "recorder/capture/jit.h"
@@ -117,7 +118,7 @@ bool capture_is_urgent(const struct target_capture *c, const uint8_t *bytes)
 	if (!maps_user_code(prec_header_load(bytes, PREC_HOST_BIG_ENDIAN)) ||
 	    prec_record_parse(c->events, bytes, &record) != PREC_PARSED)
 		return false;
-	if (strcmp(record.sideband.name, "[vdso]") == 0)
+	if (strcmp(record.sideband.name, VDSO_PATH) == 0)
 		return vdso_is_compat(&record.sideband);
 	return !binaries_are_known(&c->binaries, &record.sideband);
 }
@@ -128,7 +129,7 @@ static int take_mapping(struct target_capture *c, const struct prec_record *reco
 	const struct prec_sideband *mapping = &record->sideband;
 	uint64_t time = record->sample.time;
 
-	if (strcmp(mapping->name, "[vdso]") == 0)
+	if (strcmp(mapping->name, VDSO_PATH) == 0)
 		return vdso_see(&c->vdso, mapping, err);
 	if (!c->options->no_jit && jit_see_mapping(&c->jit, mapping, time, err))
 		return -1;

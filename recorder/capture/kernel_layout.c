@@ -7,10 +7,9 @@
 
 #include "libformat/binary/elf_file.h"
 #include "libformat/binary/listing.h"
+#include "libformat/record/mapping.h"
 #include "recorder/capture/kernel.h"
 #include "recorder/system/pseudofs.h"
-
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 enum {
 	/* The end of the code is far down the list of symbols, so the mapping only bounds it. */

@@ -7,6 +7,7 @@
 
 #include "libformat/base/io.h"
 #include "libformat/binary/elf_file.h"
+#include "libformat/record/mapping.h"
 
 #define MAX_IMAGE_BYTES (1 << 20)
 
@@ -36,7 +37,7 @@ int vdso_see(struct vdso_images *vdso, const struct prec_sideband *mapping, stru
 {
 	bool is_compat = vdso_is_compat(mapping);
 	struct vdso_image *image = is_compat ? &vdso->compat : &vdso->native;
-	struct prec_binary binary = { .path = is_compat ? "[vdso32]" : "[vdso]" };
+	struct prec_binary binary = { .path = is_compat ? "[vdso32]" : VDSO_PATH };
 	struct prec_buf *bytes = &image->bytes;
 
 	if (bytes->size)

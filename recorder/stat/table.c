@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "libformat/record/names.h"
 #include "recorder/system/clock.h"
 
 #define CACHE_ACCESSES(config) ((config)&0xffff)

@@ -2,6 +2,7 @@
  * recfile pack: a copy of the recording with the files that naming its addresses takes. They are
  * found as perf2sql finds them, and added unless the recording holds them already.
  */
+#include "libformat/base/clock.h"
 #include "libformat/base/io.h"
 #include "libformat/base/text.h"
 #include "libformat/binary/search.h"
@@ -247,7 +248,7 @@ static bool is_untouched(const struct pack *pack, const char *path)
 	if (!prec_definitions_number(&recording->defs, FACT_ORIGIN_MODIFIED_NS, &ended_ns))
 		ended_ns = recording->modified_ns;
 	return pack->index.host != HOST_OTHER && stat(path, &st) == 0 &&
-	       st.st_ctim.tv_sec * 1000000000ull + st.st_ctim.tv_nsec <= ended_ns;
+	       timespec_ns(st.st_ctim) <= ended_ns;
 }
 
 static int add_build(struct pack *pack, struct file_identity *identity, struct build_files *files,

@@ -56,7 +56,8 @@ struct jitdump {
 	struct prec_bytes eh_frame; /* For the next function. */
 };
 
-void jit_code_add(struct pool *pool, struct jit_code *code, const struct jit_function *function)
+static void add_function(struct pool *pool, struct jit_code *code,
+			 const struct jit_function *function)
 {
 	if (pool_grow(pool, code->items, code->capacity, code->count + 1))
 		code->items[code->count++] = *function;
@@ -79,7 +80,7 @@ size_t jit_map_parse(struct pool *pool, struct prec_buf *text, struct jit_code *
 		if (symbol.size > JIT_MAX_FUNCTION_BYTES)
 			listing.bad_lines++;
 		else
-			jit_code_add(pool, code, &function);
+			add_function(pool, code, &function);
 	}
 	return listing.bad_lines;
 }
@@ -113,7 +114,7 @@ static void add_numbered(struct jitdump *dump, const struct jit_function *functi
 
 	if (pool_check(dump->pool, position)) {
 		*position = dump->code->count;
-		jit_code_add(dump->pool, dump->code, function);
+		add_function(dump->pool, dump->code, function);
 	}
 }
 

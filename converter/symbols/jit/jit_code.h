@@ -31,8 +31,6 @@ struct jit_code {
 	size_t count, capacity;
 };
 
-void jit_code_add(struct pool *pool, struct jit_code *code, const struct jit_function *function);
-
 /* These two return how many lines or records made no sense. @code borrows from the bytes. */
 size_t jit_map_parse(struct pool *pool, struct prec_buf *text, struct jit_code *code);
 

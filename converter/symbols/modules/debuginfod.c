@@ -6,8 +6,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "libformat/base/clock.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 
@@ -27,10 +28,7 @@ static _Thread_local double deadline;
 
 static double now(void)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+	return (double)clock_ns(CLOCK_MONOTONIC) / SECOND;
 }
 
 /* The library calls it about once a second. */
