@@ -41,10 +41,27 @@ static int control_code(const uint8_t *at)
 	return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : -1;
 }
 
+/* How many bytes at @at need no look in any style. Nearly all names are made of these. */
+static size_t ordinary_length(const uint8_t *at, size_t left)
+{
+	size_t n = 0;
+
+	while (n < left && at[n] >= ' ' && at[n] < 0x7f && at[n] != '\\' && at[n] != '"')
+		n++;
+	return n;
+}
+
 static void escape(struct prec_buf *out, const uint8_t *at, size_t left, enum style style)
 {
 	while (left) {
-		size_t length = sequence_length(at, left);
+		size_t length = ordinary_length(at, left);
+
+		prec_buf_put(out, at, length);
+		at += length;
+		left -= length;
+		if (!left)
+			break;
+		length = sequence_length(at, left);
 		int control = length && style != PLAIN ? control_code(at) : -1;
 		bool looks_escaped = style != TERMINAL && at[0] == '\\' && left > 1 && at[1] == 'x';
 
