@@ -4,7 +4,7 @@
 struct held_head {
 	uint64_t time;
 	uint64_t key; /* Of the chain that it is, or that it waits for. */
-	size_t spans_missing;
+	size_t holes_before;
 	uint32_t size;
 	int32_t ring;
 	bool restated, waits;
@@ -30,7 +30,7 @@ static int hold(struct deferred *deferred, const struct prec_record *record, str
 	struct held_head head = {
 		.time = record->time,
 		.size = (uint32_t)record->bytes.size,
-		.spans_missing = record->spans_missing,
+		.holes_before = record->holes_before,
 		.ring = record->ring,
 		.restated = record->restated,
 		.waits = waits_for_chain(record),
@@ -69,7 +69,7 @@ static void parse_at(const struct deferred *deferred, uint64_t position, struct 
 	prec_record_parse(&prec_reader_recording(deferred->reader)->defs.events,
 			  deferred->held.data + (position - deferred->base) + sizeof(head), ret);
 	ret->time = head.time;
-	ret->spans_missing = head.spans_missing;
+	ret->holes_before = head.holes_before;
 	ret->ring = head.ring;
 	ret->restated = head.restated;
 }

@@ -122,20 +122,20 @@ static int take_state(struct container_survey *s, const struct prec_data_head *h
  * The records of missing blocks are later than the last watermark, and no later than the round of
  * the next DATA block, which lasts until the watermark moves again.
  */
-static int track_missing(struct container_survey *s, const struct prec_data_head *head)
+static int track_holes(struct container_survey *s, const struct prec_data_head *head)
 {
 	struct prec_recording *recording = s->recording;
 
 	if (s->has_skipped) {
-		if (!prec_grow(recording->missing, recording->missing_capacity,
-			       recording->missing_count + 1))
+		if (!prec_grow(recording->holes, recording->hole_capacity,
+			       recording->hole_count + 1))
 			return prec_fail_memory(s->err);
-		recording->missing[recording->missing_count++].from = s->data_watermark;
+		recording->holes[recording->hole_count++].from = s->data_watermark;
 		s->resumed_at = head->watermark;
 		s->has_skipped = false;
 	}
-	if (recording->missing_count && head->watermark == s->resumed_at)
-		recording->missing[recording->missing_count - 1].to = s->latest;
+	if (recording->hole_count && head->watermark == s->resumed_at)
+		recording->holes[recording->hole_count - 1].to = s->latest;
 	s->data_watermark = head->watermark;
 	return 0;
 }
@@ -171,9 +171,9 @@ static int take_records(struct container_survey *s, const struct prec_found_bloc
 		s->latest = head->max_time;
 	if (head->flags & PREC_DATA_SETTLED)
 		s->settled = s->latest;
-	if (track_missing(s, head))
+	if (track_holes(s, head))
 		return -1;
-	chunk.spans_missing = s->recording->missing_count;
+	chunk.holes_before = s->recording->hole_count;
 	return prec_recording_add_chunk(s->recording, &chunk, s->err);
 }
 

@@ -168,7 +168,7 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 		record->time = entry->key.time;
 	record->ring = entry->ring;
 	record->restated = chunk->restated;
-	record->spans_missing = chunk->spans_missing;
+	record->holes_before = chunk->holes_before;
 	if (record->parse_result == PREC_PARSED && !record->sample.unparsed)
 		return true;
 	if (count_problem(reader, err))

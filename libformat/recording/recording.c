@@ -38,7 +38,7 @@ void prec_recording_destroy(struct prec_recording *recording)
 	free(recording->files);
 	free(recording->attachments);
 	free(recording->chunks);
-	free(recording->missing);
+	free(recording->holes);
 	prec_intern_free(&recording->names);
 	prec_definitions_free(&recording->defs);
 	free(recording);

@@ -41,9 +41,9 @@ struct prec_chunk {
 	/* No record in it is earlier. With no timed record: the time to give them all. */
 	uint64_t min_time;
 	uint64_t max_time;
-	size_t spans_missing; /* Of the recording's, those that were stored before it. */
-	bool restated;	      /* From a checkpoint. */
-	bool has_changes;     /* To threads or mappings, so that damage to it leaves a hole. */
+	size_t holes_before; /* Of the recording's, those that were stored before it. */
+	bool restated;	     /* From a checkpoint. */
+	bool has_changes;    /* To threads or mappings, so that damage to it leaves a hole. */
 };
 
 struct prec_attachment {
@@ -77,8 +77,8 @@ struct prec_recording {
 	struct prec_definitions defs;
 	struct prec_chunk *chunks; /* In stored order. */
 	size_t chunk_count, chunk_capacity;
-	struct prec_span *missing; /* Where damage may have taken records; by rising `from`. */
-	size_t missing_count, missing_capacity;
+	struct prec_span *holes; /* Where damage may have taken records; by rising `from`. */
+	size_t hole_count, hole_capacity;
 	struct prec_attachment *attachments;
 	size_t attachment_count, attachment_capacity;
 	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */

@@ -17,7 +17,7 @@ struct ring_history {
 	uint64_t last, previous; /* The numbers of its last two records, or 0. */
 	int32_t last_tid;
 	int last_event;
-	size_t spans_missing; /* Before its last record. */
+	size_t holes_before; /* Of the recording, before its last record. */
 };
 
 /* A ring was dropping records from after number @from to after number @to. */
@@ -63,11 +63,11 @@ static int follow_ring(struct record_holes *h, const struct detail_context *ctx,
 		result = add_hole(h, 0, before, err);
 	}
 	/* A missing block has taken a piece out of each ring, or nothing. */
-	if (!result && record->spans_missing != ring->spans_missing &&
+	if (!result && record->holes_before != ring->holes_before &&
 	    (add_hole(h, ring->last, ring->last, err) || add_hole(h, before, before, err)))
 		return -1;
 	*ring = (struct ring_history){ h->now.number, ring->last, record->sample.tid, record->event,
-				       record->spans_missing };
+				       record->holes_before };
 	return result;
 }
 
@@ -75,9 +75,9 @@ static int follow_ring(struct record_holes *h, const struct detail_context *ctx,
 static bool is_in_damage(struct record_holes *h, const struct prec_recording *recording,
 			 uint64_t time)
 {
-	for (; h->next_missing < recording->missing_count; h->next_missing++, h->now.known_holes++)
-		if (time <= recording->missing[h->next_missing].to)
-			return time >= recording->missing[h->next_missing].from;
+	for (; h->next_missing < recording->hole_count; h->next_missing++, h->now.known_holes++)
+		if (time <= recording->holes[h->next_missing].to)
+			return time >= recording->holes[h->next_missing].from;
 	return false;
 }
 
@@ -116,7 +116,7 @@ int holes_end(struct record_holes *h, const struct detail_context *ctx, struct p
 	const struct ring_history *ring;
 
 	for (size_t position = 0; (ring = state_next(&h->rings, &position));)
-		if (ring->spans_missing != ctx->recording->missing_count &&
+		if (ring->holes_before != ctx->recording->hole_count &&
 		    add_hole(h, ring->last, ring->last, err))
 			return -1;
 	if (h->edge_count)
