@@ -56,7 +56,7 @@ static void handle_signals(void)
 	signals_init();
 	sigaction(SIGSEGV, &crash, NULL);
 	sigaction(SIGABRT, &crash, NULL);
-	signal(SIGBUS, explain_bus_error);
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = explain_bus_error }, NULL);
 	/* A message that no one reads is no reason to stop. */
 	signal(SIGPIPE, SIG_IGN);
 }
