@@ -32,11 +32,10 @@ static void explain_crash(int number, siginfo_t *info, void *context)
 	(void)context;
 	if (errno == ENOMEM && (number == SIGABRT || (uintptr_t)info->si_addr < NULL_PAGE_BYTES)) {
 		say_last_words("perf2sql: crashed, just after a call had failed with \"Cannot "
-			       "allocate memory\"; nothing was written\n");
+			       "allocate memory\"\n");
 		_exit(EXIT_FAILURE);
 	}
-	say_last_words("perf2sql: crashed, by a fault of its own or of a library; nothing was "
-		       "written\n");
+	say_last_words("perf2sql: crashed, by a fault of its own or of a library\n");
 	signals_die(number);
 }
 
