@@ -158,6 +158,16 @@ def test_perfq_compares_databases_of_any_two_versions():
     assert ",step," in rows and ",leap," in rows
     for pair in ("a.db", "b.db"), ("new/a.db", "b.db"), ("a.db", "new/b.db"):
         assert perfq("diff", *pair, "--format", "csv").stdout == rows
+        script = perfq("diff", *pair, "--show-sql").stdout
+        assert "|leap|" in run("sqlite3", ":memory:", script).stdout
+
+
+@pytest.mark.parametrize("report", [["diff"], ["flame", "--diff", "-o", "-"]])
+def test_perfq_copies_an_older_database_once_to_compare_its_labels(report):
+    db = old(script="INSERT INTO labels VALUES (1, 'a', '1'), (1, 'b', '1')")
+    result = perfq(*report, "a=1", "b=1", "-i", db.path)
+    assert result.stdout == run(PERFQ, *report, "a=1", "b=1", "-i", db.path).stdout != ""
+    assert result.stderr.count("earlier version") == 1
 
 
 def test_a_newer_database_is_refused():

@@ -2,8 +2,6 @@
  * `perfq diff`. Both sides are read in one query, so two databases are attached to one connection.
  * The changes are kept in a temporary table, from which the heading and the gate are read too.
  */
-#include <string.h>
-
 #include "tools/perfq/commands/report.h"
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
@@ -25,7 +23,7 @@ struct diff {
 
 static int attach(struct diff *diff, struct prec_error *err)
 {
-	if (strcmp(diff->before.path, diff->after.path) == 0)
+	if (diff->before.borrows_db)
 		return 0;
 	sqlite3_str *sql = sqlite3_str_new(NULL);
 
@@ -43,13 +41,10 @@ static int attach(struct diff *diff, struct prec_error *err)
 	if (database_is_copy(diff->before.db) && !database_is_copy(diff->after.db) &&
 	    database_use_copy(&diff->after.db, diff->after.path, err))
 		return -1;
+	sqlite3_db_config(diff->after.db, SQLITE_DBCONFIG_MAINDBNAME, "after_db");
 	if (database_attach(diff->after.db, "before_db", diff->before.db, diff->before.path, err))
 		return -1;
-	if (database_is_copy(diff->after.db)) {
-		diff->after.prefix = "main.";
-		return 0;
-	}
-	return database_attach(diff->after.db, "after_db", diff->after.db, diff->after.path, err);
+	return scope_share(&diff->before, &diff->after, err);
 }
 
 static char *expand_changes(const struct diff *diff)
@@ -161,7 +156,7 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 
 	if (scope_open_pair(&diff->before, &diff->after, options, err) ||
 	    notice_incomplete(&diff->before, err) || notice_incomplete(&diff->after, err) ||
-	    attach(diff, err) || scope_share(&diff->before, &diff->after, err))
+	    attach(diff, err))
 		return -1;
 	if (!options->show_sql && (mark_under(&diff->before, "is_under_before", err) ||
 				   mark_under(&diff->after, "is_under_after", err) ||

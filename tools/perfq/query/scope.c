@@ -190,23 +190,29 @@ static int check_recordings(const struct scope *scope, struct prec_error *err)
 			 "no recording in %s matches every --label and --recording", scope->path);
 }
 
-static int open_recordings(struct scope *scope, const char *path, struct prec_error *err)
+/* If @other, which may be NULL, has the file open, its connection serves for both. */
+static int open_recordings(struct scope *scope, const char *path, const struct scope *other,
+			   struct prec_error *err)
 {
 	scope->path = path ? path : DEFAULT_INPUT;
 	scope->prefix = "";
 	if (!scope->name)
 		scope->name = scope->path;
-	if (output_protect(scope->path, err) || database_open(scope->path, &scope->db, err) ||
-	    check_recordings(scope, err))
+	if (other && strcmp(other->path, scope->path) == 0) {
+		scope->db = other->db;
+		scope->borrows_db = true;
+	} else if (output_protect(scope->path, err) ||
+		   database_open(scope->path, &scope->db, err) || define_visit(scope, err)) {
 		return -1;
-	return define_visit(scope, err) ? -1 : runs_find(scope, err);
+	}
+	return check_recordings(scope, err) ? -1 : runs_find(scope, err);
 }
 
 int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
 	       struct prec_error *err)
 {
 	*scope = (struct scope){ .filters = *filters };
-	if (open_recordings(scope, path, err))
+	if (open_recordings(scope, path, NULL, err))
 		return -1;
 	for (size_t i = 0; i < filters->under.count; i++)
 		if (scope_check_function(scope, filters->under.at[i], err))
@@ -273,12 +279,12 @@ int scope_choose_event(struct scope *scope, const char *name, struct prec_error 
 
 /* Open one side of a comparison. A file that has a label's name is taken as the file. */
 static int open_side(struct scope *scope, const char *operand, const char *input,
-		     struct prec_error *err)
+		     const struct scope *other, struct prec_error *err)
 {
 	struct cli_words *labels = &scope->filters.labels;
 
 	if (!operand || !strchr(operand, '=') || access(operand, F_OK) == 0)
-		return open_recordings(scope, operand ? operand : input, err);
+		return open_recordings(scope, operand ? operand : input, other, err);
 	scope->own_labels = calloc(labels->count + 1, sizeof(*labels->at));
 	if (!scope->own_labels)
 		return prec_fail_memory(err);
@@ -287,7 +293,7 @@ static int open_side(struct scope *scope, const char *operand, const char *input
 	labels->at = scope->own_labels;
 	labels->at[labels->count++] = operand;
 	scope->name = operand;
-	return open_recordings(scope, input, err);
+	return open_recordings(scope, input, other, err);
 }
 
 /* A function may be new or gone, so it is enough for one side to have it. */
@@ -317,7 +323,7 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 		sides = *labels;
 		before->filters.labels.count = after->filters.labels.count = 0;
 	}
-	if (open_side(after, sides.count > 1 ? sides.at[1] : NULL, options->input, err))
+	if (open_side(after, sides.count > 1 ? sides.at[1] : NULL, options->input, NULL, err))
 		return -1;
 	if (sides.count == 0) {
 		before->own_path = malloc(strlen(after->path) + sizeof(".old"));
@@ -330,7 +336,8 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 				"there is no %s to compare with; name two databases or labels",
 				before->own_path);
 	}
-	if (open_side(before, sides.count ? sides.at[0] : before->own_path, options->input, err) ||
+	if (open_side(before, sides.count ? sides.at[0] : before->own_path, options->input, after,
+		      err) ||
 	    check_under_either(before, after, err) ||
 	    scope_choose_event(before, options->filters.event, err) ||
 	    scope_choose_event(after, before->event, err))

@@ -31,7 +31,7 @@ struct scope {
 	bool event_is_exact;	 /* It is an events.name, and not a base_name. */
 	bool event_is_time;	 /* Its periods are nanoseconds. */
 	const char *prefix;	 /* Put before table names: "", or the schema it is attached as. */
-	bool borrows_db;	 /* See scope_share(). */
+	bool borrows_db;	 /* Another scope closes it. */
 	const char *sums;	 /* The temporary table that tree/sums.h made, or NULL. */
 	const char *under;	 /* The SQL function that it made, or NULL. */
 	char *own_path;		 /* Holds `path` where that was made up. */
