@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from binaries import craft_samples
 from craft import PerfData
 from harness import REC, RECFILE, convert, need, need_recording, run, workload
 from inputs import perf_record
@@ -139,6 +140,16 @@ def test_another_build_is_never_added(recorder, flags):
     app.write_bytes(other.read_bytes())
     messages, names = pack()
     assert f"found only another build: {app}" in messages and str(app) not in names
+
+
+def test_system_files_are_not_added_to_a_recording_that_names_no_host():
+    program = Path(shutil.which("sleep"))
+    data = PerfData()
+    del data.features[3]  # HEADER_HOSTNAME
+    craft_samples(program, [], data=data, output="input", identify=False, inode=0)
+    messages, names = pack()
+    assert names == [] and "files that are missing: 1" in messages
+    assert pack("--symfs", "/")[1] == [str(program)]
 
 
 def test_paths_that_are_not_binaries():

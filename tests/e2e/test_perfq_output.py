@@ -176,6 +176,13 @@ def test_an_output_is_private_and_keeps_the_previous_one():
     assert stat.S_IMODE(os.stat("out").st_mode) == 0o600
 
 
+def test_a_report_sent_to_dev_stdout_follows_what_a_log_holds():
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        perfq("top", "-o", "/dev/stdout", stdout=log)
+    assert Path("log").read_text() == "earlier\n" + perfq("top").stdout
+
+
 def test_an_input_that_is_given_without_an_option_is_not_replaced():
     """tests/faults/test_outputs.py has the other names by which an output can be an input."""
     content = Path("perf.db").read_bytes()
