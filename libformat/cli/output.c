@@ -54,11 +54,18 @@ static int refuse_name(struct prec_error *err)
 	return advise(err, "name another output with -o");
 }
 
-/* A file called data or data.N in a perf.data directory is a part of it. */
+/* A perf.data directory is made of files called data and data.N. */
+static bool is_name_of_part(const char *name)
+{
+	int end = 0;
+
+	return !strcmp(name, "data") || (sscanf(name, "data.%*[0-9]%n", &end) == 0 && !name[end]);
+}
+
 static int check_inputs(const char *path, struct prec_error *err)
 {
 	char old[SUFFIXED_MAX], folder[SUFFIXED_MAX];
-	bool is_part = !strcmp(basename(path), "data") || prec_starts_with(basename(path), "data.");
+	bool is_part = is_name_of_part(basename(path));
 
 	snprintf(old, sizeof(old), "%s.old", path);
 	for (size_t i = 0; i < inputs.count; i++) {
@@ -66,9 +73,10 @@ static int check_inputs(const char *path, struct prec_error *err)
 
 		if (is_file(path, input) || (access(path, F_OK) == 0 && is_file(old, input)) ||
 		    (is_part && is_file(folder_of(path, folder), input))) {
-			prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-				       "%s is an input, and writing %s would destroy the input",
-				       inputs.items[i].path, path);
+			prec_error_set(
+				err, PREC_ERROR_ARGUMENT, 0,
+				"cannot write %s: %s is an input, and the input would be lost",
+				path, inputs.items[i].path);
 			return refuse_name(err);
 		}
 	}

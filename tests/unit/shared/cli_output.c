@@ -128,6 +128,7 @@ TEST(an_input_is_safe_under_any_name)
 		ck_assert_ptr_nonnull(strstr(err.cause, "is an input"));
 	}
 	write_whole("dir/other", false, "");
+	write_whole("dir/data.db", false, "");
 }
 
 TEST(a_fifo_is_written_in_place_but_takes_no_database)
