@@ -28,8 +28,9 @@ TESTED_BUILDS = $(addprefix $(BUILD)/,asan/bin/rec tsan/bin/rec tsan/bin/perf2sq
 	tsan/check/perf2sql check/reblock demo/shop $(FUZZ_TARGETS:%=asan/replay/%)) library
 
 PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+HAS_XDIST = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo yes)
 # A file's tests stay in one process, so that its fixtures are made once.
-IN_PARALLEL = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n $(JOBS) --dist loadfile)
+IN_PARALLEL = $(if $(HAS_XDIST),-n $(JOBS) --dist loadfile)
 
 .PHONY: check test test-programs test-unit test-python $(UNIT_PROGRAMS:%=%.run)
 check:
