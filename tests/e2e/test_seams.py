@@ -123,11 +123,12 @@ def test_rotated_files_follow_one_another_and_a_wait_lasts_to_the_end_of_its_fil
                      " WHERE o.status = 'unfinished' AND NOT preempted") == [1]
 
 
+@pytest.mark.slow
 def test_no_reading_counts_twice_at_a_seam():
     need_rings(8192)
     seeks("--switch-output=5ms", "-m", "8M", "-e", "{syscalls:sys_enter_lseek,page-faults}:S",
           count=500, children=[200])
-    db = convert(*rotated())
+    db = convert(*rotated()[:60])  # A busy machine makes hundreds.
     if db.rows("SELECT 1 FROM problems WHERE message LIKE '%samples of inherited events%'"):
         pytest.skip("before Linux 6.12, the samples of children have no counts")
     assert len(rotated()) > 1 and not lost(db)

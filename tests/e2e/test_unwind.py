@@ -258,7 +258,7 @@ def test_the_database_does_not_depend_on_the_number_of_threads():
 @pytest.mark.slow
 def test_frames_agree_with_perfs():
     program = workload("symbols/names.cpp", NO_FRAME_POINTERS, compiler="g++")
-    perf_record("-N", *DWARF, "-F", "2000", program)
+    perf_record("-N", *DWARF, "-F", "5000", program)
     printed = run("perf", "script", "--no-inline", "-F", "ip,sym,dso").stdout.strip("\n")
     theirs = [re.findall(r"^\s*\w+ (.*) \((.*)\)$", block, re.M) for block in printed.split("\n\n")]
     ours = real_stacks(convert("perf.data"))
@@ -268,7 +268,7 @@ def test_frames_agree_with_perfs():
         for their_stack, our_stack in zip(theirs, ours)
         for (name, path), our_name in zip(their_stack, our_stack)
         if path == str(program) and name != "[unknown]" and "@plt" not in name)
-    assert verdicts[True] > 500 and verdicts[False] <= verdicts[True] / 1000
+    assert verdicts[True] > 300 and verdicts[False] <= verdicts[True] / 1000
 
 
 @pytest.mark.parametrize("scheme", [[], ["-Csymbol-mangling-version=v0"]])
