@@ -263,8 +263,9 @@ def test_frames_agree_with_perfs():
     theirs = [re.findall(r"^\s*\w+ (.*) \((.*)\)$", block, re.M) for block in printed.split("\n\n")]
     ours = real_stacks(convert("perf.data"))
     assert len(theirs) == len(ours)
+    # perf adds a symbol's version, and its later versions add a function's signature.
     verdicts = Counter(
-        our_name == re.sub(r"@@?[A-Z].*", "", name)
+        bool(re.fullmatch(rf"(.* )?{re.escape(str(our_name))}(\(.*|@@?[A-Z].*)?", name))
         for their_stack, our_stack in zip(theirs, ours)
         for (name, path), our_name in zip(their_stack, our_stack)
         if path == str(program) and name != "[unknown]" and "@plt" not in name)
