@@ -362,11 +362,11 @@ def test_root_embeds_only_what_the_process_may_read(mode, is_stored):
 
 @pytest.mark.parametrize("sanitizer", ["tsan", "asan"])
 @pytest.mark.parametrize("options", [
-    ["--embed", "--switch-output=50ms"], ["--overwrite", "-m", "2M"], ["--max-size", "40K"],
+    ["--embed", "--switch-output=50ms"], ["--overwrite", "-m", "1M"], ["--max-size", "40K"],
     ["-e", "cpu-clock", "--call-graph", "dwarf,512"]], ids=" ".join)
 @pytest.mark.slow
 def test_no_race_or_bad_access(sanitizer, options):
-    need_rings(2048)
+    need_rings(2048)  # With --overwrite, the ring for sideband is as large as the other.
     wrapper = ["setarch", "-R"]
     with Crowd(2, 2) as app:
         with Recorder(*FAULTS, *options, "-p", app.pid, "cat", wrapper=wrapper,

@@ -1,5 +1,9 @@
 // Spins in a function whose name holds deeply nested generics.
-use std::hint::black_box;
+
+// Rust 1.63, which Debian 12 has, lacks std::hint::black_box.
+fn black_box(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 struct Wrap<T>(T);
 type Four<T> = Wrap<Wrap<Wrap<Wrap<T>>>>;
