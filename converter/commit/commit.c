@@ -69,8 +69,8 @@ int commit_end(struct commit *commit, struct prec_error *err)
 	/* The sums below need the room. */
 	chain_cache_free(&commit->chains);
 	extend_to_end(c);
-	if (diagnostics_write(c, commit->details, err) ||
-	    details_end(commit->details, err) || history_write(c, err) ||
+	if (diagnostics_write(c, commit->details, err) || details_end(commit->details, err) ||
+	    history_write(c, err) ||
 	    tallies_write(&c->tallies, &output->tree, c->events, c->recording->defs.events.count,
 			  output->db, err) ||
 	    summary_write(c, err))

@@ -67,7 +67,7 @@ static inline char *take_number(char *text, uint64_t *ret)
 		return NULL;
 	while (*text == '0')
 		text++;
-	/* A further digit would not fit, and is no blank. */
+		/* A further digit would not fit, and is no blank. */
 #pragma GCC unroll 16
 	for (int i = 0; i < 16; i++) {
 		if (!one_more[(uint8_t)*text])
