@@ -184,12 +184,13 @@ int samples_add(struct commit *commit, const struct prec_record *record, struct 
 		return -1;
 	const struct prec_record *copy = deferred.count ? NULL : keep(queue, record);
 
-	queued->request = (struct stack_request){
-		.record = record,
-		.event = &c->recording->defs.events.items[record->event],
-		.view = machine_view(&c->machine, queued->task ? queued->task->process : NULL),
-		.deferred = deferred,
-	};
+	/* Member by member: clearing the whole of it first takes 1% of a conversion. */
+	queued->request.record = record;
+	queued->request.event = &c->recording->defs.events.items[record->event];
+	queued->request.view =
+		machine_view(&c->machine, queued->task ? queued->task->process : NULL);
+	queued->request.deferred = deferred;
+	queued->request.unwound = (struct unwind_result){ 0 };
 	queue->count++;
 	if (!copy && walker_unwind(&c->walker, &queued->request, err))
 		return -1;
