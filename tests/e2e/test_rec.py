@@ -93,6 +93,7 @@ def test_children_are_followed_unless_told_not_to(option, processes):
     assert "rec" not in db.column("SELECT DISTINCT comm FROM samples")
 
 
+@pytest.mark.alone
 def test_the_last_line_is_true_and_its_command_works():
     need_rings(2048)  # Smaller ones bring a notice.
     said = run(REC, "-o", "my run.rec", *FAULTS, workload("touch.c"), 100).stderr
