@@ -10,6 +10,7 @@ struct resolved_site {
 	uint8_t space;			     /* An enum address_space. */
 	uint8_t frame_pointer;		     /* An enum frame_pointer_use. */
 	bool depends_on_time;		     /* JIT code: it may be another location later. */
+	bool gap;			     /* On a stack: the next site need not be its caller. */
 };
 
 struct resolver_entry {

@@ -323,7 +323,9 @@ static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
 
 	if (prec_sample_split(attr, record + PREC_HEADER_BYTES, header.size - PREC_HEADER_BYTES,
 			      false, &sample, &spans) ||
-	    sample.unparsed || (sample.fields & PERF_SAMPLE_STACK_USER && sample.stack.size % 8))
+	    sample.unparsed ||
+	    (sample.fields & PERF_SAMPLE_STACK_USER &&
+	     (sample.stack.size % 8 || sample.stack.pruned.word_size)))
 		return false;
 	struct columns_layout *layout = put_known_layout(e, owner);
 

@@ -17,6 +17,8 @@
 #define PREC_MISC_MMAP_BUILD_ID (1u << 14)
 #define PREC_MISC_LOST_SAMPLES_BPF (1u << 15)
 #define PREC_REGS_ABI_SIMD 4u
+/* In place of the size of a stack copy: see struct prec_pruned_stack. */
+#define PREC_STACK_PRUNED (1ull << 63)
 
 enum {
 	PREC_HEADER_BYTES = 8,

@@ -18,6 +18,11 @@ enum {
 	PREC_EVENT_OFF_CPU = 1 << 5,
 	/* Callers' addresses in its chains already point into the call, as simpleperf's do. */
 	PREC_EVENT_ADJUSTED_CALLERS = 1 << 6,
+	/*
+	 * The recorder kept only addresses of code and of the stack. In the user registers and the
+	 * stack copy a 0 stands for any other value, and a user chain ends before the first.
+	 */
+	PREC_EVENT_PRUNED = 1 << 7,
 };
 
 /* Texts are NULL where absent. In a set they live as long as the set. */

@@ -81,9 +81,36 @@ struct prec_regs {
 /* Fetch a register by perf's index for it. False if it was not sampled. */
 bool prec_regs_get(const struct prec_regs *regs, unsigned index, uint64_t *ret);
 
+/*
+ * What rec has kept of a stack copy. In a record it begins with a word that has PREC_STACK_PRUNED
+ * and, 16 bits each from the lowest, the copy's `size`, `copied`, `count` and `word_size`. The two
+ * arrays follow, each padded to a multiple of 8 bytes.
+ */
+struct prec_pruned_stack {
+	uint8_t word_size; /* 4 or 8; 0 if the copy is not pruned. */
+	bool big_endian;
+	size_t copied; /* How many bytes the kernel had copied. */
+	size_t count;
+	const uint8_t *offsets; /* Of each word from the stack pointer: rising 16-bit numbers. */
+	const uint8_t *values;
+};
+
+static inline size_t prec_pruned_offset(const struct prec_pruned_stack *stack, size_t index)
+{
+	return prec_load16(stack->offsets + 2 * index, stack->big_endian);
+}
+
+static inline uint64_t prec_pruned_value(const struct prec_pruned_stack *stack, size_t index)
+{
+	return prec_load(stack->values + stack->word_size * index, stack->word_size,
+			 stack->big_endian);
+}
+
 struct prec_user_stack {
-	uint64_t size;		/* The room that the kernel took in the record. */
-	struct prec_bytes used; /* The bytes from the stack pointer up that were really copied. */
+	uint64_t size; /* The room that the kernel took in the record. */
+	/* The bytes from the stack pointer up that were really copied; none if it is pruned. */
+	struct prec_bytes used;
+	struct prec_pruned_stack pruned;
 };
 
 /* Members whose bit is not in `fields` are unspecified, but for the first group: those are 0. */

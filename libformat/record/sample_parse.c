@@ -50,9 +50,30 @@ static ALWAYS_INLINE void parse_regs(struct prec_cursor *c, uint64_t mask, struc
 	regs->simd = prec_cursor_words(c, words, 1);
 }
 
+static void parse_pruned_stack(struct prec_cursor *c, uint64_t head, struct prec_user_stack *stack)
+{
+	size_t copied = (uint16_t)(head >> 16), count = (uint16_t)(head >> 32);
+	size_t word_size = (head & ~PREC_STACK_PRUNED) >> 48;
+
+	*stack = (struct prec_user_stack){ .size = (uint16_t)head };
+	c->failed |= (word_size != 4 && word_size != 8) || copied > stack->size;
+	const uint8_t *offsets = prec_cursor_words(c, (2 * count + 7) / 8, 1).data;
+	const uint8_t *values = prec_cursor_words(c, (word_size * count + 7) / 8, 1).data;
+
+	if (!c->failed)
+		stack->pruned = (struct prec_pruned_stack){
+			(uint8_t)word_size, c->big_endian, copied, count, offsets, values,
+		};
+}
+
 static ALWAYS_INLINE void parse_stack(struct prec_cursor *c, struct prec_user_stack *stack)
 {
 	stack->size = prec_cursor_u64(c);
+	if (stack->size & PREC_STACK_PRUNED) {
+		parse_pruned_stack(c, stack->size, stack);
+		return;
+	}
+	stack->pruned = (struct prec_pruned_stack){ 0 };
 	stack->used = prec_cursor_bytes(c, stack->size);
 	uint64_t used = stack->size ? prec_cursor_u64(c) : 0;
 

@@ -38,6 +38,27 @@ static void visit_regs(const char *name, const struct prec_regs *regs, const str
 	prec_visit(v, PREC_VALUE_END, NULL, 0);
 }
 
+static void visit_stack(const char *name, const struct prec_user_stack *stack,
+			const struct prec_visitor *v)
+{
+	const struct prec_pruned_stack *pruned = &stack->pruned;
+
+	prec_visit(v, PREC_VALUE_UNSIGNED, "stack_size", stack->size);
+	if (!pruned->word_size) {
+		prec_visit_bytes(v, PREC_VALUE_BYTES, name, stack->used);
+		return;
+	}
+	prec_visit(v, PREC_VALUE_UNSIGNED, "stack_copied", pruned->copied);
+	prec_visit(v, PREC_VALUE_LIST, "stack_words", 0);
+	for (size_t i = 0; i < pruned->count; i++) {
+		prec_visit(v, PREC_VALUE_OBJECT, NULL, 0);
+		prec_visit(v, PREC_VALUE_UNSIGNED, "offset", prec_pruned_offset(pruned, i));
+		prec_visit(v, PREC_VALUE_HEX, "value", prec_pruned_value(pruned, i));
+		prec_visit(v, PREC_VALUE_END, NULL, 0);
+	}
+	prec_visit(v, PREC_VALUE_END, NULL, 0);
+}
+
 static void visit_field(const struct sample_field *field, const struct prec_sample *sample,
 			const struct prec_visitor *v)
 {
@@ -75,8 +96,7 @@ static void visit_field(const struct sample_field *field, const struct prec_samp
 		visit_regs(field->name, member, v);
 		break;
 	case SHAPE_STACK:
-		prec_visit(v, PREC_VALUE_UNSIGNED, "stack_size", sample->stack.size);
-		prec_visit_bytes(v, PREC_VALUE_BYTES, field->name, sample->stack.used);
+		visit_stack(field->name, &sample->stack, v);
 		break;
 	}
 }

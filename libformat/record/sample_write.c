@@ -3,6 +3,20 @@
 #include "libformat/record/member.h"
 #include "libformat/record/sample_fields.h"
 
+static size_t padded(size_t size)
+{
+	return (size + 7) / 8 * 8;
+}
+
+static size_t stack_field_size(const struct prec_user_stack *stack)
+{
+	const struct prec_pruned_stack *pruned = &stack->pruned;
+
+	if (pruned->word_size)
+		return 8 + padded(2 * pruned->count) + padded(pruned->word_size * pruned->count);
+	return stack->size ? 16 + stack->size : 8;
+}
+
 static size_t field_size(const struct sample_field *field, const struct prec_sample *sample)
 {
 	const struct prec_branch_stack *branches = &sample->branches;
@@ -22,7 +36,7 @@ static size_t field_size(const struct sample_field *field, const struct prec_sam
 		regs = sample_member(sample, field);
 		return 8 * (1 + regs->values.count + regs->simd.count);
 	case SHAPE_STACK:
-		return sample->stack.size ? 16 + sample->stack.size : 8;
+		return stack_field_size(&sample->stack);
 	case SHAPE_AUX:
 		return 8 + sample->aux.size;
 	default:
@@ -72,8 +86,31 @@ static void write_regs(const struct prec_regs *regs, struct prec_buf *out)
 	prec_buf_words(out, regs->simd);
 }
 
+static void write_array(const uint8_t *items, size_t width, const struct prec_pruned_stack *pruned,
+			struct prec_buf *out)
+{
+	size_t size = width * pruned->count;
+
+	if (pruned->big_endian == out->big_endian)
+		prec_buf_put(out, items, size);
+	else
+		for (size_t at = 0; at < size; at += width)
+			prec_buf_uint(out, width, prec_load(items + at, width, pruned->big_endian));
+	prec_buf_zeros(out, padded(size) - size);
+}
+
 static void write_stack(const struct prec_user_stack *stack, struct prec_buf *out)
 {
+	const struct prec_pruned_stack *pruned = &stack->pruned;
+
+	if (pruned->word_size) {
+		prec_buf_u64(out, PREC_STACK_PRUNED | (uint64_t)pruned->word_size << 48 |
+					  (uint64_t)pruned->count << 32 | pruned->copied << 16 |
+					  stack->size);
+		write_array(pruned->offsets, 2, pruned, out);
+		write_array(pruned->values, pruned->word_size, pruned, out);
+		return;
+	}
 	prec_buf_u64(out, stack->size);
 	if (!stack->size)
 		return;
