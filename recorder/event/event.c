@@ -166,6 +166,7 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 			 (event->tool ? PREC_EVENT_TOOL : 0) |
 			 (event->sideband_only ? PREC_EVENT_TRACKER : 0) |
 			 (event->unwind_registers ? PREC_EVENT_UNWIND_REGS : 0) |
+			 (event->pruned ? PREC_EVENT_PRUNED : 0) |
 			 (event->off_cpu ? PREC_EVENT_OFF_CPU : 0),
 	};
 }

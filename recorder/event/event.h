@@ -48,6 +48,9 @@ struct event {
 	char *format;	  /* The tracepoint's format text. */
 	char *probe;	  /* What a probe's config1 points to: a path or a kernel function. */
 
+	/* The user registers that pruning leaves as they are, as a mask like the attr's. */
+	uint64_t whole_registers;
+
 	size_t leader; /* Its group's leader in the list; its own index if it is in no group. */
 	enum tool_event tool;
 	struct event_overrides overrides;
@@ -63,6 +66,7 @@ struct event {
 	bool excludes_recorder; /* --exclude-perf. Its filter knows only rec's first thread. */
 	bool off_cpu;		/* Takes the stack at each switch-out, for --off-cpu. */
 	bool unwind_registers;	/* Its user registers were not asked for, but serve unwinding. */
+	bool pruned;		/* Of its stacks and registers, only addresses are written. */
 	bool unsupported;	/* Did not open, and the run goes on without it. */
 };
 

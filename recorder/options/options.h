@@ -17,6 +17,7 @@
 
 enum call_graph_mode {
 	CALL_GRAPH_NONE,
+	CALL_GRAPH_PRUNED,
 	CALL_GRAPH_FP,
 	CALL_GRAPH_DWARF,
 	CALL_GRAPH_LBR,
@@ -24,7 +25,7 @@ enum call_graph_mode {
 
 struct call_graph {
 	enum call_graph_mode mode;
-	uint32_t stack_bytes; /* Copied in dwarf mode. */
+	uint32_t stack_bytes; /* Copied in the modes pruned and dwarf. */
 	uint16_t max_stack;   /* 0: the kernel's limit. */
 };
 

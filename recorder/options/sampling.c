@@ -10,8 +10,13 @@
 	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)
 
 static const struct keyword call_graph_modes[] = {
-	{ "none", CALL_GRAPH_NONE },   { "no", CALL_GRAPH_NONE }, { "fp", CALL_GRAPH_FP },
-	{ "dwarf", CALL_GRAPH_DWARF }, { "lbr", CALL_GRAPH_LBR }, { NULL, 0 },
+	{ "none", CALL_GRAPH_NONE },
+	{ "no", CALL_GRAPH_NONE },
+	{ "pruned", CALL_GRAPH_PRUNED },
+	{ "fp", CALL_GRAPH_FP },
+	{ "dwarf", CALL_GRAPH_DWARF },
+	{ "lbr", CALL_GRAPH_LBR },
+	{ NULL, 0 },
 };
 
 /* Bit numbers in branch_sample_type, which outruns the installed header. */
@@ -39,21 +44,17 @@ static const struct keyword clocks[] = {
 
 /* Registers that have a name of their own, and those that are a letter and a number. */
 #if defined(__x86_64__)
-#define GENERAL_REGISTERS 0xff0fffULL
 #define REGISTER_NAMES "ax, bx, cx, dx, si, di, bp, sp, ip, flags, cs, ss, r8 to r15, xmm0 to xmm15"
 static const struct keyword register_bits[] = {
 	{ "ax", 0 },  { "bx", 1 },  { "cx", 2 }, { "dx", 3 }, { "si", 4 },
 	{ "di", 5 },  { "bp", 6 },  { "sp", 7 }, { "ip", 8 }, { "flags", 9 },
 	{ "cs", 10 }, { "ss", 11 }, { NULL, 0 },
 };
-#elif defined(__aarch64__)
-#define GENERAL_REGISTERS 0x1ffffffffULL
+#else
 #define REGISTER_NAMES "x0 to x29, lr, sp, pc, vg"
 static const struct keyword register_bits[] = {
 	{ "lr", 30 }, { "sp", 31 }, { "pc", 32 }, { "vg", 46 }, { NULL, 0 },
 };
-#else
-#error "rec knows the registers of x86-64 and arm64 only"
 #endif
 
 static const struct register_bank {
@@ -91,11 +92,11 @@ int value_call_graph(const char *text, struct call_graph *ret, struct prec_error
 	if (parse_next_item(&size, name, sizeof(name), err))
 		return -1;
 	if (!parse_keyword(call_graph_modes, name, &mode))
-		return refuse(err, "'%s' is not fp, dwarf, lbr or none", name);
+		return refuse(err, "'%s' is not pruned, fp, dwarf, lbr or none", name);
 	*ret = (struct call_graph){ .mode = mode, .stack_bytes = DEFAULT_STACK_BYTES };
 	if (!size)
 		return 0;
-	if (mode == CALL_GRAPH_DWARF)
+	if (mode == CALL_GRAPH_PRUNED || mode == CALL_GRAPH_DWARF)
 		return value_stack_bytes(size, &ret->stack_bytes, err);
 	if (mode != CALL_GRAPH_FP)
 		return refuse(err, "%s takes no size", name);
@@ -138,11 +139,6 @@ int value_clock(const char *text, int *ret, struct prec_error *err)
 		}
 	}
 	return refuse(err, "'%s' is not monotonic, monotonic_raw, realtime, boottime or tai", text);
-}
-
-uint64_t general_registers(void)
-{
-	return GENERAL_REGISTERS;
 }
 
 /* 0 for a name that is no register. */

@@ -327,7 +327,7 @@ static const struct cli_option option_table[] = {
 
 	CLI_HEADING("What samples hold"),
 	{ 0, "call-graph", "MODE", WHEN_SAMPLING,
-	  "fp[,DEPTH] (the default), dwarf[,BYTES], lbr or none", CALL(set_call_graph) },
+	  "fp[,DEPTH] (the default), pruned[,BYTES], dwarf[,BYTES], lbr or none", CALL(set_call_graph) },
 	{ 'g', NULL, NULL, WHEN_SAMPLING, "call chains, as by default", CALL(enable_call_graph) },
 	{ 0, "user-callchains", NULL, WHEN_SAMPLING,
 	  "only the user's part of call chains", FLAG(user_callchains) },

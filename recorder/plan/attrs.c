@@ -57,7 +57,7 @@ static struct call_graph call_graph_of(const struct rec_options *options, const 
 		graph.max_stack = own->max_stack;
 
 	/* Only hardware has branch records, and the off-CPU event is nothing without its stack. */
-	if (event->off_cpu && graph.mode != CALL_GRAPH_DWARF)
+	if (event->off_cpu && graph.mode != CALL_GRAPH_DWARF && graph.mode != CALL_GRAPH_PRUNED)
 		graph.mode = CALL_GRAPH_FP;
 	return graph;
 }
@@ -77,10 +77,12 @@ static int set_call_graph(const struct rec_options *options, struct event *event
 	attr->sample_max_stack = graph.max_stack;
 	attr->exclude_callchain_kernel = options->user_callchains || attr->exclude_kernel;
 	attr->exclude_callchain_user = kernel_only || graph.mode == CALL_GRAPH_DWARF;
-	if (graph.mode == CALL_GRAPH_DWARF && !kernel_only) {
+	if ((graph.mode == CALL_GRAPH_DWARF || graph.mode == CALL_GRAPH_PRUNED) && !kernel_only) {
+		event->pruned = graph.mode == CALL_GRAPH_PRUNED;
+		event->whole_registers = attr->sample_regs_user | VECTOR_LENGTH_REGISTER;
 		event->unwind_registers = !attr->sample_regs_user;
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user |= general_registers();
+		attr->sample_regs_user |= event->pruned ? ADDRESS_REGISTERS : GENERAL_REGISTERS;
 		attr->sample_stack_user = graph.stack_bytes;
 	}
 	if (graph.mode == CALL_GRAPH_LBR) {
