@@ -25,10 +25,12 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 			return prec_fail_memory(err);
 		for (uint32_t j = 0; j < place.count; j++)
 			commit->frames[count++] = output->catalog.place_frames[place.first + j];
+		if (stack->sites[i ?: stack->skidded].gap)
+			commit->frames[count - 1] |= FRAME_GAP;
 		if (&stack->sites[i] == stack->verdict.culprit)
 			model.culprit_id = place.symbol_id;
 	}
-	model.frame_id = commit->frames[0];
+	model.frame_id = commit->frames[0] & ~FRAME_GAP;
 	if (tree_stack(&output->tree, commit->frames, count, request->unwound.status,
 		       &model.stack_id, err))
 		return -1;

@@ -10,6 +10,8 @@
 static int note_frame(struct code_catalog *catalog, uint32_t id, uint32_t function_id,
 		      struct prec_error *err)
 {
+	if (id > INT32_MAX)
+		return prec_fail(err, PREC_ERROR_LIMIT, "more than %d frames", INT32_MAX);
 	if (!prec_grow(catalog->function_of_frame, catalog->frame_capacity, (size_t)id + 1))
 		return prec_fail_memory(err);
 	catalog->function_of_frame[id] = function_id;

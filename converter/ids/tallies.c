@@ -107,10 +107,15 @@ static void clear_sums(struct sums *sums)
 
 static uint64_t function_of(const struct stack_tree *tree, const struct stack_node *node)
 {
-	return tree->catalog->function_of_frame[node->frame];
+	return tree_function(tree, node->frame);
 }
 
-/* The call that leads to a node that has a parent. */
+static bool has_caller(const struct stack_node *node)
+{
+	return node->parent && !(node->frame & FRAME_GAP);
+}
+
+/* The call that leads to a node that has a caller. */
 static uint64_t call_of(const struct stack_tree *tree, const struct stack_node *node)
 {
 	return function_of(tree, &tree->nodes[node->parent]) << 32 | function_of(tree, node);
@@ -125,7 +130,7 @@ static bool is_repeated_call(const struct stack_tree *tree, const struct stack_n
 		node = &tree->nodes[node->parent];
 		if (function_of(tree, node) != callee)
 			continue;
-		if (node->parent && call_of(tree, node) == call)
+		if (has_caller(node) && call_of(tree, node) == call)
 			return true;
 		has_more = node->repeated;
 	}
@@ -144,8 +149,7 @@ static bool start_at(struct climb *climb, const struct tally *tally)
 	struct weight weight = { tally->samples, tally->period };
 
 	reach(climb, tree->stacks[tally->stack_id].node, weight);
-	return add_to(&climb->functions, tree->catalog->function_of_frame[tally->frame_id], true,
-		      weight);
+	return add_to(&climb->functions, tree_function(tree, tally->frame_id), true, weight);
 }
 
 /* A function or a call counts once for a stack: at its outermost node. */
@@ -162,7 +166,7 @@ static bool leave(struct climb *climb, uint32_t id)
 	if (!node->parent)
 		return true;
 	reach(climb, node->parent, weight);
-	return is_repeated_call(tree, node) ||
+	return !has_caller(node) || is_repeated_call(tree, node) ||
 	       add_to(&climb->calls, call_of(tree, node), false, weight);
 }
 

@@ -76,7 +76,7 @@ static int add_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, bo
 	uint32_t id = (uint32_t)tree->node_count;
 	size_t slot_count = (size_t)tree->slot_mask + 1;
 
-	if (id == INT32_MAX || frame > INT32_MAX)
+	if (id == INT32_MAX)
 		return fail_too_many(err);
 	if (!large_grow(tree->nodes, tree->node_capacity, tree->node_count + 1) ||
 	    (id > slot_count / 4 * 3 && !make_slots(tree, 2 * slot_count)))
@@ -138,7 +138,8 @@ static int take_node(void *context, const struct value *row, struct prec_error *
 	if (id != tree->node_count || parent >= id || !frame ||
 	    frame > tree->catalog->frames.last_id)
 		return fail_edited(err);
-	return add_node(tree, (uint32_t)parent, (uint32_t)frame, row[3].integer != 0, err);
+	return add_node(tree, (uint32_t)parent, (uint32_t)frame | (row[4].integer ? FRAME_GAP : 0),
+			row[3].integer != 0, err);
 }
 
 static int take_stack(void *context, const struct value *row, struct prec_error *err)
@@ -165,8 +166,8 @@ int tree_open(struct stack_tree *tree, struct database *db, const struct code_ca
 		return prec_fail_memory(err);
 	tree->nodes[tree->node_count++] = (struct stack_node){ 0 };
 	tree->stacks[tree->stack_count++] = (struct stack_end){ 0 };
-	if (stored_rows(db, "stack_node_rows", "id, parent_id, frame_id, repeated", take_node, tree,
-			err))
+	if (stored_rows(db, "stack_node_rows", "id, parent_id, frame_id, repeated, gap", take_node,
+			tree, err))
 		return -1;
 	return stored_rows(db, "stack_rows", "id, node_id, status", take_stack, tree, err);
 }
@@ -180,6 +181,7 @@ void tree_close(struct stack_tree *tree)
 	free(tree->hashes);
 	prec_map_free(&tree->other_stacks);
 	prec_buf_free(&tree->text);
+	prec_buf_free(&tree->gaps);
 }
 
 /* Write an entry of a JSON array so that it ends at @end, and return its start. */
@@ -200,8 +202,22 @@ static bool make_room(struct stack_tree *tree, size_t frame_count)
 
 	if (!prec_grow_zeroed(tree->last_stack_of_function, tree->function_capacity, functions))
 		return false;
-	tree->text.size = 0;
-	return prec_buf_extend(&tree->text, ID_TEXT_BYTES * frame_count + 1) != NULL;
+	tree->text.size = tree->gaps.size = 0;
+	return prec_buf_extend(&tree->text, ID_TEXT_BYTES * frame_count + 1) &&
+	       prec_buf_extend(&tree->gaps, frame_count);
+}
+
+static struct value spell_gaps(struct stack_tree *tree, const uint32_t *frames, size_t count)
+{
+	while (count && !(frames[count - 1] & FRAME_GAP))
+		count--;
+	if (!count)
+		return value_null();
+	for (size_t i = 0; i < count; i++)
+		tree->gaps.data[i] = frames[i] & FRAME_GAP ? '1' : '0';
+	return (struct value){ .type = VALUE_TEXT,
+			       .size = (uint32_t)count,
+			       .data = tree->gaps.data };
 }
 
 /* Add a stack whose outer frames are the path to @node, and whose first @missing have no nodes. */
@@ -216,19 +232,20 @@ static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t c
 
 	*--text = ']';
 	for (size_t i = count; i--;) {
-		uint32_t function = tree->catalog->function_of_frame[frames[i]];
+		uint32_t frame = frames[i] & ~FRAME_GAP, function = tree_function(tree, frame);
 		bool repeated = tree->last_stack_of_function[function] == id;
 
 		tree->last_stack_of_function[function] = id;
-		text = prepend_id(text, frames[i], repeated);
+		text = prepend_id(text, frame, repeated);
 		if (i >= missing)
 			continue;
 		struct db_stack_node_rows row = {
 			.id = value_int((int64_t)tree->node_count),
 			.parent_id = value_id(node),
 			.function_id = value_id(function),
-			.frame_id = value_int(frames[i]),
+			.frame_id = value_int(frame),
 			.repeated = value_int(repeated),
+			.gap = value_int(frame != frames[i]),
 		};
 
 		if (add_node(tree, node, frames[i], repeated, err) || ROW_ADD(tree->db, &row, err))
@@ -242,6 +259,7 @@ static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t c
 		.status = value_string(unwind_status_name(status)),
 		.depth = value_int((int64_t)count),
 		.frame_ids = { .type = VALUE_TEXT, .size = (uint32_t)(end - text), .data = text },
+		.gaps = spell_gaps(tree, frames, count),
 	};
 
 	return add_stack(tree, node, status, err) ? -1 : ROW_ADD(tree->db, &row, err);

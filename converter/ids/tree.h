@@ -7,10 +7,13 @@
 #include "converter/ids/catalog.h"
 #include "converter/unwind/unwind.h"
 
+/* Added to the id of a frame on a stack: the next frame outwards need not be its caller. */
+#define FRAME_GAP (UINT32_C(1) << 31)
+
 struct stack_node {
-	uint32_t parent;
-	uint32_t frame : 31, repeated : 1; /* An ancestor has the same function. */
-	uint32_t hash;			   /* Of the frames from the root to here. */
+	uint32_t parent : 31, repeated : 1; /* An ancestor has the same function. */
+	uint32_t frame;			    /* With FRAME_GAP. */
+	uint32_t hash;			    /* Of the frames from the root to here. */
 	uint32_t stack; /* The first that ends here. The others are in `other_stacks`. */
 };
 
@@ -37,7 +40,7 @@ struct stack_tree {
 
 	uint32_t *last_stack_of_function; /* To tell where a function repeats. */
 	size_t function_capacity;
-	struct prec_buf text;
+	struct prec_buf text, gaps;
 };
 
 /* Close it even if this fails. */
@@ -45,6 +48,11 @@ int tree_open(struct stack_tree *tree, struct database *db, const struct code_ca
 	      struct prec_error *err);
 void tree_close(struct stack_tree *tree);
 
-/* The id of the stack of @count frames, at least one, innermost first. */
+static inline uint32_t tree_function(const struct stack_tree *tree, uint32_t frame)
+{
+	return tree->catalog->function_of_frame[frame & ~FRAME_GAP];
+}
+
+/* The id of the stack of @count frames, at least one, innermost first and with FRAME_GAP. */
 int tree_stack(struct stack_tree *tree, const uint32_t *frames, size_t count, uint32_t status,
 	       uint32_t *ret, struct prec_error *err);

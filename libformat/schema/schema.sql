@@ -8,7 +8,7 @@
 -- migrations.c. tables.sed reads this file too: give each column a line, indented by four spaces.
 
 PRAGMA application_id = 1345475409; -- "P2SQ"
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
 ------------------------------------------------------------------------------------ recordings
 
@@ -167,7 +167,8 @@ CREATE TABLE stack_node_rows (
     parent_id   INTEGER REFERENCES stack_node_rows,
     function_id INTEGER REFERENCES functions,
     frame_id    INTEGER REFERENCES frame_rows,
-    repeated    INTEGER -- an ancestor has the same function
+    repeated    INTEGER,          -- an ancestor has the same function
+    gap         INTEGER DEFAULT 0 -- the parent need not be the caller
 );
 
 CREATE VIEW stack_nodes AS
@@ -176,18 +177,20 @@ SELECT n.id, n.parent_id, n.function_id,
        (SELECT file FROM frames WHERE id = n.frame_id) AS file,
        (SELECT line FROM frame_rows WHERE id = n.frame_id) AS line,
        (SELECT inlined FROM frame_rows WHERE id = n.frame_id) AS inlined,
-       n.frame_id, n.repeated
+       n.frame_id, n.repeated, n.gap
   FROM stack_node_rows n;
 
 -- frame_ids repeats the path from node_id to its root as a JSON array, which SQLite unrolls
 -- several times faster than it climbs the tree. An id is negated where an outer frame has the
--- same function, so the positive ones list each function once.
+-- same function, so the positive ones list each function once. gaps has a 0 or a 1 for each of
+-- those frames, as far as the last 1.
 CREATE TABLE stack_rows (
     id        INTEGER PRIMARY KEY,
     node_id   INTEGER REFERENCES stack_node_rows,
     status    TEXT,
     depth     INTEGER,
-    frame_ids TEXT
+    frame_ids TEXT,
+    gaps      TEXT
 );
 
 CREATE VIEW stacks AS
@@ -195,7 +198,7 @@ SELECT id, node_id, status, depth FROM stack_rows;
 
 CREATE VIEW stack_frames AS
 SELECT s.id AS stack_id, j.key AS depth, f.function_id, f.function, f.module, f.address, f.file,
-       f.line, f.inlined, f.id AS frame_id
+       f.line, f.inlined, f.id AS frame_id, substr(s.gaps, j.key + 1, 1) IS '1' AS gap
   FROM stack_rows s CROSS JOIN json_each(s.frame_ids) j CROSS JOIN frames f
  WHERE f.id = abs(j.value);
 
