@@ -174,11 +174,30 @@ def test_a_stripped_program_has_a_nameless_function_for_each_unwind_range():
     stripped, _ = split_debug_file(program)
     code = instructions(program)
     db = sample_at(program, code["outer"] + code["main"][:3], path=stripped)
-    assert set(names(db)) == {None}
+    assert names(db) == [None] * len(code["outer"]) + ["main"] * 3
     assert set(db.rows("SELECT address, size FROM functions")) == {
         symbols(program)[name] for name in ("outer", "main")}
     assert status(db, "app") == "stripped"
     assert build_id_and_remedy_are_shown(db, program)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "aarch64-linux-gnu-gcc"])
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-static", "-Wl,--no-relax"])
+def test_the_entry_code_names_main_in_a_stripped_program(compiler, flags):
+    program = workload(INLINED, flags, compiler=compiler)
+    run(compiler.replace("gcc", "strip"), program, "-o", "app")
+    places = symbols(program)
+    (start, _), (main, size), (outer, _) = (places[name] for name in ("_start", "main", "outer"))
+    db = sample_at(program, [start, main, main + size - 1, outer], path=Path("app").resolve())
+    assert names(db) == ["_start", "main", "main", None]
+    assert db.rows("SELECT size, inferred FROM functions WHERE name = 'main'") == [(size, 1)]
+    assert status(db, "app") == "stripped"
+
+
+def test_other_entry_code_names_nothing():
+    program = workload(INLINED, "-Wl,--entry=outer")
+    addresses = [symbols(program)[name][0] for name in ("outer", "main")]
+    assert names(sample_at(program, addresses, path=split_debug_file(program)[0])) == [None, None]
 
 
 def build_id_and_remedy_are_shown(db, program):

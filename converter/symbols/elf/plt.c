@@ -4,10 +4,10 @@
  * table that it jumps through, and takes the name of the relocation that fills that slot.
  */
 #include "converter/symbols/elf/elf_symbols.h"
+#include "converter/symbols/elf/instructions.h"
 
 #define X86_STUB_BYTES 16
 #define ARM64_STUB_BYTES 24
-#define ARM64_BTI_C 0xd503245f
 
 struct plt {
 	struct pool *pool;
@@ -15,14 +15,6 @@ struct plt {
 	uint64_t got;	       /* What %ebx holds in i386 stubs. */
 	struct prec_map names; /* By slot. */
 };
-
-static bool skip_bytes(struct prec_cursor *code, const char *bytes, size_t size)
-{
-	if (prec_cursor_left(code) < size || memcmp(code->data + code->pos, bytes, size) != 0)
-		return false;
-	code->pos += size;
-	return true;
-}
 
 /* [endbr] [mov $index, %r11d or %ecx] [bnd] jmp *slot */
 static bool decode_x86(const struct plt *plt, struct prec_cursor *code, uint64_t base,
@@ -53,15 +45,12 @@ static bool decode_arm64(struct prec_cursor *code, uint64_t base, uint64_t *slot
 
 	if (adrp == ARM64_BTI_C)
 		adrp = prec_cursor_u32(code);
-	uint64_t page = (base + code->pos - 4) & ~(uint64_t)0xfff;
+	uint64_t page = arm64_page(adrp, base + code->pos - 4);
 	uint32_t ldr = prec_cursor_u32(code);
 
 	if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
 		return false;
-	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
-
-	pages = (pages ^ 0x100000) - 0x100000; /* Extend the sign of 21 bits. */
-	*slot = page + (pages << 12) + (uint64_t)(ldr >> 10 & 0xfff) * 8;
+	*slot = page + (uint64_t)(ldr >> 10 & 0xfff) * 8;
 	return true;
 }
 

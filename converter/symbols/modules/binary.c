@@ -4,6 +4,7 @@
 
 #include "converter/symbols/elf/eh_frame.h"
 #include "converter/symbols/elf/elf_symbols.h"
+#include "converter/symbols/modules/entry.h"
 
 struct binary *binary_create(struct pool *pool)
 {
@@ -65,6 +66,18 @@ static void add_listed_symbols(struct pool *pool, struct binary *binary)
 	}
 }
 
+/* Code that has no symbol, but is known by its instructions. */
+static void add_recognized_symbols(struct pool *pool, struct binary *binary)
+{
+	size_t before = binary->table.count;
+
+	plt_symbols_add(pool, binary->files.code, &binary->table);
+	if (!binary_has_names(binary))
+		entry_symbols_add(pool, binary);
+	if (binary->table.count > before)
+		symbol_table_finish(pool, &binary->table);
+}
+
 void binary_index(struct pool *pool, struct binary *binary)
 {
 	const struct elf_file *code = binary->files.code;
@@ -88,13 +101,8 @@ void binary_index(struct pool *pool, struct binary *binary)
 	if (code && !(full && full == binary->files.dwarf))
 		elf_symbols_add(pool, code, SHT_DYNSYM, &binary->frames, table);
 	symbol_table_finish(pool, table);
-	if (code) {
-		size_t before = table->count;
-
-		plt_symbols_add(pool, code, table);
-		if (table->count > before)
-			symbol_table_finish(pool, table);
-	}
+	if (code)
+		add_recognized_symbols(pool, binary);
 	pool_check_errno(pool);
 }
 

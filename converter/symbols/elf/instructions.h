@@ -1,0 +1,27 @@
+/* Reading the few instructions by which code without symbols is recognized. */
+#pragma once
+
+#include "libformat/base/bytes.h"
+
+#include <string.h>
+
+#define ARM64_BTI_C 0xd503245f
+#define ARM64_NOP 0xd503201f
+
+/* Step over @bytes if they come next. */
+static inline bool skip_bytes(struct prec_cursor *code, const char *bytes, size_t size)
+{
+	if (prec_cursor_left(code) < size || memcmp(code->data + code->pos, bytes, size) != 0)
+		return false;
+	code->pos += size;
+	return true;
+}
+
+/* What the instruction @adrp loads when it stands at @address. */
+static inline uint64_t arm64_page(uint32_t adrp, uint64_t address)
+{
+	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+
+	pages = (pages ^ 0x100000) - 0x100000; /* Extend the sign of 21 bits. */
+	return (address & ~(uint64_t)0xfff) + (pages << 12);
+}
