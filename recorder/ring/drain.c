@@ -20,11 +20,14 @@ enum {
 	/* Samples may be left in a ring while they take no more than this part of it. */
 	WAITING_SHARE = 4,
 	LEAST_HISTORY_BYTES = 8 << 20,
+	/* A ring gets its room back each time that this much of it has been read. */
+	STRIDE_BYTES = 64 << 10,
 };
 
-void drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
-		struct store_thread *store)
+int drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
+	       struct store_thread *store, struct prec_error *err)
 {
+	const struct rec_options *options = rings->counters->plan->options;
 	size_t overwritten = rings_bytes(rings, RING_OVERWRITTEN);
 
 	*drain = (struct drain){
@@ -32,10 +35,21 @@ void drain_init(struct drain *drain, struct rings *rings, struct record_filter *
 		.filter = filter,
 		.store = store,
 		.events = store_events(store),
-		.clock = rings->counters->plan->options->clockid,
-		.drained_at = record_clock_ns(rings->counters->plan->options->clockid),
+		.clock = options->clockid,
+		.drained_at = record_clock_ns(options->clockid),
 		.history_limit = overwritten ? MAX(overwritten, LEAST_HISTORY_BYTES) : 0,
+		.taken.big_endian = PREC_HOST_BIG_ENDIAN,
 	};
+	if (!prec_buf_reserve(&drain->wrapped, UINT16_MAX))
+		return prec_fail_memory(err);
+	return pruner_create(drain->events, options->user_regs, &drain->pruner, err);
+}
+
+void drain_deinit(struct drain *drain)
+{
+	pruner_destroy(drain->pruner);
+	prec_buf_free(&drain->taken);
+	prec_buf_free(&drain->wrapped);
 }
 
 static struct prec_header header_at(const uint8_t *record)
@@ -51,39 +65,42 @@ static uint64_t time_of(const struct drain *drain, const uint8_t *record)
 	return time;
 }
 
-/* How many of @size bytes are whole records. Adds up the losses that those announce. */
-static size_t whole_records(const uint8_t *records, size_t size, uint64_t *lost,
-			    const uint8_t **last)
+/* How many of @size bytes are whole records. */
+static size_t whole_records(const uint8_t *records, size_t size)
 {
 	size_t whole = 0, length;
 
-	while ((length = prec_whole_length(records + whole, size - whole, PREC_HOST_BIG_ENDIAN))) {
-		if (header_at(records + whole).type == PERF_RECORD_LOST)
-			*lost += prec_load64(records + whole + 16, PREC_HOST_BIG_ENDIAN);
-		*last = records + whole;
+	while ((length = prec_whole_length(records + whole, size - whole, PREC_HOST_BIG_ENDIAN)))
 		whole += length;
-	}
 	return whole;
 }
 
-int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
-	       struct prec_error *err)
+static int enqueue(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
+		   struct prec_error *err)
 {
 	for (size_t done = 0, room; done < size;) {
 		uint8_t *to =
 			queue_reserve(&drain->store->queue, header_at(records + done).size, &room);
-		const uint8_t *last;
-		uint64_t lost = 0;
 
 		if (!to)
 			return prec_fail_memory(err);
-		size_t taken = whole_records(records + done, MIN(room, size - done), &lost, &last);
+		size_t taken =
+			size - done <= room ? size - done : whole_records(records + done, room);
 
 		memcpy(to, records + done, taken);
 		queue_commit(&drain->store->queue, STORE_RECORDS, cpu.number, taken);
 		done += taken;
 	}
 	return 0;
+}
+
+int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
+	       struct prec_error *err)
+{
+	for (size_t at = 0; drain->pruner && at < size; at += header_at(records + at).size)
+		if (pruner_follow(drain->pruner, records + at, err))
+			return -1;
+	return enqueue(drain, cpu, records, size, err);
 }
 
 int drain_send_fact(struct drain *drain, const char *key, uint64_t value, struct prec_error *err)
@@ -106,35 +123,79 @@ int drain_synthesize(struct drain *drain, uint32_t type, const struct prec_sideb
 	return result;
 }
 
-/* Move as much of what is due as fits in one message. */
+/* Every record that the kernel wrote passes through here, and then through send_taken(). */
+static int take(struct drain *drain, const uint8_t *record, struct prec_error *err)
+{
+	if (drain->pruner)
+		return pruner_copy(drain->pruner, record, &drain->taken, err);
+	prec_buf_put(&drain->taken, record, header_at(record).size);
+	return drain->taken.failed ? prec_fail_memory(err) : 0;
+}
+
+static int send_taken(struct drain *drain, struct cpu cpu, struct prec_error *err)
+{
+	size_t size = drain->taken.size;
+
+	drain->taken.size = 0;
+	if (filter_is_needed(drain->filter) &&
+	    filter_apply(drain->filter, drain->taken.data, &size, err))
+		return -1;
+	return enqueue(drain, cpu, drain->taken.data, size, err);
+}
+
+/* The record that starts @offset bytes into the @unread ones; NULL after a failure. */
+static const uint8_t *record_in(struct drain *drain, const struct shared_ring *shared,
+				size_t offset, size_t unread, struct prec_error *err)
+{
+	const uint8_t *record = ring_record(&shared->ring, offset, drain->wrapped.data);
+
+	if (prec_whole_length(record, unread - offset, PREC_HOST_BIG_ENDIAN))
+		return record;
+	prec_error_set(err, PREC_ERROR_MALFORMED, 0,
+		       "the kernel left a malformed record in the ring of CPU %d",
+		       shared->cpu.number);
+	return NULL;
+}
+
+/* Move the next stride of what is due. */
 static int move_some(struct drain *drain, struct shared_ring *shared, struct prec_error *err)
 {
-	uint8_t first[PREC_HEADER_BYTES];
-	const uint8_t *last = NULL;
-	size_t room;
+	const uint8_t *record;
+	size_t size = 0;
 
-	ring_peek(&shared->ring, first, sizeof(first));
-	uint8_t *to = queue_reserve(&drain->store->queue, header_at(first).size, &room);
-
-	if (!to)
-		return prec_fail_memory(err);
-	size_t size = MIN(room, shared->due);
-
-	ring_peek(&shared->ring, to, size);
-	size = whole_records(to, size, &shared->announced_lost, &last);
-	if (!last)
-		return prec_fail(err, PREC_ERROR_MALFORMED,
-				 "the kernel left a malformed record in the ring of CPU %d",
-				 shared->cpu.number);
+	do {
+		record = record_in(drain, shared, size, shared->due, err);
+		if (!record || take(drain, record, err))
+			return -1;
+		if (header_at(record).type == PERF_RECORD_LOST)
+			shared->announced_lost += prec_load64(record + 16, PREC_HOST_BIG_ENDIAN);
+		size += header_at(record).size;
+	} while (size < MIN(shared->due, STRIDE_BYTES));
+	if (shared->use == RING_SIDEBAND) {
+		shared->last_time = time_of(drain, record);
+		drain->is_urgent =
+			drain->is_urgent ||
+			store_finds_urgent(drain->store, drain->taken.data, drain->taken.size);
+	}
 	ring_release(&shared->ring, size);
 	shared->due -= size;
-	if (shared->use == RING_SIDEBAND) {
-		shared->last_time = time_of(drain, last);
-		drain->is_urgent = drain->is_urgent || store_finds_urgent(drain->store, to, size);
+	return send_taken(drain, shared->cpu, err);
+}
+
+/* Show the pruner what it has not yet seen of a ring, and leave it there. */
+static int preview(struct drain *drain, struct shared_ring *shared, struct prec_error *err)
+{
+	uint64_t start = shared->ring.position;
+	size_t unread = drain->pruner ? ring_unread(&shared->ring) : 0;
+
+	for (size_t at = MAX(shared->previewed, start) - start; at < unread;) {
+		const uint8_t *record = record_in(drain, shared, at, unread, err);
+
+		if (!record || pruner_follow(drain->pruner, record, err))
+			return -1;
+		at += header_at(record).size;
 	}
-	if (filter_is_needed(drain->filter) && filter_apply(drain->filter, to, &size, err))
-		return -1;
-	queue_commit(&drain->store->queue, STORE_RECORDS, shared->cpu.number, size);
+	shared->previewed = start + unread;
 	return 0;
 }
 
@@ -147,6 +208,8 @@ static int move_sideband(struct drain *drain, size_t index, struct prec_error *e
 	shared->due = ring_unread(&shared->ring);
 	drain->saw_sideband |= shared->due != 0;
 	drain->history_bytes += shared->due;
+	if (preview(drain, shared, err))
+		return -1;
 	while (shared->due)
 		if (move_some(drain, shared, err))
 			return -1;
@@ -158,10 +221,13 @@ static int move_sideband(struct drain *drain, size_t index, struct prec_error *e
 
 	if (known < 0)
 		return -1;
-	if ((!known || lost > announced) &&
-	    (!drain->hole_start || shared->last_time < drain->hole_start))
+	if (known && lost <= announced)
+		return 0;
+	if (!drain->hole_start || shared->last_time < drain->hole_start)
 		drain->hole_start = MAX(shared->last_time, drain->watermark) + 1;
-	return 0;
+	return drain->pruner ? images_note_loss(&drain->pruner->images, drain->hole_start,
+						record_clock_ns(drain->clock), err)
+			     : 0;
 }
 
 static bool queue_has_room(struct drain *drain, unsigned percent)
@@ -188,6 +254,20 @@ static int move_all_sideband(struct drain *drain, struct prec_error *err)
 	return 0;
 }
 
+/* Sideband that has no ring of its own lies among the samples, of its own CPU and of others. */
+static int preview_shared_rings(struct drain *drain, struct prec_error *err)
+{
+	struct rings *rings = drain->rings;
+	bool is_shared = false;
+
+	for (size_t i = 0; i < rings->count; i++)
+		is_shared |= !rings->items[i].ring.control;
+	for (size_t i = 0; is_shared && i < rings->count; i++)
+		if (rings->items[i].use == RING_SAMPLES && preview(drain, &rings->items[i], err))
+			return -1;
+	return 0;
+}
+
 static int move_all(struct drain *drain, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
@@ -199,8 +279,9 @@ static int move_all(struct drain *drain, struct prec_error *err)
 		if (shared->use == RING_SAMPLES)
 			shared->due = ring_unread(&shared->ring);
 	}
-	if (move_all_sideband(drain, err) || queue_send(&drain->store->queue, STORE_SIDEBAND,
-							sideband_is_whole(drain), NULL, 0, err))
+	if (move_all_sideband(drain, err) || preview_shared_rings(drain, err) ||
+	    queue_send(&drain->store->queue, STORE_SIDEBAND, sideband_is_whole(drain), NULL, 0,
+		       err))
 		return -1;
 
 	/* Each has its turn at being first, in case the queue fills. */
@@ -241,6 +322,8 @@ static uint64_t settled_time(const struct drain *drain)
 
 static int end_round(struct drain *drain, struct prec_error *err)
 {
+	if (drain->pruner && images_advance(&drain->pruner->images, drain->watermark, err))
+		return -1;
 	return queue_send(&drain->store->queue, STORE_ROUND, drain->watermark, &drain->drained_at,
 			  sizeof(drain->drained_at), err);
 }
@@ -325,6 +408,16 @@ static int copy_overwritten(struct drain *drain, struct shared_ring *shared, str
 	return 0;
 }
 
+static int send_copy(struct drain *drain, struct cpu cpu, const struct prec_buf *copy,
+		     struct prec_error *err)
+{
+	for (size_t at = 0; at < copy->size; at += header_at(copy->data + at).size)
+		if (take(drain, copy->data + at, err) ||
+		    (drain->taken.size >= STRIDE_BYTES && send_taken(drain, cpu, err)))
+			return -1;
+	return send_taken(drain, cpu, err);
+}
+
 static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
@@ -341,9 +434,7 @@ static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_e
 	    queue_send(&drain->store->queue, STORE_OPEN_DUMP, times.oldest, NULL, 0, err))
 		return -1;
 	for (size_t i = 0; i < rings->count; i++) {
-		if ((filter_is_needed(drain->filter) &&
-		     filter_apply(drain->filter, copies[i].data, &copies[i].size, err)) ||
-		    drain_send(drain, rings->items[i].cpu, copies[i].data, copies[i].size, err))
+		if (send_copy(drain, rings->items[i].cpu, &copies[i], err))
 			return -1;
 		prec_buf_free(&copies[i]);
 	}

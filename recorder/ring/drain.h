@@ -2,12 +2,14 @@
  * Moves records from the rings to the store's queue, in rounds.
  *
  * A round notes how much each ring of samples holds, empties the sideband's rings, and then takes
- * just those samples. So every mapping is sent before the samples that lie in it.
+ * just those samples. So every mapping is sent before the samples that lie in it. Samples are
+ * pruned where they lie, on their way out of the ring.
  */
 #pragma once
 
 #include "libformat/record/sideband.h"
 #include "recorder/output/store.h"
+#include "recorder/prune/prune.h"
 #include "recorder/ring/filter.h"
 #include "recorder/ring/rings.h"
 
@@ -18,6 +20,10 @@ struct drain {
 	struct store_thread *store;
 	const struct prec_events *events;
 	clockid_t clock;
+
+	struct pruner *pruner;	 /* NULL if no event is pruned. */
+	struct prec_buf taken;	 /* Records that are pruned, but not yet filtered and sent. */
+	struct prec_buf wrapped; /* Room for one that goes around the end of its ring. */
 
 	/* The last round found sideband; it left records behind, for the queue was full. */
 	bool saw_sideband, is_behind;
@@ -34,8 +40,9 @@ struct drain {
 	uint64_t history_mark;
 };
 
-void drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
-		struct store_thread *store);
+int drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
+	       struct store_thread *store, struct prec_error *err);
+void drain_deinit(struct drain *drain);
 
 int drain_round(struct drain *drain, struct prec_error *err);
 
@@ -51,7 +58,7 @@ bool drain_samples_can_wait(const struct drain *drain);
 /* A round that also takes what is new in the overwritten rings. */
 int drain_dump(struct drain *drain, struct prec_error *err);
 
-/* Send whole records that did not come straight from a ring. */
+/* Send whole records that rec has made. */
 int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
 	       struct prec_error *err);
 

@@ -56,6 +56,18 @@ void ring_peek(const struct ring *ring, void *out, size_t size)
 	copy_out(ring, ring->position, out, size);
 }
 
+const uint8_t *ring_record(const struct ring *ring, size_t offset, uint8_t *spare)
+{
+	size_t at = (ring->position + offset) & (ring->size - 1);
+	/* Records are whole words, so a header never wraps. */
+	size_t size = prec_header_load(ring->data + at, PREC_HOST_BIG_ENDIAN).size;
+
+	if (size <= ring->size - at)
+		return ring->data + at;
+	copy_out(ring, at, spare, size < ring->size ? size : ring->size);
+	return spare;
+}
+
 void ring_release(struct ring *ring, size_t size)
 {
 	ring->position += size;

@@ -30,6 +30,12 @@ size_t ring_unread(const struct ring *ring);
 /* Copy the first @size unread bytes, which may wrap around the ring's end. */
 void ring_peek(const struct ring *ring, void *out, size_t size);
 
+/*
+ * The record that starts @offset bytes into the unread ones. One that wraps around the ring's end
+ * is copied to @spare, which has room for the largest.
+ */
+const uint8_t *ring_record(const struct ring *ring, size_t offset, uint8_t *spare);
+
 /* Give @size bytes that have been copied back to the kernel. */
 void ring_release(struct ring *ring, size_t size);
 

@@ -28,6 +28,7 @@ struct shared_ring {
 	bool follows_tasks;
 	uint64_t announced_lost; /* The sum of the LOST records read so far. */
 	size_t due;		 /* Bytes that this round is still to take. */
+	uint64_t previewed;	 /* The position up to which the pruner has seen its sideband. */
 	uint64_t last_time;	 /* Of the last sideband record that was read. */
 };
 

@@ -73,8 +73,8 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 		return -1;
 	const struct prec_events *events = store_events(&s->store);
 
-	drain_init(&s->drain, &s->rings, &s->filter, &s->store);
-	if (filter_start(&s->filter, &s->counters, events, err) ||
+	if (drain_init(&s->drain, &s->rings, &s->filter, &s->store, err) ||
+	    filter_start(&s->filter, &s->counters, events, err) ||
 	    (!options->stat && session_describe(s, 0, err)) || session_tell_notices(s, err))
 		return -1;
 	return priority_raise(options->realtime_priority, err);
@@ -264,6 +264,7 @@ int session_run(struct event_plan *plan, char **argv)
 		status = conclude(&s, record(&s, &err) ? &err : NULL);
 	store_deinit(&s.store);
 	stat_destroy(s.stat);
+	drain_deinit(&s.drain);
 	filter_deinit(&s.filter);
 	rings_deinit(&s.rings);
 	counters_deinit(&s.counters);

@@ -1,0 +1,43 @@
+/*
+ * The addresses at which one address space holds code. Processes share a set until one adds to it.
+ *
+ * A set only grows, for the kernel does not report unmapping. Most other addresses are told from
+ * code without a search, by a bitmap of the 64 KiB granules that hold any.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	CODE_GRANULE_SHIFT = 16,
+	CODE_GRANULE_WORDS = 64,
+};
+
+/* NULL is the empty set. */
+struct code_set {
+	size_t users;
+	uint64_t granules[CODE_GRANULE_WORDS]; /* Addresses wrap around it. */
+	/* Apart from each other, and the highest first, which is how the kernel hands them out. */
+	struct code_range {
+		uint64_t start, end;
+	} * ranges;
+	size_t count, capacity;
+};
+
+/* Add the addresses from @start to before @end. False if memory ran out. */
+bool code_set_add(struct code_set **set, uint64_t start, uint64_t end);
+
+struct code_set *code_set_share(struct code_set *set);
+void code_set_release(struct code_set *set);
+
+/* True for all the addresses of a set that is not empty, and for few others. */
+static inline bool code_set_may_have(const struct code_set *set, uint64_t address)
+{
+	uint64_t granule = address >> CODE_GRANULE_SHIFT;
+
+	return set->granules[granule / 64 % CODE_GRANULE_WORDS] >> granule % 64 & 1;
+}
+
+bool code_set_has(const struct code_set *set, uint64_t address);

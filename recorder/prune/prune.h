@@ -1,0 +1,28 @@
+/*
+ * Rewrites the samples of events with PREC_EVENT_PRUNED so that they hold nothing of the user's
+ * stack and registers but addresses: see words.h. It runs on the draining thread, so nothing else
+ * of them reaches the store.
+ */
+#pragma once
+
+#include "recorder/prune/words.h"
+
+struct pruner {
+	const struct prec_events *events; /* Borrowed. */
+	uint64_t asked_registers;	  /* By --user-regs. */
+	struct prune_arch arch;
+	struct process_images images;
+	struct kept_words kept;
+};
+
+/* *@ret is NULL if no event is pruned. */
+int pruner_create(const struct prec_events *events, uint64_t asked_registers, struct pruner **ret,
+		  struct prec_error *err);
+void pruner_destroy(struct pruner *pruner);
+
+/* Take note of any whole record. The sideband must come here before the samples that follow it. */
+int pruner_follow(struct pruner *pruner, const uint8_t *record, struct prec_error *err);
+
+/* Append any whole record to @out, pruned if need be. A sample that cannot be read is a loss. */
+int pruner_copy(struct pruner *pruner, const uint8_t *record, struct prec_buf *out,
+		struct prec_error *err);
