@@ -269,7 +269,8 @@ int images_find(struct process_images *images, int32_t pid, uint64_t time, struc
 		return -1;
 	struct image *image = image_at(images, pid, time);
 
-	*ret = (struct known_code){ .in_doubt = true };
+	/* A task that has been reaped has pid -1, and no code any more. */
+	*ret = (struct known_code){ .in_doubt = pid >= 0 };
 	if (!image)
 		return 0;
 	image->last_used = MAX(image->last_used, time);

@@ -30,12 +30,22 @@ void pruner_destroy(struct pruner *pruner)
 	free(pruner);
 }
 
+/* Counters that are not inherited tell of a child's birth, but not of its samples or its end. */
+static bool is_unfollowed_birth(const struct prec_events *events, const struct prec_record *record)
+{
+	const struct prec_id *id = prec_events_find_id(events, record->sample.identifier);
+
+	return record->type == PERF_RECORD_FORK && id && id->tid >= 0 &&
+	       !events->items[id->event].attr.inherit;
+}
+
 int pruner_follow(struct pruner *pruner, const uint8_t *record, struct prec_error *err)
 {
 	struct prec_record parsed;
 
 	if (prec_header_load(record, PREC_HOST_BIG_ENDIAN).type == PERF_RECORD_SAMPLE ||
-	    prec_record_parse(pruner->events, record, &parsed) != PREC_PARSED)
+	    prec_record_parse(pruner->events, record, &parsed) != PREC_PARSED ||
+	    is_unfollowed_birth(pruner->events, &parsed))
 		return 0;
 	return images_follow(&pruner->images, &parsed, err);
 }

@@ -127,12 +127,10 @@ static ALWAYS_INLINE void prune_copy(struct judge *judge, size_t word_size,
 		size_t offset = kept->offsets[i];
 		uint64_t word = prec_load(copy.data + offset, word_size, PREC_HOST_BIG_ENDIAN);
 
-		if (word - judge->sp <= copy.size)
-			word = points_up(judge, word, offset) ? word : 0;
-		else if ((word = as_code(judge, word)) && !judge->reach)
-			judge->reach = offset + word_size + 1;
-		if (!word)
+		if (!points_up(judge, word, offset) && !(word = as_code(judge, word)))
 			continue;
+		if (!judge->reach)
+			judge->reach = offset + word_size + 1;
 		kept->offsets[--first] = (uint16_t)offset;
 		prec_store(kept->values + first * word_size, word_size, word, PREC_HOST_BIG_ENDIAN);
 	}

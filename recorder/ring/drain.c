@@ -221,13 +221,10 @@ static int move_sideband(struct drain *drain, size_t index, struct prec_error *e
 
 	if (known < 0)
 		return -1;
-	if (known && lost <= announced)
-		return 0;
-	if (!drain->hole_start || shared->last_time < drain->hole_start)
+	if ((!known || lost > announced) &&
+	    (!drain->hole_start || shared->last_time < drain->hole_start))
 		drain->hole_start = MAX(shared->last_time, drain->watermark) + 1;
-	return drain->pruner ? images_note_loss(&drain->pruner->images, drain->hole_start,
-						record_clock_ns(drain->clock), err)
-			     : 0;
+	return 0;
 }
 
 static bool queue_has_room(struct drain *drain, unsigned percent)
@@ -251,7 +248,10 @@ static int move_all_sideband(struct drain *drain, struct prec_error *err)
 		if (rings->items[i].use == RING_SIDEBAND && rings->items[i].ring.control &&
 		    move_sideband(drain, i, err))
 			return -1;
-	return 0;
+	if (!drain->pruner || !drain->hole_start)
+		return 0;
+	return images_note_loss(&drain->pruner->images, drain->hole_start,
+				record_clock_ns(drain->clock), err);
 }
 
 /* Sideband that has no ring of its own lies among the samples, of its own CPU and of others. */
