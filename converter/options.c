@@ -78,6 +78,8 @@ static const struct cli_option option_table[] = {
 	{ 0, "no-lines", NULL, ALWAYS, "leave out source files and lines", cli_set_flag,
 	  AT(symbols.no_lines) },
 	CLI_HEADING("Other"),
+	{ 0, "raw-chains", NULL, ALWAYS, "keep call chains as the kernel gave them, even if false",
+	  cli_set_flag, AT(raw_chains) },
 	{ 'j', "jobs", "N", ALWAYS, "threads to use (default: one for each CPU)", set_jobs,
 	  AT(jobs) },
 	{ 0, "plain-inserts", NULL, ALWAYS,

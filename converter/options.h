@@ -10,7 +10,7 @@ struct convert_options {
 	const char *output;
 	struct sym_options symbols;
 	unsigned jobs;
-	bool append, strict, plain_inserts;
+	bool append, strict, raw_chains, plain_inserts;
 };
 
 /* Returns 1 if it has printed the help or the version, and there is no more to do. */

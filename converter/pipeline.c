@@ -171,6 +171,7 @@ static int add_recording(struct pipeline *pipeline, struct prec_reader *reader, 
 	c->recording = prec_reader_recording(reader);
 	c->path = path;
 	c->fingerprint = fingerprint;
+	c->raw_chains = pipeline->options->raw_chains;
 	c->is_one_of_several = pipeline->options->inputs.count > 1;
 	int result = convert(pipeline, commit, err);
 

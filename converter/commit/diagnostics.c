@@ -14,6 +14,8 @@ enum {
 	MAX_MODULES_PRINTED = 3,
 };
 
+#define USE_COPIES "record with --call-graph pruned, which is rec's default, or --call-graph dwarf"
+
 /* Coverage is judged only where at least this many samples were to be expected. */
 #define FEWEST_EXPECTED_SAMPLES 50
 
@@ -33,8 +35,8 @@ struct ranking {
 
 struct findings {
 	struct ranking unnamed, no_frame_pointer; /* Of modules. */
-	struct ranking no_frame;		  /* Of functions. */
-	uint64_t unmapped, unmapped_in_kernel, too_deep, probed;
+	struct ranking gaps;			  /* Of functions. */
+	uint64_t unmapped, unmapped_in_kernel, probed;
 	uint64_t by_status[UNWIND_STATUS_COUNT];
 };
 
@@ -84,27 +86,6 @@ static void sort_ranking(struct ranking *counts)
 		qsort(counts->items, counts->count, sizeof(*counts->items), compare_most_first);
 }
 
-static bool kernel_is_at_least(const struct conversion *c, unsigned long major, unsigned long minor)
-{
-	const char *release = prec_definitions_fact(&c->recording->defs, PREC_FACT_KERNEL);
-	char *end;
-	unsigned long found = strtoul(release ? release : "", &end, 10);
-
-	return found == major ? *end == '.' && strtoul(end + 1, NULL, 10) >= minor : found > major;
-}
-
-/* From Linux 6.12 on, a uprobe at a function's usual first instruction gets its caller added. */
-static bool skips_caller(const struct conversion *c, const struct tally *tally)
-{
-	if (tally->flaw != FLAW_AT_ENTRY)
-		return tally->flaw == FLAW_NO_FRAME;
-	const struct prec_event *event = &c->recording->defs.events.items[tally->event];
-	bool is_uprobe = !tally->in_kernel && (event->attr.type == PERF_TYPE_TRACEPOINT ||
-					       (event->pmu && !strcmp(event->pmu, "uprobe")));
-
-	return !is_uprobe || !kernel_is_at_least(c, 6, 12);
-}
-
 static int gather(const struct conversion *c, struct findings *findings, struct prec_error *err)
 {
 	const struct code_catalog *catalog = &c->output->catalog;
@@ -114,31 +95,30 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 		const struct sym_function *innermost =
 			catalog_function(catalog, catalog->function_of_frame[tally->frame_id]);
 		const struct sym_function *culprit = catalog_function(catalog, tally->culprit_id);
-		bool strayed = tally->flaw == FLAW_NO_FRAME_POINTER;
+		uint32_t status = c->output->tree.stacks[tally->stack_id].status;
 
-		if (tally->flaw == FLAW_URETPROBE)
+		if (tally->is_probed && status != UNWIND_COMPLETE) {
 			findings->probed += tally->samples;
-		else
-			findings->by_status[c->output->tree.stacks[tally->stack_id].status] +=
-				tally->samples;
-		if (tally->hit_depth_limit && !strayed) /* Else it is in a loop. */
-			findings->too_deep += tally->samples;
+			status = UNWIND_NOT_TRIED;
+		}
+		findings->by_status[status] += tally->samples;
 		if (!innermost)
 			*(tally->in_kernel ? &findings->unmapped_in_kernel : &findings->unmapped) +=
 				tally->samples;
 		if (innermost && !innermost->name &&
 		    !count_under(&findings->unnamed, innermost->module, innermost, tally->samples))
 			return prec_fail_memory(err);
-		if (strayed && !count_under(&findings->no_frame_pointer, culprit->module, culprit,
-					    tally->samples))
+		if (culprit && status == UNWIND_NO_FRAME_POINTER &&
+		    !count_under(&findings->no_frame_pointer, culprit->module, culprit,
+				 tally->samples))
 			return prec_fail_memory(err);
-		if (skips_caller(c, tally) &&
-		    !count_under(&findings->no_frame, culprit, culprit, tally->samples))
+		if (culprit && status == UNWIND_GAP &&
+		    !count_under(&findings->gaps, culprit, culprit, tally->samples))
 			return prec_fail_memory(err);
 	}
 	sort_ranking(&findings->unnamed);
 	sort_ranking(&findings->no_frame_pointer);
-	sort_ranking(&findings->no_frame);
+	sort_ranking(&findings->gaps);
 	return 0;
 }
 
@@ -208,74 +188,81 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 {
 	static const char *const reasons[UNWIND_STATUS_COUNT] = {
 		[UNWIND_STACK_CUT] =
-			"stacks are cut where the stack copy ends; record a larger one, up to --call-graph dwarf,65528, or build with frame pointers and use --call-graph fp",
+			"stacks are cut where the stack copy ends; record a larger one, up to --call-graph pruned,65528 or --call-graph dwarf,65528, or build with frame pointers",
 		[UNWIND_NO_BINARY] =
-			"stacks are cut at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
+			"stacks may be cut at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
 		[UNWIND_NO_INFO] =
 			"stacks are cut at code without unwind data; supply its debug file with --debug-dir, or build it with -fasynchronous-unwind-tables",
 		[UNWIND_BAD_FRAME] =
-			"stacks are cut at a return address outside all code; JIT code must keep frame pointers (java -XX:+PreserveFramePointer) or have unwind data in a jitdump (python -X perf_jit, from 3.13), and a library whose unwind data is wrong needs --call-graph fp",
+			"stacks are cut at a return address outside all code, as on a coroutine's stack or where unwind data is wrong; if that code keeps frame pointers, try --call-graph fp",
 		[UNWIND_OTHER_STACK] =
-			"stacks are cut where the thread moved to a signal stack or Go's system stack; --call-graph fp can follow it there",
+			"stacks are cut where the thread moved to a signal stack or Go's system stack; only frame pointers lead back from there, so build with them, and do not use --call-graph dwarf",
 		[UNWIND_UNMAPPED] =
 			"stacks are cut at an address outside every known mapping; if records were lost, record with a larger -m",
-		[UNWIND_TOO_DEEP] = "stacks are cut at the limit on frames",
+		[UNWIND_TOO_DEEP] =
+			"stacks are cut at the limit on depth; raise kernel.perf_event_max_stack, or " USE_COPIES,
 		[UNWIND_UNKNOWN_TARGET] =
 			"stacks are cut as stack copies of this architecture cannot be unwound; record with --call-graph fp",
+		[UNWIND_DROPPED_WORD] =
+			"stacks are cut where unwinding needs a word that rec did not keep, as it is no address; --call-graph dwarf keeps them all",
+		[UNWIND_BRANCHES_CUT] =
+			"stacks are cut where the CPU's branch records end; " USE_COPIES,
 	};
 	const char *kind = PREC_KIND(cut_stacks);
-	struct share shares[UNWIND_STATUS_COUNT + 2] = {
+	struct share shares[UNWIND_STATUS_COUNT + 1] = {
 		[UNWIND_STATUS_COUNT] = { kind, "uretprobe", findings->probed,
-					  "stacks lose callers at a function that has a uretprobe, as the kernel replaces its return address; record without that probe, or with --call-graph fp on Linux 6.11 or later" },
-		{ kind, "max_stack", findings->too_deep,
-		  "stacks are cut at the kernel's limit on depth; raise kernel.perf_event_max_stack, or record with --call-graph dwarf" },
+					  "stacks lose callers at a function that has a uretprobe, as the kernel replaces its return address; record without that probe, or build with frame pointers and use Linux 6.11 or later" },
 	};
 
 	for (unsigned i = 0; i < UNWIND_STATUS_COUNT; i++)
 		if (reasons[i])
-			shares[i] = (struct share){ kind, unwind_status_name(i),
+			shares[i] = (struct share){ kind,
+						    i == UNWIND_TOO_DEEP ? "max_stack"
+									 : unwind_status_name(i),
 						    findings->by_status[i], reasons[i] };
 	return write_shares(c, shares, PREC_COUNT_OF(shares), err);
 }
 
 /* Any program has the odd sample in a prologue or in the loader, so a few never count. */
-static bool spoils_chains(const struct conversion *c, uint64_t samples, unsigned least_percent)
+static bool spoils_chains(const struct conversion *c, const struct ranking *counts,
+			  enum problem_level *level)
 {
-	return samples >= FEW_SAMPLES && is_material(c, samples, least_percent);
+	*level = is_material(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT) ? PROBLEM_WARNING
+									       : PROBLEM_NOTE;
+	return counts->total >= FEW_SAMPLES && is_material(c, counts->total, MATERIAL_PERCENT);
 }
 
 static int write_frame_pointers(struct conversion *c, const struct ranking *counts,
 				struct prec_error *err)
 {
-	if (!counts->count || !spoils_chains(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT))
+	enum problem_level level;
+
+	if (!spoils_chains(c, counts, &level))
 		return 0;
 	const struct sym_module *worst = counts->items[0].function->module;
-	const char *remedy = worst->kind == SYM_KIND_JIT
-				     ? "have the runtime keep them (java -XX:+PreserveFramePointer)"
-				     : "record with --call-graph dwarf";
 
 	return conversion_problem(
-		c, err, PROBLEM_WARNING, PREC_KIND(no_frame_pointers), worst->name, counts->total,
-		"%.1f%% of stacks pass through code built without frame pointers, %s %s, "
-		"so their callers are missing or wrong; %s",
+		c, err, level, PREC_KIND(no_frame_pointers), worst->name, counts->total,
+		"%.1f%% of stacks are cut at code built without frame pointers, %s %s; %s",
 		percent(c, counts->total), counts->count > 1 ? "mostly in" : "in", worst->name,
-		remedy);
+		worst->kind == SYM_KIND_JIT
+			? "have the runtime keep them (java -XX:+PreserveFramePointer), or write unwind data (python -X perf_jit, from 3.13)"
+			: USE_COPIES);
 }
 
-static int write_skipped_callers(struct conversion *c, const struct ranking *counts,
-				 struct prec_error *err)
+static int write_gaps(struct conversion *c, const struct ranking *counts, struct prec_error *err)
 {
-	if (!counts->count || !spoils_chains(c, counts->total, MATERIAL_PERCENT))
+	enum problem_level level;
+
+	if (!spoils_chains(c, counts, &level))
 		return 0;
 	const struct sym_function *worst = counts->items[0].function;
 	const char *name = worst->name ? worst->name : worst->module->name;
-	bool is_printed = spoils_chains(c, counts->total, MATERIAL_FRAME_POINTER_PERCENT);
 
 	return conversion_problem(
-		c, err, is_printed ? PROBLEM_WARNING : PROBLEM_NOTE, PREC_KIND(skipped_callers),
-		name, counts->total,
-		"%.1f%% of stacks skip the caller of a function that had no frame of its own, "
-		"%s %s; record with --call-graph dwarf",
+		c, err, level, PREC_KIND(skipped_callers), name, counts->total,
+		"%.1f%% of stacks have a gap, where they skip the caller of a function that had no "
+		"frame of its own, %s %s; " USE_COPIES,
 		percent(c, counts->total), counts->count > 1 ? "most often in" : "in", name);
 }
 
@@ -398,13 +385,12 @@ int diagnostics_write(struct conversion *c, const struct details *details, struc
 		      write_unnamed(c, &findings.unnamed, err) ||
 		      write_unknowns(c, &findings, err) || write_cut_stacks(c, &findings, err) ||
 		      write_frame_pointers(c, &findings.no_frame_pointer, err) ||
-		      write_skipped_callers(c, &findings.no_frame, err) ||
-		      write_coverage(c, details, err) || write_guests(c, err) ||
-		      copy_problems(c, &of_symbols, err);
+		      write_gaps(c, &findings.gaps, err) || write_coverage(c, details, err) ||
+		      write_guests(c, err) || copy_problems(c, &of_symbols, err);
 
 	prec_definitions_free(&of_symbols);
 	free_ranking(&findings.unnamed);
 	free_ranking(&findings.no_frame_pointer);
-	free_ranking(&findings.no_frame);
+	free_ranking(&findings.gaps);
 	return failed ? -1 : 0;
 }

@@ -8,8 +8,7 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 	struct conversion_output *output = commit->conversion.output;
 	struct tally model = {
 		.event = (uint16_t)request->record->event,
-		.flaw = stack->verdict.flaw,
-		.hit_depth_limit = stack->hit_depth_limit,
+		.is_probed = stack->is_probed,
 		.in_kernel = stack->sites->space == SPACE_KERNEL,
 	};
 	size_t count = 0;
@@ -19,20 +18,17 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 
 		if (catalog_place(&output->catalog, &stack->sites[i], &place, err))
 			return -1;
-		if (i && i <= stack->skidded)
-			continue;
 		if (!prec_grow(commit->frames, commit->frame_capacity, count + place.count))
 			return prec_fail_memory(err);
 		for (uint32_t j = 0; j < place.count; j++)
 			commit->frames[count++] = output->catalog.place_frames[place.first + j];
-		if (stack->sites[i ?: stack->skidded].gap)
+		if (stack->sites[i].gap)
 			commit->frames[count - 1] |= FRAME_GAP;
-		if (&stack->sites[i] == stack->verdict.culprit)
+		if (&stack->sites[i] == stack->culprit)
 			model.culprit_id = place.symbol_id;
 	}
 	model.frame_id = commit->frames[0] & ~FRAME_GAP;
-	if (tree_stack(&output->tree, commit->frames, count, request->unwound.status,
-		       &model.stack_id, err))
+	if (tree_stack(&output->tree, commit->frames, count, stack->status, &model.stack_id, err))
 		return -1;
 	return tallies_find(&commit->conversion.tallies, &model, ret, err);
 }

@@ -26,7 +26,7 @@ int conversion_begin(struct conversion *c, struct sym_store *symbols, struct pre
 		return -1;
 	c->machine.binder = (struct machine_binder){ sym_scope_bind, sym_scope_bind_ksymbol,
 						     c->walker.resolver.scope };
-	c->walker.arch = prec_definitions_fact(&c->recording->defs, PREC_FACT_ARCH);
+	c->walker.settings = walker_settings_of(&c->recording->defs, c->raw_chains);
 	c->events = calloc(events->count + 1, sizeof(*c->events));
 	if (!c->events)
 		return prec_fail_memory(err);

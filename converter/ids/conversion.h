@@ -29,6 +29,7 @@ struct conversion {
 	struct prec_reader *reader;
 	struct prec_recording *recording;
 	const char *path, *fingerprint;
+	bool raw_chains;
 	bool is_one_of_several; /* So warnings must say which they are about. */
 
 	int64_t id, last_sample_id;

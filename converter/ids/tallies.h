@@ -11,10 +11,9 @@ struct tally {
 	uint64_t samples, period;
 	uint32_t stack_id;
 	uint32_t frame_id;   /* The innermost. */
-	uint32_t culprit_id; /* The function that a flaw names, or 0. */
+	uint32_t culprit_id; /* The function at its first gap, or else its last; or 0. */
 	uint16_t event;
-	uint8_t flaw; /* An enum flaw. */
-	bool hit_depth_limit : 1, in_kernel : 1;
+	bool is_probed, in_kernel;
 };
 
 /* A zeroed set is empty. */

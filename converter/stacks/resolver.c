@@ -1,6 +1,5 @@
 #include "converter/stacks/resolver.h"
 
-#include "converter/unwind/frame_pointer.h"
 #include "libformat/base/buf.h"
 
 /*
@@ -23,25 +22,16 @@ static int locate_stray_kernel_site(struct resolver *resolver, struct site site,
 	return 0;
 }
 
-static int locate_mapped_site(struct resolver *resolver, struct sym_binding binding,
-			      struct site site, uint64_t time_ns, struct resolved_site *ret,
-			      struct prec_error *err)
+static int locate_mapped_site(const struct mapping *mapping, struct site site, uint64_t time_ns,
+			      struct resolved_site *ret, struct prec_error *err)
 {
-	uint64_t offset = site.address - binding.bias;
-	enum frame_pointer_use use;
+	struct sym_binding binding = mapping->binding;
 
-	if (sym_locate(binding.module, offset, site.is_return, time_ns, &ret->location, err))
+	if (sym_locate(binding.module, site.address - binding.bias, site.is_return, time_ns,
+		       &ret->location, err))
 		return -1;
 	ret->number = ret->location->number;
-	if (!prec_grow_zeroed(resolver->frame_pointers, resolver->frame_pointer_capacity,
-			      (size_t)ret->number + 1))
-		return prec_fail_memory(err);
-	if (!resolver->frame_pointers[ret->number]) {
-		if (frame_pointer_judge(binding.module, offset, site.is_return, &use, err))
-			return -1;
-		resolver->frame_pointers[ret->number] = (uint8_t)(use + 1);
-	}
-	ret->frame_pointer = resolver->frame_pointers[ret->number] - 1;
+	ret->is_code = mapping->executable;
 	ret->depends_on_time = binding.module->kind == SYM_KIND_JIT;
 	return 0;
 }
@@ -53,8 +43,34 @@ int resolver_fill(struct resolver *resolver, struct address_view view, struct si
 	const struct mapping *mapping =
 		space_find(view_space(view, site.space), site.address - site.is_return);
 
-	*ret = (struct resolved_site){ .address = site.address, .space = (uint8_t)site.space };
+	*ret = (struct resolved_site){ .address = site.address,
+				       .space = (uint8_t)site.space,
+				       .is_return = site.is_return };
 	if (mapping && mapping->binding.module)
-		return locate_mapped_site(resolver, mapping->binding, site, time_ns, ret, err);
+		return locate_mapped_site(mapping, site, time_ns, ret, err);
 	return site.space == SPACE_KERNEL ? locate_stray_kernel_site(resolver, site, ret, err) : 0;
+}
+
+int resolver_facts(struct resolver *resolver, const struct space *user,
+		   const struct resolved_site *site, struct frame_pointer_facts *ret,
+		   struct prec_error *err)
+{
+	*ret = (struct frame_pointer_facts){ .ending = UNWIND_UNMAPPED };
+	if (!site->location)
+		return 0;
+	if (!prec_grow_zeroed(resolver->facts, resolver->fact_capacity, (size_t)site->number + 1))
+		return prec_fail_memory(err);
+	struct known_facts *known = &resolver->facts[site->number];
+
+	if (!known->is_known) {
+		struct sym_binding binding =
+			space_find(user, site->address - site->is_return)->binding;
+
+		if (frame_pointer_judge(binding.module, site->address - binding.bias,
+					site->is_return, &known->facts, err))
+			return -1;
+		known->is_known = true;
+	}
+	*ret = known->facts;
+	return 0;
 }

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "converter/machine/space.h"
+#include "converter/unwind/frame_pointer.h"
 
 struct resolved_site {
 	uint64_t address;
 	const struct sym_location *location; /* NULL outside every module. */
 	uint32_t number;		     /* The location's, which saves a cache miss. */
 	uint8_t space;			     /* An enum address_space. */
-	uint8_t frame_pointer;		     /* An enum frame_pointer_use. */
-	bool depends_on_time;		     /* JIT code: it may be another location later. */
-	bool gap;			     /* On a stack: the next site need not be its caller. */
+	bool is_return : 1;
+	bool is_code : 1;	  /* It lies in an executable mapping. */
+	bool depends_on_time : 1; /* JIT code: it may be another location later. */
+	bool gap;		  /* On a stack: the next site need not be its caller. */
 };
 
 struct resolver_entry {
@@ -25,14 +27,22 @@ enum {
 /* To begin, zero it and set the scope. It belongs to one thread. */
 struct resolver {
 	struct sym_scope *scope;
-	/* By location, plus 1. Each process that maps a file comes to the same ones again. */
-	uint8_t *frame_pointers;
-	size_t frame_pointer_capacity;
+	/* By location. Each process that maps a file comes to the same ones again. */
+	struct known_facts {
+		struct frame_pointer_facts facts;
+		bool is_known;
+	} * facts;
+	size_t fact_capacity;
 	struct resolver_entry cache[RESOLVER_CACHE_ENTRIES];
 };
 
 int resolver_fill(struct resolver *resolver, struct address_view view, struct site site,
 		  uint64_t time_ns, struct resolved_site *ret, struct prec_error *err);
+
+/* What the code at a user @site, which was resolved in @user, does with the frame pointer. */
+int resolver_facts(struct resolver *resolver, const struct space *user,
+		   const struct resolved_site *site, struct frame_pointer_facts *ret,
+		   struct prec_error *err);
 
 /* Where the cache would have @site, and under what tag. */
 static inline struct resolver_entry *

@@ -1,11 +1,12 @@
 /*
  * From a sample to its frames: joins its ip, the kernel's chain, a deferred chain and the frames
- * unwound from a stack copy, and names each. The result depends on the request alone, and has no
- * ids. A walker holds only caches, and belongs to one thread; any number may run at once.
+ * from a stack copy or from branch records, and names each. The result depends on the request
+ * alone, and has no ids. A walker holds only caches, and belongs to one thread; any number may run
+ * at once.
  */
 #pragma once
 
-#include "converter/stacks/flaws.h"
+#include "converter/stacks/resolver.h"
 #include "converter/unwind/unwind.h"
 
 /* A sample, and all else that its stack depends on. */
@@ -29,24 +30,35 @@ struct chain_hash {
 struct sample_stack {
 	const struct resolved_site *sites; /* Innermost first. */
 	size_t count;			   /* 0 if the sample has no addresses at all. */
-	/* So many of those after the first are where a precise event had skidded to: no callers. */
-	size_t skidded;
-	struct flaw_verdict verdict;
-	bool hit_depth_limit, depends_on_time;
+	enum unwind_status status;
+	const struct resolved_site *culprit; /* The first with a gap, or else the last. */
+	bool is_probed;			     /* A uretprobe has replaced a return address. */
+	bool depends_on_time;
 };
+
+/* What holds for a whole recording. */
+struct walker_settings {
+	const char *arch;
+	bool raw_chains; /* Take the kernel's chains as they are, in place of anything better. */
+	bool probes_add_caller; /* At a function's usual first instruction, as from Linux 6.12 on.
+				 */
+};
+
+struct walker_settings walker_settings_of(const struct prec_definitions *defs, bool raw_chains);
 
 /* To begin, zero it and set the first, and the resolver's scope. */
 struct stack_walker {
-	const char *arch;
+	struct walker_settings settings;
 	struct site *sites;
 	size_t site_count, site_capacity;
+	size_t chain_depth; /* How many addresses the kernel's chain has. */
 	struct resolved_site *resolved;
 	size_t resolved_capacity;
 	struct resolver resolver;
 	struct unwinder unwinder;
 };
 
-/* Unwind the sample's stack copy, if it has one. The frames last until the next call of this. */
+/* Take what frames a sample's registers, copy or branches give. They last until the next call. */
 int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 		  struct prec_error *err);
 

@@ -135,9 +135,9 @@ static void compute(struct operands *operands, const Dwarf_Op *op)
 static void push_register(struct operands *operands, const struct frame_state *state,
 			  uint64_t number, uint64_t addend)
 {
-	uint64_t value = 0;
+	uint64_t value = number == ARM64_VG ? state->vector_granules : 0;
 
-	operands->failed |= !state_get(state, number, &value);
+	operands->failed |= !value && !state_get(state, number, &value);
 	push(operands, value + addend);
 }
 

@@ -1,208 +1,195 @@
-/*
- * Whether code keeps a frame pointer, and has set it, as its unwind rules show. In doubt the answer
- * is "unknown": it only serves warnings, which must not be raised against chains that are right.
- */
+/* It is read from the unwind rules, and from an instruction or two where those are not exact. */
 #include "converter/unwind/frame_pointer.h"
-
-#include <dwarf.h>
-#include <stdlib.h>
 
 #include "converter/symbols/modules/module.h"
 #include "converter/unwind/rule.h"
 
-enum {
-	/* A function that sets up a frame pointer has done so within this many rules. */
-	MAX_ROWS = 12,
-	/* A leaf without a frame is judged by this many functions on either side of it. */
-	NEIGHBOURS = 8,
-};
+#include <elf.h>
 
-static enum frame_pointer_use judge_rule(const struct rule *rule, bool is_return,
-					 const struct unwind_target *target)
+/* A compiler may put this many instructions between saving a frame record and pointing at it. */
+#define ARM64_PROLOGUE_SLACK 4
+
+static const struct saved_register *saved_anywhere(const struct rule *rule, unsigned number)
 {
-	if (rule->kind != RULE_CFI || rule->is_signal || rule->cfa_expression.count)
-		return FRAME_POINTER_UNKNOWN;
-	if (rule->cfa_register == target->fp)
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].number == number)
+			return &rule->saved[i];
+	return NULL;
+}
+
+static enum frame_pointer_use judge_x86(const struct rule *rule, struct prec_bytes code,
+					bool is_return, const struct unwind_target *target)
+{
+	const struct saved_register *saved = saved_anywhere(rule, target->fp);
+
+	/* Some compilers give an epilogue no rules of its own. */
+	if (!is_return && code_begins_with(code, "\xc3", 1))
+		return FRAME_POINTER_UNTOUCHED;
+	/* A function that realigns its stack has the old value where the new one points. */
+	if (rule->cfa_expression.count && saved && saved->expression.count)
 		return FRAME_POINTER_KEPT;
-	if (rule->cfa_register != target->sp)
-		return FRAME_POINTER_UNKNOWN;
-
-	/* On x86, the prologue of a function that keeps one has pushed two words at most. */
-	if (target->call_push)
-		return is_return || rule->cfa_offset > 2 * (int64_t)target->word_size
-			       ? FRAME_POINTER_OMITTED
-			       : FRAME_POINTER_UNKNOWN;
-
-	/* On arm64 the rules follow the stack pointer either way; look for the frame record. */
-	const struct saved_register *fp = rule_slot_of(rule, target->fp);
-	const struct saved_register *link = rule_slot_of(rule, target->return_column);
-
-	if (!link)
-		return FRAME_POINTER_UNKNOWN;
-	return fp && (uint64_t)link->offset - (uint64_t)fp->offset == target->word_size
-		       ? FRAME_POINTER_KEPT
-		       : FRAME_POINTER_OMITTED;
+	if (!rule->cfa_expression.count && rule->cfa_register == target->fp)
+		return rule->cfa_offset == 2 * (int64_t)target->word_size ? FRAME_POINTER_KEPT
+									  : FRAME_POINTER_REUSED;
+	if (is_return)
+		return saved ? FRAME_POINTER_REUSED : FRAME_POINTER_UNTOUCHED;
+	if (!saved)
+		return code_begins_with(code, "\x55", 1) ||
+				       code_begins_with(code, "\xf3\x0f\x1e\xfa", 4)
+			       ? FRAME_POINTER_AT_ENTRY
+			       : FRAME_POINTER_UNTOUCHED;
+	/* It has only just been pushed, or has been popped again. */
+	return rule->cfa_register == target->sp && rule->cfa_offset + saved->offset <= 0
+		       ? FRAME_POINTER_UNTOUCHED
+		       : FRAME_POINTER_REUSED;
 }
 
-/* For x86, from the first rules of a function. Unknown if it never moves the stack pointer. */
-static enum frame_pointer_use judge_function(struct module *module, const struct range *function,
-					     const struct unwind_target *target)
+/* Whether `add x29, sp, #N` is about to come, with no branch before it. */
+static bool sets_frame_pointer_soon(struct prec_bytes code)
 {
-	enum frame_pointer_use verdict = FRAME_POINTER_UNKNOWN;
-	uint64_t address = function->start;
+	for (size_t at = 0; at + 4 <= code.size && at <= 4 * ARM64_PROLOGUE_SLACK; at += 4) {
+		uint32_t instruction = prec_load32(code.data + at, false);
 
-	for (int row = 0; row < MAX_ROWS && address < function->end; row++) {
-		Dwarf_Frame *frame = binary_frame(&module->store->pool, module->binary, address);
-		Dwarf_Op cfa = { 0 }, *ops;
-		size_t count;
-
-		if (frame && dwarf_frame_info(frame, NULL, &address, NULL) >= 0 &&
-		    dwarf_frame_cfa(frame, &ops, &count) == 0 && count == 1)
-			cfa = *ops;
-		free(frame);
-		if (cfa.atom == DW_OP_bregx && cfa.number == target->fp)
-			return FRAME_POINTER_KEPT;
-		if (cfa.atom != DW_OP_bregx || cfa.number != target->sp)
-			return FRAME_POINTER_UNKNOWN;
-		if (cfa.number2 > target->call_push)
-			verdict = FRAME_POINTER_OMITTED;
-	}
-	return verdict;
-}
-
-/* A range's value keeps its verdict, plus 1. */
-static enum frame_pointer_use verdict_of(struct module *module, size_t index,
-					 const struct unwind_target *target)
-{
-	struct range *function = &module->binary->frames.items[index];
-
-	if (!function->value)
-		function->value = judge_function(module, function, target) + 1;
-	return function->value - 1;
-}
-
-/* Compilers give the simplest leaves no frame either way; those around were built alike. */
-static enum frame_pointer_use judge_leaf(struct module *module, uint64_t address,
-					 const struct unwind_target *target)
-{
-	const struct ranges *frames = &module->binary->frames;
-	const struct range *own = ranges_find(frames, address);
-	size_t votes[FRAME_POINTER_OMITTED + 1] = { 0 };
-
-	if (!own)
-		return FRAME_POINTER_UNKNOWN;
-	size_t index = (size_t)(own - frames->items);
-	enum frame_pointer_use verdict = verdict_of(module, index, target);
-
-	if (verdict != FRAME_POINTER_UNKNOWN)
-		return verdict;
-	for (size_t i = index < NEIGHBOURS ? 0 : index - NEIGHBOURS;
-	     i <= index + NEIGHBOURS && i < frames->count; i++)
-		votes[verdict_of(module, i, target)]++;
-	return votes[FRAME_POINTER_OMITTED] && !votes[FRAME_POINTER_KEPT] ? FRAME_POINTER_OMITTED
-									  : FRAME_POINTER_UNKNOWN;
-}
-
-static bool is_runtime_library(const char *name)
-{
-	static const char *const prefixes[] = {
-		"libc.so", "libc-", "libc++", "libstdc++", "libpthread", "libgomp", "ld-",
-	};
-
-	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++)
-		if (prec_starts_with(name, prefixes[i]))
+		if ((instruction & 0xff8003ff) == 0x910003fd)
 			return true;
+		if ((instruction & 0x1c000000) == 0x14000000)
+			break;
+	}
 	return false;
 }
 
-/* Every chain ends in the code that starts a thread, so nothing is lost if that keeps none. */
-static bool may_start_threads(const struct binary *binary, uint64_t address)
+/* The rules follow the stack pointer either way, so look for the frame record. */
+static enum frame_pointer_use judge_arm64(const struct rule *rule, struct prec_bytes code,
+					  bool is_return, const struct unwind_target *target)
 {
-	static const char *const marks[] = {
-		"libc_start", "start_thread",  "thread_start",
-		"clone",      "native_thread", "lang_start",
-	};
-	const struct symbol *symbol = symbol_table_find(&binary->table, address);
+	const struct saved_register *fp = saved_anywhere(rule, target->fp);
+	const struct saved_register *link = saved_anywhere(rule, target->return_column);
 
-	if (!symbol) /* A static program has the C library in it. */
-		return binary->files.code && binary->files.code->entry &&
-		       !elf_file_section(binary->files.code, ".interp");
+	if (!is_return && (link ? sets_frame_pointer_soon(code) : !fp))
+		return FRAME_POINTER_LINKED;
+	if (!fp)
+		return FRAME_POINTER_UNTOUCHED;
+	return link && (link->expression.count || link->offset - fp->offset == target->word_size)
+		       ? FRAME_POINTER_KEPT
+		       : FRAME_POINTER_REUSED;
+}
+
+/* Go keeps one in every frame, but its table does not say at which instruction that begins. */
+static enum frame_pointer_use judge_go(const struct go_frame *frame, bool is_return,
+				       const struct unwind_target *target)
+{
+	if (frame->switches_stack)
+		return FRAME_POINTER_UNKNOWN;
+	if (frame->depth)
+		return is_return ? FRAME_POINTER_KEPT : FRAME_POINTER_UNKNOWN;
+	return is_return || target->call_push ? FRAME_POINTER_UNTOUCHED : FRAME_POINTER_LINKED;
+}
+
+static enum frame_pointer_use judge_use(const struct binary *binary, uint64_t address,
+					bool is_return, const struct rule *rule,
+					const struct unwind_target *target)
+{
+	struct go_frame go;
+
+	if (rule->is_signal)
+		return FRAME_POINTER_SIGNAL;
+	if (go_table_frame(&binary->go, address, &go))
+		return judge_go(&go, is_return, target);
+	if (rule->kind != RULE_CFI)
+		return rule->kind == RULE_FRAME_POINTER ? FRAME_POINTER_KEPT
+							: FRAME_POINTER_UNKNOWN;
+	return (target->call_push ? judge_x86 : judge_arm64)(rule, binary_code(binary, address),
+							     is_return, target);
+}
+
+/* A stripped C library has no name for that code, which lies next to what it serves. */
+static bool is_beside_starter(const struct binary *binary, uint64_t address)
+{
+	const struct symbol_table *table = &binary->table;
+	const struct range *next = ranges_after(&table->ranges, address);
+
+	for (size_t i = 0; next && i < 2 && i <= (size_t)(next - table->ranges.items); i++) {
+		const char *name = table->items[(next - i)->value].name;
+
+		if (prec_starts_with(name, "__libc_start_main") ||
+		    prec_starts_with(name, "pthread_create"))
+			return !table->items[(next - i)->value].stub;
+	}
+	return false;
+}
+
+/* A runtime's code that calls main() or a thread's function has nothing of interest beyond it. */
+static bool starts_threads(const struct symbol *symbol)
+{
+	static const char *const names[] = {
+		"start_thread",
+		"gomp_thread_start",
+		"execute_native_thread_routine",
+	};
+	/* The last three are parts of Rust's and libc++'s mangled names. */
+	static const char *const marks[] = {
+		"libc_start_",
+		"3std2rt10lang_start",
+		"6Thread3new12thread_start",
+		"14__thread_proxy",
+	};
+
+	for (size_t i = 0; i < PREC_COUNT_OF(names); i++)
+		if (!strcmp(symbol->name, names[i]))
+			return true;
 	for (size_t i = 0; i < PREC_COUNT_OF(marks); i++)
 		if (strstr(symbol->name, marks[i]))
 			return true;
 	return false;
 }
 
-/* Whether the frame pointer is still the caller's, in code that does not put it to other use. */
-static bool has_no_frame(const struct binary *binary, const struct rule *rule,
-			 const struct unwind_target *target)
+static void judge(struct module *module, uint64_t offset, bool is_return, const struct rule *rule,
+		  const struct unwind_target *target, struct frame_pointer_facts *facts)
 {
-	if (rule->kind != RULE_CFI || rule->is_signal)
-		return false;
-	if (!target->call_push)
-		return !rule_slot_of(rule, target->return_column) && !rule->cfa_expression.count;
-	if (rule->cfa_expression.count) /* A PLT stub. */
-		return rule->cfa_expression.ops[0].atom == DW_OP_breg0 + target->sp;
-	return rule->cfa_register == target->sp &&
-	       (!binary->go.present || rule->cfa_offset == target->call_push);
-}
-
-static bool is_usual_entry(const struct binary *binary, uint64_t address,
-			   const struct unwind_target *target)
-{
-	struct prec_bytes code = binary_code(binary, address);
-
-	return (target->call_push && code_begins_with(code, "\x55", 1)) ||
-	       (target->machine == EM_X86_64 && code_begins_with(code, "\xf3\x0f\x1e\xfa", 4));
-}
-
-/* Correct the verdict of @rule, which is that at @offset, by what surrounds it. */
-static void reconsider(struct module *module, uint64_t offset, bool is_return,
-		       const struct rule *rule, const struct unwind_target *target,
-		       enum frame_pointer_use *verdict)
-{
-	if (setjmp(module->store->pool.escape))
-		return;
-	bool in_runtime = is_runtime_library(module->public.name);
 	uint64_t address;
 
+	facts->ending = rule->kind == RULE_NO_BINARY ? UNWIND_NO_BINARY : UNWIND_NO_INFO;
 	if (!module_address(module, offset - is_return, &address))
 		return;
-	if (module->binary->go.present) /* Go keeps one, but its rules do not say so. */
-		*verdict = FRAME_POINTER_KEPT;
-	else if (is_return && (in_runtime || may_start_threads(module->binary, address)))
-		*verdict = FRAME_POINTER_UNKNOWN;
-	else if (*verdict == FRAME_POINTER_UNKNOWN && !is_return && !in_runtime &&
-		 target->call_push)
-		*verdict = judge_leaf(module, address, target);
-	if (*verdict != FRAME_POINTER_OMITTED && !is_return &&
-	    has_no_frame(module->binary, rule, target))
-		*verdict = is_usual_entry(module->binary, address, target) ? FRAME_POINTER_ENTRY
-									   : FRAME_POINTER_NO_FRAME;
+	const struct symbol *symbol = symbol_table_find(&module->binary->table, address);
+
+	facts->use = judge_use(module->binary, address, is_return, rule, target);
+	facts->may_start_threads = !symbol && is_beside_starter(module->binary, address);
+	if (rule->kind == RULE_OUTERMOST || (symbol && starts_threads(symbol)))
+		facts->ending = UNWIND_COMPLETE;
+	else if (rule->kind == RULE_OTHER_STACK)
+		facts->ending = UNWIND_OTHER_STACK;
+	else if (facts->use == FRAME_POINTER_KEPT)
+		facts->ending = UNWIND_BAD_FRAME;
+	else if (facts->use != FRAME_POINTER_UNKNOWN)
+		facts->ending = UNWIND_NO_FRAME_POINTER;
 }
 
 int frame_pointer_judge(struct sym_module *public, uint64_t offset, bool is_return,
-			enum frame_pointer_use *ret, struct prec_error *err)
+			struct frame_pointer_facts *ret, struct prec_error *err)
 {
 	struct module *module = module_of(public);
-	const struct unwind_target *target = NULL;
+	uint16_t machine = EM_NONE;
 	const struct rule *rule;
 
-	*ret = FRAME_POINTER_UNKNOWN;
-	if (public->kind != SYM_KIND_FILE)
+	/* As for unwinding, JIT code is taken to keep one for as long as the chain goes on. */
+	*ret = (struct frame_pointer_facts){ .use = FRAME_POINTER_KEPT,
+					     .ending = UNWIND_NO_FRAME_POINTER };
+	if (public->kind == SYM_KIND_JIT)
 		return 0;
 	if (store_lock(module->store) && module_open(module))
-		target = unwind_target_for_machine(binary_machine(module->binary));
+		machine = binary_machine(module->binary);
 	if (store_unlock(module->store, err))
 		return -1;
+	const struct unwind_target *target = unwind_target_for_machine(machine);
+
+	*ret = (struct frame_pointer_facts){ .ending = machine ? UNWIND_NOT_TRIED
+							       : UNWIND_NO_BINARY };
 	if (!target)
 		return 0;
 	if (rule_find(public, offset, is_return, target, &rule, err))
 		return -1;
-	*ret = judge_rule(rule, is_return, target);
-	if (*ret == FRAME_POINTER_KEPT)
-		return 0;
 	if (store_lock(module->store))
-		reconsider(module, offset, is_return, rule, target, ret);
+		judge(module, offset, is_return, rule, target, ret);
 	return store_unlock(module->store, err);
 }

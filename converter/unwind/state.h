@@ -6,10 +6,17 @@
 
 #include "converter/unwind/target.h"
 
+/* Where on the stack a frame's values were read from; 0 while they are the sampled registers. */
+struct frame_origin {
+	uint64_t return_slot, fp_slot;
+};
+
 struct frame_state {
 	uint64_t pc;
 	uint64_t values[UNWIND_REGISTERS];
-	uint32_t known; /* A bit for each valid entry of values. */
+	uint32_t known;		  /* A bit for each valid entry of values. */
+	uint64_t vector_granules; /* arm64's VG, by which SVE frames are sized; 0 if unknown. */
+	struct frame_origin origin;
 };
 
 struct stack_copy {
@@ -17,7 +24,8 @@ struct stack_copy {
 	uint64_t address;
 	size_t size;
 	uint8_t word_size;
-	bool overrun; /* Something was wanted from outside the copy. */
+	bool overrun;	/* Something was wanted from outside the copy. */
+	bool is_pruned; /* A 0 in it stands for a word that was dropped. */
 };
 
 static inline bool state_get(const struct frame_state *state, uint64_t number, uint64_t *ret)
@@ -51,5 +59,5 @@ static inline bool stack_read(struct stack_copy *stack, uint64_t address, uint64
 		memcpy(&word, stack->bytes + offset, sizeof(word));
 		*ret = word;
 	}
-	return true;
+	return *ret || !stack->is_pruned;
 }

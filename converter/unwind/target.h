@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #define UNWIND_REGISTERS 32
+/* Its DWARF number, and its bit in sample_regs_user. */
+#define ARM64_VG 46
 
 /* The code that a signal handler returns to, for systems that give it no unwind data. */
 struct signal_return {

@@ -1,6 +1,7 @@
 /* The loop over frames, with a direct-mapped cache of rules in front of the store's. */
 #include "converter/unwind/unwind.h"
 
+#include "converter/unwind/join.h"
 #include "converter/unwind/step.h"
 #include "libformat/base/map.h"
 
@@ -10,31 +11,35 @@
 /* A signal frame is not this large, so a handler whose caller is further off has its own stack. */
 #define MAX_SIGNAL_FRAME_BYTES (64 << 10)
 
-const char *unwind_status_name(enum unwind_status status)
-{
-	static const char *const names[] = {
-		[UNWIND_COMPLETE] = "complete",		[UNWIND_STACK_CUT] = "stack_cut",
-		[UNWIND_NO_BINARY] = "no_binary",	[UNWIND_NO_INFO] = "no_unwind_info",
-		[UNWIND_BAD_FRAME] = "bad_frame",	[UNWIND_TOO_DEEP] = "too_deep",
-		[UNWIND_OTHER_STACK] = "other_stack",	[UNWIND_UNMAPPED] = "unmapped",
-		[UNWIND_NO_REGISTERS] = "no_registers", [UNWIND_UNKNOWN_TARGET] = "unknown_target",
-	};
+/* The DWARF numbers of x86-64's %rax and %rsi. */
+enum {
+	CLONE_RESULT = 0,
+	CLONE_STACK = 4,
+};
 
-	return names[status];
+/* One sample on its way up. */
+struct walk {
+	const struct unwind_input *input;
+	const struct unwind_target *target;
+	struct stack_copy stack;
+	struct frame_state state;
+	struct frame_anchor last; /* Of the last frame that is certain. */
+	bool left_stack;	  /* A signal had come on another stack. */
+};
+
+static bool is_pruned(const struct unwind_input *input)
+{
+	return input->event->flags & PREC_EVENT_PRUNED;
 }
 
 static bool sampled_register(const struct unwind_input *input, const struct unwind_target *target,
 			     unsigned bit, uint64_t *ret)
 {
-	struct prec_words values = input->record->sample.regs_user.values;
-	size_t index = (size_t)__builtin_popcountll(input->mask & ((1ULL << bit) - 1));
-
-	if (!(input->mask >> bit & 1) || index >= values.count)
+	if (!prec_regs_get(&input->record->sample.regs_user, bit, ret))
 		return false;
-	*ret = prec_word(values, index);
 	if (target->word_size == 4)
 		*ret = (uint32_t)*ret;
-	return true;
+	return *ret || !is_pruned(input);
 }
 
 static bool load_registers(const struct unwind_input *input, const struct unwind_target *target,
@@ -43,9 +48,13 @@ static bool load_registers(const struct unwind_input *input, const struct unwind
 	uint64_t value;
 
 	state->known = 0;
+	state->origin = (struct frame_origin){ 0 };
 	for (unsigned i = 0; i < target->register_count; i++)
 		if (sampled_register(input, target, target->perf_bits[i], &value))
 			state_set(state, i, value);
+	if (target->machine != EM_AARCH64 ||
+	    !sampled_register(input, target, ARM64_VG, &state->vector_granules))
+		state->vector_granules = 0;
 	return sampled_register(input, target, target->perf_pc, &state->pc) &&
 	       state_get(state, target->sp, &value);
 }
@@ -100,7 +109,25 @@ static const struct mapping *find_caller(const struct space *space, const struct
 	return found;
 }
 
-static enum unwind_status why_stopped(const struct rule *rule, const struct stack_copy *stack)
+static enum unwind_status why_step_failed(const struct walk *walk, const struct rule *rule,
+					  enum step_result step)
+{
+	const struct stack_copy *stack = &walk->stack;
+	/* A frame's address is dropped if it lies past the copy. */
+	bool is_past_end =
+		stack->is_pruned && step == STEP_NO_FRAME &&
+		(walk->left_stack || stack->size == walk->input->record->sample.stack.size);
+
+	/* Only the chain tells that from a frame pointer that is in other use. */
+	if (stack->overrun || (is_past_end && rule->kind != RULE_FRAME_POINTER))
+		return walk->left_stack ? UNWIND_OTHER_STACK : UNWIND_STACK_CUT;
+	if (rule->kind == RULE_FRAME_POINTER)
+		return UNWIND_NO_FRAME_POINTER;
+	return stack->is_pruned && step != STEP_INVALID ? UNWIND_DROPPED_WORD : UNWIND_BAD_FRAME;
+}
+
+static enum unwind_status why_stopped(const struct walk *walk, const struct rule *rule,
+				      enum step_result step)
 {
 	switch (rule->kind) {
 	case RULE_OUTERMOST:
@@ -112,52 +139,80 @@ static enum unwind_status why_stopped(const struct rule *rule, const struct stac
 	case RULE_NO_INFO:
 		return UNWIND_NO_INFO;
 	default:
-		return stack->overrun ? UNWIND_STACK_CUT : UNWIND_BAD_FRAME;
+		return why_step_failed(walk, rule, step);
 	}
 }
 
-static int walk(struct unwinder *unwinder, const struct unwind_input *input,
-		const struct unwind_target *target, const struct mapping *mapping,
-		struct frame_state *state, struct unwind_result *result, struct prec_error *err)
+/*
+ * clone() gives the new thread 0. Where that was dropped, the thread is told by its stack: it is
+ * the one that was asked for, or has no return address.
+ */
+static bool is_new_thread(struct walk *walk)
 {
-	struct stack_copy stack = {
-		.bytes = input->record->sample.stack.used.data,
-		.address = state->values[target->sp],
-		.size = input->record->sample.stack.used.size,
-		.word_size = target->word_size,
-	};
-	bool left_stack = false;
+	const struct frame_state *state = &walk->state;
+	uint64_t sp = state->values[walk->target->sp], value;
+
+	if (state_get(state, CLONE_RESULT, &value))
+		return !value;
+	return walk->stack.is_pruned && ((state_get(state, CLONE_STACK, &value) && value == sp) ||
+					 !stack_read(&walk->stack, sp, &value));
+}
+
+static void note_anchor(struct walk *walk)
+{
+	walk->last = (struct frame_anchor){ .origin = walk->state.origin };
+	state_get(&walk->state, walk->target->fp, &walk->last.fp);
+}
+
+/* Step out of @frame, and tell the stack's status if that fails; else UNWIND_NOT_TRIED. */
+static enum unwind_status leave(struct walk *walk, const struct rule *rule, struct site *frame)
+{
+	const struct unwind_target *target = walk->target;
+	uint64_t sp = walk->state.values[target->sp], next_sp;
+
+	if (rule->after_clone && is_new_thread(walk))
+		return UNWIND_COMPLETE;
+	enum step_result step =
+		unwind_step(target, rule, frame->is_return, &walk->stack, &walk->state);
+
+	/* A handler returns to the start of its trampoline, which made no call. */
+	frame->is_return &= !rule->is_signal;
+	if (step != STEP_DONE)
+		return why_stopped(walk, rule, step);
+	if (rule->is_signal)
+		walk->left_stack |= !state_get(&walk->state, target->sp, &next_sp) ||
+				    next_sp - sp > MAX_SIGNAL_FRAME_BYTES;
+	return UNWIND_NOT_TRIED;
+}
+
+/* A rule that leads to a null return address marks the outermost frame. */
+static enum unwind_status why_no_caller(const struct rule *rule, const struct site *frame,
+					uint64_t address)
+{
+	if (rule->kind == RULE_FRAME_POINTER)
+		return UNWIND_NO_FRAME_POINTER;
+	return !address && rule->kind == RULE_CFI && frame->is_return ? UNWIND_COMPLETE
+								      : UNWIND_BAD_FRAME;
+}
+
+static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapping *mapping,
+		 struct unwind_result *result, struct prec_error *err)
+{
 	const struct rule *rule;
 
 	for (struct site *frame = unwinder->frames;; frame++) {
-		if (rule_of(unwinder, input, target, frame, mapping->binding, &rule, err))
+		if (rule_of(unwinder, walk->input, walk->target, frame, mapping->binding, &rule,
+			    err))
 			return -1;
-		if (rule->after_clone && state->known & 1 && !state->values[0]) {
-			result->status = UNWIND_COMPLETE;
+		result->status = leave(walk, rule, frame);
+		if (result->status)
 			return 0;
-		}
-		uint64_t sp = state->values[target->sp];
-		bool stepped = unwind_step(target, rule, frame->is_return, &stack, state);
+		struct site caller = { walk->state.pc, SPACE_USER, !rule->is_signal };
 
-		/* A handler returns to the start of its trampoline, which made no call. */
-		frame->is_return &= !rule->is_signal;
-		if (!stepped) {
-			result->status = why_stopped(rule, &stack);
-			if (left_stack && result->status == UNWIND_STACK_CUT)
-				result->status = UNWIND_OTHER_STACK;
-			return 0;
-		}
-		left_stack |=
-			rule->is_signal && state->values[target->sp] - sp > MAX_SIGNAL_FRAME_BYTES;
-		struct site caller = { state->pc, SPACE_USER, !rule->is_signal };
-
-		mapping = find_caller(input->space, mapping, target, &caller);
+		mapping = find_caller(walk->input->space, mapping, walk->target, &caller);
 		if (!mapping) {
-			bool is_marked_end =
-				!state->pc && rule->kind == RULE_CFI && frame->is_return;
-
-			result->status = is_marked_end ? UNWIND_COMPLETE : UNWIND_BAD_FRAME;
-			result->bad_address = state->pc;
+			result->status = why_no_caller(rule, frame, walk->state.pc);
+			result->bad_address = walk->state.pc;
 			return 0;
 		}
 		if (result->frame_count == UNWIND_MAX_FRAMES) {
@@ -165,6 +220,59 @@ static int walk(struct unwinder *unwinder, const struct unwind_input *input,
 			return 0;
 		}
 		unwinder->frames[result->frame_count++] = caller;
+		note_anchor(walk);
+	}
+}
+
+static void go_on_by_chain(struct unwinder *unwinder, struct walk *walk, uint64_t sampled_fp,
+			   struct unwind_result *result)
+{
+	struct prec_words chain = walk->input->chain;
+	size_t next = join_chain(chain, sampled_fp, &walk->stack, walk->last, &result->is_joined);
+
+	for (; next < chain.count && result->frame_count < UNWIND_MAX_FRAMES; result->chained++)
+		unwinder->frames[result->frame_count++] =
+			(struct site){ prec_word(chain, next++), SPACE_USER, true };
+	/* So it was a frame pointer after all, which led out of the copy. */
+	if (result->status == UNWIND_NO_FRAME_POINTER && result->chained && result->is_joined &&
+	    !walk->last.fp)
+		result->status = walk->stack.size == walk->input->record->sample.stack.size
+					 ? UNWIND_STACK_CUT
+					 : UNWIND_OTHER_STACK;
+}
+
+static int unwind_copy(struct unwinder *unwinder, struct walk *walk, struct unwind_result *ret,
+		       struct prec_error *err)
+{
+	const struct mapping *mapping = find_code(walk->input->space, NULL, walk->state.pc);
+
+	/* In the middle of an exec, the registers are still those of a program that is gone. */
+	if (!mapping && !walk->stack.size)
+		return 0;
+	unwinder->frames[0] = (struct site){ walk->state.pc, SPACE_USER, false };
+	ret->frame_count = 1;
+	ret->status = UNWIND_UNMAPPED;
+	note_anchor(walk);
+	uint64_t sampled_fp = walk->last.fp;
+
+	if (mapping && climb(unwinder, walk, mapping, ret, err))
+		return -1;
+	if (ret->status != UNWIND_COMPLETE && walk->input->chain.count > 1)
+		go_on_by_chain(unwinder, walk, sampled_fp, ret);
+	return 0;
+}
+
+/* Put each word that was kept in its place, or take it away again. */
+static void spread(uint8_t *bytes, const struct prec_pruned_stack *pruned, bool clears)
+{
+	for (size_t i = 0; i < pruned->count; i++) {
+		uint8_t *at = bytes + prec_pruned_offset(pruned, i);
+		uint64_t value = clears ? 0 : prec_pruned_value(pruned, i);
+
+		if (pruned->word_size == 8)
+			prec_store(at, 8, value, false);
+		else
+			prec_store(at, 4, value, false);
 	}
 }
 
@@ -172,31 +280,50 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		 struct unwind_result *ret, struct prec_error *err)
 {
 	const struct prec_sample *sample = &input->record->sample;
-	struct prec_bytes stack = sample->stack.used;
-	struct frame_state state;
+	const struct prec_pruned_stack *pruned = &sample->stack.pruned;
+	struct prec_bytes copy = sample->stack.used;
+	struct walk walk;
 
 	*ret = (struct unwind_result){ .frames = unwinder->frames, .status = UNWIND_NO_REGISTERS };
 	if (!sample->regs_user.abi)
 		return 0;
-	const struct unwind_target *target =
-		unwind_target_for_sample(input->arch, sample->regs_user.abi, input->mask);
-
-	if (!target) {
+	walk.input = input;
+	walk.left_stack = false;
+	walk.target = unwind_target_for_sample(input->arch, sample->regs_user.abi,
+					       sample->regs_user.mask);
+	if (!walk.target) {
 		ret->status = UNWIND_UNKNOWN_TARGET;
 		return 0;
 	}
-	if (!load_registers(input, target, &state))
+	if (!load_registers(input, walk.target, &walk.state))
 		return 0;
 	/* Each read tells where the next is, so their cache misses would come one after another. */
-	for (size_t at = 0; at < stack.size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
-		__builtin_prefetch(stack.data + at);
-	unwinder->frames[0] = (struct site){ state.pc, SPACE_USER, false };
-	const struct mapping *mapping = find_code(input->space, NULL, state.pc);
+	for (size_t at = 0; at < copy.size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch(copy.data + at);
+	walk.stack = (struct stack_copy){
+		.bytes = pruned->word_size ? unwinder->spread : copy.data,
+		.address = walk.state.values[walk.target->sp],
+		.size = pruned->word_size ? pruned->copied : copy.size,
+		.word_size = walk.target->word_size,
+		.is_pruned = pruned->word_size || is_pruned(input),
+	};
+	spread(unwinder->spread, pruned, false);
+	int result = unwind_copy(unwinder, &walk, ret, err);
 
-	/* In the middle of an exec, the registers are still those of a program that is gone. */
-	if (!mapping && !stack.size)
+	spread(unwinder->spread, pruned, true);
+	return result;
+}
+
+uint64_t unwind_link_register(const struct unwind_input *input)
+{
+	const struct prec_regs *regs = &input->record->sample.regs_user;
+	const struct unwind_target *target =
+		regs->abi ? unwind_target_for_sample(input->arch, regs->abi, regs->mask) : NULL;
+	struct site caller = { 0, SPACE_USER, true };
+
+	if (!target || target->call_push ||
+	    !sampled_register(input, target, target->perf_bits[target->return_column],
+			      &caller.address))
 		return 0;
-	ret->frame_count = 1;
-	ret->status = UNWIND_UNMAPPED;
-	return mapping ? walk(unwinder, input, target, mapping, &state, ret, err) : 0;
+	return find_caller(input->space, NULL, target, &caller) ? caller.address : 0;
 }

@@ -9,38 +9,28 @@
 #pragma once
 
 #include "converter/machine/space.h"
+#include "converter/unwind/status.h"
 #include "libformat/record/record.h"
 
 #define UNWIND_MAX_FRAMES 8192
 #define UNWIND_CACHED_RULES 16384
 
-enum unwind_status {
-	UNWIND_NOT_TRIED, /* There is no stack copy, so the chain is the kernel's. */
-	UNWIND_COMPLETE,
-	UNWIND_STACK_CUT,      /* The stack goes on past the copy: record a larger one. */
-	UNWIND_NO_BINARY,      /* The last frame's file is missing. */
-	UNWIND_NO_INFO,	       /* The last frame has no usable unwind data. */
-	UNWIND_BAD_FRAME,      /* The next frame would be outside all code, or no further up. */
-	UNWIND_OTHER_STACK,    /* The rest is on a stack that was not copied. */
-	UNWIND_UNMAPPED,       /* The only frame is outside every mapping. */
-	UNWIND_TOO_DEEP,       /* UNWIND_MAX_FRAMES */
-	UNWIND_NO_REGISTERS,   /* No frames: a kernel thread, or a task in exit or exec. */
-	UNWIND_UNKNOWN_TARGET, /* No frames: another architecture. */
-	UNWIND_STATUS_COUNT,
-};
-
 struct unwind_input {
 	const char *arch; /* The recording's, as uname has it; NULL to go by the mask. */
-	uint64_t mask;	  /* attr.sample_regs_user */
+	const struct prec_event *event;
 	const struct prec_record *record;
 	const struct space *space;
+	struct prec_words chain; /* The user part of the frame-pointer chain, if there is one. */
 };
 
 struct unwind_result {
 	const struct site *frames; /* Innermost first. Valid until the next call. */
 	size_t frame_count;
-	enum unwind_status status;
-	uint64_t bad_address; /* The return address outside all code, if that ended it; or 0. */
+	size_t chained; /* So many of the last are from the frame-pointer chain, and not judged. */
+	bool is_joined; /* Those begin where the frame pointer of the one before them points. */
+	enum unwind_status status; /* Of the others. */
+	uint64_t bad_address; /* The return address outside all code, if that ended them; or 0. */
+	uint64_t link;	      /* For an arm64 sample without a copy: its link register, or 0. */
 };
 
 struct cached_rule {
@@ -54,11 +44,16 @@ struct cached_rule {
 struct unwinder {
 	struct cached_rule cache[UNWIND_CACHED_RULES];
 	struct site frames[UNWIND_MAX_FRAMES];
+	/* A pruned copy is spread out here. Between samples it is all zeros. */
+	uint8_t spread[UINT16_MAX + sizeof(uint64_t)];
 };
 
-/* Fails only for want of memory. A stack that stops early keeps the frames that are certain. */
+/*
+ * Fails only for want of memory. Where unwinding stops early, the frames that are certain are
+ * followed by what the chain has beyond them.
+ */
 int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		 struct unwind_result *ret, struct prec_error *err);
 
-/* The text of `stacks.status`; NULL for UNWIND_NOT_TRIED. */
-const char *unwind_status_name(enum unwind_status status);
+/* The link register of an arm64 sample, without any signature, if it points into code; or 0. */
+uint64_t unwind_link_register(const struct unwind_input *input);

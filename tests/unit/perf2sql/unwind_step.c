@@ -13,7 +13,7 @@ static uint64_t words[128];
 
 static struct stack_copy stack_of(size_t count)
 {
-	return (struct stack_copy){ (const uint8_t *)words, BASE, 8 * count, 8, false };
+	return (struct stack_copy){ (const uint8_t *)words, BASE, 8 * count, .word_size = 8 };
 }
 
 static struct frame_state state_of(const struct unwind_target *target, uint64_t sp, uint64_t fp)
@@ -94,13 +94,13 @@ TEST(an_epilogue_has_popped_what_lies_below_the_stack_pointer)
 	struct stack_copy stack = stack_of(1);
 
 	words[0] = 0x401000;
-	ck_assert(unwind_step(target, rule, false, &stack, &state));
+	ck_assert_int_eq(unwind_step(target, rule, false, &stack, &state), STEP_DONE);
 	ck_assert_uint_eq(state.pc, 0x401000);
 	ck_assert(state.known >> target->fp & 1);
 	ck_assert_uint_eq(state.values[target->fp], 0x7777);
 
 	ck_assert(!stack.overrun);
-	ck_assert(!unwind_step(target, rule, true, &stack, &state));
+	ck_assert_int_eq(unwind_step(target, rule, true, &stack, &state), STEP_NO_RETURN);
 	ck_assert(stack.overrun);
 	free(rule);
 }
@@ -113,8 +113,8 @@ TEST(a_caller_must_lie_further_up)
 	struct frame_state state = state_of(target, BASE + 32, BASE + 16);
 	struct stack_copy stack = stack_of(8);
 
-	ck_assert(!unwind_step(target, rule, true, &stack, &state));
-	ck_assert(!unwind_step(target, &by_pointer, true, &stack, &state));
+	ck_assert_int_eq(unwind_step(target, rule, true, &stack, &state), STEP_INVALID);
+	ck_assert_int_eq(unwind_step(target, &by_pointer, true, &stack, &state), STEP_INVALID);
 	ck_assert(!stack.overrun);
 	free(rule);
 }
@@ -130,9 +130,9 @@ TEST(arm64_finds_its_stack_pointer_again_after_jit_code)
 	words[0] = BASE + 64;
 	words[1] = 0x401000;
 	words[9] = 0x402000;
-	ck_assert(unwind_step(target, &jit, false, &stack, &state));
+	ck_assert_int_eq(unwind_step(target, &jit, false, &stack, &state), STEP_DONE);
 	ck_assert_uint_eq(state.pc, 0x401000);
-	ck_assert(unwind_step(target, native, true, &stack, &state));
+	ck_assert_int_eq(unwind_step(target, native, true, &stack, &state), STEP_DONE);
 	ck_assert_uint_eq(state.pc, 0x402000);
 	ck_assert_uint_eq(state.values[target->sp], BASE + 64 + 48);
 	free(native);

@@ -80,7 +80,7 @@ static void *walk_all(void *argument)
 		if (walker_unwind(&walk->walker, &request, &err) ||
 		    walker_frames(&walk->walker, &request, &stack, &err))
 			break;
-		walk->digests[i] = 1 + request.unwound.status + 100 * stack.verdict.flaw;
+		walk->digests[i] = 1 + stack.status;
 		for (size_t j = 0; j < stack.count; j++)
 			walk->digests[i] =
 				prec_mix(walk->digests[i] ^ (uintptr_t)stack.sites[j].location);

@@ -1,0 +1,126 @@
+/*
+ * An entry is the caller of the one before it if that function keeps a frame pointer, or if the
+ * code shows the call. Otherwise there is a gap, and what follows may be any word that the register
+ * led to. It stands only if it comes to a function that may keep one; or, once the register has
+ * been in other use, if it goes all the way to the thread's start.
+ */
+#include "converter/stacks/chain.h"
+
+#include "converter/unwind/call_site.h"
+
+#include <string.h>
+
+enum trust {
+	TRUST_FULL,
+	TRUST_UNTIL_NEXT_FRAME,
+	TRUST_ONLY_IF_WHOLE,
+};
+
+/* A site, with what its code does. */
+struct link {
+	struct resolved_site *site;
+	struct frame_pointer_facts facts;
+};
+
+/* How the chain gets from a site to the next. */
+static enum frame_pointer_use use_at(const struct user_chain *chain, const struct link *link)
+{
+	size_t index = (size_t)(link->site - chain->sites);
+
+	if (chain->is_loose && index + 1 == chain->certain)
+		return FRAME_POINTER_REUSED;
+	if (!index && chain->entry_has_caller && link->facts.use == FRAME_POINTER_AT_ENTRY)
+		return FRAME_POINTER_KEPT;
+	return link->facts.use;
+}
+
+/* Decide whether @callee has a gap. *@goes_on is false if @caller cannot be a return address. */
+static int judge_link(enum frame_pointer_use use, const struct link *callee,
+		      const struct link *caller, bool *goes_on, struct prec_error *err)
+{
+	enum call_evidence call = CALL_POSSIBLE;
+
+	*goes_on = true;
+	if (use == FRAME_POINTER_KEPT)
+		return 0;
+	/* No call leads to a signal's trampoline, nor to the end of a goroutine. */
+	bool is_made_up = caller->facts.use == FRAME_POINTER_SIGNAL ||
+			  caller->facts.ending == UNWIND_COMPLETE;
+
+	if (caller->facts.ending != UNWIND_NO_BINARY &&
+	    call_site_judge(caller->site->location, 0, resolved_function(callee->site), &call, err))
+		return -1;
+	*goes_on = call != CALL_NONE || is_made_up;
+	callee->site->gap |=
+		use == FRAME_POINTER_UNKNOWN ? call == CALL_ELSEWHERE : call != CALL_CERTAIN;
+	return 0;
+}
+
+static enum trust trust_after(enum trust trust, enum frame_pointer_use use,
+			      const struct link *callee, const struct link *caller)
+{
+	if (trust == TRUST_ONLY_IF_WHOLE || use == FRAME_POINTER_REUSED)
+		return TRUST_ONLY_IF_WHOLE;
+	if (caller->facts.use == FRAME_POINTER_KEPT || caller->facts.use == FRAME_POINTER_UNKNOWN)
+		return TRUST_FULL;
+	return callee->site->gap ? TRUST_UNTIL_NEXT_FRAME : trust;
+}
+
+/* Whatever called main() is where the thread began, even if its file is not at hand. */
+static bool is_start(const struct user_chain *chain, const struct link *link)
+{
+	if (link->facts.ending == UNWIND_COMPLETE)
+		return true;
+	const struct sym_function *own = resolved_function(link->site);
+	const struct sym_function *callee =
+		link->site > chain->sites ? resolved_function(link->site - 1) : NULL;
+
+	if (!own || !callee || callee == own)
+		return false;
+	return (link->facts.may_start_threads && callee->module != own->module) ||
+	       (callee->name && !strcmp(callee->name, "main"));
+}
+
+static enum unwind_status why_it_ends(const struct user_chain *chain, const struct link *last)
+{
+	if (last->site != &chain->sites[chain->count - 1])
+		return last->facts.ending;
+	if (chain->hit_depth_limit)
+		return UNWIND_TOO_DEEP;
+	/* As for unwinding, a null return address marks the outermost frame. */
+	return chain->ends_in_null && last->facts.ending == UNWIND_BAD_FRAME ? UNWIND_COMPLETE
+									     : last->facts.ending;
+}
+
+int chain_judge(struct resolver *resolver, const struct space *user, struct user_chain *chain,
+		enum unwind_status *ret, struct prec_error *err)
+{
+	struct link at = { .site = &chain->sites[chain->certain - 1] }, next, trusted;
+	enum trust trust = TRUST_FULL;
+	bool goes_on = true;
+
+	if (resolver_facts(resolver, user, at.site, &at.facts, err))
+		return -1;
+	bool has_started = is_start(chain, &at);
+
+	for (trusted = at; at.site + 1 < chain->sites + chain->count; at = next) {
+		enum frame_pointer_use use = use_at(chain, &at);
+
+		if (has_started && use != FRAME_POINTER_KEPT && use != FRAME_POINTER_UNKNOWN)
+			break;
+		next.site = at.site + 1;
+		if (resolver_facts(resolver, user, next.site, &next.facts, err) ||
+		    judge_link(use, &at, &next, &goes_on, err))
+			return -1;
+		if (!goes_on)
+			break;
+		has_started |= is_start(chain, &next);
+		trust = has_started ? TRUST_FULL : trust_after(trust, use, &at, &next);
+		if (trust == TRUST_FULL)
+			trusted = next;
+	}
+	*ret = has_started ? UNWIND_COMPLETE : why_it_ends(chain, &trusted);
+	chain->count = (size_t)(trusted.site - chain->sites) + 1;
+	trusted.site->gap = false;
+	return 0;
+}
