@@ -7,6 +7,8 @@
 /* Linkers put no code lower than this. */
 #define USER_START 0x400000
 
+#define LINE_BYTES 64
+
 /* What one sample's words are judged by. */
 struct judge {
 	const struct prune_arch *arch;
@@ -86,30 +88,73 @@ static bool points_up(const struct judge *judge, uint64_t word, size_t offset)
 	       !(word & (judge->word_size - 1));
 }
 
-/* List the offsets of the words that may be kept. Most are not, and no branch depends on it. */
+/* A quick test that every word worth keeping passes, and few others. */
+struct sieve {
+	uint64_t low, high; /* Of the code and the copy together. */
+	uint64_t sp, size, unsigned_bits;
+	const struct code_set *set; /* NULL if any word within the bounds passes. */
+};
+
+static struct sieve sieve_of(const struct judge *judge, size_t size)
+{
+	const struct code_set *set = judge->code.set;
+	struct sieve sieve = {
+		judge->sp, judge->sp + size, judge->sp, size, ~judge->signature, set
+	};
+
+	if (set) {
+		sieve.low = MIN(sieve.low, set->ranges[set->count - 1].start);
+		sieve.high = MAX(sieve.high, set->ranges[0].end);
+	}
+	if (judge->code.in_doubt) {
+		sieve.low = MIN(sieve.low, USER_START);
+		sieve.high = MAX(sieve.high, judge->arch->user_end);
+		sieve.set = NULL;
+	}
+	return sieve;
+}
+
+/* Whether a line holds no 8-byte word within the bounds, as most that hold text or zeros do not. */
+static ALWAYS_INLINE bool is_barren(const struct sieve *sieve, const uint8_t *line)
+{
+	typedef uint64_t pair __attribute__((vector_size(16)));
+	pair outside = { UINT64_MAX, UINT64_MAX }, words;
+
+#pragma GCC unroll 4
+	for (size_t at = 0; at < LINE_BYTES; at += sizeof(words)) {
+		memcpy(&words, line + at, sizeof(words));
+		words &= sieve->unsigned_bits;
+		outside &= (words - sieve->low) | (sieve->high - words);
+	}
+	return (outside[0] & outside[1]) >> 63;
+}
+
+static ALWAYS_INLINE bool passes(const struct sieve *sieve, uint64_t word)
+{
+	return ((word & sieve->unsigned_bits) - sieve->low <= sieve->high - sieve->low) &
+	       ((word - sieve->sp <= sieve->size) |
+		(!sieve->set || code_set_may_have(sieve->set, word)));
+}
+
+/* List the offsets of the words that pass. No branch depends on a single word. */
 static ALWAYS_INLINE size_t list_candidates(const struct judge *judge, struct prec_bytes copy,
 					    size_t word_size, uint16_t *offsets)
 {
-	const struct code_set *set = judge->code.set;
-	size_t count = 0;
+	const struct sieve sieve = sieve_of(judge, copy.size);
+	size_t count = 0, at = 0;
 
-	if (judge->code.in_doubt) {
-		for (size_t at = 0; at + word_size <= copy.size; at += word_size)
-			offsets[count++] = (uint16_t)at;
-		return count;
+	for (; at + LINE_BYTES <= copy.size; at += LINE_BYTES) {
+		if (word_size == 8 && is_barren(&sieve, copy.data + at))
+			continue;
+#pragma GCC unroll 8
+		for (size_t i = 0; i < LINE_BYTES; i += word_size) {
+			offsets[count] = (uint16_t)(at + i);
+			count += passes(&sieve, prec_load(copy.data + at + i, word_size,
+							  PREC_HOST_BIG_ENDIAN));
+		}
 	}
-	if (!set)
-		return 0;
-	const uint64_t low = set->ranges[set->count - 1].start, span = set->ranges[0].end - low;
-	const uint64_t sp = judge->sp, unsigned_bits = ~judge->signature;
-
-	for (size_t at = 0; at + word_size <= copy.size; at += word_size) {
-		uint64_t word = prec_load(copy.data + at, word_size, PREC_HOST_BIG_ENDIAN);
-
-		offsets[count] = (uint16_t)at;
-		count += (((word & unsigned_bits) - low < span) & code_set_may_have(set, word)) |
-			 (word - sp <= copy.size);
-	}
+	for (; at + word_size <= copy.size; at += word_size)
+		offsets[count++] = (uint16_t)at;
 	return count;
 }
 
