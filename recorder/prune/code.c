@@ -5,8 +5,8 @@
 
 #include "libformat/base/buf.h"
 
-/* How many ranges start above @address. Without branches, which could not be predicted. */
-static size_t count_above(const struct code_set *set, uint64_t address)
+/* Without branches, which could not be predicted. */
+size_t code_set_search(const struct code_set *set, uint64_t address)
 {
 	size_t first = 0;
 
@@ -19,14 +19,9 @@ static size_t count_above(const struct code_set *set, uint64_t address)
 
 static bool covers(const struct code_set *set, uint64_t start, uint64_t last)
 {
-	size_t index = count_above(set, start);
+	size_t index = code_set_search(set, start);
 
 	return set && index < set->count && last < set->ranges[index].end;
-}
-
-bool code_set_has(const struct code_set *set, uint64_t address)
-{
-	return covers(set, address, address);
 }
 
 struct code_set *code_set_share(struct code_set *set)
@@ -85,7 +80,7 @@ bool code_set_add(struct code_set **set, uint64_t start, uint64_t end)
 	if (!prepare_to_add(set))
 		return false;
 	struct code_set *own = *set;
-	size_t first = count_above(own, end), after = first;
+	size_t first = code_set_search(own, end), after = first;
 
 	mark_granules(own, start, end - 1);
 	for (; after < own->count && own->ranges[after].end >= start; after++) {

@@ -40,4 +40,23 @@ static inline bool code_set_may_have(const struct code_set *set, uint64_t addres
 	return set->granules[granule / 64 % CODE_GRANULE_WORDS] >> granule % 64 & 1;
 }
 
-bool code_set_has(const struct code_set *set, uint64_t address);
+/* Where addresses were last found, in whichever set. Each is checked before it is believed. */
+struct code_hints {
+	uint32_t ranges[1024];
+};
+
+/* How many ranges start above @address, which is the index of the one that may hold it. */
+size_t code_set_search(const struct code_set *set, uint64_t address);
+
+static inline bool code_set_has(const struct code_set *set, uint64_t address,
+				struct code_hints *hints)
+{
+	uint32_t *hint = &hints->ranges[(address >> CODE_GRANULE_SHIFT) % 1024];
+
+	if (!set || !code_set_may_have(set, address))
+		return false;
+	if (*hint >= set->count || address < set->ranges[*hint].start ||
+	    (*hint && address >= set->ranges[*hint - 1].start))
+		*hint = (uint32_t)code_set_search(set, address);
+	return *hint < set->count && address < set->ranges[*hint].end;
+}

@@ -13,6 +13,7 @@
 struct judge {
 	const struct prune_arch *arch;
 	struct known_code code;
+	struct code_hints *hints;
 	size_t word_size;
 	uint64_t word_mask, signature;
 	uint64_t sp;
@@ -70,11 +71,11 @@ static bool reads_as_text(uint64_t word)
 }
 
 /* @word as an address of code, without its signature; or 0 if it is none. */
-static uint64_t as_code(const struct judge *judge, uint64_t word)
+static ALWAYS_INLINE uint64_t as_code(const struct judge *judge, uint64_t word)
 {
 	uint64_t address = word & ~judge->signature;
 
-	if (code_set_has(judge->code.set, address))
+	if (code_set_has(judge->code.set, address, judge->hints))
 		return address;
 	if (!judge->code.in_doubt || address < USER_START || address >= judge->arch->user_end)
 		return 0;
@@ -271,6 +272,7 @@ void prune_words(const struct prune_arch *arch, struct known_code code, uint64_t
 	struct judge judge = {
 		.arch = arch,
 		.code = code,
+		.hints = &kept->hints,
 		.word_size = is_narrow ? 4 : 8,
 		.word_mask = is_narrow ? UINT32_MAX : UINT64_MAX,
 		.signature = is_narrow ? 0 : arch->signature,

@@ -22,6 +22,7 @@ struct prune_arch prune_arch_of_host(void);
 
 /* Holds the parts of one pruned sample. */
 struct kept_words {
+	struct code_hints hints;
 	uint64_t registers[64];
 	uint64_t chain[PREC_MAX_RECORD_BYTES / 8];
 	uint16_t offsets[PREC_MAX_RECORD_BYTES / 4 + 1];
