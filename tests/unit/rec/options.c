@@ -80,7 +80,7 @@ static const char *const refusals[][2] = {
 	{ "--duration nan -a", "is not a time" },
 	{ "--switch-output=5 ls", "'5' is not 'signal'" },
 	{ "--call-graph dwarf,70000 ls", "from 8 to 65528" },
-	{ "--call-graph frames ls", "not fp, dwarf, lbr or none" },
+	{ "--call-graph frames ls", "not pruned, fp, dwarf, lbr or none" },
 	{ "--user-regs=sp,zz ls", "'zz' is not one of the registers" },
 	{ "-p 1,,2", "'' is not a whole number" },
 	{ "-C 3-1", "is not a list" },
