@@ -32,12 +32,10 @@ static int plan_and_run(const struct rec_options *options, char **argv)
 		status = say_failure(&err);
 		if (status != EXIT_USAGE && !options->dry_run)
 			status = session_failure_status(options);
+	} else if (options->dry_run) {
+		status = print_plan(&plan, &err) ? say_failure(&err) : EXIT_SUCCESS;
 	} else {
-		rings_plan_wakeups(&plan);
-		if (options->dry_run)
-			status = print_plan(&plan, &err) ? say_failure(&err) : EXIT_SUCCESS;
-		else
-			status = session_run(&plan, argv);
+		status = session_run(&plan, argv);
 	}
 	plan_deinit(&plan);
 	return status;

@@ -43,6 +43,19 @@ int event_set_text(char **text, struct prec_error *err, const char *format, ...)
 	return 0;
 }
 
+void event_ask_for_unwinding(struct event *event, uint64_t registers, enum stack_copies copies,
+			     uint32_t stack_bytes)
+{
+	struct prec_attr *attr = &event->attr;
+
+	event->copies = copies;
+	attr->sample_regs_user = event->asked_registers | registers;
+	attr->sample_stack_user = stack_bytes;
+	attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+	attr->sample_type |= (attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0) |
+			     (stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+}
+
 bool event_is_software(const struct event *event, uint64_t config)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
@@ -148,6 +161,7 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 {
 	const struct event *event = &list->items[index];
 	bool grouped = event->group_name || event_list_group_size(list, event->leader) > 1;
+	bool only_unwinds = event->attr.sample_regs_user && !event->asked_registers;
 
 	return (struct prec_event){
 		.attr = event->attr,
@@ -165,7 +179,7 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 			 (event->snapshot ? PREC_EVENT_SNAPSHOT : 0) |
 			 (event->tool ? PREC_EVENT_TOOL : 0) |
 			 (event->sideband_only ? PREC_EVENT_TRACKER : 0) |
-			 (event->unwind_registers ? PREC_EVENT_UNWIND_REGS : 0) |
+			 (only_unwinds ? PREC_EVENT_UNWIND_REGS : 0) |
 			 (event->pruned ? PREC_EVENT_PRUNED : 0) |
 			 (event->off_cpu ? PREC_EVENT_OFF_CPU : 0),
 	};

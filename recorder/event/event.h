@@ -17,6 +17,13 @@ enum tool_event {
 	TOOL_SYSTEM_TIME,
 };
 
+/* Whether samples have a copy of the user's stack, and who chooses its size. */
+enum stack_copies {
+	COPIES_NONE,
+	COPIES_FIXED,  /* The user, or the mode dwarf. */
+	COPIES_FITTED, /* rec, from the rate and the ring. */
+};
+
 /* What the event's own terms and modifiers ask for. These override the options. */
 struct event_overrides {
 	uint64_t period, frequency, max_events; /* 0: not given. */
@@ -48,8 +55,8 @@ struct event {
 	char *format;	  /* The tracepoint's format text. */
 	char *probe;	  /* What a probe's config1 points to: a path or a kernel function. */
 
-	/* The user registers that pruning leaves as they are, as a mask like the attr's. */
-	uint64_t whole_registers;
+	enum stack_copies copies;
+	uint64_t asked_registers; /* By --user-regs. The attr's others serve unwinding. */
 
 	size_t leader; /* Its group's leader in the list; its own index if it is in no group. */
 	enum tool_event tool;
@@ -65,7 +72,6 @@ struct event {
 	bool is_default;	/* Not named by the user, so it may be replaced or left out. */
 	bool excludes_recorder; /* --exclude-perf. Its filter knows only rec's first thread. */
 	bool off_cpu;		/* Takes the stack at each switch-out, for --off-cpu. */
-	bool unwind_registers;	/* Its user registers were not asked for, but serve unwinding. */
 	bool pruned;		/* Of its stacks and registers, only addresses are written. */
 	bool unsupported;	/* Did not open, and the run goes on without it. */
 };
@@ -81,6 +87,10 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 
 /* Replace one of an event's texts. The arguments may include its old value. */
 PREC_PRINTF(3, 4) int event_set_text(char **text, struct prec_error *err, const char *format, ...);
+
+/* Have its samples hold these user registers, beside those asked for, and so much of the stack. */
+void event_ask_for_unwinding(struct event *event, uint64_t registers, enum stack_copies copies,
+			     uint32_t stack_bytes);
 
 bool event_is_software(const struct event *event, uint64_t config);
 bool event_is_clock(const struct event *event);

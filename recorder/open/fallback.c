@@ -7,6 +7,7 @@
 
 #include "libformat/record/names.h"
 #include "recorder/open/opener.h"
+#include "recorder/options/sampling.h"
 #include "recorder/system/perf_event.h"
 #include "recorder/system/pseudofs.h"
 
@@ -91,6 +92,17 @@ static enum remedy do_without_new_feature(struct attempt *a)
 	if (a->error != EINVAL && a->error != E2BIG)
 		return REMEDY_NONE;
 	return drop_missing_feature(a->counters, a->event, a->err);
+}
+
+/* It takes Linux 5.19, and a PMU that has extended registers, which software events have not. */
+static enum remedy do_without_vector_length(struct attempt *a)
+{
+	uint64_t added = a->event->attr.sample_regs_user & ~a->event->asked_registers;
+
+	if (!(added & VECTOR_LENGTH_REGISTER) || (a->error != EINVAL && a->error != EOPNOTSUPP))
+		return REMEDY_NONE;
+	a->event->attr.sample_regs_user &= ~VECTOR_LENGTH_REGISTER;
+	return REMEDY_RETRY;
 }
 
 /* Some PMUs cannot tell guests from the host, and some count nothing else. */
@@ -249,14 +261,27 @@ static enum remedy go_on_without_count(struct attempt *a)
 					"this machine cannot count %s", a->event->name));
 }
 
+/* The last resort, for registers and copies that were rec's own idea. */
+static enum remedy keep_to_frame_pointers(struct attempt *a)
+{
+	struct event *event = a->event;
+
+	if (event->copies == COPIES_FIXED || a->error == EMFILE ||
+	    (!event->copies && event->attr.sample_regs_user == event->asked_registers))
+		return REMEDY_NONE;
+	a->state->left_copies = event->copies != COPIES_NONE;
+	event_ask_for_unwinding(event, 0, COPIES_NONE, 0);
+	return REMEDY_RETRY;
+}
+
 enum remedy fall_back(struct counters *counters, const struct open_refusal *refusal,
 		      struct prec_error *err)
 {
 	static enum remedy (*const fallbacks[])(struct attempt *) = {
-		leave_the_kernel_out, clamp_frequency,		do_without_new_feature,
-		flip_guest_exclusion, lower_precision,		let_the_cpu_choose_the_pmu,
-		break_weak_group,     use_the_clock_for_cycles, go_on_without_kernel_event,
-		go_on_without_count,
+		leave_the_kernel_out,	    clamp_frequency,	  do_without_new_feature,
+		do_without_vector_length,   flip_guest_exclusion, lower_precision,
+		let_the_cpu_choose_the_pmu, break_weak_group,	  use_the_clock_for_cycles,
+		go_on_without_kernel_event, go_on_without_count,  keep_to_frame_pointers,
 	};
 	struct attempt attempt = {
 		.counters = counters,
@@ -285,6 +310,11 @@ int report_settled(struct counters *counters, size_t index, struct prec_error *e
 		    plan, err, PREC_KIND(fallback), event->name,
 		    "%s opened with precise_ip %d, which is the most that its PMU gives, and not %d",
 		    event->name, event->attr.precise_ip, state->asked_precision))
+		return -1;
+	if (state->left_copies &&
+	    plan_notice(plan, err, PREC_KIND(fallback), event->name,
+			"the kernel will not copy stacks for %s, so they follow frame pointers",
+			event->name))
 		return -1;
 	if (event->attr.exclude_kernel && happens_only_in_kernel(event) &&
 	    !(event->tracepoint && strstr(event->format, "__probe_")))

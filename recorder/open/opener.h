@@ -13,6 +13,7 @@ struct event_open_state {
 	uint8_t asked_precision;
 	bool guest_flipped; /* exclude_guest is the opposite of what was asked. */
 	bool left_kernel;   /* It was limited to user space for want of privilege. */
+	bool left_copies;   /* It was refused with copies of the stack. */
 };
 
 struct counter_opener {

@@ -107,7 +107,6 @@ static int set_defaults(struct rec_options *options, int argc, struct prec_error
 
 	*options = (struct rec_options){
 		.sysfs = sysfs && *sysfs ? sysfs : "/sys",
-		.call_graph = { .mode = CALL_GRAPH_FP, .stack_bytes = DEFAULT_STACK_BYTES },
 		.clockid = CLOCK_MONOTONIC,
 		.output = "perf.rec",
 		.compression_level = 1,

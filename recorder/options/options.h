@@ -16,6 +16,7 @@
 #define DELAY_UNTIL_ENABLED (-1)
 
 enum call_graph_mode {
+	CALL_GRAPH_DEFAULT, /* Pruned, but for where that would cost what the user asked for. */
 	CALL_GRAPH_NONE,
 	CALL_GRAPH_PRUNED,
 	CALL_GRAPH_FP,
@@ -25,7 +26,7 @@ enum call_graph_mode {
 
 struct call_graph {
 	enum call_graph_mode mode;
-	uint32_t stack_bytes; /* Copied in the modes pruned and dwarf. */
+	uint32_t stack_bytes; /* To copy, in the modes pruned and dwarf. 0: not given. */
 	uint16_t max_stack;   /* 0: the kernel's limit. */
 };
 

@@ -93,7 +93,7 @@ int value_call_graph(const char *text, struct call_graph *ret, struct prec_error
 		return -1;
 	if (!parse_keyword(call_graph_modes, name, &mode))
 		return refuse(err, "'%s' is not pruned, fp, dwarf, lbr or none", name);
-	*ret = (struct call_graph){ .mode = mode, .stack_bytes = DEFAULT_STACK_BYTES };
+	*ret = (struct call_graph){ .mode = mode };
 	if (!size)
 		return 0;
 	if (mode == CALL_GRAPH_PRUNED || mode == CALL_GRAPH_DWARF)

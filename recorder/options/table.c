@@ -144,7 +144,7 @@ HANDLER(set_call_graph)
 HANDLER(enable_call_graph)
 {
 	if (options->call_graph.mode == CALL_GRAPH_NONE)
-		options->call_graph.mode = CALL_GRAPH_FP;
+		options->call_graph.mode = CALL_GRAPH_DEFAULT;
 	return 0;
 }
 
@@ -327,7 +327,7 @@ static const struct cli_option option_table[] = {
 
 	CLI_HEADING("What samples hold"),
 	{ 0, "call-graph", "MODE", WHEN_SAMPLING,
-	  "fp[,DEPTH] (the default), pruned[,BYTES], dwarf[,BYTES], lbr or none", CALL(set_call_graph) },
+	  "pruned[,BYTES] (the default), fp[,DEPTH], dwarf[,BYTES], lbr or none", CALL(set_call_graph) },
 	{ 'g', NULL, NULL, WHEN_SAMPLING, "call chains, as by default", CALL(enable_call_graph) },
 	{ 0, "user-callchains", NULL, WHEN_SAMPLING,
 	  "only the user's part of call chains", FLAG(user_callchains) },
@@ -440,8 +440,8 @@ static const char introduction[] =
 
 static const char examples[] =
 	"Examples:\n"
-	"  rec ./app                              sample a command, with call chains\n"
-	"  rec --call-graph dwarf ./app           the same, for code without frame pointers\n"
+	"  rec ./app                              sample a command, with whole stacks\n"
+	"  rec --off-cpu ./app                    the same, and where it waits\n"
 	"  rec -p 1234 --duration 10              sample a running process\n"
 	"  rec -e page-faults -c 1 -d ./app       every page fault, with its address\n"
 	"  rec -a -e 'sched:*' -- sleep 1         the scheduler's tracepoints, everywhere\n"

@@ -1,4 +1,6 @@
 /* From the options and each event's own terms and modifiers to the rest of its attr. */
+#include <sys/auxv.h>
+
 #include "recorder/options/sampling.h"
 #include "recorder/plan/steps.h"
 
@@ -42,6 +44,11 @@ static void set_rate(const struct rec_options *options, struct event *event)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
+static bool is_pruned(enum call_graph_mode mode)
+{
+	return mode == CALL_GRAPH_DEFAULT || mode == CALL_GRAPH_PRUNED;
+}
+
 static struct call_graph call_graph_of(const struct rec_options *options, const struct event *event)
 {
 	struct call_graph graph = options->call_graph;
@@ -49,7 +56,7 @@ static struct call_graph call_graph_of(const struct rec_options *options, const 
 
 	if (event->overrides.has_call_graph)
 		graph.mode = own->mode;
-	else if (own->stack_bytes)
+	else if (own->stack_bytes && !is_pruned(graph.mode))
 		graph.mode = CALL_GRAPH_DWARF;
 	if (own->stack_bytes)
 		graph.stack_bytes = own->stack_bytes;
@@ -57,9 +64,39 @@ static struct call_graph call_graph_of(const struct rec_options *options, const 
 		graph.max_stack = own->max_stack;
 
 	/* Only hardware has branch records, and the off-CPU event is nothing without its stack. */
-	if (event->off_cpu && graph.mode != CALL_GRAPH_DWARF && graph.mode != CALL_GRAPH_PRUNED)
-		graph.mode = CALL_GRAPH_FP;
+	if (event->off_cpu && (graph.mode == CALL_GRAPH_LBR || graph.mode == CALL_GRAPH_NONE))
+		graph.mode = CALL_GRAPH_DEFAULT;
 	return graph;
+}
+
+static uint64_t vector_length_register(void)
+{
+#ifdef HWCAP_SVE
+	if (getauxval(AT_HWCAP) & HWCAP_SVE)
+		return VECTOR_LENGTH_REGISTER;
+#endif
+	return 0;
+}
+
+/* What a sample needs beside its chain for the user's part of the stack to be whole. */
+static void set_unwinding(struct event *event, struct call_graph graph)
+{
+	uint64_t registers = ADDRESS_REGISTERS | vector_length_register();
+	bool is_default = graph.mode == CALL_GRAPH_DEFAULT;
+
+	event->pruned = is_pruned(graph.mode);
+	if (graph.mode == CALL_GRAPH_DWARF)
+		event_ask_for_unwinding(event, registers | GENERAL_REGISTERS, COPIES_FIXED,
+					graph.stack_bytes ? graph.stack_bytes
+							  : DEFAULT_STACK_BYTES);
+	else if (event->pruned && graph.stack_bytes)
+		event_ask_for_unwinding(event, registers, COPIES_FIXED, graph.stack_bytes);
+	else if (is_default && event->attr.write_backward)
+		return; /* Each byte more would shorten the history that the ring holds. */
+	else if (graph.mode == CALL_GRAPH_FP || (is_default && graph.max_stack))
+		event_ask_for_unwinding(event, LINK_REGISTER, COPIES_NONE, 0);
+	else if (event->pruned)
+		event_ask_for_unwinding(event, registers, COPIES_FITTED, DEFAULT_STACK_BYTES);
 }
 
 static int set_call_graph(const struct rec_options *options, struct event *event,
@@ -77,14 +114,8 @@ static int set_call_graph(const struct rec_options *options, struct event *event
 	attr->sample_max_stack = graph.max_stack;
 	attr->exclude_callchain_kernel = options->user_callchains || attr->exclude_kernel;
 	attr->exclude_callchain_user = kernel_only || graph.mode == CALL_GRAPH_DWARF;
-	if ((graph.mode == CALL_GRAPH_DWARF || graph.mode == CALL_GRAPH_PRUNED) && !kernel_only) {
-		event->pruned = graph.mode == CALL_GRAPH_PRUNED;
-		event->whole_registers = attr->sample_regs_user | VECTOR_LENGTH_REGISTER;
-		event->unwind_registers = !attr->sample_regs_user;
-		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user |= event->pruned ? ADDRESS_REGISTERS : GENERAL_REGISTERS;
-		attr->sample_stack_user = graph.stack_bytes;
-	}
+	if (!kernel_only)
+		set_unwinding(event, graph);
 	if (graph.mode == CALL_GRAPH_LBR) {
 		if (attr->branch_sample_type)
 			return refuse(err,
@@ -124,7 +155,7 @@ static void set_sample_contents(const struct rec_options *o, struct event *event
 			attr->sample_type |= contents[i].bits;
 	}
 	attr->branch_sample_type = branches;
-	attr->sample_regs_user = o->user_regs;
+	attr->sample_regs_user = event->asked_registers = o->user_regs;
 	attr->sample_regs_intr = o->intr_regs;
 }
 

@@ -15,3 +15,6 @@ int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalo
 /* Fill in the rest of each attr: the rate, what samples hold, when it starts, the sideband. */
 int plan_configure_attrs(struct event_plan *plan, const struct cpu_map *wanted,
 			 struct prec_error *err);
+
+/* Fit the stack copies and the wake-ups to the rings that this user is likely to get. */
+void plan_choose_sizes(struct event_plan *plan);

@@ -8,57 +8,8 @@
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
+#include "recorder/plan/sizes.h"
 #include "recorder/system/pseudofs.h"
-
-enum {
-	/* What the kernel lets any user lock for each CPU. */
-	DEFAULT_BYTES = 512 << 10,
-	/* For events that sample every occurrence, and so come in bursts. */
-	BURST_BYTES = 2 << 20,
-	/* A tenth of a second of 32 KiB stack copies at the default rate. */
-	STACK_COPY_BYTES = 4 << 20,
-	SIDEBAND_BYTES = 128 << 10,
-};
-
-static size_t default_sample_bytes(const struct event_list *events)
-{
-	size_t bytes = MAX(DEFAULT_BYTES, getpagesize());
-
-	for (size_t i = 0; i < events->count; i++) {
-		const struct event *event = &events->items[i];
-
-		if (event->attr.sample_stack_user)
-			bytes = MAX(bytes, STACK_COPY_BYTES);
-		else if (!event->sideband_only && !event->attr.freq &&
-			 event->attr.sample_period == 1)
-			bytes = MAX(bytes, BURST_BYTES);
-	}
-	return bytes;
-}
-
-/* A ring that cannot hold one sample would lose them all. */
-static size_t least_sample_bytes(const struct event_list *events)
-{
-	size_t bytes = sysconf(_SC_PAGESIZE);
-
-	for (size_t i = 0; i < events->count; i++)
-		while (bytes <= events->items[i].attr.sample_stack_user)
-			bytes *= 2;
-	return bytes;
-}
-
-static bool is_busy(const struct prec_attr *sideband)
-{
-	return sideband->context_switch || sideband->mmap_data;
-}
-
-static size_t sideband_bytes(const struct rings *rings, const struct shared_ring *shared)
-{
-	bool busy = is_busy(&counters_event(rings->counters, shared->owner)->attr);
-	size_t least = MAX(SIDEBAND_BYTES, getpagesize());
-
-	return MAX(busy ? rings->sample_bytes : rings->sample_bytes / 4, least);
-}
 
 static uint64_t place_of(const struct counter *counter, enum ring_use use)
 {
@@ -98,6 +49,13 @@ static int map_one(struct rings *rings, struct shared_ring *shared, size_t bytes
 {
 	return ring_map(&shared->ring, rings->counters->items[shared->owner].fd, bytes,
 			shared->use == RING_OVERWRITTEN);
+}
+
+static size_t sideband_bytes(const struct rings *rings, const struct shared_ring *shared)
+{
+	return plan_sideband_bytes(rings->counters->plan,
+				   &counters_event(rings->counters, shared->owner)->attr,
+				   rings->sample_bytes);
 }
 
 /* If -m leaves no memory for a ring of its own, the sideband goes with the samples. */
@@ -141,42 +99,67 @@ static int fail_to_map(const struct rings *rings, int cause, struct prec_error *
 		err,
 		"all of a user's rings must fit in kernel.perf_event_mlock_kb (%ld KiB for each CPU) plus `ulimit -l` (%s): ask for less with -m, or run `sudo sysctl kernel.perf_event_mlock_kb=%zu`",
 		kernel_setting("perf_event_mlock_kb", 0), size_text(limit.rlim_cur).text,
-		2 * (rings->sample_bytes + SIDEBAND_BYTES) / 1024);
+		(2 * rings->sample_bytes + USUAL_RING_BYTES / 2) / 1024);
 }
 
-static int map_first_rings(struct rings *rings, struct prec_error *err)
+static void unmap_all(struct rings *rings)
+{
+	for (size_t i = 0; i < rings->count; i++) {
+		const struct shared_ring *shared = &rings->items[i];
+		const struct counter *owner = &rings->counters->items[shared->owner];
+
+		ring_unmap(&rings->items[i].ring);
+		*prec_map_find(&rings->by_place, place_of(owner, shared->use)) = i + 1;
+	}
+}
+
+static int tell_of_small_rings(const struct rings *rings, struct ring_sizes sizes,
+			       struct prec_error *err)
 {
 	struct event_plan *plan = rings->counters->plan;
-	size_t asked = plan->options->ring_pages * sysconf(_SC_PAGESIZE);
-	size_t wanted = asked ? asked : default_sample_bytes(&plan->events);
-	size_t least = least_sample_bytes(&plan->events);
-	int cause;
+	long copy = plan_fitted_copy(plan, rings->sample_bytes);
 
-	if (wanted < least) {
-		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-			       "a ring of %s cannot hold one stack copy", size_text(wanted).text);
-		return advise(err, "leave -m out, or give it at least %zuK", least / 1024);
-	}
-	for (rings->sample_bytes = wanted; (cause = map_from(rings, 0)); rings->sample_bytes /= 2) {
-		if (asked || (cause != EPERM && cause != ENOMEM) || rings->sample_bytes == least)
-			return fail_to_map(rings, cause, err);
-		for (size_t i = 0; i < rings->count; i++) {
-			const struct shared_ring *shared = &rings->items[i];
-			const struct counter *owner = &rings->counters->items[shared->owner];
+	if (copy < MIN(AMPLE_STACK_BYTES, plan_fitted_copy(plan, sizes.wanted)))
+		return plan_notice(
+			plan, err, PREC_KIND(small_rings), "rings",
+			"for lack of lockable memory, rings of %s let a sample copy only %s of the stack, and beyond that it follows frame pointers; lower the rate, or raise `ulimit -l` or kernel.perf_event_mlock_kb",
+			size_text(rings->sample_bytes).text, size_text(copy).text);
 
-			ring_unmap(&rings->items[i].ring);
-			*prec_map_find(&rings->by_place, place_of(owner, shared->use)) = i + 1;
-		}
-	}
-
-	/* The allowance that every user has holds the sideband's ring and half the default. */
-	if (rings->sample_bytes == wanted ||
-	    (wanted == DEFAULT_BYTES && rings->sample_bytes == wanted / 2))
+	/* The allowance that every user has holds the sideband's ring and half the usual one. */
+	if (rings->sample_bytes >= MIN(sizes.needed, sizes.wanted) ||
+	    (sizes.needed == USUAL_RING_BYTES && rings->sample_bytes == sizes.needed / 2))
 		return 0;
 	return plan_notice(
 		plan, err, PREC_KIND(small_rings), "rings",
 		"using rings of %s in place of %s, for lack of lockable memory; if samples are lost, raise `ulimit -l` or kernel.perf_event_mlock_kb",
-		size_text(rings->sample_bytes).text, size_text(wanted).text);
+		size_text(rings->sample_bytes).text, size_text(sizes.needed).text);
+}
+
+static int map_first_rings(struct rings *rings, struct prec_error *err)
+{
+	const struct event_plan *plan = rings->counters->plan;
+	size_t places = 0;
+	int cause;
+
+	for (size_t i = 0; i < rings->count; i++)
+		places += rings->items[i].use == RING_SAMPLES ||
+			  rings->items[i].use == RING_OVERWRITTEN;
+	struct ring_sizes sizes = plan_ring_sizes(plan, places);
+
+	if (sizes.wanted < sizes.least) {
+		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+			       "a ring of %s cannot hold one stack copy",
+			       size_text(sizes.wanted).text);
+		return advise(err, "leave -m out, or give it at least %zuK", sizes.least / 1024);
+	}
+	rings->sample_bytes = rings->at_most ? MIN(rings->at_most, sizes.wanted) : sizes.wanted;
+	for (; (cause = map_from(rings, 0)); rings->sample_bytes /= 2) {
+		if (plan->options->ring_pages || (cause != EPERM && cause != ENOMEM) ||
+		    rings->sample_bytes == sizes.least)
+			return fail_to_map(rings, cause, err);
+		unmap_all(rings);
+	}
+	return tell_of_small_rings(rings, sizes, err);
 }
 
 static int redirect(struct rings *rings, size_t index, struct prec_error *err)
@@ -241,18 +224,6 @@ size_t rings_bytes(const struct rings *rings, enum ring_use use)
 		if (rings->items[i].use == use)
 			bytes += rings->items[i].ring.size;
 	return bytes;
-}
-
-void rings_plan_wakeups(struct event_plan *plan)
-{
-	for (size_t i = 0; i < plan->events.count; i++) {
-		struct prec_attr *attr = &plan->events.items[i].attr;
-
-		if (plan->events.items[i].sideband_only && !is_busy(attr)) {
-			attr->watermark = true;
-			attr->wakeup_watermark = 1;
-		}
-	}
 }
 
 void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, struct pollfd *fds)

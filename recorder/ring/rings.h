@@ -40,18 +40,13 @@ struct rings {
 	size_t connected, of_counter_capacity;
 	struct prec_map by_place; /* To 1 + the index of a ring. */
 	size_t sample_bytes;	  /* The size of each ring of samples. */
+	size_t at_most;		  /* If not 0, it is known that no larger ones fit. */
 	size_t turn;		  /* Counts rounds. */
 };
 
 /*
- * Before the events are opened: have the sideband wake rec at once, so that it can look at a
- * process's files while the process lives.
- */
-void rings_plan_wakeups(struct event_plan *plan);
-
-/*
  * Give a ring to each counter that has none yet. The first call settles the rings' size: without
- * -m it is halved, with a notice, until they fit in the memory that this user may lock.
+ * -m it is halved until they fit in the memory that this user may lock.
  */
 int rings_connect(struct rings *rings, struct prec_error *err);
 void rings_deinit(struct rings *rings);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "recorder/capture/kernel.h"
+#include "recorder/plan/sizes.h"
 #include "recorder/session/session.h"
 #include "recorder/system/clock.h"
 #include "recorder/target/synthesize.h"
@@ -19,13 +20,6 @@ enum {
 	REPEATS = 2,
 };
 
-static int connect_and_start(struct rec_session *s, struct prec_error *err)
-{
-	if (!s->options->stat && rings_connect(&s->rings, err))
-		return -1;
-	return counters_start(&s->counters, err);
-}
-
 static int add_late_thread(struct rec_session *s, pid_t tid, struct prec_error *err)
 {
 	int gone = counters_add_thread(&s->counters, tid, err);
@@ -33,7 +27,7 @@ static int add_late_thread(struct rec_session *s, pid_t tid, struct prec_error *
 	if (gone)
 		return gone < 0 ? -1 : 0;
 	s->filter.has_late_threads = true;
-	return connect_and_start(s, err);
+	return rings_connect(&s->rings, err) ? -1 : counters_start(&s->counters, err);
 }
 
 static int add_late_threads(struct rec_session *s, struct prec_error *err)
@@ -73,22 +67,42 @@ static int warn_of_unseen_tasks(struct rec_session *s, struct prec_error *err)
 		"rec is in a container, so the tasks outside it will show as pid 0 (swapper), with no names; run rec on the host to see them");
 }
 
+/*
+ * The size of stack copies depends on that of the rings, which only open events can find out. Where
+ * the plan has guessed wrong, they are opened again. The rings never grow, so that ends.
+ */
+static int open_with_rings(struct rec_session *s, const pid_t *tids, size_t tid_count,
+			   struct prec_error *err)
+{
+	for (size_t at_most = 0;;) {
+		s->rings = (struct rings){ .counters = &s->counters, .at_most = at_most };
+		if (counters_open(&s->counters, s->plan, tids, tid_count, err))
+			return -1;
+		if (s->options->stat)
+			return 0;
+		if (rings_connect(&s->rings, err))
+			return -1;
+		at_most = s->rings.sample_bytes;
+		if (!plan_fit_to_rings(s->plan, at_most))
+			return 0;
+		rings_deinit(&s->rings);
+		counters_deinit(&s->counters);
+	}
+}
+
 int session_attach(struct rec_session *s, struct prec_error *err)
 {
 	bool is_command = options_target_is_command(s->options);
 
-	if (counters_open(&s->counters, s->plan,
-			  is_command ? &s->workload.pid : s->targets.threads.items,
-			  is_command ? 1 : s->targets.threads.count, err))
+	if (open_with_rings(s, is_command ? &s->workload.pid : s->targets.threads.items,
+			    is_command ? 1 : s->targets.threads.count, err))
 		return -1;
-
-	s->rings.counters = &s->counters;
 	if (is_command)
-		return connect_and_start(s, err);
+		return counters_start(&s->counters, err);
 
 	/* No sample is taken until what it could lie in has been described. */
 	s->counters.paused = true;
-	if (warn_of_unseen_tasks(s, err) || connect_and_start(s, err))
+	if (warn_of_unseen_tasks(s, err) || counters_start(&s->counters, err))
 		return -1;
 
 	/* A thread that was counted twice could not be told from the rest, as its samples can. */

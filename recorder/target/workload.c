@@ -63,7 +63,8 @@ static void advise_on_name(const char *name, struct prec_error *err)
 {
 	if (!strcmp(name, "record"))
 		prec_error_remedy(err, "rec stands for all of `perf record`: leave that word out");
-	else if (!strcmp(name, "dwarf") || !strcmp(name, "fp") || !strcmp(name, "lbr"))
+	else if (!strcmp(name, "pruned") || !strcmp(name, "dwarf") || !strcmp(name, "fp") ||
+		 !strcmp(name, "lbr"))
 		prec_error_remedy(err, "-g takes no value: use --call-graph %s", name);
 }
 

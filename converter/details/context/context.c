@@ -70,10 +70,10 @@ static uint64_t asked_registers(const struct prec_definitions *defs, const struc
 
 	if (event->flags & PREC_EVENT_UNWIND_REGS)
 		return 0;
-	if (!(event->attr.sample_type & PERF_SAMPLE_STACK_USER))
-		return UINT64_MAX;
 	if (prec_definitions_number(defs, PREC_FACT_USER_REGS, &mask))
 		return mask;
+	if (!(event->attr.sample_type & PERF_SAMPLE_STACK_USER))
+		return UINT64_MAX;
 	return command && strstr(command, "--user-regs") ? UINT64_MAX : 0;
 }
 
