@@ -6,6 +6,10 @@
 
 #include "libformat/base/limits.h"
 #include "libformat/cli/message.h"
+#include "recorder/options/sampling.h"
+
+/* The kernel also wakes rec when a ring is half full. */
+#define COPIES_A_WAKEUP 16
 
 static const size_t text_offsets[] = {
 	offsetof(struct event, name),	    offsetof(struct event, pmu),
@@ -54,6 +58,39 @@ void event_ask_for_unwinding(struct event *event, uint64_t registers, enum stack
 	attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 	attr->sample_type |= (attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0) |
 			     (stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+}
+
+struct prec_attr event_counter_attr(const struct event *event)
+{
+	struct prec_attr attr = event->attr;
+
+	if (event->copies != COPIES_APART)
+		return attr;
+	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
+	attr.sample_stack_user = 0;
+	if (!event->asked_registers) {
+		attr.sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
+		attr.sample_regs_user = 0;
+	}
+	return attr;
+}
+
+struct prec_attr event_copier_attr(const struct event *event)
+{
+	struct prec_attr attr = event->attr;
+
+	/* With the period, a hit that counts for many is still one sample. */
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+			   PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr.sample_regs_user = ADDRESS_REGISTERS;
+	attr.context_switch = attr.watermark = false;
+	attr.wakeup_events = COPIES_A_WAKEUP;
+	return attr;
+}
+
+bool event_samples_every_hit(const struct event *event)
+{
+	return !event->sideband_only && !event->attr.freq && event->attr.sample_period == 1;
 }
 
 bool event_is_software(const struct event *event, uint64_t config)
@@ -147,6 +184,14 @@ size_t event_list_group_size(const struct event_list *list, size_t leader)
 	while (end < list->count && list->items[end].leader == leader)
 		end++;
 	return end - leader;
+}
+
+bool event_list_has_copies(const struct event_list *list, enum stack_copies copies)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].copies == copies)
+			return true;
+	return false;
 }
 
 void event_list_deinit(struct event_list *list)

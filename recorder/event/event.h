@@ -22,6 +22,7 @@ enum stack_copies {
 	COPIES_NONE,
 	COPIES_FIXED,  /* The user, or the mode dwarf. */
 	COPIES_FITTED, /* rec, from the rate and the ring. */
+	COPIES_APART,  /* rec, and a second descriptor takes them: see ring/copies.h. */
 };
 
 /* What the event's own terms and modifiers ask for. These override the options. */
@@ -42,7 +43,7 @@ struct event_overrides {
 
 /* All texts are owned, and NULL where they do not apply. */
 struct event {
-	struct prec_attr attr; /* Once open, the attr that really opened, but for `probe`. */
+	struct prec_attr attr; /* Once open, as it opened, but for `probe` and COPIES_APART. */
 
 	char *name; /* As typed, or as a fallback made it. Never NULL. */
 	char *pmu;
@@ -62,7 +63,7 @@ struct event {
 	enum tool_event tool;
 	struct event_overrides overrides;
 	bool per_package, snapshot;
-	bool is_probe;
+	bool is_probe, is_kernel_return_probe;
 	bool one_core_type; /* Its PMU covers only some of a hybrid machine's CPUs. */
 
 	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
@@ -92,6 +93,11 @@ PREC_PRINTF(3, 4) int event_set_text(char **text, struct prec_error *err, const 
 void event_ask_for_unwinding(struct event *event, uint64_t registers, enum stack_copies copies,
 			     uint32_t stack_bytes);
 
+/* What is opened for the event's samples; and with COPIES_APART, for their copies. */
+struct prec_attr event_counter_attr(const struct event *event);
+struct prec_attr event_copier_attr(const struct event *event);
+
+bool event_samples_every_hit(const struct event *event);
 bool event_is_software(const struct event *event, uint64_t config);
 bool event_is_clock(const struct event *event);
 bool event_is_generic_hardware(const struct event *event);
@@ -115,4 +121,5 @@ void event_list_remove(struct event_list *list, size_t index);
 
 /* The number of events that the one at @leader leads, itself included. */
 size_t event_list_group_size(const struct event_list *list, size_t leader);
+bool event_list_has_copies(const struct event_list *list, enum stack_copies copies);
 void event_list_deinit(struct event_list *list);

@@ -347,6 +347,7 @@ static int resolve_probe(const struct request *request, struct prec_error *err)
 	if (!event || locate_probe(spec, event, err))
 		return -1;
 	event->is_probe = true;
+	event->is_kernel_return_probe = spec->on_return && spec->kind != SPEC_UPROBE;
 	if (spec->on_return && event_apply_terms(event, pmu, false, "retprobe", err))
 		return -1;
 	return event_apply_terms(event, pmu, false, spec->terms, err);

@@ -14,7 +14,14 @@ static bool is_switchable(const struct counters *counters, size_t counter)
 
 static int set_enabled(const struct counter *counter, bool enabled)
 {
-	return ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	/* A copier is never on without its counter, whose last sample would get a stray copy. */
+	if (!enabled && counter->copier >= 0)
+		ioctl(counter->copier, PERF_EVENT_IOC_DISABLE, 0);
+	if (ioctl(counter->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
+		return -1;
+	if (enabled && counter->copier >= 0)
+		ioctl(counter->copier, PERF_EVENT_IOC_ENABLE, 0);
+	return 0;
 }
 
 static int switch_leader(const struct counters *counters, size_t counter, bool enabled,

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "libformat/cli/message.h"
@@ -15,6 +16,7 @@
 #include "recorder/open/read.h"
 #include "recorder/system/cgroup.h"
 #include "recorder/system/perf_event.h"
+#include "recorder/system/pseudofs.h"
 
 enum outcome {
 	FAILED = -1,
@@ -27,22 +29,58 @@ enum outcome {
 /* Close the counters from @first on, and forget them. */
 static void roll_back(struct counters *counters, size_t first)
 {
-	while (counters->count > first)
+	while (counters->count > first) {
 		close(counters->items[--counters->count].fd);
+		close_keeping_errno(counters->items[counters->count].copier);
+	}
 }
 
 static int open_descriptor(const struct counters *counters, const struct open_refusal *place,
-			   int group_fd)
+			   struct prec_attr attr, int group_fd)
 {
 	const struct event *event = &counters->plan->events.items[place->event];
 	int cgroup_fd = counters->opener->states[place->event].cgroup_fd;
-	struct prec_attr attr = event->attr;
 
 	if (event->probe)
 		attr.config1 = (uintptr_t)event->probe;
 	if (cgroup_fd >= 0)
 		return kernel_open(&attr, cgroup_fd, place->cpu, group_fd, PERF_FLAG_PID_CGROUP);
 	return kernel_open(&attr, place->tid, place->cpu, group_fd, 0);
+}
+
+/* -1 if the event has none or it is refused, and samples then do without copies. */
+static int open_copier(const struct counters *counters, const struct open_refusal *place)
+{
+	const struct event *event = &counters->plan->events.items[place->event];
+
+	if (event->copies != COPIES_APART || !counters->opener->has_copiers)
+		return -1;
+	int fd = open_descriptor(counters, place, event_copier_attr(event), -1);
+
+	if (fd < 0 || !event->filter || !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
+		return MAX(fd, -1);
+	close(fd);
+	return -1;
+}
+
+/*
+ * The counter must be served before its copier. At a hit the kernel starts with the descriptor that
+ * was opened last, but goes through debug registers from the first. `fd` is as kernel_open()'s.
+ */
+static struct counter open_counter(const struct counters *counters,
+				   const struct open_refusal *place, int group_fd)
+{
+	const struct event *event = &counters->plan->events.items[place->event];
+	struct counter counter = { .event = place->event, .cpu = place->cpu, .tid = place->tid };
+	bool is_breakpoint = event->attr.type == PERF_TYPE_BREAKPOINT;
+
+	counter.copier = is_breakpoint ? -1 : open_copier(counters, place);
+	counter.fd = open_descriptor(counters, place, event_counter_attr(event), group_fd);
+	if (counter.fd < 0)
+		close_keeping_errno(counter.copier);
+	else if (is_breakpoint)
+		counter.copier = open_copier(counters, place);
+	return counter;
 }
 
 /* Give a new counter its id and its filter. */
@@ -72,25 +110,22 @@ static enum outcome try_group(struct counters *counters, struct open_refusal *at
 
 	for (; attempt->event < end; attempt->event++) {
 		struct counter *counter;
-		int fd;
 
 		if (list->items[attempt->event].unsupported)
 			continue;
 		if (!prec_grow(counters->items, counters->capacity, counters->count + 1))
 			return prec_fail_memory(err);
-		fd = open_descriptor(counters, attempt, group_fd);
-		if (fd < 0) {
-			attempt->error = -fd;
+		counter = &counters->items[counters->count];
+		*counter = open_counter(counters, attempt, group_fd);
+		if (counter->fd < 0) {
+			attempt->error = -counter->fd;
 			return REFUSED;
 		}
-		counter = &counters->items[counters->count++];
-		*counter = (struct counter){
-			.fd = fd, .event = attempt->event, .cpu = attempt->cpu, .tid = attempt->tid
-		};
+		counters->count++;
 		if (prepare(counters, counter, err))
 			return FAILED;
 		if (group_fd < 0)
-			group_fd = fd;
+			group_fd = counter->fd;
 	}
 	return OPENED;
 }
@@ -201,7 +236,14 @@ static enum outcome open_events(struct counters *counters, pid_t tid, struct pre
 
 int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err)
 {
-	if (reserve_descriptors(counters, counters->opener->per_thread, err))
+	struct counter_opener *opener = counters->opener;
+	size_t held = 0;
+
+	for (size_t i = 0; i < counters->count; i++)
+		held += counters->items[i].copier >= 0;
+	if (reserve_descriptors(counters, held + 2 * opener->per_thread, err))
+		opener->has_copiers = false;
+	if (reserve_descriptors(counters, held + opener->per_thread, err))
 		return -1;
 	return open_events(counters, tid, err);
 }
@@ -246,7 +288,7 @@ static int create_opener(struct counters *counters, size_t tid_count, struct pre
 {
 	const struct event_list *list = &counters->plan->events;
 	struct counter_opener *opener = calloc(1, sizeof(*opener));
-	size_t cpu_wide = 0;
+	size_t cpu_wide = 0, copiers = 0;
 
 	counters->opener = opener;
 	if (opener)
@@ -262,8 +304,20 @@ static int create_opener(struct counters *counters, size_t tid_count, struct pre
 						   .asked_precision = event->attr.precise_ip };
 		*(event->cpu_wide ? &cpu_wide : &opener->per_thread) += event->cpus.count;
 		cpu_wide += event->cgroup && !shares_cgroup(list, i);
+		if (event->copies == COPIES_APART)
+			copiers += event->cpus.count * (event->cpu_wide ? 1 : tid_count);
 	}
-	return reserve_descriptors(counters, cpu_wide + opener->per_thread * tid_count, err);
+	size_t needed = cpu_wide + opener->per_thread * tid_count;
+
+	opener->has_copiers = !reserve_descriptors(counters, needed + copiers, err);
+	if (opener->has_copiers)
+		return 0;
+	if (reserve_descriptors(counters, needed, err))
+		return -1;
+	return plan_notice(
+		counters->plan, err, PREC_KIND(fallback), "descriptors",
+		"stacks follow frame pointers, since copying them at each hit takes %zu more descriptors; raise `ulimit -n`",
+		copiers);
 }
 
 /* An event that rec added by itself, and that did not open, is best not mentioned again. */

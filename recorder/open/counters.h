@@ -11,6 +11,7 @@
 
 struct counter {
 	int fd;
+	int copier; /* Takes the stack copies of its samples, if those are apart; or -1. */
 	uint64_t id;
 	size_t event; /* Index in plan->events. */
 	struct cpu cpu;

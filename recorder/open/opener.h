@@ -21,6 +21,7 @@ struct counter_opener {
 	size_t state_count;
 	uint32_t probed, missing; /* A bit for each of the features in features.c. */
 	size_t per_thread;	  /* Descriptors that a thread takes. */
+	bool has_copiers;	  /* There are descriptors enough for those too. */
 };
 
 /* A failed attempt to open an event. */

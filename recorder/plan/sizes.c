@@ -14,6 +14,7 @@ enum {
 	BURST_BYTES = 2 << 20,
 	/* A tenth of a second of 32 KiB stack copies at the default rate. */
 	FIXED_COPY_BYTES = 4 << 20,
+	COPY_RING_BYTES = 8 << 20,
 	SIDEBAND_BYTES = 128 << 10,
 	LEAST_SIDEBAND_BYTES = 32 << 10,
 	/* Rings grow for the sake of copies up to this each, and this or a share of memory in all.
@@ -97,17 +98,21 @@ static size_t largest_ring(size_t places)
 		   MIN(ALL_RINGS_BYTES, memory / MEMORY_SHARE) / MAX(places, 1));
 }
 
-static bool samples_every_hit(const struct event *event)
-{
-	return !event->sideband_only && !event->attr.freq && event->attr.sample_period == 1;
-}
-
 static size_t bytes_without_copies(const struct event_plan *plan)
 {
 	for (size_t i = 0; i < plan->events.count; i++)
-		if (samples_every_hit(&plan->events.items[i]))
+		if (event_samples_every_hit(&plan->events.items[i]))
 			return BURST_BYTES;
 	return MAX(USUAL_RING_BYTES, getpagesize());
+}
+
+static size_t copy_ring_bytes(const struct event_plan *plan, size_t places)
+{
+	size_t bytes = COPY_RING_BYTES;
+
+	while (bytes > largest_ring(places))
+		bytes /= 2;
+	return plan->options->ring_pages ? plan->options->ring_pages * getpagesize() : bytes;
 }
 
 struct ring_sizes plan_ring_sizes(const struct event_plan *plan, size_t places)
@@ -129,7 +134,14 @@ struct ring_sizes plan_ring_sizes(const struct event_plan *plan, size_t places)
 		sizes.wanted *= 2;
 	if (plan->options->ring_pages)
 		sizes.wanted = plan->options->ring_pages * getpagesize();
+	if (event_list_has_copies(&plan->events, COPIES_APART))
+		sizes.copies = copy_ring_bytes(plan, places);
 	return sizes;
+}
+
+size_t plan_copies_due(struct ring_sizes sizes, size_t sample_bytes)
+{
+	return sample_bytes > sizes.needed ? MIN(sizes.copies, sample_bytes / 2) : 0;
 }
 
 static bool is_busy(const struct prec_attr *tracker)
@@ -187,24 +199,59 @@ bool plan_fit_to_rings(struct event_plan *plan, size_t sample_bytes)
 	return changed;
 }
 
-/* Only mapping the rings shows for sure, as the user's other processes share the allowance. */
-static size_t likely_ring_bytes(const struct event_plan *plan)
+/* For each CPU. Only mapping shows for sure, as the user's other processes share the allowance. */
+static uint64_t likely_lockable(const struct event_plan *plan)
 {
-	struct ring_sizes sizes = plan_ring_sizes(plan, plan->online.count);
-	size_t bytes = sizes.wanted;
 	struct rlimit limit;
 
-	if (!geteuid() || plan->options->ring_pages || getrlimit(RLIMIT_MEMLOCK, &limit))
-		return bytes;
-	uint64_t lockable = limit.rlim_cur / plan->online.count +
-			    kernel_setting("perf_event_mlock_kb", 0) * 1024;
+	if (!geteuid() || plan->options->ring_pages || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	return limit.rlim_cur / plan->online.count +
+	       kernel_setting("perf_event_mlock_kb", 0) * 1024;
+}
 
-	while (bytes > USUAL_RING_BYTES / 2 && bytes + SIDEBAND_BYTES >= lockable)
-		bytes /= 2;
-	return bytes;
+/*
+ * A copy is joined to the sample before it, so the order in which the kernel serves two descriptors
+ * must be known. It is not for a group or a return probe in the kernel. A breakpoint's copier takes
+ * a debug register, which another breakpoint could need.
+ */
+static bool can_have_copier(const struct event_list *list, const struct event *event)
+{
+	for (const struct event *other = list->items; other < list->items + list->count; other++)
+		if (other != event && other->attr.type == PERF_TYPE_BREAKPOINT &&
+		    event->attr.type == PERF_TYPE_BREAKPOINT)
+			return false;
+	return event_list_group_size(list, event->leader) == 1 && !event->is_kernel_return_probe &&
+	       !event->attr.write_backward;
+}
+
+static void set_copies_apart(struct event_list *list, uint32_t stack_bytes)
+{
+	for (struct event *event = list->items; event < list->items + list->count; event++) {
+		if (event->copies != COPIES_FITTED || !event_samples_every_hit(event) ||
+		    !event_is_in_software(event) || event_is_clock(event))
+			continue;
+		if (can_have_copier(list, event))
+			event_ask_for_unwinding(event, ADDRESS_REGISTERS, COPIES_APART,
+						stack_bytes);
+		else
+			event_ask_for_unwinding(event, LINK_REGISTER, COPIES_NONE, 0);
+	}
 }
 
 void plan_choose_sizes(struct event_plan *plan)
 {
-	plan_fit_to_rings(plan, likely_ring_bytes(plan));
+	uint64_t lockable = likely_lockable(plan);
+	bool has_room =
+		MIN(lockable / 2, copy_ring_bytes(plan, plan->online.count)) >= FIXED_COPY_BYTES;
+
+	set_copies_apart(&plan->events, has_room ? DEFAULT_STACK_BYTES : AMPLE_STACK_BYTES);
+	struct ring_sizes sizes = plan_ring_sizes(plan, plan->online.count);
+	size_t bytes = sizes.wanted;
+
+	while (bytes > USUAL_RING_BYTES / 2 &&
+	       bytes + SIDEBAND_BYTES + plan_copies_due(sizes, bytes) >= lockable)
+		bytes /= 2;
+	plan_fit_to_rings(plan, bytes);
 }

@@ -11,11 +11,12 @@
 /* Enough for nearly every sample of nearly every program. */
 #define AMPLE_STACK_BYTES (16 << 10)
 
-/* Sizes for each ring of samples. */
+/* Sizes for each ring of samples, and for the ring of copies beside it. */
 struct ring_sizes {
 	size_t least;  /* A smaller one could not hold one sample. */
 	size_t needed; /* What the events should have even if rec adds no copies of its own. */
 	size_t wanted; /* That of -m, if given. */
+	size_t copies; /* Wanted for copies that are apart; 0 if none are. */
 };
 
 /* What any user may lock for each CPU, and the size of a ring where nothing calls for more. */
@@ -23,6 +24,9 @@ struct ring_sizes {
 
 /* @places is the number of CPUs or threads that have rings. */
 struct ring_sizes plan_ring_sizes(const struct event_plan *plan, size_t places);
+
+/* A ring of samples is only made larger than needed if this much is left for that of copies. */
+size_t plan_copies_due(struct ring_sizes sizes, size_t sample_bytes);
 
 /* The ring of sideband that goes with a ring of samples of @sample_bytes. */
 size_t plan_sideband_bytes(const struct event_plan *plan, const struct prec_attr *tracker,

@@ -61,13 +61,26 @@ static void write_loss(const struct pruner *pruner, int owner, const uint8_t *re
 			    prec_events_trailer_attr(pruner->events, owner), &trailer, out);
 }
 
+int pruner_write(struct pruner *pruner, int owner, uint16_t misc, struct prec_sample *sample,
+		 struct prec_buf *out, struct prec_error *err)
+{
+	bool only_unwinds = pruner->events->items[owner].flags & PREC_EVENT_UNWIND_REGS;
+	struct known_code code;
+
+	if (images_find(&pruner->images, sample->pid, sample->time, &code, err))
+		return -1;
+	prune_words(&pruner->arch, code, only_unwinds ? 0 : pruner->asked_registers, sample,
+		    &pruner->kept);
+	prec_sample_write(sample, misc, out);
+	return out->failed ? prec_fail_memory(err) : 0;
+}
+
 static int write_pruned(struct pruner *pruner, int owner, const uint8_t *record,
 			struct prec_buf *out, struct prec_error *err)
 {
 	const struct prec_event *event = owner < 0 ? NULL : &pruner->events->items[owner];
 	struct prec_header header = prec_header_load(record, PREC_HOST_BIG_ENDIAN);
 	struct prec_sample sample;
-	struct known_code code;
 
 	if (!event ||
 	    prec_sample_parse(&event->attr, record + PREC_HEADER_BYTES,
@@ -75,13 +88,7 @@ static int write_pruned(struct pruner *pruner, int owner, const uint8_t *record,
 		write_loss(pruner, owner, record, out);
 		return 0;
 	}
-	if (images_find(&pruner->images, sample.pid, sample.time, &code, err))
-		return -1;
-	prune_words(&pruner->arch, code,
-		    event->flags & PREC_EVENT_UNWIND_REGS ? 0 : pruner->asked_registers, &sample,
-		    &pruner->kept);
-	prec_sample_write(&sample, header.misc, out);
-	return 0;
+	return pruner_write(pruner, owner, header.misc, &sample, out, err);
 }
 
 int pruner_copy(struct pruner *pruner, const uint8_t *record, struct prec_buf *out,

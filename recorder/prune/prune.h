@@ -26,3 +26,7 @@ int pruner_follow(struct pruner *pruner, const uint8_t *record, struct prec_erro
 /* Append any whole record to @out, pruned if need be. A sample that cannot be read is a loss. */
 int pruner_copy(struct pruner *pruner, const uint8_t *record, struct prec_buf *out,
 		struct prec_error *err);
+
+/* The same for a parsed sample of the event @owner, which is a pruned one. */
+int pruner_write(struct pruner *pruner, int owner, uint16_t misc, struct prec_sample *sample,
+		 struct prec_buf *out, struct prec_error *err);

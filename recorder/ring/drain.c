@@ -18,7 +18,7 @@ enum {
 	/* A mapping with the longest path. A ring with more room than this has refused nothing. */
 	LARGEST_SIDEBAND_BYTES = PATH_MAX + 256,
 	/* Samples may be left in a ring while they take no more than this part of it. */
-	WAITING_SHARE = 4,
+	WAITING_SHARE = 8,
 	LEAST_HISTORY_BYTES = 8 << 20,
 	/* A ring gets its room back each time that this much of it has been read. */
 	STRIDE_BYTES = 64 << 10,
@@ -42,11 +42,14 @@ int drain_init(struct drain *drain, struct rings *rings, struct record_filter *f
 	};
 	if (!prec_buf_reserve(&drain->wrapped, UINT16_MAX))
 		return prec_fail_memory(err);
-	return pruner_create(drain->events, options->user_regs, &drain->pruner, err);
+	if (pruner_create(drain->events, options->user_regs, &drain->pruner, err))
+		return -1;
+	return joiner_create(rings, drain->pruner, &drain->joiner, err);
 }
 
 void drain_deinit(struct drain *drain)
 {
+	free(drain->joiner);
 	pruner_destroy(drain->pruner);
 	prec_buf_free(&drain->taken);
 	prec_buf_free(&drain->wrapped);
@@ -123,7 +126,8 @@ int drain_synthesize(struct drain *drain, uint32_t type, const struct prec_sideb
 	return result;
 }
 
-/* Every record that the kernel wrote passes through here, and then through send_taken(). */
+/* Every record that the kernel wrote passes through here or the joiner, then through send_taken().
+ */
 static int take(struct drain *drain, const uint8_t *record, struct prec_error *err)
 {
 	if (drain->pruner)
@@ -165,11 +169,15 @@ static int move_some(struct drain *drain, struct shared_ring *shared, struct pre
 
 	do {
 		record = record_in(drain, shared, size, shared->due, err);
-		if (!record || take(drain, record, err))
+		if (!record)
+			return -1;
+		size += header_at(record).size;
+		if (drain->joiner
+			    ? joiner_take(drain->joiner, shared, record, size, &drain->taken, err)
+			    : take(drain, record, err))
 			return -1;
 		if (header_at(record).type == PERF_RECORD_LOST)
 			shared->announced_lost += prec_load64(record + 16, PREC_HOST_BIG_ENDIAN);
-		size += header_at(record).size;
 	} while (size < MIN(shared->due, STRIDE_BYTES));
 	if (shared->use == RING_SIDEBAND) {
 		shared->last_time = time_of(drain, record);
@@ -261,7 +269,7 @@ static int preview_shared_rings(struct drain *drain, struct prec_error *err)
 	bool is_shared = false;
 
 	for (size_t i = 0; i < rings->count; i++)
-		is_shared |= !rings->items[i].ring.control;
+		is_shared |= rings->items[i].use == RING_SIDEBAND && !rings->items[i].ring.control;
 	for (size_t i = 0; is_shared && i < rings->count; i++)
 		if (rings->items[i].use == RING_SAMPLES && preview(drain, &rings->items[i], err))
 			return -1;
@@ -362,7 +370,8 @@ bool drain_samples_can_wait(const struct drain *drain)
 	for (size_t i = 0; i < drain->rings->count; i++) {
 		const struct shared_ring *shared = &drain->rings->items[i];
 
-		if (shared->use == RING_SAMPLES &&
+		if ((shared->use == RING_SAMPLES || shared->use == RING_COPIES) &&
+		    shared->ring.control &&
 		    ring_unread(&shared->ring) > shared->ring.size / WAITING_SHARE)
 			return false;
 		if (shared->use == RING_SIDEBAND && shared->ring.control)

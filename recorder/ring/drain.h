@@ -9,7 +9,7 @@
 
 #include "libformat/record/sideband.h"
 #include "recorder/output/store.h"
-#include "recorder/prune/prune.h"
+#include "recorder/ring/copies.h"
 #include "recorder/ring/filter.h"
 #include "recorder/ring/rings.h"
 
@@ -21,9 +21,10 @@ struct drain {
 	const struct prec_events *events;
 	clockid_t clock;
 
-	struct pruner *pruner;	 /* NULL if no event is pruned. */
-	struct prec_buf taken;	 /* Records that are pruned, but not yet filtered and sent. */
-	struct prec_buf wrapped; /* Room for one that goes around the end of its ring. */
+	struct pruner *pruner;	    /* NULL if no event is pruned. */
+	struct copy_joiner *joiner; /* NULL if no event has its copies apart. */
+	struct prec_buf taken;	    /* Records that are pruned, but not yet filtered and sent. */
+	struct prec_buf wrapped;    /* Room for one that goes around the end of its ring. */
 
 	/* The last round found sideband; it left records behind, for the queue was full. */
 	bool saw_sideband, is_behind;

@@ -167,7 +167,8 @@ int losses_send_unannounced(struct drain *drain, uint64_t time, struct prec_erro
 	int result = losses ? 0 : -1;
 
 	for (size_t i = 0; !result && i < rings->count; i++)
-		if (rings->items[i].use != RING_OVERWRITTEN && rings->items[i].ring.control)
+		if ((rings->items[i].use == RING_SIDEBAND || rings->items[i].use == RING_SAMPLES) &&
+		    rings->items[i].ring.control)
 			result = send_for_ring(drain, &rings->items[i], &losses[i], time, err);
 	free(losses);
 	return result;

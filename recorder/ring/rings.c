@@ -11,6 +11,8 @@
 #include "recorder/plan/sizes.h"
 #include "recorder/system/pseudofs.h"
 
+#define LEAST_COPY_RING_BYTES (64 << 10)
+
 static uint64_t place_of(const struct counter *counter, enum ring_use use)
 {
 	bool by_thread = counter->cpu.number < 0;
@@ -26,11 +28,26 @@ static enum ring_use use_of(const struct event *event)
 	return event->sideband_only ? RING_SIDEBAND : RING_SAMPLES;
 }
 
-/* Find the ring for a counter, or plan a new one. */
-static int assign(struct rings *rings, size_t index, struct prec_error *err)
+static int descriptor_for(const struct rings *rings, size_t counter, enum ring_use use)
+{
+	const struct counter *its = &rings->counters->items[counter];
+
+	return use == RING_COPIES ? its->copier : its->fd;
+}
+
+/* 1 + the index of the ring of this use at a counter's place; 0 if there is none. */
+static size_t find_ring(const struct rings *rings, size_t counter, enum ring_use use)
+{
+	const uint64_t *slot =
+		prec_map_find(&rings->by_place, place_of(&rings->counters->items[counter], use));
+
+	return slot ? *slot : 0;
+}
+
+/* Plan a ring of this use at a counter's place, unless there is one. */
+static int add_ring(struct rings *rings, size_t index, enum ring_use use, struct prec_error *err)
 {
 	const struct counter *counter = &rings->counters->items[index];
-	enum ring_use use = use_of(counters_event(rings->counters, index));
 	uint64_t *slot = prec_map_insert(&rings->by_place, place_of(counter, use));
 
 	if (!slot || !prec_grow(rings->items, rings->capacity, rings->count + 1))
@@ -41,13 +58,12 @@ static int assign(struct rings *rings, size_t index, struct prec_error *err)
 		};
 		*slot = rings->count;
 	}
-	rings->of_counter[index] = *slot - 1;
 	return 0;
 }
 
 static int map_one(struct rings *rings, struct shared_ring *shared, size_t bytes)
 {
-	return ring_map(&shared->ring, rings->counters->items[shared->owner].fd, bytes,
+	return ring_map(&shared->ring, descriptor_for(rings, shared->owner, shared->use), bytes,
 			shared->use == RING_OVERWRITTEN);
 }
 
@@ -65,25 +81,49 @@ static int map_sideband(struct rings *rings, struct shared_ring *shared)
 
 	if (map_one(rings, shared, sideband_bytes(rings, shared)) == 0)
 		return 0;
-	const uint64_t *samples = prec_map_find(&rings->by_place, place_of(owner, RING_SAMPLES));
+	size_t samples = find_ring(rings, shared->owner, RING_SAMPLES);
 
 	if (!samples || !rings->counters->plan->options->ring_pages)
 		return -1;
-	*prec_map_find(&rings->by_place, place_of(owner, RING_SIDEBAND)) = *samples;
+	*prec_map_find(&rings->by_place, place_of(owner, RING_SIDEBAND)) = samples;
 	return 0;
 }
 
-/* Map the rings from @first on. Returns 0, or an errno. */
+static bool holds_samples(const struct shared_ring *shared)
+{
+	return shared->use == RING_SAMPLES || shared->use == RING_OVERWRITTEN;
+}
+
+/* Map the rings from @first on, but for those of copies. Returns 0, or an errno. */
 static int map_from(struct rings *rings, size_t first)
 {
 	for (size_t i = first; i < rings->count; i++)
-		if (rings->items[i].use != RING_SIDEBAND &&
+		if (holds_samples(&rings->items[i]) &&
 		    map_one(rings, &rings->items[i], rings->sample_bytes))
 			return errno;
 	for (size_t i = first; i < rings->count; i++)
 		if (rings->items[i].use == RING_SIDEBAND && map_sideband(rings, &rings->items[i]))
 			return errno;
 	return 0;
+}
+
+/* Those from @first on get what is left, and are halved until all fit or none is worth having. */
+static void map_copies(struct rings *rings, size_t first, size_t bytes)
+{
+	for (rings->copy_bytes = bytes; rings->copy_bytes >= LEAST_COPY_RING_BYTES;
+	     rings->copy_bytes /= 2) {
+		size_t i = first;
+
+		while (i < rings->count && (rings->items[i].use != RING_COPIES ||
+					    !map_one(rings, &rings->items[i], rings->copy_bytes)))
+			i++;
+		if (i == rings->count)
+			return;
+		while (i-- > first)
+			if (rings->items[i].use == RING_COPIES)
+				ring_unmap(&rings->items[i].ring);
+	}
+	rings->copy_bytes = 0;
 }
 
 static int fail_to_map(const struct rings *rings, int cause, struct prec_error *err)
@@ -139,11 +179,9 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 {
 	const struct event_plan *plan = rings->counters->plan;
 	size_t places = 0;
-	int cause;
 
 	for (size_t i = 0; i < rings->count; i++)
-		places += rings->items[i].use == RING_SAMPLES ||
-			  rings->items[i].use == RING_OVERWRITTEN;
+		places += holds_samples(&rings->items[i]);
 	struct ring_sizes sizes = plan_ring_sizes(plan, places);
 
 	if (sizes.wanted < sizes.least) {
@@ -153,32 +191,50 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 		return advise(err, "leave -m out, or give it at least %zuK", sizes.least / 1024);
 	}
 	rings->sample_bytes = rings->at_most ? MIN(rings->at_most, sizes.wanted) : sizes.wanted;
-	for (; (cause = map_from(rings, 0)); rings->sample_bytes /= 2) {
-		if (plan->options->ring_pages || (cause != EPERM && cause != ENOMEM) ||
-		    rings->sample_bytes == sizes.least)
+	for (;; rings->sample_bytes /= 2) {
+		int cause = map_from(rings, 0);
+
+		if (!cause) {
+			map_copies(rings, 0, sizes.copies);
+			if (plan->options->ring_pages ||
+			    rings->copy_bytes >= plan_copies_due(sizes, rings->sample_bytes))
+				return tell_of_small_rings(rings, sizes, err);
+		} else if (plan->options->ring_pages || (cause != EPERM && cause != ENOMEM) ||
+			   rings->sample_bytes == sizes.least) {
 			return fail_to_map(rings, cause, err);
+		}
 		unmap_all(rings);
 	}
-	return tell_of_small_rings(rings, sizes, err);
 }
 
-static int redirect(struct rings *rings, size_t index, struct prec_error *err)
+/* Have a counter, or its copier, write to a ring that is mapped. */
+static int redirect(struct rings *rings, size_t index, struct shared_ring *shared,
+		    struct prec_error *err)
 {
 	const struct counter *counter = &rings->counters->items[index];
 
-	/* Its ring may have given way to another. */
-	if (assign(rings, index, err))
-		return -1;
-	struct shared_ring *shared = &rings->items[rings->of_counter[index]];
-
-	if (shared->owner != index &&
-	    ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, shared->ring.fd))
+	if (shared->owner != index && ioctl(descriptor_for(rings, index, shared->use),
+					    PERF_EVENT_IOC_SET_OUTPUT, shared->ring.fd))
 		return prec_fail_os(err, errno, "cannot send the records of %s to a shared ring",
 				    counters_event(rings->counters, index)->name);
 	if (shared->polled == SIZE_MAX || (counter->tid >= 0 && !shared->follows_tasks))
 		shared->polled = index;
 	shared->follows_tasks |= counter->tid >= 0;
 	return 0;
+}
+
+static int connect_counter(struct rings *rings, size_t index, struct prec_error *err)
+{
+	size_t ring = find_ring(rings, index, use_of(counters_event(rings->counters, index))) - 1;
+	size_t copies = find_ring(rings, index, RING_COPIES);
+
+	rings->of_counter[index] = ring;
+	if (redirect(rings, index, &rings->items[ring], err))
+		return -1;
+	if (rings->counters->items[index].copier < 0 || !rings->items[copies - 1].ring.control)
+		return 0;
+	rings->items[ring].copies = copies;
+	return redirect(rings, index, &rings->items[copies - 1], err);
 }
 
 int rings_connect(struct rings *rings, struct prec_error *err)
@@ -189,7 +245,8 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 	if (!prec_grow(rings->of_counter, rings->of_counter_capacity, counters->count))
 		return prec_fail_memory(err);
 	for (size_t i = rings->connected; i < counters->count; i++)
-		if (assign(rings, i, err))
+		if (add_ring(rings, i, use_of(counters_event(counters, i)), err) ||
+		    (counters->items[i].copier >= 0 && add_ring(rings, i, RING_COPIES, err)))
 			return -1;
 	if (!rings->sample_bytes) {
 		if (map_first_rings(rings, err))
@@ -199,9 +256,10 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 
 		if (cause)
 			return fail_to_map(rings, cause, err);
+		map_copies(rings, first_new, rings->copy_bytes);
 	}
 	for (; rings->connected < counters->count; rings->connected++)
-		if (redirect(rings, rings->connected, err))
+		if (connect_counter(rings, rings->connected, err))
 			return -1;
 	return 0;
 }
@@ -226,27 +284,39 @@ size_t rings_bytes(const struct rings *rings, enum ring_use use)
 	return bytes;
 }
 
-void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, struct pollfd *fds)
+void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, bool wake_for_copies,
+			struct pollfd *fds)
 {
 	for (size_t i = 0; i < rings->count; i++) {
 		const struct shared_ring *shared = &rings->items[i];
-		bool muted = !wake_for_sideband &&
-			     counters_event(rings->counters, shared->owner)->attr.watermark &&
-			     shared->use == RING_SIDEBAND;
+		bool muted = shared->use == RING_COPIES
+				     ? !wake_for_copies
+				     : !wake_for_sideband &&
+					       counters_event(rings->counters, shared->owner)
+						       ->attr.watermark &&
+					       shared->use == RING_SIDEBAND;
 
 		fds[i] = (struct pollfd){
 			.fd = muted || shared->polled == SIZE_MAX
 				      ? -1
-				      : rings->counters->items[shared->polled].fd,
+				      : descriptor_for(rings, shared->polled, shared->use),
 			.events = shared->use == RING_OVERWRITTEN ? 0 : POLLIN,
 		};
 	}
 }
 
+static bool writes_to(const struct rings *rings, size_t counter, size_t ring)
+{
+	size_t own = rings->of_counter[counter];
+
+	return own == ring || (rings->counters->items[counter].copier >= 0 &&
+			       rings->items[own].copies == ring + 1);
+}
+
 static size_t next_to_poll(const struct rings *rings, size_t ring)
 {
 	for (size_t i = rings->items[ring].polled + 1; i < rings->connected; i++)
-		if (rings->of_counter[i] == ring &&
+		if (writes_to(rings, i, ring) &&
 		    (rings->counters->items[i].tid >= 0) == rings->items[ring].follows_tasks)
 			return i;
 	return SIZE_MAX;
@@ -262,7 +332,8 @@ void rings_note_poll(struct rings *rings, const struct pollfd *fds)
 bool rings_have_tasks(const struct rings *rings)
 {
 	for (size_t i = 0; i < rings->count; i++)
-		if (rings->items[i].follows_tasks && rings->items[i].polled != SIZE_MAX)
+		if (rings->items[i].use != RING_COPIES && rings->items[i].follows_tasks &&
+		    rings->items[i].polled != SIZE_MAX)
 			return true;
 	return false;
 }

@@ -17,6 +17,7 @@ enum ring_use {
 	RING_SIDEBAND,
 	RING_SAMPLES,
 	RING_OVERWRITTEN,
+	RING_COPIES, /* What the counters' copiers write: see copies.h. */
 };
 
 struct shared_ring {
@@ -25,6 +26,7 @@ struct shared_ring {
 	struct cpu cpu;
 	size_t owner;  /* The counter that is mapped. */
 	size_t polled; /* The counter that is polled; SIZE_MAX once all have hung up. */
+	size_t copies; /* 1 + the index of the ring that has its samples' copies; or 0. */
 	bool follows_tasks;
 	uint64_t announced_lost; /* The sum of the LOST records read so far. */
 	size_t due;		 /* Bytes that this round is still to take. */
@@ -40,6 +42,7 @@ struct rings {
 	size_t connected, of_counter_capacity;
 	struct prec_map by_place; /* To 1 + the index of a ring. */
 	size_t sample_bytes;	  /* The size of each ring of samples. */
+	size_t copy_bytes;	  /* That of each ring of copies; 0 if there is no room for any. */
 	size_t at_most;		  /* If not 0, it is known that no larger ones fit. */
 	size_t turn;		  /* Counts rounds. */
 };
@@ -55,7 +58,8 @@ void rings_deinit(struct rings *rings);
 size_t rings_bytes(const struct rings *rings, enum ring_use use);
 
 /* Fill in one entry for each ring. */
-void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, struct pollfd *fds);
+void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, bool wake_for_copies,
+			struct pollfd *fds);
 
 /* A ring outlives the thread that it was mapped for: on a hang-up, turn to its next counter. */
 void rings_note_poll(struct rings *rings, const struct pollfd *fds);

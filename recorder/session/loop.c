@@ -11,7 +11,7 @@
 #define FLUSH_EVERY (750 * MILLISECOND)
 #define IDLE_ROUND (250 * MILLISECOND)
 
-/* While sideband keeps coming, or the queue is full, rounds go by the clock at this pace. */
+/* While sideband or copies keep coming, or the queue is full, rounds go by the clock. */
 #define BUSY_ROUND (10 * MILLISECOND)
 
 /* Counters without rings give no sign when their tasks have gone. */
@@ -52,8 +52,10 @@ static bool is_due(uint64_t *at, uint64_t period, uint64_t now)
 static int wait_for_work(struct loop *loop, struct prec_error *err)
 {
 	struct rec_session *s = loop->session;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	bool busy = s->drain.saw_sideband || s->drain.is_behind;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), span = busy ? BUSY_ROUND : IDLE_ROUND;
+	bool in_storm = joiner_sees_storm(s->drain.joiner, now);
+	uint64_t span = busy || in_storm ? BUSY_ROUND : IDLE_ROUND;
 
 	if (options_name_tasks(s->options) && !loop->rings_follow_tasks)
 		span = MIN(span, WATCH_TARGETS_EVERY);
@@ -64,7 +66,7 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	loop->fds[POLL_SIGNALS] = (struct pollfd){ .fd = s->signals.fd, .events = POLLIN };
 	loop->fds[POLL_STORE] = (struct pollfd){ .fd = s->store.status_fd, .events = POLLIN };
 	loop->fds[POLL_CONTROL] = (struct pollfd){ .fd = s->control.fd, .events = POLLIN };
-	rings_prepare_poll(&s->rings, !busy, loop->fds + POLL_RINGS);
+	rings_prepare_poll(&s->rings, !busy, !in_storm, loop->fds + POLL_RINGS);
 	if (ppoll(loop->fds, POLL_RINGS + s->rings.count,
 		  &(struct timespec){ .tv_nsec = (long)span }, NULL) < 0)
 		return errno == EINTR ? 0 : prec_fail_os(err, errno, "cannot wait for records");
