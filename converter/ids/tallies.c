@@ -44,6 +44,9 @@ void tallies_free(struct tallies *tallies)
 	prec_map_free(&tallies->others);
 }
 
+/* In place of a function's id, on either side of a call. */
+#define GAP UINT64_C(0xffffffff)
+
 struct weight {
 	uint64_t samples, period;
 };
@@ -66,6 +69,7 @@ struct climb {
 	struct weight *weights; /* By node; all zero between events. */
 	uint64_t *reached;	/* A bit for each node that has weight. */
 	struct sums functions, calls;
+	struct weight statuses[UNWIND_STATUS_COUNT];
 };
 
 static void add_weight(struct weight *sum, struct weight weight)
@@ -110,15 +114,18 @@ static uint64_t function_of(const struct stack_tree *tree, const struct stack_no
 	return tree_function(tree, node->frame);
 }
 
-static bool has_caller(const struct stack_node *node)
+static bool is_called(const struct stack_node *node)
 {
-	return node->parent && !(node->frame & FRAME_GAP);
+	return node->parent || node->frame & FRAME_GAP;
 }
 
-/* The call that leads to a node that has a caller. */
+/* The call that leads to a node that is called: by its parent, or from a gap. */
 static uint64_t call_of(const struct stack_tree *tree, const struct stack_node *node)
 {
-	return function_of(tree, &tree->nodes[node->parent]) << 32 | function_of(tree, node);
+	uint64_t caller =
+		node->frame & FRAME_GAP ? GAP : function_of(tree, &tree->nodes[node->parent]);
+
+	return caller << 32 | function_of(tree, node);
 }
 
 /* Whether the same call is made further out, which takes an ancestor with the same function. */
@@ -130,9 +137,22 @@ static bool is_repeated_call(const struct stack_tree *tree, const struct stack_n
 		node = &tree->nodes[node->parent];
 		if (function_of(tree, node) != callee)
 			continue;
-		if (has_caller(node) && call_of(tree, node) == call)
+		if (is_called(node) && call_of(tree, node) == call)
 			return true;
 		has_more = node->repeated;
+	}
+	return false;
+}
+
+/* Whether the function of @caller leads into a gap further out too. */
+static bool is_repeated_gap(const struct stack_tree *tree, const struct stack_node *caller)
+{
+	for (const struct stack_node *node = caller; caller->repeated && node->parent;) {
+		bool has_gap = node->frame & FRAME_GAP;
+
+		node = &tree->nodes[node->parent];
+		if (has_gap && function_of(tree, node) == function_of(tree, caller))
+			return true;
 	}
 	return false;
 }
@@ -149,6 +169,7 @@ static bool start_at(struct climb *climb, const struct tally *tally)
 	struct weight weight = { tally->samples, tally->period };
 
 	reach(climb, tree->stacks[tally->stack_id].node, weight);
+	add_weight(&climb->statuses[tree->stacks[tally->stack_id].status], weight);
 	return add_to(&climb->functions, tree_function(tree, tally->frame_id), true, weight);
 }
 
@@ -163,11 +184,16 @@ static bool leave(struct climb *climb, uint32_t id)
 	climb->reached[id / 64] &= ~(1ULL << id % 64);
 	if (!node->repeated && !add_to(&climb->functions, function_of(tree, node), false, weight))
 		return false;
+	if (is_called(node) && !is_repeated_call(tree, node) &&
+	    !add_to(&climb->calls, call_of(tree, node), false, weight))
+		return false;
 	if (!node->parent)
 		return true;
+	const struct stack_node *parent = &tree->nodes[node->parent];
+
 	reach(climb, node->parent, weight);
-	return !has_caller(node) || is_repeated_call(tree, node) ||
-	       add_to(&climb->calls, call_of(tree, node), false, weight);
+	return !(node->frame & FRAME_GAP) || is_repeated_gap(tree, parent) ||
+	       add_to(&climb->calls, function_of(tree, parent) << 32 | GAP, false, weight);
 }
 
 /* Children have higher ids than their parents, so a node's weight is whole when it is left. */
@@ -196,9 +222,53 @@ static struct value percent(struct weight part, const struct event_total *event)
 	return value_real(100.0 * (double)part.samples / (double)event->samples);
 }
 
-static int write_sums(const struct sums *functions, const struct sums *calls,
-		      const struct event_total *event, struct database *db, struct prec_error *err)
+static int write_call(const struct sum *sum, const struct event_total *event, struct database *db,
+		      struct prec_error *err)
 {
+	uint32_t caller = sum->key >> 32, callee = (uint32_t)sum->key;
+	struct db_call_rows call = {
+		.event_id = value_id(event->id),
+		.caller_id = value_id(caller),
+		.callee_id = value_id(callee),
+		.samples = value_int((int64_t)sum->total.samples),
+		.period = value_int_if(event->has_period, (int64_t)sum->total.period),
+	};
+
+	if (caller != GAP && callee != GAP)
+		return ROW_ADD(db, &call, err);
+	struct db_call_gaps gap = {
+		.event_id = call.event_id,
+		.function_id = caller == GAP ? call.callee_id : call.caller_id,
+		.missing = value_string(caller == GAP ? "caller" : "callee"),
+		.samples = call.samples,
+		.period = call.period,
+	};
+
+	return ROW_ADD(db, &gap, err);
+}
+
+static int write_statuses(const struct weight *statuses, const struct event_total *event,
+			  struct database *db, struct prec_error *err)
+{
+	for (unsigned status = 0; status < UNWIND_STATUS_COUNT; status++) {
+		struct db_stack_statuses row = {
+			.event_id = value_id(event->id),
+			.status = value_string(unwind_status_name(status)),
+			.samples = value_int((int64_t)statuses[status].samples),
+			.period = value_int_if(event->has_period, (int64_t)statuses[status].period),
+		};
+
+		if (statuses[status].samples && ROW_ADD(db, &row, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int write_sums(const struct climb *climb, const struct event_total *event,
+		      struct database *db, struct prec_error *err)
+{
+	const struct sums *functions = &climb->functions;
+
 	for (size_t i = 0; i < functions->count; i++) {
 		const struct sum *sum = &functions->items[i];
 		struct db_profile_rows row = {
@@ -215,20 +285,10 @@ static int write_sums(const struct sums *functions, const struct sums *calls,
 		if (ROW_ADD(db, &row, err))
 			return -1;
 	}
-	for (size_t i = 0; i < calls->count; i++) {
-		const struct sum *sum = &calls->items[i];
-		struct db_call_rows row = {
-			.event_id = value_id(event->id),
-			.caller_id = value_id((int64_t)(sum->key >> 32)),
-			.callee_id = value_id((uint32_t)sum->key),
-			.samples = value_int((int64_t)sum->total.samples),
-			.period = value_int_if(event->has_period, (int64_t)sum->total.period),
-		};
-
-		if (ROW_ADD(db, &row, err))
+	for (size_t i = 0; i < climb->calls.count; i++)
+		if (write_call(&climb->calls.items[i], event, db, err))
 			return -1;
-	}
-	return 0;
+	return write_statuses(climb->statuses, event, db, err);
 }
 
 /* Link each event's tallies into a list, as indexes plus 1, that begins at first[event]. */
@@ -249,7 +309,7 @@ static int write_event(struct climb *climb, const struct tallies *tallies, uint3
 			return prec_fail_memory(err);
 	if (!climb_to_roots(climb))
 		return prec_fail_memory(err);
-	return write_sums(&climb->functions, &climb->calls, event, db, err);
+	return write_sums(climb, event, db, err);
 }
 
 int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
@@ -272,6 +332,7 @@ int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 					     &events[event], db, err);
 		clear_sums(&climb.functions);
 		clear_sums(&climb.calls);
+		memset(climb.statuses, 0, sizeof(climb.statuses));
 	}
 	free(first);
 	free(climb.weights);

@@ -1,6 +1,6 @@
 /*
  * How often each event of one recording hit each stack. A sample adds to one tally; `profile` and
- * `calls` are then made in one pass over the nodes that each event reached.
+ * the other totals are then made in one pass over the nodes that each event reached.
  */
 #pragma once
 
@@ -37,7 +37,7 @@ struct event_total {
 int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
 		 struct prec_error *err);
 
-/* Write `profile` and `calls`. */
+/* Write `profile`, `calls`, `call_gaps` and `stack_statuses`. */
 int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 		  const struct event_total *events, size_t event_count, struct database *db,
 		  struct prec_error *err);

@@ -24,7 +24,12 @@ const struct migration_step migration_steps[] = {
 		       "       f.module, f.address, f.file, f.line, f.inlined, f.id AS frame_id,\n"
 		       "       substr(s.gaps, j.key + 1, 1) IS '1' AS gap\n"
 		       "  FROM stack_rows s CROSS JOIN json_each(s.frame_ids) j CROSS JOIN frames f\n"
-		       " WHERE f.id = abs(j.value)",
+		       " WHERE f.id = abs(j.value);"
+		       "CREATE TABLE call_gaps (event_id INTEGER REFERENCES events,"
+		       " function_id INTEGER REFERENCES functions, missing TEXT, samples INTEGER,"
+		       " period INTEGER);"
+		       "CREATE TABLE stack_statuses (event_id INTEGER REFERENCES events,"
+		       " status TEXT, samples INTEGER, period INTEGER)",
 	},
 	{ 0 },
 };

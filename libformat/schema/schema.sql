@@ -293,6 +293,21 @@ SELECT (SELECT recording_id FROM events WHERE id = c.event_id) AS recording_id, 
        c.samples, c.period
   FROM call_rows c;
 
+CREATE TABLE call_gaps (
+    event_id    INTEGER REFERENCES events,
+    function_id INTEGER REFERENCES functions,
+    missing     TEXT,   -- caller, callee
+    samples     INTEGER,
+    period      INTEGER
+);
+
+CREATE TABLE stack_statuses (
+    event_id INTEGER REFERENCES events,
+    status   TEXT,
+    samples  INTEGER,
+    period   INTEGER
+);
+
 --------------------------------------------------------------------------------------- details
 
 -- Details: what only some recordings have. Each tracepoint also gets a table, tp_SYSTEM_NAME,

@@ -25,6 +25,13 @@ enum stack_sums {
 	SUM_BRANCHES,
 };
 
+/* Whose callers its rows depend on, so that it tells of the stacks that are not whole. */
+enum callers_used {
+	CALLERS_UNDER, /* Only those that --under looks at. */
+	CALLERS_OF_SAMPLES,
+	CALLERS_OF_WAITS,
+};
+
 /* The groups of options that only some commands take. */
 enum option_group {
 	TAKES_EVENT = 1 << 0,
@@ -51,6 +58,7 @@ struct perfq_command {
 	int64_t limit;		 /* The default for -n; 0 is every row. */
 	const char *event_query; /* Gives the default event, if not the first with samples. */
 	enum stack_sums sums;
+	enum callers_used callers;
 	const struct report_section *sections[MAX_SECTIONS + 1];
 };
 

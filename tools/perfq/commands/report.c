@@ -5,6 +5,7 @@
 
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/sums.h"
 
 static const char source_sql[] =
@@ -89,6 +90,7 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 		{ .name = "own_side", .sql = callers ? "callee" : "caller" },
 		{ .name = "other_side", .sql = callers ? "caller" : "callee" },
 		{ .name = "step", .sql = callers ? "+ 1" : "- 1" },
+		{ .name = "callee_depth", .sql = callers ? "j.key" : "j.key - 1" },
 		{ .name = "source", .sql = options->show_sql ? "NULL" : source_sql },
 		{ 0 },
 	};
@@ -184,6 +186,9 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	else if (one_section && options->format != FORMAT_TABLE && options->limit < 0 &&
 		 (int64_t)page->results[0].rows == report->limit)
 		say("stopped at %zu rows; -n 0 gives all", page->results[0].rows);
+	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
+	    broken_stacks_say(scope, report->callers == CALLERS_OF_WAITS, err))
+		return -1;
 	if (!one_section && options->limit < 0)
 		return notice_cut_lists(page, report->limit, err);
 	return 0;

@@ -15,8 +15,10 @@ static bool is_significant_space(const char *name, const char *at)
 	return *at == ' ' && (at == name || !at[1 + strspn(at + 1, "0123456789.")]);
 }
 
-static void write_name(FILE *file, const char *name)
+static void write_name(FILE *file, const char *name, enum frame_kind kind)
 {
+	if (kind != KIND_GAP && strcmp(name, GAP_NAME) == 0)
+		fprintf(file, "\\x%02x", *name++);
 	for (const char *at = name; *at;) {
 		size_t plain = strcspn(at, "; ");
 
@@ -33,9 +35,11 @@ static void write_line(FILE *file, const struct profile *profile, const uint32_t
 		       uint32_t depth, uint64_t weight)
 {
 	for (uint32_t i = 0; i < depth; i++) {
+		const struct profile_frame *frame = node_frame(profile, stack[i]);
+
 		if (i)
 			putc_unlocked(';', file);
-		write_name(file, profile_text(profile, node_frame(profile, stack[i])->name));
+		write_name(file, profile_text(profile, frame->name), frame->kind);
 	}
 	fprintf(file, " %" PRIu64 "\n", weight);
 }

@@ -219,6 +219,7 @@ static int load(struct flame *flame, struct prec_error *err)
 	    profile_init(&flame->picture.profile, &shape, err) < 0 || load_series(flame, err) < 0 ||
 	    load_titles(flame, err) < 0)
 		return -1;
+	profile_say_notes(&flame->picture.profile, flame->side_count);
 	return profile_finish(&flame->picture.profile, err);
 }
 

@@ -11,8 +11,8 @@
  *   table of nodes, in preorder: depth, frame
  *   list of events: name, is_time, off_cpu, and a list of one side, or of two in a diff
  *
- * A side is a table of rows: time, thread, node, samples, weight. A time is the difference from the
- * row before, and so is a node where the time and the thread are that row's.
+ * A side is a note, and a table of rows: time, thread, node, samples, weight. A time is the
+ * difference from the row before, and so is a node where the time and the thread are that row's.
  */
 #include <string.h>
 
@@ -118,8 +118,10 @@ static void add_events(struct prec_buf *data, struct profile *profile, size_t si
 		prec_buf_varint(data, first->is_time);
 		prec_buf_varint(data, first->off_cpu);
 		prec_buf_varint(data, sides);
-		for (size_t side = 0; side < sides; side++)
+		for (size_t side = 0; side < sides; side++) {
+			add_string(data, profile_text(profile, first[side].note));
 			add_side(data, &first[side]);
+		}
 	}
 }
 

@@ -15,8 +15,9 @@ enum {
 	MARGIN = 12,
 	HEADING_HEIGHT = 56,
 	ROW_HEIGHT = 17,
-	LEAST_LABEL = 3, /* In characters, like the next. */
+	LEAST_LABEL = 3, /* In characters, like the next two. */
 	MOST_HEADING = 100,
+	NOTE_WIDTH = 210,
 	HUE_MORE = 4,
 	HUE_LESS = 214,
 };
@@ -44,8 +45,8 @@ struct drawing {
 	struct sample_weight *before, *after; /* Each node's total. Only a diff has a `before`. */
 	struct box *boxes;
 	double scale;
-	uint32_t rows;
-	bool failed; /* Memory ran out. */
+	uint32_t top, rows; /* Where the boxes begin, and how many rows they take. */
+	bool failed;	    /* Memory ran out. */
 };
 
 /* Write as much of @text as takes @width characters. What is not printable is spelt \xNN. */
@@ -187,19 +188,24 @@ static void write_box(struct drawing *d, uint32_t node)
 	const char *name = profile_text(profile, node_frame(profile, node)->name);
 	uint32_t depth = profile->tree.at[node].depth;
 	uint32_t row = d->picture->inverted ? depth : d->rows - 1 - depth;
-	uint64_t y = HEADING_HEIGHT + (uint64_t)row * ROW_HEIGHT;
+	uint64_t y = d->top + (uint64_t)row * ROW_HEIGHT;
 	double x = MARGIN + (double)d->boxes[node].start * d->scale;
 	double width = width_of(d, node);
 	double room = (width - 6) / CHARACTER_WIDTH;
+	bool is_gap = node_frame(profile, node)->kind == KIND_GAP;
 
 	fputs("<g><title>", d->file);
 	write_text(d, name, SIZE_MAX);
 	fputs(" (", d->file);
 	write_figures(d, node);
 	fprintf(d->file,
-		")</title><rect x=\"%.2f\" y=\"%" PRIu64
-		"\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>",
-		x, y, width - fmin(1, width / 4), ROW_HEIGHT - 1, color_of(d, node));
+		"%s)</title><rect x=\"%.2f\" y=\"%" PRIu64 "\" width=\"%.2f\" height=\"%d\" ",
+		is_gap ? "; callers may be missing here" : "", x, y, width - fmin(1, width / 4),
+		ROW_HEIGHT - 1);
+	if (is_gap)
+		fputs("fill=\"#ffffff\" stroke=\"#646a73\" stroke-dasharray=\"3\"/>", d->file);
+	else
+		fprintf(d->file, "fill=\"#%06x\"/>", color_of(d, node));
 	if (room >= LEAST_LABEL) {
 		fprintf(d->file, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
 		write_label(d, name, (size_t)room);
@@ -211,7 +217,7 @@ static void write_box(struct drawing *d, uint32_t node)
 static void write_heading(struct drawing *d)
 {
 	const struct profile *profile = &d->picture->profile;
-	uint64_t height = HEADING_HEIGHT + (uint64_t)d->rows * ROW_HEIGHT + MARGIN;
+	uint64_t height = d->top + (uint64_t)d->rows * ROW_HEIGHT + MARGIN;
 
 	fprintf(d->file,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -237,6 +243,30 @@ static void write_heading(struct drawing *d)
 	fputs("</text>\n", d->file);
 }
 
+static void write_notes(struct drawing *d)
+{
+	const struct profile *profile = &d->picture->profile;
+	uint32_t y = HEADING_HEIGHT + 4;
+
+	for (size_t side = 0; side <= d->picture->diff; side++) {
+		const char *note = profile_text(profile, profile->series[side].note);
+
+		if (!*note)
+			continue;
+		fprintf(d->file,
+			"<text x=\"%d\" y=\"%u\" font-family=\"sans-serif\" fill=\"#a04a00\"",
+			MARGIN, y);
+		/* Its end is the remedy, so a long one is squeezed and not cut. */
+		if (text_width(note) > NOTE_WIDTH)
+			fprintf(d->file, " textLength=\"%d\" lengthAdjust=\"spacingAndGlyphs\"",
+				WIDTH - 2 * MARGIN);
+		fputc('>', d->file);
+		write_text(d, note, SIZE_MAX);
+		fputs("</text>\n", d->file);
+		y += ROW_HEIGHT;
+	}
+}
+
 static struct sample_weight *add_up(const struct profile *profile,
 				    const struct profile_series *series)
 {
@@ -253,6 +283,9 @@ static void lay_out(struct drawing *d)
 
 	d->scale = (WIDTH - 2 * MARGIN) / fmax(1, (double)d->series->whole.period);
 	d->rows = 1;
+	d->top = HEADING_HEIGHT;
+	for (size_t side = 0; side <= d->picture->diff; side++)
+		d->top += profile->series[side].note == PROFILE_NO_TEXT ? 0 : ROW_HEIGHT;
 	for (uint32_t node = TREE_ROOT + 1; node < profile->tree.count; node++) {
 		struct box *parent = &d->boxes[profile->tree.at[node].parent];
 
@@ -267,6 +300,7 @@ static void draw(struct drawing *d)
 {
 	lay_out(d);
 	write_heading(d);
+	write_notes(d);
 	for (uint32_t node = TREE_ROOT; node < d->picture->profile.tree.count; node++) {
 		if (width_of(d, node) >= LEAST_WIDTH)
 			write_box(d, node);

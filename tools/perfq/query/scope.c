@@ -96,8 +96,19 @@ int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor 
 	return visit.failed ? -1 : scope_fail(scope, err);
 }
 
-/* 1 if the query has a row, 0 if not, -1 on failure. */
-static int exists(const struct scope *scope, const char *template,
+int scope_scan(const struct scope *scope, const char *template,
+	       const struct template_variable *variables, row_visitor *take, void *context,
+	       struct prec_error *err)
+{
+	sqlite3_stmt *scan;
+	bool failed = scope_prepare(scope, template, variables, &scan, err) ||
+		      scope_visit(scope, scan, take, context, err);
+
+	sqlite3_finalize(scan);
+	return failed ? -1 : 0;
+}
+
+int scope_has_row(const struct scope *scope, const char *template,
 		  const struct template_variable *variables, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
@@ -136,7 +147,8 @@ int scope_check_function(const struct scope *scope, const char *name, struct pre
 {
 	const struct template_variable variables[] = { { .name = "function", .function = name },
 						       { 0 } };
-	int found = exists(scope, "SELECT 1 FROM functions f WHERE {function}", variables, err);
+	int found =
+		scope_has_row(scope, "SELECT 1 FROM functions f WHERE {function}", variables, err);
 
 	if (found)
 		return found < 0 ? -1 : 0;
@@ -148,7 +160,7 @@ int scope_check_function(const struct scope *scope, const char *name, struct pre
 
 static int any_recording(const struct scope *scope, struct prec_error *err)
 {
-	return exists(scope, "SELECT 1 FROM recordings r WHERE {recordings}", NULL, err);
+	return scope_has_row(scope, "SELECT 1 FROM recordings r WHERE {recordings}", NULL, err);
 }
 
 /* Check one --label, or else one --recording, with no other filter. */
@@ -315,7 +327,7 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 	const struct cli_words *labels = &options->filters.labels;
 	struct cli_words sides = options->operands;
 
-	*before = *after = (struct scope){ .filters = options->filters };
+	*before = *after = (struct scope){ .filters = options->filters, .is_side = true };
 	if (sides.count > 2)
 		return refuse(err, "a comparison has two sides, and '%s' is a third", sides.at[2]);
 	if (sides.count == 0 && labels->count == 2 &&

@@ -31,6 +31,7 @@ struct scope {
 	bool event_is_exact;	 /* It is an events.name, and not a base_name. */
 	bool event_is_time;	 /* Its periods are nanoseconds. */
 	const char *prefix;	 /* Put before table names: "", or the schema it is attached as. */
+	bool is_side;		 /* Of a comparison, so messages give its name. */
 	bool borrows_db;	 /* Another scope closes it. */
 	const char *sums;	 /* The temporary table that tree/sums.h made, or NULL. */
 	const char *under;	 /* The SQL function that it made, or NULL. */
@@ -84,6 +85,10 @@ int scope_first_row(const struct scope *scope, const char *template,
 		    const struct template_variable *variables, sqlite3_stmt **ret,
 		    struct prec_error *err);
 
+/* 1 if the query has a row, 0 if not, -1 on failure. */
+int scope_has_row(const struct scope *scope, const char *template,
+		  const struct template_variable *variables, struct prec_error *err);
+
 /* 1 if there is a row, 0 at the end, -1 on failure. */
 int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_error *err);
 
@@ -95,6 +100,11 @@ typedef int row_visitor(void *context, sqlite3_value **row);
  */
 int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,
 		void *context, struct prec_error *err);
+
+/* scope_prepare(), and then scope_visit(). */
+int scope_scan(const struct scope *scope, const char *template,
+	       const struct template_variable *variables, row_visitor *take, void *context,
+	       struct prec_error *err);
 
 /* Set @err from the database's last failure, and return -1. */
 int scope_fail(const struct scope *scope, struct prec_error *err);

@@ -1,10 +1,11 @@
 -- callees: what a function calls. percent is the share of that function's total, and
 -- total_percent the share of everything. Where several match, caller_label says which a row is of.
+-- The row [gap], whose id is -1 until the end, has the calls whose callee is missing.
 WITH
 {wanted},
 {call_weights}
-SELECT {event} AS event, c.other_id AS callee_id,
-       {function_name} AS callee,
+SELECT {event} AS event, nullif(c.other_id, -1) AS callee_id,
+       CASE c.other_id WHEN -1 THEN '[gap]' ELSE {function_name} END AS callee,
        m.name AS module, c.own_id AS caller_id, l.name AS caller,
        c.samples, c.period, 100.0 * c.period / own.period AS percent,
        100.0 * c.period / whole.period AS total_percent,

@@ -1,10 +1,11 @@
 -- callers: who calls a function. percent is the share of that function's total, and
 -- total_percent the share of everything. Where several match, callee_label says which a row is of.
+-- The row [gap], whose id is -1 until the end, has the calls whose caller is missing.
 WITH
 {wanted},
 {call_weights}
-SELECT {event} AS event, c.other_id AS caller_id,
-       {function_name} AS caller,
+SELECT {event} AS event, nullif(c.other_id, -1) AS caller_id,
+       CASE c.other_id WHEN -1 THEN '[gap]' ELSE {function_name} END AS caller,
        m.name AS module, c.own_id AS callee_id, l.name AS callee,
        c.samples, c.period, 100.0 * c.period / own.period AS percent,
        100.0 * c.period / whole.period AS total_percent,

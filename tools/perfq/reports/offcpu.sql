@@ -1,5 +1,6 @@
 -- offcpu: where threads wait. function is the innermost one outside the kernel. caller is the
--- nearest beyond it that is the program's own, or its direct caller if none is.
+-- nearest beyond it that is the program's own, or its direct caller if none is. With a gap
+-- between the two, caller is [gap], and that function is beyond_gap.
 WITH
 waits AS (
   SELECT o.stack_id, o.comm, o.preempted, count(*) AS count, sum(o.duration_ns) AS duration_ns,
@@ -23,27 +24,39 @@ user_frames AS (
   SELECT stack_id, depth, function_id
   FROM stack_frames
   WHERE module NOT LIKE '[%]' OR module IN ('[vdso]', '[jit]')),
+-- The LIMIT makes SQLite work these depths out once.
 located AS (
-  SELECT w.*, (SELECT function_id FROM user_frames WHERE stack_id = w.stack_id
-               ORDER BY depth LIMIT 1) AS function_id,
-         (SELECT function_id
+  SELECT w.*, (SELECT min(depth) FROM user_frames WHERE stack_id = w.stack_id) AS own_depth,
+         (SELECT depth
           FROM (SELECT depth, function_id FROM user_frames WHERE stack_id = w.stack_id
                 ORDER BY depth LIMIT -1 OFFSET 1)
-          ORDER BY function_id IN system_functions, depth LIMIT 1) AS caller_id
-  FROM waits w),
+          ORDER BY function_id IN system_functions, depth LIMIT 1) AS caller_depth
+  FROM waits w LIMIT -1),
 places AS (
-  SELECT comm, preempted, function_id, caller_id, sum(count) AS count,
-         sum(duration_ns) AS duration_ns, max(max_ns) AS max_ns
-  FROM located
-  GROUP BY 1, 2, 3, 4)
+  SELECT comm, preempted,
+         (SELECT function_id FROM stack_frames
+          WHERE stack_id = l.stack_id AND depth = own_depth) AS function_id,
+         (SELECT function_id FROM stack_frames
+          WHERE stack_id = l.stack_id AND depth = caller_depth) AS caller_id,
+         EXISTS (SELECT 1 FROM stack_frames
+                 WHERE stack_id = l.stack_id AND gap AND depth >= own_depth
+                   AND depth < coalesce(caller_depth, own_depth + 1)) AS gap,
+         sum(count) AS count, sum(duration_ns) AS duration_ns, max(max_ns) AS max_ns
+  FROM located l
+  GROUP BY 1, 2, 3, 4, 5),
+named AS (
+  SELECT p.*, {function_name} AS caller
+  FROM places p
+  LEFT JOIN functions f ON f.id = p.caller_id
+  LEFT JOIN modules m ON m.id = f.module_id)
 SELECT p.comm, p.preempted, CASE WHEN p.preempted THEN 'preempted' ELSE 'blocked' END AS reason,
        {function_name} AS function,
        m.name AS module,
-       (SELECT {function_name}
-        FROM functions f JOIN modules m ON m.id = f.module_id WHERE f.id = p.caller_id) AS caller,
+       CASE WHEN p.gap THEN '[gap]' ELSE p.caller END AS caller,
        p.count, p.duration_ns, p.max_ns,
-       100.0 * p.duration_ns / sum(p.duration_ns) OVER () AS percent
-FROM places p
+       100.0 * p.duration_ns / sum(p.duration_ns) OVER () AS percent,
+       CASE WHEN p.gap THEN p.caller END AS beyond_gap
+FROM named p
 LEFT JOIN functions f ON f.id = p.function_id
 LEFT JOIN modules m ON m.id = f.module_id
 ORDER BY p.duration_ns DESC

@@ -17,7 +17,13 @@ enum row_state {
 struct stack_row {
 	uint32_t state : 2;
 	uint32_t next : 30; /* A stack's innermost node, or a node's parent. */
-	uint32_t value;	    /* Its label; and once it is in the tree, its node there. */
+	uint32_t gap : 1;
+	uint32_t value : 31; /* Its label; and once it is in the tree, its node there. */
+};
+
+struct path_step {
+	struct stack_row *row; /* NULL for a gap. */
+	uint32_t label;
 };
 
 int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
@@ -31,12 +37,8 @@ int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_v
 				    : ", thread_id, recording_id, time_ns";
 	const struct template_variable variables[] = { { "place", .sql = with_place ? place : "" },
 						       { 0 } };
-	sqlite3_stmt *scan;
-	bool failed = scope_prepare(scope, query, variables, &scan, err) ||
-		      scope_visit(scope, scan, take, context, err);
 
-	sqlite3_finalize(scan);
-	return failed ? -1 : 0;
+	return scope_scan(scope, query, variables, take, context, err);
 }
 
 int fail_damaged(const struct scope *scope, const char *table, uint64_t id, struct prec_error *err)
@@ -63,7 +65,7 @@ int count_ids(const struct scope *scope, const char *table, uint32_t *ret, struc
 }
 
 static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const char *table,
-		     const char *next, const char *label)
+		     const char *next, const char *label, const char *gap)
 {
 	char query[256];
 
@@ -76,16 +78,17 @@ static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const 
 		return prec_fail_memory(loader->err);
 	rows->at[0] = (struct stack_row){ .state = ROW_IN_TREE, .value = TREE_ROOT };
 	sqlite3_snprintf(sizeof(query), query,
-			 "SELECT visit(?1, id, %s, %s) FROM {db}%s WHERE id BETWEEN ?2 AND ?3",
-			 next, label, table);
+			 "SELECT visit(?1, id, %s, %s, %s) FROM {db}%s WHERE id BETWEEN ?2 AND ?3",
+			 next, label, gap, table);
 	return scope_prepare(loader->scope, query, NULL, &rows->range, loader->err);
 }
 
 int loader_open(struct tree_loader *loader, const char *label)
 {
-	if (open_rows(loader, &loader->stacks, "stacks", "node_id", "0"))
+	if (open_rows(loader, &loader->stacks, "stacks", "node_id", "0", "0"))
 		return -1;
-	return open_rows(loader, &loader->nodes, "stack_nodes", "parent_id", label);
+	return open_rows(loader, &loader->nodes, "stack_nodes", "parent_id", label,
+			 loader->with_gaps ? "gap" : "0");
 }
 
 void loader_close(struct tree_loader *loader)
@@ -104,10 +107,11 @@ static int keep_row(void *context, sqlite3_value **columns)
 	uint64_t id = sqlite3_value_int64(columns[0]), next = sqlite3_value_int64(columns[1]);
 	uint64_t label = sqlite3_value_int64(columns[2]);
 	bool sound =
-		next < (rows->leads_to == rows ? id : rows->leads_to->count) && label <= UINT32_MAX;
+		next < (rows->leads_to == rows ? id : rows->leads_to->count) && label <= INT32_MAX;
 
 	if (id < rows->count && rows->at[id].state == ROW_UNREAD)
-		rows->at[id] = (struct stack_row){ sound ? ROW_READ : ROW_BROKEN, next, label };
+		rows->at[id] = (struct stack_row){ sound ? ROW_READ : ROW_BROKEN, next,
+						   sqlite3_value_int(columns[3]) != 0, label };
 	return 0;
 }
 
@@ -146,6 +150,18 @@ static struct stack_row *need_row(struct tree_loader *loader, struct stack_rows 
 	return NULL;
 }
 
+static int add_step(struct tree_loader *loader, size_t *count, struct stack_row *row)
+{
+	struct path_step step = { row, row ? row->value : LABEL_GAP };
+
+	if (!prec_grow(loader->steps, loader->step_capacity, *count + 1))
+		return prec_fail_memory(loader->err);
+	if (loader->relabel && loader->relabel(loader->context, &step.label))
+		return -1;
+	loader->steps[(*count)++] = step;
+	return 0;
+}
+
 /*
  * Climb from the database's node @id to one that is in the tree, and add those on the way below
  * it. This alone decides which frame is joined to which.
@@ -157,21 +173,20 @@ static int add_path(struct tree_loader *loader, uint32_t id, uint32_t *ret)
 
 	for (; (row = need_row(loader, &loader->nodes, id)) && row->state == ROW_READ;
 	     id = row->next) {
-		if (!prec_grow(loader->steps, loader->step_capacity, count + 1))
-			return prec_fail_memory(loader->err);
-		if (loader->relabel && loader->relabel(loader->context, &row->value))
+		if (add_step(loader, &count, row) || (row->gap && add_step(loader, &count, NULL)))
 			return -1;
-		loader->steps[count++] = row;
 	}
 	if (!row)
 		return -1;
 	*ret = row->value;
 	while (count--) {
-		uint32_t label = loader->steps[count]->value;
+		uint32_t label = loader->steps[count].label;
 
 		if ((label || !loader->only_labelled) && tree_descend(loader->tree, ret, label))
 			return prec_fail_memory(loader->err);
-		*loader->steps[count] = (struct stack_row){ .state = ROW_IN_TREE, .value = *ret };
+		row = loader->steps[count].row;
+		if (row)
+			*row = (struct stack_row){ .state = ROW_IN_TREE, .value = *ret };
 	}
 	return 0;
 }
@@ -194,10 +209,9 @@ int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret)
 	if (!stack)
 		return -1;
 	if (stack->state == ROW_READ) {
-		if (add_path(loader, stack->next, &stack->value) ||
-		    (loader->inverted && invert(loader, &stack->value)))
+		if (add_path(loader, stack->next, ret) || (loader->inverted && invert(loader, ret)))
 			return -1;
-		stack->state = ROW_IN_TREE;
+		*stack = (struct stack_row){ .state = ROW_IN_TREE, .value = *ret };
 	}
 	*ret = stack->value;
 	return 0;

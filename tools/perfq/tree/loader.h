@@ -21,6 +21,9 @@ enum sample_column {
 int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
 		 void *context, struct prec_error *err);
 
+/* The label of a gap: a node of its own between a frame and one that need not be its caller. */
+#define LABEL_GAP UINT32_MAX
+
 /* The rows of `stacks` or of `stack_nodes`, by id. */
 struct stack_rows {
 	const char *table;
@@ -38,12 +41,13 @@ struct tree_loader {
 	struct call_tree *tree;
 	struct call_tree *inverted; /* If set, stacks end up here, innermost frame first. */
 	bool only_labelled;	    /* Frames whose label is 0 are left out. */
-	/* If set, it turns what the database gives into a label; innermost frames come first. */
+	bool with_gaps;		    /* Needed wherever a parent is taken for a caller. */
+	/* If set, it turns LABEL_GAP, or what the database gives, into a label, innermost first. */
 	int (*relabel)(void *context, uint32_t *label);
 	void *context;
 
 	struct stack_rows stacks, nodes;
-	struct stack_row **steps;
+	struct path_step *steps;
 	size_t step_capacity;
 };
 

@@ -50,6 +50,22 @@ int profile_init(struct profile *profile, const struct profile_shape *shape, str
 	return 0;
 }
 
+/* Its name is kept apart from a function's as the root's is. */
+int profile_add_gap(struct profile *profile, uint32_t *ret)
+{
+	int64_t name = prec_intern_add(&profile->texts, GAP_NAME, sizeof(GAP_NAME));
+	const struct profile_frame gap = { .name = name, .kind = KIND_GAP };
+
+	return name < 0 ? -1 : profile_add_frame(profile, &gap, ret);
+}
+
+void profile_say_notes(const struct profile *profile, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (profile->series[i].note != PROFILE_NO_TEXT)
+			say("%s", profile_text(profile, profile->series[i].note));
+}
+
 void profile_free(struct profile *profile)
 {
 	for (size_t i = 0; i < profile->series_count; i++)
@@ -65,7 +81,7 @@ const char *frame_kind_name(enum frame_kind kind)
 {
 	static const char *const names[KIND_COUNT] = {
 		[KIND_PROGRAM] = "program", [KIND_LIBRARY] = "library", [KIND_KERNEL] = "kernel",
-		[KIND_JIT] = "JIT",	    [KIND_UNNAMED] = "unnamed",
+		[KIND_JIT] = "JIT",	    [KIND_UNNAMED] = "unnamed", [KIND_GAP] = "gap",
 	};
 
 	return names[kind];

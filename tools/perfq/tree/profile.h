@@ -11,6 +11,7 @@
 #include "tools/perfq/query/scope.h"
 #include "tools/perfq/tree/tree.h"
 
+#define GAP_NAME "[gap]"
 #define PROFILE_MAX_SERIES 64
 #define ROOT_FRAME 0	   /* The number of the frame that labels the root. */
 #define PROFILE_NO_TEXT 0  /* The number of "". */
@@ -29,6 +30,7 @@ enum frame_kind {
 	KIND_KERNEL,
 	KIND_JIT,
 	KIND_UNNAMED,
+	KIND_GAP, /* No function: the frames on its two sides need not be caller and callee. */
 	KIND_COUNT
 };
 
@@ -55,7 +57,8 @@ struct profile_row {
 
 struct profile_series {
 	uint32_t name;
-	bool is_time; /* Weights are nanoseconds. */
+	uint32_t note; /* How many of its stacks are not whole, or PROFILE_NO_TEXT. */
+	bool is_time;  /* Weights are nanoseconds. */
 	bool off_cpu;
 	NUMBERED_SET(struct profile_row) rows;
 	struct sample_weight whole; /* At most INT64_MAX, so no sum of rows overflows. */
@@ -95,11 +98,15 @@ int profile_load(struct profile *profile, const struct scope *scope, bool off_cp
 int profile_need_samples(const struct profile *profile, const struct scope *scope,
 			 struct prec_error *err);
 
+/* Give the notes of the first @count series as notices. */
+void profile_say_notes(const struct profile *profile, size_t count);
+
 int profile_finish(struct profile *profile, struct prec_error *err);
 
 /* Each gives the number of its argument, adding it if it is new. -1 if memory ran out. */
 int profile_add_text(struct profile *profile, const char *text, uint32_t *ret);
 int profile_add_frame(struct profile *profile, const struct profile_frame *frame, uint32_t *ret);
+int profile_add_gap(struct profile *profile, uint32_t *ret);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t text)
 {

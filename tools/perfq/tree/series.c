@@ -4,6 +4,7 @@
  *
  * Every sample counts: one without a stack, and code outside any mapping, get a frame that says so.
  */
+#include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/loader.h"
 #include "tools/perfq/tree/profile.h"
 
@@ -118,7 +119,9 @@ static int label_frame(void *context, uint32_t *label)
 {
 	struct series_reader *reader = context;
 
-	return resolve(reader, &reader->frames, *label, label);
+	if (*label != LABEL_GAP)
+		return resolve(reader, &reader->frames, *label, label);
+	return profile_add_gap(reader->profile, label) ? prec_fail_memory(reader->stacks.err) : 0;
 }
 
 static int find_node(struct series_reader *reader, uint64_t stack_id, uint32_t *ret)
@@ -218,6 +221,7 @@ static int read_series(struct profile *profile, struct profile_series *series,
 			    .err = err,
 			    .tree = inverted ? &profile->upright : &profile->tree,
 			    .inverted = inverted ? &profile->tree : NULL,
+			    .with_gaps = true,
 			    .relabel = label_frame,
 			    .context = &reader },
 		.frames = { .table = by_line ? "frames" : "functions", .add = add_frame },
@@ -240,6 +244,19 @@ static int read_series(struct profile *profile, struct profile_series *series,
 	return failed ? -1 : 0;
 }
 
+static int add_note(struct profile *profile, struct profile_series *series,
+		    const struct scope *scope, struct prec_error *err)
+{
+	char *note;
+
+	if (broken_stacks_describe(scope, series->off_cpu, &note, err))
+		return -1;
+	bool failed = note && profile_add_text(profile, note, &series->note);
+
+	sqlite3_free(note);
+	return failed ? prec_fail_memory(err) : 0;
+}
+
 int profile_load(struct profile *profile, const struct scope *scope, bool off_cpu,
 		 struct prec_error *err)
 {
@@ -255,7 +272,9 @@ int profile_load(struct profile *profile, const struct scope *scope, bool off_cp
 					   .is_time = off_cpu || scope->event_is_time };
 	if (profile_add_text(profile, name ? name : "", &series->name))
 		return prec_fail_memory(err);
-	return read_series(profile, series, scope, err);
+	if (read_series(profile, series, scope, err))
+		return -1;
+	return series->whole.samples ? add_note(profile, series, scope, err) : 0;
 }
 
 int profile_need_samples(const struct profile *profile, const struct scope *scope,

@@ -37,7 +37,8 @@ static int weigh_nodes(struct summation *sum)
 
 	sum->by_stack = calloc(stack_count, sizeof(*sum->by_stack));
 	/* The tree gets no more nodes than this, and only the pages in use take memory. */
-	sum->by_node = calloc(sum->loader.nodes.count, sizeof(*sum->by_node));
+	sum->by_node = calloc((size_t)sum->loader.nodes.count * (sum->loader.with_gaps ? 2 : 1),
+			      sizeof(*sum->by_node));
 	if (!sum->by_stack || !sum->by_node || tree_init(&sum->tree))
 		return prec_fail_memory(sum->err);
 	if (samples_scan(sum->scope, false, false, add_sample, sum, sum->err))
@@ -53,10 +54,11 @@ static int weigh_nodes(struct summation *sum)
 }
 
 /* Load the tree, with each node's own weight in `by_node`. */
-static int load(struct summation *sum, const char *label)
+static int load(struct summation *sum, const char *label, bool with_gaps)
 {
-	sum->loader =
-		(struct tree_loader){ .scope = sum->scope, .err = sum->err, .tree = &sum->tree };
+	sum->loader = (struct tree_loader){
+		.scope = sum->scope, .err = sum->err, .tree = &sum->tree, .with_gaps = with_gaps
+	};
 	bool failed = loader_open(&sum->loader, label) || weigh_nodes(sum);
 
 	loader_close(&sum->loader);
@@ -86,11 +88,14 @@ static int add_up(struct summation *sum, const char *name)
 				      NULL, &sum->insert, sum->err);
 }
 
+/* A gap gets the function_id -1, as in branches.sql. */
 static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t function,
 		  struct sample_weight self, struct sample_weight total)
 {
-	const uint64_t values[] = { id,		 parent,      function, self.samples, total.samples,
-				    self.period, total.period };
+	uint64_t function_id = function == LABEL_GAP ? UINT64_MAX : function;
+	const uint64_t values[] = { id,		  parent,	 function_id,
+				    self.samples, total.samples, self.period,
+				    total.period };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(values); i++)
 		sqlite3_bind_int64(sum->insert, (int)i + 1, (sqlite3_int64)values[i]);
@@ -146,8 +151,8 @@ int sum_functions(struct scope *scope, const char *name, struct prec_error *err)
 
 	if (!functions)
 		return prec_fail_memory(err);
-	bool failed =
-		load(&sum, FUNCTION_AND_REPEATED) || store_functions(&sum, name, functions, count);
+	bool failed = load(&sum, FUNCTION_AND_REPEATED, false) ||
+		      store_functions(&sum, name, functions, count);
 
 	free(functions);
 	return finish(&sum, failed);
@@ -175,5 +180,6 @@ int sum_branches(struct scope *scope, const char *name, double min_percent, stru
 {
 	struct summation sum = { .scope = scope, .err = err };
 
-	return finish(&sum, load(&sum, "function_id") || store_branches(&sum, name, min_percent));
+	return finish(&sum,
+		      load(&sum, "function_id", true) || store_branches(&sum, name, min_percent));
 }

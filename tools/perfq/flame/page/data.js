@@ -74,8 +74,10 @@ function readTree(reader) {
 }
 
 function readRows(reader) {
+	const note = reader.text();
 	const size = reader.number();
 	const rows = {
+		note,
 		size,
 		time: reader.column(Float64Array, size),
 		thread: reader.column(Int32Array, size),

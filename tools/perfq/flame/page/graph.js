@@ -164,12 +164,16 @@ class Graph {
 		const { box, depth, x, width } = cell;
 		const matched = matches && box.parent && matches.frames[box.frame];
 		const faded = !matched && (matches || depth < this.zoomDepth);
+		const hollow = !matched && frames[box.frame].kind === "gap";
 
 		context.globalAlpha = faded ? 0.4 : 1;
 		context.fillStyle = matched ? palette.match : palette.ofBox(box);
-		context.fillRect(x, y, width - Math.min(1, width / 4), ROW_HEIGHT - 1);
+		if (hollow)
+			this.paintGap(context, cell, y, palette);
+		else
+			context.fillRect(x, y, width - Math.min(1, width / 4), ROW_HEIGHT - 1);
 		context.globalAlpha = 1;
-		context.fillStyle = faded ? palette.ink : palette.label;
+		context.fillStyle = faded || hollow ? palette.ink : palette.label;
 		if (width >= LEAST_LABEL_WIDTH)
 			this.paintLabel(context, cell, y + ROW_HEIGHT / 2, frames[box.frame].name);
 
@@ -180,6 +184,13 @@ class Graph {
 			context.strokeStyle = palette.ink;
 			context.strokeRect(x + 0.5, y + 0.5, inside, ROW_HEIGHT - 2);
 		}
+	}
+
+	paintGap(context, { x, width }, y, palette) {
+		context.strokeStyle = palette.faint;
+		context.setLineDash([3]);
+		context.strokeRect(x + 0.5, y + 0.5, Math.max(0, width - 2), ROW_HEIGHT - 2);
+		context.setLineDash([]);
 	}
 
 	paintLabel(context, { box, x, width }, y, name) {

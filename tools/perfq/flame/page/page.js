@@ -15,7 +15,7 @@ const SEPARATOR = " \u00b7 ";
 const element = id => document.getElementById(id);
 
 // Returns a test for frames. Throws a SyntaxError for a bad regular expression.
-function parseSearch(query) {
+function parseNameSearch(query) {
 	if (query.length > 2 && query.startsWith("/") && query.endsWith("/")) {
 		const pattern = new RegExp(query.slice(1, -1));
 		return frame => pattern.test(frame.name);
@@ -26,6 +26,14 @@ function parseSearch(query) {
 
 function exactSearch(name) {
 	return `/^${name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}$/`;
+}
+
+// A gap is no function, so only its whole name finds it.
+function parseSearch(query) {
+	const test = parseNameSearch(query);
+
+	return frame => (frame.kind === "gap" ?
+		[frame.name, exactSearch(frame.name)].includes(query) : test(frame));
 }
 
 // The frames that lead to a box: unlike the box, they outlive a change of selection.
@@ -202,9 +210,12 @@ class Page {
 	selectEvent() {
 		const select = element("thread");
 		const chosen = select.value;
+		const note = element("note");
 
 		this.event = this.strip.event = this.profile.events[element("event").selectedIndex];
 		this.choices = threadChoices(this.profile, this.event);
+		note.textContent = this.event.sides.map(side => side.note).join("\n").trim();
+		note.hidden = !note.textContent;
 		select.replaceChildren(new Option("all", ""), ...this.choices.map(
 			({ label, key }) => new Option(label, key, false, key === chosen)));
 		this.palette = null;
@@ -412,7 +423,10 @@ class Page {
 
 	describe(box) {
 		const whole = box.parent && this.root.sums;
-		return describeSums(this.event, box.sums, whole).join(SEPARATOR);
+		const parts = describeSums(this.event, box.sums, whole);
+		if (this.profile.frames[box.frame].kind === "gap")
+			parts.push("callers may be missing here");
+		return parts.join(SEPARATOR);
 	}
 
 	describeSelection() {

@@ -151,7 +151,9 @@ class Palette {
 	ofBox(box) {
 		if (box.sums.length === 2)
 			return this.ofChange(box.sums[0], box.sums[1]);
-		return box.parent ? this.ofFrame(box.frame) : this.neutral;
+		const isCode = box.parent && this.frames[box.frame].kind in KINDS;
+
+		return isCode ? this.ofFrame(box.frame) : this.neutral;
 	}
 
 	ofFrame(frame) {

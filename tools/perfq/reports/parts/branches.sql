@@ -1,13 +1,17 @@
 {stack_weights},
--- Carry each stack's weight from its innermost node up to its root.
+-- Carry each stack's weight from its innermost node up to its root. A node's gap is a step of its
+-- own on the way, with the node's id negated and the function_id -1.
 climb (id, parent_id, function_id, own, samples, period) AS (
-  SELECT n.id, n.parent_id, n.function_id, 1, w.samples, w.period
+  SELECT n.id, CASE WHEN n.gap THEN -n.id ELSE n.parent_id END, n.function_id, 1,
+         w.samples, w.period
   FROM stack_weights w
   CROSS JOIN stacks k ON k.id = w.stack_id
   CROSS JOIN stack_nodes n ON n.id = k.node_id
   UNION ALL
-  SELECT n.id, n.parent_id, n.function_id, 0, c.samples, c.period
-  FROM climb c CROSS JOIN stack_nodes n ON n.id = c.parent_id AND n.id < c.id),
+  SELECT c.parent_id, CASE WHEN n.gap AND c.parent_id > 0 THEN -n.id ELSE n.parent_id END,
+         CASE WHEN c.parent_id > 0 THEN n.function_id ELSE -1 END, 0, c.samples, c.period
+  FROM climb c CROSS JOIN stack_nodes n ON n.id = abs(c.parent_id)
+  WHERE abs(c.parent_id) < abs(c.id) OR (c.id > 0 AND c.parent_id = -c.id)),
 node_weights AS (
   SELECT id, coalesce(parent_id, 0) AS parent_id, function_id, sum(own * samples) AS self_samples,
          sum(samples) AS total_samples, sum(own * period) AS self_period,

@@ -1,11 +1,13 @@
 {stack_weights},
 -- Each frame of the wanted function, with the function next to it. frame_ids lists a stack's
--- frames from the innermost, negated where the function recurs further out.
+-- frames from the innermost, negated where the function recurs further out, and gaps has a 1 for
+-- each that the next need not have called.
 hits AS (
   SELECT w.stack_id, w.samples, w.period, j.value > 0 AS outermost,
          (SELECT function_id FROM frames WHERE id = abs(j.value)) AS own_id,
-         CASE WHEN j.key {step} >= 0
-              THEN abs(json_extract(k.frame_ids, '$[' || (j.key {step}) || ']')) END AS other_frame
+         CASE WHEN j.key {step} < 0 THEN NULL
+              WHEN substr(k.gaps, 1 + {callee_depth}, 1) = '1' THEN -1
+              ELSE abs(json_extract(k.frame_ids, '$[' || (j.key {step}) || ']')) END AS other_frame
   FROM stack_weights w
   CROSS JOIN stack_rows k ON k.id = w.stack_id
   CROSS JOIN json_each(k.frame_ids) j
@@ -15,6 +17,9 @@ own_weights AS (
 -- A call counts once for a sample, however often it recurs on the stack.
 call_weights AS (
   SELECT own_id, other_id, sum(samples) AS samples, sum(period) AS period
-  FROM (SELECT DISTINCT h.stack_id, h.own_id, o.function_id AS other_id, h.samples, h.period
-        FROM hits h CROSS JOIN frames o ON o.id = h.other_frame)
+  FROM (SELECT DISTINCT h.stack_id, h.own_id, h.samples, h.period,
+               CASE h.other_frame WHEN -1 THEN -1
+                 ELSE (SELECT function_id FROM frames WHERE id = h.other_frame) END AS other_id
+        FROM hits h
+        WHERE h.other_frame NOT NULL)
   GROUP BY 1, 2)

@@ -14,4 +14,10 @@ call_weights AS (
          sum(coalesce(period, samples)) AS period
   FROM calls
   WHERE {own_side}_id IN wanted AND event_id IN (SELECT e.id FROM events e WHERE {events})
-  GROUP BY 1, 2)
+  GROUP BY 1, 2
+  UNION ALL
+  SELECT function_id, -1, sum(samples), sum(coalesce(period, samples))
+  FROM call_gaps
+  WHERE missing = '{other_side}' AND function_id IN wanted
+    AND event_id IN (SELECT e.id FROM events e WHERE {events})
+  GROUP BY 1)

@@ -1,0 +1,17 @@
+/*
+ * The line that tells how many of the stacks in view are not whole, why, and what to do about it.
+ * --under is left out of that view: it misses the very stacks that end too early.
+ */
+#pragma once
+
+#include "tools/perfq/query/scope.h"
+
+/*
+ * For the scope's chosen event, or its time off the CPU. Sets *@ret to text to sqlite3_free(), or
+ * to NULL if they are too few to matter.
+ */
+int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
+			   struct prec_error *err);
+
+/* Give that line, if there is one, as a notice. */
+int broken_stacks_say(const struct scope *scope, bool off_cpu, struct prec_error *err);
