@@ -5,23 +5,33 @@
 
 #include "libformat/base/buf.h"
 
+enum {
+	/* A shared set with more ranges than this becomes a base, unless that is one too many. */
+	MAX_COPIED_RANGES = 64,
+	MAX_DEPTH = 4,
+};
+
 /* Without branches, which could not be predicted. */
 size_t code_set_search(const struct code_set *set, uint64_t address)
 {
 	size_t first = 0;
 
-	if (!set || !set->count)
+	if (!set->count)
 		return 0;
 	for (size_t left = set->count; left > 1; left -= left / 2)
 		first += set->ranges[first + left / 2].start > address ? left / 2 : 0;
 	return first + (set->ranges[first].start > address);
 }
 
-static bool covers(const struct code_set *set, uint64_t start, uint64_t last)
+static bool covers(const struct code_set *set, uint64_t start, uint64_t end)
 {
-	size_t index = code_set_search(set, start);
+	for (; set; set = set->base) {
+		size_t index = code_set_search(set, start);
 
-	return set && index < set->count && last < set->ranges[index].end;
+		if (index < set->count && end <= set->ranges[index].end)
+			return true;
+	}
+	return false;
 }
 
 struct code_set *code_set_share(struct code_set *set)
@@ -33,35 +43,37 @@ struct code_set *code_set_share(struct code_set *set)
 
 void code_set_release(struct code_set *set)
 {
-	if (!set || --set->users)
-		return;
-	free(set->ranges);
-	free(set);
+	for (struct code_set *base; set && !--set->users; set = base) {
+		base = set->base;
+		free(set->ranges);
+		free(set);
+	}
 }
 
-/* Make *@set the caller's alone, with room for one more range. */
-static bool prepare_to_add(struct code_set **set)
+/* A set of the same addresses as @old, with one user. NULL if memory ran out. */
+static struct code_set *derive(struct code_set *old)
 {
-	struct code_set *old = *set;
+	struct code_set *set = malloc(sizeof(*set));
 
-	if (old && old->users == 1)
-		return prec_grow(old->ranges, old->capacity, old->count + 1);
-	struct code_set *own = calloc(1, sizeof(*own));
-
-	if (!own || !prec_grow_array(&own->ranges, &own->capacity, old ? old->count + 1 : 1,
-				     sizeof(*own->ranges))) {
-		free(own);
-		return false;
+	if (!set)
+		return NULL;
+	*set = old ? *old : (struct code_set){ .low = UINT64_MAX };
+	set->users = 1;
+	set->ranges = NULL;
+	set->capacity = 0;
+	if (set->count > MAX_COPIED_RANGES && set->depth < MAX_DEPTH) {
+		set->base = old;
+		set->depth++;
+		set->count = 0;
 	}
-	if (old) {
-		memcpy(own->granules, old->granules, sizeof(own->granules));
-		memcpy(own->ranges, old->ranges, old->count * sizeof(*own->ranges));
-		own->count = old->count;
-		old->users--;
+	if (!prec_grow_array(&set->ranges, &set->capacity, set->count + 1, sizeof(*set->ranges))) {
+		free(set);
+		return NULL;
 	}
-	own->users = 1;
-	*set = own;
-	return true;
+	if (old)
+		memcpy(set->ranges, old->ranges, set->count * sizeof(*set->ranges));
+	code_set_share(set->base);
+	return set;
 }
 
 static void mark_granules(struct code_set *set, uint64_t start, uint64_t last)
@@ -75,14 +87,20 @@ static void mark_granules(struct code_set *set, uint64_t start, uint64_t last)
 
 bool code_set_add(struct code_set **set, uint64_t start, uint64_t end)
 {
-	if (start >= end || covers(*set, start, end - 1))
+	if (start >= end || covers(*set, start, end))
 		return true;
-	if (!prepare_to_add(set))
+	struct code_set *own = *set && (*set)->users == 1 ? *set : derive(*set);
+
+	if (!own || !prec_grow(own->ranges, own->capacity, own->count + 1))
 		return false;
-	struct code_set *own = *set;
+	if (own != *set)
+		code_set_release(*set);
+	*set = own;
+	own->low = MIN(own->low, start);
+	own->high = MAX(own->high, end);
+	mark_granules(own, start, end - 1);
 	size_t first = code_set_search(own, end), after = first;
 
-	mark_granules(own, start, end - 1);
 	for (; after < own->count && own->ranges[after].end >= start; after++) {
 		start = MIN(start, own->ranges[after].start);
 		end = MAX(end, own->ranges[after].end);

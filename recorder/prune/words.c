@@ -104,8 +104,8 @@ static struct sieve sieve_of(const struct judge *judge, size_t size)
 	};
 
 	if (set) {
-		sieve.low = MIN(sieve.low, set->ranges[set->count - 1].start);
-		sieve.high = MAX(sieve.high, set->ranges[0].end);
+		sieve.low = MIN(sieve.low, set->low);
+		sieve.high = MAX(sieve.high, set->high);
 	}
 	if (judge->code.in_doubt) {
 		sieve.low = MIN(sieve.low, USER_START);

@@ -115,6 +115,29 @@ TEST_LOOP(a_set_holds_just_what_was_added_to_it, 50)
 }
 END_TEST
 
+TEST(a_large_set_is_not_copied_for_each_child_that_adds_to_it)
+{
+	struct code_set *parent = NULL;
+
+	for (uint64_t i = 0; i < 1000; i++) {
+		uint64_t page = PLUGIN - 2 * i * PAGE;
+		struct code_set *child = code_set_share(parent);
+
+		ck_assert(code_set_add(&parent, page, page + PAGE));
+		ck_assert(code_set_add(&child, TOOL, TOOL + PAGE));
+		ck_assert(code_set_has(child, TOOL, &hints) && !code_set_has(parent, TOOL, &hints));
+		ck_assert(code_set_has(parent, page, &hints) && !code_set_has(child, page, &hints));
+		ck_assert(code_set_has(child, PLUGIN, &hints) == (i > 0));
+		ck_assert(i > 300 || child->count < 70);
+		ck_assert_uint_le(parent->depth, 4);
+		code_set_release(child);
+	}
+	for (uint64_t i = 0; i < 2000; i++)
+		ck_assert(code_set_has(parent, PLUGIN - i * PAGE, &hints) == (i % 2 == 0));
+	code_set_release(parent);
+}
+END_TEST
+
 TEST(records_and_samples_may_come_in_any_order)
 {
 	execs(300, 11, TOOL);
