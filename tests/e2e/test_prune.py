@@ -13,7 +13,6 @@ from harness import (REC, RECFILE, convert, kernel_setting, need, need_recording
 from inputs import dump
 from running import Process, Recorder, wait_until
 
-PRUNED = ["--call-graph", "pruned"]
 TIMER = ["-e", "cpu-clock:u"]
 CONTEXT_USER = 2**64 - 512
 FORK_EXEC = COMM_EXEC = MMAP_DATA = 0x2000
@@ -97,11 +96,12 @@ def test_the_other_modes_hold_the_secrets(call_graph):
 
 
 @pytest.mark.parametrize("options", [
-    [], ["-z0"], ["--overwrite"], ["--call-graph", "pruned,512"], ["--per-thread"], ["-d"],
-    ["--no-inherit"], ["-e", "task-clock/nr=30/u"], ["--off-cpu"]], ids=str)
+    [], ["-z0"], ["--overwrite"], ["--call-graph", "pruned,512"], ["--per-thread"],
+    ["--no-inherit"], ["-e", "task-clock/nr=30/u"], ["--off-cpu"],
+    ["--overwrite", "--call-graph", "pruned"], ["-e", "page-faults/period=1/u", "-d"]], ids=str)
 def test_no_secret_is_recorded(options):
     need_recording("kernel" if "--off-cpu" in options else "user")
-    words = planted(record(*TIMER, *PRUNED, *options, secrets()))
+    words = planted(record(*TIMER, *options, secrets()))
     assert not leaked(words) and not strays()
 
 
@@ -112,14 +112,14 @@ def test_nor_of_a_32_bit_program():
         run(program, 0)
     except OSError as error:
         pytest.skip(f"the kernel cannot run 32-bit programs: {error}")
-    words = planted(record(*TIMER, *PRUNED, program))
+    words = planted(record(*TIMER, program))
     assert not words & values_in(dump("perf.rec", "SAMPLE")) and not strays()
     assert not leaked({int.from_bytes(b"hunt", "little"), 0xa54ff53a}, size=4)
     assert share(frames(convert("perf.rec")), lambda stack: holds(stack, "hot", "main")) >= 0.4
 
 
 def test_nor_in_any_file_of_a_rotation():
-    with Recorder(*TIMER, *PRUNED, "--switch-output=signal", secrets(), 60) as rec:
+    with Recorder(*TIMER, "--switch-output=signal", secrets(), 60) as rec:
         words = planted(rec.read_line())
         rec.tell("snapshot")
         words |= planted(rec.popen.stdout.read().decode())
@@ -132,20 +132,20 @@ def test_nor_in_any_file_of_a_rotation():
 def test_nor_of_a_process_that_was_running():
     with Process(secrets(), 60_000) as running:
         words = {int(running.read_line(), 16) for _ in range(8)}
-        record(*TIMER, *PRUNED, "-p", running.pid, "sleep", 0.2)
+        record(*TIMER, "-p", running.pid, "sleep", 0.2)
     assert not leaked(words) and not strays()
     assert share(frames(convert("perf.rec")), lambda stack: holds(stack, "hot", "main")) >= 0.95
 
 
 def test_registers_that_were_asked_for_stay_alone():
-    words = planted(record(*TIMER, *PRUNED, "--user-regs", secrets(), 20, "last"))
+    words = planted(record(*TIMER, "--user-regs", secrets(), 20, "last"))
     assert words & values_in(dump("perf.rec", "SAMPLE"))
-    words = planted(record(*TIMER, *PRUNED, "--user-regs=sp", secrets(), 20, "last"))
+    words = planted(record(*TIMER, "--user-regs=sp", secrets(), 20, "last"))
     assert not leaked(words)
 
 
 def test_code_that_a_program_makes_is_code():
-    record(*TIMER, *PRUNED, secrets())
+    record(*TIMER, secrets())
     (made,) = (int(mapping["address"], 16) for mapping in dump("perf.rec", "MMAP2")
                if mapping["filename"] == "//anon")
     assert any(made < value < made + 16 for value in values_in(dump("perf.rec", "SAMPLE")))
@@ -153,7 +153,7 @@ def test_code_that_a_program_makes_is_code():
 
 def test_samples_that_are_read_after_their_processes_have_gone():
     need_rings(8192)
-    with Recorder(*TIMER, *PRUNED, "-m", "8M", "sh", "-c", 'read line; "$0"; echo end; read line',
+    with Recorder(*TIMER, "-m", "8M", "sh", "-c", 'read line; "$0"; echo end; read line',
                   secrets()) as rec:
         rec.freeze()
         rec.popen.stdin.write(b"\n")
@@ -184,7 +184,7 @@ def test_mappings_that_share_the_samples_rings():
 @pytest.mark.slow
 def test_while_mappings_are_lost_callers_are_kept_and_text_is_not():
     script = 'read line; for i in $(seq 400); do /bin/true; done; "$0" 40 last; echo end; read line'
-    with Recorder("-e", "cpu-clock:u", "--call-graph", "pruned,512", "-m", "512K", "taskset", "-c",
+    with Recorder(*TIMER, "--call-graph", "pruned,512", "-m", "512K", "taskset", "-c",
                   min(os.sched_getaffinity(0)), "sh", "-c", script, secrets()) as rec:
         rec.freeze()
         rec.popen.stdin.write(b"\n")
@@ -220,5 +220,5 @@ def test_real_programs_keep_only_addresses_and_unwind_as_from_whole_copies():
     pairs = [pair for pair in stacks.values() if len(pair) == 2]
     assert len(pairs) >= 200
     assert [pair for pair in pairs if not set(pair["whole"]) <= set(pair["pruned"])] == []
-    record(*PRUNED, "-F", 5000, "sh", "-c", f"({REAL_PROGRAMS}) > /dev/null")
+    record("-F", 5000, "sh", "-c", f"({REAL_PROGRAMS}) > /dev/null")
     assert not strays()
