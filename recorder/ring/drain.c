@@ -126,8 +126,7 @@ int drain_synthesize(struct drain *drain, uint32_t type, const struct prec_sideb
 	return result;
 }
 
-/* Every record that the kernel wrote passes through here or the joiner, then through send_taken().
- */
+/* All that the kernel wrote passes through here or the joiner, and then through send_taken(). */
 static int take(struct drain *drain, const uint8_t *record, struct prec_error *err)
 {
 	if (drain->pruner)

@@ -46,8 +46,8 @@ def stack_words(sample):
 
 
 def values_in(samples):
-    return {value for sample in samples
-            for value in callers(sample) + registers(sample) + [*dict(stack_words(sample)).values()]}
+    return {value for sample in samples for value in
+            (*callers(sample), *registers(sample), *dict(stack_words(sample)).values())}
 
 
 def strays(path="perf.rec"):
@@ -137,7 +137,7 @@ def test_nor_of_a_process_that_was_running():
     assert share(frames(convert("perf.rec")), lambda stack: holds(stack, "hot", "main")) >= 0.95
 
 
-def test_registers_that_were_asked_for_stay_alone():
+def test_registers_that_were_asked_for_stay_and_no_others():
     words = planted(record(*TIMER, "--user-regs", secrets(), 20, "last"))
     assert words & values_in(dump("perf.rec", "SAMPLE"))
     words = planted(record(*TIMER, "--user-regs=sp", secrets(), 20, "last"))
@@ -175,8 +175,9 @@ def test_mappings_that_share_the_samples_rings():
     os.chmod(".", 0o777)
     copy(REC, "rec")
     copy(secrets(), "secrets")
-    words = planted(record(*TIMER, "--call-graph", "pruned,1024", "-m", "512K", "./secrets", wrapper=[
-        "prlimit", "--memlock=0", *(become if os.geteuid() == 0 else []), "./rec"]))
+    rec = ["prlimit", "--memlock=0", *(become if os.geteuid() == 0 else []), "./rec"]
+    words = planted(record(*TIMER, "--call-graph", "pruned,1024", "-m", "512K", "./secrets",
+                           wrapper=rec))
     assert not leaked(words) and not strays()
     assert share(frames(convert("perf.rec")), lambda stack: holds(stack, "hot", "main")) >= 0.5
 
@@ -200,18 +201,27 @@ def test_while_mappings_are_lost_callers_are_kept_and_text_is_not():
         0 < abs(value - int(sample["ip"], 16)) < 4096 for _, value in stack_words(sample))) >= 0.8
 
 
-REAL_PROGRAMS = ("/usr/bin/python3 -c 'import json, threading; threading.Thread(target=json.dumps,"
-                 " args=([[n] for n in range(99999)],)).start()'; ls -lR /usr/include/linux | sort |"
-                 " gzip")
+REAL_PROGRAMS = ["sh", "-c", """
+    /usr/bin/python3 -c 'import json, threading
+threading.Thread(target=json.dumps, args=([[n] for n in range(99999)],)).start()'
+    ls -lR /usr/include/linux | sort | gzip > /dev/null"""]
 
 
 @pytest.mark.slow
-def test_real_programs_keep_only_addresses_and_unwind_as_from_whole_copies():
+def test_real_programs_keep_only_addresses():
+    need("/usr/bin/python3")
+    record("-F", 5000, *REAL_PROGRAMS)
+    assert not strays()
+
+
+@pytest.mark.slow
+def test_real_programs_unwind_as_from_whole_copies():
     """Two events sample the same faults."""
     need("/usr/bin/python3")
     need_rings(32768)
-    record("-m", "32M", "-d", "-c", 7, "-e", "page-faults/call-graph=pruned,name=pruned/u", "-e",
-           "page-faults/call-graph=dwarf,name=whole/u", "sh", "-c", f"({REAL_PROGRAMS}) > /dev/null")
+    record("-m", "32M", "-d", "-c", 7, "-e",
+           "page-faults/call-graph=pruned,stack-size=32768,name=pruned/u", "-e",
+           "page-faults/call-graph=dwarf,name=whole/u", *REAL_PROGRAMS)
     stacks = defaultdict(dict)
     for event, *fault, stack in convert("perf.rec", "--no-lines").rows(
             "SELECT event, tid, addr, ip, stack_id FROM samples s JOIN stacks"
@@ -220,5 +230,3 @@ def test_real_programs_keep_only_addresses_and_unwind_as_from_whole_copies():
     pairs = [pair for pair in stacks.values() if len(pair) == 2]
     assert len(pairs) >= 200
     assert [pair for pair in pairs if not set(pair["whole"]) <= set(pair["pruned"])] == []
-    record("-F", 5000, "sh", "-c", f"({REAL_PROGRAMS}) > /dev/null")
-    assert not strays()
