@@ -267,9 +267,10 @@ static enum remedy keep_to_frame_pointers(struct attempt *a)
 	struct event *event = a->event;
 
 	if (event->copies == COPIES_FIXED || a->error == EMFILE ||
-	    (!event->copies && event->attr.sample_regs_user == event->asked_registers))
+	    (!event->attr.sample_stack_user &&
+	     event->attr.sample_regs_user == event->asked_registers))
 		return REMEDY_NONE;
-	a->state->left_copies = event->copies != COPIES_NONE;
+	a->state->left_copies = event->attr.sample_stack_user;
 	event_ask_for_unwinding(event, 0, COPIES_NONE, 0);
 	return REMEDY_RETRY;
 }

@@ -1,6 +1,7 @@
 #include "recorder/options/sampling.h"
 
 #include <linux/perf_event.h>
+#include <sys/auxv.h>
 #include <time.h>
 
 /* A record's size is 16 bits, and a stack copy is whole words. */
@@ -139,6 +140,15 @@ int value_clock(const char *text, int *ret, struct prec_error *err)
 		}
 	}
 	return refuse(err, "'%s' is not monotonic, monotonic_raw, realtime, boottime or tai", text);
+}
+
+uint64_t unwinding_registers(void)
+{
+#ifdef HWCAP_SVE
+	if (getauxval(AT_HWCAP) & HWCAP_SVE)
+		return ADDRESS_REGISTERS | VECTOR_LENGTH_REGISTER;
+#endif
+	return ADDRESS_REGISTERS;
 }
 
 /* 0 for a name that is no register. */

@@ -28,3 +28,6 @@ int value_clock(const char *text, int *ret, struct prec_error *err);
 
 /* Register names with commas between them. NULL stands for all general registers. */
 int value_registers(const char *text, uint64_t *ret, struct prec_error *err);
+
+/* Those that unwind rules can use on this machine. */
+uint64_t unwinding_registers(void);

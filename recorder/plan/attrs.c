@@ -1,6 +1,4 @@
 /* From the options and each event's own terms and modifiers to the rest of its attr. */
-#include <sys/auxv.h>
-
 #include "recorder/options/sampling.h"
 #include "recorder/plan/steps.h"
 
@@ -69,19 +67,10 @@ static struct call_graph call_graph_of(const struct rec_options *options, const 
 	return graph;
 }
 
-static uint64_t vector_length_register(void)
-{
-#ifdef HWCAP_SVE
-	if (getauxval(AT_HWCAP) & HWCAP_SVE)
-		return VECTOR_LENGTH_REGISTER;
-#endif
-	return 0;
-}
-
 /* What a sample needs beside its chain for the user's part of the stack to be whole. */
 static void set_unwinding(struct event *event, struct call_graph graph)
 {
-	uint64_t registers = ADDRESS_REGISTERS | vector_length_register();
+	uint64_t registers = unwinding_registers();
 	bool is_default = graph.mode == CALL_GRAPH_DEFAULT;
 
 	event->pruned = is_pruned(graph.mode);

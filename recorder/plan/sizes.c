@@ -26,21 +26,24 @@ enum {
 	SAMPLE_BYTES = 512,
 	/* Samples come unevenly while the kernel seeks the period for a frequency. */
 	LEAST_RATE = 250,
+	/* Beyond this, copying takes so much of each period that timers are missed. */
+	HIGHEST_RATE = 25000,
 	/* A ring with copies wakes rec when this part of it is taken. */
-	WAKEUP_SHARE = 4,
+	WAKEUP_SHARE = 5,
 };
 
 /* The most that one CPU does in a second. */
 #define HARDWARE_HITS 4000000000ULL
 #define SOFTWARE_HITS 2000000ULL
 
-/* The first of these that the ring can hold for so long is chosen. The rarer the need, the longer.
+/* The first of these that the ring can hold for so long is chosen.
  */
 static const struct copy_size {
 	uint32_t bytes, milliseconds;
 } copy_sizes[] = {
 	{ 60 << 10, 120 }, { 32 << 10, 60 }, { AMPLE_STACK_BYTES, 15 },
-	{ 8 << 10, 15 },   { 4 << 10, 15 },  { 2 << 10, 15 },
+	{ 8 << 10, 30 },   { 4 << 10, 30 },
+
 };
 
 /* The most samples that an event takes in a second on one CPU. */
@@ -84,7 +87,7 @@ long plan_fitted_copy(const struct event_plan *plan, size_t sample_bytes)
 {
 	uint64_t rate = fitted_rate(plan);
 
-	for (size_t i = 0; rate && i < PREC_COUNT_OF(copy_sizes); i++)
+	for (size_t i = 0; rate && rate <= HIGHEST_RATE && i < PREC_COUNT_OF(copy_sizes); i++)
 		if (room_for(&copy_sizes[i], rate) <= sample_bytes)
 			return copy_sizes[i].bytes;
 	return rate ? 0 : -1;
@@ -118,7 +121,8 @@ static size_t copy_ring_bytes(const struct event_plan *plan, size_t places)
 struct ring_sizes plan_ring_sizes(const struct event_plan *plan, size_t places)
 {
 	struct ring_sizes sizes = { .least = getpagesize(), .needed = bytes_without_copies(plan) };
-	uint64_t ideal = room_for(copy_sizes, fitted_rate(plan));
+	uint64_t rate = fitted_rate(plan);
+	uint64_t ideal = rate <= HIGHEST_RATE ? room_for(copy_sizes, rate) : 0;
 
 	for (size_t i = 0; i < plan->events.count; i++) {
 		const struct event *event = &plan->events.items[i];
@@ -184,11 +188,10 @@ bool plan_fit_to_rings(struct event_plan *plan, size_t sample_bytes)
 		struct prec_attr *attr = &event->attr;
 		uint32_t watermark = watermark_of(event, copy, sample_bytes);
 
-		if (event->copies == COPIES_FITTED) {
-			changed |= attr->sample_stack_user != copy;
-			attr->sample_stack_user = copy;
-			if (!copy)
-				event_ask_for_unwinding(event, LINK_REGISTER, COPIES_NONE, 0);
+		if (event->copies == COPIES_FITTED && attr->sample_stack_user != copy) {
+			event_ask_for_unwinding(event, copy ? unwinding_registers() : LINK_REGISTER,
+						COPIES_FITTED, copy);
+			changed = true;
 		}
 		if (plan->options->no_buffering && !event->sideband_only)
 			continue;

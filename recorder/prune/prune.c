@@ -69,6 +69,9 @@ int pruner_write(struct pruner *pruner, int owner, uint16_t misc, struct prec_sa
 
 	if (images_find(&pruner->images, sample->pid, sample->time, &code, err))
 		return -1;
+	if (pruner->most_bytes && (sample->fields & PERF_SAMPLE_STACK_USER) &&
+	    sample->stack.used.size > pruner->most_bytes)
+		sample->stack.size = sample->stack.used.size = pruner->most_bytes;
 	prune_words(&pruner->arch, code, only_unwinds ? 0 : pruner->asked_registers, sample,
 		    &pruner->kept);
 	prec_sample_write(sample, misc, out);

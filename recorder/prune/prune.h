@@ -10,6 +10,7 @@
 struct pruner {
 	const struct prec_events *events; /* Borrowed. */
 	uint64_t asked_registers;	  /* By --user-regs. */
+	size_t most_bytes;		  /* If not 0, only so much of a copy is looked at. */
 	struct prune_arch arch;
 	struct process_images images;
 	struct kept_words kept;

@@ -19,6 +19,7 @@ enum {
 	LARGEST_SIDEBAND_BYTES = PATH_MAX + 256,
 	/* Samples may be left in a ring while they take no more than this part of it. */
 	WAITING_SHARE = 8,
+	PRESSED_STACK_BYTES = 512,
 	LEAST_HISTORY_BYTES = 8 << 20,
 	/* A ring gets its room back each time that this much of it has been read. */
 	STRIDE_BYTES = 64 << 10,
@@ -275,6 +276,32 @@ static int preview_shared_rings(struct drain *drain, struct prec_error *err)
 	return 0;
 }
 
+/*
+ * Whether this round takes so long that a ring could overflow, as when hundreds of CPUs are busy.
+ * It is then better to prune only the top of each copy, unless the user has chosen their size.
+ */
+static bool is_pressed(const struct drain *drain, const struct shared_ring *shared)
+{
+	const struct event_list *events = &drain->rings->counters->plan->events;
+	size_t unread = shared->due ? ring_unread(&shared->ring) : 0, size = shared->ring.size;
+
+	return unread > size / 2 && unread - shared->due > size / 4 &&
+	       !event_list_has_copies(events, COPIES_FIXED);
+}
+
+static int move_samples(struct drain *drain, struct shared_ring *shared, struct prec_error *err)
+{
+	while (shared->due && queue_has_room(drain, 100)) {
+		if (drain->pruner && is_pressed(drain, shared))
+			drain->pruner->most_bytes = PRESSED_STACK_BYTES;
+		if (move_some(drain, shared, err))
+			return -1;
+	}
+	if (drain->pruner)
+		drain->pruner->most_bytes = 0;
+	return 0;
+}
+
 static int move_all(struct drain *drain, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
@@ -293,13 +320,9 @@ static int move_all(struct drain *drain, struct prec_error *err)
 
 	/* Each has its turn at being first, in case the queue fills. */
 	rings->turn++;
-	for (size_t i = 0; i < rings->count; i++) {
-		struct shared_ring *shared = &rings->items[(i + rings->turn) % rings->count];
-
-		while (shared->due && queue_has_room(drain, 100))
-			if (move_some(drain, shared, err))
-				return -1;
-	}
+	for (size_t i = 0; i < rings->count; i++)
+		if (move_samples(drain, &rings->items[(i + rings->turn) % rings->count], err))
+			return -1;
 	if (!drain->is_behind)
 		drain->drained_at = began;
 	return 0;

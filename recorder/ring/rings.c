@@ -162,8 +162,8 @@ static int tell_of_small_rings(const struct rings *rings, struct ring_sizes size
 	if (copy < MIN(AMPLE_STACK_BYTES, plan_fitted_copy(plan, sizes.wanted)))
 		return plan_notice(
 			plan, err, PREC_KIND(small_rings), "rings",
-			"for lack of lockable memory, rings of %s let a sample copy only %s of the stack, and beyond that it follows frame pointers; lower the rate, or raise `ulimit -l` or kernel.perf_event_mlock_kb",
-			size_text(rings->sample_bytes).text, size_text(copy).text);
+			"for lack of lockable memory, samples have %s of the stack, and follow frame pointers from there; lower the rate, or raise `ulimit -l` or kernel.perf_event_mlock_kb",
+			copy ? size_text(copy).text : "no copy");
 
 	/* The allowance that every user has holds the sideband's ring and half the usual one. */
 	if (rings->sample_bytes >= MIN(sizes.needed, sizes.wanted) ||
