@@ -150,6 +150,24 @@ def test_perfq_does_not_pretend_to_change_an_older_database(change):
     assert "only reads" in perfq("sql", f"{change}; SELECT 1", "-i", old().path, status=1).stderr
 
 
+def test_perfq_reads_version_1_without_writing_a_copy():
+    """The file is larger than the cache of a copy, which would so have to reach the disk."""
+    shutil.copyfile(GOLDEN / "v1.db", "v1.db")
+    run("sqlite3", "v1.db", "CREATE TABLE mine AS SELECT zeroblob(8000000)")
+    before = Path("v1.db").read_bytes()
+    new = old().path
+    for words in ["tree", "-i", "v1.db"], ["diff", "v1.db", new], ["diff", new, "v1.db"]:
+        assert "step" in run("prlimit", "--fsize=0", PERFQ, *words).stdout
+    assert Path("v1.db").read_bytes() == before
+
+
+def test_perfq_sees_what_an_older_database_has_in_its_log():
+    with closing(sqlite3.connect(shutil.copyfile(GOLDEN / "v1.db", "v1.db"))) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL;"
+                             "UPDATE functions SET name = 'leap' WHERE name = 'step'")
+        assert "leap" in run(PERFQ, "diff", "v1.db", GOLDEN / "v1.db").stdout
+
+
 def test_perfq_compares_databases_of_any_two_versions():
     Path("new").mkdir()
     for db in old("a.db"), old("b.db", "UPDATE functions SET name = 'leap' WHERE name = 'step'"):

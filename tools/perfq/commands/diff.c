@@ -43,9 +43,7 @@ static int attach(struct diff *diff, struct prec_error *err)
 	    database_use_copy(&diff->after.db, diff->after.path, err))
 		return -1;
 	sqlite3_db_config(diff->after.db, SQLITE_DBCONFIG_MAINDBNAME, "after_db");
-	if (database_attach(diff->after.db, "before_db", diff->before.db, diff->before.path, err))
-		return -1;
-	return scope_share(&diff->before, &diff->after, err);
+	return scope_share(&diff->before, &diff->after, "before_db", err);
 }
 
 static char *expand_changes(const struct diff *diff)

@@ -2,6 +2,7 @@
 #include "tools/perfq/query/database.h"
 
 #include "libformat/schema/migrate.h"
+#include "tools/perfq/query/overlay.h"
 
 #include <errno.h>
 #include <string.h>
@@ -92,16 +93,18 @@ static int forbid_changes(void *context, int action, const char *first, const ch
 	return writes && !strcmp(database, "main") ? SQLITE_DENY : SQLITE_OK;
 }
 
-/* The copy is a file without a name in SQLite's temporary folder, so nothing is left behind. */
-static int open_upgraded(sqlite3 *original, const char *path, sqlite3 **ret, struct prec_error *err)
+/* A real copy is a file without a name in SQLite's temporary folder, so nothing is left behind. */
+static int open_upgraded(sqlite3 *original, const char *path, bool is_overlay, sqlite3 **ret,
+			 struct prec_error *err)
 {
 	int version;
 
 	if (migrate_read_version(original, &version))
 		return database_fail(original, path, err);
 	if (open_file("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, ret) ||
-	    execute(*ret, "PRAGMA journal_mode = OFF") || migrate_copy(*ret, "main", original) ||
-	    execute(*ret, "BEGIN"))
+	    (is_overlay && !overlay_open(*ret, original)) ||
+	    execute(*ret, "PRAGMA journal_mode = OFF") ||
+	    (!is_overlay && migrate_copy(*ret, "main", original)) || execute(*ret, "BEGIN"))
 		return database_fail(*ret, path, err);
 	if (migrate(*ret, path, version, MIGRATE_OURS_ONLY, err))
 		return -1;
@@ -114,9 +117,14 @@ static int open_upgraded(sqlite3 *original, const char *path, sqlite3 **ret, str
 int database_use_copy(sqlite3 **db, const char *path, struct prec_error *err)
 {
 	sqlite3 *original = *db;
+	struct prec_error ignored;
 
 	*db = NULL;
-	int result = open_upgraded(original, path, db, err);
+	if (open_upgraded(original, path, true, db, &ignored) == 0)
+		return overlay_keep(*db, "kept_original", original) ? prec_fail_memory(err) : 0;
+	sqlite3_close_v2(*db);
+	*db = NULL;
+	int result = open_upgraded(original, path, false, db, err);
 
 	sqlite3_close_v2(original);
 	return result;
@@ -151,9 +159,7 @@ int database_open(const char *path, sqlite3 **ret, struct prec_error *err)
 
 bool database_is_copy(sqlite3 *db)
 {
-	const char *file = sqlite3_db_filename(db, "main");
-
-	return !file || !*file;
+	return !sqlite3_db_readonly(db, "main");
 }
 
 int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *path,
@@ -161,12 +167,13 @@ int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *
 {
 	bool is_copy = database_is_copy(source);
 	char *sql = sqlite3_mprintf("ATTACH %Q AS %s", is_copy ? "" : path, name);
+	int result = 0;
 
 	if (!sql)
-		return prec_fail_memory(err);
-	int code = execute(db, sql);
-
+		result = prec_fail_memory(err);
+	else if (execute(db, sql) ||
+		 (is_copy && !overlay_share(db, name, source) && migrate_copy(db, name, source)))
+		result = database_fail(db, path, err);
 	sqlite3_free(sql);
-	return code || (is_copy && migrate_copy(db, name, source)) ? database_fail(db, path, err)
-								   : 0;
+	return overlay_keep(db, "kept_attached", source) ? prec_fail_memory(err) : result;
 }

@@ -244,12 +244,14 @@ void scope_close(struct scope *scope)
 }
 
 /* The connection may have been replaced since @host was opened. */
-int scope_share(struct scope *scope, const struct scope *host, struct prec_error *err)
+int scope_share(struct scope *scope, const struct scope *host, const char *name,
+		struct prec_error *err)
 {
-	sqlite3_close_v2(scope->db);
+	int result = database_attach(host->db, name, scope->db, scope->path, err);
+
 	scope->db = host->db;
 	scope->borrows_db = true;
-	return define_visit(scope, err);
+	return result ? -1 : define_visit(scope, err);
 }
 
 /* Type 1 is PERF_TYPE_SOFTWARE, whose first two events are cpu-clock and task-clock. */

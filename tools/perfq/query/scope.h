@@ -62,8 +62,9 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
  */
 int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err);
 
-/* Have @scope read through @host's connection, on which its tables are found by its `prefix`. */
-int scope_share(struct scope *scope, const struct scope *host, struct prec_error *err);
+/* Have @scope read through @host's connection, on which its tables are attached as @name. */
+int scope_share(struct scope *scope, const struct scope *host, const char *name,
+		struct prec_error *err);
 
 /* A name that one query adds: it stands for `sql`, or for a condition that picks `function`. */
 struct template_variable {
