@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ import pytest
 from cluster import Ingest, ask
 from craft import CALLCHAIN, CONTEXT_USER, PerfData
 from harness import REC, ROOT, convert, need_recording, run, workload
+from stacks import GAP, Stacks
 
 ODD_HOST = "rack/7: a=b 100%"
 ODD_NAME = "web-2/12:00 [a,b] {*} 50%.data"
@@ -26,8 +28,8 @@ TOTALS = [
     "SELECT e.name, t.tid, p.comm, count(*) FROM samples s JOIN events e ON e.id = s.event_id"
     " JOIN threads t ON t.id = s.thread_id JOIN processes p ON p.id = t.process_id"
     " GROUP BY 1, 2, 3",
-    "SELECT f.depth, f.function, sum(s.period) FROM samples s JOIN stack_frames f USING ({stack})"
-    " GROUP BY 1, 2",
+    "SELECT f.depth, f.function, f.gap, sum(s.period)"
+    " FROM samples s JOIN stack_frames f USING ({stack}) GROUP BY 1, 2, 3",
     "SELECT f.function, count(*) FROM samples s JOIN stack_functions f USING ({stack}) GROUP BY 1",
     "SELECT kind, count(*) FROM problems GROUP BY 1",
 ]
@@ -168,6 +170,17 @@ def test_the_same_stack_has_the_same_id_on_every_host(grown):
     (rows,) = duckdb(grown, "SELECT list(DISTINCT host ORDER BY host), count(*) FROM samples"
                      " WHERE comm = 'app' AND function = 'hot' GROUP BY stack_id ORDER BY 2")
     assert rows == [(["web-1"], 90), ([ODD_HOST, "web-1"], 40061)]
+
+
+def test_a_gap_is_part_of_a_stacks_id(tmp_path):
+    with Stacks(tmp_path / "perf.db") as crafted:
+        for stack in ["a", "b", "c"], ["a", GAP, "b", "c"], ["a", "b", GAP, "c"]:
+            crafted.sample(stack, [0], status="stack_cut")
+    script = ("import sqlite3, sys, fleet_ids; db = sqlite3.connect(sys.argv[1]);"
+              " fleet_ids.hash_shared_tables(db);"
+              " print(*db.execute('SELECT count(DISTINCT content) FROM stacks_ids').fetchone())")
+    assert run(sys.executable, "-Bc", script, tmp_path / "perf.db",
+               cwd=ROOT / "tools/fleet").stdout == "3\n"
 
 
 def test_spark_and_duckdb_agree_on_the_documented_queries(grown):

@@ -44,9 +44,10 @@ def hash_shared_tables(db: sqlite3.Connection) -> None:
     frames = {local: content_id(functions.get(function), *rest) for local, function, *rest in
               db.execute("SELECT id, function_id, address, line, inlined FROM frames")}
     nodes: dict[int, int] = {}
-    for local, parent, frame in db.execute(
-            "SELECT id, parent_id, frame_id FROM stack_nodes ORDER BY id"):
-        nodes[local] = content_id(nodes.get(parent), frames.get(frame))
+    for local, parent, frame, gap in db.execute(
+            "SELECT id, parent_id, frame_id, gap FROM stack_nodes ORDER BY id"):
+        node = content_id(nodes.get(parent), frames.get(frame))
+        nodes[local] = content_id(node, "gap") if gap else node
     stacks = {local: content_id(nodes.get(node), status) for local, node, status in db.execute(
         "SELECT id, node_id, status FROM stacks")}
 

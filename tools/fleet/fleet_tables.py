@@ -18,7 +18,7 @@ TABLES = {
                  " ambiguous",
     "stacks": "id status:text depth",
     "stack_frames": "stack_id depth function_id function:text module:text address file:text line"
-                    " inlined",
+                    " inlined gap",
     "stack_functions": "stack_id function_id function:text module:text",
     "samples": "id event_id event:text time_ns cpu thread_id pid tid comm:text period ip mode:text"
                " function_id function:text module:text file:text line symbol:text stack_id addr"
