@@ -9,6 +9,7 @@ from harness import ROOT
 MS = 1_000_000
 START = 5000 * MS
 PID = 100
+GAP = object()
 
 AWKWARD_NAMES = [
     "</script><script>document.title='changed'</script>",
@@ -22,7 +23,7 @@ AWKWARD_NAMES = [
 
 
 class Stacks:
-    """A stack is "outer;inner", or a list of names, or None. k_* functions are the kernel's."""
+    """A stack is "outer;inner", or a list of names and GAPs, or None. k_* is the kernel's."""
 
     def __init__(self, path):
         self.db = sqlite3.connect(path)
@@ -50,38 +51,44 @@ class Stacks:
                 f" VALUES ({', '.join('?' * len(values))})", list(values.values())).lastrowid
         return self.ids[key]
 
-    def stack(self, stack):
+    def stack(self, stack, status):
         if stack is None:
             return None
-        node, frames = None, []
+        node, frames, gaps, gap = None, [], "", False
         for name in stack.split(";") if isinstance(stack, str) else stack:
+            if name is GAP:
+                gap = True
+                continue
             module = self.row("modules", name="[kernel]" if name and name[:2] == "k_" else "app")
             function = self.row("functions", module_id=module, name=name, address=0x1230)
             frame = self.row("frame_rows", function_id=function, line=7,
                              file_id=self.row("texts", text="app.c"))
             repeated = frame in frames
             node = self.row("stack_node_rows", parent_id=node, function_id=function,
-                            frame_id=frame, repeated=repeated)
+                            frame_id=frame, repeated=repeated, gap=gap)
             frames.insert(0, -frame if repeated else frame)
-        return self.row("stack_rows", node_id=node, depth=len(frames), frame_ids=json.dumps(frames))
+            gaps, gap = f"{gap:d}{gaps}", False
+        return self.row("stack_rows", node_id=node, depth=len(frames), frame_ids=json.dumps(frames),
+                        gaps=gaps.rstrip("0") or None, status=status)
 
     def thread(self, tid, comm):
         return self.row("threads", process_id=1, recording_id=1, pid=PID, tid=tid, comm=comm)
 
-    def sample(self, stack, times_ms, period=MS, event="cpu-clock", tid=PID, comm="app"):
+    def sample(self, stack, times_ms, period=MS, event="cpu-clock", tid=PID, comm="app",
+               status=None):
         event_id = self.row("events", recording_id=1, name=event, base_name=event, type=1,
                             config=0 if event == "cpu-clock" else 2)
-        fixed = (event_id, period, self.stack(stack), self.thread(tid, comm),
+        fixed = (event_id, period, self.stack(stack, status), self.thread(tid, comm),
                  self.row("texts", text=comm))
         self.db.executemany(
             "INSERT INTO sample_rows (recording_id, cpu, event_id, period, stack_id, thread_id,"
             " comm_id, time_ns) VALUES (1, 0, ?, ?, ?, ?, ?, ?)",
             [(*fixed, START + time * MS) for time in times_ms])
 
-    def wait(self, stack, start_ms, duration_ms, tid=PID, comm="app"):
+    def wait(self, stack, start_ms, duration_ms, tid=PID, comm="app", status=None):
         self.row("off_cpu", recording_id=1, thread_id=self.thread(tid, comm), pid=PID, tid=tid,
                  comm=comm, start_ns=START + start_ms * MS, duration_ns=duration_ms * MS,
-                 preempted=0, stack_id=self.stack(stack), status="complete")
+                 preempted=0, stack_id=self.stack(stack, status), status="complete")
 
 
 def write_usual(path):
@@ -97,6 +104,22 @@ def write_usual(path):
         db.sample("main;render", [500], period=2**40, event="page-faults")
         db.wait("work;k_sleep", 0, 800, tid=101, comm="worker")
         db.wait("main;k_read", 800, 199)
+
+
+def write_gaps(path):
+    """Of a second of cpu-clock, 30% has a gap and 10% is cut. So has a quarter of the waiting."""
+    with Stacks(path) as db:
+        db.sample("main;parse;copy", range(0, 600), status="complete")
+        db.sample(["main", GAP, "copy"], range(600, 900), status="gap")
+        db.sample("deep", range(900, 1000), tid=101, status="stack_cut")
+        db.sample("main;parse", range(10), period=3, event="page-faults", status="complete")
+        db.wait("main;parse;k_read", 0, 300, status="complete")
+        for start in range(300, 400, 10):
+            db.wait(["main", GAP, "read", "k_read"], start, 10, status="gap")
+        db.row("problems", recording_id=1, kind="skipped_callers", subject="<[u8; 4]>::f",
+               message="9.9% of stacks have a gap, most often in <[u8; 4]>::f; use copies")
+        db.row("problems", recording_id=1, kind="cut_stacks", subject="stack_cut",
+               message="9.9% of stacks are cut where the copy ends; copy more")
 
 
 def write_awkward(path):

@@ -13,7 +13,7 @@ import pytest
 
 from browser import chromium, wait_for  # noqa: F401 (a fixture)
 from harness import BUILD, PERFQ, TIMEOUT, Database, need, profile, run, workload
-from stacks import AWKWARD_NAMES, MS, Stacks, write_awkward, write_usual
+from stacks import AWKWARD_NAMES, MS, Stacks, write_awkward, write_gaps, write_usual
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 
@@ -106,6 +106,12 @@ def test_every_stack_has_its_weight(weights):
     assert weights("--tid", "101") == {("work", "k_write"): 60 * MS}
     assert weights("--under", "copy", "--time", "0.15,0.82") == {
         ("main", "parse", "copy"): 50 * MS, ("main", "render", "copy"): 20 * MS}
+
+
+def test_a_gap_is_a_frame_of_its_own(weights):
+    write_gaps("perf.db")
+    assert weights() == {("main", "parse", "copy"): 600 * MS, ("main", "[gap]", "copy"): 300 * MS,
+                         ("deep",): 100 * MS}
 
 
 def test_samples_without_names_or_stacks_count(weights):

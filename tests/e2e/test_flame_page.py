@@ -6,7 +6,7 @@ import pytest
 
 from browser import chromium, wait_for  # noqa: F401 (a fixture)
 from harness import PERFQ, profile, run, workload
-from stacks import AWKWARD_NAMES, Stacks, write_awkward, write_pair, write_usual
+from stacks import AWKWARD_NAMES, Stacks, write_awkward, write_gaps, write_pair, write_usual
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +98,28 @@ def usual(page):
     write_usual("perf.db")
     page.open()
     return page
+
+
+def test_a_gap_stands_between_functions_and_is_none_itself(page):
+    write_gaps("perf.db")
+    page.open()
+    assert page.rows()[2:] == [[("[gap]", 30), ("parse", 60)], [("copy", 30), ("copy", 60)]]
+    page.point("[gap]").perform()
+    assert page.text("figures").endswith("callers may be missing here")
+    if not page.element("side").is_displayed():
+        page.press("l")
+    assert [row[0] for row in page.table()] == ["copy", "deep"]
+    page.press("i")
+    assert page.rows()[2:] == [[("parse", 60), ("[gap]", 30)], [("main", 60), ("main", 30)]]
+    page.press("/", "g")
+    assert page.text("matched") == "0.00% matched"
+    page.press(Keys.BACKSPACE, "[gap]")
+    assert page.text("matched") == "30.00% matched"
+    assert page.text("note") == "40.0% of stacks are not whole: mostly they have a gap; use copies"
+    page.choose("event", "off-CPU")
+    assert page.text("note").startswith("25.0% of stacks")
+    page.choose("event", "page-faults")
+    assert not page.element("note").is_displayed()
 
 
 def test_widths_figures_and_zoom(usual):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import PERFQ, run
-from stacks import AWKWARD_NAMES, Stacks, write_awkward, write_pair, write_usual
+from stacks import AWKWARD_NAMES, Stacks, write_awkward, write_gaps, write_pair, write_usual
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -43,6 +43,19 @@ def test_inverted_off_cpu_and_other_events():
             > int(drawn["all (100.00%, 1.00 s, 1000 samples)"]["y"]))
     assert "k_sleep (80.08%, 800.0 ms, 1 wait)" in boxes("--off-cpu")
     assert f"render (100.00%, {2**40}, 1 sample)" in boxes("--event", "page-faults")
+
+
+@pytest.mark.parametrize("options, step", [([], -17), (["--inverted"], 17)])
+def test_a_gap_is_a_hollow_box_and_the_heading_tells_of_it(options, step):
+    write_gaps("perf.db")
+    drawn = boxes(*options)
+    gap = drawn["[gap] (30.00%, 300.0 ms, 300 samples; callers may be missing here)"]
+    beyond = drawn[f"{'main' if options else 'copy'} (30.00%, 300.0 ms, 300 samples)"]
+    assert (beyond["x"], int(beyond["y"]) - int(gap["y"])) == (gap["x"], step)
+    assert [box for box in drawn.values() if "stroke-dasharray" in box] == [gap]
+    (note,) = (text for text in ElementTree.parse("flame.svg").iter(f"{SVG}text")
+               if text.text.startswith("40.0% of stacks are not whole"))
+    assert int(note.get("y")) < min(int(box["y"]) for box in drawn.values())
 
 
 def test_a_long_cpp_name_keeps_its_end():
