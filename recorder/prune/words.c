@@ -142,10 +142,12 @@ static ALWAYS_INLINE size_t list_candidates(const struct judge *judge, struct pr
 					    size_t word_size, uint16_t *offsets)
 {
 	const struct sieve sieve = sieve_of(judge, copy.size);
+	/* That test goes by signs, which the tag of a stack on arm64's heap could upset. */
+	const bool skips_lines = word_size == 8 && sieve.high <= INT64_MAX;
 	size_t count = 0, at = 0;
 
 	for (; at + LINE_BYTES <= copy.size; at += LINE_BYTES) {
-		if (word_size == 8 && is_barren(&sieve, copy.data + at))
+		if (skips_lines && is_barren(&sieve, copy.data + at))
 			continue;
 #pragma GCC unroll 8
 		for (size_t i = 0; i < LINE_BYTES; i += word_size) {

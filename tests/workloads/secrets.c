@@ -91,7 +91,7 @@ int main(int argc, char **argv)
 	memcpy(&secrets[3], &number, sizeof(*secrets));
 	secrets[4] = (uintptr_t)0x9e3779b9a54ff53a;
 	secrets[5] = 918273;
-	secrets[6] = (uintptr_t)malloc(40) + 8;
+	secrets[6] = (uintptr_t)malloc(40);
 	secrets[7] = (uintptr_t)&milliseconds;
 	for (size_t i = 0; i < SECRETS; i++)
 		printf("%jx\n", (uintmax_t)secrets[i]);

@@ -181,6 +181,19 @@ TEST(signatures_are_stripped_and_tagged_pointers_dropped)
 }
 END_TEST
 
+TEST(a_stack_that_has_a_tag_keeps_its_own_pointers)
+{
+	const uint64_t sp = HEAP | 0xb4ULL << 56;
+
+	begin(128);
+	b.registers[x86.sp] = sp;
+	b.wide[0] = sp + 64;
+	b.wide[9] = CODE;
+	prune();
+	expect_words(WORDS(0, sp + 64, 72, CODE));
+}
+END_TEST
+
 TEST(in_doubt_what_could_be_code_is_kept_but_no_text)
 {
 	static const char texts[][8] = {
