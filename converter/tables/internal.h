@@ -48,7 +48,7 @@ struct table_sink {
 	uint8_t *accepted; /* For each column, a bit for each type that it stores unconverted. */
 	bool as_pages;	   /* Until a row comes that only INSERT can place. */
 	bool is_keyed;	   /* The first column is the rowid. */
-	bool is_indexed;
+	bool is_indexed, has_default;
 	size_t key_column; /* The one that the index is on. */
 	struct last_row last;
 

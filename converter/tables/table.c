@@ -65,8 +65,7 @@ static int take_column(void *context, const struct value *row, struct prec_error
 	} else if (row[3].integer) {
 		table->as_pages = false;
 	}
-	if (row[2].integer)
-		table->as_pages = false;
+	table->has_default |= row[2].integer != 0;
 	locate_column(found, row[4].data);
 	table->column_count++;
 	return 0;
@@ -163,7 +162,7 @@ static int inspect(struct table_sink *table, struct prec_error *err)
 	writer_drop_target(&table->target);
 	table->target = (struct table_target){ 0 };
 	table->column_count = 0;
-	table->is_keyed = false;
+	table->is_keyed = table->has_default = false;
 	table->as_pages = table->db->may_write_pages;
 	int result = read_shape(&found, err);
 
@@ -258,6 +257,14 @@ static bool append_row(struct prec_buf *rows, int64_t rowid, const struct value 
 	return !rows->failed;
 }
 
+/* A stored row ends with its last value, and SQLite reads the columns after it as their defaults.
+ */
+static bool leaves_default(const struct table_sink *table, const struct value *row, size_t count)
+{
+	return table->has_default &&
+	       (count < table->column_count || row[count - 1].type == VALUE_NULL);
+}
+
 int table_add(struct table_sink *table, const struct value *row, size_t count,
 	      struct prec_error *err)
 {
@@ -265,7 +272,8 @@ int table_add(struct table_sink *table, const struct value *row, size_t count,
 		return -1;
 	if (count > table->column_count)
 		return fail_narrow(table, err);
-	if (table->as_pages && !place_last(table, row, count)) {
+	if (table->as_pages &&
+	    (leaves_default(table, row, count) || !place_last(table, row, count))) {
 		if (writer_submit(table, err))
 			return -1;
 		table->as_pages = false;

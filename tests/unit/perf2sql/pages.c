@@ -116,3 +116,23 @@ TEST(integers_of_every_width_come_back)
 	ck_assert_int_eq(rmdir(folder), 0);
 }
 END_TEST
+
+TEST(a_column_with_a_default_gets_pages_while_it_has_values)
+{
+	char folder[] = "/tmp/pages.XXXXXX";
+
+	ck_assert_ptr_nonnull(mkdtemp(folder));
+	struct database *db = create(folder, false);
+
+	CHECK(sql_run(db, &err, "CREATE TABLE t (a INTEGER, b INTEGER DEFAULT 7)"));
+	struct table_sink *table = table_open(db, "t", &err);
+
+	CHECK(table_add(table, (struct value[]){ value_int(1), value_int(0) }, 2, &err));
+	ck_assert(table->as_pages);
+	CHECK(table_add(table, (struct value[]){ value_int(2), value_null() }, 2, &err));
+	ck_assert_int_eq(integer(db, "SELECT sum(a) FROM t WHERE b = 0"), 1);
+	ck_assert_int_eq(integer(db, "SELECT sum(a) FROM t WHERE b IS NULL"), 2);
+	database_destroy(db);
+	ck_assert_int_eq(rmdir(folder), 0);
+}
+END_TEST
