@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import craft
-from harness import convert, run
+from harness import convert, run, workload
 
 PID = 7
 LOAD_ADDRESS = 0x55550000
@@ -94,6 +94,32 @@ def frames(db, columns="f.function"):
                                 " USING (stack_id) ORDER BY s.id, f.depth"):
         stacks.setdefault(sample, []).append(row[0] if len(row) == 1 else tuple(row))
     return list(stacks.values())
+
+
+def real_stacks(db):
+    """Each sample's functions that were not inlined, with "[gap]" after one that has a gap."""
+    return [[entry for name, inlined, gap in stack if not inlined
+             for entry in [name, "[gap]"][:1 + gap]]
+            for stack in frames(db, "f.function, f.inlined, f.gap")]
+
+
+def statuses(db):
+    return db.column("SELECT status FROM samples s JOIN stacks ON stacks.id = s.stack_id"
+                     " ORDER BY s.id")
+
+
+def whole_share(db):
+    return share(statuses(db), lambda status: status == "complete")
+
+
+def stacks(kind, *flags, compiler="gcc"):
+    """A command that spins under a stack of that kind."""
+    plain_names = ["-fno-ipa-cp", "-fno-ipa-sra"]
+    return [workload("symbols/stacks.c", *plain_names, *flags, compiler=compiler), kind]
+
+
+def odd_frames(kind):
+    return [workload("symbols/odd_frames.c", "-fno-ipa-cp", "-fno-ipa-sra"), kind]
 
 
 def share(items, test):

@@ -124,6 +124,12 @@ def need(*programs):
             pytest.skip(f"{program} is not installed")
 
 
+def need_uprobes():
+    need_root("set probes")
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("this kernel has no uprobe PMU")
+
+
 def need_root(reason):
     if os.geteuid() != 0:
         pytest.skip(f"only root can {reason}")

@@ -11,8 +11,9 @@ import pytest
 
 import binaries
 import craft
-from binaries import REAL_ENVIRONMENT, frames, holds, share
-from harness import (WORKLOADS, convert, need, need_recording, need_root, profile, run, workload,
+from binaries import (REAL_ENVIRONMENT, frames, holds, odd_frames, real_stacks, share, stacks,
+                      statuses, whole_share)
+from harness import (WORKLOADS, convert, need, need_recording, need_uprobes, profile, run, workload,
                      x86_only)
 from inputs import perf_record
 
@@ -20,34 +21,10 @@ EVENT = ["-e", "cpu-clock:u"]
 DWARF = [*EVENT, "--call-graph", "dwarf"]
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 X86_REGISTERS, ARM64_REGISTERS = 0xff0fff, 2**33 - 1
-PERF_TYPE_TRACEPOINT = 2
+BOTH_COPIES = pytest.mark.parametrize("copies", [EVENT, DWARF], ids=["default", "dwarf"])
 
 
-def need_uprobes():
-    need_root("set probes")
-    if not Path("/sys/bus/event_source/devices/uprobe").exists():
-        pytest.skip("this kernel has no uprobe PMU")
-
-
-def statuses(db):
-    return db.column("SELECT status FROM samples s JOIN stacks ON stacks.id = s.stack_id"
-                     " ORDER BY s.id")
-
-
-def whole_share(db):
-    return share(statuses(db), lambda status: status == "complete")
-
-
-def real_stacks(db):
-    return [[name for name, inlined in stack if not inlined]
-            for stack in frames(db, "f.function, f.inlined")]
-
-
-def stacks(kind, *flags, compiler="gcc"):
-    return [workload("symbols/stacks.c", NO_FRAME_POINTERS, *flags, compiler=compiler), kind]
-
-
-@pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
+@pytest.mark.parametrize("call_graph", ["fp", "pruned"])
 @pytest.mark.parametrize("kind", ["-pie", "-no-pie"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 @pytest.mark.slow
@@ -67,13 +44,14 @@ def test_unwind_data_without_an_index_or_only_in_debug_frame(flags):
     assert whole_share(db) >= 0.95
 
 
+@BOTH_COPIES
 @pytest.mark.parametrize("kind, expected", [
     ("clock", ["read_clock", "main"]), ("signal", ["hot", "handler", "interrupted", "main"]),
     ("thread", ["hot", "worker"]), ("realigned", ["hot", "realigned", "main"]),
     ("big", ["hot", "big", "main"]), ("deep", ["hot", *300 * ["deep"], "main"]),
 ])
-def test_kinds_of_frame(kind, expected):
-    db = profile(*DWARF, *stacks(kind, "-fno-ipa-cp", "-fno-ipa-sra"))
+def test_kinds_of_frame(kind, expected, copies):
+    db = profile(*copies, *stacks(kind, NO_FRAME_POINTERS))
     assert share(real_stacks(db), lambda stack: holds(stack, *expected)) >= 0.95
     assert whole_share(db) >= 0.95
     if kind == "clock":
@@ -83,21 +61,81 @@ def test_kinds_of_frame(kind, expected):
 
 @x86_only
 @pytest.mark.parametrize("kind, caller", [("signal", "interrupted"), ("big", "big")])
-def test_a_32_bit_program(kind, caller):
-    command = stacks(kind, "-static", compiler="i686-linux-gnu-gcc")
+@BOTH_COPIES
+def test_a_32_bit_program(kind, caller, copies):
+    command = stacks(kind, NO_FRAME_POINTERS, "-static", compiler="i686-linux-gnu-gcc")
     try:
         run(*command)
     except OSError as error:
         pytest.skip(f"the kernel cannot run 32-bit programs: {error}")
-    db = profile(*DWARF, *command)
+    db = profile(*copies, *command)
     assert share(real_stacks(db), lambda stack: holds(stack, "hot", caller, "main")) >= 0.9
 
 
-def test_a_copy_that_is_too_small_keeps_its_frames_and_says_so():
-    db = profile(*EVENT, "--call-graph", "dwarf,8192", *stacks("big"))
+@x86_only
+@pytest.mark.parametrize("kind", ["by_register", "by_slot", "misleading"])
+def test_a_pruned_copy_keeps_a_frames_address_wherever_it_is(kind):
+    db = profile(*EVENT, *odd_frames(kind))
+    assert share(real_stacks(db), lambda stack: stack[:4] == ["hot", kind, "outer", "main"]) >= 0.9
+    assert whole_share(db) >= 0.9
+
+
+@x86_only
+def test_a_dropped_word_is_not_the_end_of_the_stack():
+    db = profile(*EVENT, *odd_frames("scrambled"))
+    assert share(statuses(db), lambda status: status == "dropped_word") >= 0.9
+    assert "--call-graph dwarf" in db.messages
+    assert whole_share(profile(*DWARF, *odd_frames("scrambled"))) >= 0.9
+
+
+@pytest.mark.parametrize("size", [8, 64, 520])
+@pytest.mark.parametrize("kind, callers", [("big", ["big"]), ("deep", 300 * ["deep"])])
+def test_frame_pointers_go_on_where_the_copy_ends(kind, callers, size):
+    db = profile(*EVENT, "--call-graph", f"pruned,{size}", *stacks(kind))
+    chains = real_stacks(convert("perf.rec", "--raw-chains", output="raw.db"))
+    assert share(zip(real_stacks(db), chains), lambda pair: pair[0] == pair[1]) >= 0.9
+    expected = ["hot", *callers, "main"][:100]
+    assert share(chains, lambda chain: chain[:len(expected)] == expected) >= 0.9
+    assert share(statuses(db), lambda status: (status == "complete") == (kind == "big")) >= 0.9
+
+
+def test_frame_pointers_go_on_where_the_program_is_missing():
+    program, kind = stacks("big")
+    profile(*EVENT, binaries.copy(program, "app"), kind)
+    os.remove("app")
+    found = real_stacks(convert("perf.rec"))
+    chains = real_stacks(convert("perf.rec", "--raw-chains"))
+    assert share(zip(found, chains), lambda pair: pair[0] == pair[1] and len(pair[0]) > 3) >= 0.9
+
+
+@x86_only
+def test_code_without_rules_or_a_frame_is_not_joined_to_its_callers_caller():
+    db = profile(*EVENT, *odd_frames("ruleless"))
+    expected = ["hot", "ruleless", "[gap]", "main"]
+    assert share(real_stacks(db), lambda stack: stack[:4] == expected) >= 0.9
+    assert share(statuses(db), lambda status: status == "no_unwind_info") >= 0.9
+
+
+@x86_only
+@pytest.mark.parametrize("flag, rest, expected", [
+    ("-O2", ["timed", "main"], "complete"), (NO_FRAME_POINTERS, ["timed"], "other_stack")])
+def test_frame_pointers_lead_back_from_a_signal_stack(flag, rest, expected):
+    db = profile(*EVENT, *stacks("altstack", flag))
+    assert share(real_stacks(db), lambda stack: stack[3:3 + len(rest)] == rest) >= 0.9
+    assert share(statuses(db), lambda status: status == expected) >= 0.9
+
+
+def test_a_coroutines_stack_is_unwound_to_its_entry():
+    db = profile(*EVENT, *stacks("fiber", NO_FRAME_POINTERS))
+    assert share(real_stacks(db), lambda stack: stack[:-1] == ["hot", "fiber"]) >= 0.9
+
+
+@pytest.mark.parametrize("mode", ["pruned", "dwarf"])
+def test_a_copy_that_is_too_small_keeps_its_frames_and_says_so(mode):
+    db = profile(*EVENT, "--call-graph", f"{mode},8192", *stacks("big", NO_FRAME_POINTERS))
     assert share(statuses(db), lambda status: status == "stack_cut") >= 0.95
-    assert share(real_stacks(db), lambda stack: stack == ["hot", "big"]) >= 0.9
-    assert "--call-graph dwarf," in db.messages
+    assert share(real_stacks(db), lambda stack: stack[:2] == ["hot", "big"]) >= 0.9
+    assert f"--call-graph {mode}," in db.messages
 
 
 def test_code_without_unwind_data_ends_the_stack_rather_than_guess():
@@ -111,6 +149,16 @@ def test_a_missing_program_ends_the_stack():
     profile(*DWARF, binaries.copy(workload("spin.c"), "app"), 100)
     os.remove("app")
     assert share(statuses(convert("perf.rec")), lambda status: status == "no_binary") >= 0.95
+
+
+def test_a_thread_is_whole_from_its_first_moment():
+    need_recording("kernel")
+    script = "import threading\nfor _ in range(3000): threading.Thread(target=int).start()"
+    db = profile("-e", "cpu-clock", "-F", "5000", "/usr/bin/python3", "-c", script)
+    born = [status for stack, status in zip(frames(db), statuses(db)) if "ret_from_fork" in stack]
+    if not born:
+        pytest.skip("no thread was sampled before its first instruction")
+    assert set(born) == {"complete"}
 
 
 def test_user_frames_follow_the_kernels():
@@ -136,88 +184,7 @@ SYSTEM_PROGRAMS = {
 @pytest.mark.slow
 def test_the_systems_own_programs_have_whole_stacks(name):
     need(SYSTEM_PROGRAMS[name][0])
-    assert whole_share(profile(*DWARF, "-F", "3000", *SYSTEM_PROGRAMS[name])) >= 0.99
-
-
-def test_frame_pointer_chains_through_code_without_them_get_a_warning():
-    assert "--call-graph dwarf" not in profile(*EVENT, workload("spin.c"), 100).messages
-    without = profile(*EVENT, workload("spin.c", NO_FRAME_POINTERS), 100)
-    assert "--call-graph dwarf" in without.messages
-
-
-def convert_chains(program, chains, data=None, **attr):
-    data = data or craft.PerfData()
-    data.event("cycles", craft.CALLCHAIN, **attr)
-    binaries.map_program(data, program, base=0)
-    for time, chain in enumerate(chains, 10):
-        data.sample(time, binaries.PID, chain[0], callchain=[craft.CONTEXT_USER, *chain])
-    return convert(data.write())
-
-
-def problems(db, kind):
-    return db.rows("SELECT subject, count FROM problems WHERE kind = ? ORDER BY 1", kind)
-
-
-@x86_only
-@pytest.mark.parametrize("callers, samples, warned", [
-    (["main"], 10, False), ([0x1234, 0x1234], 10, True), ([0x1234, 0x1234], 9, False)])
-def test_chains_that_stray_right_after_their_leaf_get_that_warning(callers, samples, warned):
-    program = workload("spin.c", "-no-pie", "-fno-ipa-cp", "-fno-ipa-sra")
-    code = binaries.instructions(program)
-    chain = [code["hot"][0], *(code[caller][5] if caller in code else caller for caller in callers)]
-    db = convert_chains(program, samples * [chain])
-    assert ("without frame pointers" in db.messages) == warned
-    assert not (warned and problems(db, "skipped_callers"))
-
-
-def test_a_leaf_without_a_frame_gets_a_warning_whose_remedy_works():
-    program = workload("symbols/leaf.c", "-momit-leaf-frame-pointer")
-    db = profile(*EVENT, program)
-    assert share(frames(db), lambda stack: stack[:2] == ["leaf", "outer"]) >= 0.9
-    assert [subject for subject, _ in problems(db, "skipped_callers")] == ["leaf"]
-    assert db.messages.count("--call-graph dwarf") == 1
-    db = profile(*DWARF, program)
-    assert share(frames(db), lambda stack: stack[:3] == ["leaf", "framed", "outer"]) >= 0.9
-    assert not problems(db, "skipped_callers")
-
-
-def test_code_without_frame_pointers_is_not_blamed_for_its_leaves_too():
-    db = profile(*EVENT, workload("symbols/leaf.c", NO_FRAME_POINTERS))
-    assert problems(db, "no_frame_pointers") and not problems(db, "skipped_callers")
-
-
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
-@pytest.mark.parametrize("place, samples, counted, printed", [
-    ("leaf", 20, "leaf", True), ("prologue", 20, "framed", True), ("body", 20, None, False),
-    ("prologue", 19, "framed", False), ("prologue", 9, None, False)])
-def test_skipped_callers_are_counted_and_printed_if_many(arch, place, samples, counted, printed):
-    program = workload("symbols/leaf.c", "-no-pie", compiler=f"{arch}-linux-gnu-gcc")
-    code = binaries.instructions(program, f"{arch}-linux-gnu-objdump")
-    ips = {"leaf": code["leaf"][2], "prologue": code["framed"][0], "body": code["framed"][4]}
-    chains = [[ip, code["outer"][4]]
-              for ip in samples * [ips[place]] + (200 - samples) * [ips["body"]]]
-    db = convert_chains(program, chains, craft.PerfData(arch=arch))
-    assert problems(db, "skipped_callers") == ([(counted, samples)] if counted else [])
-    assert ("skip the caller" in db.messages) == printed
-
-
-@pytest.mark.parametrize("function, caller", [("leaf", "framed"), ("framed", "outer")])
-def test_a_uprobe_at_an_entry_gets_that_warning_only_if_the_kernel_skips(function, caller):
-    need_uprobes()
-    program = binaries.copy(workload("symbols/leaf.c"), "app")
-    db = profile("-g", "-e", f"uprobe:{program}:{function}", program, 10)
-    skipped = sum(stack[1] != caller for stack in frames(db))
-    assert problems(db, "skipped_callers") == ([(function, skipped)] if skipped else [])
-
-
-@x86_only
-@pytest.mark.parametrize("kernel, warned", [("5.15.0", True), ("6.11.9", True), ("6.12.0", False)])
-def test_older_kernels_skip_the_caller_at_any_entry(kernel, warned):
-    program = workload("symbols/leaf.c", "-no-pie")
-    code = binaries.instructions(program)
-    db = convert_chains(program, 10 * [[code["framed"][0], code["outer"][4]]],
-                        craft.PerfData(kernel=kernel), type=PERF_TYPE_TRACEPOINT)
-    assert ("skip the caller" in db.messages) == warned
+    assert whole_share(profile(*EVENT, "-F", "3000", *SYSTEM_PROGRAMS[name])) >= 0.99
 
 
 def test_stacks_that_end_at_a_uretprobe_say_so():
@@ -226,24 +193,9 @@ def test_stacks_that_end_at_a_uretprobe_say_so():
     db = profile("--call-graph", "dwarf", "-e",
                  f"uprobe:{program}:leaf,uretprobe:{program}:framed", program, 10)
     assert frames(db).count(["leaf", "framed"]) == 10
-    assert problems(db, "cut_stacks") == [("uretprobe", 10)]
+    assert db.rows("SELECT subject, count FROM problems WHERE kind = 'cut_stacks'") == [
+        ("uretprobe", 10)]
     assert "uretprobe" in db.messages and "JIT" not in db.messages
-
-
-@x86_only
-def test_an_older_kernels_chain_through_a_uretprobe_is_not_blamed_on_frame_pointers():
-    program, page = workload("symbols/leaf.c", "-no-pie"), 0x7fffffffe000
-    code = binaries.instructions(program)
-    data = craft.PerfData()
-    data.event("cycles", craft.CALLCHAIN)
-    binaries.map_program(data, program, base=0)
-    data.mmap(2, binaries.PID, page, 4096, "[uprobes]")
-    chain = [craft.CONTEXT_USER, code["framed"][4], page, code["main"][5]]
-    for time in range(10, 20):
-        data.sample(time, binaries.PID, chain[1], callchain=chain)
-    db = convert(data.write())
-    assert problems(db, "cut_stacks") == [("uretprobe", 10)]
-    assert not problems(db, "no_frame_pointers")
 
 
 @pytest.mark.slow
@@ -287,7 +239,7 @@ def test_rust(scheme):
     assert not db.rows("SELECT name FROM functions WHERE name GLOB '_R*' OR name GLOB '_Z*'")
 
 
-@pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
+@pytest.mark.parametrize("call_graph", ["fp", "pruned", "dwarf"])
 @pytest.mark.slow
 def test_go(call_graph):
     need("go")
@@ -296,7 +248,7 @@ def test_go(call_graph):
     db = profile(*EVENT, "--call-graph", call_graph, "./hot")
     assert share(binaries.names(db, "symbol"), lambda name: name == "main.hot") >= 0.9
     assert ("main.step", 7) in db.rows("SELECT function, line FROM samples")
-    if call_graph == "dwarf":
+    if call_graph != "fp":
         assert share(frames(db), lambda stack: holds(stack, "main.hot", "main.main")) >= 0.9
         assert whole_share(db) >= 0.9
 

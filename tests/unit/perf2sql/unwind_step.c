@@ -66,6 +66,27 @@ TEST_LOOP(the_linkers_expression_for_a_lazy_stub, 16)
 }
 END_TEST
 
+TEST(an_sve_frame_is_sized_by_the_vector_length)
+{
+	static const Dwarf_Op ops[] = {
+		{ .atom = DW_OP_breg31, .number = 16 },
+		{ .atom = DW_OP_bregx, .number = ARM64_VG },
+		{ .atom = DW_OP_lit8 },
+		{ .atom = DW_OP_mul },
+		{ .atom = DW_OP_plus },
+	};
+	const struct expression expression = { ops, PREC_COUNT_OF(ops) };
+	struct frame_state state = state_of(unwind_target_for_machine(EM_AARCH64), BASE, 0);
+	struct stack_copy stack = stack_of(0);
+	uint64_t cfa;
+
+	ck_assert(!expression_evaluate(expression, &state, 0, &stack, &cfa));
+	state.vector_granules = 4;
+	ck_assert(expression_evaluate(expression, &state, 0, &stack, &cfa));
+	ck_assert_uint_eq(cfa, BASE + 16 + 32);
+}
+END_TEST
+
 static const Dwarf_Op impossible[][2] = {
 	{ { .atom = DW_OP_lit1 }, { .atom = DW_OP_plus } },
 	{ { .atom = DW_OP_lit1 }, { .atom = DW_OP_deref } },

@@ -1,13 +1,16 @@
-/* stacks clock|signal|thread|realigned|big|deep: burns CPU time under a stack of that kind. */
+/* stacks KIND: burns CPU time under a stack of that kind; main() has the list. */
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
 
 #define NOINLINE __attribute__((noinline))
 
 static volatile unsigned long sink;
+static _Alignas(16) char other_stack[1 << 16];
 
 static int has_time_left(void)
 {
@@ -41,6 +44,34 @@ NOINLINE static void interrupted(void)
 {
 	signal(SIGUSR1, handler);
 	raise(SIGUSR1);
+}
+
+/* The signal comes in the middle of this function, and not of the C library. */
+NOINLINE static void timed(int flags)
+{
+	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
+	ualarm(1000, 0);
+	while (!sink)
+		;
+	alarm(0);
+}
+
+NOINLINE static void fiber(void)
+{
+	hot();
+	sink++;
+}
+
+NOINLINE static void run_fiber(void)
+{
+	ucontext_t own, other;
+
+	getcontext(&other);
+	other.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
+	other.uc_link = &own;
+	makecontext(&other, fiber, 0);
+	swapcontext(&own, &other);
 }
 
 NOINLINE static void *worker(void *argument)
@@ -87,6 +118,10 @@ int main(int argc, char **argv)
 		read_clock();
 	else if (!strcmp(kind, "signal"))
 		interrupted();
+	else if (!strcmp(kind, "timer") || !strcmp(kind, "altstack"))
+		timed(*kind == 'a' ? SA_ONSTACK : 0);
+	else if (!strcmp(kind, "fiber"))
+		run_fiber();
 	else if (!strcmp(kind, "realigned"))
 		realigned(strlen(kind));
 	else if (!strcmp(kind, "big"))
