@@ -1,6 +1,6 @@
 #include "converter/pipeline.h"
 
-#include "converter/commit/commit.h"
+#include "converter/queue/queue.h"
 #include "converter/stacks/deferred.h"
 #include "converter/tables/stored.h"
 
@@ -56,23 +56,40 @@ void pipeline_close(struct pipeline *pipeline)
 	sym_store_destroy(pipeline->symbols);
 }
 
-static int add_records(struct commit *commit, struct prec_error *err)
+static int queue_records(struct record_queue *queue, struct deferred *records,
+			 struct prec_error *err)
 {
-	struct deferred records = { .reader = commit->conversion.reader };
 	const struct prec_record *record;
 	struct prec_words deferred;
-	int got = 1;
+	int got;
 
-	for (uint64_t count = 1; got > 0; count++) {
-		got = deferred_next(&records, &record, &deferred, err);
-		if (got > 0 && commit_record(commit, record, deferred, err))
-			got = -1;
+	for (uint64_t count = 1; (got = deferred_next(records, &record, &deferred, err)) > 0;
+	     count++) {
+		if (deferred_has_copied(records, record)
+			    ? queue_add_now(queue, record, deferred, err)
+			    : queue_add(queue, record, err))
+			return -1;
 		if (count % RECORDS_PER_PROGRESS == 0)
-			progress_update(prec_reader_progress(records.reader));
+			progress_update(prec_reader_progress(records->reader));
 	}
+	return got < 0 ? -1 : queue_flush(queue, err);
+}
+
+static int add_records(struct commit *commit, unsigned jobs, struct prec_error *err)
+{
+	struct deferred records = { .reader = commit->conversion.reader };
+	struct record_queue *queue = calloc(1, sizeof(*queue));
+
+	if (!queue)
+		return prec_fail_memory(err);
+	queue_begin(queue, commit, jobs);
+	int result = queue_records(queue, &records, err);
+
+	queue_free(queue);
+	free(queue);
 	commit->conversion.unjoined_samples = records.unjoined;
 	deferred_free(&records);
-	return got;
+	return result;
 }
 
 static int check_strictly(const struct convert_options *options, const struct conversion *c,
@@ -125,9 +142,9 @@ static int convert(struct pipeline *pipeline, struct commit *commit, struct prec
 		return -1;
 	progress_begin(c->path);
 	/* Some damage shows only when the records are read. */
-	if (!is_there &&
-	    (commit_begin(commit, pipeline->symbols, err) || add_records(commit, err) ||
-	     check_strictly(options, c, err) || commit_end(commit, err)))
+	if (!is_there && (commit_begin(commit, pipeline->symbols, err) ||
+			  add_records(commit, options->jobs, err) ||
+			  check_strictly(options, c, err) || commit_end(commit, err)))
 		return -1;
 	for (size_t i = 0; i < options->labels.count; i++)
 		if (stored_add_label(c->output->db, c->id, options->labels.at[i], err))

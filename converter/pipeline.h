@@ -1,7 +1,7 @@
 /*
  * Recordings into a database. The reader's threads load and decode blocks; the calling thread
- * takes each record through the machine, the walker and the commit; the writer's thread stores the
- * rows.
+ * takes each record through the machine and, once the queue's workers have unwound it, through the
+ * commit; the writer's thread stores the rows.
  */
 #pragma once
 

@@ -36,27 +36,33 @@ static void extend_to_end(struct conversion *c)
 		c->time_ns = end;
 }
 
-int commit_record(struct commit *commit, const struct prec_record *record,
-		  struct prec_words deferred, struct prec_error *err)
+static int commit_record(struct commit *commit, struct queued_record *item, struct prec_error *err)
 {
+	const struct prec_record *record = item->request.record;
 	struct conversion *c = &commit->conversion;
 
+	c->origin = &item->origin;
+	c->time_ns = record->time;
 	if (!c->start_ns)
 		c->start_ns = start_of(c, record);
 	if (record->type == PERF_RECORD_SAMPLE) {
 		if (record->time < c->start_ns && record->time)
 			c->start_ns = record->time;
-		return samples_add(commit, record, deferred, err);
+		return samples_add(commit, item, err);
 	}
-	if (samples_flush(commit, err))
-		return -1;
-	c->time_ns = record->time;
-	commit->last_task = NULL;
 	if (record->type == PREC_RECORD_COUNT && !(record->sideband.flags & PREC_COUNT_SAMPLED))
 		c->output->counts_added++;
-	if (machine_apply(&c->machine, record, err))
-		return -1;
 	return details_record(commit->details, record, err);
+}
+
+int commit_records(struct commit *commit, struct queued_record *items, size_t count,
+		   struct prec_error *err)
+{
+	stacks_recall(commit, items, count);
+	for (size_t i = 0; i < count; i++)
+		if (commit_record(commit, &items[i], err))
+			return -1;
+	return 0;
 }
 
 int commit_end(struct commit *commit, struct prec_error *err)
@@ -64,8 +70,9 @@ int commit_end(struct commit *commit, struct prec_error *err)
 	struct conversion *c = &commit->conversion;
 	struct conversion_output *output = c->output;
 
-	if (samples_flush(commit, err))
-		return -1;
+	commit->last_origin =
+		(struct record_origin){ .thread_count = (uint32_t)c->machine.thread_count };
+	c->origin = &commit->last_origin;
 	/* The sums below need the room. */
 	chain_cache_free(&commit->chains);
 	extend_to_end(c);
@@ -82,8 +89,6 @@ int commit_end(struct commit *commit, struct prec_error *err)
 
 void commit_free(struct commit *commit)
 {
-	for (size_t i = 0; i < commit->queue.count; i++)
-		machine_release_view(commit->queue.items[i].request.view);
 	if (commit->details)
 		details_destroy(commit->details);
 	chain_cache_free(&commit->chains);

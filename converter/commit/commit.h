@@ -4,45 +4,37 @@
 #include "converter/details/details.h"
 #include "converter/ids/chain_cache.h"
 
-enum {
-	SAMPLE_QUEUE_LENGTH = 32,
-	SAMPLE_QUEUE_CHAIN_WORDS = 4096,
-};
-
 #define NO_TALLY UINT32_MAX
 
-struct queued_sample {
-	struct stack_request request;
+/* A record that the machine has seen. */
+struct queued_record {
+	struct record_origin origin;
+	struct stack_request request; /* Unless it is a sample, only the record is set. */
 	struct chain_hash hash;
-	const struct task *task; /* NULL if the sample does not say. */
-	uint32_t comm_id, tally;
-};
-
-/* Consecutive samples, copied, that wait for the memory in which their stacks are looked up. */
-struct sample_queue {
-	size_t count, chain_words;
-	struct queued_sample items[SAMPLE_QUEUE_LENGTH];
-	struct prec_record records[SAMPLE_QUEUE_LENGTH];
-	uint64_t chains[SAMPLE_QUEUE_CHAIN_WORDS];
+	uint32_t tally;
+	bool is_hashed; /* stacks_hash() has been called, and the frames have been kept. */
+	bool has_tally; /* The commit's own. */
+	bool owns_view; /* The queue's own. */
 };
 
 struct commit {
 	struct conversion conversion;
 	struct details *details;
 	struct chain_cache chains;
-	struct prec_map comm_ids; /* By the machine's text. */
-	struct task *last_task;	  /* Of the previous sample, unless sideband came since. */
-	uint32_t *frames;	  /* Of the stack in hand. */
+	struct record_origin last_origin; /* For what is written after the last record. */
+	struct prec_map comm_ids;	  /* By the machine's text. */
+	const char *last_comm;
+	uint32_t last_comm_id;
+	uint32_t *frames; /* Of the stack in hand. */
 	size_t frame_capacity;
-	struct sample_queue queue;
 };
 
 /* Call it as conversion_begin(). */
 int commit_begin(struct commit *commit, struct sym_store *symbols, struct prec_error *err);
 
-/* @deferred is the user frames that a sample was waiting for, or empty. */
-int commit_record(struct commit *commit, const struct prec_record *record,
-		  struct prec_words deferred, struct prec_error *err);
+/* The rows are the same however the records are divided among calls. */
+int commit_records(struct commit *commit, struct queued_record *items, size_t count,
+		   struct prec_error *err);
 
 /* Write what is known only at the end. */
 int commit_end(struct commit *commit, struct prec_error *err);
@@ -52,14 +44,16 @@ void commit_free(struct commit *commit);
 
 /* Its parts, each in the file of that name. */
 
-int samples_add(struct commit *commit, const struct prec_record *record, struct prec_words deferred,
-		struct prec_error *err);
+int samples_add(struct commit *commit, struct queued_record *sample, struct prec_error *err);
 
-/* Finish the samples that have been added, so that what follows them gets later ids. */
-int samples_flush(struct commit *commit, struct prec_error *err);
+/* Unwind a sample, and set its hash. Any thread may call it, with a walker of its own. */
+int stacks_hash(struct stack_walker *walker, struct queued_record *sample, struct prec_error *err);
+
+/* Set the tallies of the samples whose chains are known. It gives out no ids. */
+void stacks_recall(struct commit *commit, struct queued_record *items, size_t count);
 
 /* Set the index of the tally of a sample's stack; NO_TALLY if it has no addresses at all. */
-int stacks_find_tally(struct commit *commit, struct queued_sample *queued, struct prec_error *err);
+int stacks_find_tally(struct commit *commit, struct queued_record *sample, struct prec_error *err);
 
 int diagnostics_write(struct conversion *c, const struct details *details, struct prec_error *err);
 int history_write(struct conversion *c, struct prec_error *err);

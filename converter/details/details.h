@@ -1,7 +1,8 @@
 /*
  * The detail tables: what only some recordings have, such as tracepoint fields, off-CPU time,
- * branch stacks, counts and losses. The pipeline hands over every record in time order, after the
- * machine has applied it. What is neither stored here nor used there is counted in `problems`.
+ * branch stacks, counts and losses. The commit hands over every record in time order. The machine
+ * is further on by then, so what it knew at the time comes from the conversion's `origin`. What is
+ * neither stored here nor used there is counted in `problems`.
  */
 #pragma once
 

@@ -11,6 +11,12 @@ static bool has_row(const struct prec_event *event)
 	return event->stored_attr.size && !(event->flags & PREC_EVENT_TRACKER);
 }
 
+void conversion_set_up_walker(const struct conversion *c, struct stack_walker *walker)
+{
+	walker->resolver.scope = c->scope;
+	walker->settings = walker_settings_of(&c->recording->defs, c->raw_chains);
+}
+
 int conversion_begin(struct conversion *c, struct sym_store *symbols, struct prec_error *err)
 {
 	const struct prec_events *events = &c->recording->defs.events;
@@ -22,11 +28,11 @@ int conversion_begin(struct conversion *c, struct sym_store *symbols, struct pre
 	    stored_last_id(db, "threads", &c->thread_base, err) ||
 	    stored_last_id(db, "mappings", &c->mapping_base, err) ||
 	    stored_last_id(db, "events", &event_id, err) ||
-	    sym_scope_begin(symbols, c->recording, &c->walker.resolver.scope, err))
+	    sym_scope_begin(symbols, c->recording, &c->scope, err))
 		return -1;
-	c->machine.binder = (struct machine_binder){ sym_scope_bind, sym_scope_bind_ksymbol,
-						     c->walker.resolver.scope };
-	c->walker.settings = walker_settings_of(&c->recording->defs, c->raw_chains);
+	c->machine.binder =
+		(struct machine_binder){ sym_scope_bind, sym_scope_bind_ksymbol, c->scope };
+	conversion_set_up_walker(c, &c->walker);
 	c->events = calloc(events->count + 1, sizeof(*c->events));
 	if (!c->events)
 		return prec_fail_memory(err);
@@ -40,7 +46,7 @@ void conversion_free(struct conversion *c)
 	walker_free(&c->walker);
 	tallies_free(&c->tallies);
 	machine_free(&c->machine);
-	sym_scope_end(c->walker.resolver.scope);
+	sym_scope_end(c->scope);
 	for (size_t i = 0; c->events && i < c->recording->defs.events.count; i++)
 		free(c->events[i].table_name);
 	free(c->events);
@@ -54,54 +60,53 @@ int conversion_set_table_name(struct conversion *c, size_t index, const char *na
 	return c->events[index].table_name ? 0 : prec_fail_memory(err);
 }
 
-/* Which of the task's spaces a bare address is in, with its mapping there if it has one. */
-static int classify(struct conversion *c, const struct task *task, struct site *site,
-		    const struct mapping **ret, struct prec_error *err)
+const struct task *conversion_find_thread(const struct conversion *c, int32_t tid)
 {
-	if (task && machine_own_space(&c->machine, task->process, err))
-		return -1;
+	const struct task *task = machine_find_thread(&c->machine, tid);
+
+	while (task && task->number > c->origin->thread_count)
+		task = task->previous_holder;
+	return task;
+}
+
+/* Set which of the view's spaces a bare address is in. Returns its mapping there, or NULL. */
+static const struct mapping *classify(struct address_view view, struct site *site)
+{
+	const struct mapping *mapping = space_find(view.user, site->address);
+
 	site->space = SPACE_USER;
-	*ret = task ? space_find(task->process->space, site->address) : NULL;
-	if (*ret)
-		return 0;
-	const struct mapping *mapping = space_find(c->machine.kernel, site->address);
+	if (mapping)
+		return mapping;
+	mapping = space_find(view.kernel, site->address);
 	/* Some recorders describe the kernel as one mapping from address 0 up, which proves
 	 * nothing. */
 	bool is_in_kernel = site->address >> 63 || (mapping && mapping->address);
 
 	site->space = is_in_kernel ? SPACE_KERNEL : SPACE_FOREIGN;
-	*ret = is_in_kernel ? mapping : NULL;
-	return 0;
+	return is_in_kernel ? mapping : NULL;
 }
 
-int conversion_mapping_id(struct conversion *c, const struct task *task, uint64_t address,
-			  int64_t *ret, struct prec_error *err)
+int64_t conversion_mapping_id(const struct conversion *c, uint64_t address)
 {
-	const struct mapping *mapping;
+	const struct mapping *mapping =
+		classify(c->origin->view, &(struct site){ .address = address });
 
-	if (classify(c, task, &(struct site){ .address = address }, &mapping, err))
-		return -1;
-	*ret = mapping ? c->mapping_base + mapping->number : 0;
-	return 0;
+	return mapping ? c->mapping_base + mapping->number : 0;
 }
 
-int conversion_function_id(struct conversion *c, const struct task *task, uint64_t address,
-			   int64_t *ret, struct prec_error *err)
+int conversion_function_id(struct conversion *c, uint64_t address, int64_t *ret,
+			   struct prec_error *err)
 {
 	struct site site = { .address = address };
-	const struct mapping *mapping;
 	struct place place;
 
 	*ret = 0;
-	if (classify(c, task, &site, &mapping, err))
-		return -1;
+	classify(c->origin->view, &site);
 	if (site.space == SPACE_FOREIGN)
 		return 0;
-	struct address_view view = machine_view(&c->machine, task ? task->process : NULL);
 	const struct resolved_site *resolved =
-		resolver_find(&c->walker.resolver, view, site, c->time_ns, err);
+		resolver_find(&c->walker.resolver, c->origin->view, site, c->time_ns, err);
 
-	machine_release_view(view);
 	if (!resolved || catalog_place(&c->output->catalog, resolved, &place, err))
 		return -1;
 	*ret = place.symbol_id;

@@ -1,7 +1,8 @@
 /*
  * One recording on its way into the database: what all makers of rows share, and the ids that they
  * need. All of it happens on one thread, in time order, so the ids do not depend on -j. Look-ups
- * answer for the time of the record in hand. An id is the database's; 0 stands for none.
+ * answer for the time of the record in hand, though the machine may be further on. An id is the
+ * database's; 0 stands for none.
  */
 #pragma once
 
@@ -24,6 +25,16 @@ struct conversion_output {
 	size_t warning_count;
 };
 
+/* What the machine knew when it came to a record. */
+struct record_origin {
+	/* The thread that a sample is of, or that a switch takes off its CPU; else NULL. */
+	const struct task *task;
+	const char *comm; /* Use these two, since the task's own have moved on. */
+	bool has_exited;
+	uint32_t thread_count;
+	struct address_view view; /* For a sample. */
+};
+
 struct conversion {
 	struct conversion_output *output;
 	struct prec_reader *reader;
@@ -37,9 +48,11 @@ struct conversion {
 	int64_t process_base, thread_base, mapping_base;
 	struct event_total *events;
 	struct tallies tallies;
+	const struct record_origin *origin; /* Of the record in hand. */
 	uint64_t time_ns, start_ns; /* Of the record in hand, and of the first that had a time. */
 	uint64_t samples, unannounced_samples, nameless_samples, unjoined_samples;
 
+	struct sym_scope *scope;
 	struct machine machine;
 	struct stack_walker walker;
 };
@@ -53,6 +66,9 @@ struct sample_keys {
 /* Call it with the first group of members and the id set. Free it even if this fails. */
 int conversion_begin(struct conversion *c, struct sym_store *symbols, struct prec_error *err);
 void conversion_free(struct conversion *c);
+
+/* Give a zeroed walker the settings that all of this recording's have. */
+void conversion_set_up_walker(const struct conversion *c, struct stack_walker *walker);
 
 /* The id of the recording's event number @index. */
 static inline int64_t conversion_event_id(const struct conversion *c, size_t index)
@@ -75,13 +91,15 @@ static inline int64_t conversion_thread_id(const struct conversion *c, const str
 int conversion_set_table_name(struct conversion *c, size_t index, const char *name,
 			      struct prec_error *err);
 
-/* The mapping that holds @address, in @task (which may be NULL) or else in the kernel. */
-int conversion_mapping_id(struct conversion *c, const struct task *task, uint64_t address,
-			  int64_t *ret, struct prec_error *err);
+/* The latest holder of @tid, or NULL. */
+const struct task *conversion_find_thread(const struct conversion *c, int32_t tid);
+
+/* The mapping that holds @address, in the process of the sample in hand or else in the kernel. */
+int64_t conversion_mapping_id(const struct conversion *c, uint64_t address);
 
 /* The real (not inlined) function around @address, likewise. It is cached, and so cheap. */
-int conversion_function_id(struct conversion *c, const struct task *task, uint64_t address,
-			   int64_t *ret, struct prec_error *err);
+int conversion_function_id(struct conversion *c, uint64_t address, int64_t *ret,
+			   struct prec_error *err);
 
 /* Keep a warning for the end. With @names_input, the recording's path comes before it. */
 int conversion_warn(struct conversion *c, bool names_input, const char *message,

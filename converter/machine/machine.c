@@ -94,6 +94,7 @@ static struct task *add_thread(struct machine *machine, struct process *process,
 	thread->pid = process->pid;
 	thread->tid = tid;
 	thread->process = process;
+	thread->previous_holder = machine_find_thread(machine, tid);
 	thread->start_ns = time_ns;
 	thread->next = process->threads;
 	process->threads = thread;

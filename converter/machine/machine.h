@@ -36,6 +36,7 @@ struct task {
 	int32_t pid, tid;
 	struct process *process;
 	struct task *next;
+	const struct task *previous_holder; /* Of its tid, in any process; or NULL. */
 	const char *comm;      /* Its name now, or NULL. Equal names are one lasting pointer. */
 	const char *last_comm; /* Unlike `comm`, it is kept through a hole. */
 	bool announced;	       /* By a FORK or a COMM. */

@@ -31,4 +31,11 @@ struct deferred {
 int deferred_next(struct deferred *deferred, const struct prec_record **ret,
 		  struct prec_words *chain, struct prec_error *err);
 
+/* Whether a record that has just been yielded is a copy, and not the reader's own. */
+static inline bool deferred_has_copied(const struct deferred *deferred,
+				       const struct prec_record *record)
+{
+	return record == &deferred->record;
+}
+
 void deferred_free(struct deferred *deferred);

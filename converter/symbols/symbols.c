@@ -88,6 +88,11 @@ void sym_scope_end(struct sym_scope *scope)
 	free(scope);
 }
 
+void sym_look_ahead(bool is_ahead)
+{
+	store_access = is_ahead ? STORE_AHEAD : STORE_IN_TURN;
+}
+
 static int compare_problems(const void *left, const void *right)
 {
 	const struct prec_problem *a = left, *b = right;

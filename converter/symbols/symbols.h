@@ -5,8 +5,9 @@
  * to them stay valid, and unique, until it is destroyed. A scope is the store's view of one
  * recording. Nothing is read from disk until an address in it is looked up.
  *
- * Every function may be called from any thread: they share one lock. Results do not depend on the
- * order of look-ups, only on the order of sym_scope_*() calls, which should be the recording's.
+ * Every function may be called from any thread: they share one lock. Results depend on the order
+ * of sym_scope_*() calls, which should be the recording's. In rare cases they also depend on which
+ * module or name is met first, so all threads but one should only look ahead.
  *
  * Functions that return int give 0, or -1 with the cause in @err. A file that is absent or damaged
  * is no error: it shows in the module's status. Texts are raw bytes, not yet valid UTF-8.
@@ -33,6 +34,12 @@ void sym_store_destroy(struct sym_store *store);
 int sym_scope_begin(struct sym_store *store, const struct prec_recording *recording,
 		    struct sym_scope **ret, struct prec_error *err);
 void sym_scope_end(struct sym_scope *scope);
+
+/*
+ * While a thread looks ahead, it does nothing whose order could matter: it gets the unwind rules of
+ * modules that are open already, and every other call fails. It can then be repeated in its turn.
+ */
+void sym_look_ahead(bool is_ahead);
 
 /* Call it for every MMAP and MMAP2, the kernel's included. It is cheap. */
 int sym_scope_bind(struct sym_scope *scope, const struct sym_mapping *mapping,

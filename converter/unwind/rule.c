@@ -316,7 +316,7 @@ int rule_find(struct sym_module *public, uint64_t offset, bool is_return,
 {
 	struct module *module = module_of(public);
 
-	if (store_lock(module->store))
+	if (module_lock(module))
 		find(module, offset, is_return, target, ret);
 	return store_unlock(module->store, err);
 }

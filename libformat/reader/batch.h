@@ -20,6 +20,8 @@ struct prec_batch {
 	/* For one that was spilled: 1 + the number of the piece after it, or 0. */
 	size_t following;
 	bool spilled, is_mapped;
+	size_t holders;	 /* See prec_reader_hold(). */
+	bool is_retired; /* It is kept only for them. */
 };
 
 static inline size_t prec_batch_chunk(const struct prec_batch_entry *entry)

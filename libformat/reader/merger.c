@@ -41,6 +41,26 @@ static size_t resident_size(const struct prec_batch *batch)
 	return batch->spilled ? 0 : batch->records.size + batch->count * sizeof(*batch->entries);
 }
 
+/* Be done with a batch, now or when its last holder is. */
+static void retire(struct prec_merger *merger, struct prec_batch *batch)
+{
+	batch->is_retired = batch->holders;
+	if (batch->is_retired)
+		merger->retired += batch->records.size;
+	else if (batch->spilled)
+		prec_batch_destroy(batch);
+	else
+		prec_loader_give_back(merger->loader, batch);
+}
+
+void prec_merger_release(struct prec_merger *merger, struct prec_batch *batch)
+{
+	if (--batch->holders || !batch->is_retired)
+		return;
+	merger->retired -= batch->records.size;
+	retire(merger, batch);
+}
+
 /* Takes the batch over. */
 static int add_batch(struct prec_merger *merger, struct prec_heap *heap, struct prec_batch *batch,
 		     struct prec_error *err)
@@ -98,10 +118,7 @@ static int release_lent(struct prec_merger *merger, struct prec_error *err)
 	size_t following = merger->lent->following;
 
 	merger->resident -= resident_size(merger->lent);
-	if (merger->lent->spilled)
-		prec_batch_destroy(merger->lent);
-	else
-		prec_loader_give_back(merger->loader, merger->lent);
+	retire(merger, merger->lent);
 	merger->lent = NULL;
 	return following ? add_piece(merger, following - 1, err) : 0;
 }
@@ -155,14 +172,14 @@ static int spill(struct prec_merger *merger, struct prec_error *err)
 
 		if (!prec_heap_push(batch->spilled ? &merger->batches : &leaving, all.items[i].key,
 				    batch)) {
-			prec_batch_destroy(batch);
+			retire(merger, batch);
 			result = prec_fail_memory(err);
 		}
 	}
 	while (!result && leaving.count)
 		result = spill_piece(merger, &leaving, err);
 	while (leaving.count)
-		prec_batch_destroy(prec_heap_pop(&leaving));
+		retire(merger, prec_heap_pop(&leaving));
 	free(leaving.items);
 	free(all.items);
 	return result ? -1 : add_piece(merger, first, err);
@@ -239,7 +256,8 @@ int prec_merger_next(struct prec_merger *merger, const uint8_t **record,
 			return -1;
 	if (!batches->count)
 		return 0;
-	prefetch(batches->items[0].value);
+	merger->source = batches->items[0].value;
+	prefetch(merger->source);
 	*record = take(merger, batches, entry);
 	return 1;
 }

@@ -248,6 +248,22 @@ void prec_reader_map_input(struct prec_reader *reader)
 		prec_mapped_open(&recording->mapped, reader->input.fd, reader->input.size);
 }
 
+struct prec_batch *prec_reader_hold(struct prec_reader *reader)
+{
+	reader->merger.source->holders++;
+	return reader->merger.source;
+}
+
+void prec_reader_release(struct prec_reader *reader, struct prec_batch *held)
+{
+	prec_merger_release(&reader->merger, held);
+}
+
+size_t prec_reader_held_bytes(const struct prec_reader *reader)
+{
+	return reader->merger.retired;
+}
+
 double prec_reader_progress(const struct prec_reader *reader)
 {
 	size_t total = reader->recording->chunk_count;

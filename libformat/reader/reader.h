@@ -20,5 +20,17 @@ void prec_reader_keep_unparsed(struct prec_reader *reader);
  */
 void prec_reader_map_input(struct prec_reader *reader);
 
+struct prec_batch;
+
+/*
+ * Keep the bytes of the last record where they are, until the result is released. Release all
+ * before the next recording.
+ */
+struct prec_batch *prec_reader_hold(struct prec_reader *reader);
+void prec_reader_release(struct prec_reader *reader, struct prec_batch *held);
+
+/* The size of the chunks that would be gone if they were not held. Threads do not change it. */
+size_t prec_reader_held_bytes(const struct prec_reader *reader);
+
 /* The share of the current recording that has been read, from 0 to 1. */
 double prec_reader_progress(const struct prec_reader *reader);

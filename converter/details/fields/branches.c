@@ -49,8 +49,8 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		struct prec_branch branch = prec_branch(stack, i);
 		int64_t from, to;
 
-		if (conversion_function_id(ctx->conversion, keys->task, branch.from, &from, err) ||
-		    conversion_function_id(ctx->conversion, keys->task, branch.to, &to, err))
+		if (conversion_function_id(ctx->conversion, branch.from, &from, err) ||
+		    conversion_function_id(ctx->conversion, branch.to, &to, err))
 			return -1;
 		struct db_branch_rows row = {
 			.sample_id = value_id(keys->id),

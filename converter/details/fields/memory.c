@@ -105,16 +105,13 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	bool weighed = sample->fields & (PERF_SAMPLE_WEIGHT | PREC_SAMPLE_WEIGHT_STRUCT);
 	bool remote = source & (MEM(REMOTE, REMOTE) | REMOTE_RAM | REMOTE_CACHE);
 	struct word_list op, levels, snoop, tlb, blocked;
-	int64_t mapping_id = 0;
 
 	(void)state;
 	/* The kernel writes 0 for an address that it does not have. */
 	if (!sample->addr && !sample->phys_addr && !says_anything(source))
 		return 0;
-	if (sample->addr &&
-	    conversion_mapping_id(ctx->conversion, keys->task, sample->addr, &mapping_id, err))
-		return -1;
-
+	int64_t mapping_id =
+		sample->addr ? conversion_mapping_id(ctx->conversion, sample->addr) : 0;
 	struct value level = level_of(&levels, source);
 	struct db_memory_accesses row = {
 		.sample_id = value_id(keys->id),

@@ -76,7 +76,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 {
 	struct off_cpu *o = state;
 
-	if (!keys->task || keys->task->tid <= 0 || keys->task->exited)
+	if (!keys->task || keys->task->tid <= 0 || ctx->conversion->origin->has_exited)
 		return 0;
 	struct thread_state *thread = state_get(&o->threads, keys->task->tid, sizeof(*thread), err);
 	bool has_callers = record->sample.fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
@@ -136,15 +136,12 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 		      const struct prec_record *record, struct prec_error *err)
 {
 	const struct prec_sample *trailer = &record->sample;
-	const struct task *task = machine_find_thread(&ctx->conversion->machine, trailer->tid);
+	const struct record_origin *origin = ctx->conversion->origin;
 	struct value cpu = detail_cpu(record);
 
 	/* A CPU-wide recording sees a thread leave for good after its EXIT record. */
-	if (task && task->exited)
+	if (origin->has_exited)
 		return 0;
-	task = machine_thread(&ctx->conversion->machine, trailer->pid, trailer->tid, 0, err);
-	if (!task)
-		return -1;
 	struct thread_state *thread = state_get(&o->threads, trailer->tid, sizeof(*thread), err);
 
 	if (!thread)
@@ -156,8 +153,8 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 		return 0;
 	o->unpaired += away->task != NULL;
 	*away = (struct interval){
-		.task = task,
-		.comm = task->comm,
+		.task = origin->task,
+		.comm = origin->comm,
 		.start_ns = trailer->time,
 		.left = ctx->holes->now,
 		.cpu = cpu,

@@ -204,7 +204,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 				   : syscall_name(numbering(ctx, task), number.integer);
 	struct call_end seen = {
 		.task = task,
-		.comm = task->comm,
+		.comm = ctx->conversion->origin->comm,
 		.name = name ? name : event->call,
 		.number = number,
 		.time = detail_time(record),

@@ -124,10 +124,12 @@ static int32_t translate(const struct wakeups *w, const struct prec_map *known, 
 	return found ? (int32_t)*found : 0;
 }
 
-static int match_tids(struct wakeups *w, struct value global, const struct task *task,
+static int match_tids(struct wakeups *w, struct value global, const struct record_origin *origin,
 		      struct prec_error *err)
 {
-	if (global.type == VALUE_NULL || !task || task->tid < 0 || task->exited)
+	const struct task *task = origin->task;
+
+	if (global.type == VALUE_NULL || !task || task->tid < 0 || origin->has_exited)
 		return 0;
 	w->nested |= global.integer != task->tid;
 	if (!w->nested || !task->tid)
@@ -148,7 +150,7 @@ static const struct task *find_task(const struct wakeups *w, const struct detail
 {
 	int32_t tid = translate(w, &w->local_tids, global_tid);
 
-	return tid > 0 ? machine_find_thread(&ctx->conversion->machine, tid) : NULL;
+	return tid > 0 ? conversion_find_thread(ctx->conversion, tid) : NULL;
 }
 
 static int add_wakeup(struct detail_context *ctx, const struct wakeup *wakeup,
@@ -258,7 +260,7 @@ static int take_wakeup(struct wakeups *w, struct detail_context *ctx,
 		.cpu = detail_cpu(record),
 		.target_cpu = trace_field_value(event->target_cpu, record->sample.raw),
 		.waker = keys->task,
-		.waker_comm = keys->task ? keys->task->comm : NULL,
+		.waker_comm = ctx->conversion->origin->comm,
 		.global_tid = tid,
 		.has_comm = comm.type != VALUE_NULL,
 		.moment = ctx->holes->now,
@@ -298,8 +300,8 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	struct wakeups *w = state;
 	const struct sched_event *event = &w->events[record->event];
 
-	if (match_tids(w, trace_field_value(event->common_pid, record->sample.raw), keys->task,
-		       err))
+	if (match_tids(w, trace_field_value(event->common_pid, record->sample.raw),
+		       ctx->conversion->origin, err))
 		return -1;
 	if (event->role == SCHED_WAKE)
 		return take_wakeup(w, ctx, record, keys, err);

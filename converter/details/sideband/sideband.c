@@ -49,7 +49,7 @@ static int add_namespaces(struct detail_context *ctx, const struct prec_record *
 			  struct prec_error *err)
 {
 	const struct prec_sideband *body = &record->sideband;
-	const struct task *task = machine_find_thread(&ctx->conversion->machine, body->tid);
+	const struct task *task = conversion_find_thread(ctx->conversion, body->tid);
 
 	for (size_t i = 0; i < body->words.count / 2; i++) {
 		const char *kind = DETAIL_NAME(namespace_kinds, i);

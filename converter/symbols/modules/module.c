@@ -99,6 +99,16 @@ bool module_open(struct module *module)
 	return !store->pool.failed;
 }
 
+bool module_lock(struct module *module)
+{
+	if (store_lock(module->store))
+		return true;
+	if (module->store->pool.failed || !module->opened)
+		return false;
+	store_access = STORE_AHEAD;
+	return true;
+}
+
 struct debug_info *module_debug_info(struct module *module)
 {
 	if (!module->binary->debug_info_opened) {

@@ -57,6 +57,12 @@ void module_load(struct module *module);
 /* Also ask any servers, and read the symbols. False on failure. */
 bool module_open(struct module *module);
 
+/*
+ * As store_lock(), for work that gives the same in any order once the module is open, such as
+ * reading its code and its unwind rules. From then on, a thread that looks ahead is let in too.
+ */
+bool module_lock(struct module *module);
+
 /* NULL if it has no DWARF, or the options want none. */
 struct debug_info *module_debug_info(struct module *module);
 

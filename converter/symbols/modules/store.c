@@ -11,12 +11,16 @@
 
 #define MAX_NOTE_BYTES 1024
 
+_Thread_local enum store_access store_access;
+
 bool store_lock(struct sym_store *store)
 {
 	pthread_mutex_lock(&store->lock);
 	locked_pool = &store->pool;
 	errno = 0;
-	return !store->pool.failed;
+	if (store_access == STORE_AHEAD)
+		store_access = STORE_REFUSED;
+	return !store->pool.failed && store_access == STORE_IN_TURN;
 }
 
 int store_unlock(struct sym_store *store, struct prec_error *err)
@@ -27,7 +31,10 @@ int store_unlock(struct sym_store *store, struct prec_error *err)
 	if (failed)
 		*err = store->pool.error;
 	pthread_mutex_unlock(&store->lock);
-	return failed ? -1 : 0;
+	if (store_access != STORE_REFUSED)
+		return failed ? -1 : 0;
+	store_access = STORE_AHEAD;
+	return prec_fail(err, PREC_ERROR_ARGUMENT, "a look-up came before its turn");
 }
 
 bool store_read_file(struct sym_store *store, const char *path, struct prec_buf *out)

@@ -40,10 +40,20 @@ struct sym_scope {
 	struct prec_definitions notes; /* Only its problems are used. */
 };
 
-/* False if the store has failed, when nothing more may be done. Unlock in either case. */
+/* This thread's; see sym_look_ahead(). */
+extern _Thread_local enum store_access {
+	STORE_IN_TURN,
+	STORE_AHEAD,
+	STORE_REFUSED, /* It is ahead, and holds the lock for something that has to wait. */
+} store_access;
+
+/*
+ * False if nothing may be done, since the store has failed or the thread looks ahead. Unlock in
+ * either case.
+ */
 bool store_lock(struct sym_store *store);
 
-/* Returns -1, with the cause in @err, if the store has failed. */
+/* Returns -1, with the cause in @err, if the store has failed or refused. */
 int store_unlock(struct sym_store *store, struct prec_error *err);
 
 /* Count a row of `problems`. */

@@ -1,0 +1,17 @@
+/*
+ * The machine's stage: applies each record, and notes what the commit will want to know about that
+ * moment when the machine has long moved on.
+ */
+#pragma once
+
+#include "converter/ids/conversion.h"
+
+/* To begin, zero it and set the conversion. */
+struct machine_intake {
+	struct conversion *conversion;
+	struct task *last_task; /* Of the previous sample, unless sideband came since. */
+};
+
+/* It leaves the view empty. A sample's process then owns its space, so that one can be taken. */
+int intake_record(struct machine_intake *intake, const struct prec_record *record,
+		  struct record_origin *ret, struct prec_error *err);
