@@ -18,7 +18,7 @@
 struct declaration {
 	const char *type;
 	bool is_array, is_pointer;
-	uint64_t length; /* The number that ends LENGTH, or 0: older kernels leave macros there. */
+	uint64_t length; /* 0 unless LENGTH is a plain number: it can be any expression. */
 };
 
 static bool is_integer_width(uint64_t size)
@@ -63,7 +63,8 @@ static void classify(struct trace_field *field, const struct declaration *declar
 	bool is_single = field->place == TRACE_FIXED && !declared->is_array;
 
 	field->width = is_single ? field->size : element_size(declared, field->size, long_size);
-	if (!is_integer_width(field->width))
+	if (!is_integer_width(field->width) ||
+	    (field->place == TRACE_FIXED && field->size % field->width))
 		return;
 	if (is_single)
 		field->type = TRACE_INTEGER;
@@ -81,6 +82,15 @@ static char *back_over(const char *start, char *end, const char *set)
 	return end;
 }
 
+/* The number that is all there is between the brackets @open and @close, or 0. */
+static uint64_t plain_length(const char *open, const char *close)
+{
+	char *end;
+	uint64_t length = strtoull(open + 1, &end, 0);
+
+	return end + strspn(end, "uUlL ") == close ? length : 0;
+}
+
 /* Cut @text into its parts. Returns the name, or NULL if it is no declaration. */
 static const char *split_declaration(char *text, struct declaration *ret)
 {
@@ -90,7 +100,7 @@ static const char *split_declaration(char *text, struct declaration *ret)
 		return NULL;
 	*ret = (struct declaration){ .type = text, .is_array = open != NULL };
 	if (open)
-		ret->length = strtoull(back_over(open, close, WORD), NULL, 0);
+		ret->length = plain_length(open, close);
 	end = back_over(text, close && !close[1] ? open : end, " ");
 	char *name = back_over(text, end, WORD);
 	char *type_end = back_over(text, open && open < name ? open : name, " ");

@@ -1,6 +1,7 @@
 /* Formats and payloads come from the recording, so neither may lead a read astray. */
 #include "converter/details/tracepoints/trace_format.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/unit/unit.h"
@@ -31,6 +32,34 @@ TEST_LOOP(fields_get_their_types, 2)
 	ck_assert_uint_eq(trace_format_find(&format, "words", TRACE_ARRAY)->width, long_size);
 	ck_assert_int_eq(trace_format_find(&format, "path", TRACE_STRING)->place, TRACE_REL_LOC);
 	ck_assert_int_eq(trace_format_find(&format, "tail", TRACE_ARRAY)->place, TRACE_TAIL);
+	trace_format_deinit(&format);
+}
+
+static const struct {
+	const char *declaration;
+	unsigned size;
+	enum trace_type type;
+	unsigned width;
+} arrays[] = {
+	{ "char x[32 + 1]", 33, TRACE_STRING, 1 }, { "char x[4 + 4]", 8, TRACE_STRING, 1 },
+	{ "u8 x[2 * 21]", 42, TRACE_BYTES, 1 },	   { "u16 x[1 << 2]", 8, TRACE_ARRAY, 2 },
+	{ "u32 x[2][2]", 16, TRACE_ARRAY, 4 },	   { "unsigned long x[1 + 2]", 12, TRACE_BYTES, 8 },
+	{ "pid_t x[3]", 12, TRACE_ARRAY, 4 },	   { "pid_t x[ 0x10U ]", 64, TRACE_ARRAY, 4 },
+};
+
+TEST_LOOP(only_a_plain_length_gives_the_size_of_an_element, PREC_COUNT_OF(arrays))
+{
+	struct trace_format format;
+	struct prec_error err;
+	char text[256];
+
+	snprintf(text, sizeof(text),
+		 "name: demo\nformat:\n\tfield:int common_pid;\toffset:4;\tsize:4;\n\n"
+		 "\tfield:%s;\toffset:8;\tsize:%u;\n\n",
+		 arrays[_i].declaration, arrays[_i].size);
+	ck_assert_int_eq(trace_format_init(&format, text, false, 8, &err), 1);
+	ck_assert_int_eq(format.fields->type, arrays[_i].type);
+	ck_assert_uint_eq(format.fields->width, arrays[_i].width);
 	trace_format_deinit(&format);
 }
 
