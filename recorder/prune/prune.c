@@ -25,8 +25,10 @@ int pruner_create(const struct prec_events *events, uint64_t asked_registers, st
 
 void pruner_destroy(struct pruner *pruner)
 {
-	if (pruner)
-		images_deinit(&pruner->images);
+	if (!pruner)
+		return;
+	images_deinit(&pruner->images);
+	untouched_deinit(&pruner->untouched);
 	free(pruner);
 }
 
@@ -66,6 +68,7 @@ int pruner_write(struct pruner *pruner, int owner, uint16_t misc, struct prec_sa
 {
 	bool only_unwinds = pruner->events->items[owner].flags & PREC_EVENT_UNWIND_REGS;
 	struct known_code code;
+	uint64_t sp;
 
 	if (images_find(&pruner->images, sample->pid, sample->time, &code, err))
 		return -1;
@@ -74,6 +77,9 @@ int pruner_write(struct pruner *pruner, int owner, uint16_t misc, struct prec_sa
 		sample->stack.size = sample->stack.used.size = pruner->most_bytes;
 	prune_words(&pruner->arch, code, only_unwinds ? 0 : pruner->asked_registers, sample,
 		    &pruner->kept);
+	if (sample->fields & PERF_SAMPLE_STACK_USER &&
+	    prec_regs_get(&sample->regs_user, pruner->arch.sp, &sp))
+		untouched_note(&pruner->untouched, sample, sp);
 	prec_sample_write(sample, misc, out);
 	return out->failed ? prec_fail_memory(err) : 0;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "recorder/prune/untouched.h"
 #include "recorder/prune/words.h"
 
 struct pruner {
@@ -13,6 +14,7 @@ struct pruner {
 	size_t most_bytes;		  /* If not 0, only so much of a copy is looked at. */
 	struct prune_arch arch;
 	struct process_images images;
+	struct untouched_pages untouched;
 	struct kept_words kept;
 };
 

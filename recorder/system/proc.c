@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -161,4 +162,43 @@ pid_t proc_process_of(pid_t tid)
 	if (!pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/%d/status", tid))
 		return 0;
 	return (pid_t)strtol(proc_status_field(text, "Tgid"), NULL, 10);
+}
+
+/* The kernel writes a line end in a path as \012. */
+static void restore_line_ends(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012")); at++) {
+		*at = '\n';
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+}
+
+bool proc_parse_mapping(char *line, struct prec_sideband *ret)
+{
+	char *at;
+	uint64_t start = strtoull(line, &at, 16);
+
+	if (*at != '-')
+		return false;
+	uint64_t end = strtoull(at + 1, &at, 16);
+
+	if (strnlen(at, 6) < 6)
+		return false;
+	*ret = (struct prec_sideband){
+		.address = start,
+		.length = end - start,
+		.prot = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
+			(at[3] == 'x' ? PROT_EXEC : 0),
+		.flags = at[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
+	};
+	ret->pgoff = strtoull(at + 5, &at, 16);
+	ret->major = strtoul(at, &at, 16);
+	if (*at != ':')
+		return false;
+	ret->minor = strtoul(at + 1, &at, 16);
+	ret->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	restore_line_ends(at);
+	ret->name = *at && !prec_starts_with(at, "[anon:") ? at : "//anon";
+	return true;
 }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "libformat/base/buf.h"
+#include "libformat/record/sideband.h"
 
 /* A zeroed set is empty. */
 struct pid_set {
@@ -48,3 +49,6 @@ const char *proc_status_field(const char *status, const char *key);
 
 /* The process that a thread belongs to, or 0 if it has gone. */
 pid_t proc_process_of(pid_t tid);
+
+/* A line of /proc/PID/maps, without its line end. The result borrows from it. */
+bool proc_parse_mapping(char *line, struct prec_sideband *ret);

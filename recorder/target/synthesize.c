@@ -74,53 +74,13 @@ static int add_threads(struct synthesizer *synth, pid_t pid, struct pid_set *thr
 	return 0;
 }
 
-/* The kernel writes a line end in a path as \012. */
-static void restore_line_ends(char *path)
-{
-	for (char *at = path; (at = strstr(at, "\\012")); at++) {
-		*at = '\n';
-		memmove(at + 1, at + 4, strlen(at + 4) + 1);
-	}
-}
-
-/* A line of /proc/PID/maps, without its line end. The result borrows from it. */
-static bool parse_mapping(char *line, struct prec_sideband *ret)
-{
-	char *at;
-	uint64_t start = strtoull(line, &at, 16);
-
-	if (*at != '-')
-		return false;
-	uint64_t end = strtoull(at + 1, &at, 16);
-
-	if (strnlen(at, 6) < 6)
-		return false;
-	*ret = (struct prec_sideband){
-		.address = start,
-		.length = end - start,
-		.prot = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
-			(at[3] == 'x' ? PROT_EXEC : 0),
-		.flags = at[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
-	};
-	ret->pgoff = strtoull(at + 5, &at, 16);
-	ret->major = strtoul(at, &at, 16);
-	if (*at != ':')
-		return false;
-	ret->minor = strtoul(at + 1, &at, 16);
-	ret->inode = strtoull(at, &at, 10);
-	at += strspn(at, " ");
-	restore_line_ends(at);
-	ret->name = *at && !prec_starts_with(at, "[anon:") ? at : "//anon";
-	return true;
-}
-
 static void add_mappings(struct synthesizer *synth, pid_t pid, char *maps)
 {
 	for (char *line; (line = strsep(&maps, "\n"));) {
 		struct prec_sideband body;
 		uint16_t misc = PERF_RECORD_MISC_USER;
 
-		if (!parse_mapping(line, &body))
+		if (!proc_parse_mapping(line, &body))
 			continue;
 		if (!(body.prot & PROT_EXEC)) {
 			if (!synth->data_mappings)

@@ -125,6 +125,12 @@ def test_frame_pointers_lead_back_from_a_signal_stack(flag, rest, expected):
     assert share(statuses(db), lambda status: status == expected) >= 0.9
 
 
+def test_by_default_a_page_that_the_thread_never_touched_soon_stops_cutting_its_stack():
+    command = stacks("sparse", NO_FRAME_POINTERS, "-fno-stack-clash-protection")
+    assert share(statuses(profile(*DWARF, *command)), lambda status: status == "stack_cut") >= 0.9
+    assert statuses(profile(*EVENT, *command, 4))[-40:].count("complete") >= 30
+
+
 def test_a_coroutines_stack_is_unwound_to_its_entry():
     db = profile(*EVENT, *stacks("fiber", NO_FRAME_POINTERS))
     assert share(real_stacks(db), lambda stack: stack[:-1] == ["hot", "fiber"]) >= 0.9

@@ -1,7 +1,8 @@
-/* stacks KIND: burns CPU time under a stack of that kind; main() has the list. */
+/* stacks KIND [EIGHTHS]: burns CPU time under a stack of that kind; main() has the list. */
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <ucontext.h>
@@ -10,12 +11,13 @@
 #define NOINLINE __attribute__((noinline))
 
 static volatile unsigned long sink;
+static clock_t budget = CLOCKS_PER_SEC / 8;
 static _Alignas(16) char other_stack[1 << 16];
 
 static int has_time_left(void)
 {
 	/* NOLINTNEXTLINE(bugprone-signal-handler): the thread raises the signal itself. */
-	return clock() < CLOCKS_PER_SEC / 8;
+	return clock() < budget;
 }
 
 NOINLINE static void hot(void)
@@ -80,6 +82,16 @@ NOINLINE static void *worker(void *argument)
 	return argument;
 }
 
+NOINLINE static void *sparse_worker(void *argument)
+{
+	volatile char mostly_unused[20000];
+
+	mostly_unused[0] = 1;
+	hot();
+	sink += mostly_unused[0];
+	return argument;
+}
+
 NOINLINE static void realigned(size_t size)
 {
 	_Alignas(64) volatile char aligned[64];
@@ -114,6 +126,8 @@ int main(int argc, char **argv)
 	const char *kind = argc > 1 ? argv[1] : "";
 	pthread_t thread;
 
+	if (argc > 2)
+		budget *= atoi(argv[2]);
 	if (!strcmp(kind, "clock"))
 		read_clock();
 	else if (!strcmp(kind, "signal"))
@@ -129,6 +143,8 @@ int main(int argc, char **argv)
 	else if (!strcmp(kind, "deep"))
 		deep(300);
 	else if (!strcmp(kind, "thread") && !pthread_create(&thread, NULL, worker, NULL))
+		pthread_join(thread, NULL);
+	else if (!strcmp(kind, "sparse") && !pthread_create(&thread, NULL, sparse_worker, NULL))
 		pthread_join(thread, NULL);
 	else
 		return 2;
