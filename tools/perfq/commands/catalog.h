@@ -21,6 +21,7 @@ struct report_section {
 /* Which sums of tree/sums.h its queries can use. */
 enum stack_sums {
 	SUM_NONE,
+	SUM_STACKS,
 	SUM_FUNCTIONS,
 	SUM_BRANCHES,
 };

@@ -117,6 +117,8 @@ static int add_up_stacks(struct scope *scope, const struct perfq_options *option
 		return -1;
 	if (report->sums == SUM_NONE)
 		return 0;
+	if (report->sums == SUM_STACKS)
+		return sum_stacks(scope, err);
 	if (report->sums == SUM_BRANCHES)
 		return sum_branches(scope, "branch_sums", options->min_percent, err);
 	return sum_functions(scope, "function_sums", err);

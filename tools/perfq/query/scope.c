@@ -238,6 +238,7 @@ void scope_close(struct scope *scope)
 		sqlite3_close_v2(scope->db);
 	free(scope->event);
 	free(scope->runs);
+	free(scope->weights);
 	free(scope->own_path);
 	free(scope->own_labels);
 	*scope = (struct scope){ 0 };

@@ -27,17 +27,18 @@ struct scope {
 	const char *path;
 	const char *name; /* For people: the path, or the label that picks a side of a diff. */
 	struct sample_filters filters;
-	char *event;		 /* The chosen event; NULL if none is chosen or none has samples. */
-	bool event_is_exact;	 /* It is an events.name, and not a base_name. */
-	bool event_is_time;	 /* Its periods are nanoseconds. */
-	const char *prefix;	 /* Put before table names: "", or the schema it is attached as. */
-	bool is_side;		 /* Of a comparison, so messages give its name. */
-	bool borrows_db;	 /* Another scope closes it. */
-	const char *sums;	 /* The temporary table that tree/sums.h made, or NULL. */
-	const char *under;	 /* The SQL function that it made, or NULL. */
-	char *own_path;		 /* Holds `path` where that was made up. */
-	const char **own_labels; /* Holds the labels of `filters` where a side adds one. */
-	struct run_range *runs;	 /* What runs.c found. */
+	char *event;	     /* The chosen event; NULL if none is chosen or none has samples. */
+	bool event_is_exact; /* It is an events.name, and not a base_name. */
+	bool event_is_time;  /* Its periods are nanoseconds. */
+	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
+	bool is_side;	     /* Of a comparison, so messages give its name. */
+	bool borrows_db;     /* Another scope closes it. */
+	const char *sums;    /* The temporary table that tree/sums.h made, or NULL. */
+	const char *under;   /* The SQL function that it made, or NULL. */
+	struct stack_weights *weights; /* What it added up, or NULL; see tree/loader.h. */
+	char *own_path;		       /* Holds `path` where that was made up. */
+	const char **own_labels;       /* Holds the labels of `filters` where a side adds one. */
+	struct run_range *runs;	       /* What runs.c found. */
 	size_t run_count, run_capacity;
 };
 

@@ -28,6 +28,7 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/stack_weights.sql.inc"
+#include "tools/perfq/reports/parts/stack_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/wanted.sql.inc"
 #include "tools/perfq/reports/parts/whole_change.sql.inc"
 
@@ -40,7 +41,7 @@ static const struct part {
 	const char *stored, *filtered;
 	const char *summed; /* In place of either, once tree/sums.c has done the sums. */
 } parts[] = {
-	{ "stack_weights", stack_weights_sql, stack_weights_sql, NULL },
+	{ "stack_weights", stack_weights_sql, stack_weights_sql, stack_weights_summed_sql },
 	{ "wanted", wanted_sql, wanted_sql, NULL },
 	{ "whole_change", whole_change_sql, whole_change_sql, NULL },
 	{ "self_weights", self_weights_stored_sql, self_weights_filtered_sql, NULL },

@@ -1,6 +1,6 @@
 /*
  * Weighs stacks by their status. A whole event costs a few rows of `stack_statuses`. Anything else
- * costs a scan of `stacks`, and if some of those are broken, one of the samples.
+ * costs a scan of `stacks`, and one of the samples unless the scope has their weights already.
  */
 #include "tools/perfq/tree/broken.h"
 
@@ -31,8 +31,8 @@ struct census {
 	char names[MOST_STATUSES][STATUS_BYTES];
 	struct sample_weight weights[MOST_STATUSES];
 	size_t count;
-	uint8_t *of_stack;
-	uint32_t stack_count;
+	uint64_t whole; /* The period of all, broken or not. */
+	const struct stack_weights *by_stack;
 };
 
 /* Only an edited database has too many statuses, and they share the last number. */
@@ -56,6 +56,7 @@ static int take_total(void *context, sqlite3_value **row)
 	struct sample_weight total = { sqlite3_value_int64(row[1]), sqlite3_value_int64(row[2]) };
 
 	weight_add(&census->weights[number_of(census, row[0])], total);
+	census->whole += total.period;
 	return 0;
 }
 
@@ -64,18 +65,8 @@ static int take_stack(void *context, sqlite3_value **row)
 	struct census *census = context;
 	uint64_t id = sqlite3_value_int64(row[0]);
 
-	if (id < census->stack_count)
-		census->of_stack[id] = number_of(census, row[1]);
-	return 0;
-}
-
-static int take_sample(void *context, sqlite3_value **sample)
-{
-	struct census *census = context;
-	uint64_t id = sqlite3_value_int64(sample[SAMPLE_STACK]);
-
-	weight_add(&census->weights[id < census->stack_count ? census->of_stack[id] : 0],
-		   (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) });
+	if (id < census->by_stack->count)
+		weight_add(&census->weights[number_of(census, row[1])], census->by_stack->at[id]);
 	return 0;
 }
 
@@ -88,22 +79,28 @@ static int count_stored(struct census *census)
 			  NULL, take_total, census, census->err);
 }
 
+static int count_weighed(struct census *census, const struct stack_weights *by_stack)
+{
+	census->by_stack = by_stack;
+	for (uint32_t id = 0; id < by_stack->count; id++)
+		census->whole += by_stack->at[id].period;
+	return scope_scan(census->scope,
+			  "SELECT visit(?1, id, status) FROM {db}stacks WHERE " IS_BROKEN, NULL,
+			  take_stack, census, census->err);
+}
+
 static int count_samples(struct census *census, bool off_cpu)
 {
-	static const char query[] = "SELECT visit(?1, id, status) FROM {db}stacks WHERE " IS_BROKEN;
-	const struct scope *scope = census->scope;
+	int result = scope_has_row(census->scope, "SELECT 1 FROM {db}stacks WHERE " IS_BROKEN, NULL,
+				   census->err);
 
-	if (count_ids(scope, "stacks", &census->stack_count, census->err))
-		return -1;
-	census->of_stack = calloc(census->stack_count, sizeof(*census->of_stack));
-	if (!census->of_stack)
-		return prec_fail_memory(census->err);
-	bool failed = scope_scan(scope, query, NULL, take_stack, census, census->err) ||
-		      (census->count > 1 &&
-		       samples_scan(scope, off_cpu, false, take_sample, census, census->err));
+	if (result <= 0)
+		return result;
+	struct stack_weights *by_stack = stack_weights_scan(census->scope, off_cpu, census->err);
 
-	free(census->of_stack);
-	return failed ? -1 : 0;
+	result = by_stack ? count_weighed(census, by_stack) : -1;
+	free(by_stack);
+	return result;
 }
 
 /* Recordings that were converted into version 1 have no stored totals. */
@@ -118,7 +115,10 @@ static int take_census(struct census *census, bool off_cpu)
 				      NULL, census->err);
 	if (scans < 0)
 		return -1;
-	return scans ? count_samples(census, off_cpu) : count_stored(census);
+	if (!scans)
+		return count_stored(census);
+	return census->scope->weights ? count_weighed(census, census->scope->weights)
+				      : count_samples(census, off_cpu);
 }
 
 static int describe(const struct scope *scope, double percent, const char *status, char **ret,
@@ -151,6 +151,8 @@ int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
 	size_t worst = 1;
 
 	*ret = NULL;
+	if (view.filters.under.count)
+		view.weights = NULL;
 	view.under = NULL;
 	view.filters.under.count = 0;
 	if (take_census(&census, off_cpu))
@@ -160,10 +162,9 @@ int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
 		if (census.weights[i].period > census.weights[worst].period)
 			worst = i;
 	}
-	if (!broken.period)
+	if (!broken.period || !census.whole)
 		return 0;
-	double percent = 100 * (double)broken.period /
-			 ((double)broken.period + (double)census.weights[0].period);
+	double percent = 100 * (double)broken.period / (double)census.whole;
 
 	if (percent < (broken.samples < FEW_SAMPLES ? 50 : MATERIAL_PERCENT))
 		return 0;

@@ -64,6 +64,57 @@ int count_ids(const struct scope *scope, const char *table, uint32_t *ret, struc
 	return found < 0 ? -1 : 0;
 }
 
+struct stack_weights *stack_weights_create(const struct scope *scope, struct prec_error *err)
+{
+	uint32_t count;
+
+	if (count_ids(scope, "stacks", &count, err))
+		return NULL;
+	struct stack_weights *weights = calloc(1 + (size_t)count, sizeof(*weights->at));
+
+	if (weights)
+		weights->count = count;
+	else
+		(void)prec_fail_memory(err);
+	return weights;
+}
+
+int stack_weights_add(struct stack_weights *weights, const struct scope *scope,
+		      sqlite3_value **sample, struct prec_error *err)
+{
+	uint64_t stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
+
+	if (stack >= weights->count)
+		return fail_damaged(scope, "stacks", stack, err);
+	weight_add(&weights->at[stack],
+		   (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) });
+	return 0;
+}
+
+struct weighing {
+	struct stack_weights *weights;
+	const struct scope *scope;
+	struct prec_error *err;
+};
+
+static int weigh_sample(void *context, sqlite3_value **sample)
+{
+	const struct weighing *weighing = context;
+
+	return stack_weights_add(weighing->weights, weighing->scope, sample, weighing->err);
+}
+
+struct stack_weights *stack_weights_scan(const struct scope *scope, bool off_cpu,
+					 struct prec_error *err)
+{
+	struct weighing weighing = { stack_weights_create(scope, err), scope, err };
+
+	if (weighing.weights && !samples_scan(scope, off_cpu, false, weigh_sample, &weighing, err))
+		return weighing.weights;
+	free(weighing.weights);
+	return NULL;
+}
+
 static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const char *table,
 		     const char *next, const char *label, const char *gap)
 {

@@ -21,6 +21,19 @@ enum sample_column {
 int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
 		 void *context, struct prec_error *err);
 
+/* The chosen samples' weight by stack. Free it with free(). */
+struct stack_weights {
+	uint32_t count;
+	struct sample_weight at[]; /* By id. */
+};
+
+/* All zero, for stack_weights_add(); or else with every sample. NULL on failure. */
+struct stack_weights *stack_weights_create(const struct scope *scope, struct prec_error *err);
+struct stack_weights *stack_weights_scan(const struct scope *scope, bool off_cpu,
+					 struct prec_error *err);
+int stack_weights_add(struct stack_weights *weights, const struct scope *scope,
+		      sqlite3_value **sample, struct prec_error *err);
+
 /* The label of a gap: a node of its own between a frame and one that need not be its caller. */
 #define LABEL_GAP UINT32_MAX
 

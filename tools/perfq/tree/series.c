@@ -191,7 +191,8 @@ static int add_sample(void *context, sqlite3_value **sample)
 				 "the periods in %s add up to more than 2^63",
 				 reader->stacks.scope->path);
 	weight_add(&reader->series->whole, row.weight);
-	if (resolve(reader, &reader->threads, sqlite3_value_int64(sample[SAMPLE_THREAD]),
+	if (stack_weights_add(reader->stacks.scope->weights, reader->stacks.scope, sample, err) ||
+	    resolve(reader, &reader->threads, sqlite3_value_int64(sample[SAMPLE_THREAD]),
 		    &row.thread) ||
 	    find_node(reader, sqlite3_value_int64(sample[SAMPLE_STACK]), &row.node) ||
 	    (tick_ns != PROFILE_TIMELESS && find_time(reader, sample, &row.time_ns)))
@@ -272,9 +273,14 @@ int profile_load(struct profile *profile, const struct scope *scope, bool off_cp
 					   .is_time = off_cpu || scope->event_is_time };
 	if (profile_add_text(profile, name ? name : "", &series->name))
 		return prec_fail_memory(err);
-	if (read_series(profile, series, scope, err))
-		return -1;
-	return series->whole.samples ? add_note(profile, series, scope, err) : 0;
+	struct scope weighed = *scope;
+
+	weighed.weights = stack_weights_create(scope, err);
+	bool failed = !weighed.weights || read_series(profile, series, &weighed, err) ||
+		      (series->whole.samples && add_note(profile, series, &weighed, err));
+
+	free(weighed.weights);
+	return failed ? -1 : 0;
 }
 
 int profile_need_samples(const struct profile *profile, const struct scope *scope,

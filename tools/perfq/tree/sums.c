@@ -14,41 +14,30 @@ struct summation {
 	struct prec_error *err;
 	struct call_tree tree;
 	struct tree_loader loader;
-	struct sample_weight *by_stack, *by_node;
+	struct sample_weight *by_node;
 	sqlite3_stmt *insert;
 };
-
-static int add_sample(void *context, sqlite3_value **sample)
-{
-	struct summation *sum = context;
-	uint64_t stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
-
-	if (stack >= sum->loader.stacks.count)
-		return fail_damaged(sum->scope, "stacks", stack, sum->err);
-	weight_add(&sum->by_stack[stack],
-		   (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) });
-	return 0;
-}
 
 /* Stacks are read fastest in the order of their ids, so samples are first added up by stack. */
 static int weigh_nodes(struct summation *sum)
 {
-	uint32_t stack_count = sum->loader.stacks.count, node;
+	const struct stack_weights *by_stack = sum->scope->weights =
+		stack_weights_scan(sum->scope, false, sum->err);
+	uint32_t node;
 
-	sum->by_stack = calloc(stack_count, sizeof(*sum->by_stack));
+	if (!by_stack)
+		return -1;
 	/* The tree gets no more nodes than this, and only the pages in use take memory. */
 	sum->by_node = calloc((size_t)sum->loader.nodes.count * (sum->loader.with_gaps ? 2 : 1),
 			      sizeof(*sum->by_node));
-	if (!sum->by_stack || !sum->by_node || tree_init(&sum->tree))
+	if (!sum->by_node || tree_init(&sum->tree))
 		return prec_fail_memory(sum->err);
-	if (samples_scan(sum->scope, false, false, add_sample, sum, sum->err))
-		return -1;
-	for (uint32_t stack = 0; stack < stack_count; stack++) {
-		if (!sum->by_stack[stack].samples)
+	for (uint32_t stack = 0; stack < by_stack->count; stack++) {
+		if (!by_stack->at[stack].samples)
 			continue;
 		if (loader_add_stack(&sum->loader, stack, &node))
 			return -1;
-		weight_add(&sum->by_node[node], sum->by_stack[stack]);
+		weight_add(&sum->by_node[node], by_stack->at[stack]);
 	}
 	return 0;
 }
@@ -63,7 +52,6 @@ static int load(struct summation *sum, const char *label, bool with_gaps)
 
 	loader_close(&sum->loader);
 	numbered_seal(&sum->tree.set);
-	free(sum->by_stack);
 	return failed ? -1 : 0;
 }
 
@@ -88,6 +76,14 @@ static int add_up(struct summation *sum, const char *name)
 				      NULL, &sum->insert, sum->err);
 }
 
+static int insert_values(struct summation *sum, const uint64_t *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		sqlite3_bind_int64(sum->insert, (int)i + 1, (sqlite3_int64)values[i]);
+	sqlite3_step(sum->insert);
+	return sqlite3_reset(sum->insert) == SQLITE_OK ? 0 : scope_fail(sum->scope, sum->err);
+}
+
 /* A gap gets the function_id -1, as in branches.sql. */
 static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t function,
 		  struct sample_weight self, struct sample_weight total)
@@ -97,10 +93,7 @@ static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t 
 				    self.samples, total.samples, self.period,
 				    total.period };
 
-	for (size_t i = 0; i < PREC_COUNT_OF(values); i++)
-		sqlite3_bind_int64(sum->insert, (int)i + 1, (sqlite3_int64)values[i]);
-	sqlite3_step(sum->insert);
-	return sqlite3_reset(sum->insert) == SQLITE_OK ? 0 : scope_fail(sum->scope, sum->err);
+	return insert_values(sum, values, PREC_COUNT_OF(values));
 }
 
 static int finish(struct summation *sum, bool failed)
@@ -109,6 +102,30 @@ static int finish(struct summation *sum, bool failed)
 	numbered_free(&sum->tree.set);
 	free(sum->by_node);
 	return failed ? -1 : 0;
+}
+
+int sum_stacks(struct scope *scope, struct prec_error *err)
+{
+	struct summation sum = { .scope = scope, .err = err };
+
+	if (!filters_pick_samples(&scope->filters))
+		return 0;
+	scope->sums = "stack_sums";
+	scope->weights = stack_weights_scan(scope, false, err);
+	bool failed =
+		!scope->weights ||
+		scope_execute(scope,
+			      "CREATE TEMP TABLE stack_sums (stack_id INTEGER, samples, period)",
+			      err) ||
+		scope_prepare(scope, "INSERT INTO {sums} VALUES (?, ?, ?)", NULL, &sum.insert, err);
+
+	for (uint32_t id = 0; !failed && id < scope->weights->count; id++) {
+		const struct sample_weight *weight = &scope->weights->at[id];
+		const uint64_t values[] = { id, weight->samples, weight->period };
+
+		failed = weight->samples && insert_values(&sum, values, PREC_COUNT_OF(values));
+	}
+	return finish(&sum, failed);
 }
 
 struct function_sum {
