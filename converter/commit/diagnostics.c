@@ -188,7 +188,7 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 {
 	static const char *const reasons[UNWIND_STATUS_COUNT] = {
 		[UNWIND_STACK_CUT] =
-			"stacks are cut where the stack copy ends; record a larger one, up to --call-graph pruned,65528 or --call-graph dwarf,65528, or build with frame pointers",
+			"stacks are cut where the stack copy ends, at its size or at a page that was never touched; record a larger one, up to --call-graph pruned,65528 or --call-graph dwarf,65528, or build with frame pointers",
 		[UNWIND_NO_BINARY] =
 			"stacks may be cut at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
 		[UNWIND_NO_INFO] =
@@ -196,7 +196,7 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 		[UNWIND_BAD_FRAME] =
 			"stacks are cut at a return address outside all code, as on a coroutine's stack or where unwind data is wrong; if that code keeps frame pointers, try --call-graph fp",
 		[UNWIND_OTHER_STACK] =
-			"stacks are cut where the thread moved to a signal stack or Go's system stack; only frame pointers lead back from there, so build with them, and do not use --call-graph dwarf",
+			"stacks lose callers where the thread moved to a signal stack or Go's system stack; only frame pointers lead back from there, so build with them, use Go 1.21 or later, and leave out --call-graph dwarf",
 		[UNWIND_UNMAPPED] =
 			"stacks are cut at an address outside every known mapping; if records were lost, record with a larger -m",
 		[UNWIND_TOO_DEEP] =

@@ -74,32 +74,56 @@ static enum frame_pointer_use judge_arm64(const struct rule *rule, struct prec_b
 		       : FRAME_POINTER_REUSED;
 }
 
+/* Whether x86-64 code is at one of the instructions with which Go makes a frame, or at its last. */
+static bool is_between_go_frames(struct prec_bytes code)
+{
+	/* mov %rbp, N(%rsp); lea N(%rsp), %rbp; and mov %rsp, %rbp */
+	static const char *const prologues[] = {
+		"\x48\x89\x6c\x24", "\x48\x89\xac\x24", "\x48\x89\x2c\x24", "\x48\x8d\x6c\x24",
+		"\x48\x8d\xac\x24", "\x48\x8d\x2c\x24", "\x48\x89\xe5",
+	};
+	/* add $N, %rsp, with a short or a long N; and then ret */
+	size_t last = code_begins_with(code, "\x48\x83", 2)	  ? 4
+		      : code_begins_with(code, "\x48\x81\xc4", 3) ? 7
+								  : 0;
+
+	for (size_t i = 0; i < PREC_COUNT_OF(prologues); i++)
+		if (code_begins_with(code, prologues[i], strlen(prologues[i])))
+			return true;
+	return last && code.size > last && code.data[last] == 0xc3;
+}
+
 /* Go keeps one in every frame, but its table does not say at which instruction that begins. */
-static enum frame_pointer_use judge_go(const struct go_frame *frame, bool is_return,
-				       const struct unwind_target *target)
+static enum frame_pointer_use judge_go(const struct go_frame *frame, struct prec_bytes code,
+				       bool is_return, const struct unwind_target *target)
 {
 	if (frame->switches_stack)
 		return FRAME_POINTER_UNKNOWN;
-	if (frame->depth)
-		return is_return ? FRAME_POINTER_KEPT : FRAME_POINTER_UNKNOWN;
-	return is_return || target->call_push ? FRAME_POINTER_UNTOUCHED : FRAME_POINTER_LINKED;
+	if (!frame->depth)
+		return is_return || target->call_push ? FRAME_POINTER_UNTOUCHED
+						      : FRAME_POINTER_LINKED;
+	if (is_return)
+		return FRAME_POINTER_KEPT;
+	if (target->machine != EM_X86_64)
+		return FRAME_POINTER_UNKNOWN;
+	return is_between_go_frames(code) ? FRAME_POINTER_UNTOUCHED : FRAME_POINTER_KEPT;
 }
 
 static enum frame_pointer_use judge_use(const struct binary *binary, uint64_t address,
 					bool is_return, const struct rule *rule,
 					const struct unwind_target *target)
 {
+	struct prec_bytes code = binary_code(binary, address);
 	struct go_frame go;
 
 	if (rule->is_signal)
 		return FRAME_POINTER_SIGNAL;
 	if (go_table_frame(&binary->go, address, &go))
-		return judge_go(&go, is_return, target);
+		return judge_go(&go, code, is_return, target);
 	if (rule->kind != RULE_CFI)
 		return rule->kind == RULE_FRAME_POINTER ? FRAME_POINTER_KEPT
 							: FRAME_POINTER_UNKNOWN;
-	return (target->call_push ? judge_x86 : judge_arm64)(rule, binary_code(binary, address),
-							     is_return, target);
+	return (target->call_push ? judge_x86 : judge_arm64)(rule, code, is_return, target);
 }
 
 /* A stripped C library has no name for that code, which lies next to what it serves. */

@@ -109,14 +109,20 @@ static const struct mapping *find_caller(const struct space *space, const struct
 	return found;
 }
 
+static bool is_copy_full(const struct walk *walk)
+{
+	return walk->stack.size == walk->input->record->sample.stack.size;
+}
+
 static enum unwind_status why_step_failed(const struct walk *walk, const struct rule *rule,
 					  enum step_result step)
 {
 	const struct stack_copy *stack = &walk->stack;
-	/* A frame's address is dropped if it lies past the copy. */
-	bool is_past_end =
-		stack->is_pruned && step == STEP_NO_FRAME &&
-		(walk->left_stack || stack->size == walk->input->record->sample.stack.size);
+	bool is_by_fp = !rule->cfa_expression.count && rule->cfa_register == walk->target->fp;
+	/* A frame's address is dropped if it lies past the copy, which an untouched page also ends.
+	 */
+	bool is_past_end = stack->is_pruned && step == STEP_NO_FRAME &&
+			   (is_by_fp || walk->left_stack || is_copy_full(walk));
 
 	/* Only the chain tells that from a frame pointer that is in other use. */
 	if (stack->overrun || (is_past_end && rule->kind != RULE_FRAME_POINTER))
@@ -236,9 +242,7 @@ static void go_on_by_chain(struct unwinder *unwinder, struct walk *walk, uint64_
 	/* So it was a frame pointer after all, which led out of the copy. */
 	if (result->status == UNWIND_NO_FRAME_POINTER && result->chained && result->is_joined &&
 	    !walk->last.fp)
-		result->status = walk->stack.size == walk->input->record->sample.stack.size
-					 ? UNWIND_STACK_CUT
-					 : UNWIND_OTHER_STACK;
+		result->status = is_copy_full(walk) ? UNWIND_STACK_CUT : UNWIND_OTHER_STACK;
 }
 
 static int unwind_copy(struct unwinder *unwinder, struct walk *walk, struct unwind_result *ret,

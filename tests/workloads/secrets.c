@@ -1,7 +1,7 @@
 /*
  * secrets [MILLISECONDS]: prints some words, and burns CPU time with them on its stack, in its
  * registers and behind its frame pointer: in its first thread, in another, in a child, in code that
- * it has made itself, and again after an exec. Build it without frame pointers.
+ * it has made itself, and again after an exec.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -12,6 +12,10 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef __clang__
+#pragma GCC optimize("omit-frame-pointer")
+#endif
 
 #if defined(__x86_64__)
 #define FRAME_POINTER "rbp"

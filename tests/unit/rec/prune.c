@@ -42,9 +42,10 @@ static void begin(size_t copied)
 	b.sample = (struct prec_sample){
 		.fields = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.callchain = { (const uint8_t *)b.chain, 0, PREC_HOST_BIG_ENDIAN },
-		.regs_user = { PERF_SAMPLE_REGS_ABI_64,
-			       (1ULL << 47) - 1,
-			       { (const uint8_t *)b.registers, 47, PREC_HOST_BIG_ENDIAN } },
+		.regs_user = { .abi = PERF_SAMPLE_REGS_ABI_64,
+			       .mask = (1ULL << 47) - 1,
+			       .values = { (const uint8_t *)b.registers, 47,
+					   PREC_HOST_BIG_ENDIAN } },
 		.stack = { .size = copied, .used = { (const uint8_t *)b.wide, copied } },
 	};
 	add_code(CODE);
@@ -68,7 +69,8 @@ static void set_chain(const uint64_t *words, size_t count)
 static void expect_chain(const uint64_t *words, size_t count)
 {
 	ck_assert_uint_eq(b.sample.callchain.count, count);
-	ck_assert_mem_eq(b.sample.callchain.data, words, 8 * count);
+	for (size_t i = 0; i < count; i++)
+		ck_assert_uint_eq(prec_word(b.sample.callchain, i), words[i]);
 }
 
 /* Pairs of an offset and a value. */
@@ -86,7 +88,8 @@ static void expect_words(const uint64_t *pairs, size_t count)
 
 static void expect_registers(const uint64_t *first, size_t count)
 {
-	ck_assert_mem_eq(b.sample.regs_user.values.data, first, 8 * count);
+	for (size_t i = 0; i < count; i++)
+		ck_assert_uint_eq(prec_word(b.sample.regs_user.values, i), first[i]);
 }
 
 TEST(only_code_and_pointers_up_to_it_are_kept)
