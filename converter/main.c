@@ -89,6 +89,8 @@ static int run(const struct convert_options *options, struct prec_error *err)
 
 	/* Left to adapt, malloc keeps each array that a larger one has replaced. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+	/* A heap for each thread would take 64 MiB of addresses, and they seldom allocate. */
+	mallopt(M_ARENA_MAX, 1);
 	handle_signals();
 	for (size_t i = 0; i < options->inputs.count; i++)
 		if (output_protect(options->inputs.at[i], err))

@@ -4,7 +4,9 @@
 
 enum {
 	/* Waking a thread is a system call, so it is done once for several batches. */
-	WAKING_BACKLOG = 4
+	WAKING_BACKLOG = 4,
+	/* Stacks count against limits on memory, touched or not. */
+	STACK_BYTES = 1 << 20,
 };
 
 void workers_begin(struct workers *workers, struct conversion *conversion, size_t count)
@@ -46,21 +48,33 @@ static void *work(void *argument)
 	return NULL;
 }
 
-static void start_one(struct workers *workers)
+static bool start_thread(struct worker *worker)
+{
+	pthread_attr_t attr;
+
+	if (pthread_attr_init(&attr))
+		return false;
+	pthread_attr_setstacksize(&attr, STACK_BYTES);
+	bool is_running = !pthread_create(&worker->thread, &attr, work, worker);
+
+	pthread_attr_destroy(&attr);
+	return is_running;
+}
+
+static void add_worker(struct workers *workers)
 {
 	struct worker *worker = &workers->items[workers->count];
 
 	worker->all = workers;
 	worker->walker = calloc(1, sizeof(*worker->walker));
-	if (worker->walker) {
+	if (worker->walker)
 		conversion_set_up_walker(workers->conversion, worker->walker);
-		if (!pthread_create(&worker->thread, NULL, work, worker)) {
-			workers->count++;
-			return;
-		}
+	if (worker->walker && start_thread(worker)) {
+		workers->count++;
+	} else {
+		free(worker->walker);
+		workers->max_count = workers->count;
 	}
-	free(worker->walker);
-	workers->max_count = workers->count;
 }
 
 void workers_offer(struct workers *workers, struct record_batch *batch)
@@ -75,7 +89,7 @@ void workers_offer(struct workers *workers, struct record_batch *batch)
 	if (needs_help && has_idle)
 		pthread_cond_signal(&workers->has_work);
 	else if (needs_help && workers->count < workers->max_count)
-		start_one(workers);
+		add_worker(workers);
 }
 
 void workers_await(struct workers *workers, struct record_batch *batch)

@@ -120,6 +120,35 @@ def copies(samples, size=32768):
     return data
 
 
+def turnover(lives):
+    """Stack copies with sideband between every two. Each life is a process that reuses one pid.
+
+    It is sampled in `hot` under `main`, switched out and woken, renamed, given another file at the
+    same addresses, and sampled there. Life number i begins at time 20 * (i + 1).
+    """
+    data = PerfData()
+    data.event("cycles", craft.REGS_USER | craft.STACK_USER, sample_regs_user=X86_REGISTERS,
+               sample_stack_user=64, context_switch=1)
+    wake = data.tracepoint("sched:sched_waking", 23, [("pid_t pid", 8, 4, 1)])
+    data.comm(1, 1, "init")
+    hot, caller = app().chain("hot", "main")
+    copy = {"regs_user": [0x7010, 0x7000, hot], "stack": data.words([caller]).ljust(64, b"\0")}
+    for life in range(lives):
+        time = 20 * (life + 1)
+        data.fork(time, PID, 1)
+        data.comm(time + 1, PID, f"young{life}")
+        data.mmap(time + 2, PID, 0x400000, 0x10000, "/bin/app", build_id=app().build_id)
+        data.sample(time + 3, PID, hot, **copy)
+        data.switch(time + 4, PID, out=True)
+        data.sample(time + 5, 1, event=wake, raw=data.payload(wake, 1, "i", PID))
+        data.switch(time + 6, PID)
+        data.comm(time + 7, PID, f"old{life}")
+        data.mmap(time + 8, PID, 0x400000, 0x10000, f"/bin/gone{life // 100}")
+        data.sample(time + 9, PID, hot, **copy)
+        data.exit(time + 10, PID)
+    return data
+
+
 def tracing(**options):
     """Scheduling, system calls, and a tracepoint with each kind of field."""
     data = PerfData(**options)

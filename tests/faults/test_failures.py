@@ -71,6 +71,11 @@ def test_perf2sql_with_threads_or_no_memory_left(jobs, for_good):
     fail_each_allocation(conversion(container(), jobs), one_per_stack, for_good, spare=SQLITE)
 
 
+def test_perf2sql_while_workers_unwind():
+    job = conversion(save("in.data", specimens.turnover(150).file()), "-j3")
+    fail_each_allocation(job, one_per_stack, spare=SQLITE)
+
+
 def appending():
     previous = database().read_bytes()
     return conversion(save("more", specimens.fields().file()), "--append", "--label", "a=b",

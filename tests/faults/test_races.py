@@ -57,11 +57,23 @@ def test_unwinding():
 
 def test_walkers_on_several_threads():
     result = without_races("check/perf2sql", cwd=ROOT, env={"CK_RUN_SUITE": "walker"})
-    assert "Checks: 3," in result.stdout
+    assert "Checks: 4," in result.stdout
 
 
 def test_a_mapped_recording():
     assert convert(specimens.copies(2000).write()).value("SELECT count(*) FROM samples") == 2000
+
+
+def test_unwinding_among_sideband():
+    db = convert("--symfs", specimens.install_app("root"), specimens.turnover(2000).write())
+    assert db.value("SELECT samples FROM calls WHERE caller = 'main'") == 2000
+
+
+def test_a_write_that_fails_while_workers_unwind():
+    db = convert("--symfs", specimens.install_app("root"), specimens.turnover(4000).write(),
+                 status=1, preexec_fn=lambda: resource.setrlimit(
+                     resource.RLIMIT_FSIZE, (300000, 300000)))
+    assert "perf.db: " in db.messages
 
 
 def test_damage(many_blocks):

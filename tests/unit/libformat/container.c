@@ -106,6 +106,52 @@ TEST_LOOP(records_come_by_time_and_then_as_stored, 8)
 	prec_reader_destroy(reader);
 }
 
+/* In memory or on disk, with threads or without. */
+TEST_LOOP(held_records_keep_their_bytes, 4)
+{
+	enum {
+		TOTAL = 10000,
+		HELD = 500
+	};
+	struct draft draft = draft_begin((struct prec_writer_opts){ .block_bytes = 9000 }, 0);
+	struct {
+		struct prec_batch *batch;
+		const uint8_t *bytes;
+		uint64_t ip;
+	} held[HELD];
+	uint64_t seed = _i;
+	bool was_held = false;
+
+	for (uint64_t i = 1; i <= TOTAL; i++)
+		draft_sample(&draft, 0, i + random_below(&seed, TOTAL / 2), i);
+	const struct memory_file file = draft_end(&draft);
+	struct prec_reader *reader =
+		open_reader(&file, (struct prec_reader_opts){ .threads = _i & 1 ? 3 : 0,
+							      .sort_bytes = _i & 2 ? 50000 : 0 });
+	const struct prec_recording *recording = prec_reader_recording(reader);
+
+	for (size_t i = 0; i < TOTAL + HELD; i++) {
+		const struct prec_record *record = next_record(reader);
+		struct prec_record again;
+
+		was_held |= prec_reader_held_bytes(reader) > 0;
+		if (i >= HELD) {
+			prec_record_parse(&recording->defs.events, held[i % HELD].bytes, &again);
+			ck_assert_uint_eq(again.sample.ip, held[i % HELD].ip);
+			prec_reader_release(reader, held[i % HELD].batch);
+		}
+		if (record) {
+			held[i % HELD].batch = prec_reader_hold(reader);
+			held[i % HELD].bytes = record->bytes.data;
+			held[i % HELD].ip = record->sample.ip;
+		}
+	}
+	ck_assert_int_eq(recording->spool >= 0, _i >= 2);
+	ck_assert(was_held);
+	ck_assert_uint_eq(prec_reader_held_bytes(reader), 0);
+	prec_reader_destroy(reader);
+}
+
 TEST(a_reader_with_threads_can_be_left_early)
 {
 	struct draft draft = draft_begin((struct prec_writer_opts){ .block_bytes = 1000 }, 0);

@@ -92,7 +92,7 @@ static void *walk_all(void *argument)
 }
 
 /* The threads meet a store that has read nothing yet, each at another sample. */
-static void check_walks(const struct kept_samples *kept)
+static void check_walks(struct kept_samples *kept)
 {
 	struct walk *walks = calloc(THREADS + 1, sizeof(*walks)), *alone = &walks[THREADS];
 
@@ -111,8 +111,39 @@ static void check_walks(const struct kept_samples *kept)
 	free(walks);
 }
 
+/* Returns how many of the samples could be unwound. */
+static size_t unwind_all(struct kept_samples *kept, bool is_ahead, struct chain_hash *hashes)
+{
+	struct stack_walker *walker = calloc(1, sizeof(*walker));
+	struct prec_error err;
+	size_t count = 0;
+
+	sym_look_ahead(is_ahead);
+	for (size_t i = 0; i < kept->count; i++) {
+		struct stack_request request = kept->requests[i];
+
+		count += !walker_unwind(walker, &request, &err);
+		hashes[i] = walker_hash(&request);
+	}
+	sym_look_ahead(false);
+	walker_free(walker);
+	free(walker);
+	return count;
+}
+
+static void check_looking_ahead(struct kept_samples *kept)
+{
+	struct chain_hash in_turn[MAX_SAMPLES], ahead[MAX_SAMPLES];
+
+	ck_assert_uint_eq(unwind_all(kept, true, ahead), 0);
+	ck_assert_uint_eq(unwind_all(kept, true, ahead), 0);
+	ck_assert_uint_eq(unwind_all(kept, false, in_turn), kept->count);
+	ck_assert_uint_eq(unwind_all(kept, true, ahead), kept->count);
+	ck_assert_mem_eq(ahead, in_turn, kept->count * sizeof(*ahead));
+}
+
 /* The file's first three recordings have frame-pointer chains, stack copies and JIT code. */
-TEST_LOOP(walkers_on_several_threads_agree, 3)
+static void with_recording(int number, void (*check)(struct kept_samples *kept))
 {
 	struct kept_samples *kept = calloc(1, sizeof(*kept));
 	struct prec_reader *reader;
@@ -120,7 +151,7 @@ TEST_LOOP(walkers_on_several_threads_agree, 3)
 	struct prec_error err;
 
 	ck_assert_int_eq(prec_reader_open("tests/golden/v1.rec", NULL, &reader, &err), 0);
-	for (int i = 0; i < _i; i++)
+	for (int i = 0; i < number; i++)
 		ck_assert_int_eq(prec_reader_next_recording(reader, &err), 1);
 	ck_assert_int_eq(sym_store_create(&(struct sym_options){ 0 }, &store, &err), 0);
 	ck_assert_int_eq(sym_scope_begin(store, prec_reader_recording(reader), &kept->scope, &err),
@@ -129,7 +160,7 @@ TEST_LOOP(walkers_on_several_threads_agree, 3)
 					       kept->scope } };
 
 	keep_samples(reader, &machine, kept);
-	check_walks(kept);
+	check(kept);
 	for (size_t i = 0; i < kept->count; i++) {
 		machine_release_view(kept->requests[i].view);
 		free(kept->bytes[i]);
@@ -138,5 +169,16 @@ TEST_LOOP(walkers_on_several_threads_agree, 3)
 	sym_store_destroy(store);
 	prec_reader_destroy(reader);
 	free(kept);
+}
+
+TEST_LOOP(walkers_on_several_threads_agree, 3)
+{
+	with_recording(_i, check_walks);
+}
+END_TEST
+
+TEST(a_walker_that_looks_ahead_opens_no_module)
+{
+	with_recording(1, check_looking_ahead);
 }
 END_TEST
