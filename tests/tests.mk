@@ -25,7 +25,7 @@ UNIT_PROGRAMS := $(foreach dir,$(BUILD) $(BUILD)/asan,$(UNIT_PARTS:%=$(dir)/chec
 
 # What pytest's tests would otherwise build one at a time, as they come to need it.
 TESTED_BUILDS = $(addprefix $(BUILD)/,asan/bin/rec tsan/bin/rec tsan/bin/perf2sql static/rec \
-	tsan/check/perf2sql check/reblock demo/shop $(FUZZ_TARGETS:%=asan/replay/%)) library
+	tsan/check/perf2sql check/reblock $(FUZZ_TARGETS:%=asan/replay/%)) library
 
 PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 HAS_XDIST = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo yes)

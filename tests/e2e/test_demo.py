@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BUILD, Database, make, need_recording, run_make, workload
+from harness import BUILD, Database, need_recording, run_make, workload
 
 pytestmark = pytest.mark.slow
 
@@ -16,16 +16,17 @@ def demo(*wrapper):
     assert len(rows) == 10
     assert "sqlite3VdbeExec" in dict(rows)
     assert [int(samples) for _, samples in rows] == database.column(
-        "SELECT count(*) FROM samples GROUP BY function_id ORDER BY 1 DESC LIMIT 10")
+        "SELECT count(*) FROM samples WHERE function NOTNULL GROUP BY function_id"
+        " ORDER BY 1 DESC LIMIT 10")
     return result, database
 
 
-def test_the_demo_records_a_real_program():
+def test_the_demo_shows_the_call_tree_of_the_systems_sqlite3():
     need_recording()
     result, database = demo()
     assert "goes on with a recording" not in result.stdout
-    assert database.value("SELECT path FROM modules WHERE name = 'shop'") == str(
-        make("demo/shop").resolve())
+    assert database.value("SELECT command FROM recordings") == "rec sqlite3"
+    assert re.search(r"(?s) main +sqlite3\n.* sqlite3_step .* sqlite3VdbeExec ", result.stdout)
     assert database.value("SELECT total_percent FROM profile WHERE function = 'main'") > 90
 
 

@@ -1,19 +1,21 @@
 #!/bin/sh
-# demo.sh BUILD: records BUILD/demo/shop, converts the recording, and asks for the hottest functions.
+# demo.sh BUILD: records the system's sqlite3 in BUILD/demo, and shows where its time goes.
 #
-# shop.rec stands in where the kernel forbids recording. It is a run of the same program, statically
-# linked, under `rec --call-graph none`. `recfile pack` added its symbol table; it holds no code.
+# shop.rec stands in where the kernel forbids recording. It is a run of shop.sql in a static SQLite
+# under `rec --call-graph none`, since stacks could not be unwound without that very program.
+# `recfile pack` added its symbol table; it holds no code.
 set -eu
 
-shipped=$(realpath "$(dirname "$0")/shop.rec")
+here=$(realpath "$(dirname "$0")")
 build=$1
 PATH=$(realpath "$build/bin"):$PATH
+mkdir -p "$build/demo"
 cd "$build/demo"
 
 # What rec exits with when it is the one that failed.
 rec_failed=125
 query='SELECT function, self_samples, round(self_percent, 1) AS percent
-    FROM profile ORDER BY self_samples DESC LIMIT 10'
+    FROM profile WHERE function IS NOT NULL ORDER BY self_samples DESC LIMIT 10'
 
 show() {
 	printf '\n$ %s\n' "$*"
@@ -21,24 +23,28 @@ show() {
 }
 
 status=0
-show rec --call-graph dwarf ./shop || status=$?
-if [ "$status" -eq "$rec_failed" ]; then
+printf '\n$ rec sqlite3 <tools/demo/shop.sql\n'
+rec sqlite3 <"$here/shop.sql" || status=$?
+if [ "$status" -eq 0 ]; then
+	show perf2sql
+	show perfq tree --min-percent 5
+elif [ "$status" -eq "$rec_failed" ]; then
 	printf '\n%s\n' "Recording is not possible here; the lines above say why, and how to allow it." \
-		"The demo goes on with a recording of the same program that comes with the source."
-	cp "$shipped" perf.rec
-elif [ "$status" -ne 0 ]; then
+		"The demo goes on with a recording that comes with the source: the same work, without stacks."
+	cp "$here/shop.rec" perf.rec
+	show perf2sql
+else
 	exit "$status"
 fi
 
-show perf2sql
 printf '\n$ sqlite3 perf.db "%s"\n' "$query"
 sqlite3 -header -column perf.db "$query"
 
 cat <<EOF
 
-The database is $build/demo/perf.db. Without SQL:
+The database is $build/demo/perf.db. Try also:
 
   $build/bin/perfq -i $build/demo/perf.db
-  $build/bin/perfq tree -i $build/demo/perf.db
+  $build/bin/perfq callees sqlite3VdbeExec -i $build/demo/perf.db
   $build/bin/perfq flame -i $build/demo/perf.db -o $build/demo/flame.html
 EOF
