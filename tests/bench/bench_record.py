@@ -1,4 +1,4 @@
-"""The recorder beside perf record, with the same events on the same workloads."""
+"""The recorder beside perf record, with the same events and frame-pointer chains."""
 
 import os
 import re
@@ -10,22 +10,15 @@ from pathlib import Path
 from statistics import median
 
 import forest
-from frame import (Row, at_most, benchmark, byte_count, faster, long_benchmark, measure, megabytes,
-                   number, scaled, seconds, share)
+from frame import (PERF, Row, at_most, benchmark, byte_count, faster, long_benchmark, measure,
+                   megabytes, number, scaled, seconds, share)
 from harness import REC, ROOT, convert, need_recording, with_tracefs, workload
 from running import Recorder, memory_of
 
 MB = 1_000_000
 TURNS = 5
 STORM_WRITES = 1_000_000
-# Without the build-id cache and the BPF thread, which only cost perf time.
-PERF = ("perf", "record", "-N", "--no-bpf-event")
-QUERY = """
-    CREATE TABLE t AS WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {rows})
-        SELECT i, i * 7919 % 100003 AS k, printf('%x', i * 2654435761) AS word FROM n;
-    CREATE INDEX by_word ON t (word);
-    SELECT count(*), max(a.word) FROM t a JOIN t b ON b.word = a.word GROUP BY a.k % 10;
-"""
+FP = ("--call-graph", "fp")
 
 
 def record(recorder, *arguments, **options):
@@ -36,15 +29,15 @@ def record(recorder, *arguments, **options):
     return cost, forest.count_samples(output), output.stat().st_size
 
 
-def size_and_cost(what, kind, must, goal, *arguments, **options):
+def size_and_cost(what, *arguments, **options):
     """The recorders take turns, and each figure is the median of its runs."""
     need_recording()
     turns = [[record(recorder, *arguments, **options) for recorder in ([REC], [*PERF, "-z"])]
              for _ in range(TURNS)]
     sides = [*zip(*turns)]
-    yield share(f"Bytes a sample, {kind}: {what}", "`perf record -z`",
+    yield share(f"Bytes a sample, frame pointers: {what}", "`perf record -z`",
                 *(median(size / samples for _, samples, size in runs) for runs in sides),
-                byte_count, must, goal)
+                byte_count, 0.5, 0.25)
     yield share(f"Recorder's CPU time a sample: {what}", "`perf record -z`",
                 *(median(cost.own_cpu / samples for cost, samples, _ in runs) for runs in sides),
                 seconds, 1, 0.5)
@@ -53,26 +46,17 @@ def size_and_cost(what, kind, must, goal, *arguments, **options):
 @benchmark
 def chains():
     """Size and cost of recording forest, with frame pointers."""
-    yield from size_and_cost("forest", "frame pointers", 0.5, 0.25, *forest.SAMPLING,
+    yield from size_and_cost("forest", *forest.SAMPLING,
                              *forest.command(forest.rounds_for(scaled(500_000))))
 
 
 @benchmark
 def build():
     """Size and cost of recording a parallel compile: of this project."""
-    yield from size_and_cost("parallel compile", "frame pointers", 0.5, 0.25,
-                             "-e", "cpu-clock", "-F", 10000, "-g",
+    yield from size_and_cost("parallel compile", "-e", "cpu-clock", "-F", 10000, *FP,
                              "make", "-C", ROOT, "-j4", f"BUILD={Path('objects').resolve()}",
                              Path("objects/bin/recfile").resolve(), env={"PATH": "/usr/bin:/bin"},
                              before=lambda: shutil.rmtree("objects", ignore_errors=True))
-
-
-@benchmark
-def copies():
-    """Size and cost of recording sqlite3, with stack copies."""
-    yield from size_and_cost("`sqlite3`", "stack copies", 0.8, 0.4,
-                             "-e", "cpu-clock", "-F", 4000, "--call-graph", "dwarf,8192",
-                             "sqlite3", ":memory:", QUERY.format(rows=scaled(2_500_000)))
 
 
 @benchmark
@@ -89,7 +73,7 @@ def start():
 def resident():
     """The recorder's memory."""
     need_recording()
-    ours, theirs = (record(recorder, "-e", "cpu-clock", "-F", 20000, "-g",
+    ours, theirs = (record(recorder, "-e", "cpu-clock", "-F", 20000, *FP,
                            *forest.command(scaled(3_000_000)))[0].memory
                     for recorder in ([REC], PERF))
     yield at_most("Recorder's resident memory at 20 kHz", "`perf record`", ours, theirs,
@@ -98,7 +82,7 @@ def resident():
 
 def storm_arguments():
     need_recording("kernel")
-    return ("-e", "syscalls:sys_enter_write", "-g", "-m", 128, workload("exact.c"),
+    return ("-e", "syscalls:sys_enter_write", *FP, "-m", 128, workload("exact.c"),
             scaled(STORM_WRITES), 2)
 
 
@@ -123,7 +107,7 @@ def storm_losses(where):
 def storm():
     """Losses, size and cost while two threads do nothing but hit a tracepoint."""
     yield storm_losses("")
-    yield from size_and_cost("tracepoint storm", "frame pointers", 0.5, 0.25, *storm_arguments(),
+    yield from size_and_cost("tracepoint storm", *storm_arguments(),
                              wrapper=with_tracefs())
 
 

@@ -1,4 +1,4 @@
-"""Names and stacks on Debian's own programs: how fast, how whole, and how far perf agrees."""
+"""Names and stacks on Debian's own programs: how fast, and how far perf agrees."""
 
 import functools
 import itertools
@@ -10,30 +10,12 @@ from pathlib import Path
 import pytest
 
 import binaries
-from frame import Row, benchmark, faster, measure, scaled, times_in_turns, verdict
-from harness import PERF2SQL, Database, convert, need, need_recording, profile, run
+from frame import PERF, Row, benchmark, faster, measure, scaled, times_in_turns, verdict
+from harness import PERF2SQL, Database, convert, need, need_recording, run
+from programs import python3, sqlite3
 
 
-def sqlite3():
-    return ["/usr/bin/sqlite3", ":memory:",
-            "CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n"
-            f" WHERE i < {scaled(3_000_000)}) SELECT i, hex(randomblob(16)) h FROM n;"
-            " CREATE INDEX x ON t(h); SELECT count(DISTINCT substr(h, 1, 5)) FROM t"]
-
-
-def zstd():
-    return ["/usr/bin/zstd", "-15", "-qcf", *scaled(4) * ["/usr/bin/python3"]]
-
-
-def python3():
-    return ["/usr/bin/python3", "-c",
-            "import ast, json, re\ntext = open(ast.__file__).read()\n"
-            f"for _ in range({scaled(120)}):\n"
-            "    tree = ast.parse(text)\n    compile(tree, 'ast', 'exec')\n"
-            "    json.loads(json.dumps(sorted(re.findall(r'\\w+', ast.dump(tree)))))"]
-
-
-def gold(links=60):
+def gold(links):
     """A large C++ program with packaged debug information, linking the C++ library."""
     need("ld.gold", "g++")
     archive = run("g++", "-print-file-name=libstdc++.a").stdout.strip()
@@ -42,11 +24,11 @@ def gold(links=60):
 
 
 @functools.cache
-def perf_data(program, frequency, stack_bytes, *work):
+def perf_data(program, frequency, stack_bytes, work):
     need_recording()
     path = Path(f"{program.__name__}-{stack_bytes}.data").resolve()
-    run("perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", frequency,
-        "--call-graph", f"dwarf,{stack_bytes}", "-o", path, *program(*work), text=False)
+    run(*PERF, "-e", "cpu-clock:u", "-F", frequency,
+        "--call-graph", f"dwarf,{stack_bytes}", "-o", path, *program(work), text=False)
     return path
 
 
@@ -56,24 +38,7 @@ def gold_data():
 
 
 def unwinding_data(program, stack_bytes=32768):
-    return perf_data(program, 4000, stack_bytes)
-
-
-def percentage(what, against, part, whole, must):
-    value = 100 * part / whole
-    return Row(what, against, f"{part:,} of {whole:,}", must=f"{must}%",
-               met=verdict(lambda bound: value >= bound, must, None))
-
-
-@benchmark
-def whole_stacks():
-    """How many stacks are whole with rec's default stack copies."""
-    for program in (sqlite3, zstd, python3):
-        need(program()[0])
-        db = profile("--call-graph", "dwarf", "sh", "-c", 'exec "$@" >/dev/null', "sh", *program())
-        ((whole, count),) = db.rows("SELECT sum(status = 'complete'), count(*) FROM samples"
-                                    " JOIN stacks ON stacks.id = stack_id")
-        yield percentage(f"Whole stacks of `{program.__name__}`", "", whole, count, 99)
+    return perf_data(program, 4000, stack_bytes, {sqlite3: 5, python3: 6, gold: 60}[program])
 
 
 @benchmark
@@ -160,5 +125,6 @@ def agreement():
             only_ours += max(0, len(our_stack) - len(their_stack))
     for kind, count in [*(+verdicts).most_common(), ("past perf's last frame", only_ours)]:
         print(f"  {count:9,}  {kind}", file=sys.stderr)
-    yield percentage("Frames that agree", "`perf script --no-inline`", verdicts["same"],
-                     verdicts.total(), 99.9)
+    same, total = verdicts["same"], verdicts.total()
+    yield Row("Frames that agree", "`perf script --no-inline`", f"{same:,} of {total:,}",
+              must="99.9%", met=verdict(lambda bound: 100 * same / total >= bound, 99.9, None))

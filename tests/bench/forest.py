@@ -4,11 +4,11 @@ import functools
 import re
 from pathlib import Path
 
-from frame import measure, scaled
+from frame import PERF, measure, scaled
 from harness import PERF2SQL, RECFILE, need_recording, run, workload
 
 # One sample for every 20 µs of CPU time.
-SAMPLING = ("-e", "cpu-clock", "-c", "20000", "-g")
+SAMPLING = ("-e", "cpu-clock", "-c", "20000", "--call-graph", "fp")
 SAMPLES = 1_900_000
 
 
@@ -21,7 +21,7 @@ def count_samples(recording):
 
 
 def record_with_perf(rounds, output):
-    run("perf", "record", "-N", "--no-bpf-event", *SAMPLING, "-o", output, *command(rounds))
+    run(*PERF, *SAMPLING, "-o", output, *command(rounds))
 
 
 @functools.cache

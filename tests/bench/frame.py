@@ -8,6 +8,8 @@ in one scratch folder, and may use the end-to-end tests' harness:
         "Starting and exiting."
         ours, theirs = measure(REC, "true", runs=9), measure("perf", "record", "true", runs=9)
         yield faster("Start and exit", "`perf record`", ours.wall, theirs.wall, must=5, goal=20)
+
+A table of another shape has dicts for rows, from heading to cell. A string is a note.
 """
 
 import os
@@ -22,6 +24,8 @@ from harness import run, workload
 HERE = Path(__file__).resolve().parent
 SCALE = float(os.environ.get("SCALE", 1))
 BENCHMARKS = {}
+# Without the build-id cache and the BPF thread, which only cost perf time.
+PERF = ("perf", "record", "-N", "--no-bpf-event")
 
 
 def benchmark(function, long=False):

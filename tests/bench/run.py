@@ -1,9 +1,10 @@
-"""Runs the named benchmarks, or the default ones, and prints one Markdown table.
+"""Runs the named benchmarks, or the default ones, and prints their rows as Markdown tables.
 
 A row that falls short is marked, and is no failure. A benchmark that cannot run is one.
 """
 
 import importlib
+import itertools
 import os
 import platform
 import re
@@ -12,7 +13,7 @@ import sys
 import tempfile
 import time
 import traceback
-from dataclasses import astuple, fields
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -30,10 +31,17 @@ def machine():
             + (f", SCALE={SCALE:g}" if SCALE != 1 else ""))
 
 
-def print_table(rows):
-    heading = [field.name.capitalize() for field in fields(Row)]
-    for cells in (heading, ["---"] * len(heading), *map(astuple, rows)):
-        print("| " + " | ".join(cells) + " |")
+def print_tables(results):
+    """Rows that follow each other and have the same headings make a table."""
+    rows = [{name.capitalize(): cell for name, cell in asdict(row).items()}
+            if isinstance(row, Row) else row for row in results]
+    for heading, table in itertools.groupby(rows, lambda row: isinstance(row, dict) and [*row]):
+        print()
+        if not heading:
+            print(*table, sep="\n")
+            continue
+        for cells in (heading, ["---"] * len(heading), *(row.values() for row in table)):
+            print("| " + " | ".join(cells) + " |")
 
 
 def run_benchmarks(names):
@@ -54,7 +62,8 @@ def run_benchmarks(names):
 
 
 def main(names):
-    for path in sorted(HERE.glob("bench_*.py")):
+    # Real programs with default options come first.
+    for path in [HERE / "bench_programs.py", *sorted(HERE.glob("bench_*.py"))]:
         importlib.import_module(path.stem)
     unknown = [name for name in names if name not in BENCHMARKS]
     if unknown:
@@ -73,8 +82,8 @@ def main(names):
                           DEBUGINFOD_URLS="")
         rows, broke = run_benchmarks(names or [n for n, f in BENCHMARKS.items() if not f.long])
         os.chdir("/")
-    print(f"\n{machine()}; {(time.monotonic() - start) / 60:.1f} minutes.\n")
-    print_table(rows)
+    print(f"\n{machine()}; {(time.monotonic() - start) / 60:.1f} minutes.")
+    print_tables(rows)
     return int(broke)
 
 
