@@ -1,7 +1,8 @@
 /*
  * Rules from .eh_frame and .debug_frame, reduced to what a step needs. Code without either gets a
  * rule only where that is certain: at a function's first instruction, in a PLT stub, in a signal
- * trampoline, at the entry point, after clone(), and where a frame pointer is known to be set up.
+ * trampoline, at the entry point, after clone(), in the clocks of arm64's vDSO, and where a frame
+ * pointer is known to be set up.
  * Go code goes by its runtime's table, which also says where the stack is switched. JIT code goes
  * by its jitdump's rules, and else is taken to keep a frame pointer.
  */
@@ -157,6 +158,25 @@ static bool has_set_frame_pointer(const struct binary *binary, const struct symb
 	       (is_return || !code_begins_with(binary_code(binary, address), "\xc3", 1));
 }
 
+/* The arm64 vDSO has no rules. Its clocks make no call and no frame, so the link register holds. */
+static bool is_bare_vdso_function(const struct module *module, const struct symbol *symbol)
+{
+	struct prec_bytes code = binary_code(module->binary, symbol->address);
+
+	if (module->public.kind != SYM_KIND_VDSO || symbol->inferred || code.size < symbol->size)
+		return false;
+	for (size_t at = 0; at + 4 <= symbol->size; at += 4) {
+		uint32_t instruction = prec_load32(code.data + at, false);
+
+		if (instruction >> 26 == 0x25 ||		/* bl */
+		    (instruction & 0xfeff0000) == 0xd63f0000 || /* blr */
+		    (instruction & 0x0a0003e0) == 0x080003e0 || /* A load or store by sp. */
+		    (instruction & 0xbf80001f) == 0x9100001f)	/* add or sub, into sp */
+			return false;
+	}
+	return true;
+}
+
 static bool is_entry_code(const struct binary *binary, uint64_t address)
 {
 	uint64_t entry = binary->files.code->entry;
@@ -243,6 +263,8 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 		return is_v8_builtin(module, NULL) ? &by_frame_pointer : &no_info;
 	if (!is_return && (symbol->stub ? !stub_has_pushed(binary, address, target)
 					: address == symbol->address && !symbol->inferred))
+		return at_function_entry(&module->store->pool, target);
+	if (!is_return && target->machine == EM_AARCH64 && is_bare_vdso_function(module, symbol))
 		return at_function_entry(&module->store->pool, target);
 	if (is_v8_builtin(module, symbol) ||
 	    (target->machine == EM_X86_64 &&
