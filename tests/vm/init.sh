@@ -21,6 +21,15 @@ cd /out || exit
 /rec -o group.rec -e '{cpu-clock,page-faults}:S' /spin 100
 /rec -o dwarf.rec --call-graph dwarf /spin 100
 /rec -o hardware.rec --stat -e cycles,instructions -e r8,r8,r8,r8,r11,r11,r11,r11 /spin 200
+for kind in signal clock thread realigned big; do
+	/rec -o $kind.rec /stacks $kind
+done
+/rec -o clock-fp.rec --call-graph fp /stacks clock
+/rec -o leaf.rec --call-graph fp /leaf 10
+if grep -qw sve /proc/cpuinfo; then
+	/rec -o vectors.rec /vectors
+	/rec -o vectors-dwarf.rec --call-graph dwarf /vectors
+fi
 grep -i ' [tw] ' /proc/kallsyms >kallsyms
 
 stty -F "/dev/$RESULTS" raw

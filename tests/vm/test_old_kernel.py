@@ -1,6 +1,7 @@
 """Records on Debian's own kernels, in QEMU, with the static rec, and converts on this machine.
 
 The arm64 guest has an emulated PMU, so it is also where hardware events meet a kernel's driver.
+A second one signs return addresses, and has SVE.
 """
 
 import bisect
@@ -10,18 +11,32 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, convert, make, need, run, workload
+from binaries import holds, share
+from harness import BUILD, RECFILE, ROOT, convert, make, need, run, workload
+
+
+def arm64(cpu):
+    return {
+        "arch": "arm64", "recorder": "static-arm64/rec", "compiler": "aarch64-linux-gnu-gcc",
+        "flags": ["-mbranch-protection=pac-ret"], "ports": "console=ttyAMA0 RESULTS=ttyS0",
+        "qemu": ["qemu-system-aarch64", "-machine", "virt", "-cpu", cpu, "-serial", "file:console",
+                 "-device", "pci-serial,chardev=results"]}
+
 
 MACHINES = {
     "amd64": {
-        "recorder": "static/rec", "compiler": "gcc", "ports": "console=ttyS0 RESULTS=ttyS1",
+        "arch": "amd64", "recorder": "static/rec", "compiler": "gcc", "flags": [],
+        "ports": "console=ttyS0 RESULTS=ttyS1",
         "qemu": ["qemu-system-x86_64", "-serial", "file:console", "-serial", "chardev:results"]},
-    "arm64": {
-        "recorder": "static-arm64/rec", "compiler": "aarch64-linux-gnu-gcc",
-        "ports": "console=ttyAMA0 RESULTS=ttyS0",
-        "qemu": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a57", "-icount", 0,
-                 "-serial", "file:console", "-device", "pci-serial,chardev=results"]},
+    "arm64": arm64("cortex-a57"),
+    "arm64-sve": arm64("max,pauth-impdef=on"),
 }
+NO_FRAME_POINTERS = "-fomit-frame-pointer"
+PROGRAMS = {
+    "spin.c": [], "syscalls.c": [], "pingpong.c": [], "exact.c": [], "symbols/leaf.c": [],
+    "symbols/stacks.c": [NO_FRAME_POINTERS, "-fno-ipa-cp", "-fno-ipa-sra"],
+}
+SECRET = b"hunter2!"
 
 
 def debian_files(arch):
@@ -48,7 +63,7 @@ def guest(request, tmp_path_factory):
     if platform.machine() != "x86_64":
         pytest.skip("the guests' programs are built on x86-64")
     need(machine["qemu"][0], machine["compiler"], "cpio", "apt-get")
-    folder, debian = tmp_path_factory.mktemp(request.param), debian_files(request.param)
+    folder, debian = tmp_path_factory.mktemp(request.param), debian_files(machine["arch"])
     (folder / "kernel").symlink_to(next(debian.glob("boot/vmlinuz-*")))
     root = folder / "root"
     (root / "bin").mkdir(parents=True)
@@ -56,12 +71,17 @@ def guest(request, tmp_path_factory):
     (root / "bin/sh").symlink_to("busybox")
     shutil.copy(Path(__file__).with_name("init.sh"), root / "init")
     shutil.copy(make(machine["recorder"]), root)
-    for source in "spin.c", "syscalls.c", "pingpong.c", "exact.c":
-        shutil.copy(workload(source, "-static", compiler=machine["compiler"]), root)
+    programs = dict(PROGRAMS)
+    if request.param == "arm64-sve":
+        programs["symbols/vectors.c"] = [NO_FRAME_POINTERS, "-march=armv8.3-a+sve"]
+    for source, flags in programs.items():
+        shutil.copy(workload(source, "-static", *machine["flags"], *flags,
+                             compiler=machine["compiler"]), root)
     run("sh", "-c", "find . | cpio --quiet -o -H newc >../initramfs", cwd=root)
 
-    run(*machine["qemu"], "-accel", "tcg", "-m", 512, "-nodefaults", "-display", "none",
-        "-no-reboot", "-kernel", "kernel", "-initrd", "initramfs",
+    # The guest's clock counts instructions, so it does not matter how busy this machine is.
+    run(*machine["qemu"], "-accel", "tcg", "-icount", 0, "-m", 512, "-nodefaults",
+        "-display", "none", "-no-reboot", "-kernel", "kernel", "-initrd", "initramfs",
         "-append", f"{machine['ports']} quiet panic=-1",
         "-chardev", "file,id=results,path=out.tar.gz", cwd=folder)
     print((folder / "console").read_text(errors="replace"))
@@ -169,3 +189,58 @@ def test_hardware_events_are_counted_and_take_turns(guest):
 
 def test_the_recorder_is_small(guest):
     assert (guest / "root/rec").stat().st_size < 2_000_000
+
+
+def stacks_of(db, where="mode = 'user'"):
+    """The status and the real functions of each sample."""
+    found = {}
+    for sample, status, name in db.rows(
+            "SELECT s.id, status, f.function FROM samples s JOIN stacks k ON k.id = s.stack_id"
+            f" JOIN stack_frames f USING (stack_id) WHERE NOT inlined AND {where}"
+            " ORDER BY s.id, f.depth"):
+        found.setdefault(sample, (status, []))[1].append(name)
+    return found.values()
+
+
+def whole_share(db, *functions):
+    return share(stacks_of(db), lambda each: each[0] == "complete" and holds(each[1], *functions))
+
+
+@pytest.mark.parametrize("kind, functions", [
+    ("signal", ["hot", "handler", "interrupted", "main", "_start"]),
+    ("clock", ["read_clock", "main", "_start"]), ("thread", ["hot", "worker"]),
+    ("realigned", ["hot", "realigned", "main", "_start"]),
+    ("big", ["hot", "big", "main", "_start"])])
+def test_default_stacks_are_whole_without_frame_pointers(guest, kind, functions):
+    assert whole_share(recorded(guest, f"{kind}.rec"), *functions) >= 0.95
+
+
+def test_the_arm64_vdso_has_its_caller_though_it_has_no_rules(guest):
+    if not release_of(guest).endswith("arm64"):
+        pytest.skip("x86's vDSO has rules")
+    for name in "clock.rec", "clock-fp.rec":
+        assert share(stacks_of(recorded(guest, name), "symbol = '__kernel_clock_gettime'"),
+                     lambda each: each[1][1:3] == ["__clock_gettime", "read_clock"]) == 1
+
+
+def test_a_leafs_caller_is_in_the_link_register_or_behind_a_gap(guest):
+    stacks = stacks_of(recorded(guest, "leaf.rec"), "symbol = 'leaf'")
+    status, start = (("complete", ["leaf", "framed", "outer", "main"])
+                     if release_of(guest).endswith("arm64") else ("gap", ["leaf", "outer", "main"]))
+    assert share(stacks, lambda each: each[1][:len(start)] == start) == 1
+    assert share(stacks, lambda each: each[0] == status) == 1
+
+
+def vectors(guest, name):
+    """Its database, and all that the recording holds, with no compression."""
+    if not (guest / "root/vectors").exists():
+        pytest.skip("this guest has no SVE")
+    return recorded(guest, name), run(RECFILE, "convert", guest / "out" / name, "--to", "perf",
+                                      "-o", "-", text=False).stdout
+
+
+def test_signed_and_scalable_frames_are_whole_and_only_a_full_copy_holds_secrets(guest):
+    for name, keeps_secrets in ("vectors.rec", False), ("vectors-dwarf.rec", True):
+        db, contents = vectors(guest, name)
+        assert whole_share(db, "hot", "framed", "scalable", "main", "_start") >= 0.95
+        assert (SECRET in contents) == keeps_secrets

@@ -162,5 +162,5 @@ deb: all library man
 .PHONY: test-old-kernel
 test-old-kernel:
 	@tests/packages/install.sh build test vm
-	@$(MAKE) -j$(JOBS) $(BUILD)/static/rec $(BUILD)/bin/perf2sql
+	@$(MAKE) -j$(JOBS) all $(BUILD)/static/rec
 	$(Q)$(PYTEST) tests/vm
