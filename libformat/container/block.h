@@ -10,7 +10,8 @@
 	"BK"
 
 enum {
-	PREC_FORMAT_VERSION = 1,
+	PREC_FORMAT_VERSION = 2,
+	PREC_PRUNING_VERSION = 2, /* The first that has pruned samples. */
 	PREC_MAGIC_BYTES = 8,
 	PREC_SYNC_BYTES = 4,
 	PREC_BLOCK_HEADER_BYTES = 40,

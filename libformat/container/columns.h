@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "libformat/container/user_part.h"
 #include "libformat/record/events.h"
 
 struct prec_encoder;
@@ -17,10 +18,10 @@ void prec_encoder_run(struct prec_encoder *encoder, int32_t ring);
 
 /*
  * Add a whole record. @attr is that of event number @owner for a sample, and otherwise NULL.
- * @sp_register is perf's index of the stack pointer, which lines stack copies up.
+ * @registers say where a stack copy lies, and where its chain starts.
  */
 void prec_encoder_add(struct prec_encoder *encoder, const uint8_t *record, int owner,
-		      const struct prec_attr *attr, unsigned sp_register);
+		      const struct prec_attr *attr, struct prec_frame_registers registers);
 
 /* A hint that this whole record comes soon. */
 void prec_encoder_expect(const struct prec_encoder *encoder, const uint8_t *record);

@@ -10,6 +10,7 @@
 struct decoder {
 	struct columns_model model;
 	struct prec_cursor columns[COLUMN_COUNT];
+	struct prec_user_coder *user; /* NULL until the first user part. */
 	uint8_t *at, *end;
 	uint8_t *run; /* The header of the current run. */
 	bool malformed;
@@ -289,6 +290,40 @@ static uint64_t get_time(struct decoder *d, struct layout_field *field, size_t c
 	return prec_model_advance_time(field, code | prec_cursor_u8(&d->columns[COLUMN_TIME_LOW]));
 }
 
+/* False if the record cannot go on. */
+static bool get_user_part(struct decoder *d, uint64_t thread)
+{
+	if (!d->user)
+		d->user = prec_user_coder_create(NULL, &d->columns[COLUMN_USER_PARTS]);
+	d->malformed |= !d->user || !prec_user_part_get(d->user, thread) ||
+			d->columns[COLUMN_USER_PARTS].failed;
+	d->model.failed |= !d->user || prec_user_coder_failed(d->user);
+	return !d->malformed;
+}
+
+/* Returns its size. */
+static size_t emit_user_field(struct decoder *d, enum prec_user_field field)
+{
+	size_t size = prec_user_field_size(d->user, field);
+	uint8_t *to = claim(d, size, 1);
+
+	if (to)
+		prec_user_field_store(d->user, field, to);
+	return size;
+}
+
+static uint64_t get_user_chain(struct decoder *d, struct layout_field *field, size_t column,
+			       bool changed)
+{
+	uint8_t *count = d->at;
+	uint64_t leaf = get_chain(d, field, column, changed);
+	size_t added = emit_user_field(d, PREC_USER_CHAIN) / 8;
+
+	if (!d->malformed)
+		prec_store(count, 8, prec_load64(count, false) + added, false);
+	return leaf;
+}
+
 static void get_record(struct decoder *d, struct columns_layout *layout)
 {
 	uint64_t mask = get(d, COLUMN_MASKS), leaf = 0;
@@ -323,6 +358,21 @@ static void get_record(struct decoder *d, struct columns_layout *layout)
 		case CODEC_STACK:
 			get_change(d, column, changed, &field->previous);
 			get_stack(d, field, column);
+			break;
+		case CODEC_THREAD:
+			emit(d, get_change(d, column, changed, &field->previous));
+			if (!get_user_part(d, field->previous))
+				return;
+			break;
+		case CODEC_USER_CHAIN:
+			leaf = get_user_chain(d, field, column, changed);
+			break;
+		case CODEC_USER_REGISTERS:
+			emit_user_field(d, PREC_USER_REGISTERS);
+			leaf = leaf ? leaf : prec_user_part_ip(d->user);
+			break;
+		case CODEC_USER_STACK:
+			emit_user_field(d, PREC_USER_STACK);
 			break;
 		default:
 			copy(d, COLUMN_BYTES, get_change(d, column, changed, &field->previous));
@@ -359,8 +409,11 @@ static struct columns_layout *get_layout(struct decoder *d)
 
 	d->malformed |= d->columns[COLUMN_LAYOUTS].failed || count > MAX_LAYOUT_FIELDS ||
 			d->model.layout_count == MAX_LAYOUTS;
-	for (size_t i = 0; i < codecs.size; i++)
-		d->malformed |= codecs.data[i] >= CODEC_COUNT;
+	for (size_t i = 0, threads = 0; i < codecs.size; i++) {
+		threads += codecs.data[i] == CODEC_THREAD;
+		d->malformed |= codecs.data[i] >= CODEC_COUNT ||
+				(codecs.data[i] >= CODEC_THREAD && threads != 1);
+	}
 	return d->malformed ? NULL : prec_model_add_layout(&d->model, type, codecs.data, count);
 }
 
@@ -396,11 +449,11 @@ static void get_item(struct decoder *d)
 static bool split_columns(struct decoder *d, struct prec_bytes body)
 {
 	struct prec_cursor c = prec_cursor_over(body.data, body.size, false);
-	uint64_t sizes[COLUMN_COUNT];
+	uint64_t count = prec_cursor_varint(&c), sizes[COLUMN_COUNT] = { 0 };
 
-	if (prec_cursor_varint(&c) != COLUMN_COUNT)
+	if (count != COLUMN_COUNT && count != COLUMN_USER_PARTS)
 		return false;
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
+	for (size_t i = 0; i < count; i++)
 		sizes[i] = prec_cursor_varint(&c);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		d->columns[i] = prec_cursor_split(&c, sizes[i]);
@@ -417,6 +470,7 @@ int prec_columns_decode(struct prec_bytes body, uint8_t *out, size_t size, struc
 		get_item(&d);
 	end_run(&d);
 	prec_model_free(&d.model);
+	prec_user_coder_destroy(d.user);
 	if (d.model.failed)
 		return prec_fail_memory(err);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)

@@ -34,6 +34,7 @@ void prec_encoder_destroy(struct prec_encoder *encoder)
 	if (!encoder)
 		return;
 	prec_model_free(&encoder->model);
+	prec_user_coder_destroy(encoder->user);
 	prec_map_free(&encoder->layout_numbers);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		prec_buf_free(&encoder->columns[i]);
@@ -44,6 +45,8 @@ void prec_encoder_destroy(struct prec_encoder *encoder)
 void prec_encoder_reset(struct prec_encoder *encoder)
 {
 	prec_model_reset(&encoder->model);
+	prec_user_coder_destroy(encoder->user);
+	encoder->user = NULL;
 	memset(encoder->word_slots, 0, sizeof(encoder->word_slots));
 	prec_map_clear(&encoder->layout_numbers);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
@@ -162,12 +165,25 @@ static inline void put_mask(struct prec_encoder *e, uint64_t mask, uint64_t ip_b
 	put(e, COLUMN_MASKS, mask | ip_bit);
 }
 
+/* Returns the chain without the entries that the part holds. */
+static struct prec_words put_user_part(struct prec_encoder *e, const struct prec_sample *sample,
+				       struct prec_frame_registers registers)
+{
+	struct prec_words chain = sample->callchain;
+
+	chain.count -= prec_user_part_put(e->user, sample, registers);
+	e->model.failed |= prec_user_coder_failed(e->user);
+	e->full |= prec_user_coder_is_full(e->user);
+	return chain;
+}
+
 static void put_fields(struct prec_encoder *e, struct columns_layout *layout, uint16_t misc,
 		       const struct prec_sample *sample, const struct prec_sample_layout *spans,
-		       unsigned sp_register)
+		       struct prec_frame_registers registers)
 {
 	uint64_t mask = put_change(e, COLUMN_MISC, misc, &layout->misc);
 	uint64_t leaf = 0, ip_bit = 0;
+	struct prec_words chain = sample->callchain;
 
 	for (size_t i = 0; i < layout->count; i++) {
 		struct layout_field *field = &layout->fields[i];
@@ -176,6 +192,9 @@ static void put_fields(struct prec_encoder *e, struct columns_layout *layout, ui
 		bool changed = false;
 
 		switch (field->codec) {
+		case CODEC_THREAD:
+			chain = put_user_part(e, sample, registers);
+			/* Fall through. */
 		case CODEC_WORD:
 			changed = put_change(e, column, prec_load64(bytes.data, false),
 					     &field->previous);
@@ -187,7 +206,13 @@ static void put_fields(struct prec_encoder *e, struct columns_layout *layout, ui
 			ip_bit = field->bit;
 			break;
 		case CODEC_CHAIN:
-			changed = prec_put_chain(e, field, column, &sample->callchain, &leaf);
+		case CODEC_USER_CHAIN:
+			changed = prec_put_chain(e, field, column, &chain, &leaf);
+			break;
+		case CODEC_USER_REGISTERS:
+			leaf = leaf ? leaf : prec_user_part_ip(e->user);
+			break;
+		case CODEC_USER_STACK:
 			break;
 		case CODEC_COUNTERS:
 		case CODEC_REGISTERS:
@@ -195,7 +220,7 @@ static void put_fields(struct prec_encoder *e, struct columns_layout *layout, ui
 			break;
 		case CODEC_STACK:
 			changed = put_change(e, column, sample->stack.size, &field->previous);
-			put_stack(e, field, column, sample, sp_register);
+			put_stack(e, field, column, sample, registers.sp);
 			break;
 		default:
 			changed = put_run_of_bytes(e, field, column, bytes);
@@ -205,22 +230,25 @@ static void put_fields(struct prec_encoder *e, struct columns_layout *layout, ui
 	put_mask(e, mask, sample->ip != leaf ? ip_bit : 0, sample->ip);
 }
 
-static enum codec codec_of(uint32_t field)
+static enum codec codec_of(uint32_t field, bool is_pruned)
 {
 	switch (field) {
+	case PERF_SAMPLE_TID:
+		return is_pruned ? CODEC_THREAD : CODEC_WORD;
 	case PERF_SAMPLE_TIME:
 		return CODEC_TIME;
 	case PERF_SAMPLE_IP:
 		return CODEC_IP;
 	case PERF_SAMPLE_CALLCHAIN:
-		return CODEC_CHAIN;
+		return is_pruned ? CODEC_USER_CHAIN : CODEC_CHAIN;
 	case PERF_SAMPLE_READ:
 		return CODEC_COUNTERS;
 	case PERF_SAMPLE_REGS_USER:
+		return is_pruned ? CODEC_USER_REGISTERS : CODEC_REGISTERS;
 	case PERF_SAMPLE_REGS_INTR:
 		return CODEC_REGISTERS;
 	case PERF_SAMPLE_STACK_USER:
-		return CODEC_STACK;
+		return is_pruned ? CODEC_USER_STACK : CODEC_STACK;
 	case PERF_SAMPLE_RAW:
 	case PERF_SAMPLE_BRANCH_STACK:
 	case PERF_SAMPLE_AUX:
@@ -312,9 +340,17 @@ static bool put_simple_sample(struct prec_encoder *e, const uint8_t *record, siz
 	return true;
 }
 
-/* False, with nothing put, if the sample does not fit its attr. */
+static bool begin_user_parts(struct prec_encoder *e)
+{
+	if (!e->user)
+		e->user = prec_user_coder_create(&e->columns[COLUMN_USER_PARTS], NULL);
+	e->model.failed |= !e->user;
+	return e->user;
+}
+
+/* False, with nothing put, if the sample does not fit its attr or the encoding. */
 static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
-		       const struct prec_attr *attr, unsigned sp_register)
+		       const struct prec_attr *attr, struct prec_frame_registers registers)
 {
 	struct prec_header header = prec_header_load(record, false);
 	uint8_t codecs[MAX_LAYOUT_FIELDS];
@@ -323,20 +359,25 @@ static bool put_sample(struct prec_encoder *e, const uint8_t *record, int owner,
 
 	if (prec_sample_split(attr, record + PREC_HEADER_BYTES, header.size - PREC_HEADER_BYTES,
 			      false, &sample, &spans) ||
-	    sample.unparsed ||
-	    (sample.fields & PERF_SAMPLE_STACK_USER &&
-	     (sample.stack.size % 8 || sample.stack.pruned.word_size)))
+	    sample.unparsed)
 		return false;
-	struct columns_layout *layout = put_known_layout(e, owner);
+	bool has_stack = sample.fields & PERF_SAMPLE_STACK_USER;
+	bool is_pruned = has_stack && sample.stack.pruned.word_size;
+
+	if (is_pruned ? !prec_user_part_fits(&sample, registers) || !begin_user_parts(e)
+		      : has_stack && sample.stack.size % 8)
+		return false;
+	uint64_t key = 2 * (uint64_t)owner + is_pruned;
+	struct columns_layout *layout = put_known_layout(e, key);
 
 	if (!layout) {
 		for (size_t i = 0; i < spans.count; i++)
-			codecs[i] = codec_of(spans.spans[i].bit);
-		layout = put_new_layout(e, owner, PERF_RECORD_SAMPLE, codecs, spans.count);
+			codecs[i] = codec_of(spans.spans[i].bit, is_pruned);
+		layout = put_new_layout(e, key, PERF_RECORD_SAMPLE, codecs, spans.count);
 	}
 	if (!layout)
 		return true;
-	put_fields(e, layout, header.misc, &sample, &spans, sp_register);
+	put_fields(e, layout, header.misc, &sample, &spans, registers);
 	if (is_simple(attr)) {
 		e->simple_owner = owner;
 		e->simple_layout = 1 + (layout - e->model.layouts);
@@ -403,7 +444,7 @@ static void measure(struct prec_encoder *e, size_t added)
 }
 
 void prec_encoder_add(struct prec_encoder *encoder, const uint8_t *record, int owner,
-		      const struct prec_attr *attr, unsigned sp_register)
+		      const struct prec_attr *attr, struct prec_frame_registers registers)
 {
 	struct prec_header header = prec_header_load(record, false);
 
@@ -412,7 +453,7 @@ void prec_encoder_add(struct prec_encoder *encoder, const uint8_t *record, int o
 	bool is_put = attr && encoder->simple_layout && owner == encoder->simple_owner &&
 		      put_simple_sample(encoder, record, encoder->simple_layout - 1);
 
-	if (!is_put && (attr ? !put_sample(encoder, record, owner, attr, sp_register)
+	if (!is_put && (attr ? !put_sample(encoder, record, owner, attr, registers)
 			     : !put_sideband(encoder, record))) {
 		put(encoder, COLUMN_KINDS, KIND_VERBATIM);
 		prec_buf_put(&encoder->columns[COLUMN_VERBATIM], record, header.size);
@@ -427,11 +468,14 @@ bool prec_encoder_is_full(const struct prec_encoder *encoder)
 
 size_t prec_encoder_finish(struct prec_encoder *encoder, const struct prec_bytes **ret)
 {
+	size_t count = encoder->user ? COLUMN_COUNT : COLUMN_USER_PARTS;
 	bool failed = encoder->model.failed;
 
+	if (encoder->user)
+		prec_user_coder_finish(encoder->user);
 	encoder->sizes.size = 0;
-	prec_buf_varint(&encoder->sizes, COLUMN_COUNT);
-	for (size_t i = 0; i < COLUMN_COUNT; i++) {
+	prec_buf_varint(&encoder->sizes, count);
+	for (size_t i = 0; i < count; i++) {
 		const struct prec_buf *column = &encoder->columns[i];
 
 		failed |= column->failed;
@@ -440,5 +484,5 @@ size_t prec_encoder_finish(struct prec_encoder *encoder, const struct prec_bytes
 	}
 	encoder->pieces[0] = prec_buf_bytes(&encoder->sizes);
 	*ret = encoder->pieces;
-	return failed || encoder->sizes.failed ? 0 : PREC_COUNT_OF(encoder->pieces);
+	return failed || encoder->sizes.failed ? 0 : 1 + count;
 }

@@ -20,6 +20,7 @@ struct prec_encoder {
 	/* Of the last sample that had only words and a chain: its event, and 1 + its layout. */
 	int simple_owner;
 	size_t simple_layout;
+	struct prec_user_coder *user; /* NULL until the block has a user part. */
 	struct prec_buf columns[COLUMN_COUNT];
 	size_t unmeasured; /* Bytes of records since the columns were last added up. */
 	bool full;

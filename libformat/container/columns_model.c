@@ -62,7 +62,8 @@ struct columns_layout *prec_model_add_layout(struct columns_model *model, uint32
 
 	/* Other records end alike, in a sample_id, and are best kept from the samples' columns. */
 	*layout = (struct columns_layout){ .type = type, .count = count };
-	layout->first_column = type == PERF_RECORD_SAMPLE ? COLUMN_FIELDS : COLUMN_COUNT - count;
+	layout->first_column =
+		type == PERF_RECORD_SAMPLE ? COLUMN_FIELDS : COLUMN_USER_PARTS - count;
 	for (size_t i = 0; i < count; i++) {
 		struct layout_field *field = &layout->fields[i];
 

@@ -77,7 +77,9 @@ enum column {
 	COLUMN_GROUPS = COLUMN_NEW_ADDRESSES + 8,
 	/* One for each position in a layout. */
 	COLUMN_FIELDS = COLUMN_GROUPS + GROUP_COUNT * GROUP_COLUMNS,
-	COLUMN_COUNT = COLUMN_FIELDS + MAX_LAYOUT_FIELDS,
+	/* A block without user parts lacks this last one, as all did in version 1. */
+	COLUMN_USER_PARTS = COLUMN_FIELDS + MAX_LAYOUT_FIELDS,
+	COLUMN_COUNT,
 };
 
 enum record_kind {
@@ -96,6 +98,11 @@ enum codec {
 	CODEC_REGISTERS,
 	CODEC_STACK,
 	CODEC_BYTES,
+	/* The thread is a word, and then the user part is coded. The others draw on that. */
+	CODEC_THREAD,
+	CODEC_USER_CHAIN,
+	CODEC_USER_REGISTERS,
+	CODEC_USER_STACK,
 	CODEC_COUNT,
 };
 

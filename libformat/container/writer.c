@@ -12,6 +12,8 @@ enum {
 	PLAIN_BLOCK_BYTES = 256 << 10,
 	/* Stack copies count for less, since each block must first learn the stack anew. */
 	STACK_DISCOUNT = 4,
+	/* Pruned ones count for less still, as long as the block decodes to no more for it. */
+	PRUNED_DISCOUNT = 16,
 	/* Checkpoints may take this much of a file, and this share of the rest. */
 	CHECKPOINT_ALLOWANCE = 16 << 10,
 	CHECKPOINT_SHARE = 64,
@@ -97,6 +99,13 @@ struct incoming {
 	uint64_t time;
 };
 
+static size_t discount_of(const struct prec_writer *writer, int owner)
+{
+	bool is_pruned = writer->defs.events.items[owner].flags & PREC_EVENT_PRUNED;
+
+	return is_pruned ? PRUNED_DISCOUNT : STACK_DISCOUNT;
+}
+
 static int add_to_block(struct prec_writer *writer, enum prec_block_type type,
 			const struct incoming *record, struct prec_error *err)
 {
@@ -122,14 +131,16 @@ static int add_to_block(struct prec_writer *writer, enum prec_block_type type,
 		attr = &writer->defs.events.items[record->owner].attr;
 	if (new_run)
 		prec_encoder_run(writer->encoder, record->ring);
-	prec_encoder_add(writer->encoder, record->bytes, record->owner, attr, writer->sp_register);
-	writer->weight += attr && attr->sample_stack_user ? size / STACK_DISCOUNT : size;
+	prec_encoder_add(writer->encoder, record->bytes, record->owner, attr, writer->registers);
+	writer->weight +=
+		attr && attr->sample_stack_user ? size / discount_of(writer, record->owner) : size;
 	return 0;
 }
 
 static bool block_is_full(const struct prec_writer *writer)
 {
-	if (writer->weight >= writer->full_weight)
+	if (writer->weight >= writer->full_weight ||
+	    writer->block.decoded_size >= STACK_DISCOUNT * writer->opts.block_bytes)
 		return true;
 	if (writer->block.encoding == PREC_ENCODING_PLAIN)
 		return writer->weight >= PLAIN_BLOCK_BYTES;

@@ -36,11 +36,20 @@ static int queued(struct prec_writer *writer, struct prec_error *err)
 	return prec_writer_put_new_definitions(writer, err);
 }
 
+/* Version 1 can read all but pruned samples. */
+static unsigned min_reader(const struct prec_events *events)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (events->items[i].flags & PREC_EVENT_PRUNED)
+			return PREC_PRUNING_VERSION;
+	return 1;
+}
+
 static int put_header(struct prec_writer *writer, struct prec_error *err)
 {
 	struct prec_header_head head = {
 		.version = PREC_FORMAT_VERSION,
-		.min_reader = PREC_FORMAT_VERSION,
+		.min_reader = min_reader(&writer->defs.events),
 		.flags = writer->opts.big_endian ? PREC_HEADER_BIG_ENDIAN : 0,
 	};
 	struct prec_buf bytes = { 0 };
@@ -91,7 +100,8 @@ int prec_writer_put_all_definitions(struct prec_writer *writer, struct prec_erro
 static int set_event(struct prec_writer *writer, size_t index, const struct prec_event *event,
 		     struct prec_error *err)
 {
-	if (prec_events_set(&writer->defs.events, index, event, err))
+	if (prec_events_set(&writer->defs.events, index, event, err) ||
+	    (writer->has_file && event->flags & PREC_EVENT_PRUNED && put_header(writer, err)))
 		return -1;
 	prec_entry_event(index, &writer->defs.events.items[index], &writer->entries);
 	return queued(writer, err);
@@ -111,20 +121,23 @@ int prec_writer_add_id(struct prec_writer *writer, struct prec_id id, struct pre
 	return queued(writer, err);
 }
 
-/* perf's index of the stack pointer. A wrong one costs only compression. */
-static unsigned sp_register_of(const char *arch)
+static struct prec_frame_registers registers_of(const char *arch)
 {
 	static const struct {
 		const char *prefix;
-		unsigned index;
-	} registers[] = {
-		{ "aarch64", 31 }, { "arm64", 31 }, { "arm", 13 }, { "ppc", 1 }, { "riscv", 2 },
+		struct prec_frame_registers registers;
+	} machines[] = {
+		{ "aarch64", { .sp = 31, .ip = 32, .fp = 29 } },
+		{ "arm64", { .sp = 31, .ip = 32, .fp = 29 } },
+		{ "arm", { .sp = 13, .ip = 15, .fp = 11 } },
+		{ "ppc", { .sp = 1, .ip = 32, .fp = 31 } },
+		{ "riscv", { .sp = 2, .ip = 0, .fp = 8 } },
 	};
-	const unsigned x86 = 7;
+	const struct prec_frame_registers x86 = { .sp = 7, .ip = 8, .fp = 6 };
 
-	for (size_t i = 0; i < PREC_COUNT_OF(registers); i++)
-		if (prec_starts_with(arch, registers[i].prefix))
-			return registers[i].index;
+	for (size_t i = 0; i < PREC_COUNT_OF(machines); i++)
+		if (prec_starts_with(arch, machines[i].prefix))
+			return machines[i].registers;
 	return x86;
 }
 
@@ -134,7 +147,7 @@ int prec_writer_set_fact(struct prec_writer *writer, const char *key, const char
 	if (prec_definitions_set_fact(&writer->defs, key, value, err))
 		return -1;
 	if (strcmp(key, PREC_FACT_ARCH) == 0)
-		writer->sp_register = sp_register_of(value);
+		writer->registers = registers_of(value);
 	prec_entry_fact(&(struct prec_fact){ key, prec_definitions_fact(&writer->defs, key) },
 			&writer->entries);
 	return queued(writer, err);

@@ -20,7 +20,7 @@ struct prec_writer {
 
 	struct prec_definitions defs;
 	struct prec_buf entries; /* Definitions that the file lacks. */
-	unsigned sp_register;
+	struct prec_frame_registers registers;
 	struct prec_live live;
 	uint64_t watermark, last_time;
 

@@ -4,6 +4,7 @@
  */
 #include "libformat/base/io.h"
 #include "libformat/perfdata/export_parts.h"
+#include "libformat/perfdata/pruned.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -66,6 +67,7 @@ static int choose_events(struct prec_export *export, struct prec_error *err)
 			continue;
 		event->source = &events->items[i];
 		event->attr = older_attr(event->source->attr);
+		prec_pd_mark_attr(&export->recording->defs, event->source, &event->attr);
 		event->position = export->written_event_count++;
 		while (!event->ids.size && prec_events_find_id(events, spare_id))
 			spare_id++;
@@ -172,7 +174,8 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 	if (!export)
 		return prec_fail_memory(err);
 	*export = (struct prec_export){ recording, fd, name, .as_pipe = as_pipe };
-	export->out.big_endian = export->chain.big_endian = recording->defs.events.big_endian;
+	export->out.big_endian = export->chain.big_endian = export->stack.big_endian =
+		recording->defs.events.big_endian;
 	if (choose_events(export, err) || (as_pipe && put_pipe_front(export, err))) {
 		prec_export_destroy(export);
 		return -1;
@@ -278,5 +281,6 @@ void prec_export_destroy(struct prec_export *export)
 	free(export->waiting);
 	prec_buf_free(&export->out);
 	prec_buf_free(&export->chain);
+	prec_buf_free(&export->stack);
 	free(export);
 }

@@ -45,7 +45,7 @@ struct prec_export {
 	uint64_t first_sample_time, last_sample_time;
 	struct prec_export_waiting *waiting;
 	size_t waiting_count, waiting_capacity;
-	struct prec_buf chain;
+	struct prec_buf chain, stack;
 
 	bool round_is_open;
 	uint64_t round_time, rounds;

@@ -4,6 +4,7 @@
  */
 #include "libformat/base/clock.h"
 #include "libformat/perfdata/export_parts.h"
+#include "libformat/perfdata/pruned.h"
 
 #include <stdlib.h>
 
@@ -171,7 +172,11 @@ static void put_sample(struct prec_export *export, struct prec_record *record)
 		drop_simd(&sample->regs_user);
 	if (sample->fields & PERF_SAMPLE_REGS_INTR)
 		drop_simd(&sample->regs_intr);
-	export->omitted.records += !prec_sample_write(sample, record->misc, &export->out);
+	if (sample->fields & PERF_SAMPLE_STACK_USER && sample->stack.pruned.word_size)
+		export->omitted.records +=
+			!prec_pd_write_dense(sample, record->misc, &export->stack, &export->out);
+	else
+		export->omitted.records += !prec_sample_write(sample, record->misc, &export->out);
 }
 
 /* Write the waiting sample number @index with these user frames, and take it off the list. */

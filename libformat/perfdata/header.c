@@ -3,6 +3,7 @@
  * lie. Every section that this leaves in the survey is inside the file.
  */
 #include "libformat/perfdata/perfdata.h"
+#include "libformat/perfdata/pruned.h"
 #include "libformat/perfdata/survey.h"
 
 #include <inttypes.h>
@@ -44,8 +45,11 @@ int prec_pd_add_event(struct prec_pd_survey *s, struct prec_bytes attr, struct p
 {
 	uint32_t index = s->events->count;
 
-	if (prec_events_set(s->events, index, &(struct prec_event){ .stored_attr = attr }, s->err))
+	if (prec_events_set(s->events, index, &(struct prec_event){ .stored_attr = attr },
+			    s->err) ||
+	    prec_pd_unmark_event(&s->recording->defs, index, s->err))
 		return -1;
+	s->has_pruned |= s->events->items[index].flags & PREC_EVENT_PRUNED;
 	if (!s->off_cpu.searched && prec_pd_may_be_off_cpu(&s->events->items[index].attr))
 		s->off_cpu.possible = true;
 	while (prec_cursor_left(ids) >= 8) {

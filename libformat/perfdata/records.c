@@ -2,7 +2,9 @@
  * What becomes of each record. The kernel's are kept for the reader. perf's own, and simpleperf's,
  * are acted on here in stored order, or counted as skipped.
  */
+#include "libformat/perfdata/pruned.h"
 #include "libformat/perfdata/survey.h"
+#include "libformat/record/record.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -264,7 +266,20 @@ static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
 
 bool prec_pd_rewrites_samples(const struct prec_pd_survey *s)
 {
-	return s->is_hiperf || s->off_cpu.possible;
+	return s->is_hiperf || s->off_cpu.possible || s->has_pruned;
+}
+
+static int keep_pruned(struct prec_pd_survey *s, const struct prec_pd_input *input,
+		       const struct prec_pd_raw_record *record)
+{
+	struct prec_record parsed;
+
+	s->stack.big_endian = s->big_endian;
+	if (prec_record_parse(s->events, record->bytes.data, &parsed) == PREC_PARSED &&
+	    s->events->items[parsed.event].flags & PREC_EVENT_PRUNED &&
+	    prec_pd_write_pruned(&parsed.sample, parsed.misc, &s->stack, &s->rewritten))
+		return prec_pd_keep_rewritten(s);
+	return s->rewritten.failed ? prec_fail_memory(s->err) : prec_pd_keep(s, input, record);
 }
 
 int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
@@ -272,6 +287,8 @@ int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
 {
 	uint32_t type = record->header.type;
 
+	if (type == PERF_RECORD_SAMPLE && s->has_pruned)
+		return keep_pruned(s, input, record);
 	if (type == PERF_RECORD_SAMPLE && prec_pd_rewrites_samples(s))
 		return s->is_hiperf ? prec_pd_hiperf_sample(s, input, record)
 				    : prec_pd_off_cpu_sample(s, input, record);

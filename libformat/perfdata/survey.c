@@ -188,6 +188,7 @@ int prec_perfdata_survey(struct prec_recording *recording, int fd, struct prec_e
 	prec_buf_free(&s.chunker.copy);
 	prec_pd_stat_free(&s.stat);
 	prec_map_free(&s.off_cpu.exits);
+	prec_buf_free(&s.stack);
 	prec_intern_free(&s.texts);
 	prec_map_free(&s.names_by_config);
 	prec_map_free(&s.tracepoint_names);

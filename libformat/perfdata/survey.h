@@ -128,7 +128,7 @@ struct prec_pd_survey {
 	struct prec_events *events;
 	struct prec_error *err;
 	bool big_endian;
-	bool is_pipe, is_directory, is_hiperf;
+	bool is_pipe, is_directory, is_hiperf, has_pruned;
 	XXH3_state_t *hash;
 
 	struct prec_pd_input main;
@@ -153,6 +153,7 @@ struct prec_pd_survey {
 	uint64_t rebuilt_stacks, server_lists;
 	struct prec_buf rewritten; /* One record. */
 	struct prec_buf mended;	   /* One record, which may yet be rewritten. */
+	struct prec_buf stack;	   /* Of one pruned sample. */
 };
 
 /* input.c */

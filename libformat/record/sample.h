@@ -95,6 +95,12 @@ struct prec_pruned_stack {
 	const uint8_t *values;
 };
 
+static inline uint64_t prec_pruned_head(uint64_t size, uint64_t copied, uint64_t count,
+					uint64_t word_size)
+{
+	return PREC_STACK_PRUNED | word_size << 48 | count << 32 | copied << 16 | size;
+}
+
 static inline size_t prec_pruned_offset(const struct prec_pruned_stack *stack, size_t index)
 {
 	return prec_load16(stack->offsets + 2 * index, stack->big_endian);
@@ -111,7 +117,12 @@ struct prec_user_stack {
 	/* The bytes from the stack pointer up that were really copied; none if it is pruned. */
 	struct prec_bytes used;
 	struct prec_pruned_stack pruned;
+	bool has_rest; /* For writing: the room past `used` comes from there too, and is not zeros.
+			*/
 };
+
+/* Take a stack's sizes from its first word. False if that is not the head of a pruned one. */
+bool prec_pruned_head_read(uint64_t head, struct prec_user_stack *ret);
 
 /* Members whose bit is not in `fields` are unspecified, but for the first group: those are 0. */
 struct prec_sample {
@@ -131,6 +142,9 @@ struct prec_sample {
 	struct prec_user_stack stack;
 	struct prec_bytes aux;
 };
+
+/* The end of a sample's chain, from PERF_CONTEXT_USER on; or nothing. */
+struct prec_words prec_sample_user_chain(const struct prec_sample *sample);
 
 /*
  * Parse the @size bytes that follow a sample's header. Returns NULL, or the name of the first

@@ -50,20 +50,26 @@ static ALWAYS_INLINE void parse_regs(struct prec_cursor *c, uint64_t mask, struc
 	regs->simd = prec_cursor_words(c, words, 1);
 }
 
+bool prec_pruned_head_read(uint64_t head, struct prec_user_stack *ret)
+{
+	uint64_t word_size = (head ^ PREC_STACK_PRUNED) >> 48;
+	uint16_t size = head, copied = head >> 16, count = head >> 32;
+
+	*ret = (struct prec_user_stack){ size, .pruned = { (uint8_t)word_size, .copied = copied,
+							   .count = count } };
+	return (word_size == 4 || word_size == 8) && copied <= size;
+}
+
 static void parse_pruned_stack(struct prec_cursor *c, uint64_t head, struct prec_user_stack *stack)
 {
-	size_t copied = (uint16_t)(head >> 16), count = (uint16_t)(head >> 32);
-	size_t word_size = (head & ~PREC_STACK_PRUNED) >> 48;
+	struct prec_pruned_stack *pruned = &stack->pruned;
 
-	*stack = (struct prec_user_stack){ .size = (uint16_t)head };
-	c->failed |= (word_size != 4 && word_size != 8) || copied > stack->size;
-	const uint8_t *offsets = prec_cursor_words(c, (2 * count + 7) / 8, 1).data;
-	const uint8_t *values = prec_cursor_words(c, (word_size * count + 7) / 8, 1).data;
-
-	if (!c->failed)
-		stack->pruned = (struct prec_pruned_stack){
-			(uint8_t)word_size, c->big_endian, copied, count, offsets, values,
-		};
+	c->failed |= !prec_pruned_head_read(head, stack);
+	pruned->big_endian = c->big_endian;
+	pruned->offsets = prec_cursor_words(c, (2 * pruned->count + 7) / 8, 1).data;
+	pruned->values = prec_cursor_words(c, (pruned->word_size * pruned->count + 7) / 8, 1).data;
+	if (c->failed)
+		*pruned = (struct prec_pruned_stack){ 0 };
 }
 
 static ALWAYS_INLINE void parse_stack(struct prec_cursor *c, struct prec_user_stack *stack)
@@ -74,6 +80,7 @@ static ALWAYS_INLINE void parse_stack(struct prec_cursor *c, struct prec_user_st
 		return;
 	}
 	stack->pruned = (struct prec_pruned_stack){ 0 };
+	stack->has_rest = false;
 	stack->used = prec_cursor_bytes(c, stack->size);
 	uint64_t used = stack->size ? prec_cursor_u64(c) : 0;
 
@@ -241,6 +248,17 @@ struct prec_branch prec_branch(const struct prec_branch_stack *stack, size_t ind
 		.new_type = prec_bit_field(flags, 26, 4, big_endian),
 		.priv = prec_bit_field(flags, 30, 3, big_endian),
 	};
+}
+
+struct prec_words prec_sample_user_chain(const struct prec_sample *sample)
+{
+	struct prec_words chain = { 0 };
+
+	if (sample->fields & PERF_SAMPLE_CALLCHAIN)
+		chain = sample->callchain;
+	for (; chain.count && prec_word(chain, 0) != PERF_CONTEXT_USER; chain.count--)
+		chain.data += 8;
+	return chain;
 }
 
 bool prec_regs_get(const struct prec_regs *regs, unsigned index, uint64_t *ret)

@@ -104,9 +104,8 @@ static void write_stack(const struct prec_user_stack *stack, struct prec_buf *ou
 	const struct prec_pruned_stack *pruned = &stack->pruned;
 
 	if (pruned->word_size) {
-		prec_buf_u64(out, PREC_STACK_PRUNED | (uint64_t)pruned->word_size << 48 |
-					  (uint64_t)pruned->count << 32 | pruned->copied << 16 |
-					  stack->size);
+		prec_buf_u64(out, prec_pruned_head(stack->size, pruned->copied, pruned->count,
+						   pruned->word_size));
 		write_array(pruned->offsets, 2, pruned, out);
 		write_array(pruned->values, pruned->word_size, pruned, out);
 		return;
@@ -114,8 +113,10 @@ static void write_stack(const struct prec_user_stack *stack, struct prec_buf *ou
 	prec_buf_u64(out, stack->size);
 	if (!stack->size)
 		return;
-	prec_buf_put(out, stack->used.data, stack->used.size);
-	prec_buf_zeros(out, stack->size - stack->used.size);
+	size_t given = stack->has_rest ? stack->size : stack->used.size;
+
+	prec_buf_put(out, stack->used.data, given);
+	prec_buf_zeros(out, stack->size - given);
 	prec_buf_u64(out, stack->used.size);
 }
 

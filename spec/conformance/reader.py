@@ -6,7 +6,7 @@ holds the whole file in memory. What a reader has to tell the user goes to stand
 
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -111,10 +111,11 @@ def pack(*numbers: int) -> bytes:
 
 (KINDS, LAYOUTS, VERBATIM, MASKS, MISC, TIME_LOW, MARKERS, HITS, STACK_RUNS, STACK_WORDS,
  DIFFERENCES, BYTES, KERNEL_CHAINS, FIRST_NEW) = range(14)
-FIRST_GROUP, FIRST_OWN, COLUMNS = 21, 61, 93
+FIRST_GROUP, FIRST_OWN, USER = 21, 61, 93
 CALLERS, LEAVES = range(2)
 CONTEXT_KERNEL = 2**64 - 128
 AS_WORD, AS_TIME, AS_IP, AS_CHAIN, AS_COUNTERS, AS_REGISTERS, AS_STACK, AS_BYTES = range(8)
+AS_THREAD, AS_USER_CHAIN, AS_USER_REGISTERS, AS_USER_STACK = range(8, 12)
 MAX_RECORD = 0xFFFF
 
 
@@ -191,8 +192,9 @@ class ColumnDecoder:
 
     def __init__(self, body: bytes) -> None:
         cursor = Cursor(body)
-        require(cursor.varint() == COLUMNS)
-        sizes = [cursor.varint() for _ in range(COLUMNS)]
+        count = cursor.varint()
+        require(count in (USER, USER + 1))
+        sizes = [cursor.varint() if i < count else 0 for i in range(USER + 1)]
         self.columns = [Cursor(cursor.take(size)) for size in sizes]
         require(not cursor.left())
         self.words = [0]  # the state of 8.1
@@ -201,6 +203,7 @@ class ColumnDecoder:
         self.layouts: list[Layout] = []
         self.image = [0] * 65536
         self.leaf = 0  # of the current sample's last chain
+        self.user = UserParts(self.columns[USER])
 
     def get(self, column: int) -> int:
         return self.columns[column].varint()
@@ -230,8 +233,10 @@ class ColumnDecoder:
             record_type = self.get(LAYOUTS) & 0xFFFFFFFF
             codecs = self.columns[LAYOUTS].take(self.get(LAYOUTS))
             require(len(self.layouts) < 4096 and len(codecs) <= 32)
-            require(all(codec <= AS_BYTES for codec in codecs) and codecs.count(AS_IP) <= 1)
-            first = FIRST_OWN if record_type == SAMPLE else COLUMNS - len(codecs)
+            require(all(codec <= AS_USER_STACK for codec in codecs) and codecs.count(AS_IP) <= 1)
+            require(all(codecs.count(AS_THREAD, 0, i + 1) == 1
+                        for i, codec in enumerate(codecs) if codec >= AS_THREAD))
+            first = FIRST_OWN if record_type == SAMPLE else USER - len(codecs)
             self.layouts.append(Layout(record_type, [*map(Field, codecs, self.columns[first:])]))
             return self.laid_out(self.layouts[-1])
         require(kind - 3 < len(self.layouts))
@@ -256,11 +261,13 @@ class ColumnDecoder:
         return struct.pack("<IHH", layout.type, layout.misc, size) + b"".join(parts)
 
     def decode_field(self, state: Field, changed: bool) -> bytes:
-        if changed and state.codec in (AS_WORD, AS_STACK, AS_BYTES):
+        if changed and state.codec in (AS_WORD, AS_STACK, AS_BYTES, AS_THREAD):
             state.previous = (state.previous + state.own.diff()) & U64
         if state.codec == AS_TIME:
             return pack(self.time(state))
-        if state.codec == AS_WORD:
+        if state.codec == AS_THREAD:
+            self.user.decode(state.previous)
+        if state.codec in (AS_WORD, AS_THREAD):
             return pack(state.previous)
         if state.codec in (AS_COUNTERS, AS_REGISTERS):
             return self.array(state)
@@ -270,6 +277,14 @@ class ColumnDecoder:
             return self.stack(state)
         if state.codec == AS_BYTES:
             return self.columns[BYTES].take(state.previous)
+        if state.codec == AS_USER_CHAIN:
+            entries = self.chain(state, changed)[8:] + pack(*self.user.chain)
+            return pack(len(entries) // 8) + entries
+        if state.codec == AS_USER_REGISTERS:
+            self.leaf = self.leaf or self.user.ip
+            return pack(self.user.abi, *self.user.registers)
+        if state.codec == AS_USER_STACK:
+            return self.user.stack()
         return b""  # the ip, which laid_out() fills in last
 
     def time(self, state: Field) -> int:
@@ -374,6 +389,218 @@ class ColumnDecoder:
             j += count
         copy = pack(*(self.image[place] for place in places))[:used]
         return pack(size) + copy.ljust(size, b"\0") + pack(used)
+
+
+# Section 9: user parts
+
+(SHAPE, TOP, TOP_NUMBER, SHARED, TRAIL, SITE, STEP, POINTER, POINTER_NUMBER, REGION, ANY_REGION,
+ REGION_NUMBER, PAGE, LOW, RUNNING, MASK, MASK_BITS, REGISTER, ANY_REGISTER, REGISTER_POINTS,
+ REGISTER_NUMBER, UNEXPECTED, MORE, CALLER) = range(1, 25)  # RUNNING is the use called IP
+CONTEXT_USER = 2**64 - 512
+
+
+def mix(a: int, b: int) -> int:
+    """What the specification calls hash()."""
+    return (a * 0x9E3779B97F4A7C15 + b) * 0x9E3779B97F4A7C15 & U64
+
+
+def slot(use: int, key: int) -> int:
+    return mix(key, use) >> 48
+
+
+@dataclass
+class Guess:
+    value: int
+    count: int = 1
+
+
+class Guesser:
+    """9.1 to 9.3. Every result is modulo 2^64."""
+
+    def __init__(self, column: Cursor) -> None:
+        self.column, self.range, self.code = column, 0, 0
+        self.odds: dict[int, tuple[int, int]] = {}
+        self.lists: dict[int, list[Guess]] = {}
+
+    def decide(self, chance: int) -> int:
+        if not self.range:
+            self.range, self.code = 2**32 - 1, int.from_bytes(self.column.take(4), "big")
+        bound = self.range * chance >> 16
+        result = self.code < bound
+        self.range, self.code = (bound, self.code) if result else (self.range - bound,
+                                                                   self.code - bound)
+        while self.range < 2**24:
+            self.range, self.code = self.range << 8, (self.code << 8 | self.column.byte()) % 2**32
+        return int(result)
+
+    def bit(self, place: int) -> int:
+        chance, seen = self.odds.get(place % 65536, (32768, 0))
+        result, shift = self.decide(chance), (seen + 2).bit_length() - 1
+        chance += (65536 - chance) >> shift if result else -(chance >> shift)
+        self.odds[place % 65536] = chance, min(seen + 1, 62)
+        return result
+
+    def plain(self, count: int) -> int:
+        return sum(self.decide(32768) << i for i in reversed(range(count)))
+
+    def tree(self, place: int, count: int) -> int:
+        node = 1
+        for _ in range(count):
+            node = 2 * node + self.bit(place + node)
+        return node - (1 << count)
+
+    def number(self, use: int) -> int:
+        length = 0
+        while length < 64 and self.bit(slot(use, 0) + length):
+            length += 1
+        if length < 2:
+            return length
+        high = min(length - 1, 8)
+        low = length - 1 - high
+        return (1 << high | self.tree(slot(use, length), high)) << low | self.plain(low)
+
+    def signed(self, use: int) -> int:
+        return unzigzag(self.number(use))
+
+    def guess(self, use: int, key: int, other: Callable[[], int]) -> int:
+        guesses = self.lists.setdefault(slot(use, key), [])
+        for rank, each in enumerate([*guesses]):
+            odds = 6 * each.count.bit_length() + 2 * min(rank, 2) + (each is guesses[-1])
+            if self.bit(slot(use, 0) + odds):
+                each.count = min(each.count + 1, 255)
+                guesses.insert(0, guesses.pop(min(rank, 15)))
+                return each.value
+            if rank >= 15:
+                del guesses[15]
+        value = other() & U64
+        guesses.insert(0, Guess(value))
+        return value
+
+    def page(self, near: int) -> int:
+        old = near >> 20
+        region = self.guess(REGION, old, lambda: self.guess(
+            ANY_REGION, 0, lambda: old + self.signed(REGION_NUMBER)))
+        return (region << 12 | self.tree(slot(PAGE, region), 12)) & U64
+
+    def address(self, near: int) -> int:
+        page = self.page(near)
+        return self.guess(LOW, page, lambda: page << 8 | self.plain(8))
+
+
+@dataclass
+class Word:
+    at: int
+    value: int
+    trail: int
+    code: int
+    code_at: int
+    pointer: int
+
+
+class UserParts(Guesser):
+    """9.4 to 9.6. It holds the part that was decoded last."""
+
+    def __init__(self, column: Cursor) -> None:
+        super().__init__(column)
+        self.shape = self.top = self.shared = self.sp = self.ip = 0
+        self.size = self.word_size = self.abi = 0
+        self.words: list[Word] = []
+        self.registers: list[int] = []
+        self.chain: list[int] = []
+
+    def decode(self, thread: int) -> None:
+        last = self.shape, self.top
+        self.shape = self.guess(SHAPE, 0, lambda: self.plain(64))
+        self.size, self.word_size, self.abi, count, sp, ip, fp = struct.unpack("<H6B",
+                                                                               pack(self.shape))
+        require(self.word_size in (4, 8) and max(sp, ip) < count <= 64 and sp != ip)
+        self.top = self.guess(TOP, thread, lambda: self.top + self.signed(TOP_NUMBER))
+        if (self.shape, self.top) == last:
+            self.shared = (self.shared + self.signed(SHARED)) & U64
+            require(self.shared <= len(self.words))
+            del self.words[self.shared:]
+        else:
+            self.words = []
+        self.decode_words()
+        self.registers = self.decode_registers(count, {sp: self.sp, ip: self.ip})
+        self.chain = self.decode_chain(self.registers[fp] if fp < count else 0)
+
+    def decode_words(self) -> None:
+        last = self.words[-1] if self.words else Word(self.top, 0, self.top, 0, self.top, 0)
+        while True:
+            item = self.item(last)
+            at, kind, rest = (last.at - (item & 0xFFFC)) & U64, item & 3, item >> 16
+            require((self.top - at) & U64 <= self.size and kind != 3)
+            if kind == 2:
+                self.sp, self.ip = at, rest << 8 | self.tree(slot(RUNNING, rest), 8)
+                return
+            require(at != last.at)
+            trail, pointer = (last.trail << 22 | mix(0, item) >> 42) & U64, (at + rest) & U64
+            last = (Word(at, pointer, trail, last.code, last.code_at, pointer) if kind
+                    else Word(at, rest, trail, rest, at, last.pointer))
+            self.words.append(last)
+
+    def item(self, last: Word) -> int:
+        def new() -> int:
+            step = self.number(STEP) & 0xFFFF
+            at = last.at - (step & 0xFFFC)
+            if step & 3 == 1:
+                rest = self.guess(POINTER, last.pointer,
+                                  lambda: at + 4 * self.number(POINTER_NUMBER)) - at
+            else:
+                rest = self.page(last.code) if step & 3 else self.address(last.code)
+            return rest << 16 | step
+
+        site = mix(last.code, last.code_at - last.at)
+        return self.guess(TRAIL, last.trail, lambda: self.guess(SITE, site, new))
+
+    def decode_registers(self, count: int, known: dict[int, int]) -> list[int]:
+        mask = self.guess(MASK, self.ip >> 8, lambda: sum(
+            self.bit(slot(MASK_BITS, 0) + i) << i for i in range(count) if i not in known))
+        return [known[i] if i in known else self.register(i) if mask >> i & 1 else 0
+                for i in range(count)]
+
+    def register(self, i: int) -> int:
+        def value() -> int:
+            if self.bit(slot(REGISTER_POINTS, i)):
+                return self.sp + self.number(REGISTER_NUMBER)
+            return self.address(self.ip)
+
+        def fold(number: int) -> int:
+            distance = (number - self.sp) & U64
+            return 2**63 + distance if distance < 65536 else number
+
+        item = self.guess(REGISTER, mix(self.ip >> 8, i),
+                          lambda: fold(self.guess(ANY_REGISTER, i, value)))
+        return (self.sp + item - 2**63) & U64 if 0 <= item - 2**63 < 65536 else item
+
+    def decode_chain(self, frame: int) -> list[int]:
+        chain, words = [CONTEXT_USER, self.ip], self.words[::-1]
+        for before, word in zip([None, *words], words):
+            if frame and word.at == (frame + self.word_size) & U64:
+                chain.append(word.value)
+                frame = before.value if before and before.at == frame else 0
+        wrong = self.number(UNEXPECTED)
+        require(wrong <= len(chain))
+        del chain[len(chain) - wrong:]
+        if self.bit(slot(MORE, 0)):
+            while entry := self.caller(chain):
+                chain.append(entry)
+        return chain
+
+    def caller(self, chain: list[int]) -> int:
+        require(len(chain) < 8192)
+        last = chain[-1] if chain else 0
+        return self.guess(CALLER, last, lambda: self.bit(slot(MORE, 1)) and self.address(last))
+
+    def stack(self) -> bytes:
+        """4: the pruned stack."""
+        words = self.words[::-1]
+        arrays = (b"".join(pack((word.at - self.sp) & U64)[:2] for word in words),
+                  b"".join(pack(word.value)[:self.word_size] for word in words))
+        head = struct.pack("<4H", self.size, (self.top - self.sp) & U64, len(words),
+                           0x8000 | self.word_size)
+        return head + b"".join(array + bytes(-len(array) % 8) for array in arrays)
 
 
 # Section 1: blocks
@@ -559,7 +786,7 @@ class Recording:
         head = Cursor(block.head)
         if block.type == HEADER:  # 2
             (min_reader,) = head.unpack("18xH")
-            if min_reader > 1:
+            if min_reader > 2:
                 raise Refused("newer")
             self.whole_since_header = True
         elif block.type == DEFINITIONS:  # 3

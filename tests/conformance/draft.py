@@ -49,6 +49,7 @@ class Draft:
         self.entries, self.defined, self.runs, self.pending = b"", {}, [], []
         self.changes_before = self.last_change = self.watermark = 0
         self.entry_tail = self.head_tail = b""
+        self.version = 1
 
     # Definitions
 
@@ -110,6 +111,7 @@ class Draft:
         return self.parts[-1]
 
     def header(self, version=1, min_reader=1, flags=0):
+        version, min_reader = max(version, self.version), max(min_reader, self.version)
         flags |= self.craft.order == ">"
         return self.add(Block(HEADER, self.uuid + struct.pack("<HHI", version, min_reader, flags)))
 

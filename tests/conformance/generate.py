@@ -319,6 +319,103 @@ def columns_fields():
     return in_columns(d)
 
 
+# Pruned samples
+
+
+def pruning(order="<"):
+    """The registers are x86-64's ax, bp, sp and ip."""
+    d = Draft(1, order)
+    d.version = 2
+    d.fact("arch", "x86_64")
+    d.event("cycles", CALLCHAIN | craft.REGS_USER | craft.STACK_USER, flags=128,
+            sample_regs_user=0x1c1, sample_stack_user=8192)
+    d.checkpoint()
+    return d
+
+
+def call(d, time, path, top=0x7FFC0000, word_size=8, copied=8192, ax=0, kernel=(), junk=()):
+    """A sample in the last of `path`, whose frames each have a frame pointer and four words."""
+    memory, sp, fp = {}, top - 64, 0
+    for caller in path[:-1]:
+        memory[sp - word_size], memory[sp - 2 * word_size] = caller, fp
+        fp, sp = sp - 2 * word_size, sp - 4 * word_size
+    memory.update((sp + word_size * (4 * i + 1), word) for i, word in enumerate(junk))
+    copied = min(copied, top - sp)
+    words = {at - sp: word for at, word in memory.items() if word and at < sp + copied}
+    chain = [*kernel, CONTEXT_USER, *path[::-1]]
+    d.sample(time, tid=7 + top % 5, ip=chain[1], callchain=chain, abi=word_size // 4,
+             regs_user=[sp + 16 if ax is None else ax, fp, sp, path[-1]],
+             stack=craft.Pruned(words, copied, word_size=word_size))
+
+
+def few_pruned(order):
+    d = pruning(order)
+    call(d, 10, [0x401010, 0x402020, 0x403030])
+    call(d, 20, [0x401010, 0x402020, 0x403030, 0x404040], word_size=4)
+    call(d, 30, [0x401010])
+    d.data(30)
+    return d.bytes(), d.dump()
+
+
+@case
+def pruned():
+    return few_pruned("<")
+
+
+@case
+def pruned_big_endian():
+    return few_pruned(">")
+
+
+@case
+def pruned_columns():
+    """Threads, both word sizes, copies that end early, and more guesses than a list holds."""
+    d, rng = pruning(), random.Random(4)
+    for number in range(400):
+        path = [0x7F0000001234, 0x400900, 0x400A00] + [
+            0x401000 + 200 * int(rng.expovariate(0.1)) + (rng.randrange(9) == 0 and number << 20)
+            for _ in range(rng.randrange(1, 5))]
+        options = {0: dict(top=0x7F0000800000 + (number % 7 << 23)), 1: dict(copied=48),
+                   2: dict(kernel=[CONTEXT_KERNEL, 2**64 - 2**31 + number % 3]),
+                   3: dict(junk=[0x500000 + number, 0x7FFC0000 - 8 * rng.randrange(4)]),
+                   4: dict(word_size=4)}.get(rng.randrange(9) if number > 100 else None, {})
+        call(d, 1000 * number + 1, path[options.get("word_size") == 4:], **options,
+             ax=rng.choice([0, 0, 0, None, 0x400777, rng.randrange(2**64)]))
+    d.data(400000)
+    return in_columns(d)
+
+
+@case
+def pruned_odd_ones():
+    """Chains that are not the expected ones, and samples that a user part cannot hold."""
+    d = pruning()
+    registers, stack = [0, 0x7000, 0x7000, 0x401000], craft.Pruned({8: 0x402000}, 64)
+    usual = dict(ip=0x401000, callchain=[CONTEXT_USER, 0x401000], regs_user=registers, stack=stack)
+    for time, change in enumerate([
+            {}, dict(callchain=[]), dict(callchain=[CONTEXT_USER, 0x400FFC, 0x402000]),
+            dict(ip=0x400FFC), dict(callchain=[CONTEXT_USER, 0]), dict(regs_user=None, stack=None),
+            dict(stack=bytes(16)), dict(stack=craft.Pruned({}, 0)),
+            dict(stack=craft.Pruned({0: 2**63}, 64)), dict(stack=craft.Pruned({1: 0x402000}, 63)),
+            dict(regs_user=[2**63, *registers[1:]]), {}], 1):
+        d.sample(time, **usual | change)
+    d.data(20)
+    return in_columns(d)
+
+
+@case
+def pruned_malformed():
+    """Its checksums are right, but the user part's shape is 0."""
+    d = pruning()
+    call(d, 10, [0x401010])
+    bad = d.data(10)
+    bad.block.head = struct.pack("<II", 1, 24) + bad.block.head[8:]
+    # A run, and a record of a new layout whose one field is a thread.
+    bad.block.body = (bytes([94, 2, 4, 0, 1, *[0] * 89, 12]) + bytes([0, 2, 1, 9, 1, 8, 0])
+                      + b"\xff" * 12)
+    bad.records = []
+    return d.bytes(), d.dump("damaged")
+
+
 # Files of a later version
 
 
@@ -383,7 +480,7 @@ def new_encoding():
 @case
 def min_reader():
     d = Draft(1)
-    d.header(version=3, min_reader=2)
+    d.header(version=4, min_reader=3)
     return d.bytes(), NEWER
 
 

@@ -12,6 +12,7 @@ Every record method takes its time first, and `event=` (default: the first), `cp
 """
 
 import struct
+from dataclasses import dataclass
 from pathlib import Path
 
 import zstandard
@@ -73,6 +74,16 @@ class Event:
         self.name, self.ids, self.attr = name, ids, attr
         self.id = ids[0] if ids else 0
         self.fields = attr["sample_type"]
+
+
+@dataclass
+class Pruned:
+    """What rec keeps of a stack copy: `words` maps offsets to values."""
+
+    words: dict
+    copied: int
+    size: int = 8192
+    word_size: int = 8
 
 
 class PerfData:
@@ -230,7 +241,7 @@ class PerfData:
 
         Keywords: id, addr, read (the u64 words as laid out), callchain, raw (bytes), branches (of
         (from, to) or (from, to, {flag: value})), regs_user and regs_intr (values in mask order),
-        abi, stack (bytes), weight, data_src, transaction, phys_addr, cgroup, data_page_size,
+        abi, stack (bytes, or Pruned), weight, data_src, transaction, phys_addr, cgroup, data_page_size,
         code_page_size, aux (bytes). The mode follows from the top bit of `ip`.
         """
         event = event or self.events[0]
@@ -276,6 +287,12 @@ class PerfData:
         return self.words([abi, *values] if values else [0])
 
     def _stack(self, data):
+        if isinstance(data, Pruned):
+            count, code = len(data.words), "Q" if data.word_size == 8 else "I"
+            offsets, values = zip(*sorted(data.words.items())) if count else ((), ())
+            head = 1 << 63 | data.word_size << 48 | count << 32 | data.copied << 16 | data.size
+            return (self.words([head]) + padded(self.pack(f"{count}H", *offsets))
+                    + padded(self.pack(f"{count}{code}", *values)))
         if not data:
             return self.words([0])
         return self.words([len(padded(data))]) + padded(data) + self.words([len(data)])

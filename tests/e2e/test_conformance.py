@@ -22,7 +22,7 @@ def test_the_second_reader_gives_the_dump(name):
     assert second_reading(FOLDER / f"{name}.rec") == (FOLDER / f"{name}.txt").read_text()
 
 
-@pytest.mark.parametrize("call_graph", ["fp", "dwarf,2048"])
+@pytest.mark.parametrize("call_graph", ["pruned", "fp", "dwarf,2048"])
 def test_both_readers_find_the_same_samples_in_a_real_recording(call_graph):
     """A copy has what libformat read, in other blocks and against another dictionary."""
     need_recording()

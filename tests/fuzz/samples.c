@@ -14,10 +14,6 @@
 
 #include <stdlib.h>
 
-enum {
-	X86_STACK_POINTER = 7
-};
-
 /* Append all that a record says to a buffer, but for what is not stored again. */
 static void spell(void *context, const struct prec_value *value)
 {
@@ -120,7 +116,7 @@ static size_t encode(const struct prec_events *events, struct prec_cursor in, st
 		bool is_sample = prec_header_load(record.data, false).type == PERF_RECORD_SAMPLE;
 
 		prec_encoder_add(encoder, record.data, 0, is_sample ? &events->items[0].attr : NULL,
-				 X86_STACK_POINTER);
+				 (struct prec_frame_registers){ .sp = 7, .ip = 8, .fp = 6 });
 		size += record.size;
 	}
 	for (size_t i = 0, count = prec_encoder_finish(encoder, &pieces); i < count; i++)

@@ -104,6 +104,8 @@ static void put_event(struct prec_buf *out, size_t number, const struct prec_eve
 	put_text_line(out, "tracepoint", event->tracepoint);
 	put_text_line(out, "filter", event->filter);
 	put_text_line(out, "unit", event->unit);
+	if (event->flags & PREC_EVENT_PRUNED)
+		put_text_line(out, "stacks", "pruned to addresses of code and of the stack");
 	if (event->scale != 0) {
 		put_label(out, "scale");
 		prec_buf_printf(out, "%g\n", event->scale);

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define X86_REGISTERS ((struct prec_frame_registers){ .sp = 7, .ip = 8, .fp = 6 })
+
 /* One block, in both encodings. */
 struct block {
 	struct prec_encoder *encoder;
@@ -24,7 +26,7 @@ static void start_run(struct block *block, int32_t ring)
 static void encode(struct block *block, size_t start, int owner, const struct prec_attr *attr)
 {
 	prec_store(block->plain.data + block->run - 4, 4, block->plain.size - block->run, false);
-	prec_encoder_add(block->encoder, block->plain.data + start, owner, attr, 7);
+	prec_encoder_add(block->encoder, block->plain.data + start, owner, attr, X86_REGISTERS);
 }
 
 static void add_sample(struct block *block, int owner, const struct prec_attr *attr,

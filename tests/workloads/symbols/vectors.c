@@ -1,6 +1,6 @@
 /*
- * For arm64 with SVE: main -> scalable -> framed -> hot. The size of scalable's frame depends on the
- * length of a vector. A secret lies in that frame, in main's, and in a register of hot.
+ * For arm64 with SVE: main -> scalable -> framed -> hot. The size of scalable's frame depends on
+ * the length of a vector. A secret lies in that frame, in main's, and in a register of hot.
  */
 #include <stdint.h>
 #include <string.h>
