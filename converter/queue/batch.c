@@ -1,8 +1,7 @@
 #include "converter/queue/batch.h"
 
 enum {
-	/* Only stacks of a thousand frames come to this, and those beyond it wait for the commit.
-	 */
+	/* Stacks of a thousand frames come to this. Those beyond it wait for the commit. */
 	MAX_FRAME_BYTES = 1 << 20
 };
 

@@ -35,8 +35,8 @@ struct prec_user_coder {
 	struct user_shape shape;
 	uint64_t top; /* Where the copy ends. */
 	uint64_t registers[MAX_USER_REGISTERS];
-	struct user_word
-		*words; /* Word 0 stands for the top. The others follow, outermost first. */
+	/* Word 0 stands for the top. The others follow, outermost first. */
+	struct user_word *words;
 	size_t word_count, word_capacity;
 	size_t shared; /* How many words are taken over from the last part. */
 	uint64_t *chain, *expected;

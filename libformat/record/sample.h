@@ -117,8 +117,8 @@ struct prec_user_stack {
 	/* The bytes from the stack pointer up that were really copied; none if it is pruned. */
 	struct prec_bytes used;
 	struct prec_pruned_stack pruned;
-	bool has_rest; /* For writing: the room past `used` comes from there too, and is not zeros.
-			*/
+	/* For writing: the room past `used` comes from there too, and is not zeros. */
+	bool has_rest;
 };
 
 /* Take a stack's sizes from its first word. False if that is not the head of a pruned one. */

@@ -17,8 +17,7 @@ enum {
 	COPY_RING_BYTES = 8 << 20,
 	SIDEBAND_BYTES = 128 << 10,
 	LEAST_SIDEBAND_BYTES = 32 << 10,
-	/* Rings grow for the sake of copies up to this each, and this or a share of memory in all.
-	 */
+	/* Rings grow for copies up to this each, and this or a share of memory in all. */
 	LARGEST_RING_BYTES = 32 << 20,
 	ALL_RINGS_BYTES = 512 << 20,
 	MEMORY_SHARE = 32,
@@ -36,14 +35,14 @@ enum {
 #define HARDWARE_HITS 4000000000ULL
 #define SOFTWARE_HITS 2000000ULL
 
-/* The first of these that the ring can hold for so long is chosen.
- */
+/* The first of these that the ring can hold for so long is chosen. */
 static const struct copy_size {
 	uint32_t bytes, milliseconds;
 } copy_sizes[] = {
-	{ 60 << 10, 120 }, { 32 << 10, 60 }, { AMPLE_STACK_BYTES, 15 },
-	{ 8 << 10, 30 },   { 4 << 10, 30 },
-
+	{ 60 << 10, 120 },
+	{ 32 << 10, 60 },
+	{ AMPLE_STACK_BYTES, 15 },
+	{ 4 << 10, 30 },
 };
 
 /* The most samples that an event takes in a second on one CPU. */

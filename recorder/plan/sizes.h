@@ -35,6 +35,5 @@ size_t plan_sideband_bytes(const struct event_plan *plan, const struct prec_attr
 /* Fit the copies and the wake-ups to rings of this size. True if that changed an attr. */
 bool plan_fit_to_rings(struct event_plan *plan, size_t sample_bytes);
 
-/* The bytes that rec chooses to copy with rings of this size: 0 for none; -1 if it has no choice.
- */
+/* The bytes that rec chooses to copy with such rings: 0 for none; -1 if it has no choice. */
 long plan_fitted_copy(const struct event_plan *plan, size_t sample_bytes);

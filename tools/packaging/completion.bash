@@ -45,7 +45,7 @@ _perf2sql() {
 		_perf2sql_offer "${current##*,}" "${suffix##*,}" < <(_perf2sql_events "$program")
 		[[ $suffix == *,* ]] && COMPREPLY=("${COMPREPLY[@]/#/${suffix%,*},}")
 		;;
-	"rec --call-graph") _perf2sql_offer "$current" "$suffix" <<<$'fp\ndwarf\nlbr\nnone' ;;
+	"rec --call-graph") _perf2sql_offer "$current" "$suffix" <<<$'pruned\nfp\ndwarf\nlbr\nnone' ;;
 	"rec -u" | "rec --uid") _perf2sql_offer "$current" "$suffix" < <(compgen -u) ;;
 	"rec --") _perf2sql_offer "$current" "$suffix" < <(compgen -c -- "$current") ;;
 	"recfile --to") _perf2sql_offer "$current" "$suffix" <<<$'rec\nperf' ;;
