@@ -241,8 +241,8 @@ class PerfData:
 
         Keywords: id, addr, read (the u64 words as laid out), callchain, raw (bytes), branches (of
         (from, to) or (from, to, {flag: value})), regs_user and regs_intr (values in mask order),
-        abi, stack (bytes, or Pruned), weight, data_src, transaction, phys_addr, cgroup, data_page_size,
-        code_page_size, aux (bytes). The mode follows from the top bit of `ip`.
+        abi, stack (bytes, or Pruned), weight, data_src, transaction, phys_addr, cgroup,
+        data_page_size, code_page_size, aux (bytes). The mode follows from the top bit of `ip`.
         """
         event = event or self.events[0]
         values.setdefault("id", event.id)

@@ -12,12 +12,19 @@ from harness import run, workload
 
 
 class Program:
-    """A fixed-address executable, and where its functions are."""
+    """A fixed-address executable.
+
+    `entry` has where each function begins. `address` has where its first call returns to, since
+    the converter takes no other place for a caller's.
+    """
 
     def __init__(self, path):
         self.path = path
         lines = (line.split() for line in run("nm", path).stdout.splitlines())
-        self.address = {w[2]: int(w[0], 16) for w in lines if len(w) == 3 and w[1] in "tT"}
+        self.entry = {w[2]: int(w[0], 16) for w in lines if len(w) == 3 and w[1] in "tT"}
+        code = run("objdump", "-d", "--no-show-raw-insn", path).stdout
+        calls = re.findall(r"<(\S+)>:\n(?:.+\n)*?.*\t(?:call|bl)\s.*\n +(\w+):", code)
+        self.address = self.entry | {name: int(address, 16) for name, address in calls}
         self.build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 
     def map(self, data, time, pid, **more):
@@ -28,18 +35,23 @@ class Program:
         self.map(data, time, pid)
 
     def chain(self, *names):
-        """A user call chain, innermost first, through the beginnings of these functions."""
-        return [self.address[name] + (1 if depth else 0) for depth, name in enumerate(names)]
+        """A user call chain, innermost first, through these functions."""
+        return [self.address[name] for name in names]
 
     def sample(self, data, time, pid, *names, **more):
+        """A sample whose stack is whole: a null return address marks the outermost frame."""
         chain = self.chain(*names)
-        data.sample(time, pid, chain[0], callchain=[CONTEXT_USER, *chain], **more)
+        data.sample(time, pid, chain[0], callchain=[CONTEXT_USER, *chain, 0], **more)
 
 
 @functools.cache
 def program(work="work"):
-    """Programs that differ only in the name of one function, which is at one address in all."""
-    return Program(workload("lifecycle.c", "-no-pie", "-O0", f"-DWORK={work}"))
+    """Programs that differ only in the name of one function, which is at one address in all.
+
+    Each function begins with a call through the PLT, so that it may be the caller of any other.
+    """
+    return Program(workload("lifecycle.c", "-no-pie", "-O0", "-finstrument-functions",
+                            f"-DWORK={work}"))
 
 
 def recording(**attr):

@@ -91,7 +91,8 @@ def test_sampled_events_have_perfs_attrs(arguments):
              if not line.startswith("#")]
     theirs = [perf_fields(re.findall(r"(\{.*?\}|\w+): ([^,]+)", line.split(": ", 1)[1]))
               for line in lines]
-    ours = dry_run(*arguments.split(), "true")
+    # To perf, -g means frame pointers.
+    ours = dry_run(*re.sub(r" -g\b", " --call-graph fp", arguments).split(), "true")
     keys = [*IDENTITY, "exclude_guest", "freq", "sample_period", "write_backward",
             "sample_regs_user", "sample_regs_intr", "sample_stack_user", "sample_max_stack"]
 

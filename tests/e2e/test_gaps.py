@@ -3,28 +3,19 @@
 The pictures and the exports have their tests of gaps in their own files.
 """
 
-import functools
 import random
-import re
 import shutil
 from collections import Counter
 
 import pytest
 
 from craft import CONTEXT_USER
-from harness import ROOT, Database, convert, run
+from harness import ROOT, Database, convert
 from reports import ask, change, perfq
 from scenes import program, recording
 from stacks import GAP, MS, Stacks, write_gaps, write_usual
 
 EITHER_WAY = pytest.mark.parametrize("way", [[], ["--cpu", "0-99"]], ids=["stored", "summed"])
-
-
-@functools.cache
-def after_a_call(function):
-    """An address at which the function has its frame, and to which a call returns."""
-    code = run("objdump", f"--disassemble={function}", "--no-show-raw-insn", program().path).stdout
-    return int(re.search(r"\t(?:call|bl)\s.*\n +(\w+):", code)[1], 16)
 
 
 def record(path="perf.data"):
@@ -34,8 +25,8 @@ def record(path="perf.data"):
     for time, (skips, stack) in enumerate(
             [(True, "work main")] * 20 + [(False, "work descend main")] * 70
             + [(True, "work descend work descend main")] * 10, 2):
-        chain = [after_a_call(name) for name in stack.split()]
-        chain[0] = app.address["work"] if skips else chain[0]
+        chain = app.chain(*stack.split())
+        chain[0] = app.entry["work"] if skips else chain[0]
         data.sample(time, 7, chain[0], callchain=[CONTEXT_USER, *chain, 0], period=1, cpu=skips)
     return data.write(path)
 

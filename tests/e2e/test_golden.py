@@ -2,7 +2,7 @@
 
 v1.rec is four recordings, of statically linked workloads whose debug files were packed into them:
 `exact 20 2` with a watchpoint and tracepoints, `forest` with stack copies, `mini_jit dump reuse`,
-and a count of `exact 20 2`. v1.db is its conversion.
+and a count of `exact 20 2`. v1.db is its conversion, which has chains as --raw-chains keeps them.
 """
 
 import re
@@ -49,7 +49,7 @@ def stored():
 
 def test_the_recording_gives_the_rows_that_it_gave(stored):
     run(RECFILE, "verify", GOLDEN / "v1.rec")
-    db = convert(GOLDEN / "v1.rec", "--strict", "--label", "release=1")
+    db = convert(GOLDEN / "v1.rec", "--strict", "--raw-chains", "--label", "release=1")
     assert db.rows("SELECT count(*), sum(result) FROM syscalls WHERE name = 'write'") == [(40, 60)]
     assert db.column("SELECT DISTINCT function FROM samples WHERE module = '[jit]' ORDER BY id") \
         == ["one", "two"]
@@ -86,7 +86,7 @@ def shape(db):
 def test_the_database_is_upgraded_to_what_a_new_one_is(stored):
     """A change to schema.sql fails here until a step of migrations.c makes the same one."""
     convert(GOLDEN / "v1.rec", "--append", output=stored.path)
-    new = convert(GOLDEN / "v1.rec", "--label", "release=1")
+    new = convert(GOLDEN / "v1.rec", "--raw-chains", "--label", "release=1")
     assert stored.value("PRAGMA user_version") == new.value("PRAGMA user_version")
     assert shape(stored) == shape(new)
     assert_same_rows(stored, new, like=new)

@@ -67,9 +67,11 @@ def test_tree_merges_calls_from_different_places():
 
 def test_lines_have_their_text(database):
     source = (WORKLOADS / "lifecycle.c").read_text().splitlines()
-    ((line, text, own, total),) = ask("line source self_period total_period", "lines", "descend")
-    assert (text, own, total) == (source[line - 1], 50, 450)
-    assert "descend(" in source[line - 2]
+    rows = ask("line source self_period total_period", "lines", "descend")
+    # A caller's line is that of its call, which is the one before the return address.
+    assert {(own, total) for _, _, own, total in rows} == {(50, 50), (0, 400)}
+    assert all(text == source[line - 1] for line, text, _, _ in rows)
+    assert "descend(" in source[min(line for line, *_ in rows) - 2]
 
 
 @pytest.mark.parametrize("content, text", [
@@ -113,7 +115,7 @@ def with_nameless_code():
     data.mmap(1, 7, 0x900000, 0x1000, "/nowhere/libgone.so")
     app.sample(data, 2, 7, "work", "main", period=10)
     data.sample(3, 7, 0x900010, period=60,
-                callchain=[CONTEXT_USER, 0x900010, app.address["main"] + 1])
+                callchain=[CONTEXT_USER, 0x900010, app.address["main"]])
     data.sample(4, 7, 0x10, period=30, callchain=[CONTEXT_USER, 0x10, 0x20])
     convert(data.write())
 
@@ -142,7 +144,7 @@ def test_offcpu():
     app.start(data, 1, 7)
     data.mmap(1, 7, 0x900000, 0x1000, "/nowhere/libc.so")
     chain = [CONTEXT_KERNEL, 0xffffffff81000100, CONTEXT_USER, 0x900010, 0x900020,
-             app.address["work"] + 1, app.address["main"] + 1]
+             app.address["work"], app.address["main"]]
     for start, length, preempted in (100, 50, False), (200, 250, False), (500, 100, True):
         data.sample(start - 1, 7, chain[1], callchain=chain, period=1)
         data.switch(start, 7, out=True, preempted=preempted)
@@ -169,7 +171,7 @@ def test_offcpu_names_the_programs_own_caller(stack, edit, caller):
     data.event("context-switches", CALLCHAIN, type=1, config=3, period=1, context_switch=1)
     app.start(data, 1, 7)
     data.mmap(1, 7, 0x900000, 0x1000, "/nowhere/libc.so.6")
-    chain = [(app.address | {"libc": 0x900010})[name] + 1 for name in stack.split()]
+    chain = [(app.address | {"libc": 0x900010})[name] for name in stack.split()]
     data.sample(99, 7, chain[0], callchain=[CONTEXT_USER, *chain], period=1)
     data.switch(100, 7, out=True)
     data.switch(200, 7)

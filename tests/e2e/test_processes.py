@@ -271,8 +271,8 @@ def test_a_stack_larger_than_a_page_is_whole():
 
 
 def test_chains_at_the_depth_limit_are_reported():
-    db = profile(program().path, "deep")
-    assert "cut at the kernel's limit on depth" in db.messages
+    db = profile("--call-graph", "fp", program().path, "deep")
+    assert "cut at the limit on depth" in db.messages
     assert db.value("SELECT count FROM problems WHERE subject = 'max_stack'") > 20
 
 

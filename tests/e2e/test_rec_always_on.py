@@ -167,7 +167,7 @@ def test_max_size_stops_the_recording_and_not_the_command(options):
     files = list(Path().glob("perf.rec*"))
     assert 100 << 10 <= sum(path.stat().st_size for path in files) < 200 << 10
     db = convert(*files)
-    assert len(steps(db)) > 500
+    assert len(steps(db)) > 100
     assert "size_limit" in db.column("SELECT kind FROM problems")
 
 

@@ -111,9 +111,9 @@ def copies(samples, size=32768):
     data.event("cycles", craft.CALLCHAIN | craft.REGS_USER | craft.STACK_USER,
                sample_regs_user=X86_REGISTERS, sample_stack_user=size)
     start(data)
-    hot, caller = app().chain("hot", "main")
+    hot, caller = app().entry["hot"], app().address["main"]
     for first in range(0, samples, 100):
-        for cpu, ip in enumerate((hot, app().address["main"])):
+        for cpu, ip in enumerate((hot, app().entry["main"])):
             for i in range(first + cpu, first + 100, 2):
                 data.sample(10 + i, PID, ip, cpu=cpu, regs_user=[0x7010, 0x7000, ip],
                             stack=data.words([0 if cpu else caller]).ljust(size, b"\0"))
@@ -131,7 +131,7 @@ def turnover(lives):
                sample_stack_user=64, context_switch=1)
     wake = data.tracepoint("sched:sched_waking", 23, [("pid_t pid", 8, 4, 1)])
     data.comm(1, 1, "init")
-    hot, caller = app().chain("hot", "main")
+    hot, caller = app().entry["hot"], app().address["main"]
     copy = {"regs_user": [0x7010, 0x7000, hot], "stack": data.words([caller]).ljust(64, b"\0")}
     for life in range(lives):
         time = 20 * (life + 1)

@@ -35,7 +35,7 @@ def recording():
 
 
 def sample_hot(data, time, pid):
-    hot, caller = app().chain("hot", "main")
+    hot, caller = app().entry["hot"], app().address["main"]
     data.sample(time, pid, hot, regs_user=[0x7010, 0x7000, hot], stack=data.words([caller]))
 
 

@@ -9,7 +9,7 @@ static volatile unsigned long sink;
 
 __attribute__((noinline, aligned(PAGE))) static void hot(void)
 {
-	for (unsigned long i = 0; i < 60000000; i++)
+	for (unsigned long i = 0; i < 400000000; i++)
 		sink += i;
 }
 
