@@ -14,7 +14,8 @@ enum {
 	MAX_MODULES_PRINTED = 3,
 };
 
-#define USE_COPIES "record with --call-graph pruned, which is rec's default, or --call-graph dwarf"
+#define USE_COPIES \
+	"record with stack copies, which rec takes by default if the rate allows, and always with --call-graph pruned,16384 or dwarf"
 
 /* Coverage is judged only where at least this many samples were to be expected. */
 #define FEWEST_EXPECTED_SAMPLES 50

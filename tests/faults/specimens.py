@@ -29,6 +29,11 @@ def app():
     return Program(workload("spin.c", "-no-pie"))
 
 
+def hot_and_caller():
+    """Places at which each function's return address is the first word of its stack."""
+    return app().entry["hot"], app().entry["main"] + 1
+
+
 def install_app(root):
     (Path(root) / "bin").mkdir(parents=True, exist_ok=True)
     shutil.copy(app().path, Path(root) / "bin" / "app")
@@ -111,7 +116,7 @@ def copies(samples, size=32768):
     data.event("cycles", craft.CALLCHAIN | craft.REGS_USER | craft.STACK_USER,
                sample_regs_user=X86_REGISTERS, sample_stack_user=size)
     start(data)
-    hot, caller = app().entry["hot"], app().address["main"]
+    hot, caller = hot_and_caller()
     for first in range(0, samples, 100):
         for cpu, ip in enumerate((hot, app().entry["main"])):
             for i in range(first + cpu, first + 100, 2):
@@ -131,7 +136,7 @@ def turnover(lives):
                sample_stack_user=64, context_switch=1)
     wake = data.tracepoint("sched:sched_waking", 23, [("pid_t pid", 8, 4, 1)])
     data.comm(1, 1, "init")
-    hot, caller = app().entry["hot"], app().address["main"]
+    hot, caller = hot_and_caller()
     copy = {"regs_user": [0x7010, 0x7000, hot], "stack": data.words([caller]).ljust(64, b"\0")}
     for life in range(lives):
         time = 20 * (life + 1)

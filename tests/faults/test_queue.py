@@ -35,7 +35,7 @@ def recording():
 
 
 def sample_hot(data, time, pid):
-    hot, caller = app().entry["hot"], app().address["main"]
+    hot, caller = specimens.hot_and_caller()
     data.sample(time, pid, hot, regs_user=[0x7010, 0x7000, hot], stack=data.words([caller]))
 
 
