@@ -3,7 +3,7 @@
 #include "libformat/base/buf.h"
 
 /* The kernel's own limit on a chain, unless the attr says otherwise. */
-#define DEFAULT_MAX_STACK 127
+#define DEFAULT_MAX_STACK 127U
 
 /* How a sample's chains are taken. */
 struct chain_taker {

@@ -61,7 +61,8 @@ int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 	struct unwind_input input = { walker->settings.arch, request->event, request->record,
 				      request->view.user, user_chain_of(request) };
 
-	if ((sample->fields & copy) == copy)
+	/* A recorder that unwinds by itself leaves a chain in place of the registers. */
+	if ((sample->fields & copy) == copy && (sample->regs_user.abi || !input.chain.count))
 		return walker->settings.raw_chains && input.chain.count
 			       ? 0
 			       : unwind_stack(&walker->unwinder, &input, &request->unwound, err);

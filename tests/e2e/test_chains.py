@@ -138,9 +138,11 @@ def test_raw_chains_are_as_the_kernel_gave_them():
     assert (real_stacks(db), statuses(db)) == ([["leaf", "outer", None, "main"]], [None])
 
 
-def test_the_chains_of_a_recorder_that_unwinds_are_left_alone():
+@pytest.mark.parametrize("emptied", [0, craft.REGS_USER | craft.STACK_USER])
+def test_the_chains_of_a_recorder_that_unwinds_are_left_alone(emptied):
     leaf = Leaf()
-    db = leaf.convert([[leaf.at["leaf"][2], leaf.after["leaf"]]], exclude_callchain_user=1)
+    db = leaf.convert([[leaf.at["leaf"][2], leaf.after["leaf"]]], fields=emptied,
+                      exclude_callchain_user=1)
     assert real_stacks(db) == [["leaf", "framed"]]
 
 

@@ -83,8 +83,9 @@ def check_true(rows, truth):
     assert rows.mappings <= truth.mappings
     for sample, names in rows.samples.items():
         right = truth.samples[sample]
-        assert names == right or (len(names) == len(right) and all(
-            name in (None, right_name) for name, right_name in zip(names, right))), sample
+        # Without its mappings, a stack ends early.
+        assert len(names) <= len(right), sample
+        assert all(name in (None, right_name) for name, right_name in zip(names, right)), sample
 
 
 def flipped(data, bit):

@@ -171,10 +171,11 @@ def test_mappings():
 def test_the_deepest_chain_that_fits_in_a_record():
     data = PerfData()
     data.event("cycles", CALLCHAIN)
+    data.mmap(0, 1, 0x1000, 0x2000, "/nowhere/app")
     data.sample(1, callchain=[CONTEXT_USER, *range(0x1000, 0x1000 + 8182)])
     data.sample(2, callchain=[0x1000])
-    assert len(data.records[0]) == 65528
-    data.records[1] = data.records[1][:-16] + data.words([2**61, 0x1000])
+    assert len(data.records[1]) == 65528
+    data.records[2] = data.records[2][:-16] + data.words([2**61, 0x1000])
     db = accepted(data.file())
     assert db.value("SELECT count(*) FROM samples JOIN stack_frames USING (stack_id)") == 8182
     assert db.value("SELECT count FROM problems WHERE kind LIKE 'malformed%'") == 1

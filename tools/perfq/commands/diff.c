@@ -6,7 +6,6 @@
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/template.h"
-#include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/sums.h"
 
 #include "tools/perfq/reports/diff_gate.sql.inc"
@@ -174,14 +173,10 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 	page->heading = diff->heading;
 	page->footnote =
 		"Changes are in % of the whole before. One after a ~ is within sampling noise.";
-	if (page_print(page, err))
+	if (page_note_stacks(page, &diff->before, false, err) ||
+	    page_note_stacks(page, &diff->after, false, err) || page_print(page, err))
 		return -1;
-	if (options->show_sql)
-		return 0;
-	if (broken_stacks_say(&diff->before, false, err) ||
-	    broken_stacks_say(&diff->after, false, err))
-		return -1;
-	return options->fail_above < 0 ? 0 : check_gate(diff, err);
+	return options->show_sql || options->fail_above < 0 ? 0 : check_gate(diff, err);
 }
 
 int diff_run(const struct perfq_options *options, struct prec_error *err)

@@ -6,6 +6,7 @@
 
 #include "tools/perfq/commands/report.h"
 #include "tools/perfq/text/text.h"
+#include "tools/perfq/tree/broken.h"
 
 static struct table_display display_for(FILE *file, enum color_choice color)
 {
@@ -158,7 +159,17 @@ int page_print(struct report_page *page, struct prec_error *err)
 	bool failed = print_rows(page, output.file, err) || output_commit(&output, err);
 
 	output_close(&output);
+	for (size_t i = 0; !failed && i < PREC_COUNT_OF(page->notices) && page->notices[i]; i++)
+		say("%s", page->notices[i]);
 	return failed ? -1 : 0;
+}
+
+int page_note_stacks(struct report_page *page, const struct scope *scope, bool off_cpu,
+		     struct prec_error *err)
+{
+	if (say_is_quiet || page->options->show_sql)
+		return 0;
+	return broken_stacks_describe(scope, off_cpu, &page->notices[!!page->notices[0]], err);
 }
 
 void page_free(struct report_page *page)
@@ -166,4 +177,8 @@ void page_free(struct report_page *page)
 	for (size_t i = 0; i < page->count; i++)
 		sqlite3_finalize(page->results[i].statement);
 	page->count = 0;
+	for (size_t i = 0; i < PREC_COUNT_OF(page->notices); i++) {
+		sqlite3_free(page->notices[i]);
+		page->notices[i] = NULL;
+	}
 }

@@ -5,7 +5,6 @@
 
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
-#include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/sums.h"
 
 static const char source_sql[] =
@@ -181,6 +180,9 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 		return -1;
 	if (report->operand && notice(scope, namesakes_sql, options->operands.at[0], err))
 		return -1;
+	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
+	    page_note_stacks(page, scope, report->callers == CALLERS_OF_WAITS, err))
+		return -1;
 	if ((has_event && one_section && notice_incomplete(scope, err)) || page_print(page, err))
 		return -1;
 	if (page->results[0].rows == 0)
@@ -188,9 +190,6 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	else if (one_section && options->format != FORMAT_TABLE && options->limit < 0 &&
 		 (int64_t)page->results[0].rows == report->limit)
 		say("stopped at %zu rows; -n 0 gives all", page->results[0].rows);
-	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
-	    broken_stacks_say(scope, report->callers == CALLERS_OF_WAITS, err))
-		return -1;
 	if (!one_section && options->limit < 0)
 		return notice_cut_lists(page, report->limit, err);
 	return 0;

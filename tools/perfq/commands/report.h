@@ -18,6 +18,7 @@ struct report_page {
 	const char *heading;  /* A line to put before the tables, or NULL. */
 	const char *footnote; /* One to put after them. */
 	const char *preamble; /* SQL that has to run before the queries, or NULL. */
+	char *notices[2];     /* To give once the rows are printed: one for each side. */
 	size_t count;
 	const struct report_section *sections[MAX_SECTIONS];
 	struct query_result results[MAX_SECTIONS];
@@ -28,6 +29,10 @@ struct report_page {
  * Under --show-sql, print the queries.
  */
 int page_print(struct report_page *page, struct prec_error *err);
+
+/* Have page_print() say how many of @scope's stacks are not whole, if that matters. */
+int page_note_stacks(struct report_page *page, const struct scope *scope, bool off_cpu,
+		     struct prec_error *err);
 
 /* Finalize the queries. */
 void page_free(struct report_page *page);

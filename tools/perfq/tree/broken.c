@@ -170,15 +170,3 @@ int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
 		return 0;
 	return describe(scope, percent, census.names[worst], ret, err);
 }
-
-int broken_stacks_say(const struct scope *scope, bool off_cpu, struct prec_error *err)
-{
-	char *line = NULL;
-
-	if (!say_is_quiet && broken_stacks_describe(scope, off_cpu, &line, err))
-		return -1;
-	if (line)
-		say("%s", line);
-	sqlite3_free(line);
-	return 0;
-}

@@ -12,6 +12,3 @@
  */
 int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
 			   struct prec_error *err);
-
-/* Give that line, if there is one, as a notice. */
-int broken_stacks_say(const struct scope *scope, bool off_cpu, struct prec_error *err);
