@@ -117,7 +117,7 @@ def test_a_container_survives_a_copy():
     assert_same_rows(db, convert("copy.rec"))
 
 
-@pytest.mark.parametrize("graph", ["fp", "dwarf"])
+@pytest.mark.parametrize("graph", ["pruned", "fp", "dwarf"])
 def test_perf_agrees_with_the_database(graph):
     db = profile("--call-graph", graph, "--", workload("spin.c"), "100")
     run(RECFILE, "convert", "perf.rec", "-o", "export.data", "--to", "perf")
@@ -137,13 +137,26 @@ def test_perf_agrees_with_the_database(graph):
 
 
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-fuse-ld=gold"])
-def test_perf_unwinds_an_export(flags):
+@pytest.mark.parametrize("graph", ["pruned", "dwarf"])
+def test_perf_unwinds_an_export(flags, graph):
     need("ld.gold")
-    profile("-e", "cpu-clock:u", "--call-graph", "dwarf",
+    profile("-e", "cpu-clock:u", "--call-graph", graph,
             workload("spin.c", "-fomit-frame-pointer", flags), "100")
     run(RECFILE, "convert", "perf.rec", "-o", "export.data", "--to", "perf")
     found = Counter(words[-1] for words in script("export.data", "ip,sym", "--no-inline") if words)
     assert found["_start"] >= found["hot"] > 20
+
+
+@pytest.mark.parametrize("graph", ["pruned", "pruned,64"])
+def test_an_export_of_pruned_copies_has_the_same_stacks(graph):
+    query = ("SELECT s.time_ns, k.status, f.depth, f.address, f.gap FROM samples s JOIN stacks k"
+             " ON k.id = s.stack_id JOIN stack_frames f USING (stack_id) ORDER BY s.id, f.depth")
+    rows = profile("-e", "cpu-clock:u", "--call-graph", graph,
+                   workload("spin.c", "-fomit-frame-pointer"), "50").rows(query)
+    run(RECFILE, "convert", "perf.rec", "-o", "export.data", "--to", "perf")
+    run(RECFILE, "convert", "export.data", "-o", "back.rec", "--to", "rec")
+    assert len(rows) > 50
+    assert convert("export.data").rows(query) == convert("back.rec").rows(query) == rows
 
 
 def test_perf_names_the_kernel_in_an_export():

@@ -110,6 +110,20 @@ def fields(**options):
     return data
 
 
+def pruned(**options):
+    """What rec keeps of stack copies: enough to unwind, too little, and a word that is missing."""
+    data = PerfData(**options)
+    data.event("cycles", CALLCHAIN | craft.REGS_USER | craft.STACK_USER,
+               sample_regs_user=X86_REGISTERS, sample_stack_user=8192)
+    start(data)
+    hot, main = app().entry["hot"], app().address["main"]
+    for i, stack in enumerate(2 * [craft.Pruned({0: main, 16: 0x7040, 24: main}, 128),
+                                   craft.Pruned({0: main}, 8), craft.Pruned({}, 64)]):
+        data.sample(10 + i, PID, hot, callchain=[CONTEXT_USER, hot, main],
+                    regs_user=[0x7010, 0x7000, hot], stack=stack)
+    return data
+
+
 def copies(samples, size=32768):
     """Two rings' samples, stored a round apart, in `hot` and in `main` by turns."""
     data = PerfData()
@@ -215,7 +229,7 @@ def counts(**options):
     return data
 
 
-ALL = [stacks, fields, tracing, sideband, counts]
+ALL = [stacks, fields, pruned, tracing, sideband, counts]
 
 
 def container(data, *attachments):

@@ -266,6 +266,64 @@ TEST(a_stack_copy_costs_only_the_words_that_changed)
 	prec_encoder_destroy(block.encoder);
 }
 
+/* Samples that mostly share their outer words, with now and then a word that is like no other. */
+static void fill_with_pruned(struct block *block, size_t count, uint64_t *seed)
+{
+	const struct prec_attr attr = { .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+						       PERF_SAMPLE_CALLCHAIN |
+						       PERF_SAMPLE_REGS_USER |
+						       PERF_SAMPLE_STACK_USER,
+					.sample_regs_user = 7 << 6 };
+	const uint64_t top = 0x7ffc0000, code = 0x401000;
+	uint64_t values[32];
+	uint16_t offsets[32];
+
+	start_run(block, 0);
+	while (count--) {
+		size_t depth = random_below(seed, PREC_COUNT_OF(values));
+		uint64_t sp = top - 24 * depth, ip = code + random_below(seed, 50);
+		const uint64_t registers[] = { sp + 8 * random_below(seed, 3), sp, ip };
+		const uint64_t chain[] = { PERF_CONTEXT_USER, ip, code + 64 * depth };
+
+		for (size_t i = 0; i < depth; i++) {
+			offsets[i] = (uint16_t)(24 * i);
+			values[i] = (depth - i) % 3 ? code + 64 * (depth - i) : sp + 24 * (i + 1);
+			if (!random_below(seed, 200))
+				values[i] = unit_random(seed) >> random_below(seed, 64);
+		}
+		const struct prec_sample sample = {
+			.fields = attr.sample_type,
+			.ip = ip,
+			.tid = (int32_t)random_below(seed, 2),
+			.callchain = { (const uint8_t *)chain, random_below(seed, 4),
+				       PREC_HOST_BIG_ENDIAN },
+			.regs_user = { .abi = 2,
+				       .mask = attr.sample_regs_user,
+				       .values = { (const uint8_t *)registers, 3,
+						   PREC_HOST_BIG_ENDIAN } },
+			.stack = { .size = 8192,
+				   .pruned = { 8, PREC_HOST_BIG_ENDIAN, 24 * depth + 8, depth,
+					       (const uint8_t *)offsets, (const uint8_t *)values } }
+		};
+
+		add_sample(block, 0, &attr, &sample, 0);
+	}
+	finish(block);
+}
+
+TEST_LOOP(pruned_samples_come_back_and_cost_little, 5)
+{
+	struct block block = { .encoder = prec_encoder_create() };
+	uint64_t seed = _i;
+
+	for (int i = 0; i < 2; i++) {
+		fill_with_pruned(&block, 3000, &seed);
+		ck_assert_uint_lt(block.columns.size, block.plain.size / 10);
+		check_and_clear(&block);
+	}
+	prec_encoder_destroy(block.encoder);
+}
+
 TEST(the_unused_end_of_a_stack_copy_is_not_kept)
 {
 	const struct prec_attr attr = { .sample_type = PERF_SAMPLE_STACK_USER };
@@ -285,13 +343,13 @@ TEST(the_unused_end_of_a_stack_copy_is_not_kept)
 	prec_encoder_destroy(block.encoder);
 }
 
-TEST_LOOP(damaged_columns_never_write_outside_the_block, 8)
+TEST_LOOP(damaged_columns_never_write_outside_the_block, 10)
 {
 	struct block block = { .encoder = prec_encoder_create() };
 	uint64_t seed = 100 + _i;
 	size_t refused = 0;
 
-	fill_at_random(&block, 6, &seed);
+	(_i < 8 ? fill_at_random : fill_with_pruned)(&block, 6, &seed);
 	uint8_t *decoded = malloc(block.plain.size);
 
 	for (size_t i = 0; i < block.columns.size; i++) {
