@@ -201,13 +201,13 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 		[UNWIND_UNMAPPED] =
 			"stacks are cut at an address outside every known mapping; if records were lost, record with a larger -m",
 		[UNWIND_TOO_DEEP] =
-			"stacks are cut at the limit on depth; raise kernel.perf_event_max_stack, or " USE_COPIES,
+			("stacks are cut at the limit on depth; raise kernel.perf_event_max_stack, or " USE_COPIES),
 		[UNWIND_UNKNOWN_TARGET] =
 			"stacks are cut as stack copies of this architecture cannot be unwound; record with --call-graph fp",
 		[UNWIND_DROPPED_WORD] =
 			"stacks are cut where unwinding needs a word that rec did not keep, as it is no address; --call-graph dwarf keeps them all",
 		[UNWIND_BRANCHES_CUT] =
-			"stacks are cut where the CPU's branch records end; " USE_COPIES,
+			("stacks are cut where the CPU's branch records end; " USE_COPIES),
 	};
 	const char *kind = PREC_KIND(cut_stacks);
 	struct share shares[UNWIND_STATUS_COUNT + 1] = {

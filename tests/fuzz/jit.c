@@ -97,7 +97,8 @@ static void evaluate(struct pool *pool, struct prec_buf *file)
 	struct prec_cursor in = prec_cursor_over(file->data, file->size, false);
 	Dwarf_Op *ops = pool_alloc(pool, (file->size + 1) * sizeof(*ops));
 	uint8_t *bytes = fuzz_copy(file->data, file->size);
-	struct stack_copy stack = { bytes, 8, file->size, file->size & 1 ? 4 : 8, false };
+	struct stack_copy stack = { bytes, 8, file->size, file->size & 1 ? 4 : 8,
+				    .is_pruned = file->size & 2 };
 	struct frame_state state = { .known = 0xffff };
 	size_t count = 0;
 	uint64_t result;

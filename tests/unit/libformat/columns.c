@@ -254,7 +254,8 @@ TEST(a_stack_copy_costs_only_the_words_that_changed)
 			.regs_user = { .abi = 2,
 				       .mask = 1 << 7,
 				       .values = { (uint8_t *)&sp, 1, PREC_HOST_BIG_ENDIAN } },
-			.stack = { 32768, { (uint8_t *)&memory[thread][top], 8 * (4096 - top) } }
+			.stack = { 32768,
+				   .used = { (uint8_t *)&memory[thread][top], 8 * (4096 - top) } }
 		};
 
 		memory[thread][top + random_below(&seed, 1000)]++;
@@ -327,8 +328,9 @@ TEST_LOOP(pruned_samples_come_back_and_cost_little, 5)
 TEST(the_unused_end_of_a_stack_copy_is_not_kept)
 {
 	const struct prec_attr attr = { .sample_type = PERF_SAMPLE_STACK_USER };
-	const struct prec_sample sample = { attr.sample_type,
-					    .stack = { 64, { (const uint8_t *)"abc", 3 } } };
+	const struct prec_sample sample = {
+		attr.sample_type, .stack = { 64, .used = { (const uint8_t *)"abc", 3 } }
+	};
 	struct block block = { .encoder = prec_encoder_create() };
 
 	start_run(&block, 0);

@@ -142,9 +142,8 @@ int main(int argc, char **argv)
 		big();
 	else if (!strcmp(kind, "deep"))
 		deep(300);
-	else if (!strcmp(kind, "thread") && !pthread_create(&thread, NULL, worker, NULL))
-		pthread_join(thread, NULL);
-	else if (!strcmp(kind, "sparse") && !pthread_create(&thread, NULL, sparse_worker, NULL))
+	else if ((!strcmp(kind, "thread") && !pthread_create(&thread, NULL, worker, NULL)) ||
+		 (!strcmp(kind, "sparse") && !pthread_create(&thread, NULL, sparse_worker, NULL)))
 		pthread_join(thread, NULL);
 	else
 		return 2;

@@ -10,7 +10,7 @@
 #define WRITE_VERSION_AT 18 /* In the file's header. It is 1 unless there is a write-ahead log. */
 
 /* Closing any descriptor of a file drops SQLite's locks on it, so this one waits for those. */
-struct mapping {
+struct mapped_file {
 	int fd;
 	unsigned char *data;
 	size_t size, capacity;
@@ -44,7 +44,7 @@ int overlay_keep(sqlite3 *db, const char *name, sqlite3 *other)
 #if SQLITE_VERSION_NUMBER >= 3036000
 static void unmap(void *context)
 {
-	struct mapping *map = context;
+	struct mapped_file *map = context;
 
 	if (map->data != MAP_FAILED)
 		munmap(map->data, map->capacity);
@@ -53,7 +53,7 @@ static void unmap(void *context)
 	free(map);
 }
 
-static bool map_file(struct mapping *map, sqlite3 *original)
+static bool map_file(struct mapped_file *map, sqlite3 *original)
 {
 	const int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_NORESERVE;
 	struct stat file;
@@ -73,11 +73,11 @@ static bool map_file(struct mapping *map, sqlite3 *original)
 
 bool overlay_open(sqlite3 *db, sqlite3 *original)
 {
-	struct mapping *map = malloc(sizeof(*map));
+	struct mapped_file *map = malloc(sizeof(*map));
 
 	if (!map)
 		return false;
-	*map = (struct mapping){ .fd = -1, .data = MAP_FAILED };
+	*map = (struct mapped_file){ .fd = -1, .data = MAP_FAILED };
 	return !keep(original, "kept_mapping", map, unmap) && map_file(map, original) &&
 	       sqlite3_deserialize(db, "main", map->data, (sqlite3_int64)map->size,
 				   (sqlite3_int64)map->capacity, 0) == SQLITE_OK;

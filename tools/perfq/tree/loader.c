@@ -70,7 +70,8 @@ struct stack_weights *stack_weights_create(const struct scope *scope, struct pre
 
 	if (count_ids(scope, "stacks", &count, err))
 		return NULL;
-	struct stack_weights *weights = calloc(1 + (size_t)count, sizeof(*weights->at));
+	struct stack_weights *weights =
+		calloc(1, sizeof(*weights) + (size_t)count * sizeof(*weights->at));
 
 	if (weights)
 		weights->count = count;
