@@ -17,6 +17,8 @@ enum {
 	SIGHTINGS = 2,
 	/* The time that the thread rests, over the time that it has worked. */
 	REST_FACTOR = 50,
+	/* Threads start together, so it works this long before it rests. */
+	STINT_NS = 2000000,
 };
 
 /* The part of a thread's stack that a copy lacked. */
@@ -69,12 +71,16 @@ static void *serve(void *argument)
 {
 	int fd = (int)(intptr_t)argument;
 	struct touch_request request;
+	uint64_t rested_for = 0;
 
 	while (read(fd, &request, sizeof(request)) == sizeof(request)) {
-		uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
 		touch(&request);
-		usleep((clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * REST_FACTOR / 1000);
+		uint64_t worked = clock_ns(CLOCK_THREAD_CPUTIME_ID) - rested_for;
+
+		if (worked < STINT_NS)
+			continue;
+		usleep(worked * REST_FACTOR / 1000);
+		rested_for += worked;
 	}
 	close(fd);
 	return NULL;

@@ -14,6 +14,13 @@
 /* While sideband or copies keep coming, or the queue is full, rounds go by the clock. */
 #define BUSY_ROUND (10 * MILLISECOND)
 
+/*
+ * Copies that end at an untouched page are whole again only after a round has seen them. So that
+ * a short recording loses no greater share than a long one, rounds last this part of its age.
+ */
+#define ROUNDS_IN_AGE 50
+#define YOUNG_ROUND (4 * MILLISECOND)
+
 /* Counters without rings give no sign when their tasks have gone. */
 #define WATCH_TARGETS_EVERY (50 * MILLISECOND)
 
@@ -29,7 +36,7 @@ struct loop {
 	struct rec_session *session;
 	struct pollfd *fds;
 	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at;
-	uint64_t intervals;
+	uint64_t started_at, intervals;
 	bool rings_follow_tasks;
 	bool was_enabled; /* By a command. */
 	bool switch_wanted, owes_ack;
@@ -225,6 +232,13 @@ static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 	return stat_interval(s->stat, record_clock_ns(options->clockid), err);
 }
 
+static uint64_t next_round(const struct loop *loop, uint64_t now)
+{
+	uint64_t span = MAX(YOUNG_ROUND, (now - loop->started_at) / ROUNDS_IN_AGE);
+
+	return now + (loop->session->drain.pruner ? MIN(span, IDLE_ROUND) : IDLE_ROUND);
+}
+
 static int drain_rings(struct loop *loop, uint64_t now, struct prec_error *err)
 {
 	struct drain *drain = &loop->session->drain;
@@ -232,7 +246,7 @@ static int drain_rings(struct loop *loop, uint64_t now, struct prec_error *err)
 	if (now < MIN(loop->samples_at, loop->flush_at) && !loop->owes_ack &&
 	    drain_samples_can_wait(drain))
 		return drain_sideband(drain, err);
-	loop->samples_at = now + IDLE_ROUND;
+	loop->samples_at = next_round(loop, now);
 	return drain_round(drain, err);
 }
 
@@ -305,13 +319,14 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 		.resume_at = after(now, delay),
 		.stop_at = after(now + delay, options->duration_ns),
 		.flush_at = now + IDLE_ROUND,
-		.samples_at = now + IDLE_ROUND,
+		.started_at = now,
 		.switch_at = after(now + delay, options->switch_output_ns),
 		.interval_at = after(now + delay, options->interval_ms * MILLISECOND),
 		.rings_follow_tasks = rings_have_tasks(&s->rings),
 	};
 	int result = loop.fds ? 0 : prec_fail_memory(err);
 
+	loop.samples_at = next_round(&loop, now);
 	while (!result && !s->ending)
 		result = take_turn(&loop, err);
 	free(loop.fds);
