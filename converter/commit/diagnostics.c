@@ -189,7 +189,7 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 {
 	static const char *const reasons[UNWIND_STATUS_COUNT] = {
 		[UNWIND_STACK_CUT] =
-			"stacks are cut where the stack copy ends, at its size or at a page that was never touched; record a larger one, up to --call-graph pruned,65528 or --call-graph dwarf,65528, or build with frame pointers",
+			"stacks are cut where the stack copy ends, at its size or at a page that was never touched; build with frame pointers, or, unless the processes are brief, record a larger one, up to --call-graph pruned,65528 or --call-graph dwarf,65528",
 		[UNWIND_NO_BINARY] =
 			"stacks may be cut at code whose file is missing; supply it with --debug-dir or --symfs, or record with --embed",
 		[UNWIND_NO_INFO] =
@@ -263,8 +263,11 @@ static int write_gaps(struct conversion *c, const struct ranking *counts, struct
 	return conversion_problem(
 		c, err, level, PREC_KIND(skipped_callers), name, counts->total,
 		"%.1f%% of stacks have a gap, where they skip the caller of a function that had no "
-		"frame of its own, %s %s; " USE_COPIES,
-		percent(c, counts->total), counts->count > 1 ? "most often in" : "in", name);
+		"frame of its own, %s %s; %s",
+		percent(c, counts->total), counts->count > 1 ? "most often in" : "in", name,
+		worst->module->kind == SYM_KIND_JIT
+			? "the runtime would have to write unwind data for that code"
+			: USE_COPIES);
 }
 
 /* Nanoseconds of CPU time between an event's samples; 0 if it does not follow CPU time. */

@@ -1,6 +1,7 @@
 #include "converter/stacks/callers.h"
 
 #include "converter/stacks/chain.h"
+#include "converter/unwind/call_site.h"
 
 /* Every architecture's pages are a multiple of this. */
 #define LEAST_PAGE_BYTES 4096
@@ -68,6 +69,23 @@ static int add_chained(struct resolver *resolver, const struct stack_request *re
 	return 0;
 }
 
+/* If the top of the stack may be @innermost's return address, its frame pointer is a caller's. */
+static int doubt_frame(struct resolver *resolver, const struct stack_request *request,
+		       struct resolved_site *innermost, struct prec_error *err)
+{
+	struct site top = { request->unwound.top_word, SPACE_USER, true };
+	const struct resolved_site *found =
+		resolver_find(resolver, request->view, top, request->record->time, err);
+	enum call_evidence call = CALL_POSSIBLE;
+
+	if (!found ||
+	    (found->location &&
+	     call_site_judge(found->location, 0, resolved_function(innermost), &call, err)))
+		return -1;
+	innermost->gap = call >= CALL_POSSIBLE;
+	return 0;
+}
+
 static bool has_gap(const struct user_chain *chain)
 {
 	for (size_t i = 0; i < chain->count; i++)
@@ -119,5 +137,9 @@ int callers_find(struct resolver *resolver, const struct stack_request *request,
 	for (size_t i = 0; i < list->count - list->chained; i++)
 		if (add_site(resolver, request, list->sites[i], stack, err))
 			return -1;
+	if (request->unwound.top_word && request->unwound.frame_count > 1 &&
+	    doubt_frame(resolver, request,
+			&stack->sites[list->count - request->unwound.frame_count], err))
+		return -1;
 	return list->certain ? follow_chain(resolver, request, list, stack, err) : 0;
 }

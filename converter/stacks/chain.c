@@ -43,6 +43,16 @@ static int judge_link(enum frame_pointer_use use, const struct link *callee,
 	*goes_on = true;
 	if (use == FRAME_POINTER_KEPT)
 		return 0;
+	/* Where a coroutine was made to return to, the register is still that of its maker. */
+	if (use == FRAME_POINTER_UNKNOWN && callee->site->is_return &&
+	    callee->facts.ending == UNWIND_NO_INFO && callee->site->location) {
+		if (call_site_judge(callee->site->location, 0, NULL, &call, err))
+			return -1;
+		*goes_on = call != CALL_NONE;
+		if (!*goes_on)
+			return 0;
+		call = CALL_POSSIBLE;
+	}
 	/* No call leads to a signal's trampoline, nor to the end of a goroutine. */
 	bool is_made_up = caller->facts.use == FRAME_POINTER_SIGNAL ||
 			  caller->facts.ending == UNWIND_COMPLETE;

@@ -83,7 +83,7 @@ struct chain_hash walker_hash(const struct stack_request *request)
 	struct prec_words chain = chain_of(&record->sample);
 	size_t count = chain.count;
 	struct {
-		uint64_t ip, user_generation, kernel_generation, kind, address;
+		uint64_t ip, user_generation, kernel_generation, kind, address, top_word;
 		XXH128_hash_t chain, rest;
 	} key = {
 		.ip = record->sample.ip,
@@ -92,6 +92,7 @@ struct chain_hash walker_hash(const struct stack_request *request)
 		.kind = (uint64_t)record->event << 32 | unwound->chained << 16 |
 			unwound->status << 8 | unwound->is_joined << 4 | space_of_sample(record),
 		.address = unwound->bad_address | unwound->link,
+		.top_word = unwound->top_word,
 	};
 
 	/* A deferred chain's cookie differs each time. */

@@ -201,6 +201,21 @@ static enum unwind_status why_no_caller(const struct rule *rule, const struct si
 								      : UNWIND_BAD_FRAME;
 }
 
+/* Without a frame, x86 code has its return address on top, or under a frame pointer just pushed. */
+static uint64_t code_on_top(struct walk *walk, const struct rule *rule)
+{
+	struct stack_copy stack = walk->stack;
+	uint64_t word;
+
+	if (!walk->target->call_push ||
+	    (rule->kind != RULE_FRAME_POINTER && rule->kind != RULE_NO_BINARY &&
+	     rule->kind != RULE_NO_INFO) ||
+	    !stack_read(&stack, stack.address, &word) ||
+	    (word == walk->last.fp && !stack_read(&stack, stack.address + stack.word_size, &word)))
+		return 0;
+	return find_code(walk->input->space, NULL, word - 1) ? word : 0;
+}
+
 static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapping *mapping,
 		 struct unwind_result *result, struct prec_error *err)
 {
@@ -210,6 +225,8 @@ static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapp
 		if (rule_of(unwinder, walk->input, walk->target, frame, mapping->binding, &rule,
 			    err))
 			return -1;
+		if (frame == unwinder->frames)
+			result->top_word = code_on_top(walk, rule);
 		result->status = leave(walk, rule, frame);
 		if (result->status)
 			return 0;

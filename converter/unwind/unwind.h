@@ -30,7 +30,9 @@ struct unwind_result {
 	bool is_joined; /* Those begin where the frame pointer of the one before them points. */
 	enum unwind_status status; /* Of the others. */
 	uint64_t bad_address; /* The return address outside all code, if that ended them; or 0. */
-	uint64_t link;	      /* For an arm64 sample without a copy: its link register, or 0. */
+	uint64_t top_word; /* Code that may be the caller of an innermost frame without rules; or 0.
+			    */
+	uint64_t link;	   /* For an arm64 sample without a copy: its link register, or 0. */
 };
 
 struct cached_rule {

@@ -16,6 +16,7 @@ enum {
 	CARRIED_FLAGS = PREC_EVENT_PRUNED | PREC_EVENT_UNWIND_REGS | PREC_EVENT_OFF_CPU,
 	/* Without frame pointers a chain can have a caller or two by chance. */
 	CHANCE_CALLERS = 2,
+	LARGE_FRAME_BYTES = 1024,
 	/* The marker, and the address that was running. */
 	BEFORE_CALLERS = 2,
 };
@@ -49,14 +50,20 @@ int prec_pd_unmark_event(struct prec_definitions *defs, size_t index, struct pre
 	return prec_events_set(&defs->events, index, &event, err);
 }
 
-/* Whether frame pointers lead on past the copy, and so further than perf could unwind. */
-static bool chain_goes_further(struct prec_words chain, const struct prec_pruned_stack *stack)
+/*
+ * Whether the code keeps frame pointers. perf can follow those where it cannot unwind, as in Go and
+ * JIT code. A short chain shows it only if the stack seems to end where the chain does.
+ */
+static bool is_chain_sound(struct prec_words chain, const struct prec_pruned_stack *stack)
 {
-	if (chain.count <= BEFORE_CALLERS + CHANCE_CALLERS)
-		return chain.count && !stack->count;
-	for (size_t i = stack->count; i--;)
+	if (chain.count > BEFORE_CALLERS + CHANCE_CALLERS || !stack->count)
+		return chain.count;
+	if (chain.count < BEFORE_CALLERS + CHANCE_CALLERS)
+		return false;
+	for (size_t i = 0; i + 1 < stack->count; i++)
 		if (prec_pruned_value(stack, i) == prec_word(chain, chain.count - 1))
-			return false;
+			return prec_pruned_offset(stack, i + 1) - prec_pruned_offset(stack, i) >
+			       LARGE_FRAME_BYTES;
 	return true;
 }
 
@@ -81,7 +88,7 @@ bool prec_pd_write_dense(const struct prec_sample *sample, uint16_t misc, struct
 {
 	const struct prec_pruned_stack *stack = &sample->stack.pruned;
 	struct prec_words hidden = prec_sample_user_chain(sample);
-	bool shows_chain = chain_goes_further(hidden, stack);
+	bool shows_chain = is_chain_sound(hidden, stack);
 	struct prec_sample dense = *sample;
 
 	dense.stack = (struct prec_user_stack){ .size = 8 };

@@ -165,6 +165,17 @@ size_t plan_sideband_bytes(const struct event_plan *plan, const struct prec_attr
 }
 
 /*
+ * Half the usual ring is too little for copies on a busy machine. A ring that is smaller than the
+ * sideband's would be is the last resort.
+ */
+bool plan_shares_rings(const struct event_plan *plan, size_t sample_bytes)
+{
+	return plan->options->ring_pages || sample_bytes < LEAST_SIDEBAND_BYTES ||
+	       (sample_bytes == USUAL_RING_BYTES && bytes_without_copies(plan) == sample_bytes &&
+		plan_fitted_copy(plan, sample_bytes) > 0);
+}
+
+/*
  * The sideband wakes rec at once, so that it can look at a process's files while the process lives.
  * 0 leaves it to the kernel, which waits until a ring is half full.
  */
@@ -252,7 +263,7 @@ void plan_choose_sizes(struct event_plan *plan)
 	struct ring_sizes sizes = plan_ring_sizes(plan, plan->online.count);
 	size_t bytes = sizes.wanted;
 
-	while (bytes > USUAL_RING_BYTES / 2 &&
+	while (bytes > USUAL_RING_BYTES / 2 && !plan_shares_rings(plan, bytes) &&
 	       bytes + SIDEBAND_BYTES + plan_copies_due(sizes, bytes) >= lockable)
 		bytes /= 2;
 	plan_fit_to_rings(plan, bytes);

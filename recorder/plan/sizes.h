@@ -32,6 +32,9 @@ size_t plan_copies_due(struct ring_sizes sizes, size_t sample_bytes);
 size_t plan_sideband_bytes(const struct event_plan *plan, const struct prec_attr *tracker,
 			   size_t sample_bytes);
 
+/* Whether to put the sideband into rings of this size, rather than halve them to make room. */
+bool plan_shares_rings(const struct event_plan *plan, size_t sample_bytes);
+
 /* Fit the copies and the wake-ups to rings of this size. True if that changed an attr. */
 bool plan_fit_to_rings(struct event_plan *plan, size_t sample_bytes);
 

@@ -363,7 +363,6 @@ int drain_round(struct drain *drain, struct prec_error *err)
 	uint64_t settled = settled_time(drain);
 
 	drain->saw_sideband = drain->is_behind = false;
-	drain->is_urgent = true;
 	if (!queue_has_room(drain, SIDEBAND_PERCENT))
 		return 0;
 	if (move_all(drain, err))

@@ -74,7 +74,7 @@ static size_t sideband_bytes(const struct rings *rings, const struct shared_ring
 				   rings->sample_bytes);
 }
 
-/* If -m leaves no memory for a ring of its own, the sideband goes with the samples. */
+/* If no memory is left for a ring of its own, the sideband may go with the samples. */
 static int map_sideband(struct rings *rings, struct shared_ring *shared)
 {
 	const struct counter *owner = &rings->counters->items[shared->owner];
@@ -83,7 +83,7 @@ static int map_sideband(struct rings *rings, struct shared_ring *shared)
 		return 0;
 	size_t samples = find_ring(rings, shared->owner, RING_SAMPLES);
 
-	if (!samples || !rings->counters->plan->options->ring_pages)
+	if (!samples || !plan_shares_rings(rings->counters->plan, rings->sample_bytes))
 		return -1;
 	*prec_map_find(&rings->by_place, place_of(owner, RING_SIDEBAND)) = samples;
 	return 0;

@@ -11,6 +11,10 @@
 #define FLUSH_EVERY (750 * MILLISECOND)
 #define IDLE_ROUND (250 * MILLISECOND)
 
+/* The store's thread, once woken, can take the CPU from this one, so that is not done each round.
+ */
+#define OFFER_EVERY (100 * MILLISECOND)
+
 /* While sideband or copies keep coming, or the queue is full, rounds go by the clock. */
 #define BUSY_ROUND (10 * MILLISECOND)
 
@@ -35,7 +39,7 @@ enum {
 struct loop {
 	struct rec_session *session;
 	struct pollfd *fds;
-	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at;
+	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at, offer_at;
 	uint64_t started_at, intervals;
 	bool rings_follow_tasks;
 	bool was_enabled; /* By a command. */
@@ -266,9 +270,11 @@ static int move_records(struct loop *loop, uint64_t now, struct prec_error *err)
 		if (queue_send(queue, STORE_SWITCH, time, NULL, 0, err))
 			return -1;
 	}
-	if (is_due(&loop->flush_at, FLUSH_EVERY, now) && !has_backlog(s) &&
-	    queue_send(queue, STORE_FLUSH, 0, NULL, 0, err))
+	bool flushes = is_due(&loop->flush_at, FLUSH_EVERY, now);
+
+	if (flushes && !has_backlog(s) && queue_send(queue, STORE_FLUSH, 0, NULL, 0, err))
 		return -1;
+	s->drain.is_urgent |= is_due(&loop->offer_at, OFFER_EVERY, now) || flushes;
 	if (s->drain.is_urgent)
 		s->drain.is_urgent = !queue_offer(queue);
 	return 0;
@@ -320,6 +326,7 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 		.stop_at = after(now + delay, options->duration_ns),
 		.flush_at = now + IDLE_ROUND,
 		.started_at = now,
+		.offer_at = now,
 		.switch_at = after(now + delay, options->switch_output_ns),
 		.interval_at = after(now + delay, options->interval_ms * MILLISECOND),
 		.rings_follow_tasks = rings_have_tasks(&s->rings),

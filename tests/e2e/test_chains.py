@@ -131,6 +131,23 @@ def test_a_chain_ends_at_its_first_caller_that_is_not_code(junk):
     assert (real_stacks(db), statuses(db)) == ([["framed", "outer"]], ["bad_frame"])
 
 
+@pytest.mark.parametrize("path", ["//anon", "/nowhere/libgone.so"])
+def test_code_without_rules_has_a_gap_if_its_return_address_may_be_on_top(path):
+    leaf, data, code, sp, fp = Leaf(), craft.PerfData(), 0x900000, 0x7000, 0x7020
+    outer = leaf.after["framed"]
+    data.event("cycles", craft.CALLCHAIN | craft.REGS_USER | craft.STACK_USER,
+               sample_regs_user=7 << 6, sample_stack_user=8192)
+    binaries.map_program(data, leaf.program, base=0)
+    data.mmap(2, binaries.PID, code, 4096, path)
+    # Nothing; a caller; one under a pushed frame pointer; and an old call of another function.
+    for top in {}, {0: code + 99}, {0: fp, 8: code + 99}, {0: leaf.after["leaf"]}:
+        data.sample(9, binaries.PID, code + 1, callchain=[craft.CONTEXT_USER, code + 1, code + 50,
+                                                          outer],
+                    regs_user=[fp, sp, code + 1], stack=craft.Pruned(top | {40: code + 50}, 64))
+    assert [stack[1] == "[gap]" for stack in real_stacks(convert(data.write()))] == [
+        False, True, True, False]
+
+
 def test_raw_chains_are_as_the_kernel_gave_them():
     leaf = Leaf()
     db = leaf.convert([[leaf.at["leaf"][2], leaf.after["framed"], 0x1234, leaf.after["outer"]]],

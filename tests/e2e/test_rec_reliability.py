@@ -303,6 +303,16 @@ def test_default_rings_shrink_to_fit(without_lockable_memory):
 
 
 @pytest.mark.alone
+def test_the_least_allowance_holds_30_ms_of_copies(without_lockable_memory):
+    if kernel_setting("perf_event_mlock_kb") != 516:
+        pytest.skip("the allowance of locked memory is not the usual one")
+    run(*without_lockable_memory, "sh", "-c", "sleep 0.2; grep perf_event /proc/$PPID/maps > rings")
+    ranges = re.findall(r"^(\w+)-(\w+)", Path("rings").read_text(), re.M)
+    assert {(int(end, 16) - int(start, 16)) >> 10 for start, end in ranges} == {516}
+    assert "small_rings" not in problem_kinds(convert("perf.rec"))
+
+
+@pytest.mark.alone
 def test_rings_that_were_asked_for_fail_with_the_limit(without_lockable_memory):
     said = run(*without_lockable_memory, "-m", "64M", "touch", "ran", status=125).stderr
     assert "sysctl kernel.perf_event_mlock_kb=" in said and "ulimit -l" in said

@@ -14,7 +14,7 @@ import pytest
 import craft
 from craft import PerfData
 from harness import (REC, RECFILE, convert, need, need_recording, profile, run, with_tracefs,
-                     workload)
+                     workload, x86_only)
 from inputs import assert_same_rows, dump, nanoseconds, perf, script
 
 
@@ -145,6 +145,14 @@ def test_perf_unwinds_an_export(flags, graph):
     run(RECFILE, "convert", "perf.rec", "-o", "export.data", "--to", "perf")
     found = Counter(words[-1] for words in script("export.data", "ip,sym", "--no-inline") if words)
     assert found["_start"] >= found["hot"] > 20
+
+
+@x86_only
+def test_perf_follows_frame_pointers_through_jit_code_in_an_export():
+    profile("-e", "cpu-clock:u", workload("symbols/mini_jit.c", "-O0"), "dump", "reuse")
+    run(RECFILE, "convert", "perf.rec", "-o", "export.data", "--to", "perf")
+    found = Counter(words[-1] for words in script("export.data", "ip,sym", "--no-inline") if words)
+    assert found["main"] >= 0.9 * len(script("export.data", "ip", "-G")) > 20
 
 
 @pytest.mark.parametrize("graph", ["pruned", "pruned,64"])

@@ -131,8 +131,9 @@ def test_by_default_a_page_that_the_thread_never_touched_soon_stops_cutting_its_
     assert statuses(profile(*EVENT, *command, 4))[-40:].count("complete") >= 30
 
 
-def test_a_coroutines_stack_is_unwound_to_its_entry():
-    db = profile(*EVENT, *stacks("fiber", NO_FRAME_POINTERS))
+@pytest.mark.parametrize("flag", [NO_FRAME_POINTERS, "-O2"])
+def test_a_coroutines_stack_is_unwound_to_its_entry_and_not_into_its_maker(flag):
+    db = profile(*EVENT, *stacks("fiber", flag))
     assert share(real_stacks(db), lambda stack: stack[:-1] == ["hot", "fiber"]) >= 0.9
 
 
