@@ -8,8 +8,6 @@
 
 #include "converter/unwind/call_site.h"
 
-#include <string.h>
-
 enum trust {
 	TRUST_FULL,
 	TRUST_UNTIL_NEXT_FRAME,
@@ -79,18 +77,17 @@ static enum trust trust_after(enum trust trust, enum frame_pointer_use use,
 }
 
 /* Whatever called main() is where the thread began, even if its file is not at hand. */
-static bool is_start(const struct user_chain *chain, const struct link *link)
+static bool is_start(const struct link *callee, const struct link *link)
 {
 	if (link->facts.ending == UNWIND_COMPLETE)
 		return true;
-	const struct sym_function *own = resolved_function(link->site);
-	const struct sym_function *callee =
-		link->site > chain->sites ? resolved_function(link->site - 1) : NULL;
-
-	if (!own || !callee || callee == own)
+	if (!callee->site || (!callee->facts.is_main && !link->facts.may_start_threads))
 		return false;
-	return (link->facts.may_start_threads && callee->module != own->module) ||
-	       (callee->name && !strcmp(callee->name, "main"));
+	const struct sym_function *own = resolved_function(link->site);
+	const struct sym_function *called = resolved_function(callee->site);
+
+	return own && called && called != own &&
+	       (callee->facts.is_main || called->module != own->module);
 }
 
 static enum unwind_status why_it_ends(const struct user_chain *chain, const struct link *last)
@@ -108,12 +105,14 @@ int chain_judge(struct resolver *resolver, const struct space *user, struct user
 		enum unwind_status *ret, struct prec_error *err)
 {
 	struct link at = { .site = &chain->sites[chain->certain - 1] }, next, trusted;
+	struct link before = { .site = chain->certain > 1 ? at.site - 1 : NULL };
 	enum trust trust = TRUST_FULL;
 	bool goes_on = true;
 
-	if (resolver_facts(resolver, user, at.site, &at.facts, err))
+	if (resolver_facts(resolver, user, at.site, &at.facts, err) ||
+	    (before.site && resolver_facts(resolver, user, before.site, &before.facts, err)))
 		return -1;
-	bool has_started = is_start(chain, &at);
+	bool has_started = is_start(&before, &at);
 
 	for (trusted = at; at.site + 1 < chain->sites + chain->count; at = next) {
 		enum frame_pointer_use use = use_at(chain, &at);
@@ -126,7 +125,7 @@ int chain_judge(struct resolver *resolver, const struct space *user, struct user
 			return -1;
 		if (!goes_on)
 			break;
-		has_started |= is_start(chain, &next);
+		has_started |= is_start(&at, &next);
 		trust = has_started ? TRUST_FULL : trust_after(trust, use, &at, &next);
 		if (trust == TRUST_FULL)
 			trusted = next;

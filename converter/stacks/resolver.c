@@ -69,6 +69,9 @@ int resolver_facts(struct resolver *resolver, const struct space *user,
 		if (frame_pointer_judge(binding.module, site->address - binding.bias,
 					site->is_return, &known->facts, err))
 			return -1;
+		const char *name = resolved_function(site)->name;
+
+		known->facts.is_main = name && !strcmp(name, "main");
 		known->is_known = true;
 	}
 	*ret = known->facts;

@@ -21,6 +21,7 @@ struct frame_pointer_facts {
 	uint8_t ending; /* The enum unwind_status of a chain that gets no further. */
 	/* It has no name, but is where a thread begins if it calls into another module. */
 	bool may_start_threads;
+	bool is_main; /* Set by the resolver, which has the name. */
 };
 
 /* The arguments are those of sym_locate(). Takes the store's lock. */

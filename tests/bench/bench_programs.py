@@ -136,8 +136,8 @@ def losses(recorder, work, lock_limit):
     each = "; ".join(shlex.join(map(str, command)) for command in work.values())
     script = f"work() {{ {each}; }}; {'work & ' * 2 * CPUS}wait"
     Path("shared/recording").unlink(missing_ok=True)
-    # Without a PMU, perf does not find an event that an ordinary user may open.
-    event = ["-e", "cpu-clock:u"] if "perf" in recorder else []
+    # By itself, perf may not find an event that an ordinary user can open.
+    event = ["-e", "cpu-clock:u", "--user-callchains"] if "perf" in recorder else []
     if measure(*as_ordinary_user(recorder, lock_limit), *event, "-o", "shared/recording", "--",
                "sh", "-c", script, status=None).status:
         return "it fails"

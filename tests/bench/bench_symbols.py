@@ -95,7 +95,8 @@ def compare(theirs, ours):
     if (name or "").endswith("@plt") and name != their_name:
         return "a PLT stub that perf misnames or leaves unnamed"
     if their_name == "[unknown]":
-        return "unnamed by perf" if name else "same"
+        # In a stripped program, only perf2sql finds the last two.
+        return "same" if name in (None, "main", "_start") else "unnamed by perf"
     their_name = their_name.partition("@")[0]
     if their_name == (name or "").partition("@")[0]:
         return "same"
