@@ -32,6 +32,21 @@ static enum frame_pointer_use use_at(const struct user_chain *chain, const struc
 	return link->facts.use;
 }
 
+/*
+ * Code without rules that is returned to, yet made no call, is where a coroutine ends. The register
+ * there is still that of its maker.
+ */
+static int judge_own_call(const struct link *link, bool *has_called, struct prec_error *err)
+{
+	enum call_evidence call = CALL_POSSIBLE;
+
+	if (link->site->is_return && link->facts.ending == UNWIND_NO_INFO && link->site->location &&
+	    call_site_judge(link->site->location, 0, NULL, &call, err))
+		return -1;
+	*has_called = call != CALL_NONE;
+	return 0;
+}
+
 /* Decide whether @callee has a gap. *@goes_on is false if @caller cannot be a return address. */
 static int judge_link(enum frame_pointer_use use, const struct link *callee,
 		      const struct link *caller, bool *goes_on, struct prec_error *err)
@@ -41,16 +56,10 @@ static int judge_link(enum frame_pointer_use use, const struct link *callee,
 	*goes_on = true;
 	if (use == FRAME_POINTER_KEPT)
 		return 0;
-	/* Where a coroutine was made to return to, the register is still that of its maker. */
-	if (use == FRAME_POINTER_UNKNOWN && callee->site->is_return &&
-	    callee->facts.ending == UNWIND_NO_INFO && callee->site->location) {
-		if (call_site_judge(callee->site->location, 0, NULL, &call, err))
-			return -1;
-		*goes_on = call != CALL_NONE;
-		if (!*goes_on)
-			return 0;
-		call = CALL_POSSIBLE;
-	}
+	if (use == FRAME_POINTER_UNKNOWN && judge_own_call(callee, goes_on, err))
+		return -1;
+	if (!*goes_on)
+		return 0;
 	/* No call leads to a signal's trampoline, nor to the end of a goroutine. */
 	bool is_made_up = caller->facts.use == FRAME_POINTER_SIGNAL ||
 			  caller->facts.ending == UNWIND_COMPLETE;

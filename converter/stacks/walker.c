@@ -22,13 +22,11 @@ struct walker_settings walker_settings_of(const struct prec_definitions *defs, b
 /* The entries after the user's marker, or those that were deferred. */
 static struct prec_words user_chain_of(const struct stack_request *request)
 {
-	struct prec_words chain = chain_of(&request->record->sample);
+	struct prec_words chain = prec_sample_user_chain(&request->record->sample);
 
-	for (size_t i = 0; i < chain.count; i++)
-		if (prec_word(chain, i) == (uint64_t)PERF_CONTEXT_USER)
-			return (struct prec_words){ chain.data + 8 * (i + 1), chain.count - i - 1,
-						    chain.big_endian };
-	return request->deferred;
+	if (!chain.count)
+		return request->deferred;
+	return (struct prec_words){ chain.data + 8, chain.count - 1, chain.big_endian };
 }
 
 /* Each record is a call that has not returned, newest first. */

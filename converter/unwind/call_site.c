@@ -1,6 +1,7 @@
 /* x86 cannot be decoded backwards with certainty, so whatever reads as a call counts as one. */
 #include "converter/unwind/call_site.h"
 
+#include "converter/symbols/elf/instructions.h"
 #include "converter/symbols/modules/module.h"
 
 #include <elf.h>
@@ -68,11 +69,10 @@ static enum call_evidence judge_arm64(const struct call_question *question, uint
 		return CALL_NONE;
 	uint32_t instruction = prec_load32(code.data, false);
 
-	if (instruction >> 26 == 0x25) /* bl */
+	if (arm64_is_bl(instruction))
 		return judge_target(question, end - ARM64_BYTES +
 						      (uint64_t)((int32_t)(instruction << 6) / 16));
-	/* blr, with or without a signature */
-	return (instruction & 0xfeff0000) == 0xd63f0000 ? CALL_POSSIBLE : CALL_NONE;
+	return arm64_is_blr(instruction) ? CALL_POSSIBLE : CALL_NONE;
 }
 
 static enum call_evidence judge(const struct call_question *question, uint64_t address,

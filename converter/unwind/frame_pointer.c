@@ -9,18 +9,10 @@
 /* A compiler may put this many instructions between saving a frame record and pointing at it. */
 #define ARM64_PROLOGUE_SLACK 4
 
-static const struct saved_register *saved_anywhere(const struct rule *rule, unsigned number)
-{
-	for (size_t i = 0; i < rule->saved_count; i++)
-		if (rule->saved[i].number == number)
-			return &rule->saved[i];
-	return NULL;
-}
-
 static enum frame_pointer_use judge_x86(const struct rule *rule, struct prec_bytes code,
 					bool is_return, const struct unwind_target *target)
 {
-	const struct saved_register *saved = saved_anywhere(rule, target->fp);
+	const struct saved_register *saved = rule_saved(rule, target->fp);
 
 	/* Some compilers give an epilogue no rules of its own. */
 	if (!is_return && code_begins_with(code, "\xc3", 1))
@@ -62,8 +54,8 @@ static bool sets_frame_pointer_soon(struct prec_bytes code)
 static enum frame_pointer_use judge_arm64(const struct rule *rule, struct prec_bytes code,
 					  bool is_return, const struct unwind_target *target)
 {
-	const struct saved_register *fp = saved_anywhere(rule, target->fp);
-	const struct saved_register *link = saved_anywhere(rule, target->return_column);
+	const struct saved_register *fp = rule_saved(rule, target->fp);
+	const struct saved_register *link = rule_saved(rule, target->return_column);
 
 	if (!is_return && (link ? sets_frame_pointer_soon(code) : !fp))
 		return FRAME_POINTER_LINKED;

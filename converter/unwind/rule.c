@@ -11,6 +11,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "converter/symbols/elf/instructions.h"
 #include "converter/symbols/jit/jit.h"
 #include "converter/symbols/jit/jit_cfi.h"
 
@@ -24,10 +25,10 @@ static const struct rule other_stack = { .kind = RULE_OTHER_STACK };
 static const struct rule no_binary = { .kind = RULE_NO_BINARY };
 static const struct rule no_info = { .kind = RULE_NO_INFO };
 
-const struct saved_register *rule_slot_of(const struct rule *rule, unsigned number)
+const struct saved_register *rule_saved(const struct rule *rule, unsigned number)
 {
 	for (size_t i = 0; i < rule->saved_count; i++)
-		if (rule->saved[i].number == number && !rule->saved[i].expression.count)
+		if (rule->saved[i].number == number)
 			return &rule->saved[i];
 	return NULL;
 }
@@ -168,8 +169,7 @@ static bool is_bare_vdso_function(const struct module *module, const struct symb
 	for (size_t at = 0; at + 4 <= symbol->size; at += 4) {
 		uint32_t instruction = prec_load32(code.data + at, false);
 
-		if (instruction >> 26 == 0x25 ||		/* bl */
-		    (instruction & 0xfeff0000) == 0xd63f0000 || /* blr */
+		if (arm64_is_bl(instruction) || arm64_is_blr(instruction) ||
 		    (instruction & 0x0a0003e0) == 0x080003e0 || /* A load or store by sp. */
 		    (instruction & 0xbf80001f) == 0x9100001f)	/* add or sub, into sp */
 			return false;

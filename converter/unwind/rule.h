@@ -47,5 +47,5 @@ int rule_find_jit(struct sym_module *module, uint64_t address, bool is_return, u
 		  const struct unwind_target *target, const struct rule **ret, bool *is_lasting,
 		  struct prec_error *err);
 
-/* The entry that says where a register is, if it is at a plain offset; or NULL. */
-const struct saved_register *rule_slot_of(const struct rule *rule, unsigned number);
+/* The entry that says where a register is; or NULL. */
+const struct saved_register *rule_saved(const struct rule *rule, unsigned number);

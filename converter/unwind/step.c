@@ -15,9 +15,10 @@ static bool find_cfa(const struct unwind_target *target, const struct rule *rule
 	}
 	/* After a step by frame pointer on arm64. That pointer is where this frame saved the last.
 	 */
-	const struct saved_register *record = rule_slot_of(rule, target->fp);
+	const struct saved_register *record = rule_saved(rule, target->fp);
 
-	if (rule->cfa_register != target->sp || !record || !state_get(state, target->fp, ret))
+	if (rule->cfa_register != target->sp || !record || record->expression.count ||
+	    !state_get(state, target->fp, ret))
 		return false;
 	*ret -= (uint64_t)record->offset;
 	return true;

@@ -46,11 +46,6 @@ void prec_user_coder_finish(struct prec_user_coder *coder)
 	guesser_finish(&coder->guesser);
 }
 
-static size_t padded(size_t size)
-{
-	return (size + 7) / 8 * 8;
-}
-
 static bool is_padded_with_zeros(const uint8_t *array, size_t size)
 {
 	return size % 8 == 0 || !(prec_load64(array + size / 8 * 8, false) >> size % 8 * 8);
@@ -168,8 +163,7 @@ size_t prec_user_field_size(const struct prec_user_coder *coder, enum prec_user_
 		return 8 * coder->chain_count;
 	if (field == PREC_USER_REGISTERS)
 		return 8 + 8 * (size_t)coder->shape.register_count;
-	return 8 + padded(2 * coder->word_count) +
-	       padded(coder->shape.word_size * coder->word_count);
+	return prec_pruned_bytes(coder->word_count, coder->shape.word_size);
 }
 
 static void store_numbers(uint8_t *to, const uint64_t *numbers, size_t count)
@@ -183,11 +177,11 @@ GUESSER_INLINE void store_stack(const struct prec_user_coder *c, size_t word_siz
 	const struct user_word *word = &c->words[c->word_count];
 	size_t count = c->word_count;
 	uint64_t sp = c->registers[c->shape.sp];
-	uint8_t *values = to + 8 + padded(2 * count);
+	uint8_t *values = to + 8 + prec_pruned_array_bytes(count, 2);
 
 	/* The last word of each array, for its padding. */
 	prec_store(values - 8, 8, 0, false);
-	prec_store(values + padded(word_size * count) - 8, 8, 0, false);
+	prec_store(values + prec_pruned_array_bytes(count, word_size) - 8, 8, 0, false);
 	prec_store(to, 8, prec_pruned_head(c->shape.size, c->top - sp, count, word_size), false);
 	for (size_t i = 0; i < count; i++, word--) {
 		prec_store(to + 8 + 2 * i, 2, word->address - sp, false);

@@ -101,6 +101,18 @@ static inline uint64_t prec_pruned_head(uint64_t size, uint64_t copied, uint64_t
 	return PREC_STACK_PRUNED | word_size << 48 | count << 32 | copied << 16 | size;
 }
 
+/* What one of the two arrays takes in a record. */
+static inline size_t prec_pruned_array_bytes(size_t count, size_t width)
+{
+	return (count * width + 7) / 8 * 8;
+}
+
+/* What the head and both arrays take. */
+static inline size_t prec_pruned_bytes(size_t count, size_t word_size)
+{
+	return 8 + prec_pruned_array_bytes(count, 2) + prec_pruned_array_bytes(count, word_size);
+}
+
 static inline size_t prec_pruned_offset(const struct prec_pruned_stack *stack, size_t index)
 {
 	return prec_load16(stack->offsets + 2 * index, stack->big_endian);

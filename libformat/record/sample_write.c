@@ -3,17 +3,12 @@
 #include "libformat/record/member.h"
 #include "libformat/record/sample_fields.h"
 
-static size_t padded(size_t size)
-{
-	return (size + 7) / 8 * 8;
-}
-
 static size_t stack_field_size(const struct prec_user_stack *stack)
 {
 	const struct prec_pruned_stack *pruned = &stack->pruned;
 
 	if (pruned->word_size)
-		return 8 + padded(2 * pruned->count) + padded(pruned->word_size * pruned->count);
+		return prec_pruned_bytes(pruned->count, pruned->word_size);
 	return stack->size ? 16 + stack->size : 8;
 }
 
@@ -96,7 +91,7 @@ static void write_array(const uint8_t *items, size_t width, const struct prec_pr
 	else
 		for (size_t at = 0; at < size; at += width)
 			prec_buf_uint(out, width, prec_load(items + at, width, pruned->big_endian));
-	prec_buf_zeros(out, padded(size) - size);
+	prec_buf_zeros(out, prec_pruned_array_bytes(pruned->count, width) - size);
 }
 
 static void write_stack(const struct prec_user_stack *stack, struct prec_buf *out)

@@ -248,11 +248,8 @@ static size_t distinct_records(const struct judge *judge, const struct prec_samp
 static void prune_chain(const struct judge *judge, struct prec_sample *sample, uint64_t *kept)
 {
 	struct prec_words chain = sample->callchain;
-	size_t count = 0, end = chain.count;
+	size_t end = chain.count, count = end - prec_sample_user_chain(sample).count + 2;
 
-	while (count < end && prec_word(chain, count) != PERF_CONTEXT_USER)
-		count++;
-	count += 2;
 	if (count >= end)
 		return;
 	if (prec_word(chain, end - 1) == prec_word(chain, end - 2))

@@ -17,6 +17,17 @@ static inline bool skip_bytes(struct prec_cursor *code, const char *bytes, size_
 	return true;
 }
 
+static inline bool arm64_is_bl(uint32_t instruction)
+{
+	return instruction >> 26 == 0x25;
+}
+
+/* With or without a signature. */
+static inline bool arm64_is_blr(uint32_t instruction)
+{
+	return (instruction & 0xfeff0000) == 0xd63f0000;
+}
+
 /* What the instruction @adrp loads when it stands at @address. */
 static inline uint64_t arm64_page(uint32_t adrp, uint64_t address)
 {
