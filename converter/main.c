@@ -66,20 +66,27 @@ static void say_result(const struct convert_options *options, const struct conve
 	bool is_default = !strcmp(options->output, "perf.db");
 	bool only_counts = all->counts_added && !all->samples_added;
 	uint64_t added = only_counts ? all->counts_added : all->samples_added;
+	struct path_text perfq =
+		path_printf("perfq%s%s", is_default ? "" : " -i ",
+			    is_default ? "" : path_for_shell(options->output).text);
 	char source[64] = "";
 
 	for (size_t i = 0; i < all->warning_count && i < MAX_PRINTED_WARNINGS; i++)
 		say("warning: %s", all->warnings[i]);
 	if (all->warning_count > MAX_PRINTED_WARNINGS)
-		say("%zu more warnings; see: perfq problems",
-		    all->warning_count - MAX_PRINTED_WARNINGS);
+		say("%zu more warnings; see: %s problems",
+		    all->warning_count - MAX_PRINTED_WARNINGS, perfq.text);
+	if (all->recordings_dropped)
+		say("dropped %" PRIu64 " recording%s from %s", all->recordings_dropped,
+		    all->recordings_dropped == 1 ? "" : "s", options->output);
+	if (!options->inputs.count)
+		return;
 	if (all->recordings_added != 1)
 		snprintf(source, sizeof(source), " from %" PRIu64 " recordings",
 			 all->recordings_added);
-	say("%s %" PRIu64 " %s%s%s to %s (%.1f MB); next: perfq%s%s",
-	    options->append ? "added" : "wrote", added, only_counts ? "count" : "sample",
-	    added == 1 ? "" : "s", source, options->output, (double)size / 1e6,
-	    is_default ? "" : " -i ", is_default ? "" : options->output);
+	say("%s %" PRIu64 " %s%s%s to %s (%.1f MB); next: %s", options->append ? "added" : "wrote",
+	    added, only_counts ? "count" : "sample", added == 1 ? "" : "s", source, options->output,
+	    (double)size / 1e6, perfq.text);
 }
 
 static int run(const struct convert_options *options, struct prec_error *err)
@@ -93,8 +100,11 @@ static int run(const struct convert_options *options, struct prec_error *err)
 	mallopt(M_ARENA_MAX, 1);
 	handle_signals();
 	for (size_t i = 0; i < options->inputs.count; i++)
-		if (output_protect(options->inputs.at[i], err))
+		if (protect_input(options->inputs.at[i], err))
 			return -1;
+	if (protect_input(options->symbols.kallsyms, err) ||
+	    protect_input(options->symbols.vmlinux, err))
+		return -1;
 	int result = pipeline_open(&pipeline, options, err);
 
 	for (size_t i = 0; !result && i < options->inputs.count; i++)

@@ -54,6 +54,11 @@ static const struct cli_option option_table[] = {
 	{ 0, "append", NULL, ALWAYS,
 	  "add to the database; a recording that is there is not added again", cli_set_flag,
 	  AT(append) },
+	{ 0, "drop", "RECORDING", ALWAYS,
+	  "remove the recording with this id or path from the database; may be repeated",
+	  cli_add_word, AT(dropped) },
+	{ 0, "replace", NULL, ALWAYS, "replace the database even if it has been appended to",
+	  cli_set_flag, AT(replace) },
 	{ 0, "label", "KEY=VALUE", ALWAYS, "label these recordings; may be repeated", add_label,
 	  AT(labels) },
 	{ 0, "strict", NULL, ALWAYS, "fail if an input is cut or damaged", cli_set_flag,
@@ -150,12 +155,17 @@ int options_parse(struct convert_options *options, int argc, char **argv, struct
 	for (size_t i = 0; i < line.operand_count; i++)
 		if (cli_add_word(options, &options->inputs, line.operands[i], err))
 			return -1;
-	return options->inputs.count ? 0 : add_default_input(options, err);
+	options->append |= options->dropped.count > 0;
+	if (options->append && options->replace)
+		return refuse(err, "--replace goes with neither --append nor --drop");
+	return options->inputs.count || options->dropped.count ? 0
+							       : add_default_input(options, err);
 }
 
 void options_free(struct convert_options *options)
 {
 	free(options->inputs.at);
 	free(options->labels.at);
+	free(options->dropped.at);
 	free(options->debug_dirs.at);
 }

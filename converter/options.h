@@ -6,11 +6,11 @@
 
 /* The strings are those of argv. */
 struct convert_options {
-	struct cli_words inputs, labels, debug_dirs;
+	struct cli_words inputs, labels, debug_dirs, dropped;
 	const char *output;
 	struct sym_options symbols;
 	unsigned jobs;
-	bool append, strict, raw_chains, plain_inserts;
+	bool append, replace, strict, raw_chains, plain_inserts;
 };
 
 /* Returns 1 if it has printed the help or the version, and there is no more to do. */

@@ -1,7 +1,9 @@
 #include "converter/pipeline.h"
 
+#include "converter/copies.h"
 #include "converter/queue/queue.h"
 #include "converter/stacks/deferred.h"
+#include "converter/tables/removal.h"
 #include "converter/tables/stored.h"
 
 #include <inttypes.h>
@@ -15,19 +17,34 @@ enum {
 	FINGERPRINT_BYTES = 64,
 };
 
+static int drop_recordings(struct pipeline *pipeline, struct prec_error *err)
+{
+	const struct cli_words *names = &pipeline->options->dropped;
+	struct conversion_output *output = &pipeline->output;
+
+	if (removal_finish_deletions(output->db, &output->recordings_dropped, err))
+		return -1;
+	for (size_t i = 0; i < names->count; i++, output->recordings_dropped++)
+		if (removal_drop_named(output->db, names->at[i], err))
+			return -1;
+	return 0;
+}
+
 int pipeline_open(struct pipeline *pipeline, const struct convert_options *options,
 		  struct prec_error *err)
 {
 	struct database_options output = {
 		.path = options->output,
 		.append = options->append,
+		.replace = options->replace,
 		.threaded = options->jobs > 1,
 		.plain_inserts = options->plain_inserts,
 	};
 
 	*pipeline = (struct pipeline){ .options = options };
 	if (sym_store_create(&options->symbols, &pipeline->symbols, err) ||
-	    database_create(&output, &pipeline->output.db, err))
+	    database_create(&output, &pipeline->output.db, err) ||
+	    (options->append && drop_recordings(pipeline, err)))
 		return -1;
 	if (!catalog_open(&pipeline->output.catalog, pipeline->output.db, err) &&
 	    !tree_open(&pipeline->output.tree, pipeline->output.db, &pipeline->output.catalog, err))
@@ -41,7 +58,8 @@ int pipeline_open(struct pipeline *pipeline, const struct convert_options *optio
 
 int pipeline_commit(struct pipeline *pipeline, uint64_t *size, struct prec_error *err)
 {
-	if (stored_update_statistics(pipeline->output.db, err))
+	if (stored_remember_ids(pipeline->output.db, err) ||
+	    stored_update_statistics(pipeline->output.db, err))
 		return -1;
 	return database_commit(pipeline->output.db, size, err);
 }
@@ -109,36 +127,13 @@ static int check_strictly(const struct convert_options *options, const struct co
 	return -1;
 }
 
-/*
- * Set the recording's id, and tell whether it is in the database already. One that was converted
- * while it was still being written is replaced.
- */
-static int look_for_recording(struct conversion *c, bool *is_there, struct prec_error *err)
-{
-	struct database *db = c->output->db;
-	struct stored_recording stored;
-
-	if (stored_find_recording(db, c->fingerprint, &stored, err) ||
-	    stored_last_id(db, "recordings", &c->id, err))
-		return -1;
-	c->id = stored.id ? stored.id : c->id + 1;
-	bool is_better = !stored.is_complete && (c->recording->size > stored.size ||
-						 c->recording->status == PREC_COMPLETE);
-
-	*is_there = stored.id && !is_better;
-	if (!*is_there)
-		return stored.id ? stored_remove_recording(db, stored.id, err) : 0;
-	return conversion_warn(
-		c, true, "this recording is already in the database, and is not added again", err);
-}
-
 static int convert(struct pipeline *pipeline, struct commit *commit, struct prec_error *err)
 {
 	const struct convert_options *options = pipeline->options;
 	struct conversion *c = &commit->conversion;
 	bool is_there;
 
-	if (check_strictly(options, c, err) || look_for_recording(c, &is_there, err))
+	if (check_strictly(options, c, err) || copies_settle(c, &is_there, err))
 		return -1;
 	progress_begin(c->path);
 	/* Some damage shows only when the records are read. */

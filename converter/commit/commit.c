@@ -1,5 +1,7 @@
 #include "converter/commit/commit.h"
 
+#include "converter/tables/stored.h"
+
 #include <stdlib.h>
 
 int commit_begin(struct commit *commit, struct sym_store *symbols, struct prec_error *err)
@@ -80,7 +82,8 @@ int commit_end(struct commit *commit, struct prec_error *err)
 	    history_write(c, err) ||
 	    tallies_write(&c->tallies, &output->tree, c->events, c->recording->defs.events.count,
 			  output->db, err) ||
-	    summary_write(c, err))
+	    summary_write(c, err) ||
+	    (c->has_open_waits && stored_join_waits(output->db, c->id, c->waits, err)))
 		return -1;
 	output->recordings_added++;
 	output->samples_added += c->samples;

@@ -96,7 +96,7 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 		const struct sym_function *innermost =
 			catalog_function(catalog, catalog->function_of_frame[tally->frame_id]);
 		const struct sym_function *culprit = catalog_function(catalog, tally->culprit_id);
-		uint32_t status = c->output->tree.stacks[tally->stack_id].status;
+		uint32_t status = c->output->tree.stacks[tally->stack].status;
 
 		if (tally->is_probed && status != UNWIND_COMPLETE) {
 			findings->probed += tally->samples;

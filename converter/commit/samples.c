@@ -87,7 +87,7 @@ int samples_add(struct commit *commit, struct queued_record *sample, struct prec
 	struct sample_keys keys = {
 		.id = ++c->last_sample_id,
 		.event_id = total->id,
-		.stack_id = tally ? tally->stack_id : 0,
+		.stack_id = tally ? tree_id(&c->output->tree.stack_ids, tally->stack) : 0,
 		.task = sample->origin.task,
 	};
 

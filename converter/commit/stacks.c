@@ -30,7 +30,7 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 			model.culprit_id = place.symbol_id;
 	}
 	model.frame_id = commit->frames[0] & ~FRAME_GAP;
-	if (tree_stack(&output->tree, commit->frames, count, stack->status, &model.stack_id, err))
+	if (tree_stack(&output->tree, commit->frames, count, stack->status, &model.stack, err))
 		return -1;
 	return tallies_find(&commit->conversion.tallies, &model, ret, err);
 }

@@ -1,5 +1,6 @@
 /* The rows that describe a recording as a whole: `recordings`, `facts` and `events`. */
 #include "converter/commit/commit.h"
+#include "converter/tables/stored.h"
 #include "libformat/base/clock.h"
 #include "libformat/record/names.h"
 
@@ -92,8 +93,16 @@ static int write_recording(struct conversion *c, struct prec_error *err)
 		.fingerprint = value_string(c->fingerprint),
 		.size = value_int((int64_t)c->recording->size),
 	};
+	struct db_sample_ranges range = {
+		.recording_id = row.id,
+		.first_id = value_int(c->last_sample_id - (int64_t)c->samples + 1),
+		.last_id = value_int(c->last_sample_id),
+	};
+	struct database *db = c->output->db;
 
-	return ROW_ADD(c->output->db, &row, err);
+	if (ROW_ADD(db, &range, err))
+		return -1;
+	return c->has_row ? stored_update_recording(db, &row, err) : ROW_ADD(db, &row, err);
 }
 
 int summary_write(struct conversion *c, struct prec_error *err)

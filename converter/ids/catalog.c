@@ -1,7 +1,5 @@
 #include "converter/ids/catalog.h"
 
-#include "converter/tables/stored.h"
-
 #include <stdlib.h>
 
 /* A build id says what a binary is, wherever it was found; without one, only its path does. */
@@ -10,21 +8,10 @@
 static int note_frame(struct code_catalog *catalog, uint32_t id, uint32_t function_id,
 		      struct prec_error *err)
 {
-	if (id > INT32_MAX)
-		return prec_fail(err, PREC_ERROR_LIMIT, "more than %d frames", INT32_MAX);
 	if (!prec_grow(catalog->function_of_frame, catalog->frame_capacity, (size_t)id + 1))
 		return prec_fail_memory(err);
 	catalog->function_of_frame[id] = function_id;
 	return 0;
-}
-
-static int take_frame(void *context, const struct value *row, struct prec_error *err)
-{
-	struct code_catalog *catalog = context;
-
-	if ((uint64_t)row[1].integer > catalog->functions.last_id)
-		return prec_fail(err, PREC_ERROR_MALFORMED, "a frame's function has been deleted");
-	return note_frame(catalog, (uint32_t)row[0].integer, (uint32_t)row[1].integer, err);
 }
 
 int catalog_open(struct code_catalog *catalog, struct database *db, struct prec_error *err)
@@ -32,10 +19,9 @@ int catalog_open(struct code_catalog *catalog, struct database *db, struct prec_
 	*catalog = (struct code_catalog){ 0 };
 	if (dictionary_open(&catalog->modules, db, TABLE_modules, MODULE_KEY, 4, err) ||
 	    dictionary_open(&catalog->functions, db, TABLE_functions, NULL, 0, err) ||
-	    dictionary_open(&catalog->frames, db, TABLE_frame_rows, NULL, 0, err) ||
-	    dictionary_open(&catalog->texts, db, TABLE_texts, NULL, 0, err))
+	    dictionary_open(&catalog->frames, db, TABLE_frame_rows, NULL, 0, err))
 		return -1;
-	return stored_rows(db, "frame_rows", "id, function_id", take_frame, catalog, err);
+	return dictionary_open(&catalog->texts, db, TABLE_texts, NULL, 0, err);
 }
 
 void catalog_close(struct code_catalog *catalog)

@@ -16,7 +16,7 @@ struct place {
 struct code_catalog {
 	struct dictionary modules, functions, frames, texts;
 
-	uint32_t *function_of_frame; /* By frame id. */
+	uint32_t *function_of_frame; /* By frame id, for those that this run has met. */
 	size_t frame_capacity;
 	/* By function id; NULL for 0, and for those that this run has not come across. */
 	const struct sym_function **function_by_id;

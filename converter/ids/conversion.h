@@ -19,7 +19,7 @@ struct conversion_output {
 	struct database *db;
 	struct code_catalog catalog;
 	struct stack_tree tree;
-	uint64_t recordings_added, samples_added, counts_added;
+	uint64_t recordings_added, samples_added, counts_added, recordings_dropped;
 	/* They wait until the end, to be the last thing on the screen. */
 	char *warnings[MAX_PRINTED_WARNINGS];
 	size_t warning_count;
@@ -43,6 +43,7 @@ struct conversion {
 	bool raw_chains;
 	bool is_one_of_several; /* So warnings must say which they are about. */
 
+	bool has_row; /* In `recordings`, from a shorter copy. */
 	int64_t id, last_sample_id;
 	/* The ids that earlier recordings took. The machine's numbers count on from these. */
 	int64_t process_base, thread_base, mapping_base;
@@ -51,6 +52,8 @@ struct conversion {
 	const struct record_origin *origin; /* Of the record in hand. */
 	uint64_t time_ns, start_ns; /* Of the record in hand, and of the first that had a time. */
 	uint64_t samples, unannounced_samples, nameless_samples, unjoined_samples;
+	uint64_t waits;	     /* Rows of `off_cpu`. */
+	bool has_open_waits; /* Some of them reach beyond this file. */
 
 	struct sym_scope *scope;
 	struct machine machine;

@@ -11,7 +11,7 @@ enum {
 int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
 		 struct prec_error *err)
 {
-	size_t stack = model->stack_id;
+	size_t stack = model->stack;
 
 	if (!prec_grow_zeroed(tallies->first_of_stack, tallies->stack_capacity, stack + 1))
 		return prec_fail_memory(err);
@@ -168,8 +168,8 @@ static bool start_at(struct climb *climb, const struct tally *tally)
 	const struct stack_tree *tree = climb->tree;
 	struct weight weight = { tally->samples, tally->period };
 
-	reach(climb, tree->stacks[tally->stack_id].node, weight);
-	add_weight(&climb->statuses[tree->stacks[tally->stack_id].status], weight);
+	reach(climb, tree->stacks[tally->stack].node, weight);
+	add_weight(&climb->statuses[tree->stacks[tally->stack].status], weight);
 	return add_to(&climb->functions, tree_function(tree, tally->frame_id), true, weight);
 }
 

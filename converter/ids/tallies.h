@@ -9,7 +9,7 @@
 
 struct tally {
 	uint64_t samples, period;
-	uint32_t stack_id;
+	uint32_t stack;	     /* Its number in the tree. */
 	uint32_t frame_id;   /* The innermost. */
 	uint32_t culprit_id; /* The function at its first gap, or else its last; or 0. */
 	uint16_t event;
@@ -20,7 +20,7 @@ struct tally {
 struct tallies {
 	struct tally *items;
 	size_t count, capacity;
-	uint32_t *first_of_stack; /* By stack id: an index, plus 1. */
+	uint32_t *first_of_stack; /* By stack: an index, plus 1. */
 	size_t stack_capacity;
 	struct prec_map others; /* By stack and event, likewise. */
 };

@@ -69,15 +69,13 @@ static bool make_slots(struct stack_tree *tree, size_t count)
 	return true;
 }
 
-/* The new node's id is node_count - 1. */
+/* The new node's number is node_count - 1. */
 static int add_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, bool repeated,
 		    struct prec_error *err)
 {
 	uint32_t id = (uint32_t)tree->node_count;
 	size_t slot_count = (size_t)tree->slot_mask + 1;
 
-	if (id == INT32_MAX)
-		return fail_too_many(err);
 	if (!large_grow(tree->nodes, tree->node_capacity, tree->node_count + 1) ||
 	    (id > slot_count / 4 * 3 && !make_slots(tree, 2 * slot_count)))
 		return prec_fail_memory(err);
@@ -102,14 +100,12 @@ static uint32_t find_stack(const struct stack_tree *tree, uint32_t node, uint32_
 	return other ? (uint32_t)*other : 0;
 }
 
-/* The new stack's id is stack_count - 1. */
+/* The new stack's number is stack_count - 1. */
 static int add_stack(struct stack_tree *tree, uint32_t node, uint32_t status,
 		     struct prec_error *err)
 {
 	uint32_t id = (uint32_t)tree->stack_count;
 
-	if (id == INT32_MAX)
-		return fail_too_many(err);
 	if (!prec_grow(tree->stacks, tree->stack_capacity, tree->stack_count + 1))
 		return prec_fail_memory(err);
 	tree->stacks[tree->stack_count++] = (struct stack_end){ node, status };
@@ -125,36 +121,39 @@ static int add_stack(struct stack_tree *tree, uint32_t node, uint32_t status,
 	return 0;
 }
 
-static int fail_edited(struct prec_error *err)
+static int open_ids(struct tree_ids *ids, struct database *db, const char *table,
+		    struct prec_error *err)
 {
-	return prec_fail(err, PREC_ERROR_MALFORMED, "its stacks have been changed or deleted");
+	int64_t last;
+
+	if (stored_last_id(db, table, &last, err))
+		return -1;
+	ids->stored = ids->last = (uint32_t)last;
+	return last > INT32_MAX ? fail_too_many(err) : 0;
 }
 
-static int take_node(void *context, const struct value *row, struct prec_error *err)
+/*
+ * Set *@id for the new @number: to that of the stored row which @search finds by the @count values
+ * of @key, unless @search is NULL; or else to a new one. Returns 1 if it is new, 0, or -1.
+ */
+static inline int give_id(struct stack_tree *tree, struct tree_ids *ids, size_t number,
+			  const char *search, const struct value *key, size_t count,
+			  struct value *id, struct prec_error *err)
 {
-	struct stack_tree *tree = context;
-	uint64_t id = row[0].integer, parent = row[1].integer, frame = row[2].integer;
+	int64_t found = 0;
 
-	if (id != tree->node_count || parent >= id || !frame ||
-	    frame > tree->catalog->frames.last_id)
-		return fail_edited(err);
-	return add_node(tree, (uint32_t)parent, (uint32_t)frame | (row[4].integer ? FRAME_GAP : 0),
-			row[3].integer != 0, err);
-}
-
-static int take_stack(void *context, const struct value *row, struct prec_error *err)
-{
-	struct stack_tree *tree = context;
-	uint64_t id = row[0].integer, node = row[1].integer;
-	uint32_t status = row[2].type == VALUE_TEXT ? UNWIND_COMPLETE : UNWIND_NOT_TRIED;
-
-	if (id != tree->stack_count || !node || node >= tree->node_count)
-		return fail_edited(err);
-	/* A status that a later release added matches no stack of this one's. */
-	while (status && status < UNWIND_STATUS_COUNT &&
-	       strcmp(row[2].data, unwind_status_name(status)) != 0)
-		status++;
-	return add_stack(tree, (uint32_t)node, status, err);
+	if (ids->stored && search &&
+	    sql_find(tree->db, &ids->search, search, key, count, &found, err))
+		return -1;
+	if (!found && ids->last == INT32_MAX)
+		return fail_too_many(err);
+	*id = value_int(found ? found : ++ids->last);
+	if (!ids->stored)
+		return 1;
+	if (!prec_grow(ids->by_number, ids->capacity, number + 1))
+		return prec_fail_memory(err);
+	ids->by_number[number] = (uint32_t)id->integer;
+	return !found;
 }
 
 int tree_open(struct stack_tree *tree, struct database *db, const struct code_catalog *catalog,
@@ -166,14 +165,15 @@ int tree_open(struct stack_tree *tree, struct database *db, const struct code_ca
 		return prec_fail_memory(err);
 	tree->nodes[tree->node_count++] = (struct stack_node){ 0 };
 	tree->stacks[tree->stack_count++] = (struct stack_end){ 0 };
-	if (stored_rows(db, "stack_node_rows", "id, parent_id, frame_id, repeated, gap", take_node,
-			tree, err))
+	if (open_ids(&tree->node_ids, db, "stack_node_rows", err))
 		return -1;
-	return stored_rows(db, "stack_rows", "id, node_id, status", take_stack, tree, err);
+	return open_ids(&tree->stack_ids, db, "stack_rows", err);
 }
 
 void tree_close(struct stack_tree *tree)
 {
+	free(tree->node_ids.by_number);
+	free(tree->stack_ids.by_number);
 	free(tree->nodes);
 	free(tree->stacks);
 	free(tree->last_stack_of_function);
@@ -220,10 +220,37 @@ static struct value spell_gaps(struct stack_tree *tree, const uint32_t *frames, 
 			       .data = tree->gaps.data };
 }
 
+static int write_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, bool repeated,
+		      struct prec_error *err)
+{
+	static const char search[] =
+		"SELECT id FROM stack_node_rows INDEXED BY stack_node_rows_by_key"
+		" WHERE parent_id IS ? AND frame_id = ? AND gap = ? AND +id > 0";
+	uint32_t parent_id = tree_id(&tree->node_ids, parent), frame_id = frame & ~FRAME_GAP;
+	struct db_stack_node_rows row = {
+		.parent_id = value_id(parent_id),
+		.function_id = value_id(tree_function(tree, frame)),
+		.frame_id = value_int(frame_id),
+		.repeated = value_int(repeated),
+		.gap = value_int(frame != frame_id),
+	};
+	bool may_be_stored =
+		parent_id <= tree->node_ids.stored && frame_id <= tree->catalog->frames.stored_id;
+	int is_new =
+		give_id(tree, &tree->node_ids, tree->node_count, may_be_stored ? search : NULL,
+			(struct value[]){ row.parent_id, row.frame_id, row.gap }, 3, &row.id, err);
+
+	if (is_new < 0 || add_node(tree, parent, frame, repeated, err))
+		return -1;
+	return is_new ? ROW_ADD(tree->db, &row, err) : 0;
+}
+
 /* Add a stack whose outer frames are the path to @node, and whose first @missing have no nodes. */
 static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t count,
 		       size_t missing, uint32_t node, uint32_t status, struct prec_error *err)
 {
+	static const char search[] = "SELECT id FROM stack_rows INDEXED BY stack_rows_by_key"
+				     " WHERE node_id = ? AND status IS ? AND +id > 0";
 	uint32_t id = (uint32_t)tree->stack_count;
 
 	if (!make_room(tree, count))
@@ -239,30 +266,25 @@ static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t c
 		text = prepend_id(text, frame, repeated);
 		if (i >= missing)
 			continue;
-		struct db_stack_node_rows row = {
-			.id = value_int((int64_t)tree->node_count),
-			.parent_id = value_id(node),
-			.function_id = value_id(function),
-			.frame_id = value_int(frame),
-			.repeated = value_int(repeated),
-			.gap = value_int(frame != frames[i]),
-		};
-
-		if (add_node(tree, node, frames[i], repeated, err) || ROW_ADD(tree->db, &row, err))
+		if (write_node(tree, node, frames[i], repeated, err))
 			return -1;
 		node = (uint32_t)tree->node_count - 1;
 	}
 	*text = '[';
 	struct db_stack_rows row = {
-		.id = value_int(id),
-		.node_id = value_int(node),
+		.node_id = value_int(tree_id(&tree->node_ids, node)),
 		.status = value_string(unwind_status_name(status)),
 		.depth = value_int((int64_t)count),
 		.frame_ids = { .type = VALUE_TEXT, .size = (uint32_t)(end - text), .data = text },
 		.gaps = spell_gaps(tree, frames, count),
 	};
+	int is_new = give_id(tree, &tree->stack_ids, id,
+			     row.node_id.integer <= tree->node_ids.stored ? search : NULL,
+			     (struct value[]){ row.node_id, row.status }, 2, &row.id, err);
 
-	return add_stack(tree, node, status, err) ? -1 : ROW_ADD(tree->db, &row, err);
+	if (is_new < 0 || add_stack(tree, node, status, err))
+		return -1;
+	return is_new ? ROW_ADD(tree->db, &row, err) : 0;
 }
 
 /* Hash the path to each frame, and start fetching what the search for it will read. */

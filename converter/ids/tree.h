@@ -1,6 +1,7 @@
 /*
- * The tree of all stacks in the database. It gives a list of frames its stack id, and writes the
- * rows of the nodes and the stack that are new. A node takes about 24 bytes, and a stack 8.
+ * The tree of the stacks that this run has met. It gives a list of frames its stack's number, and
+ * writes the rows of the nodes and the stack that the database lacks. A node takes about 24 bytes,
+ * and a stack 8.
  */
 #pragma once
 
@@ -22,16 +23,31 @@ struct stack_end {
 	uint32_t status; /* An enum unwind_status. */
 };
 
+/* The ids of the nodes, or of the stacks. In a new database each one's id is its number. */
+struct tree_ids {
+	uint32_t stored, last; /* The highest before this run, and now. */
+	uint32_t *by_number;   /* If there were any before. */
+	size_t capacity;
+	struct sqlite3_stmt *search;
+};
+
+static inline uint32_t tree_id(const struct tree_ids *ids, uint32_t number)
+{
+	return ids->stored && number ? ids->by_number[number] : number;
+}
+
 struct stack_tree {
 	const struct code_catalog *catalog;
 	struct database *db;
-	/* By id. Node 0 is the parent of the outermost frames. */
+	struct tree_ids node_ids, stack_ids;
+	/* By number. Node 0 is the parent of the outermost frames. */
 	struct stack_node *nodes;
 	struct stack_end *stacks;
 	size_t node_count, node_capacity, stack_count, stack_capacity;
 	/*
 	 * The nodes by hash, which is known for every frame of a stack before any is looked up, so
-	 * that their cache misses overlap. A slot has an id under the mask, and hash bits above it.
+	 * that their cache misses overlap. A slot has a number under the mask, and hash bits above
+	 * it.
 	 */
 	uint32_t *slots, slot_mask;
 	uint32_t *hashes; /* Of the stack in hand. */
@@ -53,6 +69,6 @@ static inline uint32_t tree_function(const struct stack_tree *tree, uint32_t fra
 	return tree->catalog->function_of_frame[frame & ~FRAME_GAP];
 }
 
-/* The id of the stack of @count frames, at least one, innermost first and with FRAME_GAP. */
+/* The number of the stack of @count frames, at least one, innermost first and with FRAME_GAP. */
 int tree_stack(struct stack_tree *tree, const uint32_t *frames, size_t count, uint32_t status,
 	       uint32_t *ret, struct prec_error *err);

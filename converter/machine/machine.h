@@ -13,6 +13,10 @@
 enum {
 	/* In one recording, counting each copy that a forked child inherits and uses. */
 	MACHINE_MAX_MAPPINGS = 32 << 20,
+	/* Children get copies of all that they inherit up to so many, and so many for each process.
+	 */
+	MACHINE_FREE_COPIES = 64 << 10,
+	MACHINE_COPIES_PER_PROCESS = 8,
 };
 
 /* One image of a process: from a fork or an exec to the next exec or the exit. */
@@ -25,7 +29,8 @@ struct process {
 	size_t live_threads;
 	uint64_t start_ns, end_ns;
 	struct space *space;
-	bool borrows_space; /* Its mappings are still those of the parent. */
+	bool borrows_space;    /* It is still the parent's. */
+	bool borrows_mappings; /* The space is its own, but not all that is in it. */
 	bool is_32_bit;
 	bool ended;
 };
@@ -71,6 +76,7 @@ struct machine {
 	struct prec_map process_by_pid, thread_by_tid, thread_by_both;
 	struct space *kernel;
 	uint64_t last_generation;
+	size_t copies; /* Of mappings, that children got unasked. */
 	unsigned open_holes;
 	uint64_t guest_mappings; /* Passed over. */
 	/* Early samples that led up to an exec, which turns events on before it is announced. */
@@ -95,8 +101,12 @@ struct task *machine_thread(struct machine *machine, int32_t pid, int32_t tid, u
 /* The latest holder of @tid, or NULL. */
 struct task *machine_find_thread(const struct machine *machine, int32_t tid);
 
-/* Give a forked child mappings of its own. Call it before looking up an address in a process. */
+/* Give a forked child a space of its own. Call it before looking up an address in a process. */
 int machine_own_space(struct machine *machine, struct process *process, struct prec_error *err);
+
+/* Then, if it `borrows_mappings`, give it its own copy of the one that holds @address. */
+int machine_own_mapping(struct machine *machine, struct process *process, uint64_t address,
+			struct prec_error *err);
 
 /* What @process, which owns its space or is NULL, has mapped now. Release it on this thread. */
 static inline struct address_view machine_view(const struct machine *machine,

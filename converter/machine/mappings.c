@@ -49,22 +49,42 @@ static bool is_of_kind(const struct mapping *mapping, enum sym_kind kind)
 	return mapping->binding.module && mapping->binding.module->kind == kind;
 }
 
-/* JIT code is each process's own, whoever first mapped its memory. */
-static int rebind_jit(struct machine *machine, struct mapping *mapping, struct prec_error *err)
+static int bind_jit_of_child(struct machine *machine, const struct process *child,
+			     struct prec_error *err)
 {
+	const struct mapping *source = child->space->jit_source;
 	struct sym_mapping description = {
-		.path = mapping->path,
-		.address = mapping->address,
-		.size = mapping->last - mapping->address + 1,
-		.file_offset = mapping->file_offset,
-		.time_ns = mapping->start_ns,
-		.pid = mapping->process->pid,
-		.process_start_ns = mapping->process->start_ns,
+		.path = source->path,
+		.address = source->address,
+		.size = source->last - source->address + 1,
+		.file_offset = source->file_offset,
+		.time_ns = child->start_ns,
+		.pid = child->pid,
+		.process_start_ns = child->start_ns,
 	};
 
-	return machine->binder.bind(machine->binder.scope, &description, &mapping->binding, err);
+	return machine->binder.bind(machine->binder.scope, &description, &child->space->jit, err);
 }
 
+/* Make *@mapping, which is in the unshared space of @process, that process's own. */
+static int adopt(struct machine *machine, const struct process *process, struct mapping **mapping,
+		 struct prec_error *err)
+{
+	if (!process || (*mapping)->process == process)
+		return 0;
+	struct mapping *copy = add_mapping(machine, *mapping, process->start_ns, err);
+
+	if (!copy)
+		return -1;
+	copy->process = process;
+	copy->binding = space_binding(process->space, copy);
+	if (!space_remove(process->space, *mapping) || !space_add(process->space, copy))
+		return prec_fail_memory(err);
+	*mapping = copy;
+	return 0;
+}
+
+/* All mappings for all children would cost the product of the two. */
 int machine_own_space(struct machine *machine, struct process *process, struct prec_error *err)
 {
 	if (!process->borrows_space)
@@ -73,20 +93,46 @@ int machine_own_space(struct machine *machine, struct process *process, struct p
 		return prec_fail_memory(err);
 	struct space *space = process->space;
 
-	for (size_t i = 0; i < space->count; i++) {
-		struct mapping *copy =
-			add_mapping(machine, space->items[i], process->start_ns, err);
-
-		if (!copy)
-			return -1;
-		copy->process = process;
-		space->items[i] = copy;
-		if (is_of_kind(copy, SYM_KIND_JIT) && rebind_jit(machine, copy, err))
-			return -1;
-	}
 	space->generation = ++machine->last_generation;
+	if (space->jit_source && bind_jit_of_child(machine, process, err))
+		return -1;
 	process->borrows_space = false;
+	process->borrows_mappings =
+		machine->copies + space->count >
+		MACHINE_FREE_COPIES + MACHINE_COPIES_PER_PROCESS * machine->process_count;
+	if (process->borrows_mappings)
+		return 0;
+	machine->copies += space->count;
+	for (struct mapping *at = space_next(space, 0); at; at = space_after(space, at))
+		if (adopt(machine, process, &at, err))
+			return -1;
 	return 0;
+}
+
+int machine_own_mapping(struct machine *machine, struct process *process, uint64_t address,
+			struct prec_error *err)
+{
+	struct mapping *mapping = space_find(process->space, address);
+
+	if (!mapping || mapping->process == process)
+		return 0;
+	return space_unshare(&process->space) ? adopt(machine, process, &mapping, err)
+					      : prec_fail_memory(err);
+}
+
+static int add_piece(struct machine *machine, struct space *space, const struct mapping *model,
+		     uint64_t time_ns, struct prec_error *err)
+{
+	struct mapping *piece = add_mapping(machine, model, time_ns, err);
+
+	if (!piece)
+		return -1;
+	if (piece->is_jit &&
+	    (!space->jit_source || prec_mapping_kind(piece->path) == PREC_MAPPING_JITDUMP)) {
+		space->jit = piece->binding;
+		space->jit_source = piece;
+	}
+	return space_add(space, piece) ? 0 : prec_fail_memory(err);
 }
 
 /* Put @new, or with @is_unmap nothing, over its range, and keep what sticks out on either side. */
@@ -96,36 +142,33 @@ static int cover(struct machine *machine, struct space **owner, const struct map
 	if (!space_unshare(owner))
 		return prec_fail_memory(err);
 	struct space *space = *owner;
-	struct mapping models[3], *pieces[3];
-	size_t from = space_search(space, new->address), to = from, count = 0;
+	struct mapping left = { 0 }, right = { 0 }, *old;
 	/* A heap that grows is announced each time, and no address gets another name by it. */
 	bool changes_names = is_unmap || new->binding.module;
 
-	for (; to < space->count && space->items[to]->address <= new->last; to++) {
-		changes_names |= space->items[to]->binding.module != NULL;
-		end_mapping(space->items[to], new->start_ns);
-	}
-	if (from < to && space->items[from]->address < new->address) {
-		models[count] = *space->items[from];
-		models[count++].last = new->address - 1;
-	}
-	if (!is_unmap)
-		models[count++] = *new;
-	if (from < to && space->items[to - 1]->last > new->last) {
-		struct mapping *right = &models[count++];
-
-		*right = *space->items[to - 1];
-		right->file_offset += new->last + 1 - right->address;
-		right->address = new->last + 1;
-	}
-	for (size_t i = 0; i < count; i++) {
-		pieces[i] = add_mapping(machine, &models[i], new->start_ns, err);
-		if (!pieces[i])
+	while ((old = space_next(space, new->address)) && old->address <= new->last) {
+		if (adopt(machine, new->process, &old, err))
 			return -1;
+		if (!space_remove(space, old))
+			return prec_fail_memory(err);
+		changes_names |= old->binding.module != NULL;
+		end_mapping(old, new->start_ns);
+		if (old->address < new->address) {
+			left = *old;
+			left.last = new->address - 1;
+		}
+		if (old->last > new->last) {
+			right = *old;
+			right.file_offset += new->last + 1 - right.address;
+			right.address = new->last + 1;
+		}
 	}
 	if (changes_names)
 		space->generation = ++machine->last_generation;
-	return space_replace(space, from, to, pieces, count) ? 0 : prec_fail_memory(err);
+	if ((left.number && add_piece(machine, space, &left, new->start_ns, err)) ||
+	    (!is_unmap && add_piece(machine, space, new, new->start_ns, err)))
+		return -1;
+	return right.number ? add_piece(machine, space, &right, new->start_ns, err) : 0;
 }
 
 /* As cover(), unless the same is there already: /proc and checkpoints repeat what is known. */
@@ -136,7 +179,8 @@ static int map(struct machine *machine, struct space **owner, const struct mappi
 
 	if (old && old->address == new->address && old->last == new->last &&
 	    old->file_offset == new->file_offset && old->path == new->path &&
-	    old->executable == new->executable && old->binding.module == new->binding.module)
+	    old->executable == new->executable &&space_binding(*owner, old).module ==
+		    new->binding.module)
 		return 0;
 	return cover(machine, owner, new, false, err);
 }
@@ -224,6 +268,7 @@ int machine_apply_mmap(struct machine *machine, const struct prec_record *record
 		thread->process->is_32_bit = new.address <= UINT32_MAX;
 	if (bind(machine, record, &new, err))
 		return -1;
+	new.is_jit = is_of_kind(&new, SYM_KIND_JIT);
 	return map(machine, &thread->process->space, &new, err);
 }
 
@@ -254,10 +299,12 @@ int machine_apply_ksymbol(struct machine *machine, const struct prec_record *rec
 static void forget_process(struct process *process, uint64_t time_ns)
 {
 	struct space *space = process->space;
+	bool has_any = !process->ended && !process->borrows_space;
 
-	for (size_t i = 0; space && !process->ended && !process->borrows_space && i < space->count;
-	     i++)
-		end_mapping(space->items[i], time_ns);
+	for (struct mapping *at = has_any ? space_next(space, 0) : NULL; at;
+	     at = space_after(space, at))
+		if (at->process == process)
+			end_mapping(at, time_ns);
 	space_release(space);
 	process->space = NULL;
 	process->borrows_space = false;
@@ -270,15 +317,14 @@ int machine_forget_mappings(struct machine *machine, uint64_t time_ns, struct pr
 	if (!space_unshare(&machine->kernel))
 		return prec_fail_memory(err);
 	struct space *kernel = machine->kernel;
-	size_t kept = 0;
 
-	for (size_t i = 0; i < kernel->count; i++) {
-		if (is_of_kind(kernel->items[i], SYM_KIND_KSYMBOL))
-			end_mapping(kernel->items[i], time_ns);
-		else
-			kernel->items[kept++] = kernel->items[i];
+	for (struct mapping *at = space_next(kernel, 0); at; at = space_after(kernel, at)) {
+		if (!is_of_kind(at, SYM_KIND_KSYMBOL))
+			continue;
+		end_mapping(at, time_ns);
+		if (!space_remove(kernel, at))
+			return prec_fail_memory(err);
 	}
-	kernel->count = kept;
 	kernel->generation = ++machine->last_generation;
 	return 0;
 }

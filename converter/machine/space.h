@@ -14,21 +14,31 @@ struct process;
 /* Only its end changes. */
 struct mapping {
 	uint32_t number; /* From 1, in order of appearance, as for processes and tasks. */
-	const struct process *process; /* NULL for the kernel's. */
+	const struct process *process; /* NULL for the kernel's. Descendants may have it too. */
 	uint64_t address, last;	       /* Inclusive, so that it can reach the top. */
 	uint64_t file_offset;
 	uint64_t start_ns, end_ns;
-	struct sym_binding binding;
+	struct sym_binding binding; /* In that process. */
 	const char *path;
-	bool executable, deleted, ended;
+	bool executable, deleted, ended, is_jit;
 };
 
 struct space {
 	size_t references;
 	uint64_t generation; /* Two spaces share it only if each address is in the same module. */
-	struct mapping **items;
-	size_t count, capacity;
+	struct space_node *root;
+	size_t count;
+	/* JIT code is each process's own, whoever first mapped its memory. */
+	struct sym_binding jit;
+	const struct mapping *jit_source; /* The mapping that tells most about it; or NULL. */
 };
+
+/* What @mapping holds in @space, which has it. */
+static inline struct sym_binding space_binding(const struct space *space,
+					       const struct mapping *mapping)
+{
+	return mapping->is_jit ? space->jit : mapping->binding;
+}
 
 enum address_space {
 	SPACE_USER,
@@ -69,12 +79,17 @@ static inline struct space *space_share(struct space *space)
 void space_release(struct space *space);
 struct mapping *space_find(const struct space *space, uint64_t address);
 
+/* The first mapping that ends at or after @address. */
+struct mapping *space_next(const struct space *space, uint64_t address);
+
+static inline struct mapping *space_after(const struct space *space, const struct mapping *mapping)
+{
+	return mapping->last == UINT64_MAX ? NULL : space_next(space, mapping->last + 1);
+}
+
 /* Make *space one that nobody else has. False if memory ran out. */
 bool space_unshare(struct space **space);
 
-/* The index of the first mapping that ends at or after @address. */
-size_t space_search(const struct space *space, uint64_t address);
-
-/* Put @count mappings in place of those from index @from up to @to. False if memory ran out. */
-bool space_replace(struct space *space, size_t from, size_t to, struct mapping *const *mappings,
-		   size_t count);
+/* Add a mapping that overlaps none, or remove one that is there. False if memory ran out. */
+bool space_add(struct space *space, struct mapping *mapping);
+bool space_remove(struct space *space, const struct mapping *mapping);

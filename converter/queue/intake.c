@@ -1,5 +1,17 @@
 #include "converter/queue/intake.h"
 
+/* Give a forked child rows for the mappings that a sample points to. */
+static int own_mappings(struct machine *machine, struct process *process,
+			const struct prec_sample *sample, struct prec_error *err)
+{
+	if (sample->fields & PERF_SAMPLE_IP &&
+	    machine_own_mapping(machine, process, sample->ip, err))
+		return -1;
+	return sample->fields & PERF_SAMPLE_ADDR
+		       ? machine_own_mapping(machine, process, sample->addr, err)
+		       : 0;
+}
+
 static int take_sample(struct machine_intake *intake, const struct prec_record *record,
 		       const struct task **ret, struct prec_error *err)
 {
@@ -17,6 +29,9 @@ static int take_sample(struct machine_intake *intake, const struct prec_record *
 			return -1;
 	}
 	*ret = intake->last_task = task;
+	if (task->process->borrows_mappings &&
+	    own_mappings(&c->machine, task->process, sample, err))
+		return -1;
 	if (task->comm)
 		return 0;
 	if (!task->announced && mode == PERF_RECORD_MISC_KERNEL)
@@ -39,13 +54,16 @@ static int take_sideband(struct machine_intake *intake, const struct prec_record
 			 const struct task **ret, struct prec_error *err)
 {
 	struct machine *machine = &intake->conversion->machine;
+	bool is_waiting = record->type == PREC_RECORD_WAITING;
+	int32_t pid = is_waiting ? record->sideband.pid : record->sample.pid;
+	int32_t tid = is_waiting ? record->sideband.tid : record->sample.tid;
 
 	intake->last_task = NULL;
-	if (!takes_thread_off_cpu(record))
+	if (!is_waiting && !takes_thread_off_cpu(record))
 		return machine_apply(machine, record, err);
-	*ret = machine_find_thread(machine, record->sample.tid);
+	*ret = machine_find_thread(machine, tid);
 	if (!*ret || !(*ret)->exited)
-		*ret = machine_thread(machine, record->sample.pid, record->sample.tid, 0, err);
+		*ret = machine_thread(machine, pid, tid, 0, err);
 	return *ret ? 0 : -1;
 }
 

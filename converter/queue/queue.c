@@ -5,8 +5,6 @@ enum {
 	BATCH_BYTES = 256 << 10,
 	/* The chunks that the reader keeps for the queue's sake alone. */
 	MAX_HELD_BYTES = 32 << 20,
-	/* A space that a view holds is copied when it changes, which is too dear beyond this. */
-	LARGE_VIEW_MAPPINGS = 1024,
 };
 
 void queue_begin(struct record_queue *queue, struct commit *commit, unsigned jobs)
@@ -75,13 +73,7 @@ static int close_batch(struct record_queue *queue, size_t lead, struct prec_erro
 
 int queue_flush(struct record_queue *queue, struct prec_error *err)
 {
-	queue->holds_large_view = false;
 	return close_batch(queue, 0, err);
-}
-
-static bool is_large(const struct space *space)
-{
-	return space && space->count > LARGE_VIEW_MAPPINGS;
 }
 
 /* Neighbours share a reference: counting writes to a cache line that the workers read. */
@@ -95,22 +87,13 @@ static void hold_view(struct record_queue *queue, struct record_batch *batch,
 	    batch->view.kernel != machine->kernel) {
 		batch->view = machine_view(machine, process);
 		batch->has_view = item->owns_view = true;
-		queue->holds_large_view |=
-			is_large(batch->view.user) || is_large(batch->view.kernel);
 	}
 	item->origin.view = batch->view;
-}
-
-static bool changes_mappings(uint32_t type)
-{
-	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL;
 }
 
 static int add(struct record_queue *queue, const struct prec_record *record,
 	       struct prec_words deferred, bool is_readers, struct prec_error *err)
 {
-	if (queue->holds_large_view && changes_mappings(record->type) && queue_flush(queue, err))
-		return -1;
 	struct record_batch *batch = batch_at(queue, queue->closed);
 	struct queued_record *item = &batch->items[batch->count];
 

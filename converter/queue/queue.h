@@ -21,7 +21,6 @@ struct record_queue {
 	struct record_batch batches[QUEUE_BATCHES];
 	uint64_t closed, committed;
 	size_t lead, max_lead; /* How many closed batches may wait, now and at most. */
-	bool holds_large_view;
 };
 
 /* Call it after commit_begin(). Up to @jobs threads will unwind, the caller's among them. */

@@ -4,7 +4,7 @@
 struct held_head {
 	uint64_t time;
 	uint64_t key; /* Of the chain that it is, or that it waits for. */
-	size_t holes_before;
+	uint64_t damage;
 	uint32_t size;
 	int32_t ring;
 	bool restated, waits;
@@ -30,7 +30,7 @@ static int hold(struct deferred *deferred, const struct prec_record *record, str
 	struct held_head head = {
 		.time = record->time,
 		.size = (uint32_t)record->bytes.size,
-		.holes_before = record->holes_before,
+		.damage = record->damage,
 		.ring = record->ring,
 		.restated = record->restated,
 		.waits = waits_for_chain(record),
@@ -69,7 +69,7 @@ static void parse_at(const struct deferred *deferred, uint64_t position, struct 
 	prec_record_parse(&prec_reader_recording(deferred->reader)->defs.events,
 			  deferred->held.data + (position - deferred->base) + sizeof(head), ret);
 	ret->time = head.time;
-	ret->holes_before = head.holes_before;
+	ret->damage = head.damage;
 	ret->ring = head.ring;
 	ret->restated = head.restated;
 }

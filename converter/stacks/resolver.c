@@ -22,10 +22,11 @@ static int locate_stray_kernel_site(struct resolver *resolver, struct site site,
 	return 0;
 }
 
-static int locate_mapped_site(const struct mapping *mapping, struct site site, uint64_t time_ns,
-			      struct resolved_site *ret, struct prec_error *err)
+static int locate_mapped_site(const struct space *space, const struct mapping *mapping,
+			      struct site site, uint64_t time_ns, struct resolved_site *ret,
+			      struct prec_error *err)
 {
-	struct sym_binding binding = mapping->binding;
+	struct sym_binding binding = space_binding(space, mapping);
 
 	if (sym_locate(binding.module, site.address - binding.bias, site.is_return, time_ns,
 		       &ret->location, err))
@@ -39,15 +40,15 @@ static int locate_mapped_site(const struct mapping *mapping, struct site site, u
 int resolver_fill(struct resolver *resolver, struct address_view view, struct site site,
 		  uint64_t time_ns, struct resolved_site *ret, struct prec_error *err)
 {
+	const struct space *space = view_space(view, site.space);
 	/* A call can be the last instruction of its mapping. */
-	const struct mapping *mapping =
-		space_find(view_space(view, site.space), site.address - site.is_return);
+	const struct mapping *mapping = space_find(space, site.address - site.is_return);
 
 	*ret = (struct resolved_site){ .address = site.address,
 				       .space = (uint8_t)site.space,
 				       .is_return = site.is_return };
 	if (mapping && mapping->binding.module)
-		return locate_mapped_site(mapping, site, time_ns, ret, err);
+		return locate_mapped_site(space, mapping, site, time_ns, ret, err);
 	return site.space == SPACE_KERNEL ? locate_stray_kernel_site(resolver, site, ret, err) : 0;
 }
 
@@ -64,7 +65,7 @@ int resolver_facts(struct resolver *resolver, const struct space *user,
 
 	if (!known->is_known) {
 		struct sym_binding binding =
-			space_find(user, site->address - site->is_return)->binding;
+			space_binding(user, space_find(user, site->address - site->is_return));
 
 		if (frame_pointer_judge(binding.module, site->address - binding.bias,
 					site->is_return, &known->facts, err))

@@ -1,7 +1,7 @@
 #include "converter/tables/dictionary.h"
 
 #include "converter/tables/encode.h"
-#include "converter/tables/sql.h"
+#include "converter/tables/stored.h"
 
 #include <stdlib.h>
 
@@ -22,32 +22,34 @@ static uint32_t *find_slot(struct dictionary *dictionary, const struct value *ke
 	return number < 0 ? NULL : &dictionary->ids[number];
 }
 
-static int take_row(void *context, const struct value *row, struct prec_error *err)
+static int fail_too_many(struct prec_error *err)
 {
-	struct dictionary *dictionary = context;
-	uint32_t *slot = find_slot(dictionary, row + 1);
-
-	if (!slot)
-		return prec_fail_memory(err);
-	if (row[0].integer != (int64_t)dictionary->last_id + 1)
-		return prec_fail(err, PREC_ERROR_MALFORMED,
-				 "rows that recordings share have been deleted");
-	*slot = ++dictionary->last_id;
-	return 0;
+	return prec_fail(err, PREC_ERROR_LIMIT, "more than %d frames or names", INT32_MAX);
 }
 
 int dictionary_open(struct dictionary *dictionary, struct database *db, enum schema_table_id table,
 		    const char *key, size_t key_count, struct prec_error *err)
 {
 	const struct schema_table *schema = &schema_tables[table];
+	struct prec_buf *query = &dictionary->query;
+	int64_t last_id;
 
 	*dictionary = (struct dictionary){
 		.db = db,
 		.table = table,
 		.key_count = key ? key_count : schema->column_count - 1,
 	};
-	return sql_each(db, take_row, dictionary, err, "SELECT %s%s FROM %s ORDER BY id",
-			key ? "id, " : "", key ? key : schema->columns, schema->name);
+	if (stored_last_id(db, schema->name, &last_id, err))
+		return -1;
+	if (last_id > INT32_MAX)
+		return fail_too_many(err);
+	dictionary->stored_id = dictionary->last_id = (uint32_t)last_id;
+	prec_buf_printf(query, "SELECT id FROM %s INDEXED BY %s_by_key WHERE (%s) IS (?",
+			schema->name, schema->name, key ? key : strchr(schema->columns, ',') + 1);
+	for (size_t i = 1; i < dictionary->key_count; i++)
+		prec_buf_text(query, ",?");
+	prec_buf_text(query, ") AND +id > 0");
+	return prec_buf_cstr(query) ? 0 : prec_fail_memory(err);
 }
 
 int dictionary_id(struct dictionary *dictionary, void *row, uint32_t *ret, struct prec_error *err)
@@ -65,12 +67,20 @@ int dictionary_id_by_key(struct dictionary *dictionary, const struct value *key,
 
 	if (!slot)
 		return prec_fail_memory(err);
+	if (!*slot && key && dictionary->stored_id) {
+		int64_t id;
+
+		if (sql_find(dictionary->db, &dictionary->statement, (char *)dictionary->query.data,
+			     key, dictionary->key_count, &id, err))
+			return -1;
+		*slot = (uint32_t)id;
+	}
 	if (*slot) {
 		*ret = *slot;
 		return 0;
 	}
 	if (dictionary->last_id == INT32_MAX)
-		return prec_fail(err, PREC_ERROR_LIMIT, "more than %d frames or names", INT32_MAX);
+		return fail_too_many(err);
 	*ret = *slot = ++dictionary->last_id;
 	*(struct value *)row = value_int(*ret);
 	return row_add(dictionary->db, dictionary->table, row, err);
@@ -81,5 +91,6 @@ void dictionary_close(struct dictionary *dictionary)
 	prec_intern_free(&dictionary->keys);
 	prec_buf_free(&dictionary->key);
 	prec_buf_free(&dictionary->scratch);
+	prec_buf_free(&dictionary->query);
 	free(dictionary->ids);
 }

@@ -1,6 +1,7 @@
 /*
  * A table whose rows are shared between recordings, and so are found by content: the same key
- * always gives the same id, also across an append. It holds every key in memory.
+ * always gives the same id, also across an append. It holds the keys that it has met in memory, and
+ * looks for a new one among the rows that were there before.
  */
 #pragma once
 
@@ -14,12 +15,14 @@ struct dictionary {
 	struct prec_intern keys;
 	uint32_t *ids; /* By the key's number. */
 	size_t id_capacity;
-	uint32_t last_id;
+	uint32_t stored_id, last_id; /* The highest before this run, and now. */
+	struct prec_buf query;
+	struct sqlite3_stmt *statement;
 	struct prec_buf key, scratch;
 };
 
 /*
- * Load the keys of the rows in @table, whose first column is `id`. @key is SQL for the @key_count
+ * The first column of @table is `id`. @key is SQL for the @key_count
  * values of a row's key; if it is NULL, the key is all the other columns.
  */
 int dictionary_open(struct dictionary *dictionary, struct database *db, enum schema_table_id table,

@@ -2,18 +2,21 @@
  * What the files that make up the database share.
  *
  * The connection, the pages and each table's `target` belong to the writer's thread while it has
- * batches, and to the converting thread from writer_pause() until it submits the next one.
+ * batches, and to the converting thread from writer_pause() until it submits the next one. In an
+ * append, which writes no pages, sql_find() and a signal use the connection in between, by its
+ * lock.
  */
 #pragma once
 
 #include "converter/tables/database.h"
 #include "converter/tables/pages.h"
-#include "converter/tables/sql.h"
+#include "converter/tables/twins.h"
 #include "libformat/base/map.h"
 #include "libformat/cli/output.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 
 /*
  * A row in a batch is this, its values, and the bytes of those that are text or blobs, padded to
@@ -49,6 +52,9 @@ struct table_sink {
 	bool as_pages;	   /* Until a row comes that only INSERT can place. */
 	bool is_keyed;	   /* The first column is the rowid. */
 	bool is_indexed, has_default;
+	/* The columns that INSERT fills: their names with commas, and their places in a row. */
+	struct prec_buf inserted_names;
+	size_t *inserted, inserted_count, inserted_capacity;
 	size_t key_column; /* The one that the index is on. */
 	struct last_row last;
 
@@ -63,7 +69,8 @@ struct row_batch {
 };
 
 enum {
-	WRITER_QUEUE_LENGTH = 16
+	WRITER_QUEUE_LENGTH = 16,
+	LOCK_PATIENCE_SECONDS = 30,
 };
 
 struct row_writer {
@@ -78,7 +85,10 @@ struct row_writer {
 };
 
 struct database {
+	struct database_options options;
 	sqlite3 *connection;
+	pthread_mutex_t connection_lock;
+	bool is_in_place; /* The connection is to the user's file, and not to a new one. */
 	struct output output;
 	struct page_file pages;
 	bool may_write_pages, pages_have_file;
@@ -90,10 +100,31 @@ struct database {
 	uint64_t epoch; /* Rises with each statement that may have changed a table. */
 	struct prec_buf record, scratch; /* The writer's. */
 
-	char *lock_path;
+	sqlite3_stmt *clues[CLUE_KINDS];
+
+	struct path_text lock_path;
 	int lock_fd;
-	sqlite3 *original; /* With --append: holds off other writers until the copy replaces it. */
+	bool owns_lock_file;
+	uint64_t waited_ns;	/* For other programs' locks. */
+	atomic_bool is_hurried; /* It does not wait for them. */
 };
+
+/* Close *@ret even if this fails. */
+int connection_open(struct database *db, const char *path, sqlite3 **ret, struct prec_error *err);
+
+/* Open the output itself and begin the transaction, in this version's schema. */
+int append_begin(struct database *db, struct prec_error *err);
+/* Make the database a collection, whether it is new or not. */
+int append_finish(struct database *db, struct prec_error *err);
+/* Roll back what was not committed. */
+void append_end(struct database *db);
+
+/* Fail if the output is a collection. Only the check that @is_final waits for locks. */
+int previous_check(struct database *db, bool is_final, struct prec_error *err);
+int previous_move_journals(const struct output *output, struct prec_error *err);
+
+/* The value's text must be VALUE_TEXT. Gives SQLite's code. */
+int sql_bind(sqlite3_stmt *statement, int number, const struct value *value);
 
 /* Report the connection's last error, from @action ("write", "read") on the database. */
 int sql_fail(const struct database *db, sqlite3 *connection, const char *action,

@@ -16,11 +16,8 @@
 /* Offsets in the file's header. */
 enum {
 	FILE_PAGE_SIZE = 16,
-	FILE_RESERVED_BYTES = 20,
 	FILE_CHANGE_COUNTER = 24,
 	FILE_PAGE_COUNT = 28,
-	FILE_AUTO_VACUUM = 52,
-	FILE_ENCODING = 56,
 	FILE_VALID_FOR = 92,
 	FILE_HEADER_BYTES = 100,
 };
@@ -134,15 +131,6 @@ static uint8_t *new_page(struct page_file *pages, struct prec_error *err)
 	}
 	pages->count = number;
 	return page;
-}
-
-bool pages_can_write(int fd)
-{
-	uint8_t header[FILE_HEADER_BYTES];
-
-	return prec_read_at(fd, header, sizeof(header), 0) == sizeof(header) &&
-	       !header[FILE_RESERVED_BYTES] && !prec_load32(header + FILE_AUTO_VACUUM, true) &&
-	       prec_load32(header + FILE_ENCODING, true) == 1;
 }
 
 int pages_acquire(struct page_file *pages, struct prec_error *err)

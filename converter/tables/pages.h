@@ -2,6 +2,8 @@
  * Appends to SQLite's b-trees by writing their pages, as sqlite.org/fileformat2.html lays them
  * out. For rows that arrive in key order this takes a tenth of the time of INSERT.
  *
+ * It is only for a new file, which has no auto-vacuum, reserved bytes or UTF-16.
+ *
  * SQLite and this code take turns at the file. Between pages_acquire() and pages_release() SQLite
  * must have no transaction open; it notices the new pages by the header's change counter. It may
  * have its turn while a b-tree is unfinished, as long as it does not touch that one.
@@ -20,9 +22,6 @@ struct page_file {
 	struct prec_buf run; /* The last pages, which are written together. */
 	uint64_t synced;     /* The disk has been asked to take the bytes before this. */
 };
-
-/* Whether the database in @fd is plain enough: no auto-vacuum, reserved bytes or UTF-16. */
-bool pages_can_write(int fd);
 
 int pages_acquire(struct page_file *pages, struct prec_error *err);
 int pages_release(struct page_file *pages, struct prec_error *err);

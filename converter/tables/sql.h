@@ -25,5 +25,15 @@ int tables_flush(struct database *db, struct prec_error *err);
 int sql_each_now(struct database *db, sql_row_fn *take, void *context, struct prec_error *err,
 		 const char *format, ...);
 
+struct sqlite3_stmt;
+
+/*
+ * Run @sql with @count parameters, and set *@ret to the integer that it first selects, or to 0. It
+ * does not wait, so it is for rows that were there before the recording, at a time when no pages
+ * are being written. *@kept is NULL at first, and holds the statement for as long as @db lasts.
+ */
+int sql_find(struct database *db, struct sqlite3_stmt **kept, const char *sql,
+	     const struct value *values, size_t count, int64_t *ret, struct prec_error *err);
+
 /* Sets the int64_t at @context to the row's first column, or to 0 if that is no integer. */
 sql_row_fn sql_take_integer;

@@ -2,9 +2,13 @@
 
 #include "libformat/base/text.h"
 
+#define LAST_ID                                        \
+	"max(ifnull((SELECT max(id) FROM \"%w\"), 0)," \
+	" ifnull((SELECT value FROM bookkeeping WHERE key = %Q), 0))"
+
 int stored_last_id(struct database *db, const char *table, int64_t *ret, struct prec_error *err)
 {
-	if (sql_each(db, sql_take_integer, ret, err, "SELECT max(id) FROM \"%w\"", table))
+	if (sql_each(db, sql_take_integer, ret, err, "SELECT " LAST_ID, table, table))
 		return -1;
 	if (*ret < 0 || *ret > INT64_MAX / 2)
 		return prec_fail(err, PREC_ERROR_MALFORMED, "the ids of table %s have been changed",
@@ -12,67 +16,37 @@ int stored_last_id(struct database *db, const char *table, int64_t *ret, struct 
 	return 0;
 }
 
-int stored_rows(struct database *db, const char *table, const char *columns, sql_row_fn *take,
-		void *context, struct prec_error *err)
+int stored_remember_ids(struct database *db, struct prec_error *err)
 {
-	return sql_each(db, take, context, err, "SELECT %s FROM \"%w\" ORDER BY id", columns,
-			table);
-}
-
-static int take_recording(void *context, const struct value *row, struct prec_error *err)
-{
-	(void)err;
-	*(struct stored_recording *)context = (struct stored_recording){
-		.id = row[0].integer,
-		.size = (uint64_t)row[1].integer,
-		.is_complete = row[2].integer,
-	};
+	for (const struct schema_table *table = schema_tables;
+	     table < schema_tables + SCHEMA_TABLE_COUNT; table++)
+		if (schema_column(table, "id") == 0 &&
+		    sql_run(db, err, "REPLACE INTO bookkeeping (key, value) SELECT %Q, " LAST_ID,
+			    table->name, table->name, table->name))
+			return -1;
 	return 0;
 }
 
-int stored_find_recording(struct database *db, const char *fingerprint,
-			  struct stored_recording *ret, struct prec_error *err)
+int stored_update_recording(struct database *db, const struct db_recordings *row,
+			    struct prec_error *err)
 {
-	*ret = (struct stored_recording){ 0 };
-	return sql_each(
-		db, take_recording, ret, err,
-		"SELECT id, size, status = 'complete' FROM recordings WHERE fingerprint = %Q",
-		fingerprint);
-}
-
-static int take_statement(void *context, const struct value *row, struct prec_error *err)
-{
-	(void)err;
-	prec_buf_put(context, row[0].data, row[0].size);
-	return 0;
-}
-
-int stored_remove_recording(struct database *db, int64_t id, struct prec_error *err)
-{
-	/* Rows are found through their samples and events, so those go last. */
-	static const char statements[] =
-		"SELECT printf('DELETE FROM \"%%w\" WHERE %%s;', t.name, CASE c.name"
-		"  WHEN 'recording_id' THEN 'recording_id = %lld'"
-		"  WHEN 'event_id' THEN 'event_id IN (SELECT id FROM events WHERE recording_id = %lld)'"
-		"  ELSE 'sample_id IN (SELECT id FROM sample_rows WHERE recording_id = %lld)' END)"
-		" FROM sqlite_master t, pragma_table_info(t.name) c"
-		" WHERE t.type = 'table' AND t.name != 'labels'"
-		"  AND c.name IN ('recording_id', 'event_id', 'sample_id')"
-		"  AND (instr(%Q, 'CREATE TABLE ' || t.name || ' (')"
-		"       OR (t.name IN (SELECT table_name FROM events) AND c.cid = 0))"
-		" ORDER BY t.name IN ('sample_rows', 'events')";
+	const struct schema_table *table = &schema_tables[TABLE_recordings];
+	struct sqlite3_stmt *statement = NULL;
 	struct prec_buf sql = { 0 };
-	long long key = id;
-	int result =
-		sql_each(db, take_statement, &sql, err, statements, key, key, key, schema_script);
+	int64_t nothing;
 
-	if (!result)
-		result = prec_buf_cstr(&sql)
-				 ? sql_run(db, err, "%s DELETE FROM recordings WHERE id = %lld",
-					   sql.data, key)
-				 : prec_fail_memory(err);
+	prec_buf_printf(&sql, "UPDATE recordings SET (%s) = (?2", strchr(table->columns, ',') + 1);
+	for (size_t i = 2; i < table->column_count; i++)
+		prec_buf_text(&sql, ",?");
+	prec_buf_text(&sql, ") WHERE id = ?1");
+	bool failed =
+		tables_flush(db, err) ||
+		(prec_buf_cstr(&sql) ? sql_find(db, &statement, (char *)sql.data, (const void *)row,
+						table->column_count, &nothing, err)
+				     : prec_fail_memory(err));
+
 	prec_buf_free(&sql);
-	return result;
+	return failed ? -1 : 0;
 }
 
 int stored_add_label(struct database *db, int64_t id, const char *label, struct prec_error *err)
@@ -112,4 +86,37 @@ int stored_update_statistics(struct database *db, struct prec_error *err)
 			    tables[i], tables[i], tables[i]))
 			return -1;
 	return 0;
+}
+
+int stored_join_waits(struct database *db, int64_t id, uint64_t count, struct prec_error *err)
+{
+	/* The part that begins first stays, and of two that begin together the newer. */
+	static const char join[] =
+		"CREATE INDEX IF NOT EXISTS off_cpu_by_since ON off_cpu (since_ns)"
+		" WHERE since_ns NOT NULL;"
+		"CREATE TEMP TABLE parts (part INTEGER PRIMARY KEY, keeper, end_ns, verdict);"
+		"INSERT INTO temp.parts SELECT rowid, first_value(rowid) OVER wait,"
+		"  max(start_ns + duration_ns) OVER wait,"
+		"  CASE WHEN max(status = 'uncertain') OVER wait THEN 'uncertain'"
+		"   ELSE min(status) OVER wait END"
+		" FROM off_cpu WHERE since_ns NOT NULL AND +recording_id IN temp.run AND since_ns IN"
+		"  (SELECT since_ns FROM off_cpu NOT INDEXED"
+		"   WHERE rowid > (SELECT max(rowid) FROM off_cpu) - %lld)"
+		" WINDOW wait AS (PARTITION BY tid, since_ns ORDER BY start_ns, rowid DESC"
+		"  ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);"
+		"DELETE FROM off_cpu WHERE rowid IN (SELECT part FROM temp.parts WHERE part != keeper);"
+		"UPDATE off_cpu SET (duration_ns, status) ="
+		"  (SELECT p.end_ns - start_ns, verdict FROM temp.parts p WHERE part = off_cpu.rowid)"
+		" WHERE rowid IN (SELECT keeper FROM temp.parts WHERE part != keeper);"
+		"DROP TABLE temp.parts";
+	int64_t files;
+
+	if (sql_run(db, err,
+		    "CREATE TEMP TABLE IF NOT EXISTS run (id); DELETE FROM temp.run;"
+		    "INSERT INTO temp.run SELECT recording_id FROM facts WHERE key = 'run_ns' AND value ="
+		    " (SELECT value FROM facts WHERE key = 'run_ns' AND recording_id = %lld)",
+		    (long long)id) ||
+	    sql_each(db, sql_take_integer, &files, err, "SELECT count(*) FROM temp.run"))
+		return -1;
+	return files > 1 ? sql_run(db, err, join, (long long)count) : 0;
 }

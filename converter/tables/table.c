@@ -1,7 +1,8 @@
 /*
  * Collects each table's rows into batches, and decides how they are written. A table goes as pages
- * for as long as that gives exactly what INSERT would: it is plain, each value has its column's
- * type, and each row sorts last in it and in its index. Otherwise SQLite does the work.
+ * of a new database for as long as that gives exactly what INSERT would: it is plain, each value
+ * has its column's type, and each row sorts last in it and in its index. Otherwise SQLite does the
+ * work.
  */
 #include "converter/tables/internal.h"
 #include "libformat/base/text.h"
@@ -28,20 +29,30 @@ static uint8_t accepted_types(const char *declared)
 
 struct inspection {
 	struct table_sink *table;
-	size_t known_columns;	  /* Those of the schema that were found. */
 	char *key_name, *id_name; /* Of the index's column, and of the rowid's alias. */
 };
 
-/* A column that a migration added comes after the user's. Then only INSERT can place it. */
-static void locate_column(struct inspection *found, const char *name)
+/*
+ * The user's columns are given no values, so that they get their defaults. In a tracepoint's table
+ * they are known by having one.
+ */
+static bool locate_column(struct table_sink *table, const char *name, bool has_default)
 {
-	struct table_sink *table = found->table;
-	int number = table->schema ? schema_column(table->schema, name) : -1;
+	int place = has_default ? -1 : (int)table->column_count;
 
-	if (number < 0)
-		return;
-	found->known_columns++;
-	table->as_pages &= (size_t)number == table->column_count;
+	if (table->schema)
+		place = schema_column(table->schema, name);
+	if (place < 0)
+		return true;
+	if (!prec_grow(table->inserted, table->inserted_capacity, table->inserted_count + 1))
+		return false;
+	prec_buf_text(&table->inserted_names, table->inserted_count ? ",\"" : "\"");
+	for (; *name; name++)
+		prec_buf_put(&table->inserted_names, *name == '"' ? "\"\"" : name,
+			     1 + (*name == '"'));
+	prec_buf_u8(&table->inserted_names, '"');
+	table->inserted[table->inserted_count++] = (size_t)place;
+	return prec_buf_cstr(&table->inserted_names);
 }
 
 /* A row of: type, may be NULL, has a default, place in the primary key, name. */
@@ -66,7 +77,8 @@ static int take_column(void *context, const struct value *row, struct prec_error
 		table->as_pages = false;
 	}
 	table->has_default |= row[2].integer != 0;
-	locate_column(found, row[4].data);
+	if (!locate_column(table, row[4].data, row[2].integer))
+		return prec_fail_memory(err);
 	table->column_count++;
 	return 0;
 }
@@ -117,12 +129,8 @@ static int read_shape(struct inspection *found, struct prec_error *err)
 		"SELECT type, NOT \"notnull\", dflt_value NOTNULL, pk, name FROM pragma_table_info(%Q)";
 	static const char objects[] =
 		"SELECT type, rootpage, CASE type"
-		" WHEN 'table' THEN NOT (sql LIKE '%%WITHOUT ROWID' OR sql GLOB '*CHECK*'"
-		"  OR EXISTS (SELECT * FROM pragma_table_xinfo(m.name) WHERE hidden))"
-		" WHEN 'index' THEN"
-		"  (SELECT count(*) = 1 AND min(cid >= 0 AND NOT \"desc\")"
-		"     FROM pragma_index_xinfo(m.name) WHERE key) AND"
-		"  (SELECT NOT (\"unique\" OR partial) FROM pragma_index_list(m.tbl_name) i"
+		" WHEN 'table' THEN sql NOT LIKE '%%WITHOUT ROWID'"
+		" ELSE (SELECT NOT (\"unique\" OR partial) FROM pragma_index_list(m.tbl_name) i"
 		"    WHERE i.name = m.name) END,"
 		" (SELECT cid FROM pragma_index_info(m.name)),"
 		" (SELECT name FROM pragma_index_info(m.name))"
@@ -131,12 +139,12 @@ static int read_shape(struct inspection *found, struct prec_error *err)
 	struct database *db = table->db;
 
 	if (sql_each_now(db, take_column, found, err, columns, table->name) ||
-	    sql_each_now(db, take_object, found, err, objects, table->name))
+	    (table->as_pages && sql_each_now(db, take_object, found, err, objects, table->name)))
 		return -1;
 	if (!table->column_count)
 		return prec_fail(err, PREC_ERROR_MALFORMED, "%s has no table %s", db->output.path,
 				 table->name);
-	if (table->schema && found->known_columns < table->schema->column_count)
+	if (table->schema && table->inserted_count < table->schema->column_count)
 		return fail_narrow(table, err);
 	table->as_pages &= table->target.root != 0;
 	table->is_indexed = table->target.index_root != 0;
@@ -159,9 +167,11 @@ static int inspect(struct table_sink *table, struct prec_error *err)
 
 	if (writer_pause(table->db, err))
 		return -1;
+	pthread_mutex_lock(&table->db->connection_lock);
 	writer_drop_target(&table->target);
+	pthread_mutex_unlock(&table->db->connection_lock);
 	table->target = (struct table_target){ 0 };
-	table->column_count = 0;
+	table->column_count = table->inserted_count = table->inserted_names.size = 0;
 	table->is_keyed = table->has_default = false;
 	table->as_pages = table->db->may_write_pages;
 	int result = read_shape(&found, err);
@@ -318,6 +328,8 @@ void tables_destroy(struct database *db)
 	for (size_t i = 0; i < db->table_count; i++) {
 		writer_drop_target(&db->tables[i]->target);
 		prec_buf_free(&db->tables[i]->rows);
+		prec_buf_free(&db->tables[i]->inserted_names);
+		free(db->tables[i]->inserted);
 		free(db->tables[i]->accepted);
 		free(db->tables[i]);
 	}

@@ -29,6 +29,8 @@ static int give_file_to_pages(struct database *db, struct prec_error *err)
 
 static int give_file_to_sqlite(struct database *db, struct prec_error *err)
 {
+	if (db->is_in_place)
+		return 0;
 	if (db->pages_have_file && pages_release(&db->pages, err))
 		return -1;
 	db->pages_have_file = false;
@@ -96,25 +98,17 @@ static int write_pages(struct table_sink *table, const struct prec_buf *rows,
 	return 0;
 }
 
-/* Only the schema's columns are given values, so that those of the user get their defaults. */
-static size_t inserted_columns(const struct table_sink *table)
-{
-	return table->schema ? table->schema->column_count : table->column_count;
-}
-
 static int prepare_insert(struct table_sink *table, size_t row_count, sqlite3_stmt **ret,
 			  struct prec_error *err)
 {
 	sqlite3 *connection = table->db->connection;
 	sqlite3_str *text = sqlite3_str_new(connection);
 
-	sqlite3_str_appendf(text, "INSERT OR FAIL INTO \"%w\"", table->name);
-	if (table->schema)
-		sqlite3_str_appendf(text, " (%s)", table->schema->columns);
-	sqlite3_str_appendall(text, " VALUES ");
+	sqlite3_str_appendf(text, "INSERT OR FAIL INTO \"%w\" (%s) VALUES ", table->name,
+			    (const char *)table->inserted_names.data);
 	for (size_t row = 0; row < row_count; row++) {
 		sqlite3_str_appendall(text, row ? ",(?" : "(?");
-		for (size_t column = 1; column < inserted_columns(table); column++)
+		for (size_t column = 1; column < table->inserted_count; column++)
 			sqlite3_str_appendall(text, ",?");
 		sqlite3_str_appendall(text, ")");
 	}
@@ -128,24 +122,6 @@ static int prepare_insert(struct table_sink *table, size_t row_count, sqlite3_st
 	return code ? sql_fail(table->db, connection, "write", err) : 0;
 }
 
-static int bind(sqlite3_stmt *statement, int number, const struct value *value)
-{
-	switch (value->type) {
-	case VALUE_INTEGER:
-		return sqlite3_bind_int64(statement, number, value->integer);
-	case VALUE_REAL:
-		return sqlite3_bind_double(statement, number, value->real);
-	case VALUE_TEXT:
-		return sqlite3_bind_text(statement, number, value->data, (int)value->size,
-					 SQLITE_STATIC);
-	case VALUE_BLOB:
-		return sqlite3_bind_blob(statement, number, value->data, (int)value->size,
-					 SQLITE_STATIC);
-	default:
-		return sqlite3_bind_null(statement, number);
-	}
-}
-
 static int insert(struct table_sink *table, sqlite3_stmt **statement, const struct value *values,
 		  size_t row_count, struct prec_error *err)
 {
@@ -153,8 +129,8 @@ static int insert(struct table_sink *table, sqlite3_stmt **statement, const stru
 
 	if (!*statement && prepare_insert(table, row_count, statement, err))
 		return -1;
-	for (size_t i = 0; !code && i < row_count * inserted_columns(table); i++)
-		code = bind(*statement, (int)i + 1, &values[i]);
+	for (size_t i = 0; !code && i < row_count * table->inserted_count; i++)
+		code = sql_bind(*statement, (int)i + 1, &values[i]);
 	if (!code)
 		sqlite3_step(*statement);
 	if (code || sqlite3_reset(*statement))
@@ -165,7 +141,7 @@ static int insert(struct table_sink *table, sqlite3_stmt **statement, const stru
 static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
 			 struct prec_error *err)
 {
-	size_t columns = inserted_columns(table), held = 0;
+	size_t columns = table->inserted_count, held = 0;
 	size_t many = columns * ROWS_PER_INSERT <= MAX_VARIABLES
 			      ? ROWS_PER_INSERT
 			      : (columns < MAX_VARIABLES ? MAX_VARIABLES / columns : 1);
@@ -180,7 +156,9 @@ static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
 		const struct value *row = next_row(rows, &position, &head);
 
 		for (size_t i = 0; i < columns; i++)
-			values[held * columns + i] = i < head.count ? row[i] : value_null();
+			values[held * columns + i] = table->inserted[i] < head.count
+							     ? row[table->inserted[i]]
+							     : value_null();
 		if (++held == many) {
 			result = insert(table, &table->target.insert_many, values, many, err);
 			held = 0;
@@ -194,8 +172,14 @@ static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
 
 static int write_batch(struct row_batch *batch, struct prec_error *err)
 {
-	return batch->as_pages ? write_pages(batch->table, &batch->rows, err)
-			       : write_inserts(batch->table, &batch->rows, err);
+	struct database *db = batch->table->db;
+
+	pthread_mutex_lock(&db->connection_lock);
+	int result = batch->as_pages ? write_pages(batch->table, &batch->rows, err)
+				     : write_inserts(batch->table, &batch->rows, err);
+
+	pthread_mutex_unlock(&db->connection_lock);
+	return result;
 }
 
 static void *run(void *argument)

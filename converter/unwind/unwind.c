@@ -222,8 +222,8 @@ static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapp
 	const struct rule *rule;
 
 	for (struct site *frame = unwinder->frames;; frame++) {
-		if (rule_of(unwinder, walk->input, walk->target, frame, mapping->binding, &rule,
-			    err))
+		if (rule_of(unwinder, walk->input, walk->target, frame,
+			    space_binding(walk->input->space, mapping), &rule, err))
 			return -1;
 		if (frame == unwinder->frames)
 			result->top_word = code_on_top(walk, rule);

@@ -109,13 +109,18 @@ int prec_open_regular(int dir, const char *path)
 
 #define TEMP_REMEDY "set TMPDIR to a folder with free space"
 
-int prec_temp_file(struct prec_error *err)
+const char *prec_temp_folder(void)
 {
 	const char *dir = getenv("TMPDIR");
+
+	return dir && *dir ? dir : "/var/tmp";
+}
+
+int prec_temp_file(struct prec_error *err)
+{
+	const char *dir = prec_temp_folder();
 	char path[PATH_MAX];
 
-	if (!dir || !*dir)
-		dir = "/var/tmp";
 	snprintf(path, sizeof(path), "%s/perfrec.XXXXXX", dir);
 	int fd = mkostemp(path, O_CLOEXEC);
 

@@ -26,6 +26,9 @@ int prec_read_file(const char *path, size_t limit, struct prec_buf *out);
  */
 int prec_open_regular(int dir, const char *path);
 
-/* A private, nameless file in $TMPDIR, or else /var/tmp, which unlike /tmp is seldom in memory. */
+/* $TMPDIR, or else /var/tmp, which unlike /tmp is seldom in memory. */
+const char *prec_temp_folder(void);
+
+/* A private, nameless file there. */
 int prec_temp_file(struct prec_error *err);
 int prec_temp_write(int fd, const void *data, size_t size, struct prec_error *err);

@@ -3,6 +3,7 @@
 #include "libformat/base/clock.h"
 #include "libformat/base/io.h"
 #include "libformat/base/text.h"
+#include "libformat/cli/protect.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -134,6 +135,8 @@ int print_buf(struct prec_buf *out, struct prec_error *err)
 	erase_progress();
 	if (out->failed)
 		return prec_fail_memory(err);
+	if (protect_check_descriptor("standard output", STDOUT_FILENO, err))
+		return -1;
 	if (prec_write_all(STDOUT_FILENO, out->data, out->size))
 		return prec_fail_os(err, errno, "cannot write to standard output");
 	out->size = 0;

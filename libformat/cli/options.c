@@ -4,8 +4,10 @@
  */
 #include "libformat/cli/options.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* getopt_long returns a letter, or this plus an index in `meanings`. */
 #define FIRST_LONG_CODE 256
@@ -178,12 +180,25 @@ static int take_option(const struct meaning *meaning, void *options, struct cli_
 	return 0;
 }
 
+/*
+ * The next file to be opened would take the number of a standard stream that is closed, and then
+ * get its messages. What stands in for one fails as it would, and is not passed on to a command.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open("/dev/null", (fd ? O_RDONLY : O_WRONLY) | O_CLOEXEC) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+}
+
 int cli_parse(const struct cli_program *program, unsigned mode, int argc, char **argv,
 	      void *options, struct cli_line *ret, struct prec_error *err)
 {
 	struct syntax syntax;
 	int code;
 
+	reserve_standard_streams();
 	say_program = program->name;
 	*ret = (struct cli_line){ .program = program, .operands = argv + 1 };
 	syntax_init(&syntax, program, mode);

@@ -1,230 +1,238 @@
 #include "libformat/cli/output.h"
 
 #include "libformat/base/clock.h"
+#include "libformat/base/io.h"
 #include "libformat/base/map.h"
 #include "libformat/cli/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
-/* Room for any path that can be opened, and a suffix. */
-enum {
-	SUFFIXED_MAX = PATH_MAX + 16
-};
-
-static struct {
-	struct protected_input {
-		const char *path;
-		struct stat st;
-	} * items;
-	size_t count, capacity;
-} inputs;
-
-static bool is_file(const char *path, const struct stat *wanted)
+static bool is_open_at(int fd, const char *path)
 {
 	struct stat st;
 
-	return stat(path, &st) == 0 && st.st_dev == wanted->st_dev && st.st_ino == wanted->st_ino;
+	return fstat(fd, &st) == 0 && path_leads_to(path, &st);
 }
 
-static const char *folder_of(const char *path, char folder[SUFFIXED_MAX])
+static int fail_to_create(const struct output *out, struct prec_error *err)
 {
-	snprintf(folder, SUFFIXED_MAX, "%.*s.", (int)(basename(path) - path), path);
-	return folder;
+	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot create %s", out->path);
+	return advise_other_output(err);
 }
 
-int output_protect(const char *path, struct prec_error *err)
+int output_locate(struct output *out, const char *path, unsigned flags, struct prec_error *err)
 {
+	bool is_stdout = !path || strcmp(path, "-") == 0;
 	struct stat st;
 
-	if (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &st) : stat(path, &st))
-		return 0;
-	if (!prec_grow(inputs.items, inputs.capacity, inputs.count + 1))
+	*out = (struct output){ .fd = -1,
+				.flags = flags,
+				.path = strdup(path ? path : "standard output") };
+	if (!out->path)
 		return prec_fail_memory(err);
-	inputs.items[inputs.count++] = (struct protected_input){ path, st };
-	return 0;
+	int is_descriptor = is_stdout ? 1 : path_follow(path, &out->target);
+
+	if (is_descriptor < 0)
+		return fail_to_create(out, err);
+	out->in_place = is_descriptor || (stat(path, &st) == 0 && !S_ISREG(st.st_mode));
+	if (!out->in_place)
+		return protect_check_name(path, out->target.text, flags & OUTPUT_DATABASE, err);
+	if (!(flags & OUTPUT_DATABASE))
+		return 0;
+	prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+		       "cannot write %s: a database must be a regular file", out->path);
+	return advise_other_output(err);
 }
 
-static int refuse_name(struct prec_error *err)
+/* A descriptor of ours is shared, so that it keeps its place in the file. */
+static int open_in_place(const char *target)
 {
-	return advise(err, "name another output with -o");
+	int number = *target ? (int)strtol(basename(target), NULL, 10) : STDOUT_FILENO;
+
+	if (!*target || (number && is_open_at(number, target)))
+		return fcntl(number, F_DUPFD_CLOEXEC, 3);
+	return open(target, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
 }
 
-/* A perf.data directory is made of files called data and data.N. */
-static bool is_name_of_part(const char *name)
+void output_forget_temp_path(struct output *out)
 {
-	int end = 0;
-
-	return !strcmp(name, "data") || (sscanf(name, "data.%*[0-9]%n", &end) == 0 && !name[end]);
+	signals_forget_file(out->temp_path.text);
+	*out->temp_path.text = '\0';
 }
 
-static int check_inputs(const char *path, struct prec_error *err)
+/* Give the nameless file at @fd a temporary name; or for -1, create one. Gives its descriptor. */
+static int make_temp_path(struct output *out, int fd)
 {
-	char old[SUFFIXED_MAX], folder[SUFFIXED_MAX];
-	bool is_part = is_name_of_part(basename(path));
-
-	snprintf(old, sizeof(old), "%s.old", path);
-	for (size_t i = 0; i < inputs.count; i++) {
-		const struct stat *input = &inputs.items[i].st;
-
-		if (is_file(path, input) || (access(path, F_OK) == 0 && is_file(old, input)) ||
-		    (is_part && is_file(folder_of(path, folder), input))) {
-			prec_error_set(
-				err, PREC_ERROR_ARGUMENT, 0,
-				"cannot write %s: %s is an input, and the input would be lost",
-				path, inputs.items[i].path);
-			return refuse_name(err);
-		}
-	}
-	return 0;
-}
-
-/* Even where it leads to a regular file, a link such as /dev/stdout must not be renamed over. */
-static bool is_link_to(const char *path, int fd)
-{
-	struct stat st;
-
-	return lstat(path, &st) == 0 && S_ISLNK(st.st_mode) && fstat(fd, &st) == 0 &&
-	       S_ISREG(st.st_mode) && is_file(path, &st);
-}
-
-/* The standard stream that @path stands for, or -1. */
-static int standard_stream(const char *path)
-{
-	if (strcmp(path, "-") == 0 || is_link_to(path, STDOUT_FILENO))
-		return STDOUT_FILENO;
-	return is_link_to(path, STDERR_FILENO) ? STDERR_FILENO : -1;
-}
-
-static void forget_temp_path(struct output *out)
-{
-	signals_forget_file(out->temp_path);
-	free(out->temp_path);
-	out->temp_path = NULL;
-}
-
-/* Create the file under a temporary name; or give one to the open file, which has none. */
-static int make_temp_path(struct output *out)
-{
-	char self[32];
-
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", out->fd);
 	for (;;) {
 		unsigned random = prec_mix(clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 32);
+		const char *name = out->temp_path.text;
+		int made = fd;
 
-		if (asprintf(&out->temp_path, "%s.tmp%06x", out->path, random >> 8) < 0) {
-			out->temp_path = NULL;
-			errno = ENOMEM;
-			return -1;
-		}
-		signals_remove_file(out->temp_path);
-		if (out->fd >= 0
-			    ? !linkat(AT_FDCWD, self, AT_FDCWD, out->temp_path, AT_SYMLINK_FOLLOW)
-			    : (out->fd = open(out->temp_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-					      0600)) >= 0)
-			return 0;
-		forget_temp_path(out);
+		out->temp_path = path_printf("%s.tmp%06x", out->target.text, random >> 8);
+		signals_remove_file(name);
+		if (fd < 0)
+			made = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		else if (linkat(AT_FDCWD, path_printf("/proc/self/fd/%d", fd).text, AT_FDCWD, name,
+				AT_SYMLINK_FOLLOW))
+			made = -1;
+		if (made >= 0)
+			return made;
+		output_forget_temp_path(out);
 		if (errno != EEXIST)
 			return -1;
 	}
 }
 
 /* A file with no name leaves nothing behind even after SIGKILL. Naming it later takes /proc. */
-static void open_temporary(struct output *out, unsigned flags)
+static int open_temporary(struct output *out)
 {
-	char folder[SUFFIXED_MAX];
+	int fd = -1;
 
-	if (!(flags & OUTPUT_NAMED) && access("/proc/self/fd", X_OK) == 0)
-		out->fd = open(folder_of(out->path, folder), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	if (out->fd < 0)
-		make_temp_path(out);
+	if (!(out->flags & OUTPUT_NAMED) && access("/proc/self/fd", X_OK) == 0)
+		fd = open(path_folder(out->target.text).text, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	return fd < 0 ? make_temp_path(out, -1) : fd;
 }
 
-static int open_file(struct output *out, const char *path, unsigned flags, struct prec_error *err)
+static int check_place_of_recording(const struct output *out, struct prec_error *err)
 {
-	int stream = standard_stream(path);
-	struct stat st;
+	struct stat ours, messages;
 
-	out->in_place = stream >= 0 || (stat(path, &st) == 0 && !S_ISREG(st.st_mode));
-	if (out->in_place && flags & OUTPUT_DATABASE) {
+	if (isatty(out->fd)) {
 		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-			       "cannot write %s: a database must be a regular file", path);
-		return refuse_name(err);
+			       "a recording cannot be written to a terminal");
+		return advise(err, "pipe it to `perf2sql -`, or name a file with -o");
 	}
-	if (stream >= 0)
-		out->fd = fcntl(stream, F_DUPFD_CLOEXEC, 3);
-	else if (out->in_place)
-		out->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	else
-		open_temporary(out, flags);
-	if (out->fd < 0 || (flags & OUTPUT_STDIO && !(out->file = fdopen(out->fd, "w")))) {
-		prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot create %s", out->path);
-		return refuse_name(err);
-	}
-	if (!(flags & OUTPUT_RECORDING) || !isatty(out->fd))
+	if (say_is_quiet || fstat(out->fd, &ours) || fstat(STDERR_FILENO, &messages) ||
+	    !is_same_file(&ours, &messages) || S_ISCHR(ours.st_mode))
 		return 0;
-	prec_error_set(err, PREC_ERROR_ARGUMENT, 0, "a recording cannot be written to a terminal");
-	return advise(err, "pipe it to `perf2sql -`, or name a file with -o");
+	prec_error_set(
+		err, PREC_ERROR_ARGUMENT, 0,
+		"cannot write %s: standard error goes there too, and would damage the recording",
+		out->path);
+	return advise(err, "leave out 2>&1");
+}
+
+int output_create(struct output *out, struct prec_error *err)
+{
+	out->fd = out->in_place ? open_in_place(out->target.text) : open_temporary(out);
+	if (out->fd < 0 || (out->flags & OUTPUT_STDIO && !(out->file = fdopen(out->fd, "w"))))
+		return fail_to_create(out, err);
+	if (!out->in_place)
+		return 0;
+	if (protect_check_descriptor(out->path, out->fd, err))
+		return -1;
+	return out->flags & OUTPUT_RECORDING ? check_place_of_recording(out, err) : 0;
 }
 
 int output_open(struct output *out, const char *path, unsigned flags, struct prec_error *err)
 {
-	*out = (struct output){ .fd = -1, .path = strdup(path ? path : "standard output") };
-	if (!out->path)
-		return prec_fail_memory(err);
-	if (!path)
-		path = "-";
-	if ((strcmp(path, "-") == 0 || !check_inputs(path, err)) &&
-	    !open_file(out, path, flags, err))
+	if (!output_locate(out, path, flags, err) && !output_create(out, err))
 		return 0;
 	output_close(out);
 	return -1;
 }
 
-/* A second link keeps the name whole throughout; not every file system has links. */
-static int keep_previous(const char *path)
+int output_recreate(struct output *out, struct prec_error *err)
 {
-	char old[SUFFIXED_MAX];
+	off_t offset = 0;
 
-	snprintf(old, sizeof(old), "%s.old", path);
+	output_forget_temp_path(out);
+	int fd = make_temp_path(out, -1);
+	ssize_t copied = fd;
+
+	while (copied >= 0 && (copied = sendfile(fd, out->fd, &offset, INT_MAX)) > 0)
+		;
+	bool failed = copied < 0 || fdatasync(fd) || dup3(fd, out->fd, O_CLOEXEC) < 0;
+
+	if (failed) {
+		prec_error_set(
+			err, PREC_ERROR_SYSTEM, errno,
+			"%s was removed while it was being written, and cannot be made again",
+			out->path);
+		unlink(out->temp_path.text);
+		output_forget_temp_path(out);
+	} else if (out->is_published) {
+		flock(fd, LOCK_EX | LOCK_NB);
+	}
+	if (fd >= 0)
+		close(fd);
+	return failed ? -1 : 0;
+}
+
+static bool is_being_written(const char *path)
+{
+	int fd = prec_open_regular(AT_FDCWD, path);
+	bool is_locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+
+	if (fd >= 0)
+		close(fd);
+	return is_locked;
+}
+
+static int move_aside(const char *path, const char *what)
+{
+	struct path_text aside;
+
+	if (path_move_aside(path, path, &aside))
+		return errno == ENOENT ? 0 : -1;
+	say("%s %s, and is now %s", path, what, aside.text);
+	return 0;
+}
+
+/* A second link keeps the name whole throughout; not every file system has links. */
+static int keep_previous(const struct output *out)
+{
+	const char *path = out->target.text;
+	struct path_text old = path_printf("%s.old", path);
+
 	if (access(path, F_OK))
 		return 0;
-	unlink(old);
-	if (link(path, old) == 0 || errno == EEXIST || rename(path, old) == 0 || errno == ENOENT)
+	if (is_being_written(path))
+		return move_aside(path, "is still being recorded");
+	if ((out->spares_old || (!(out->flags & OUTPUT_DATABASE) && file_is_database(old.text))) &&
+	    move_aside(old.text, "may be a collection"))
+		return -1;
+	unlink(old.text);
+	if (link(path, old.text) == 0 || errno == EEXIST || rename(path, old.text) == 0)
 		return 0;
-	return -1;
+	return errno == ENOENT ? 0 : -1;
+}
+
+static int take_name(struct output *out, struct prec_error *err)
+{
+	const char *target = out->target.text, *temp_path = out->temp_path.text;
+
+	/* More inputs have come to light since it was opened. */
+	if (protect_check_name(out->path, target, out->flags & OUTPUT_DATABASE, err))
+		return -1;
+	if (!*temp_path && make_temp_path(out, out->fd) < 0)
+		return prec_fail_os(err, errno, "cannot write %s", out->path);
+	if (!is_open_at(out->fd, temp_path)) {
+		path_make_folders(target);
+		if (output_recreate(out, err))
+			return -1;
+	}
+	if (keep_previous(out))
+		return prec_fail_os(err, errno, "cannot keep %s as %s.old", target, target);
+	if (rename(temp_path, target))
+		return prec_fail_os(err, errno, "cannot rename %s to %s", temp_path, target);
+	output_forget_temp_path(out);
+	out->is_published = true;
+	return 0;
 }
 
 int output_publish(struct output *out, struct prec_error *err)
 {
 	if (out->in_place || out->is_published)
 		return 0;
-	if (!out->temp_path && make_temp_path(out))
-		return prec_fail_os(err, errno, "cannot write %s", out->path);
-	if (keep_previous(out->path))
-		return prec_fail_os(err, errno, "cannot keep %s as %s.old", out->path, out->path);
-	if (rename(out->temp_path, out->path))
-		return prec_fail_os(err, errno, "cannot rename %s to %s", out->temp_path,
-				    out->path);
-	forget_temp_path(out);
-	out->is_published = true;
-	return 0;
-}
-
-/* A folder that cannot be opened or synced puts only the new name at risk, and not the data. */
-static void sync_folder(const char *path)
-{
-	char folder[SUFFIXED_MAX];
-	int fd = open(folder_of(path, folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd >= 0) {
-		fsync(fd);
-		close(fd);
-	}
+	/* Where there are no locks, its writer has to notice that it has been replaced. */
+	flock(out->fd, LOCK_EX | LOCK_NB);
+	return take_name(out, err);
 }
 
 int output_commit(struct output *out, struct prec_error *err)
@@ -237,10 +245,11 @@ int output_commit(struct output *out, struct prec_error *err)
 	/* Pipes and terminals cannot be synced. */
 	if (fdatasync(out->fd) && errno != EINVAL && errno != EROFS)
 		return prec_fail_os(err, errno, "cannot write %s", out->path);
-	if (output_publish(out, err))
+	if (out->in_place)
+		return 0;
+	if (!out->is_published && take_name(out, err))
 		return -1;
-	if (!out->in_place)
-		sync_folder(out->path);
+	path_sync_folder(out->target.text);
 	return 0;
 }
 
@@ -250,9 +259,9 @@ void output_close(struct output *out)
 		fclose(out->file);
 	else if (out->path && out->fd >= 0)
 		close(out->fd);
-	if (out->temp_path) {
-		unlink(out->temp_path);
-		forget_temp_path(out);
+	if (*out->temp_path.text) {
+		unlink(out->temp_path.text);
+		output_forget_temp_path(out);
 	}
 	free(out->path);
 	*out = (struct output){ .fd = -1 };

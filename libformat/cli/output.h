@@ -1,20 +1,22 @@
 /*
  * An output file that appears under its name all at once, private (0600), with the previous one
- * kept as NAME.old. Until then it has no name, or a temporary one beside its own. It never replaces
- * an input.
+ * kept as NAME.old. Until then it has no name, or a temporary one beside its own. A symbolic link
+ * is followed and stays. It replaces none of the files that protect.h names.
  *
- * "-", and a name that is a FIFO, a device or a link to a standard stream, are written in place.
+ * "-", and a name that is a FIFO, a device or a link to a descriptor, are written in place.
  */
 #pragma once
 
 #include "libformat/cli/message.h"
+#include "libformat/cli/path.h"
+#include "libformat/cli/protect.h"
 
 #include <stdio.h>
 
 enum output_flags {
 	/* Give it a temporary name even where the file system can do without. */
 	OUTPUT_NAMED = 1 << 0,
-	/* Refuse a terminal. */
+	/* Refuse a terminal, and the place where messages go. */
 	OUTPUT_RECORDING = 1 << 1,
 	/* Refuse what would be written in place. */
 	OUTPUT_DATABASE = 1 << 2,
@@ -25,19 +27,37 @@ enum output_flags {
 struct output {
 	int fd;
 	FILE *file;
-	char *path;
-	char *temp_path; /* NULL unless it has a temporary name now. */
+	unsigned flags;
+	char *path;		    /* As the user gave it, for messages. */
+	struct path_text target;    /* Where that leads. */
+	struct path_text temp_path; /* Empty unless it has a temporary name now. */
 	bool in_place, is_published;
+	bool spares_old; /* Set it to have the present NAME.old moved aside, and not removed. */
 };
 
-/* Let no output replace or change the file or perf.data directory at @path ("-": stdin). */
-int output_protect(const char *path, struct prec_error *err);
+/* Find `target` and `in_place`, and refuse what cannot be an output. A NULL @path is stdout. */
+int output_locate(struct output *out, const char *path, unsigned flags, struct prec_error *err);
 
-/* A NULL @path is standard output. */
+/* After that, make the file to be written. */
+int output_create(struct output *out, struct prec_error *err);
+
+/* Both. After a failure it is closed. */
 int output_open(struct output *out, const char *path, unsigned flags, struct prec_error *err);
 
-/* Give the file its name now, and keep it open: for a file that is of use while it grows. */
+/*
+ * Give the file its name now, and keep it open: for a file that is of use while it grows. Another
+ * output that wants the name meanwhile moves it to NAME.1, where none replaces it.
+ */
 int output_publish(struct output *out, struct prec_error *err);
+
+/*
+ * Save a file that has been removed: go on in a copy of it, which has a temporary name beside
+ * `target`. The descriptor keeps its number.
+ */
+int output_recreate(struct output *out, struct prec_error *err);
+
+/* Say that the file has been moved from its temporary name to its own. */
+void output_forget_temp_path(struct output *out);
 
 /* Sync the file, publish it if that is still to do, and sync its folder. */
 int output_commit(struct output *out, struct prec_error *err);

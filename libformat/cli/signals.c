@@ -48,16 +48,21 @@ void signals_die(int number)
 	raise(number);
 }
 
-void signals_init(void)
+void signals_replace(void (*from)(int), void (*to)(int))
 {
 	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(fatal); i++) {
-		struct sigaction inherited;
+		struct sigaction present;
 
-		/* One that is ignored, as under nohup, stays so. */
-		if (sigaction(fatal[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-			signal(fatal[i], signals_die);
+		if (sigaction(fatal[i], NULL, &present) == 0 && present.sa_handler == from)
+			signal(fatal[i], to);
 	}
+}
+
+void signals_init(void)
+{
+	/* One that is ignored, as under nohup, stays so. */
+	signals_replace(SIG_DFL, signals_die);
 	signal(SIGXFSZ, SIG_IGN);
 }

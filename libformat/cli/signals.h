@@ -13,3 +13,6 @@ void signals_clean_up(void);
 
 /* The same, and then die of signal @number. */
 void signals_die(int number);
+
+/* Give the fatal signals that have the handler @from another. */
+void signals_replace(void (*from)(int), void (*to)(int));

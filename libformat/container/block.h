@@ -2,17 +2,11 @@
 #pragma once
 
 #include "libformat/recording/recording.h"
-
-/* The high bit, CR LF, ^Z and LF catch a transfer in text mode, as PNG's magic does. */
-#define PREC_MAGIC "\x89REC\r\n\x1a\n"
-#define PREC_SYNC  \
-	"\xb7\x1d" \
-	"BK"
+#include "libformat/recording/signature.h"
 
 enum {
 	PREC_FORMAT_VERSION = 2,
 	PREC_PRUNING_VERSION = 2, /* The first that has pruned samples. */
-	PREC_MAGIC_BYTES = 8,
 	PREC_SYNC_BYTES = 4,
 	PREC_BLOCK_HEADER_BYTES = 40,
 };

@@ -200,7 +200,15 @@ static int read_problem(struct prec_cursor *c, struct prec_definitions *defs,
 	problem.subject = optional_text(c);
 	problem.message = prec_cursor_cstr(c);
 	problem.count = prec_cursor_u64(c);
-	return c->failed ? malformed(err) : prec_definitions_set_problem(defs, &problem, err);
+	if (c->failed)
+		return malformed(err);
+	const struct prec_problem *known = prec_definitions_problem(defs, problem.kind);
+
+	/* A copy repeats its original's flaws, to which this reading may have added its own. */
+	if (known && known->count > problem.count && !problem.subject &&
+	    prec_problem_is(known, PREC_FLAW))
+		return 0;
+	return prec_definitions_set_problem(defs, &problem, err);
 }
 
 int prec_entries_read(struct prec_bytes body, struct prec_definitions *defs, struct prec_error *err)

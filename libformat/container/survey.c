@@ -3,17 +3,14 @@
 
 #include <inttypes.h>
 
-#define REST_IS_KEPT "; what they held is left out, and the rest is sound"
-
 static int report_damage(struct container_survey *s, uint64_t from, uint64_t to)
 {
 	prec_survey_skip(s);
 	if (from == to)
 		return prec_recording_flaw(s->recording, s->err, PREC_DAMAGED,
-					   "blocks are missing at byte %" PRIu64 REST_IS_KEPT,
-					   from);
+					   "blocks are missing at byte %" PRIu64, from);
 	return prec_recording_flaw(s->recording, s->err, PREC_DAMAGED,
-				   "bytes %" PRIu64 " to %" PRIu64 " are damaged" REST_IS_KEPT,
+				   "bytes %" PRIu64 " to %" PRIu64 " are damaged, and left out",
 				   from, to - 1);
 }
 
@@ -91,6 +88,7 @@ static int walk(struct container_survey *s, uint64_t offset, uint64_t *end)
 				*end = found.offset - PREC_MAGIC_BYTES;
 			return report_cut(s, offset, *end);
 		}
+		s->recording->sound_end = found.end;
 		if (take(s, offset, &found))
 			return -1;
 	}
@@ -148,6 +146,7 @@ static int survey_recording(struct container_survey *s, uint64_t start, uint64_t
 	uint64_t end;
 
 	recording->offset = start;
+	recording->sound_end = start + 1;
 	if (identify(s, start) ||
 	    walk(s,
 		 start + prec_scanner_magic(&s->scanner, start) / PREC_MAGIC_BYTES *

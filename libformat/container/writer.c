@@ -160,6 +160,7 @@ static int put_block(struct prec_writer *writer, enum prec_block_type type, uint
 					  .data = block };
 	struct prec_buf head = { 0 };
 	int result = prec_writer_put_new_definitions(writer, err);
+	uint64_t start = writer->emitter.bytes;
 
 	if (block->encoding == PREC_ENCODING_COLUMNS)
 		parts.piece_count = prec_encoder_finish(writer->encoder, &parts.pieces);
@@ -172,6 +173,8 @@ static int put_block(struct prec_writer *writer, enum prec_block_type type, uint
 				 ? prec_fail_memory(err)
 				 : prec_emitter_put(&writer->emitter, &parts, err);
 	prec_buf_free(&head);
+	if (type == PREC_BLOCK_DATA)
+		writer->record_bytes += writer->emitter.bytes - start;
 
 	if (block->encoding == PREC_ENCODING_COLUMNS)
 		prec_encoder_reset(writer->encoder);
@@ -298,7 +301,7 @@ int prec_writer_begin(struct prec_writer *writer, int fd, const char *name, stru
 		return -1;
 	writer->has_file = true;
 	writer->block = (struct prec_data_head){ 0 };
-	writer->last_change = writer->checkpoint_bytes = 0;
+	writer->last_change = writer->checkpoint_bytes = writer->record_bytes = 0;
 	if (put_checkpoint(writer, err))
 		return -1;
 	return prec_live_replay(&writer->live, (struct prec_record_sink){ add_replayed, &call });
@@ -381,4 +384,9 @@ int prec_writer_end(struct prec_writer *writer, enum prec_status status, struct 
 uint64_t prec_writer_bytes(const struct prec_writer *writer)
 {
 	return writer->emitter.bytes;
+}
+
+uint64_t prec_writer_record_bytes(const struct prec_writer *writer)
+{
+	return writer->record_bytes;
 }

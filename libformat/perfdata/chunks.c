@@ -83,7 +83,7 @@ static bool continues_run(const struct prec_pd_chunker *k, const struct prec_pd_
 	const struct prec_extent *run = &k->chunk.extent;
 
 	return k->chunk.decoded_size && !k->copy.size && input->fd == run->fd &&
-	       offset == run->offset + k->chunk.decoded_size;
+	       input->start + offset == run->offset + k->chunk.decoded_size;
 }
 
 bool prec_pd_stays_in_place(const struct prec_pd_survey *s, const struct prec_pd_input *input,
@@ -115,7 +115,8 @@ int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
 		if (k->copy.failed)
 			return prec_fail_memory(s->err);
 	} else if (!k->chunk.decoded_size) {
-		*run = (struct prec_extent){ .fd = input->fd, .offset = record->offset };
+		*run = (struct prec_extent){ .fd = input->fd,
+					     .offset = input->start + record->offset };
 	}
 	k->chunk.decoded_size += record->bytes.size;
 	note_time(s, record);

@@ -13,7 +13,7 @@ struct prec_export;
 struct prec_export_omissions {
 	uint64_t records;     /* Too large once they were rewritten. */
 	uint64_t attachments; /* Binaries, symbols and JIT files. */
-	bool pauses;	      /* The marks of them. */
+	bool pauses;	      /* Marks of them that perf would heed. */
 	bool counts_merged;   /* Counts for each CPU or thread were added up. */
 };
 

@@ -41,7 +41,8 @@ struct prec_export {
 	uint64_t attrs_offset, data_offset;
 	struct prec_export_omissions omitted;
 
-	bool any_sample;
+	uint64_t time, damage; /* Of the last record. */
+	bool has_loss, any_sample;
 	uint64_t first_sample_time, last_sample_time;
 	struct prec_export_waiting *waiting;
 	size_t waiting_count, waiting_capacity;

@@ -4,6 +4,7 @@
  */
 #include "libformat/base/clock.h"
 #include "libformat/perfdata/export_parts.h"
+#include "libformat/perfdata/marks.h"
 #include "libformat/perfdata/pruned.h"
 
 #include <stdlib.h>
@@ -272,10 +273,41 @@ static void add_sideband(struct prec_export *export, const struct prec_record *r
 	prec_buf_put(&export->out, record->bytes.data, record->bytes.size);
 }
 
+static void put_mark(struct prec_export *export, uint32_t type, uint64_t flags)
+{
+	prec_pd_write_mark(&export->recording->defs.events, type, export->time, flags,
+			   &export->out);
+}
+
+/* How many holes have begun by then. */
+static uint64_t holes_begun(uint64_t damage)
+{
+	return (damage >> PREC_DAMAGE_PASSED_SHIFT) + !!(damage & PREC_DAMAGE_INSIDE);
+}
+
+/* perf warns of any LOST record. How much was lost is not known. */
+static void put_loss(struct prec_export *export)
+{
+	add_unowned(export,
+		    &(struct prec_record){ .type = PERF_RECORD_LOST, .sample.time = export->time });
+	export->has_loss = true;
+}
+
+static void mark_damage(struct prec_export *export, uint64_t damage)
+{
+	if (holes_begun(damage) > holes_begun(export->damage))
+		put_loss(export);
+	if (damage != export->damage)
+		put_mark(export, PREC_RECORD_DAMAGE, damage);
+	export->damage = damage;
+}
+
 bool prec_export_record(struct prec_export *export, const struct prec_record *record)
 {
 	bool done = true;
 
+	export->time = record->time;
+	mark_damage(export, record->damage);
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		done = add_sample(export, record);
@@ -287,12 +319,14 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 		add_count(export, &record->sideband);
 		break;
 	case PREC_RECORD_PAUSE:
-		export->omitted.pauses = true;
-		break;
-	/* perf has no such records. The last two describe a hardware trace, which is not kept. */
+	case PREC_RECORD_RESUME:
 	case PREC_RECORD_GAP_BEGIN:
 	case PREC_RECORD_GAP_END:
-	case PREC_RECORD_RESUME:
+		export->omitted.pauses |= record->type == PREC_RECORD_PAUSE;
+		put_mark(export, record->type, record->sideband.flags);
+		break;
+	/* The last two describe a hardware trace, which is not kept. */
+	case PREC_RECORD_WAITING:
 	case PERF_RECORD_AUX:
 	case PREC_RECORD_AUX_OUTPUT_HW_ID:
 		break;
@@ -304,9 +338,16 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 
 bool prec_export_last_records(struct prec_export *export)
 {
+	const struct prec_recording *recording = export->recording;
+
 	while (export->waiting_count)
 		release(export, 0, (struct prec_words){ 0 });
 	if (export->round_is_open)
 		put_stat_round(export, true);
+	mark_damage(export, recording->last_damage);
+	if (recording->status == PREC_DAMAGED && !export->has_loss)
+		put_loss(export);
+	if (recording->status != PREC_COMPLETE)
+		put_mark(export, PREC_PD_MARK_STATUS, recording->status);
 	return !export->chain.failed;
 }

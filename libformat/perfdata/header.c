@@ -7,6 +7,7 @@
 #include "libformat/perfdata/survey.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum {
 	MAGIC_BYTES = 8,
@@ -173,10 +174,12 @@ static int read_feature_table(struct prec_pd_survey *s, const uint8_t *bitmap)
 			return -1;
 		struct prec_pd_section section = take_section(&c);
 
-		if (prec_pd_holds(s, section))
+		if (prec_pd_holds(s, section)) {
 			s->features[number] = section;
-		else
+			s->accounted = MAX(s->accounted, section.offset + section.size);
+		} else {
 			missing++;
+		}
 		entry.offset += PREC_PD_SECTION_BYTES;
 	}
 	if (!missing)
@@ -224,6 +227,7 @@ static int locate_records(struct prec_pd_survey *s, const struct file_header *he
 			"event names, build ids and tracepoint formats are missing",
 			s->main.size);
 	}
+	s->accounted = s->data.offset + s->data.size;
 	if (is_unfinished(s, &unfinished))
 		return -1;
 	if (!unfinished)
@@ -286,6 +290,7 @@ int prec_pd_read_header(struct prec_pd_survey *s)
 	if (header_size != PREC_PD_PIPE_HEADER_BYTES)
 		return read_file_header(s, &c, header_size);
 	s->is_pipe = true;
+	s->accounted = s->main.size;
 	s->data = (struct prec_pd_section){ header_size, s->main.size - header_size, true };
 	return 0;
 }

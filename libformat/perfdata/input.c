@@ -14,7 +14,7 @@ enum {
 int prec_pd_read(struct prec_pd_survey *s, const struct prec_pd_input *input, uint64_t offset,
 		 void *data, size_t size)
 {
-	return prec_read_exactly(input->fd, input->name, data, size, offset, s->err);
+	return prec_read_exactly(input->fd, input->name, data, size, input->start + offset, s->err);
 }
 
 bool prec_pd_holds(const struct prec_pd_survey *s, struct prec_pd_section section)
@@ -62,6 +62,7 @@ int prec_pd_attach(struct prec_pd_survey *s, const struct prec_attachment_info *
 		   struct prec_pd_section section)
 {
 	struct prec_recording *recording = s->recording;
+	uint64_t start = fd == s->main.fd ? s->main.start : 0;
 
 	if (prec_recording_attach(recording, info, "", 0, s->err))
 		return -1;
@@ -72,7 +73,7 @@ int prec_pd_attach(struct prec_pd_survey *s, const struct prec_attachment_info *
 		uint64_t left = section.size - done;
 		uint32_t size = left < PIECE_BYTES ? left : PIECE_BYTES;
 		struct prec_extent piece = { .fd = fd,
-					     .offset = section.offset + done,
+					     .offset = start + section.offset + done,
 					     .stored_size = size,
 					     .raw_size = size };
 

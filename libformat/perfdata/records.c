@@ -2,6 +2,7 @@
  * What becomes of each record. The kernel's are kept for the reader. perf's own, and simpleperf's,
  * are acted on here in stored order, or counted as skipped.
  */
+#include "libformat/perfdata/marks.h"
 #include "libformat/perfdata/pruned.h"
 #include "libformat/perfdata/survey.h"
 #include "libformat/record/record.h"
@@ -282,6 +283,25 @@ static int keep_pruned(struct prec_pd_survey *s, const struct prec_pd_input *inp
 	return s->rewritten.failed ? prec_fail_memory(s->err) : prec_pd_keep(s, input, record);
 }
 
+static int keep_or_unmark(struct prec_pd_survey *s, const struct prec_pd_input *input,
+			  const struct prec_pd_raw_record *record)
+{
+	struct prec_sideband body;
+	struct prec_record parsed;
+	uint32_t type;
+
+	if (prec_record_parse(s->events, record->bytes.data, &parsed) != PREC_PARSED ||
+	    !prec_pd_read_mark(&parsed, &type, &body))
+		return prec_pd_keep(s, input, record);
+	if (type == PREC_PD_MARK_STATUS)
+		return prec_recording_flaw(
+			s->recording, s->err,
+			body.flags == PREC_TRUNCATED ? PREC_TRUNCATED : PREC_DAMAGED,
+			"records were missing from the recording that this file was exported from");
+	prec_sideband_write(type, 0, &body, NULL, NULL, &s->rewritten);
+	return prec_pd_keep_rewritten(s);
+}
+
 int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
 		   const struct prec_pd_raw_record *record)
 {
@@ -295,6 +315,8 @@ int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
 	    type == PERF_RECORD_FORK)
 		return prec_pd_keep_with_trailer(s, input, record);
+	if (type == PERF_RECORD_UNTHROTTLE)
+		return keep_or_unmark(s, input, record);
 	if (type == PERF_RECORD_EXIT && s->off_cpu.possible && prec_pd_off_cpu_exit(s, record))
 		return -1;
 	if (type >= PREC_RECORD_USER_START && act_on(s, input, record))

@@ -16,6 +16,8 @@ enum {
 	/* Readings of one round, and CPUs over all events' lists. */
 	MAX_READINGS = 4 << 20,
 	MAX_EVENT_CPUS = 16 << 20,
+	/* Half of the shortest interval. */
+	LAST_LOOK_NS = 500000,
 };
 
 struct prec_pd_totals {
@@ -263,9 +265,27 @@ int prec_pd_stat_round(struct prec_pd_survey *s, struct prec_cursor *c)
 	return emit_round(s, false);
 }
 
-/* With -I, perf reads everything once more after the last round. */
+/* Whether the readings that have no time add far less than a round's worth to any counter. */
+static bool is_last_look(struct prec_pd_stat *stat)
+{
+	for (size_t i = 0; i < stat->round_count; i++) {
+		const struct prec_pd_totals *previous = previous_totals(stat, &stat->round[i]);
+
+		if (!previous || stat->round[i].totals.enabled - previous->enabled > LAST_LOOK_NS)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * With -I, perf reads everything once more after the last round. In a file that is cut, and perhaps
+ * in a stream, such readings are those of a round whose time is missing.
+ */
 int prec_pd_stat_finish(struct prec_pd_survey *s)
 {
+	if (s->stat.counters.count &&
+	    (s->recording->status != PREC_COMPLETE || (s->is_pipe && !is_last_look(&s->stat))))
+		s->stat.round_count = 0;
 	if (emit_round(s, s->stat.counters.count > 0) || prec_pd_end_chunk(s))
 		return -1;
 	if (!s->stat.time)

@@ -7,6 +7,7 @@
  * Records have no sync marks, so the first one with an impossible size ends the stream.
  */
 #include "libformat/perfdata/survey.h"
+#include "libformat/recording/signature.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -294,10 +295,24 @@ static int skip_text(struct stream *st)
 		"bytes of text follow the last record, and were skipped; keep perf's stderr out of the capture");
 }
 
+/* Whether another recording begins here, as after `cat`. Then this one ends. */
+static int meets_another(struct stream *st, bool *ret)
+{
+	const uint8_t *start = NULL;
+
+	if (st->survey->is_pipe && st->end - st->position >= PREC_SIGNATURE_BYTES &&
+	    !(start = peek(st, PREC_SIGNATURE_BYTES)))
+		return -1;
+	*ret = start && prec_starts_recording(start);
+	if (*ret)
+		st->end = st->input->size = st->position;
+	return 0;
+}
+
 static int step(struct stream *st)
 {
 	uint64_t left = st->end - st->position;
-	bool is_text = false;
+	bool is_text = false, is_another = false;
 
 	if (left < PREC_HEADER_BYTES)
 		return abandon(st, true);
@@ -308,8 +323,12 @@ static int step(struct stream *st)
 	struct prec_header header = prec_header_load(start, st->survey->big_endian);
 	uint32_t size = record_size(header);
 
-	if (header.type > UINT16_MAX && ends_in_text(st, &is_text))
+	if (header.type > UINT16_MAX &&
+	    (meets_another(st, &is_another) || (!is_another && ends_in_text(st, &is_text))))
 		return -1;
+	if (is_another)
+		return 0;
+	st->survey->has_noise |= header.type > UINT16_MAX;
 	if (is_text)
 		return skip_text(st);
 	if (size < PREC_HEADER_BYTES || size > left)

@@ -46,11 +46,8 @@ static int open_main(struct prec_pd_survey *s, int fd)
 	if (fstat(fd, &st))
 		return prec_fail_os(s->err, errno, "cannot examine the file");
 	s->is_directory = S_ISDIR(st.st_mode);
-	if (!s->is_directory) {
-		s->main =
-			(struct prec_pd_input){ .fd = fd, .size = st.st_size, .name = "the file" };
+	if (!s->is_directory)
 		return 0;
-	}
 	s->main = (struct prec_pd_input){ .name = "data" };
 	if (open_member(s, fd, &s->main))
 		return -1;
@@ -176,14 +173,22 @@ static int survey(struct prec_pd_survey *s, int fd)
 	return 0;
 }
 
-int prec_perfdata_survey(struct prec_recording *recording, int fd, struct prec_error *err)
+int prec_perfdata_survey(struct prec_recording *recording, int fd, uint64_t start, uint64_t limit,
+			 uint64_t *next, struct prec_error *err)
 {
 	struct prec_pd_survey s = { .recording = recording,
 				    .events = &recording->defs.events,
 				    .err = err,
-				    .hash = XXH3_createState() };
+				    .hash = XXH3_createState(),
+				    .main = { fd, start, limit - start, .name = "the file" } };
 	int result = survey(&s, fd);
 
+	recording->offset = start;
+	recording->is_open_ended = s.is_pipe || s.is_directory;
+	*next = s.is_directory ? limit : start + s.main.size;
+	/* What follows a cut one is taken for its records, and shows only as nonsense. */
+	recording->sound_end =
+		start + (recording->status != PREC_COMPLETE || s.has_noise ? 1 : s.accounted);
 	XXH3_freeState(s.hash);
 	prec_buf_free(&s.chunker.copy);
 	prec_pd_stat_free(&s.stat);

@@ -24,9 +24,9 @@ enum {
 /* A file of the recording. */
 struct prec_pd_input {
 	int fd;
-	uint64_t size;
-	uint64_t hashed; /* The bytes before this offset have gone into the survey's hash. */
-	char name[24];	 /* For messages. */
+	uint64_t start, size; /* Its place in that file. All other offsets count from `start`. */
+	uint64_t hashed;      /* The bytes before this offset have gone into the survey's hash. */
+	char name[24];	      /* For messages. */
 };
 
 struct prec_pd_section {
@@ -129,9 +129,11 @@ struct prec_pd_survey {
 	struct prec_error *err;
 	bool big_endian;
 	bool is_pipe, is_directory, is_hiperf, has_pruned;
+	bool has_noise; /* A record of a type that no version can have. */
 	XXH3_state_t *hash;
 
 	struct prec_pd_input main;
+	uint64_t accounted; /* Of its bytes, those up to the end of the last section. */
 	struct prec_pd_section data;
 	struct prec_pd_section features[PREC_PD_FEATURE_COUNT];
 	struct prec_pd_chunker chunker;

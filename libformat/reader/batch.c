@@ -175,8 +175,8 @@ static bool sort_entries(struct prec_batch *batch)
 	return true;
 }
 
-int prec_batch_load(struct prec_batch *batch, const struct prec_recording *recording, size_t number,
-		    struct prec_error *err)
+int prec_batch_load_unsorted(struct prec_batch *batch, const struct prec_recording *recording,
+			     size_t number, struct prec_error *err)
 {
 	const struct prec_chunk *chunk = &recording->chunks[number];
 
@@ -185,5 +185,13 @@ int prec_batch_load(struct prec_batch *batch, const struct prec_recording *recor
 	    index_records(batch, recording, number, err))
 		return -1;
 	settle_times(batch, chunk);
+	return 0;
+}
+
+int prec_batch_load(struct prec_batch *batch, const struct prec_recording *recording, size_t number,
+		    struct prec_error *err)
+{
+	if (prec_batch_load_unsorted(batch, recording, number, err))
+		return -1;
 	return sort_entries(batch) ? 0 : prec_fail_memory(err);
 }

@@ -35,4 +35,8 @@ static inline size_t prec_batch_chunk(const struct prec_batch_entry *entry)
  */
 int prec_batch_load(struct prec_batch *batch, const struct prec_recording *recording, size_t number,
 		    struct prec_error *err);
+
+/* The same, but the entries are in stored order. */
+int prec_batch_load_unsorted(struct prec_batch *batch, const struct prec_recording *recording,
+			     size_t number, struct prec_error *err);
 void prec_batch_destroy(struct prec_batch *batch);

@@ -15,6 +15,7 @@
 enum {
 	START_BYTES = 16,
 	TAIL_BYTES = 4096,
+	SEARCH_BYTES = 64 << 10,
 };
 
 /* Files that people mistake for recordings. Some can hold one's blocks, so none is scanned. */
@@ -38,7 +39,7 @@ static const struct other_format {
 };
 
 /* Returns 1 if the first bytes are a recording's, 0 if only a scan can tell, or -1. */
-static int recognize(struct prec_input *input, struct prec_error *err)
+static int recognize(const struct prec_input *input, struct prec_error *err)
 {
 	uint8_t start[START_BYTES];
 	ssize_t size = prec_read_at(input->fd, start, sizeof(start), 0);
@@ -57,8 +58,7 @@ static int recognize(struct prec_input *input, struct prec_error *err)
 			return advise(err, "%s", other->remedy);
 		}
 	}
-	input->is_perf_data = prec_perfdata_recognize(start, size);
-	return input->is_perf_data ||
+	return prec_perfdata_recognize(start, size) ||
 	       (size >= PREC_MAGIC_BYTES && memcmp(start, PREC_MAGIC, PREC_MAGIC_BYTES) == 0);
 }
 
@@ -101,13 +101,55 @@ static int prepare(int fd, struct prec_input *input, struct prec_error *err)
 	if (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)) {
 		input->size = S_ISDIR(st.st_mode) ? 0 : st.st_size;
 		input->modified_ns = timespec_ns(st.st_mtim);
-		input->is_perf_data = S_ISDIR(st.st_mode);
-		return input->is_perf_data ? 0 : recognize(input, err);
+		input->is_directory = S_ISDIR(st.st_mode);
+		return input->is_directory ? 0 : recognize(input, err);
 	}
 	int result = spool(fd, input, err);
 
 	close(fd);
 	return result ? -1 : recognize(input, err);
+}
+
+bool prec_input_has_perf_data_at(const struct prec_input *input, uint64_t offset)
+{
+	uint8_t start[START_BYTES];
+	ssize_t size = prec_read_at(input->fd, start, sizeof(start), offset);
+
+	return input->is_directory || (size > 0 && prec_perfdata_recognize(start, size));
+}
+
+int prec_input_find_start(const struct prec_input *input, uint64_t from, bool or_container,
+			  uint64_t *end, struct prec_error *err)
+{
+	uint8_t window[SEARCH_BYTES + START_BYTES];
+
+	for (; from < *end; from += SEARCH_BYTES) {
+		ssize_t got = prec_read_at(input->fd, window, sizeof(window), from);
+
+		if (got < 0)
+			return prec_fail_os(err, errno, "cannot read it");
+		for (ssize_t i = 0; i < SEARCH_BYTES && i + START_BYTES <= got && from + i < *end;
+		     i++) {
+			uint8_t first = window[i];
+
+			if ((first == 'P' || first == '2' ||
+			     (or_container && first == (uint8_t)*PREC_MAGIC)) &&
+			    prec_starts_recording(window + i)) {
+				*end = from + i;
+				return 0;
+			}
+		}
+	}
+	return 0;
+}
+
+/* A file that has grown has a new time too. */
+static bool was_rewritten(const struct prec_input *input)
+{
+	struct stat st;
+
+	return input->modified_ns && !input->is_directory && fstat(input->fd, &st) == 0 &&
+	       (uint64_t)st.st_size == input->size && timespec_ns(st.st_mtim) != input->modified_ns;
 }
 
 static int hash_tail(const struct prec_input *input, uint64_t *ret, struct prec_error *err)
@@ -128,7 +170,7 @@ int prec_input_check(const struct prec_input *input, struct prec_error *err)
 
 	if (hash_tail(input, &hash, err))
 		return -1;
-	if (hash == input->tail_hash)
+	if (hash == input->tail_hash && !was_rewritten(input))
 		return 0;
 	prec_error_set(err, PREC_ERROR_SYSTEM, 0, "the file changed while it was being read");
 	return advise(err, "try again when nothing writes to it");

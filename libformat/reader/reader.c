@@ -7,6 +7,7 @@
 #include "libformat/reader/input.h"
 #include "libformat/reader/merger.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,6 +15,11 @@
 enum {
 	/* Past this many, unknown types are counted together. */
 	MAX_PROBLEMS_BY_TYPE = 1024,
+};
+
+/* Where the last record stood among the recording's holes, and among those of its original. */
+struct damage_state {
+	uint64_t before, passed, inherited;
 };
 
 struct prec_reader {
@@ -25,6 +31,7 @@ struct prec_reader {
 	struct prec_merger merger;
 	bool keep_unparsed;
 	struct prec_record record;
+	struct damage_state damage;
 };
 
 const char *prec_version(void)
@@ -32,20 +39,51 @@ const char *prec_version(void)
 	return PREC_VERSION;
 }
 
-static int survey_next(struct prec_reader *reader, struct prec_error *err)
+/* Survey the recording that begins at `next_offset`, and ends by @limit. */
+static int survey(const struct prec_reader *reader, uint64_t limit, struct prec_recording **ret,
+		  uint64_t *next, struct prec_error *err)
 {
 	const struct prec_input *input = &reader->input;
-	struct prec_recording *recording;
-	uint64_t next = input->size;
+	bool is_container = !prec_input_has_perf_data_at(input, reader->next_offset);
 
-	if (prec_recording_create(!input->is_perf_data, &recording, err))
+	if (prec_recording_create(is_container, ret, err))
 		return -1;
-	recording->modified_ns = input->modified_ns;
-	if (input->is_perf_data ? prec_perfdata_survey(recording, input->fd, err)
-				: prec_container_survey(recording, input->fd, reader->next_offset,
-							input->size, &next, err)) {
-		if (err->code == PREC_ERROR_NOT_RECORDING && !err->remedy[0])
-			prec_error_remedy(err, "give a file that rec or perf record wrote");
+	(*ret)->modified_ns = input->modified_ns;
+	if (!(is_container ? prec_container_survey : prec_perfdata_survey)(
+		    *ret, input->fd, reader->next_offset, limit, next, err))
+		return 0;
+	if (err->code == PREC_ERROR_NOT_RECORDING && !err->remedy[0])
+		prec_error_remedy(err, "give a file that rec or perf record wrote");
+	return -1;
+}
+
+/* Where a survey has come upon bytes that it cannot account for, they may be another recording. */
+static int survey_first_of_joined(const struct prec_reader *reader, struct prec_recording **ret,
+				  uint64_t *next, struct prec_error *err)
+{
+	if (survey(reader, reader->input.size, ret, next, err))
+		return -1;
+	uint64_t end = *next;
+
+	if (prec_input_find_start(&reader->input, (*ret)->sound_end, !(*ret)->is_container, &end,
+				  err))
+		return -1;
+	if (end == *next)
+		return 0;
+	prec_recording_destroy(*ret);
+	*ret = NULL;
+	return survey(reader, end, ret, next, err);
+}
+
+static int survey_next(struct prec_reader *reader, struct prec_error *err)
+{
+	struct prec_recording *recording = NULL;
+	uint64_t next;
+
+	if (survey_first_of_joined(reader, &recording, &next, err)) {
+		if (reader->next_offset)
+			prec_error_prefix(err, "the recording at byte %" PRIu64,
+					  reader->next_offset);
 		prec_recording_destroy(recording);
 		return -1;
 	}
@@ -54,6 +92,7 @@ static int survey_next(struct prec_reader *reader, struct prec_error *err)
 	reader->recording = recording;
 	reader->next_offset = next;
 	reader->record.time = 0;
+	reader->damage = (struct damage_state){ 0 };
 	return 0;
 }
 
@@ -152,6 +191,18 @@ static int count_problem(struct prec_reader *reader, struct prec_error *err)
 	}
 }
 
+static uint64_t damage_at(struct damage_state *state, const struct prec_recording *recording,
+			  uint64_t time)
+{
+	while (state->passed < recording->hole_count && time > recording->holes[state->passed].to)
+		state->passed++;
+	bool is_inside = state->passed < recording->hole_count &&
+			 time >= recording->holes[state->passed].from;
+
+	return (state->inherited + state->before + (state->passed << PREC_DAMAGE_PASSED_SHIFT)) |
+	       (is_inside ? PREC_DAMAGE_INSIDE : 0);
+}
+
 /* Parse a record. Returns whether to yield it, or -1. */
 static int examine(struct prec_reader *reader, const uint8_t *bytes,
 		   const struct prec_batch_entry *entry, struct prec_error *err)
@@ -163,12 +214,18 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 	record->parse_result = prec_record_parse(&recording->defs.events, bytes, record);
 	if (prec_is_perfs_own(record->type))
 		return false;
+	if (record->type == PREC_RECORD_DAMAGE && record->parse_result == PREC_PARSED) {
+		reader->damage.inherited = record->sideband.flags;
+		return false;
+	}
 	/* One with no time takes the last, so that a copy in this order reads the same. */
 	if (entry->timed && entry->key.time > record->time)
 		record->time = entry->key.time;
 	record->ring = entry->ring;
 	record->restated = chunk->restated;
-	record->holes_before = chunk->holes_before;
+	if (!chunk->restated && chunk->encoding != PREC_ENCODING_HOLE)
+		reader->damage.before = chunk->holes_before;
+	record->damage = damage_at(&reader->damage, recording, record->time);
 	if (record->parse_result == PREC_PARSED && !record->sample.unparsed)
 		return true;
 	if (count_problem(reader, err))
@@ -191,8 +248,39 @@ int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
 			break;
 	if (result < 0 || (!result && prec_input_check(&reader->input, err)))
 		return named_failure(reader, err);
-	if (result)
+	if (result) {
 		*ret = &reader->record;
+		return result;
+	}
+	reader->damage.before = reader->recording->hole_count;
+	reader->recording->last_damage =
+		damage_at(&reader->damage, reader->recording, reader->record.time);
+	return 0;
+}
+
+int prec_reader_skim(const struct prec_reader *reader, prec_record_visitor *visit, void *context,
+		     struct prec_error *err)
+{
+	const struct prec_recording *recording = reader->recording;
+	struct prec_batch *batch = calloc(1, sizeof(*batch));
+	int result = batch ? 0 : prec_fail_memory(err);
+	struct prec_record record;
+
+	for (size_t chunk = 0; !result && chunk < recording->chunk_count; chunk++) {
+		if (prec_batch_load_unsorted(batch, recording, chunk, err)) {
+			result = err->code == PREC_ERROR_MALFORMED ? 0 : named_failure(reader, err);
+			continue;
+		}
+		for (size_t i = 0; !result && i < batch->count; i++) {
+			if (prec_record_parse(&recording->defs.events,
+					      batch->records.data + batch->entries[i].offset,
+					      &record) != PREC_PARSED)
+				continue;
+			record.time = batch->entries[i].key.time;
+			result = visit(context, &record, err);
+		}
+	}
+	prec_batch_destroy(batch);
 	return result;
 }
 
@@ -242,7 +330,7 @@ void prec_reader_map_input(struct prec_reader *reader)
 {
 	struct prec_recording *recording = reader->recording;
 
-	if (reader->input.is_perf_data &&
+	if (!recording->is_container &&
 	    prec_events_have_field(&recording->defs.events, PERF_SAMPLE_STACK_USER) &&
 	    is_mostly_in(recording, reader->input.fd))
 		prec_mapped_open(&recording->mapped, reader->input.fd, reader->input.size);

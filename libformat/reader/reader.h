@@ -20,6 +20,16 @@ void prec_reader_keep_unparsed(struct prec_reader *reader);
  */
 void prec_reader_map_input(struct prec_reader *reader);
 
+typedef int prec_record_visitor(void *context, const struct prec_record *record,
+				struct prec_error *err);
+
+/*
+ * Show @visit the current recording's sound records as they are stored, with their `time` but none
+ * of the other members that a reader sets. It changes nothing.
+ */
+int prec_reader_skim(const struct prec_reader *reader, prec_record_visitor *visit, void *context,
+		     struct prec_error *err);
+
 struct prec_batch;
 
 /*

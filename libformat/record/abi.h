@@ -42,6 +42,21 @@ enum {
 	/* The recorder is about to turn events off; it has turned them on. */
 	PREC_RECORD_PAUSE = 0x10003,
 	PREC_RECORD_RESUME = 0x10004,
+	/* In a copy of a damaged recording: its flags are the `damage` of the records after it. */
+	PREC_RECORD_DAMAGE = 0x10005,
+	/* A thread that was off the CPU when this file of a run began. */
+	PREC_RECORD_WAITING = 0x10006,
+};
+
+/* The parts of a record's `damage`, which says where it stands among its recording's `holes`. */
+#define PREC_DAMAGE_BEFORE UINT64_C(0xffffffff) /* How many were stored before it. */
+#define PREC_DAMAGE_INSIDE (UINT64_C(1) << 32)	/* Its time lies in one. */
+#define PREC_DAMAGE_PASSED_SHIFT 33		/* How many end before its time. */
+
+/* Bits of a PREC_RECORD_WAITING's flags. */
+enum {
+	PREC_WAITING_PREEMPTED = 1 << 0,
+	PREC_WAITING_UNCERTAIN = 1 << 1, /* Records have been lost since it left. */
 };
 
 /* Bits of the flags of a PREC_RECORD_PAUSE or PREC_RECORD_RESUME. */

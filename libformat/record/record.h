@@ -28,8 +28,7 @@ struct prec_record {
 	 * (with PERF_RECORD_MISC_FORK_EXEC) and a COMM per thread, then its mappings.
 	 */
 	bool restated;
-	/* From a reader: how many of the recording's `holes` were stored before it. */
-	size_t holes_before;
+	uint64_t damage; /* From a reader: see PREC_DAMAGE_BEFORE. */
 	/* From a reader. Unless PREC_PARSED, only the header, `bytes`, `time` and `ring` hold. */
 	enum prec_parse_result parse_result;
 	struct prec_sample sample;     /* A sample's fields, or another record's trailer. */

@@ -96,6 +96,9 @@ static const struct record_def {
 	{ PREC_RECORD_GAP_END, "GAP_END", { U64(time) } },
 	{ PREC_RECORD_PAUSE, "PAUSE", { U64(time), HEX(flags) } },
 	{ PREC_RECORD_RESUME, "RESUME", { U64(time), HEX(flags) } },
+	{ PREC_RECORD_DAMAGE, "DAMAGE", { U64(time), HEX(flags) } },
+	{ PREC_RECORD_WAITING, "WAITING",
+	  { U64(time), I32(pid), I32(tid), { INTEGER("since", value, 8, UNSIGNED) }, HEX(flags) } },
 };
 /* clang-format on */
 

@@ -41,7 +41,7 @@ struct prec_sideband {
 	/* COUNT: for that interval alone, and before the event's scale. `cpu` is -1 for all. */
 	uint32_t event;
 	int32_t cpu;
-	uint64_t value, enabled, running;
+	uint64_t value, enabled, running; /* `value` is also WAITING's `since`. */
 };
 
 /* "MMAP2", "SAMPLE" and so on; NULL for a type that is unknown. */

@@ -189,6 +189,14 @@ int prec_definitions_add_problem(struct prec_definitions *defs, const struct pre
 	return put_problem(defs, problem, true, err);
 }
 
+const struct prec_problem *prec_definitions_problem(const struct prec_definitions *defs,
+						    const char *kind)
+{
+	int64_t index = prec_intern_find(&defs->problem_keys, kind, strlen(kind) + 1);
+
+	return index < 0 ? NULL : &defs->problems[index];
+}
+
 void prec_definitions_free(struct prec_definitions *defs)
 {
 	for (size_t i = 0; i < defs->fact_count; i++)

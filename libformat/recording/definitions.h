@@ -79,4 +79,8 @@ int prec_definitions_set_problem(struct prec_definitions *defs, const struct pre
 int prec_definitions_add_problem(struct prec_definitions *defs, const struct prec_problem *problem,
 				 struct prec_error *err);
 
+/* The problem of that kind that has no subject, or NULL. */
+const struct prec_problem *prec_definitions_problem(const struct prec_definitions *defs,
+						    const char *kind);
+
 void prec_definitions_free(struct prec_definitions *defs);

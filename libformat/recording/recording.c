@@ -11,6 +11,10 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+enum {
+	LISTED_FLAWS = 6
+};
+
 int prec_recording_create(bool is_container, struct prec_recording **ret, struct prec_error *err)
 {
 	struct prec_recording *recording = calloc(1, sizeof(*recording));
@@ -150,19 +154,41 @@ int prec_recording_problem(struct prec_recording *recording, struct prec_error *
 		&recording->defs, &(struct prec_problem){ kind, subject, message, count }, err);
 }
 
+#define MORE_FLAWS "; and "
+
 int prec_recording_flaw(struct prec_recording *recording, struct prec_error *err,
 			enum prec_status status, const char *format, ...)
 {
-	char message[1024];
+	const struct prec_definitions *defs = &recording->defs;
+	struct prec_problem flaw = { .kind = prec_status_name(status), .message = "" };
+	struct prec_buf message = { 0 };
+	char text[1024];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
+	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	if (status > recording->status)
 		recording->status = status;
-	return prec_recording_problem(recording, err, prec_status_name(status), NULL, 1, "%s",
-				      message);
+	const struct prec_problem *known = prec_definitions_problem(defs, flaw.kind);
+
+	if (known)
+		flaw = *known;
+	const char *more = flaw.count > LISTED_FLAWS ? strstr(flaw.message, MORE_FLAWS) : NULL;
+
+	prec_buf_put(&message, flaw.message,
+		     more ? (size_t)(more - flaw.message) : strlen(flaw.message));
+	if (++flaw.count > LISTED_FLAWS)
+		prec_buf_printf(&message, MORE_FLAWS "more, in %" PRIu64 " places in all",
+				flaw.count);
+	else
+		prec_buf_printf(&message, "%s%s", known ? "; " : "", text);
+	flaw.message = prec_buf_cstr(&message);
+	int result = flaw.message ? prec_definitions_set_problem(&recording->defs, &flaw, err)
+				  : prec_fail_memory(err);
+
+	prec_buf_free(&message);
+	return result;
 }
 
 const char *prec_status_name(enum prec_status status)

@@ -67,10 +67,13 @@ struct prec_span {
 struct prec_recording {
 	const char *format; /* "rec" or "perf.data" */
 	bool is_container;
+	/* A perf.data stream or directory: if it is cut between two records, nothing shows that. */
+	bool is_open_ended;
 	enum prec_status status;
 	/* A container's own. For a perf.data, XXH3-128 of its bytes, so equal files are equal. */
 	uint8_t uuid[PREC_UUID_BYTES];
 	uint64_t offset, size; /* Its place in the input. */
+	uint64_t sound_end;    /* No other recording begins inside it before this offset. */
 	uint64_t first_block;  /* The sequence number of a container's first sound block. */
 	uint64_t modified_ns;  /* When the input was last written, since 1970; 0 for a pipe. */
 	/* The reader adds to the problems as it goes: they are final when the records end. */
@@ -79,6 +82,8 @@ struct prec_recording {
 	size_t chunk_count, chunk_capacity;
 	struct prec_span *holes; /* Where damage may have taken records; by rising `from`. */
 	size_t hole_count, hole_capacity;
+	uint64_t last_damage; /* When the records have ended: the `damage` that one more would have.
+			       */
 	struct prec_attachment *attachments;
 	size_t attachment_count, attachment_capacity;
 	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */
@@ -118,7 +123,10 @@ int prec_recording_problem(struct prec_recording *recording, struct prec_error *
 			   const char *kind, const char *subject, uint64_t count,
 			   const char *format, ...);
 
-/* Worsen the status, with a problem of that kind. The text says what is missing, and where. */
+/*
+ * Worsen the status, with a problem of that kind. The text says what is missing, and where. The
+ * problem's message lists the first few such texts, and counts the rest.
+ */
 PREC_PRINTF(4, 5)
 int prec_recording_flaw(struct prec_recording *recording, struct prec_error *err,
 			enum prec_status status, const char *format, ...);

@@ -29,7 +29,15 @@ const struct migration_step migration_steps[] = {
 		       " function_id INTEGER REFERENCES functions, missing TEXT, samples INTEGER,"
 		       " period INTEGER);"
 		       "CREATE TABLE stack_statuses (event_id INTEGER REFERENCES events,"
-		       " status TEXT, samples INTEGER, period INTEGER)",
+		       " status TEXT, samples INTEGER, period INTEGER);"
+		       "ALTER TABLE off_cpu ADD COLUMN since_ns INTEGER;"
+		       "CREATE TABLE sample_ranges (recording_id INTEGER PRIMARY KEY,"
+		       " first_id INTEGER, last_id INTEGER);"
+		       "INSERT INTO sample_ranges (recording_id)"
+		       " SELECT recording_id FROM events UNION SELECT recording_id FROM labels"
+		       " UNION SELECT recording_id FROM threads;"
+		       "CREATE TABLE bookkeeping (key TEXT PRIMARY KEY, value INTEGER);"
+		       "INSERT INTO bookkeeping SELECT 'recordings', max(recording_id) FROM sample_ranges",
 	},
 	{ 0 },
 };

@@ -71,6 +71,19 @@ CREATE TABLE problems (
     message      TEXT
 );
 
+-- For each table with ids, the highest that it has had; and `is_collection`, after an append.
+CREATE TABLE bookkeeping (
+    key   TEXT PRIMARY KEY,
+    value INTEGER
+);
+
+-- The ids of a recording's samples. The row outlasts one that the user deletes from `recordings`.
+CREATE TABLE sample_ranges (
+    recording_id INTEGER PRIMARY KEY,
+    first_id     INTEGER,
+    last_id      INTEGER
+);
+
 -- Strings that many rows repeat: thread names and source files.
 CREATE TABLE texts (
     id   INTEGER PRIMARY KEY,
@@ -427,7 +440,8 @@ CREATE TABLE off_cpu (
     sample_id INTEGER,
     cpu INTEGER,
     next_tid INTEGER,
-    status TEXT NOT NULL -- complete, unfinished, uncertain
+    status TEXT NOT NULL, -- complete, unfinished, uncertain
+    since_ns INTEGER -- if it reaches beyond its file: when it really began
 );
 
 -- One thread made runnable by another, and how long it then waited for a CPU.

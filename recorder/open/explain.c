@@ -28,6 +28,9 @@ static int explain_descriptor_limit(const struct counters *counters, size_t extr
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
+	/* It has run out although they would fit, as others were open when it started. */
+	if (needed <= limit.rlim_max)
+		needed += limit.rlim_max;
 	CAUSE("rec needs %zu descriptors, one for each event, CPU and thread, but the limit is %llu",
 	      needed, (unsigned long long)limit.rlim_max);
 	return advise(err, "raise it, with ulimit -n %zu as root, or watch fewer threads or CPUs",
@@ -50,6 +53,11 @@ int reserve_descriptors(const struct counters *counters, size_t extra, struct pr
 
 static int explain_paranoid(const char *what, int level_needed, struct prec_error *err)
 {
+	if (kernel_paranoid_level() <= level_needed) {
+		CAUSE("not permitted to %s, although kernel.perf_event_paranoid is %ld", what,
+		      kernel_paranoid_level());
+		return advise(err, "a security module may forbid it: see the kernel's log");
+	}
 	CAUSE("not permitted to %s, since kernel.perf_event_paranoid is %ld", what,
 	      kernel_paranoid_level());
 	return advise(err, "run rec as root, or: sudo sysctl kernel.perf_event_paranoid=%d",

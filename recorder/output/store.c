@@ -49,6 +49,7 @@ void store_deinit(struct store_thread *store)
 	if (!store->plan)
 		return;
 	store_join(store);
+	waits_deinit(&store->waits);
 	capture_destroy(store->capture);
 	prec_writer_destroy(store->writer);
 	files_deinit(&store->files);
@@ -87,6 +88,9 @@ static int begin_file(struct store_thread *store, struct prec_error *err)
 	store->has_file = true;
 	store->samples_before_file = store->totals.samples;
 	capture_begin_file(store->capture);
+	if (waits_restate(&store->waits, store->writer, store->watermark, err))
+		return -1;
+	store->restated_bytes = prec_writer_record_bytes(store->writer);
 	return 0;
 }
 
@@ -114,17 +118,18 @@ static int switch_file(struct store_thread *store, uint64_t time, struct prec_er
 	if (end_file(store, time, true, err))
 		return -1;
 	if (!store->files.output.in_place)
-		say("wrote %s", store->files.finished);
+		say("wrote %s", store->files.finished.text);
 	if (note_midway_start(store, time, err) ||
 	    prec_writer_set_fact(store->writer, PREC_FACT_END_NS, "", err))
 		return -1;
 	if (store->only_dumps)
 		return 0;
-	return begin_file(store, err) ? -1 : output_publish(&store->files.output, err);
+	return begin_file(store, err) ? -1 : files_publish(&store->files, err);
 }
 
 static int advance(struct store_thread *store, uint64_t watermark, struct prec_error *err)
 {
+	store->watermark = MAX(store->watermark, watermark);
 	capture_advance(store->capture, watermark);
 	return prec_writer_advance(store->writer, watermark, err);
 }
@@ -170,7 +175,9 @@ static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *
 			store->totals.lost += prec_load64(at + 16, PREC_HOST_BIG_ENDIAN);
 		else if (header.type == PERF_RECORD_LOST_SAMPLES)
 			store->totals.lost += prec_load64(at + 8, PREC_HOST_BIG_ENDIAN);
-		if (capture_see(store->capture, header, at, err))
+		if (capture_see(store->capture, header, at, err) ||
+		    (store->follows_waits && header.type != PERF_RECORD_SAMPLE &&
+		     waits_see(&store->waits, store_events(store), at, err)))
 			return -1;
 		at += header.size;
 	}
@@ -184,10 +191,15 @@ static int end_round(struct store_thread *store, uint64_t watermark, const uint6
 
 	if (capture_end_round(store->capture, err) || advance(store, watermark, err))
 		return -1;
-	/* A file with no samples yet could only be followed by another that is as large. */
+	/*
+	 * Each file repeats the mappings, the programs and the JIT maps. Were those alone to fill
+	 * one, it could only be followed by another that is as large.
+	 */
 	if (!options->switch_output_bytes || store->only_dumps || store->is_full ||
 	    store->totals.samples == store->samples_before_file ||
-	    prec_writer_bytes(store->writer) < options->switch_output_bytes)
+	    prec_writer_bytes(store->writer) < options->switch_output_bytes ||
+	    prec_writer_record_bytes(store->writer) - store->restated_bytes <
+		    options->switch_output_bytes / 2)
 		return 0;
 	return switch_file(store, *drained_at, err);
 }
@@ -206,14 +218,17 @@ static int take_start(struct store_thread *store, uint64_t time, struct prec_err
 	if (prec_writer_set_number(store->writer, PREC_FACT_START_NS, time, err) ||
 	    prec_writer_set_number(store->writer, PREC_FACT_RUN_NS, time, err))
 		return -1;
-	return store->has_file ? output_publish(&store->files.output, err) : 0;
+	return store->has_file ? files_publish(&store->files, err) : 0;
 }
 
 static int flush(struct store_thread *store, struct prec_error *err)
 {
 	if (!store->has_file || store->is_full)
 		return 0;
-	return capture_flush(store->capture, err) ? -1 : prec_writer_flush(store->writer, err);
+	if (capture_flush(store->capture, err) || prec_writer_flush(store->writer, err))
+		return -1;
+	growing_tend(&store->files.growing, &store->files.output);
+	return 0;
 }
 
 static int take_message(struct store_thread *store, const struct queue_message *message,
@@ -328,11 +343,26 @@ static bool all_are_overwritten(const struct event_list *events)
 	return true;
 }
 
+/* Whether the run has several files, and between them all records of switches. */
+static bool has_every_switch(const struct event_plan *plan)
+{
+	const struct event_list *events = &plan->events;
+	bool has_any = false;
+
+	for (size_t i = 0; i < events->count; i++) {
+		if (events->items[i].attr.write_backward)
+			return false;
+		has_any |= events->items[i].attr.context_switch;
+	}
+	return has_any && plan->options->switch_output;
+}
+
 int store_start(struct store_thread *store, const struct counters *counters, size_t backlog_bytes,
 		struct prec_error *err)
 {
 	queue_init(&store->queue, backlog_bytes);
 	store->only_dumps = all_are_overwritten(&store->plan->events);
+	store->follows_waits = has_every_switch(store->plan);
 	if (define_events(store->writer, counters, err) ||
 	    capture_create(store->writer, store->plan->options, &store->capture, err))
 		return -1;

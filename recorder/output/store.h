@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "libformat/container/writer.h"
+#include "recorder/capture/waits.h"
 #include "recorder/open/counters.h"
 #include "recorder/output/files.h"
 #include "recorder/output/queue.h"
@@ -45,7 +46,11 @@ struct store_thread {
 	struct output_files files;
 	bool only_dumps; /* A flight recorder, which has a file only while it is dumped. */
 	bool has_file;
+	bool follows_waits;
+	struct open_waits waits;
+	uint64_t watermark;
 	uint64_t samples_before_file;
+	uint64_t restated_bytes;    /* Of the open file's records, those that it began with. */
 	struct store_totals totals; /* `bytes` leaves out the open file. */
 	struct prec_error error;
 	long sleeps;

@@ -126,6 +126,16 @@ static void map_copies(struct rings *rings, size_t first, size_t bytes)
 	rings->copy_bytes = 0;
 }
 
+/* Rings that follow threads can outnumber the CPUs, by which the allowance is reckoned. */
+static size_t rings_for_each_cpu(const struct rings *rings)
+{
+	size_t cpus = MAX(rings->counters->plan->online.count, 1), places = 0;
+
+	for (size_t i = 0; i < rings->count; i++)
+		places += holds_samples(&rings->items[i]);
+	return MAX((places + cpus - 1) / cpus, 1);
+}
+
 static int fail_to_map(const struct rings *rings, int cause, struct prec_error *err)
 {
 	struct rlimit limit = { 0 };
@@ -134,12 +144,16 @@ static int fail_to_map(const struct rings *rings, int cause, struct prec_error *
 		       size_text(rings->sample_bytes).text);
 	if (cause != EPERM)
 		return advise(err, "ask for smaller rings with -m");
+	long allowed = kernel_setting("perf_event_mlock_kb", 0);
+	size_t wanted = 2 * rings->sample_bytes + USUAL_RING_BYTES / 2;
+
+	/* The user's other rings may hold all that is allowed now. */
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	return advise(
 		err,
 		"all of a user's rings must fit in kernel.perf_event_mlock_kb (%ld KiB for each CPU) plus `ulimit -l` (%s): ask for less with -m, or run `sudo sysctl kernel.perf_event_mlock_kb=%zu`",
-		kernel_setting("perf_event_mlock_kb", 0), size_text(limit.rlim_cur).text,
-		(2 * rings->sample_bytes + USUAL_RING_BYTES / 2) / 1024);
+		allowed, size_text(limit.rlim_cur).text,
+		(size_t)allowed + wanted * rings_for_each_cpu(rings) / 1024);
 }
 
 static void unmap_all(struct rings *rings)

@@ -1,7 +1,6 @@
 /* The line with which rec ends: samples, losses, size, and the command to run next. */
 #include <inttypes.h>
 
-#include "libformat/base/text.h"
 #include "libformat/cli/values.h"
 #include "recorder/session/session.h"
 
@@ -16,9 +15,8 @@ static void add_destination(struct prec_buf *line, const struct store_thread *st
 	if (store->totals.files > 1)
 		prec_buf_printf(line, " in %" PRIu64 " files", store->totals.files);
 	else
-		prec_buf_printf(line, " in %s", files->finished);
-	prec_buf_text(line, "; next: perf2sql");
-	prec_text_shell_word(line, files->finished);
+		prec_buf_printf(line, " in %s", files->finished.text);
+	prec_buf_printf(line, "; next: perf2sql %s", path_for_shell(files->finished.text).text);
 }
 
 void session_summarize(const struct rec_session *s)

@@ -25,7 +25,7 @@ static void note_omitted(const struct prec_export_omissions *omitted)
 		say("perf.data has no place for the stored symbols, binaries and JIT files: "
 		    "perf will look for its own");
 	if (omitted->pauses)
-		say("perf.data cannot mark pauses: a wait or a call may seem to span one");
+		say("perf does not know of pauses: there a wait or a call may seem to span one");
 	if (omitted->counts_merged)
 		say("the counts of the CPUs and threads were added up");
 }

@@ -13,6 +13,7 @@ struct copy {
 	struct prec_writer *writer;
 	const struct copy_hooks *hooks;
 	struct prec_buf bytes;
+	uint64_t time, damage; /* Of the last record. */
 	struct prec_error *err;
 };
 
@@ -29,6 +30,21 @@ static int copy_record(struct copy *copy, int32_t ring, struct prec_bytes bytes)
 	return prec_writer_add_records(copy->writer, ring, bytes.data, bytes.size, copy->err);
 }
 
+/* The copy has no missing blocks to show where records are missing, so it says so. */
+static int mark_damage(struct copy *copy, uint64_t damage)
+{
+	struct prec_sideband body = { .time = copy->time, .flags = damage };
+
+	if (damage == copy->damage)
+		return 0;
+	copy->damage = damage;
+	copy->bytes.size = 0;
+	copy->bytes.big_endian = copy->recording->defs.events.big_endian;
+	prec_sideband_write(PREC_RECORD_DAMAGE, 0, &body, NULL, NULL, &copy->bytes);
+	return copy->bytes.failed ? prec_fail_memory(copy->err)
+				  : copy_record(copy, -1, prec_buf_bytes(&copy->bytes));
+}
+
 static int copy_in_time_order(struct copy *copy)
 {
 	const struct prec_record *record;
@@ -41,12 +57,14 @@ static int copy_in_time_order(struct copy *copy)
 		if (copy->recording->defs.events.incomplete &&
 		    record->parse_result == PREC_UNKNOWN_EVENT)
 			continue;
+		copy->time = record->time;
 		if (prec_writer_advance(copy->writer, record->time, copy->err) ||
+		    mark_damage(copy, record->damage) ||
 		    copy_record(copy, record->ring, record->bytes))
 			return -1;
 		progress_update(prec_reader_progress(copy->reader));
 	}
-	return more;
+	return more < 0 ? -1 : mark_damage(copy, copy->recording->last_damage);
 }
 
 static int copy_chunk(struct copy *copy, const struct prec_chunk *chunk)

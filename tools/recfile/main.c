@@ -103,10 +103,9 @@ static int run_command(const struct recfile_command *command, struct recfile_job
 	bool writes = command->mode & WRITERS;
 	struct stat st;
 
-	if (prec_reader_open(job->input, NULL, &job->reader, err))
+	if (prec_reader_open(job->input, NULL, &job->reader, err) || protect_input(job->input, err))
 		return -1;
-	if (writes && (output_protect(job->input, err) ||
-		       output_open(&job->output, job->output_path, OUTPUT_RECORDING, err)))
+	if (writes && output_open(&job->output, job->output_path, OUTPUT_RECORDING, err))
 		return -1;
 	if (command->each ? each_recording(job, command->each, err) : command->once(job, err))
 		return -1;

@@ -185,6 +185,8 @@ static int add_cached_kallsyms(struct pack *pack, const struct prec_binary *kern
 
 	if (pack->has_kernel_symbols || !find_cached_kallsyms(&kernel->build_id, path))
 		return 0;
+	if (protect_input(path, err))
+		return -1;
 	if (prec_read_file(path, PREC_MAX_ATTACHMENT_BYTES, text))
 		return errno == EINVAL ? 0 : prec_fail_os(err, errno, "cannot read %s", path);
 	pack->has_kernel_symbols = true;

@@ -41,9 +41,6 @@ static void put_fault(struct prec_buf *out, const struct prec_problem *problem)
 	if (!prec_problem_is(problem, PREC_FLAW))
 		put_line(out, "damaged: %" PRIu64 " x %s%s%s", problem->count, subject, colon,
 			 problem->message);
-	else if (problem->count > 1)
-		put_line(out, "%s: %s%s%s (and %" PRIu64 " more)", problem->kind, subject, colon,
-			 problem->message, problem->count - 1);
 	else
 		put_line(out, "%s: %s%s%s", problem->kind, subject, colon, problem->message);
 }

@@ -48,12 +48,12 @@ static int follow_ring(struct record_holes *h, const struct detail_context *ctx,
 	uint64_t key = (cpu.type == VALUE_NULL ? 0 : (uint64_t)cpu.integer + 1) << 2 |
 		       event->attr.write_backward << 1 | !!(event->flags & PREC_EVENT_TRACKER);
 	struct ring_history *ring = state_get(&h->rings, key, sizeof(*ring), err);
-	uint64_t before = h->now.number - 1;
+	uint64_t before = h->now.number - 1, holes_before = record->damage & PREC_DAMAGE_BEFORE;
 	int result = 0;
 
 	if (!ring)
 		return -1;
-	if (record->type == PERF_RECORD_LOST && record->sideband.lost) {
+	if (record->type == PERF_RECORD_LOST) {
 		bool last_is_survivor = ring->last && ring->last_event == record->event &&
 					ring->last_tid == record->sample.tid;
 
@@ -63,28 +63,18 @@ static int follow_ring(struct record_holes *h, const struct detail_context *ctx,
 		result = add_hole(h, 0, before, err);
 	}
 	/* A missing block has taken a piece out of each ring, or nothing. */
-	if (!result && record->holes_before != ring->holes_before &&
+	if (!result && holes_before != ring->holes_before &&
 	    (add_hole(h, ring->last, ring->last, err) || add_hole(h, before, before, err)))
 		return -1;
 	*ring = (struct ring_history){ h->now.number, ring->last, record->sample.tid, record->event,
-				       record->holes_before };
+				       holes_before };
 	return result;
-}
-
-/* Whether damage took records from around @time. Passing over such a span is a hole too. */
-static bool is_in_damage(struct record_holes *h, const struct prec_recording *recording,
-			 uint64_t time)
-{
-	for (; h->next_missing < recording->hole_count; h->next_missing++, h->now.known_holes++)
-		if (time <= recording->holes[h->next_missing].to)
-			return time >= recording->holes[h->next_missing].from;
-	return false;
 }
 
 int holes_step(struct record_holes *h, const struct detail_context *ctx,
 	       const struct prec_record *record, struct prec_error *err)
 {
-	uint32_t type = record->type;
+	uint32_t type = record->type, passed = record->damage >> PREC_DAMAGE_PASSED_SHIFT;
 
 	h->now.number++;
 	h->now.known_holes +=
@@ -98,8 +88,13 @@ int holes_step(struct record_holes *h, const struct detail_context *ctx,
 	}
 	if (!h->matter)
 		return 0;
-	h->now.is_in_damage = is_in_damage(h, ctx->recording, record->time);
-	if (record->event < 0 || record->restated || type >= PREC_RECORD_USER_START)
+	/* Passing over a span from which damage took records is a hole too. */
+	h->now.known_holes += passed != h->passed;
+	h->now.is_in_damage = record->damage & PREC_DAMAGE_INSIDE;
+	h->passed = passed;
+	/* An export has a LOST record of nothing, from no ring, to warn perf of damage. */
+	if (record->event < 0 || record->restated || type >= PREC_RECORD_USER_START ||
+	    (type == PERF_RECORD_LOST && !record->sideband.lost))
 		return 0;
 	return follow_ring(h, ctx, record, err);
 }
@@ -116,7 +111,7 @@ int holes_end(struct record_holes *h, const struct detail_context *ctx, struct p
 	const struct ring_history *ring;
 
 	for (size_t position = 0; (ring = state_next(&h->rings, &position));)
-		if (ring->holes_before != ctx->recording->hole_count &&
+		if (ring->holes_before != (ctx->recording->last_damage & PREC_DAMAGE_BEFORE) &&
 		    add_hole(h, ring->last, ring->last, err))
 			return -1;
 	if (h->edge_count)

@@ -21,7 +21,7 @@ struct record_holes {
 	struct prec_map rings;
 	struct hole_edge *edges;
 	size_t edge_count, edge_capacity;
-	size_t next_missing; /* Among the recording's. */
+	uint32_t passed; /* Of the recording's own holes. */
 };
 
 /* Call it for each record before any handler gets it; for a sample, only if they `matter`. */

@@ -22,10 +22,11 @@ struct interval {
 	const struct task *task; /* NULL while the thread is not away. */
 	const char *comm, *status;
 	uint64_t start_ns, end_ns;
+	uint64_t since_ns; /* Its true start, if it reaches beyond this file; or 0. */
 	struct record_moment left, ended;
 	struct switch_sample sampled;
 	struct value cpu, next_tid;
-	bool preempted;
+	bool preempted, is_uncertain;
 	int event;
 };
 
@@ -97,7 +98,8 @@ static int write_interval(void *state, struct detail_context *ctx, const void *p
 	const struct interval *away = pair;
 	bool is_sampled = holes_may_pair(ctx->holes, away->sampled.moment, away->left);
 	bool is_certain = holes_may_pair(ctx->holes, away->left, away->ended) &&
-			  !holes_cover(ctx->holes, away->ended) && !o->some_cpus_unwatched;
+			  !holes_cover(ctx->holes, away->ended) && !o->some_cpus_unwatched &&
+			  !away->is_uncertain;
 	struct db_off_cpu row = {
 		.recording_id = value_id(ctx->recording_id),
 		.thread_id = detail_thread_id(ctx, away->task),
@@ -112,8 +114,11 @@ static int write_interval(void *state, struct detail_context *ctx, const void *p
 		.cpu = away->cpu,
 		.next_tid = away->next_tid,
 		.status = value_string(is_certain ? away->status : "uncertain"),
+		.since_ns = value_id((int64_t)away->since_ns),
 	};
 
+	ctx->conversion->waits++;
+	ctx->conversion->has_open_waits |= away->since_ns != 0;
 	return ROW_ADD(ctx->db, &row, err);
 }
 
@@ -149,7 +154,8 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 	struct interval *away = &thread->away;
 
 	/* Each event that asks for switch records writes its own. */
-	if (away->task && away->event != record->event && may_be_same_cpu(away->cpu, cpu))
+	if (away->task && !away->since_ns && away->event != record->event &&
+	    may_be_same_cpu(away->cpu, cpu))
 		return 0;
 	o->unpaired += away->task != NULL;
 	*away = (struct interval){
@@ -167,6 +173,26 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 		away->sampled = thread->sampled;
 	thread->sampled = (struct switch_sample){ 0 };
 	return 0;
+}
+
+/* Only the part that lies in this file is its own. */
+static int take_waiting(struct off_cpu *o, struct detail_context *ctx,
+			const struct prec_sideband *body, struct prec_error *err)
+{
+	const struct conversion *c = ctx->conversion;
+	struct thread_state *thread = state_get(&o->threads, body->tid, sizeof(*thread), err);
+
+	if (thread && !thread->away.task && !c->origin->has_exited)
+		thread->away = (struct interval){
+			.task = c->origin->task,
+			.comm = c->origin->comm,
+			.start_ns = body->value > c->start_ns ? body->value : c->start_ns,
+			.since_ns = body->value,
+			.left = ctx->holes->now,
+			.preempted = body->flags & PREC_WAITING_PREEMPTED,
+			.is_uncertain = body->flags & PREC_WAITING_UNCERTAIN,
+		};
+	return thread ? 0 : -1;
 }
 
 static int take_switch(struct off_cpu *o, struct detail_context *ctx,
@@ -212,6 +238,8 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 
 	if (record->type == PREC_RECORD_PAUSE)
 		return ctx->holes->is_paused ? cut_intervals(o, ctx, record->time, err) : 0;
+	if (record->type == PREC_RECORD_WAITING)
+		return take_waiting(o, ctx, &record->sideband, err);
 	if (record->type != PERF_RECORD_EXIT)
 		return ctx->holes->is_paused ? 0 : take_switch(o, ctx, record, err);
 
@@ -225,7 +253,13 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct off_cpu *o = state;
+	struct thread_state *thread;
 
+	/* The next file of rec's run, if there is one, knows the wait by its start. */
+	for (size_t position = 0; prec_definitions_fact(ctx->defs, PREC_FACT_RUN_NS) &&
+				  (thread = state_next(&o->threads, &position));)
+		if (!thread->away.since_ns)
+			thread->away.since_ns = thread->away.start_ns;
 	if (cut_intervals(o, ctx, ctx->conversion->time_ns, err) ||
 	    DETAIL_PROBLEM(ctx, err, PROBLEM_NOTE, unpaired_switch, NULL, o->unpaired,
 			   "%llu intervals are not in `off_cpu`, as the record of the thread's "
@@ -249,7 +283,7 @@ const struct detail_handler off_cpu_handler = {
 	.takes_event = samples_switches,
 	.sample = take_sample,
 	.types = { PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_EXIT,
-		   PREC_RECORD_PAUSE },
+		   PREC_RECORD_PAUSE, PREC_RECORD_WAITING },
 	.record = take_record,
 	.end = end,
 	.deinit = deinit,

@@ -1,8 +1,7 @@
-/*
- * Which files describe a process's code, and which of their entries holds an address. An entry
- * with a time holds from then on. Among those without, the last one wins.
- */
+/* Which files describe a process's code. */
 #include "converter/symbols/jit/jit.h"
+
+#include "converter/symbols/jit/jit_index.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,7 +21,7 @@ struct jit {
 	struct jit_file *files, **files_end;
 	bool has_map, has_dump;
 	struct jit_code code;
-	struct ranges ranges;
+	struct jit_index index;
 };
 
 static void jit_load(struct module *module);
@@ -36,7 +35,7 @@ static void jit_release(struct module *module)
 	for (struct jit_file *file = jit->files; file; file = file->next)
 		prec_buf_free(&file->bytes);
 	free(jit->code.items);
-	ranges_free(&jit->ranges);
+	jit_index_free(&jit->index);
 	module->jit = NULL;
 }
 
@@ -185,17 +184,24 @@ static void read_file(struct module *module, struct jit_file *file)
 }
 
 /* Of two untimed entries that overlap under different names, neither can be relied on. */
-static void mark_ambiguous(struct jit *jit)
+static void mark_ambiguous(struct pool *pool, struct jit *jit)
 {
 	const struct range *previous = NULL, *longest = NULL;
+	struct ranges ranges = { 0 };
 
-	for (size_t i = 0; i < jit->ranges.count; i++) {
-		const struct range *range = &jit->ranges.items[i];
+	for (size_t i = 0; i < jit->code.count; i++) {
+		const struct jit_function *function = &jit->code.items[i];
+
+		if (!function->timed && !function->cut)
+			ranges_add(pool, &ranges, function->address,
+				   function->address + function->size, i);
+	}
+	ranges_sort(&ranges);
+	for (size_t i = 0; i < ranges.count; i++) {
+		const struct range *range = &ranges.items[i];
 		const struct range *const earlier[] = { previous, longest };
 		struct jit_function *function = &jit->code.items[range->value];
 
-		if (function->timed || function->cut)
-			continue;
 		for (size_t j = 0; j < PREC_COUNT_OF(earlier); j++) {
 			if (!earlier[j] || earlier[j]->end <= range->start)
 				continue;
@@ -210,6 +216,7 @@ static void mark_ambiguous(struct jit *jit)
 		if (!longest || range->end > longest->end)
 			longest = range;
 	}
+	ranges_free(&ranges);
 }
 
 static void settle(struct module *module)
@@ -234,7 +241,6 @@ static void jit_load(struct module *module)
 {
 	const struct sym_scope *scope = module->store->scope;
 	struct jit *jit = module->jit;
-	size_t first_new = jit->code.count;
 
 	if (!jit->has_map)
 		add_outside_file(module, module->public.path, false,
@@ -242,56 +248,22 @@ static void jit_load(struct module *module)
 	for (struct jit_file *file = jit->files; file; file = file->next)
 		if (!file->read)
 			read_file(module, file);
-	for (size_t i = first_new; i < jit->code.count; i++) {
-		const struct jit_function *function = &jit->code.items[i];
-
-		ranges_add(&module->store->pool, &jit->ranges, function->address,
-			   function->address + function->size, i);
-	}
-	ranges_sort(&jit->ranges);
-	mark_ambiguous(jit);
+	mark_ambiguous(&module->store->pool, jit);
+	jit_index_build(&module->store->pool, &jit->index, &jit->code);
 	settle(module);
 	module->loaded = true;
 }
 
-/* Both are in one array, in the order of the files. */
-static bool is_better(const struct jit_function *a, const struct jit_function *b)
-{
-	if (a->timed != b->timed)
-		return a->timed;
-	if (a->cut != b->cut)
-		return b->cut;
-	if (a->timed && a->time_ns != b->time_ns)
-		return a->time_ns > b->time_ns;
-	return a > b;
-}
-
 struct jit_function *jit_find(struct jit *jit, uint64_t address, uint64_t time_ns, size_t *number)
 {
-	struct jit_function *best = NULL;
-	const struct jit_function *upcoming = NULL;
+	struct jit_function *found = jit_index_find(&jit->index, &jit->code, address, time_ns);
 
-	for (const struct range *range = ranges_find(&jit->ranges, address); range;
-	     range = ranges_outer(&jit->ranges, range, address)) {
-		struct jit_function *function = &jit->code.items[range->value];
-
-		if (function->timed && function->time_ns > time_ns)
-			upcoming = function;
-		else if (!best || is_better(function, best))
-			best = function;
-	}
-	/* A map would only repeat, without its time, code that is not there yet. */
-	if (!best || (upcoming && !best->timed))
-		return NULL;
-	*number = (size_t)(best - jit->code.items);
-	return best;
+	if (found)
+		*number = (size_t)(found - jit->code.items);
+	return found;
 }
 
 bool jit_has_rules(const struct jit *jit, uint64_t address)
 {
-	for (const struct range *range = ranges_find(&jit->ranges, address); range;
-	     range = ranges_outer(&jit->ranges, range, address))
-		if (jit->code.items[range->value].eh_frame.size)
-			return true;
-	return false;
+	return jit_index_has_rules(&jit->index, address);
 }

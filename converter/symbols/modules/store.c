@@ -8,6 +8,7 @@
 
 #include "libformat/base/io.h"
 #include "libformat/base/text.h"
+#include "libformat/cli/protect.h"
 
 #define MAX_NOTE_BYTES 1024
 
@@ -44,9 +45,10 @@ bool store_read_file(struct sym_store *store, const char *path, struct prec_buf 
 	bool whole = fd >= 0 && prec_read_all(fd, PREC_MAX_ATTACHMENT_BYTES, out) == 0;
 
 	pool_check_errno(&store->pool);
-	if (fd >= 0)
-		close(fd);
-	return whole;
+	if (fd < 0)
+		return false;
+	close(fd);
+	return pool_check(&store->pool, !protect_input(path, &(struct prec_error){ 0 })) && whole;
 }
 
 const char *build_id_text(struct pool *pool, const struct prec_build_id *id)

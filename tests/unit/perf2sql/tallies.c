@@ -59,16 +59,16 @@ static void add_samples(struct stack_tree *tree, struct tallies *tallies, uint64
 			frames[at] = (1 + unit_random(&seed) % (2 * FUNCTIONS)) |
 				     (unit_random(&seed) % 4 ? 0 : FRAME_GAP);
 		model.frame_id = frames[0] & ~FRAME_GAP;
-		CHECK(tree_stack(tree, frames, count, status, &model.stack_id, &err));
+		CHECK(tree_stack(tree, frames, count, status, &model.stack, &err));
 		CHECK(tallies_find(tallies, &model, &index, &err));
 		tallies->items[index].samples++;
 		tallies->items[index].period += period;
 		CHECK(sql_run(tree->db, &err,
 			      "INSERT INTO sample_rows (stack_id, period) VALUES (%u, %d)",
-			      model.stack_id, period));
+			      model.stack, period));
 		for (size_t at = 0; at < count; at++)
 			CHECK(sql_run(tree->db, &err, "INSERT INTO given VALUES (%u, %d, %u, %d)",
-				      model.stack_id, (int)at, frames[at] & ~FRAME_GAP,
+				      model.stack, (int)at, frames[at] & ~FRAME_GAP,
 				      frames[at] >= FRAME_GAP));
 	}
 }

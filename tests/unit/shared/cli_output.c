@@ -122,7 +122,7 @@ TEST(an_input_is_safe_under_any_name)
 	write_whole("in", false, "1");
 	write_whole("in", false, "2");
 	ck_assert(symlink("in.old", "link") == 0 && mkdir("dir", 0700) == 0);
-	ck_assert(!output_protect("in.old", &err) && !output_protect("dir", &err));
+	ck_assert(!protect_input("in.old", &err) && !protect_input("dir", &err));
 	for (size_t i = 0; i < PREC_COUNT_OF(names); i++) {
 		ck_assert_msg(output_open(&out, names[i], 0, &err), "%s", names[i]);
 		ck_assert_ptr_nonnull(strstr(err.cause, "is an input"));

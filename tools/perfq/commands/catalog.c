@@ -239,7 +239,7 @@ static const struct report_section branches = {
 };
 
 #include "tools/perfq/reports/stat.sql.inc"
-static const struct report_section stat = {
+static const struct report_section stat_counts = {
 	.name = "counts",
 	.sql = stat_sql,
 	.when_empty = "record with rec --stat",
@@ -301,7 +301,7 @@ static const char branch_event[] =
 
 static const struct perfq_command commands[] = {
 	{ "summary", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 10, .sums = SUM_FUNCTIONS,
-	  .sections = { &recordings, &events, &stat, &top, &offcpu, &syscalls, &problems } },
+	  .sections = { &recordings, &events, &stat_counts, &top, &offcpu, &syscalls, &problems } },
 	{ "top", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25, .sums = SUM_FUNCTIONS,
 	  .callers = CALLERS_OF_SAMPLES, .sections = { &top } },
 	{ "callers", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
@@ -323,7 +323,7 @@ static const struct perfq_command commands[] = {
 	{ "branches", .event_query = branch_event, .options = LISTS | BY_SAMPLE, .limit = 25,
 	  .sections = { &branches } },
 	{ "stat", .options = LISTS | TAKES_RECORDING | TAKES_EVENT | TAKES_PLACE,
-	  .sections = { &stat, &metrics } },
+	  .sections = { &stat_counts, &metrics } },
 	{ "problems", .options = LISTS | TAKES_RECORDING, .sections = { &problems } },
 	{ "recordings", .options = LISTS | TAKES_RECORDING, .sections = { &recordings } },
 	{ "diff", .run = diff_run, .any_operands = true,

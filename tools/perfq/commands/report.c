@@ -19,7 +19,7 @@ const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *opt
 }
 
 static const char incomplete_sql[] =
-	"SELECT printf('%s is %s; see ''perfq problems''', r.path, r.status)"
+	"SELECT printf('%s is %s; see: %s problems', r.path, r.status, {perfq})"
 	" FROM {db}recordings r WHERE r.status <> 'complete' AND {recordings}";
 static const char other_events_sql[] =
 	"SELECT 'showing ' || {event} || '; --event picks another: '"
@@ -32,6 +32,7 @@ static int notice(const struct scope *scope, const char *template, const char *f
 		  struct prec_error *err)
 {
 	const struct template_variable variables[] = { { "function", .function = function },
+						       { "perfq", .text = scope->perfq.text },
 						       { 0 } };
 	sqlite3_stmt *statement;
 	int found = scope_first_row(scope, template, variables, &statement, err);
@@ -135,7 +136,8 @@ static void explain_blank(const struct report_page *page, const struct perfq_com
 	else if (!(report->options & TAKES_EVENT))
 		say("%s has no %s", scope->name, section->name);
 	else if (!scope->event)
-		say("%s has no samples; 'perfq summary' shows what it has", scope->name);
+		say("%s has no samples; to see what it has, run: %s summary", scope->name,
+		    scope->perfq.text);
 	else if (report->operand)
 		say("%s has no %s in %s samples of %s", page->options->operands.at[0],
 		    section->name, filtered ? "the chosen" : "the", scope->event);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "libformat/base/io.h"
+#include "libformat/cli/protect.h"
 
 #define MAX_SOURCE_BYTES (64 << 20)
 #define MAX_LINE_BYTES 500
@@ -32,6 +33,8 @@ static int load(struct source *source, const char *path)
 	if (source->path && stat(path, &file) == 0 && file.st_size > 0 &&
 	    file.st_size <= MAX_SOURCE_BYTES) {
 		source->modified = file.st_mtime;
+		if (protect_input(path, &(struct prec_error){ 0 }))
+			return -1;
 		if (prec_read_file(path, MAX_SOURCE_BYTES, &source->text))
 			source->text.size = 0;
 	}

@@ -172,9 +172,12 @@ static int load_series(struct flame *flame, struct prec_error *err)
 		if (profile->series[i].whole.samples)
 			return 0;
 	}
-	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples%s", first->name,
-			 first->event ? " that match the filters"
-				      : "; 'perfq summary' shows what it has");
+	if (first->event)
+		return prec_fail(err, PREC_ERROR_ARGUMENT,
+				 "%s has no samples that match the filters", first->name);
+	return prec_fail(err, PREC_ERROR_ARGUMENT,
+			 "%s has no samples; to see what it has, run: %s summary", first->name,
+			 first->perfq.text);
 }
 
 static int query_text(struct flame *flame, const char *query, uint32_t *ret, struct prec_error *err)

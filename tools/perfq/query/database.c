@@ -1,6 +1,7 @@
 /* Opens databases. They come from other people, so their views run without trust. */
 #include "tools/perfq/query/database.h"
 
+#include "libformat/cli/path.h"
 #include "libformat/schema/migrate.h"
 #include "tools/perfq/query/overlay.h"
 
@@ -20,7 +21,7 @@ static int fail_foreign(const char *path, struct prec_error *err)
 		err, PREC_ERROR_MALFORMED,
 		"%s is not a database made by perf2sql; if it is a recording, convert it first:"
 		" perf2sql %s",
-		path, path);
+		path, path_for_shell(path).text);
 }
 
 int database_fail(sqlite3 *db, const char *path, struct prec_error *err)

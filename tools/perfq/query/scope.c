@@ -208,12 +208,16 @@ static int open_recordings(struct scope *scope, const char *path, const struct s
 {
 	scope->path = path ? path : DEFAULT_INPUT;
 	scope->prefix = "";
+	scope->perfq = strcmp(scope->path, DEFAULT_INPUT) == 0
+			       ? path_printf("perfq")
+			       : path_printf("perfq -i %s", path_for_shell(scope->path).text);
 	if (!scope->name)
 		scope->name = scope->path;
 	if (other && strcmp(other->path, scope->path) == 0) {
 		scope->db = other->db;
 		scope->borrows_db = true;
-	} else if (output_protect(scope->path, err) ||
+	} else if (protect_input(scope->path, err) ||
+		   protect_input(path_printf("%s-wal", scope->path).text, err) ||
 		   database_open(scope->path, &scope->db, err) || define_visit(scope, err)) {
 		return -1;
 	}
@@ -341,10 +345,14 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 	if (open_side(after, sides.count > 1 ? sides.at[1] : NULL, options->input, NULL, err))
 		return -1;
 	if (sides.count == 0) {
-		before->own_path = malloc(strlen(after->path) + sizeof(".old"));
+		struct path_text target;
+
+		/* The previous database is beside the file that a link leads to. */
+		if (path_follow(after->path, &target))
+			target = path_printf("%s", after->path);
+		before->own_path = strdup(path_printf("%s.old", target.text).text);
 		if (!before->own_path)
 			return prec_fail_memory(err);
-		memcpy(stpcpy(before->own_path, after->path), ".old", sizeof(".old"));
 		if (access(before->own_path, F_OK) != 0)
 			return prec_fail(
 				err, PREC_ERROR_ARGUMENT,

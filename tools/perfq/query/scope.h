@@ -20,11 +20,13 @@
 
 #include <sqlite3.h>
 
+#include "libformat/cli/path.h"
 #include "tools/perfq/query/options.h"
 
 struct scope {
 	sqlite3 *db; /* In one read transaction, so all queries see the same rows. */
 	const char *path;
+	struct path_text perfq; /* How a command for that database begins. */
 	const char *name; /* For people: the path, or the label that picks a side of a diff. */
 	struct sample_filters filters;
 	char *event;	     /* The chosen event; NULL if none is chosen or none has samples. */
@@ -67,11 +69,13 @@ int scope_choose_event(struct scope *scope, const char *name, struct prec_error 
 int scope_share(struct scope *scope, const struct scope *host, const char *name,
 		struct prec_error *err);
 
-/* A name that one query adds: it stands for `sql`, or for a condition that picks `function`. */
+/* A name that one query adds: it stands for `sql`, `text` in quotes, or a condition that picks
+ * `function`. */
 struct template_variable {
 	const char *name;
 	const char *sql;
 	const char *function;
+	const char *text;
 };
 
 /*

@@ -67,6 +67,8 @@ static bool append_variable(const struct expansion *expansion, const char *name)
 			continue;
 		if (v->function)
 			filter_function(expansion->out, expansion->scope, v->function);
+		else if (v->text)
+			sqlite3_str_appendf(expansion->out, "%Q", v->text);
 		else
 			sqlite3_str_appendall(expansion->out, v->sql);
 		return true;

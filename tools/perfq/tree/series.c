@@ -297,8 +297,8 @@ int profile_need_samples(const struct profile *profile, const struct scope *scop
 			scope->name);
 	if (!scope->event)
 		return prec_fail(err, PREC_ERROR_ARGUMENT,
-				 "%s has no samples; 'perfq summary' shows what it has",
-				 scope->name);
+				 "%s has no samples; to see what it has, run: %s summary",
+				 scope->name, scope->perfq.text);
 	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples of %s that match the filters",
 			 scope->name, scope->event);
 }

@@ -1,0 +1,103 @@
+/* The database that a new one takes the place of, and the one before that. */
+#include "converter/tables/internal.h"
+#include "libformat/schema/migrate.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum database_worth {
+	WORTH_REPLACING,
+	/* It cannot be read, or is from before collections were marked. */
+	WORTH_UNKNOWN,
+	WORTH_KEEPING,
+};
+
+static int take_truth(void *context, int count, char **values, char **names)
+{
+	(void)count, (void)names;
+	*(bool *)context = *values[0] == '1';
+	return 0;
+}
+
+static int read_worth(sqlite3 *connection, enum database_worth *ret)
+{
+	bool is_so = false;
+	int version, code = migrate_read_version(connection, &version);
+
+	if (code || !version)
+		return code;
+	code = sqlite3_exec(
+		connection,
+		version == 1 ? "SELECT count(*) > 1 FROM recordings"
+			     : "SELECT count(*) > 0 FROM bookkeeping WHERE key = 'is_collection'",
+		take_truth, &is_so, NULL);
+	if (is_so)
+		*ret = version == 1 ? WORTH_UNKNOWN : WORTH_KEEPING;
+	return code;
+}
+
+static int judge(struct database *db, const char *path, enum database_worth *ret,
+		 struct prec_error *err)
+{
+	sqlite3 *connection = NULL;
+
+	*ret = access(path, R_OK) && errno == EACCES ? WORTH_UNKNOWN : WORTH_REPLACING;
+	if (*ret || access(path, F_OK))
+		return 0;
+	int result = connection_open(db, path, &connection, err);
+	int code = result ? SQLITE_OK : read_worth(connection, ret);
+
+	if (code == SQLITE_NOMEM || (code == SQLITE_BUSY && !db->is_hurried))
+		result = sql_fail(db, connection, "replace", err);
+	else if (code && file_is_database(path))
+		*ret = WORTH_UNKNOWN;
+	sqlite3_close(connection);
+	return result;
+}
+
+int previous_check(struct database *db, bool is_final, struct prec_error *err)
+{
+	const char *path = db->output.target.text;
+	enum database_worth worth = WORTH_REPLACING;
+
+	db->is_hurried = !is_final;
+	int result = db->options.replace ? 0 : judge(db, path, &worth, err);
+
+	db->is_hurried = false;
+	if (result)
+		return -1;
+	if (worth == WORTH_KEEPING) {
+		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+			       "%s is a collection that has been appended to, and is not replaced",
+			       db->output.path);
+		return advise(err, "add to it with --append, name another output with -o, or "
+				   "begin anew with --replace");
+	}
+	if (!is_final || access(path, F_OK))
+		return 0;
+	if (judge(db, path_printf("%s.old", path).text, &worth, err))
+		return -1;
+	db->output.spares_old = worth != WORTH_REPLACING;
+	return 0;
+}
+
+/* SQLite would apply the previous database's journal to the new one, so it moves along with it. */
+int previous_move_journals(const struct output *output, struct prec_error *err)
+{
+	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+	const char *path = output->target.text;
+
+	if (protect_check_name(output->path, path, true, err))
+		return -1;
+	for (size_t i = 0; i < PREC_COUNT_OF(suffixes); i++) {
+		struct path_text current = path_printf("%s%s", path, suffixes[i]);
+		struct path_text old = path_printf("%s.old%s", path, suffixes[i]);
+
+		if (access(path, F_OK) == 0)
+			unlink(old.text);
+		if (rename(current.text, old.text) && errno != ENOENT)
+			return prec_fail_os(err, errno, "cannot rename %s to %s", current.text,
+					    old.text);
+	}
+	return 0;
+}
