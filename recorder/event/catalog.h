@@ -7,6 +7,9 @@
 #include "recorder/event/event.h"
 #include "recorder/system/pseudofs.h"
 
+/* The most of tracefs's lists of probes that is read. */
+#define PROBE_LIST_BYTES (64 << 20)
+
 struct pmu {
 	char name[NAME_MAX + 1];
 	const char *sysfs;

@@ -16,7 +16,7 @@ static const size_t text_offsets[] = {
 	offsetof(struct event, group_name), offsetof(struct event, cgroup),
 	offsetof(struct event, filter),	    offsetof(struct event, unit),
 	offsetof(struct event, tracepoint), offsetof(struct event, format),
-	offsetof(struct event, probe),
+	offsetof(struct event, probe),	    offsetof(struct event, exits),
 };
 
 static char **text_at(struct event *event, size_t which)
@@ -113,6 +113,11 @@ bool event_is_in_cgroup(const struct event *event, const char *cgroup)
 bool event_is_generic_hardware(const struct event *event)
 {
 	return event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE;
+}
+
+bool event_is_uprobe(const struct event *event)
+{
+	return event->is_probe && strcmp(event->pmu, "uprobe") == 0;
 }
 
 bool event_is_function_tracer(const struct event *event)

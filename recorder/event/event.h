@@ -9,6 +9,9 @@
 #include "recorder/options/options.h"
 #include "recorder/system/cpumap.h"
 
+/* The bit `retprobe` of a probe's config. */
+#define PROBE_ON_RETURN UINT64_C(1)
+
 /* Events that rec measures itself, when counting. They are never opened. */
 enum tool_event {
 	TOOL_NONE,
@@ -43,7 +46,7 @@ struct event_overrides {
 
 /* All texts are owned, and NULL where they do not apply. */
 struct event {
-	struct prec_attr attr; /* Once open, as it opened, but for `probe` and COPIES_APART. */
+	struct prec_attr attr; /* Once open, as it opened, but for probes and COPIES_APART. */
 
 	char *name; /* As typed, or as a fallback made it. Never NULL. */
 	char *pmu;
@@ -55,6 +58,10 @@ struct event {
 	char *tracepoint; /* "system:name" */
 	char *format;	  /* The tracepoint's format text. */
 	char *probe;	  /* What a probe's config1 points to: a path or a kernel function. */
+	/* Of a return probe in a program: as in a struct function_exits, the tail calls last. */
+	char *exits;
+	size_t tail_calls_at; /* Where those begin in that text. */
+	uint64_t defined_id;  /* The tracepoint that is opened in place of a probe; or 0. */
 
 	enum stack_copies copies;
 	uint64_t asked_registers; /* By --user-regs. The attr's others serve unwinding. */
@@ -64,7 +71,8 @@ struct event {
 	struct event_overrides overrides;
 	bool per_package, snapshot;
 	bool is_probe, is_kernel_return_probe;
-	bool one_core_type; /* Its PMU covers only some of a hybrid machine's CPUs. */
+	bool has_no_registers; /* Whatever the options ask for. */
+	bool one_core_type;    /* Its PMU covers only some of a hybrid machine's CPUs. */
 
 	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
 	bool cpu_wide;		/* Opened once per CPU, not once per CPU and thread. */
@@ -101,6 +109,7 @@ bool event_samples_every_hit(const struct event *event);
 bool event_is_software(const struct event *event, uint64_t config);
 bool event_is_clock(const struct event *event);
 bool event_is_generic_hardware(const struct event *event);
+bool event_is_uprobe(const struct event *event);
 bool event_is_function_tracer(const struct event *event);
 
 /* A NULL @cgroup is none. */

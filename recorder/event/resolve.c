@@ -10,8 +10,8 @@
 #include "recorder/event/hint.h"
 #include "recorder/event/list.h"
 #include "recorder/event/pfm.h"
-#include "recorder/event/symbol.h"
 #include "recorder/event/terms.h"
+#include "recorder/event/uprobe.h"
 
 struct request {
 	struct event_catalog *catalog;
@@ -117,6 +117,7 @@ static int add_tracepoint(void *context, const char *system, const char *name,
 	struct event *event = begin_event(request, PERF_TYPE_TRACEPOINT, "tracepoint", err);
 
 	if (!event || catalog_read_tracepoint(request->catalog, system, name, event, err) ||
+	    uprobe_check_defined(request->catalog, event, err) ||
 	    event_set_text(&event->name, err, "%s:%s%.*s", system, name, spec->suffix_length,
 			   spec->suffix))
 		return -1;
@@ -314,18 +315,19 @@ static int parse_place(const char *place, char *name, size_t size, uint64_t *off
 static int locate_probe(const struct event_spec *spec, struct event *event, struct prec_error *err)
 {
 	char name[sizeof(spec->detail)], path[PATH_MAX];
-	uint64_t start = 0;
+	bool on_return = event->attr.config & PROBE_ON_RETURN;
 
+	event->is_kernel_return_probe = on_return && spec->kind == SPEC_KPROBE;
 	if (parse_place(spec->detail, name, sizeof(name), &event->attr.config2, err))
 		return -1;
 	if (spec->kind == SPEC_KPROBE)
 		return *name ? event_set_text(&event->probe, err, "%s", name) : 0;
 	if (!realpath(spec->head, path))
 		return prec_fail_os(err, errno, "cannot find %s", spec->head);
-	if (*name && symbol_file_offset(path, name, &start, err))
+	event->attr.config &= ~PROBE_ON_RETURN;
+	if (event_set_text(&event->probe, err, "%s", path))
 		return -1;
-	event->attr.config2 += start;
-	return event_set_text(&event->probe, err, "%s", path);
+	return uprobe_locate(event, name, on_return, err);
 }
 
 static int resolve_probe(const struct request *request, struct prec_error *err)
@@ -344,13 +346,11 @@ static int resolve_probe(const struct request *request, struct prec_error *err)
 			      spec->kind == SPEC_UPROBE ? 'U' : 'K');
 	}
 	event = begin_event(request, pmu->type, pmu->name, err);
-	if (!event || locate_probe(spec, event, err))
+	if (!event || event_apply_terms(event, pmu, false, spec->terms, err))
 		return -1;
 	event->is_probe = true;
-	event->is_kernel_return_probe = spec->on_return && spec->kind != SPEC_UPROBE;
-	if (spec->on_return && event_apply_terms(event, pmu, false, "retprobe", err))
-		return -1;
-	return event_apply_terms(event, pmu, false, spec->terms, err);
+	event->attr.config |= spec->on_return ? PROBE_ON_RETURN : 0;
+	return locate_probe(spec, event, err);
 }
 
 int spec_resolve(struct event_catalog *catalog, const struct event_spec *spec,

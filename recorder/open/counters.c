@@ -41,8 +41,13 @@ static int open_descriptor(const struct counters *counters, const struct open_re
 	const struct event *event = &counters->plan->events.items[place->event];
 	int cgroup_fd = counters->opener->states[place->event].cgroup_fd;
 
-	if (event->probe)
+	if (event->defined_id) {
+		attr.type = PERF_TYPE_TRACEPOINT;
+		attr.config = event->defined_id;
+		attr.config1 = attr.config2 = 0;
+	} else if (event->probe) {
 		attr.config1 = (uintptr_t)event->probe;
+	}
 	if (cgroup_fd >= 0)
 		return kernel_open(&attr, cgroup_fd, place->cpu, group_fd, PERF_FLAG_PID_CGROUP);
 	return kernel_open(&attr, place->tid, place->cpu, group_fd, 0);
@@ -216,6 +221,8 @@ static enum outcome open_events(struct counters *counters, pid_t tid, struct pre
 	const struct event_list *list = &counters->plan->events;
 	size_t first = counters->count;
 
+	if (tid >= 0 && anchors_add(&counters->anchors, counters->plan, tid, err))
+		return FAILED;
 	for (size_t i = 0; i < list->count; i++) {
 		const struct event *event = &list->items[i];
 
@@ -237,7 +244,7 @@ static enum outcome open_events(struct counters *counters, pid_t tid, struct pre
 int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err)
 {
 	struct counter_opener *opener = counters->opener;
-	size_t held = 0;
+	size_t held = counters->anchors.descriptors.count;
 
 	for (size_t i = 0; i < counters->count; i++)
 		held += counters->items[i].copier >= 0;
@@ -296,6 +303,7 @@ static int create_opener(struct counters *counters, size_t tid_count, struct pre
 	if (!opener || !opener->states)
 		return prec_fail_memory(err);
 	opener->state_count = list->count;
+	opener->per_thread = anchors_per_thread(counters->plan);
 	for (size_t i = 0; i < list->count; i++) {
 		const struct event *event = &list->items[i];
 
@@ -372,6 +380,7 @@ void counters_deinit(struct counters *counters)
 		close_cgroups(counters->opener);
 		free(counters->opener->states);
 	}
+	anchors_deinit(&counters->anchors);
 	free(counters->opener);
 	free(counters->items);
 	*counters = (struct counters){ 0 };

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/plan/plan.h"
+#include "recorder/open/anchors.h"
 
 struct counter {
 	int fd;
@@ -25,6 +25,7 @@ struct counters {
 	size_t count, capacity;
 	bool paused; /* From the start with -D. */
 	struct counter_opener *opener;
+	struct probe_anchors anchors;
 };
 
 /*

@@ -200,13 +200,12 @@ static int explain_breakpoint(const struct event *event, int error, struct prec_
 		"the length must be 1, 2, 4 or 8 and divide the address; x goes with neither r nor w; and x86 has no r without w");
 }
 
-static int explain_probe(const struct event *event, int error, struct prec_error *err)
+int explain_probe(const struct event *event, int error, struct prec_error *err)
 {
 	prec_error_set(err, PREC_ERROR_SYSTEM, error, "cannot set the probe %s", event->name);
 	return advise(err, "the place must be the start of an instruction%s",
-		      strcmp(event->pmu, "kprobe") == 0
-			      ? ", in a function that /proc/kallsyms lists"
-			      : ", and a number is an offset in the file");
+		      !event_is_uprobe(event) ? ", in a function that /proc/kallsyms lists"
+					      : ", and a number is an offset in the file");
 }
 
 /* The kernel's answer is that it cannot do this, whoever asks. */

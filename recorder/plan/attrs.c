@@ -121,6 +121,8 @@ static void set_sample_contents(const struct rec_options *o, struct event *event
 	struct prec_attr *attr = &event->attr;
 	uint64_t branches = event->overrides.has_branch_type ? event->overrides.branch_sample_type
 							     : o->branch_sample_type;
+	uint64_t user_regs = event->has_no_registers ? 0 : o->user_regs;
+	uint64_t intr_regs = event->has_no_registers ? 0 : o->intr_regs;
 	const struct {
 		bool wanted;
 		uint64_t bits;
@@ -135,8 +137,8 @@ static void set_sample_contents(const struct rec_options *o, struct event *event
 		{ o->weight, PREC_SAMPLE_WEIGHT_STRUCT },
 		{ o->transaction, PERF_SAMPLE_TRANSACTION },
 		{ branches, PERF_SAMPLE_BRANCH_STACK },
-		{ o->user_regs, PERF_SAMPLE_REGS_USER },
-		{ o->intr_regs, PERF_SAMPLE_REGS_INTR },
+		{ user_regs, PERF_SAMPLE_REGS_USER },
+		{ intr_regs, PERF_SAMPLE_REGS_INTR },
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(contents); i++) {
@@ -144,8 +146,8 @@ static void set_sample_contents(const struct rec_options *o, struct event *event
 			attr->sample_type |= contents[i].bits;
 	}
 	attr->branch_sample_type = branches;
-	attr->sample_regs_user = event->asked_registers = o->user_regs;
-	attr->sample_regs_intr = o->intr_regs;
+	attr->sample_regs_user = event->asked_registers = user_regs;
+	attr->sample_regs_intr = intr_regs;
 }
 
 static void set_sideband(const struct rec_options *options, struct prec_attr *attr)

@@ -1,4 +1,6 @@
 /* Which events a run has: -e and the options that amend it, the defaults, and rec's own. */
+#include <stdlib.h>
+
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
@@ -257,6 +259,34 @@ static int add_tracker(struct chooser *chooser, struct prec_error *err)
 	return 0;
 }
 
+/* At a tail call the registers hold no result yet, so those hits become an event that has none. */
+static int take_tail_calls(struct event_plan *plan, size_t index, struct prec_error *err)
+{
+	struct event *event = &plan->events.items[index];
+	const struct event model = *event;
+
+	if (!event->exits || !event->exits[event->tail_calls_at])
+		return 0;
+	if (plan_notice(
+		    plan, err, PREC_KIND(tail_call), event->name,
+		    "where the function of %s ends by a jump to another, the hit is at that jump, "
+		    "and has no registers, since the result is not known yet",
+		    event->name))
+		return -1;
+	event->has_no_registers = !event->tail_calls_at;
+	if (!event->tail_calls_at || !(plan->options->user_regs || plan->options->intr_regs))
+		return 0;
+	struct event *jumps = event_list_add_copy(&plan->events, &model, err);
+
+	if (!jumps || event_set_text(&jumps->exits, err, "%s", model.exits + model.tail_calls_at))
+		return -1;
+	model.exits[model.tail_calls_at] = '\0';
+	jumps->tail_calls_at = 0;
+	jumps->has_no_registers = true;
+	jumps->attr.config2 = strtoull(jumps->exits, NULL, 0);
+	return 0;
+}
+
 int plan_choose_events(struct event_plan *plan, struct event_catalog *catalog,
 		       struct prec_error *err)
 {
@@ -278,6 +308,9 @@ int plan_choose_events(struct event_plan *plan, struct event_catalog *catalog,
 	    (for_each && copy_for_each_cgroup(&chooser, for_each, err)) ||
 	    check_events(&chooser, err))
 		return -1;
+	for (size_t i = 0, chosen = plan->events.count; i < chosen; i++)
+		if (take_tail_calls(plan, i, err))
+			return -1;
 	if (options->off_cpu && add_off_cpu_events(&chooser, err))
 		return -1;
 	return options->stat ? 0 : add_tracker(&chooser, err);

@@ -1,5 +1,6 @@
 /* --dry-run: the plan as a JSON array, with an object, on a line of its own, for each event. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "libformat/base/text.h"
 #include "recorder/plan/plan.h"
@@ -59,6 +60,14 @@ static void put_places(struct prec_buf *out, const struct event *event,
 	prec_buf_text(out, "]");
 }
 
+static void put_exits(struct prec_buf *out, const char *exits)
+{
+	prec_buf_text(out, ", \"exits\": [");
+	for (const char *at = exits; at && *at; at = strchr(at, ' ') + 1)
+		prec_buf_printf(out, "%s%llu", at == exits ? "" : ", ", strtoull(at, NULL, 0));
+	prec_buf_text(out, "]");
+}
+
 static void put_event(struct prec_buf *out, const struct event *event,
 		      const struct pid_set *threads)
 {
@@ -71,6 +80,7 @@ static void put_event(struct prec_buf *out, const struct event *event,
 	put_text(out, "cgroup_name", event->cgroup);
 	put_text(out, "filter", event->filter);
 	put_text(out, "probe", event->probe);
+	put_exits(out, event->exits);
 	put_text(out, "unit", event->unit);
 	prec_buf_printf(out, ", \"scale\": %.17g, \"per_pkg\": %d, \"snapshot\": %d", event->scale,
 			event->per_package, event->snapshot);

@@ -91,31 +91,28 @@ static int place_group(struct event_plan *plan, const struct event_catalog *cata
 	return 0;
 }
 
-/*
- * For an inherited probe, the kernel would look for the path or name in the memory of the task
- * that forks, and fail the fork. An inherited function tracer would lose its filter.
- */
+/* An inherited function tracer would lose its filter. */
 static bool cannot_be_inherited(const struct event *event)
 {
-	return event->is_probe || (event->filter && event_is_function_tracer(event));
+	return event->filter && event_is_function_tracer(event);
 }
 
 /*
- * Where it is samples that matter, such a probe watches whole CPUs instead. Counts and group reads
+ * Where it is samples that matter, it watches whole CPUs instead. Counts and group reads
  * cannot be filtered by task, so those keep to their threads.
  */
-static int keep_probes_from_inheriting(struct event_plan *plan, struct event *group, size_t size,
+static int keep_tracer_from_inheriting(struct event_plan *plan, struct event *group, size_t size,
 				       struct prec_error *err)
 {
 	const struct rec_options *options = plan->options;
 	const struct event_overrides *overrides = &group->overrides;
 	bool inherits = overrides->has_inherit ? overrides->inherit : !options->no_inherit;
 	bool overwrites = overrides->has_overwrite ? overrides->overwrite : options->overwrite;
-	const struct event *probe = group;
+	const struct event *tracer = group;
 
-	while (probe < group + size && !cannot_be_inherited(probe))
-		probe++;
-	if (probe == group + size || !inherits || group->cpu_wide)
+	while (tracer < group + size && !cannot_be_inherited(tracer))
+		tracer++;
+	if (tracer == group + size || !inherits || group->cpu_wide)
 		return 0;
 	for (size_t i = 0; i < size; i++) {
 		group[i].overrides.has_inherit = true;
@@ -127,9 +124,9 @@ static int keep_probes_from_inheriting(struct event_plan *plan, struct event *gr
 		return 0;
 	}
 	return plan_notice(
-		plan, err, PREC_KIND(not_inherited), probe->name,
+		plan, err, PREC_KIND(not_inherited), tracer->name,
 		"%s does not follow new threads and children; to include them, use -a or -G, or sample it outside a group and without --overwrite",
-		probe->name);
+		tracer->name);
 }
 
 static int drop_events_without_cpus(struct event_plan *plan, struct prec_error *err)
@@ -190,7 +187,7 @@ int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalo
 		size = event_list_group_size(list, i);
 		if (!list->items[i].tool &&
 		    (place_group(plan, catalog, wanted, &list->items[i], size, err) ||
-		     keep_probes_from_inheriting(plan, &list->items[i], size, err)))
+		     keep_tracer_from_inheriting(plan, &list->items[i], size, err)))
 			return -1;
 	}
 	return drop_events_without_cpus(plan, err);

@@ -77,6 +77,7 @@ static bool is_past_limit(struct record_filter *filter, const struct prec_record
 static int should_drop(struct record_filter *filter, const struct prec_record *record,
 		       struct prec_error *err)
 {
+	struct counters *counters = filter->counters;
 	int is_duplicate = filter->has_late_threads ? duplicates_check(&filter->duplicates,
 								       filter->events, record, err)
 						    : 0;
@@ -85,6 +86,9 @@ static int should_drop(struct record_filter *filter, const struct prec_record *r
 		return is_duplicate;
 	if (is_of_other_task(filter, record) || is_past_limit(filter, record))
 		return 1;
+	if (counters->anchors.follows_forks &&
+	    anchors_follow(&counters->anchors, counters->plan, record, err))
+		return -1;
 	return filter->follows_descendants ? descendants_follow(&filter->descendants, record, err)
 					   : 0;
 }

@@ -2,8 +2,9 @@
  * Drops the records that should not have been written. Most runs have none, and skip this.
  *
  * A thread with two sets of counters keeps the records of one. An event with the term nr=N runs on
- * a little before it can be stopped, and its first N samples are kept. A probe that has to watch
+ * a little before it can be stopped, and its first N samples are kept. A tracer that has to watch
  * whole CPUs keeps its target's samples, and an event with --exclude-perf those that are not rec's.
+ * The anchors of uprobes learn of new processes here too.
  */
 #pragma once
 
@@ -30,7 +31,7 @@ void filter_deinit(struct record_filter *filter);
 static inline bool filter_is_needed(const struct record_filter *filter)
 {
 	return filter->has_late_threads || filter->samples || filter->follows_descendants ||
-	       filter->own_pid;
+	       filter->own_pid || filter->counters->anchors.follows_forks;
 }
 
 /* Remove records in place, and update *size. A FORK must come before its child's records. */

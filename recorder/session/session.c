@@ -64,8 +64,10 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 	    (options->command &&
 	     workload_hold(&s->workload, options->command, &s->signals.original_mask,
 			   records_to_stdout(s), err)) ||
-	    host_note_facts(s->store.writer, s->plan, argv, err) || session_attach(s, err))
+	    host_note_facts(s->store.writer, s->plan, argv, err) ||
+	    probes_define(&s->probes, s->plan, err) || session_attach(s, err))
 		return -1;
+	probes_unlock(&s->probes);
 	size_t ring_bytes =
 		rings_bytes(&s->rings, RING_SAMPLES) + rings_bytes(&s->rings, RING_OVERWRITTEN);
 
@@ -228,6 +230,7 @@ static int conclude(struct rec_session *s, const struct prec_error *failure)
 		session_summarize(s);
 	rings_deinit(&s->rings);
 	counters_deinit(&s->counters);
+	probes_remove(&s->probes);
 	if (s->ending == SIGNALLED)
 		workload_signal(&s->workload, SIGTERM);
 	wait_for_command(s, NEVER);
@@ -268,6 +271,7 @@ int session_run(struct event_plan *plan, char **argv)
 	filter_deinit(&s.filter);
 	rings_deinit(&s.rings);
 	counters_deinit(&s.counters);
+	probes_remove(&s.probes);
 	targets_deinit(&s.targets);
 	control_deinit(&s.control);
 	if (s.signals.fd >= 0)

@@ -1,6 +1,7 @@
 /* One run of rec, from opening the events to the exit status. */
 #pragma once
 
+#include "recorder/open/probes.h"
 #include "recorder/output/store.h"
 #include "recorder/ring/drain.h"
 #include "recorder/session/control.h"
@@ -38,6 +39,7 @@ struct rec_session {
 	struct control_channel control;
 	struct target_tasks targets;
 	struct workload workload;
+	struct defined_probes probes;
 	struct counters counters;
 	struct rings rings;
 	struct record_filter filter;

@@ -1,8 +1,12 @@
-#include "recorder/event/symbol.h"
+#include "recorder/event/uprobe.h"
+
+#include <stdlib.h>
 
 #include "libformat/binary/elf_symtab.h"
 #include "libformat/cli/message.h"
 #include "recorder/event/hint.h"
+#include "recorder/probe/code.h"
+#include "recorder/probe/exits.h"
 
 struct search {
 	const char *name;
@@ -81,16 +85,73 @@ static int find_function(const struct elf_file *file, const char *path, const ch
 		      "give its name as nm shows it, or its file offset if the file is stripped");
 }
 
-int symbol_file_offset(const char *path, const char *name, uint64_t *ret, struct prec_error *err)
+static int place_at_exits(const struct elf_file *file, struct event *event, struct prec_error *err)
+{
+	struct function_exits exits = { 0 };
+	bool failed = exits_find(file, event->attr.config2, &exits, err) ||
+		      event_set_text(&event->exits, err, "%s%s", (char *)exits.returns.data,
+				     (char *)exits.tail_calls.data);
+
+	event->tail_calls_at = exits.returns.size;
+	if (!failed)
+		event->attr.config2 = strtoull(event->exits, NULL, 0);
+	prec_buf_free(&exits.returns);
+	prec_buf_free(&exits.tail_calls);
+	return failed ? -1 : 0;
+}
+
+int uprobe_locate(struct event *event, const char *name, bool on_return, struct prec_error *err)
 {
 	struct elf_file *file;
+	uint64_t start = 0;
 
-	if (elf_file_open(path, &file, err))
+	if (elf_file_open(event->probe, &file, err)) {
+		/* An offset alone is the kernel's to judge. */
+		if (!*name && !on_return)
+			return 0;
 		return err->code == PREC_ERROR_MALFORMED
-			       ? refuse(err, "%s is not an ELF file", path)
+			       ? refuse(err, "%s is not an ELF file", event->probe)
 			       : -1;
-	int result = elf_file_map(file, err) ? -1 : find_function(file, path, name, ret, err);
+	}
+	bool failed = elf_file_map(file, err) ||
+		      (*name && find_function(file, event->probe, name, &start, err));
 
+	event->attr.config2 += start;
+	failed = failed || (on_return ? place_at_exits(file, event, err)
+				      : code_check_place(file, event->attr.config2, err));
 	elf_file_release(file);
-	return result;
+	return failed ? -1 : 0;
+}
+
+int uprobe_check_defined(const struct event_catalog *catalog, const struct event *event,
+			 struct prec_error *err)
+{
+	char start[2 * NAME_MAX + 8], *path = NULL;
+	struct prec_buf list = { 0 };
+	struct elf_file *file = NULL;
+	int length = snprintf(start, sizeof(start), "r:%s ", event->tracepoint);
+
+	/* Its line is "r:SYSTEM/NAME PATH:0xOFFSET". */
+	*strrchr(start, ':') = '/';
+	if (strstr(event->format, "__probe_ret_ip") &&
+	    pseudofs_read_all(&list, PROBE_LIST_BYTES, catalog->tracefs, "../uprobe_events"))
+		path = strstr((char *)list.data, start);
+	char *end = path ? strstr(path + length, ":0x") : NULL;
+
+	if (end) {
+		*end = '\0';
+		if (elf_file_open(path + length, &file, err) || elf_file_map(file, err))
+			end = NULL;
+	}
+	const char *hazard = end ? exits_kernel_hazard(file) : NULL;
+
+	if (hazard) {
+		(void)refuse(err,
+			     "%s is one of the kernel's return probes, which can kill %s, since %s",
+			     event->tracepoint, path + length, hazard);
+		prec_error_remedy(err, "use uretprobe:PATH:FUNCTION, which is safe");
+	}
+	elf_file_release(file);
+	prec_buf_free(&list);
+	return hazard ? -1 : 0;
 }

@@ -1,0 +1,14 @@
+/* Finding the places in a program at which a probe is set. */
+#pragma once
+
+#include "recorder/event/catalog.h"
+
+/*
+ * For the file `event->probe`: add the offset of the function @name, unless that is empty, to the
+ * attr's config2. With @on_return, put the exits of the function there in its place.
+ */
+int uprobe_locate(struct event *event, const char *name, bool on_return, struct prec_error *err);
+
+/* Fail if the tracepoint @event is someone's return probe in a program that it is apt to kill. */
+int uprobe_check_defined(const struct event_catalog *catalog, const struct event *event,
+			 struct prec_error *err);

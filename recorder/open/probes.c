@@ -1,0 +1,254 @@
+#include "recorder/open/probes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libformat/base/clock.h"
+#include "libformat/cli/path.h"
+#include "recorder/event/catalog.h"
+#include "recorder/open/opener.h"
+
+#define ANY_GROUP "perf2sql_"
+
+enum {
+	/* The kernel can take a moment to let go of a dead process's events. */
+	SWEEP_TRIES = 500,
+	SWEEP_PAUSE_US = 10000,
+	INHERITED_DESCRIPTORS = 4096,
+	SEMAPHORE_SHIFT = 32,
+};
+
+/* From the folder `events`. */
+static const char *const lists[] = { "../uprobe_events", "../kprobe_events" };
+
+static const char *list_of(const struct event *event)
+{
+	return lists[!event_is_uprobe(event)];
+}
+
+/* Truncating the list would remove everyone's. */
+static int write_line(int tracefs, const char *list, const char *line)
+{
+	int fd = openat(tracefs, list, O_WRONLY | O_APPEND | O_CLOEXEC);
+	bool failed = fd < 0 || write(fd, line, strlen(line)) < 0;
+
+	close_keeping_errno(fd);
+	return failed ? -1 : 0;
+}
+
+/* Count the lines whose name begins with @prefix. With @remove, only those that are in use stay. */
+static size_t count_listed(int tracefs, const char *list, const char *prefix, bool remove)
+{
+	struct prec_buf text = { 0 };
+	size_t count = 0;
+	char *rest = pseudofs_read_all(&text, PROBE_LIST_BYTES, tracefs, "%s", list)
+			     ? (char *)text.data
+			     : NULL;
+
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		const char *name = strchr(line, ':');
+
+		if (!name || !prec_starts_with(name + 1, prefix))
+			continue;
+		count += !remove ||
+			 (write_line(tracefs, list,
+				     path_printf("-%.*s", (int)strcspn(name, " "), name).text) &&
+			  errno == EBUSY);
+	}
+	prec_buf_free(&text);
+	return count;
+}
+
+static size_t sweep(int tracefs, const char *prefix)
+{
+	return count_listed(tracefs, lists[0], prefix, true) +
+	       count_listed(tracefs, lists[1], prefix, true);
+}
+
+/* It has a name and a session of its own, to be spared by whatever kills rec. */
+static _Noreturn void sweep_when_rec_ends(int channel, int tracefs, const char *group)
+{
+	char nothing;
+
+	setsid();
+	prctl(PR_SET_NAME, "probe-sweeper");
+	for (int fd = 0; fd < INHERITED_DESCRIPTORS; fd++)
+		if (fd != channel && fd != tracefs)
+			close(fd);
+	TEMP_FAILURE_RETRY(read(channel, &nothing, 1));
+	for (int tries = 0; tries < SWEEP_TRIES && sweep(tracefs, group); tries++)
+		usleep(SWEEP_PAUSE_US);
+	_exit(0);
+}
+
+static int start_sweeper(struct defined_probes *probes, int tracefs, const char *group,
+			 struct prec_error *err)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return prec_fail_os(err, errno, "cannot define probes");
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		close(ends[1]);
+		sweep_when_rec_ends(ends[0], tracefs, group);
+	}
+	close_keeping_errno(ends[0]);
+	if (pid < 0) {
+		close_keeping_errno(ends[1]);
+		return prec_fail_os(err, errno, "cannot define probes");
+	}
+	*probes =
+		(struct defined_probes){ pid, ends[1], openat(tracefs, ".", O_RDONLY | O_CLOEXEC) };
+	if (flock(probes->lock, LOCK_EX | LOCK_NB) == 0)
+		sweep(tracefs, ANY_GROUP);
+	flock(probes->lock, LOCK_SH);
+	return 0;
+}
+
+static int define_kprobe(int tracefs, const char *name, const struct event *event)
+{
+	const struct prec_attr *attr = &event->attr;
+
+	return write_line(tracefs, list_of(event),
+			  path_printf("%c:%s %s%s%#" PRIx64,
+				      attr->config & PROBE_ON_RETURN ? 'r' : 'p', name,
+				      event->probe ? event->probe : "", event->probe ? "+" : "",
+				      attr->config2)
+				  .text);
+}
+
+/* Returns how many places it has, or -1. Each has a line, in which white space ends a path. */
+static int define_uprobe(int tracefs, const char *name, const struct event *event)
+{
+	struct path_text only = path_printf("%#" PRIx64 " ", event->attr.config2);
+	uint64_t semaphore = event->attr.config >> SEMAPHORE_SHIFT;
+	struct path_text suffix = path_printf(semaphore ? "(%#" PRIx64 ")" : "", semaphore);
+	int file = open(event->probe, O_PATH | O_CLOEXEC), count = 0;
+	struct path_text path = path_printf("%s", event->probe);
+
+	if (path.text[strcspn(path.text, " \t\n\v\f\r\xa0#")])
+		path = path_printf("/proc/self/fd/%d", file);
+	for (const char *at = event->exits ? event->exits : only.text; *at && count >= 0;) {
+		int length = (int)strcspn(at, " ");
+		struct path_text line =
+			path_printf("p:%s %s:%.*s%s", name, path.text, length, at, suffix.text);
+
+		count = write_line(tracefs, list_of(event), line.text) ? -1 : count + 1;
+		at += length + 1;
+	}
+	close_keeping_errno(file);
+	return count;
+}
+
+static int define(int tracefs, const char *name, struct event *event, struct prec_error *err)
+{
+	int places = event_is_uprobe(event) ? define_uprobe(tracefs, name, event)
+					    : define_kprobe(tracefs, name, event);
+	char id[32];
+
+	/* Before then, a second line is refused, or replaces the first. */
+	if ((places < 0 && errno == EEXIST) ||
+	    (places > 1 && count_listed(tracefs, list_of(event), path_printf("%s ", name).text,
+					false) < (size_t)places))
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "%s has several exits, and a probe on all takes Linux 5.4",
+				 event->name);
+	if (places < 0 || !pseudofs_read(id, sizeof(id), tracefs, "%s/id", name))
+		return explain_probe(event, errno, err);
+	event->defined_id = strtoull(id, NULL, 10);
+	return 0;
+}
+
+static bool has_several_places(const struct event *event)
+{
+	return event->exits && strchr(event->exits, ' ')[1];
+}
+
+static bool needs_definition(const struct event *event)
+{
+	return event->is_probe &&
+	       (has_several_places(event) || (event->attr.inherit && !event->cpu_wide));
+}
+
+/* The PMU asks only for a capability, where tracefs asks for its owner. */
+static int do_without_tracefs(struct event_plan *plan, const struct event *event,
+			      struct prec_error *err)
+{
+	struct event *group = &plan->events.items[event->leader];
+
+	if (has_several_places(event)) {
+		prec_error_set(err, PREC_ERROR_SYSTEM, 0,
+			       "not permitted to set probes in tracefs, as the exits of %s need",
+			       event->name);
+		return advise(err, "run rec as root");
+	}
+	for (size_t i = event_list_group_size(&plan->events, event->leader); i--;)
+		group[i].attr.inherit = false;
+	return plan_notice(
+		plan, err, PREC_KIND(not_inherited), event->name,
+		"%s does not follow new threads and children, as rec may not define probes "
+		"in tracefs; run it as root",
+		event->name);
+}
+
+static int define_all(struct defined_probes *probes, struct event_plan *plan,
+		      struct event_catalog *catalog, struct prec_error *err)
+{
+	struct path_text group =
+		path_printf(ANY_GROUP "%d_%" PRIx64 "/", (int)getpid(), clock_ns(CLOCK_REALTIME));
+
+	for (size_t i = 0; i < plan->events.count; i++) {
+		struct event *event = &plan->events.items[i];
+
+		if (!needs_definition(event))
+			continue;
+		if (catalog_open_tracefs(catalog, err) ||
+		    faccessat(catalog->tracefs, list_of(event), W_OK, AT_EACCESS)) {
+			if (do_without_tracefs(plan, event, err))
+				return -1;
+			continue;
+		}
+		if ((!probes->sweeper &&
+		     start_sweeper(probes, catalog->tracefs, group.text, err)) ||
+		    define(catalog->tracefs, path_printf("%sprobe%zu", group.text, i).text, event,
+			   err))
+			return -1;
+	}
+	return 0;
+}
+
+int probes_define(struct defined_probes *probes, struct event_plan *plan, struct prec_error *err)
+{
+	struct event_catalog catalog;
+
+	catalog_init(&catalog, plan->options->sysfs);
+	int result = define_all(probes, plan, &catalog, err);
+
+	catalog_deinit(&catalog);
+	return result;
+}
+
+void probes_unlock(struct defined_probes *probes)
+{
+	if (!probes->sweeper)
+		return;
+	close_keeping_errno(probes->lock);
+	probes->lock = -1;
+}
+
+void probes_remove(struct defined_probes *probes)
+{
+	if (!probes->sweeper)
+		return;
+	probes_unlock(probes);
+	close(probes->channel);
+	TEMP_FAILURE_RETRY(waitpid(probes->sweeper, NULL, 0));
+	probes->sweeper = 0;
+}

@@ -1,0 +1,34 @@
+/* A stretch of code that a symbol or the unwind data gives as one: a function, or a part of one. */
+#pragma once
+
+#include "libformat/binary/elf_file.h"
+#include "recorder/probe/instruction.h"
+
+struct code_stretch {
+	const struct elf_section *section;
+	const char *name; /* NULL if it has no symbol. */
+	uint64_t start, end;
+	struct instruction *instructions; /* From stretch_decode(), for the caller to free. */
+	size_t count, capacity;
+};
+
+/* The address of the code at @offset of @file, which is in memory. False if there is none. */
+bool code_address(const struct elf_file *file, uint64_t offset, uint64_t *ret);
+
+/* False if nothing says where the code around @address begins and ends. */
+bool stretch_find(const struct elf_file *file, uint64_t address, struct code_stretch *ret);
+
+/* Returns 1; 0 if it holds anything but known instructions, such as data; or -1. */
+int stretch_decode(const struct elf_file *file, struct code_stretch *stretch,
+		   struct prec_error *err);
+
+/* The instruction that begins at @address, or NULL. */
+const struct instruction *stretch_instruction(const struct code_stretch *stretch, uint64_t address);
+
+static inline bool stretch_holds(const struct code_stretch *stretch, uint64_t address)
+{
+	return address >= stretch->start && address < stretch->end;
+}
+
+/* Fail if a probe at @offset is sure to land inside an instruction, which it would corrupt. */
+int code_check_place(const struct elf_file *file, uint64_t offset, struct prec_error *err);
