@@ -11,9 +11,8 @@
 
 #define BUSY_TIMEOUT_MS 60000 /* How long to wait for an append to finish. */
 
-/* Reports look rows up all over the file and sort millions of them: 128 MB of cache pays. */
-static const char settings[] = "PRAGMA cache_size = -131072; PRAGMA mmap_size = 2147418112;"
-			       "PRAGMA threads = 4; BEGIN";
+/* Each thread sorts as much at a time as the cache holds, and the rest goes to temporary files. */
+static const char settings[] = "PRAGMA cache_size = -8192; PRAGMA threads = 4; BEGIN";
 
 static int fail_foreign(const char *path, struct prec_error *err)
 {
