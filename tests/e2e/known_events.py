@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import re
 import struct
 from contextlib import contextmanager
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import pytest
 from craft import ATTR_FIELDS, ATTR_FLAGS
-from harness import need_recording, need_root, run, workload
+from harness import need_recording, need_root, run, with_tracefs, workload
+
+FIRST_ARGUMENT = {"x86_64": "di", "aarch64": "x0"}[platform.machine()]
 
 
 def exact():
@@ -55,6 +58,29 @@ def attr_of(db, name=None):
     attr.update({flag: flags >> bit & (3 if flag == "precise_ip" else 1)
                  for bit, flag in enumerate(ATTR_FLAGS)})
     return attr
+
+
+def samples(db):
+    return dict(db.rows("SELECT name, samples FROM events"))
+
+
+def offset_of(program, function):
+    listing = run("objdump", "-dF", f"--disassemble={function}", program).stdout
+    return int(re.search(rf"<{function}> \(File Offset: (\w+)\)", listing)[1], 16)
+
+
+@contextmanager
+def kernel_return_probe(program, function):
+    """The name of a tracepoint such as `perf probe` defines, which replaces return addresses."""
+    def define(line):
+        run(*with_tracefs("sh", "-c", 'echo "$0" >>/sys/kernel/tracing/uprobe_events', line))
+
+    group = f"test{os.getpid()}"
+    define(f"r:{group}/back {Path(program).resolve()}:{offset_of(program, function):#x}")
+    try:
+        yield f"{group}:back"
+    finally:
+        define(f"-:{group}/back")
 
 
 def problems(db):

@@ -82,6 +82,11 @@ def _busy(samples, seed, start):
     return data.file(), made
 
 
+def execute(script, path="perf.db"):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+
+
 def dump(path):
     """Every row of every table, having checked the file's structure."""
     with closing(sqlite3.connect(path)) as db:

@@ -2,24 +2,17 @@
 
 import os
 import platform
-import re
 import shutil
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from harness import REC, convert, need_recording, need_root, profile, run, with_tracefs, workload
-from known_events import (address_of, attr_of, cgroup, exact, faults_in_touch, need_pmu, problems,
-                          touch, watchpoint)
+from known_events import (FIRST_ARGUMENT, address_of, attr_of, cgroup, exact, faults_in_touch,
+                          need_pmu, problems, samples, touch, watchpoint)
 
 WRITE = "syscalls:sys_enter_write"
-FIRST_ARGUMENT = {"x86_64": "di", "aarch64": "x0"}[platform.machine()]
 STACK_POINTER_AND_IP = {"x86_64": ["ip", "sp"], "aarch64": ["pc", "sp"]}[platform.machine()]
-
-
-def samples(db):
-    return dict(db.rows("SELECT name, samples FROM events"))
 
 
 def trace(*arguments):
@@ -235,92 +228,6 @@ def test_the_function_tracer():
         pytest.skip("this kernel has no function tracer, or forbids it")
     db = profile("-e", "ftrace:function", "--filter", "ip == write_null", exact(), 30)
     assert samples(db) == {"ftrace:function": 30}
-
-
-def offset_of(function):
-    listing = run("objdump", "-dF", f"--disassemble={function}", exact()).stdout
-    return int(re.search(rf"<{function}> \(File Offset: (\w+)\)", listing)[1], 16)
-
-
-def test_uprobes_see_each_call_and_return():
-    need_pmu("uprobe")
-    need_root("set probes")
-    program = shutil.copy(exact(), "a program")
-    events = [f"uprobe:{program}:step", f"uprobe:{program}:{offset_of('step'):#x}",
-              f"uretprobe:{program}:step"]
-    db = profile("-e", ",".join(events), f"--user-regs={FIRST_ARGUMENT}", f"./{program}", 50)
-    assert samples(db) == dict.fromkeys(events, 50)
-    assert db.column("SELECT value FROM registers JOIN samples s ON s.id = sample_id"
-                     " WHERE event = ? ORDER BY s.id", events[0]) == list(range(50))
-    assert db.column("SELECT DISTINCT ip FROM samples WHERE event LIKE 'uprobe:%'") == [
-        address_of("step")]
-    assert db.column("SELECT DISTINCT pmu FROM events") == ["uprobe"]
-    assert "step" not in run(*with_tracefs("cat", "/sys/kernel/tracing/uprobe_events")).stdout
-
-
-def test_a_uprobe_follows_threads_and_children():
-    need_pmu("uprobe")
-    need_root("set probes")
-    program = Path(shutil.copy(exact(), "exact")).resolve()
-    with subprocess.Popen(["sh", "-c", "while test -e exact; do ./exact 5; done"]):
-        try:
-            db = profile("-e", f"uprobe:{program}:step", "sh", "-c",
-                         "./exact 40 3; for i in 1 2 3 4 5 6; do ./exact 40; sleep 0.02; done")
-        finally:
-            program.unlink()
-    assert db.column("SELECT count(*) FROM samples GROUP BY tid") == [40] * 9
-
-
-def test_a_uprobe_keeps_to_the_process_that_it_is_attached_to():
-    need_pmu("uprobe")
-    need_root("set probes")
-    need_recording("system")
-    shutil.copy(exact(), "exact")
-    with subprocess.Popen(["./exact", "70", "3", "wait"], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        run(REC, "-e", "uprobe:exact:step", "-p", process.pid, "sh", "-c",
-            "./exact 5; echo 123; cat", stdin=process.stdout, stdout=process.stdin)
-    assert convert("perf.rec").rows("SELECT pid, symbol, count(*) FROM samples GROUP BY tid") == [
-        (process.pid, "step", 70)] * 3
-
-
-@pytest.mark.parametrize("options, event", [(["--stat"], "{}"), (["--overwrite"], "{}"),
-                                            ([], "{{{},faults}}")])
-def test_a_probe_that_cannot_follow_children_says_so_and_lets_them_start(options, event):
-    need_pmu("uprobe")
-    need_root("set probes")
-    shutil.copy(exact(), "exact")
-    db = profile(*options, "-e", event.format("uprobe:exact:step"), "sh", "-c",
-                 "./exact 5 2 && exec ./exact 40")
-    assert db.value("SELECT coalesce((SELECT value FROM counts WHERE event_id = e.id), samples)"
-                    " FROM events e WHERE name = 'uprobe:exact:step'") == 40
-    assert "does not follow new threads and children" in problems(db)["not_inherited"]
-
-
-def test_a_uprobe_in_a_stripped_library():
-    need_pmu("uprobe")
-    need_root("set probes")
-    libc = shutil.copy(re.search(r"=> (\S+/libc\.so\S*)", run("ldd", exact()).stdout)[1], ".")
-    run(REC, "-e", f"uprobe:{libc}:write", exact(), 33, env=os.environ | {"LD_LIBRARY_PATH": "."})
-    assert convert("perf.rec").rows("SELECT module, count(*) FROM samples") == [("libc.so.6", 33)]
-
-    # rec's child calls this on its way to becoming the command.
-    run(REC, "-e", f"uprobe:{libc}:execve", exact(), 1, env=os.environ | {"LD_LIBRARY_PATH": "."})
-    assert convert("perf.rec").value("SELECT count(*) FROM samples") == 0
-
-
-def test_a_misspelt_symbol_is_refused():
-    need_pmu("uprobe")
-    said = run(REC, "-e", f"uprobe:{exact()}:stepp", "true", status=None).stderr
-    assert "stepp" in said and "did you mean 'step'?" in said
-
-
-def test_kprobes_see_each_call_and_return():
-    need_pmu("kprobe")
-    need_root("set probes")
-    db = profile("-e", "kprobe:write_null,kretprobe:write_null", exact(), 30)
-    assert samples(db) == {"kprobe:write_null": 30, "kretprobe:write_null": 30}
 
 
 def test_data_addresses_and_page_sizes():

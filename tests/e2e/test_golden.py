@@ -86,7 +86,7 @@ def shape(db):
 def test_the_database_is_upgraded_to_what_a_new_one_is(stored):
     """A change to schema.sql fails here until a step of migrations.c makes the same one."""
     convert(GOLDEN / "v1.rec", "--append", output=stored.path)
-    new = convert(GOLDEN / "v1.rec", "--raw-chains", "--label", "release=1")
+    new = convert(GOLDEN / "v1.rec", "--append", "--raw-chains", "--label", "release=1")
     assert stored.value("PRAGMA user_version") == new.value("PRAGMA user_version")
     assert shape(stored) == shape(new)
     assert_same_rows(stored, new, like=new)

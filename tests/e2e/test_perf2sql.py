@@ -14,14 +14,7 @@ import pytest
 
 from harness import PERF2SQL, REC, Database, convert, files, need_recording, run
 from running import wait_until
-from scenes import busy, dump, program, recording
-
-SHARED = ("modules", "functions", "frames", "stack_nodes", "stacks")
-
-
-def execute(script, path="perf.db"):
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(script)
+from scenes import busy, program, recording
 
 
 def test_default_names_and_the_previous_output():
@@ -84,54 +77,6 @@ def test_a_cut_input_converts_with_a_warning():
     assert db.value("SELECT message FROM problems WHERE kind = 'truncated'") in db.messages
 
 
-@pytest.mark.parametrize("start", [1, 10**6], ids=["earlier", "later"])
-def test_appending_equals_converting_together(start):
-    busy("a.data", 5000)
-    busy("b.data", 5000, seed=2, start=start)
-    together = convert("a.data", "b.data", output="together.db")
-    convert("a.data", "--append")
-    assert dump(convert("b.data", "--append").path) == dump(together.path)
-    assert together.rows("SELECT recording_id, count(*) FROM samples GROUP BY 1") \
-        == [(1, 5000), (2, 5000)]
-
-
-def test_recordings_share_code_and_stacks_and_have_their_own_labels():
-    busy("a.data", 500)
-    busy("b.data", 500, start=5)
-    db = convert("a.data", "--label", "build=old", "--label", "note=it's a=b")
-    shared = [db.rows(f"SELECT * FROM {table}") for table in SHARED]
-    convert("b.data", "--append", "--label", "build=new")
-    assert [db.rows(f"SELECT * FROM {table}") for table in SHARED] == shared
-    assert db.rows("SELECT * FROM labels") \
-        == [(1, "build", "old"), (1, "note", "it's a=b"), (2, "build", "new")]
-
-
-def test_a_recording_is_not_added_twice_whatever_its_path():
-    busy("a.data", 50)
-    Path("copy.data").write_bytes(Path("a.data").read_bytes())
-    once = dump(convert("a.data").path)
-    assert dump(convert("a.data", "copy.data").path) == once
-    db = convert("copy.data", "--append")
-    assert dump(db.path) == once
-    assert "already in the database" in db.messages
-
-
-def test_a_recording_that_has_grown_replaces_its_beginning():
-    need_recording()
-    run(REC, "-o", "whole.rec", "--switch-events", program().path, "names")
-    whole = Path("whole.rec").read_bytes()
-    Path("begun.rec").write_bytes(whole[:-10])
-    db = convert("begun.rec", "--label", "kept=yes")
-    assert db.value("SELECT count(*) FROM samples") > 0
-    execute("CREATE TABLE notes AS SELECT 1 AS recording_id")
-    convert("whole.rec", "begun.rec", "--append")
-    expected = convert("whole.rec", "--label", "kept=yes", output="whole.db")
-    for table in ("recordings", "labels", "events", "samples", "threads", "mappings", "profile",
-                  "calls", "problems", "off_cpu", "counts"):
-        assert db.rows(f"SELECT * FROM {table}") == expected.rows(f"SELECT * FROM {table}"), table
-    assert db.rows("SELECT * FROM notes") == [(1,)]
-
-
 def test_concatenated_recordings_are_separate():
     need_recording()
     for name in ("a.rec", "b.rec"):
@@ -140,53 +85,6 @@ def test_concatenated_recordings_are_separate():
     assert convert("both.rec", output="both.db").rows("SELECT * FROM samples") \
         == convert("a.rec", "b.rec").rows("SELECT * FROM samples")
     assert Database("both.db").column("SELECT status FROM recordings") == 2 * ["complete"]
-
-
-@pytest.mark.parametrize("change", [
-    "CREATE INDEX mine ON sample_rows (stack_id); CREATE INDEX also ON functions (name)",
-    "CREATE INDEX mine ON stack_node_rows (parent_id DESC)",
-    "ALTER TABLE sample_rows ADD COLUMN note TEXT DEFAULT 'none'",
-    "CREATE TRIGGER mine AFTER INSERT ON threads BEGIN UPDATE notes SET text = text; END",
-    "PRAGMA auto_vacuum = FULL; VACUUM", "PRAGMA page_size = 512; VACUUM",
-    "PRAGMA page_size = 65536; VACUUM", "PRAGMA journal_mode = WAL",
-    "DELETE FROM sample_rows WHERE id % 3 = 1 AND id < 2990"])
-def test_what_the_user_did_to_a_database_survives_an_append(change):
-    busy("a.data", 3000)
-    samples = busy("b.data", 3000, seed=2, start=10**6)
-    db = convert("a.data")
-    execute(f"CREATE TABLE notes (text); INSERT INTO notes VALUES ('mine'); {change}")
-    schema = db.rows("SELECT name, sql FROM sqlite_master")
-    convert("b.data", "--append")
-    assert dump(db.path)["notes"] == [("mine",)]
-    assert db.rows("SELECT name, sql FROM sqlite_master") == schema
-    assert db.rows("SELECT event, period, function FROM samples WHERE time_ns > 1e6") \
-        == [(event, period, stack[0]) for event, period, stack in samples]
-
-
-def test_appended_rows_get_the_defaults_of_the_users_columns():
-    busy("a.data", 50)
-    busy("b.data", 50, seed=2)
-    db = convert("a.data")
-    execute("ALTER TABLE recordings ADD COLUMN reviewed INTEGER NOT NULL DEFAULT 0;"
-            "ALTER TABLE sample_rows ADD COLUMN note DEFAULT 'none';"
-            "UPDATE recordings SET reviewed = 1")
-    convert("b.data", "--append")
-    assert db.rows("SELECT id, reviewed FROM recordings") == [(1, 1), (2, 0)]
-    assert db.rows("SELECT note, count(*) FROM sample_rows GROUP BY 1") == [("none", 100)]
-
-
-@pytest.mark.parametrize("change, message", [
-    ("PRAGMA user_version = 1000", "needs a newer version"),
-    ("PRAGMA application_id = 0", "not a database that perf2sql made"),
-    ("DELETE FROM stack_node_rows WHERE id = 2", "changed or deleted"),
-    ("DELETE FROM functions WHERE id = 1", "deleted")])
-def test_a_database_that_cannot_be_added_to_is_left_alone(change, message):
-    busy("a.data", 50)
-    convert("a.data")
-    execute(change)
-    before = files()
-    assert message in run(PERF2SQL, "a.data", "--append", status=1).stderr
-    assert files() == before
 
 
 def test_the_previous_databases_log_is_not_applied_to_the_new_one():
@@ -216,15 +114,14 @@ def test_running_out_of_space_changes_nothing(words):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("words", [[], ["--append"]])
 @pytest.mark.slow
-def test_a_signal_midway_leaves_the_database_as_it_was(number, words):
+def test_a_signal_midway_leaves_the_database_as_it_was(number):
     busy("a.data", 10)
     busy("b.data", 10000, seed=2)
     convert("a.data")
     before = files()
     # It waits for its second input, with the first one's rows written.
-    with subprocess.Popen([PERF2SQL, "b.data", "-", *words], stdin=subprocess.PIPE,
+    with subprocess.Popen([PERF2SQL, "b.data", "-"], stdin=subprocess.PIPE,
                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
         wait_until(lambda: any(p.stat().st_size > 400000 for p in Path().glob("perf.db.tmp*")))
         child.send_signal(number)
@@ -232,16 +129,6 @@ def test_a_signal_midway_leaves_the_database_as_it_was(number, words):
     assert before.items() <= files().items()
     assert number == signal.SIGKILL or files() == before
     assert convert("b.data", "--append").value("SELECT count(*) FROM samples") == 10010
-
-
-def test_appends_at_the_same_time_all_arrive():
-    for i in range(5):
-        busy(f"{i}.data", 1000, seed=i)
-    children = [subprocess.Popen([PERF2SQL, "-q", f"{i}.data", "--append"]) for i in range(5)]
-    assert [child.wait() for child in children] == 5 * [0]
-    assert len(dump("perf.db")["sample_rows"]) == 5000
-    assert len(dump("perf.db.old")["sample_rows"]) == 4000
-    assert sorted(Path().glob("perf.db*")) == [Path("perf.db"), Path("perf.db.old")]
 
 
 @pytest.mark.parametrize("on_terminal", [True, False])

@@ -15,6 +15,7 @@ from binaries import (REAL_ENVIRONMENT, frames, holds, odd_frames, real_stacks, 
                       statuses, whole_share)
 from harness import (WORKLOADS, convert, need, need_recording, need_uprobes, profile, run, workload,
                      x86_only)
+from known_events import kernel_return_probe
 from inputs import perf_record
 
 EVENT = ["-e", "cpu-clock:u"]
@@ -194,11 +195,19 @@ def test_the_systems_own_programs_have_whole_stacks(name):
     assert whole_share(profile(*EVENT, "-F", "3000", *SYSTEM_PROGRAMS[name])) >= 0.99
 
 
-def test_stacks_that_end_at_a_uretprobe_say_so():
+def test_a_return_probe_cuts_no_stack():
     need_uprobes()
     program = binaries.copy(workload("symbols/leaf.c"), "app")
-    db = profile("--call-graph", "dwarf", "-e",
-                 f"uprobe:{program}:leaf,uretprobe:{program}:framed", program, 10)
+    db = profile("-e", f"uprobe:{program}:leaf,uretprobe:{program}:framed", program, 10)
+    found = [stack[:stack.index("main")] for stack in frames(db)]
+    assert found.count(["leaf", "framed", "outer"]) == found.count(["framed", "outer"]) == 10
+
+
+def test_stacks_that_end_at_the_kernels_return_probe_say_so():
+    need_uprobes()
+    program = binaries.copy(workload("symbols/leaf.c"), "app")
+    with kernel_return_probe(program, "framed") as event:
+        db = profile("--call-graph", "dwarf", "-e", f"uprobe:{program}:leaf,{event}", program, 10)
     assert frames(db).count(["leaf", "framed"]) == 10
     assert db.rows("SELECT subject, count FROM problems WHERE kind = 'cut_stacks'") == [
         ("uretprobe", 10)]

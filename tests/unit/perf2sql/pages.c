@@ -124,14 +124,16 @@ TEST(a_column_with_a_default_gets_pages_while_it_has_values)
 	ck_assert_ptr_nonnull(mkdtemp(folder));
 	struct database *db = create(folder, false);
 
-	CHECK(sql_run(db, &err, "CREATE TABLE t (a INTEGER, b INTEGER DEFAULT 7)"));
-	struct table_sink *table = table_open(db, "t", &err);
+	struct table_sink *table = table_open(db, "stack_node_rows", &err);
+	struct value row[] = { value_int(1), value_null(), value_int(5), value_int(5), value_int(0), value_int(1) };
 
-	CHECK(table_add(table, (struct value[]){ value_int(1), value_int(0) }, 2, &err));
+	CHECK(table_add(table, row, PREC_COUNT_OF(row), &err));
 	ck_assert(table->as_pages);
-	CHECK(table_add(table, (struct value[]){ value_int(2), value_null() }, 2, &err));
-	ck_assert_int_eq(integer(db, "SELECT sum(a) FROM t WHERE b = 0"), 1);
-	ck_assert_int_eq(integer(db, "SELECT sum(a) FROM t WHERE b IS NULL"), 2);
+	row[0] = value_int(2);
+	row[PREC_COUNT_OF(row) - 1] = value_null();
+	CHECK(table_add(table, row, PREC_COUNT_OF(row), &err));
+	ck_assert_int_eq(integer(db, "SELECT sum(id) FROM stack_node_rows WHERE gap = 1"), 1);
+	ck_assert_int_eq(integer(db, "SELECT sum(id) FROM stack_node_rows WHERE gap IS NULL"), 2);
 	database_destroy(db);
 	ck_assert_int_eq(rmdir(folder), 0);
 }

@@ -106,6 +106,9 @@ TEST_LOOP(random_stacks_with_gaps, 3)
 			      "INSERT INTO frame_rows (function_id, line) VALUES (%d, 1), (%d, 2)",
 			      i, i, i));
 	CHECK(catalog_open(&catalog, db, &err));
+	ck_assert(prec_grow(catalog.function_of_frame, catalog.frame_capacity, 2 * FUNCTIONS + 1));
+	for (uint32_t frame = 1; frame <= 2 * FUNCTIONS; frame++)
+		catalog.function_of_frame[frame] = (frame + 1) / 2;
 	CHECK(tree_open(&tree, db, &catalog, &err));
 	add_samples(&tree, &tallies, _i);
 	CHECK(tallies_write(&tallies, &tree, &event, 1, db, &err));
