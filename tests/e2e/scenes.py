@@ -60,15 +60,15 @@ def recording(**attr):
     return data
 
 
-def busy(path, samples, seed=1, start=1000):
+def busy(path, samples, seed=1, start=1000, pipe=False):
     """Write a recording of two events with random, recursive stacks. Return its samples."""
-    content, made = _busy(samples, seed, start)
+    content, made = _busy(samples, seed, start, pipe)
     Path(path).write_bytes(content)
     return made
 
 
 @functools.cache
-def _busy(samples, seed, start):
+def _busy(samples, seed, start, pipe):
     app, data, rng = program(), recording(), random.Random(seed)
     data.event("faults", CALLCHAIN)
     names = ["work", "descend", "work_as", "work_under_names", "run_brief_children", "main"]
@@ -79,7 +79,7 @@ def _busy(samples, seed, start):
         stack = rng.choices(names, k=rng.randrange(1, 9))
         app.sample(data, start + 10 * (i + 1), 7, *stack, event=event, period=period, cpu=i % 4)
         made.append((event.name, period, stack))
-    return data.file(), made
+    return data.pipe() if pipe else data.file(), made
 
 
 def execute(script, path="perf.db"):

@@ -1,6 +1,7 @@
 """Names for code that was compiled at run time."""
 
 import os
+import random
 import shutil
 import struct
 import time
@@ -90,6 +91,22 @@ def test_a_malformed_line_table_gives_no_file_or_line_and_is_counted():
     assert db.rows("SELECT function, file, line FROM samples ORDER BY id") == [
         ("one", None, None), ("one", "a.js", 5), ("one", None, None)]
     assert db.value("SELECT count FROM problems WHERE kind = 'jit_lines_damaged'") == 2
+
+
+def test_code_that_overlaps_at_random_is_named_by_the_latest_load():
+    rng, loads, records = random.Random(1), [], []
+    for when in range(10, 3000, 10):
+        start, size = rng.randrange(2048), rng.randrange(1, 700)
+        loads.append((when, range(start, start + size)))
+        place = struct.pack("<II4Q", 7, 7, CODE + start, CODE + start, size, when)
+        records.append(dump_record(0, when, place + b"f%d\0" % when + bytes(size)))
+    data, expected = with_dump(records, **MONOTONIC), []
+    for when in range(5, 3000, 2):
+        offset = rng.randrange(3000)
+        data.sample(when, 7, CODE + offset)
+        fits = [f"f{since}" for since, code in loads if since < when and offset in code]
+        expected.append(fits[-1] if fits else None)
+    assert names(convert(data.write(), "--debug-dir", ".")) == expected
 
 
 def profile_mini_jit(form, plan, *options):

@@ -306,3 +306,20 @@ def test_a_file_that_is_only_mapped_as_data_is_no_module():
     assert db.rows("SELECT executable, module_id FROM mappings WHERE path LIKE '%/table'") \
         == [(0, None)]
     assert db.rows("SELECT name FROM modules WHERE name IN ('table', '[vvar]')") == []
+
+
+def test_mappings_grow_with_the_sum_of_forks_and_mappings_and_every_sample_has_its_own():
+    app, data, count = program(), recording(), 1000
+    app.start(data, 1, 7)
+    for i in range(count):
+        data.mmap(2, 7, (1 << 32) + (i << 16), 4096, f"/lib{i}.so")
+    for i in range(count):
+        data.fork(10 * i + 10, 100 + i, 7)
+        data.mmap(10 * i + 11, 100 + i, 1 << 40, 4096, "/own.so")
+        data.sample(10 * i + 12, 100 + i, (1 << 32) + (i << 16))
+        data.exit(10 * i + 13, 100 + i, 7)
+    db = convert(data.write())
+    assert db.value("SELECT count(*) FROM mappings") < count * count / 10
+    assert db.rows("SELECT module, m.path FROM samples s JOIN threads t ON t.id = thread_id"
+                   " JOIN mappings m ON m.process_id = t.process_id AND s.ip = m.address"
+                   " ORDER BY s.id") == [(f"lib{i}.so", f"/lib{i}.so") for i in range(count)]

@@ -319,6 +319,17 @@ def test_rings_that_were_asked_for_fail_with_the_limit(without_lockable_memory):
     assert os.listdir() == ["rec"]
 
 
+@pytest.mark.alone
+def test_the_advised_allowance_is_above_what_other_rings_hold(without_lockable_memory):
+    allowed = kernel_setting("perf_event_mlock_kb")
+    if allowed != 516:
+        pytest.skip("the allowance of locked memory is not the usual one")
+    *wrapper, program = without_lockable_memory
+    with Recorder("-m", "512K", "cat", wrapper=wrapper, program=program):
+        said = run(*without_lockable_memory, "-o", "second.rec", "true", status=125).stderr
+    assert int(re.search(r"perf_event_mlock_kb=(\d+)", said)[1]) > allowed
+
+
 # As root
 
 MAKES_CODE = "import mmap, sys; code = mmap.mmap(-1, 4096, prot=7); print(flush=True); input()"

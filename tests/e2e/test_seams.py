@@ -118,6 +118,7 @@ def test_rotated_files_follow_one_another_and_a_wait_lasts_to_the_end_of_its_fil
     db = convert(*rotated())
     spans = db.rows("SELECT start_ns, end_ns FROM recordings ORDER BY id")
     assert len(spans) > 1 and all(a[1] == b[0] for a, b in pairwise(spans))
+    db = convert(rotated()[0])
     assert db.column("SELECT o.start_ns + duration_ns = end_ns AND duration_ns > 0 FROM off_cpu o"
                      " JOIN recordings r ON r.id = recording_id"
                      " WHERE o.status = 'unfinished' AND NOT preempted") == [1]

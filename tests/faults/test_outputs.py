@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import scenes
-from harness import PERF2SQL, PERFQ, REC, RECFILE, files, need_recording, need_root, run
+from harness import BUILD, PERF2SQL, PERFQ, REC, RECFILE, files, need_recording, need_root, run
 
 # Each takes an input as its last word.
 COMMANDS = {"perf2sql": [PERF2SQL], "append": [PERF2SQL, "--append"], "pack": [RECFILE, "pack"],
@@ -96,11 +96,76 @@ def test_a_file_system_that_fills_up(name):
 def test_a_link_to_standard_output_is_not_replaced(name):
     """Such as /dev/stdout, when that is redirected to a file."""
     os.symlink("/proc/self/fd/1", "stdout")
-    if name == "rec":
-        need_recording()
-    words = ([REC, "-o", "stdout", "true"] if name == "rec"
-             else command(name, make_input(name, samples=10), "stdout"))
     with open("redirected", "w") as redirected:
-        run(*words, stdout=redirected, status=1 if name == "perf2sql" else 0)
+        run(*writing(name, "stdout"), stdout=redirected, status=1 if name == "perf2sql" else 0)
     assert Path("stdout").is_symlink() and not os.path.lexists("stdout.old")
     assert bool(os.path.getsize("redirected")) == (name != "perf2sql")
+
+
+def writing(name, output):
+    """A command of any of the programs, with its input made."""
+    if name == "rec":
+        need_recording()
+        return [REC, "-q", "-o", output, "true"]
+    return command(name, make_input(name, samples=10), output)
+
+
+@pytest.mark.parametrize("name", ["rec", "convert", "perfq"])
+def test_standard_output_that_is_appended_to_keeps_what_it_has(name):
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        run(*writing(name, "/dev/stdout"), stdout=log)
+    assert Path("log").read_bytes().startswith(b"earlier\n") and os.path.getsize("log") > 100
+
+
+@pytest.mark.parametrize("name", ["rec", *COMMANDS])
+def test_a_link_is_followed_and_kept(name):
+    os.mkdir("there")
+    os.symlink("there/hop", "link")
+    os.symlink("target", "there/hop")
+    words = writing(name, "link")
+    for _ in range(2):
+        run(*words)
+        assert os.readlink("link") == "there/hop" and os.readlink("there/hop") == "target"
+        assert os.path.getsize("there/target") and not os.path.lexists("link.old")
+
+
+@pytest.mark.parametrize("words", [
+    [PERF2SQL, "in", "--kallsyms", "symbols", "-o", "symbols"],
+    [PERF2SQL, "in", "--kallsyms", "previous.old", "-o", "previous"],
+    [PERF2SQL, "folder", "-o", "folder/data"], [RECFILE, "pack", "folder", "-o", "folder/data"],
+    [PERF2SQL, "in", "-o", "program"], [RECFILE, "pack", "in", "-o", "perf.db"],
+    [PERFQ, "top", "-o", "perf.db"]], ids=lambda words: " ".join(words[1:]))
+def test_no_other_kind_of_input_is_replaced(words):
+    scenes.busy("in", 10)
+    run(PERF2SQL, "in")
+    os.mkdir("folder")
+    scenes.busy("folder/data", 10)
+    Path("program").write_bytes(scenes.program().path.read_bytes())
+    for name in "symbols", "previous", "previous.old":
+        Path(name).write_text("ffffffff81000000 T _text\n")
+    before = files(), Path("folder/data").read_bytes()
+    assert "would be lost" in run(*words, status=1).stderr
+    assert (files(), Path("folder/data").read_bytes()) == before
+
+
+@pytest.mark.parametrize("closed", ["2>&-", "<&- >&- 2>&-"])
+@pytest.mark.parametrize("name", ["perf2sql", "append", "pack", "convert"])
+def test_no_message_gets_into_an_output_when_standard_streams_are_closed(name, closed):
+    Path("cut").write_bytes(make_input(name, samples=100).read_bytes()[:9000])
+    assert "warning" in run(*COMMANDS[name], "cut", "-o", "open").stderr
+    run("sh", "-c", f'"$@" {closed}', "sh", *COMMANDS[name], "cut", "-o", "closed")
+    assert os.path.getsize("closed") == os.path.getsize("open")
+    assert b"warning" not in Path("closed").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a b", "it's $HOME; *", "-x", "new\nline"])
+def test_the_next_command_can_be_pasted(name):
+    need_recording()
+    shell = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}
+    for first in ([REC, f"--output={name}.rec", "sh", "-c", "seq 9999999 >/dev/null"],
+                  [PERF2SQL, f"./{name}.rec", f"--output={name}.db"]):
+        pasted = run(*first).stderr.partition("next: ")[2]
+        assert pasted
+        run("bash", "-c", pasted, env=shell)
+        Path("perf.db").unlink(missing_ok=True)
