@@ -4,6 +4,7 @@
 #include "converter/tables/stored.h"
 #include "converter/tables/twins.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -14,14 +15,15 @@ enum {
 
 struct skim {
 	struct database *db;
-	bool seeks_twin;
+	bool seeks_twin, seeks_all;
 	int64_t twin_id;
-	uint64_t samples, counts, last_ns;
+	uint64_t kernel_id, samples, counts, last_ns;
+	uint64_t found;	 /* Of the samples with times that were looked for. */
 	uint64_t agreed; /* Untimed samples, from the first on, that the twin has too. */
 };
 
 /* An address and a thread prove little, so here all the first samples have to agree. */
-static int follow_untimed(struct skim *skim, struct value clue[3], struct prec_error *err)
+static int follow_untimed(struct skim *skim, struct value clue[4], struct prec_error *err)
 {
 	int64_t id;
 
@@ -40,13 +42,20 @@ static int follow_sample(struct skim *skim, const struct prec_sample *sample,
 {
 	struct value clue[] = { value_int((int64_t)sample->time),
 				value_int_if(sample->fields & PERF_SAMPLE_IP, (int64_t)sample->ip),
-				value_int_if(sample->fields & PERF_SAMPLE_TID, sample->tid) };
+				value_int_if(sample->fields & PERF_SAMPLE_TID, sample->tid),
+				value_int((int64_t)skim->kernel_id) };
+	int64_t id;
 
 	if (!(sample->fields & PERF_SAMPLE_TIME))
 		return follow_untimed(skim, clue, err);
-	if (skim->twin_id || (skim->samples >= CLUES && skim->samples % CLUES))
+	if (!skim->seeks_all &&
+	    (skim->twin_id || (skim->samples >= CLUES && skim->samples % CLUES)))
 		return 0;
-	return twins_follow_clue(skim->db, CLUE_SAMPLE, clue, &skim->twin_id, err);
+	if (twins_follow_clue(skim->db, CLUE_SAMPLE, clue, &id, err))
+		return -1;
+	skim->twin_id = id;
+	skim->found += id != 0;
+	return 0;
 }
 
 static int see(void *context, const struct prec_record *record, struct prec_error *err)
@@ -63,9 +72,9 @@ static int see(void *context, const struct prec_record *record, struct prec_erro
 	if (record->type != PREC_RECORD_COUNT || !skim->seeks_twin || skim->twin_id ||
 	    !count->value || !count->enabled || skim->counts++)
 		return 0;
-	const struct value clue[] = { value_int((int64_t)count->time),
-				      value_int((int64_t)count->value),
-				      value_int((int64_t)count->enabled) };
+	const struct value clue[4] = { value_int((int64_t)count->time),
+				       value_int((int64_t)count->value),
+				       value_int((int64_t)count->enabled) };
 
 	return twins_follow_clue(skim->db, CLUE_COUNT, clue, &skim->twin_id, err);
 }
@@ -97,10 +106,13 @@ static int find_twin(const struct conversion *c, struct skim *skim, struct store
 	if (twins_by_fingerprint(skim->db, c->fingerprint, twin, err))
 		return -1;
 	if (twin->id)
-		return twin->is_complete ? 0 : prec_reader_skim(c->reader, see, skim, err);
+		return twin->is_complete && twin->size == c->recording->size
+			       ? 0
+			       : prec_reader_skim(c->reader, see, skim, err);
 	if (twins_choose_candidates(skim->db, &traits, &candidates, err))
 		return -1;
 	skim->seeks_twin = true;
+	skim->kernel_id = prec_events_first_id(&c->recording->defs.events);
 	if ((candidates && prec_reader_skim(c->reader, see, skim, err)) ||
 	    twins_by_id(skim->db, skim->twin_id, twin, err))
 		return -1;
@@ -120,6 +132,31 @@ static bool is_longer(const struct prec_recording *recording, const struct skim 
 	return !twin->is_complete &&
 	       (recording->status == PREC_COMPLETE ||
 		(skim->last_ns == twin->end_ns && recording->size > twin->size));
+}
+
+/* With damage in either, the longer copy need not have all that the other has. */
+static int check_nothing_goes(const struct conversion *c, const struct stored_twin *twin,
+			      struct prec_error *err)
+{
+	struct skim skim = { .db = c->output->db, .seeks_twin = true, .seeks_all = true };
+	int64_t stored;
+
+	if (c->recording->status == PREC_COMPLETE ||
+	    (c->recording->status != PREC_DAMAGED && !twin->is_damaged))
+		return 0;
+	if (twins_choose_one(skim.db, twin->id, &stored, err) ||
+	    prec_reader_skim(c->reader, see, &skim, err))
+		return -1;
+	if (skim.found >= (uint64_t)stored)
+		return 0;
+	prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+		       "%s is a copy of recording %" PRId64 " with more samples, but lacks %" PRIu64
+		       " that the database has",
+		       c->path, twin->id, (uint64_t)stored - skim.found);
+	return advise(err,
+		      "convert it with -o to a database of its own, or add --drop %" PRId64
+		      " to have it in that one's place",
+		      twin->id);
 }
 
 /* Damage can split a recording into parts, all of which are in a complete copy. */
@@ -155,7 +192,8 @@ int copies_settle(struct conversion *c, bool *is_there, struct prec_error *err)
 	c->id = twin.id;
 	c->has_row = true;
 	if (!*is_there)
-		return removal_clear(skim.db, twin.id, err);
+		return check_nothing_goes(c, &twin, err) ? -1
+							 : removal_clear(skim.db, twin.id, err);
 	return conversion_warn(
 		c, true, "this recording is already in the database, and is not added again", err);
 }

@@ -147,12 +147,18 @@ static int cover(struct machine *machine, struct space **owner, const struct map
 	bool changes_names = is_unmap || new->binding.module;
 
 	while ((old = space_next(space, new->address)) && old->address <= new->last) {
-		if (adopt(machine, new->process, &old, err))
+		/* One that is only borrowed, and goes as a whole, needs no row of its own. */
+		bool is_own = !new->process || !new->process->borrows_mappings ||
+			      old->process == new->process || old->address < new->address ||
+			      old->last > new->last;
+
+		if (is_own && adopt(machine, new->process, &old, err))
 			return -1;
 		if (!space_remove(space, old))
 			return prec_fail_memory(err);
 		changes_names |= old->binding.module != NULL;
-		end_mapping(old, new->start_ns);
+		if (is_own)
+			end_mapping(old, new->start_ns);
 		if (old->address < new->address) {
 			left = *old;
 			left.last = new->address - 1;

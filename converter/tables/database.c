@@ -40,6 +40,8 @@ static int lock_output(struct database *db, struct prec_error *err)
 			continue;
 		if (fd < 0)
 			return prec_fail_os(err, errno, "cannot create %s", path);
+		if (flock(fd, LOCK_EX | LOCK_NB) && db->options.append)
+			say("waiting for another perf2sql, which is writing %s", db->output.path);
 		if (flock(fd, LOCK_EX) || fstat(fd, &held)) {
 			prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot lock %s", path);
 			close(fd);
@@ -110,7 +112,7 @@ static int take_name(struct database *db, struct prec_error *err)
 		return prec_fail_os(err, errno, "cannot write %s", db->output.path);
 	if (db->lock_fd < 0 && lock_output(db, err))
 		return -1;
-	if (previous_check(db, true, err) || previous_move_journals(&db->output, err))
+	if (previous_check(db, true, err) || previous_make_way(db, err))
 		return -1;
 	return output_commit(&db->output, err);
 }

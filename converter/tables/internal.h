@@ -121,7 +121,9 @@ void append_end(struct database *db);
 
 /* Fail if the output is a collection. Only the check that @is_final waits for locks. */
 int previous_check(struct database *db, bool is_final, struct prec_error *err);
-int previous_move_journals(const struct output *output, struct prec_error *err);
+
+/* Before the output takes its name: move the journals, and a NAME.old that has to be kept. */
+int previous_make_way(struct database *db, struct prec_error *err);
 
 /* The value's text must be VALUE_TEXT. Gives SQLite's code. */
 int sql_bind(sqlite3_stmt *statement, int number, const struct value *value);

@@ -57,47 +57,64 @@ static int judge(struct database *db, const char *path, enum database_worth *ret
 
 int previous_check(struct database *db, bool is_final, struct prec_error *err)
 {
-	const char *path = db->output.target.text;
 	enum database_worth worth = WORTH_REPLACING;
 
 	db->is_hurried = !is_final;
-	int result = db->options.replace ? 0 : judge(db, path, &worth, err);
+	int result = db->options.replace ? 0 : judge(db, db->output.target.text, &worth, err);
 
 	db->is_hurried = false;
-	if (result)
-		return -1;
-	if (worth == WORTH_KEEPING) {
-		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-			       "%s is a collection that has been appended to, and is not replaced",
-			       db->output.path);
-		return advise(err, "add to it with --append, name another output with -o, or "
-				   "begin anew with --replace");
+	if (!result && is_final && worth == WORTH_UNKNOWN)
+		say("%s may be a collection, and is kept as %s.old; --append adds to one",
+		    db->output.path, db->output.target.text);
+	if (result || worth != WORTH_KEEPING)
+		return result;
+	prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
+		       "%s is a collection that has been appended to, and is not replaced",
+		       db->output.path);
+	return advise(err, "add to it with --append, name another output with -o, or "
+			   "begin anew with --replace");
+}
+
+/*
+ * SQLite would apply a journal to whatever database has its name, so it moves along with its own.
+ * With no @to, that one has gone.
+ */
+static int move_journals(const char *from, const char *to, struct prec_error *err)
+{
+	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+
+	for (size_t i = 0; i < PREC_COUNT_OF(suffixes); i++) {
+		struct path_text journal = path_printf("%s%s", from, suffixes[i]);
+		struct path_text moved = path_printf("%s%s", to ? to : from, suffixes[i]);
+
+		if (to)
+			unlink(moved.text);
+		if ((to ? rename(journal.text, moved.text)
+			: path_move_aside(journal.text, journal.text, &moved)) &&
+		    errno != ENOENT)
+			return prec_fail_os(err, errno, "cannot rename %s", journal.text);
 	}
-	if (!is_final || access(path, F_OK))
-		return 0;
-	if (judge(db, path_printf("%s.old", path).text, &worth, err))
-		return -1;
-	db->output.spares_old = worth != WORTH_REPLACING;
 	return 0;
 }
 
-/* SQLite would apply the previous database's journal to the new one, so it moves along with it. */
-int previous_move_journals(const struct output *output, struct prec_error *err)
+int previous_make_way(struct database *db, struct prec_error *err)
 {
-	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
-	const char *path = output->target.text;
+	const char *path = db->output.target.text;
+	struct path_text old = path_printf("%s.old", path), aside;
+	enum database_worth worth;
 
-	if (protect_check_name(output->path, path, true, err))
+	if (protect_check_name(db->output.path, path, true, err))
 		return -1;
-	for (size_t i = 0; i < PREC_COUNT_OF(suffixes); i++) {
-		struct path_text current = path_printf("%s%s", path, suffixes[i]);
-		struct path_text old = path_printf("%s.old%s", path, suffixes[i]);
-
-		if (access(path, F_OK) == 0)
-			unlink(old.text);
-		if (rename(current.text, old.text) && errno != ENOENT)
-			return prec_fail_os(err, errno, "cannot rename %s to %s", current.text,
-					    old.text);
+	if (access(path, F_OK))
+		return move_journals(path, NULL, err);
+	if (judge(db, old.text, &worth, err))
+		return -1;
+	if (worth != WORTH_REPLACING) {
+		if (path_move_aside(old.text, old.text, &aside))
+			return prec_fail_os(err, errno, "cannot rename %s", old.text);
+		say("%s may be a collection, and is now %s", old.text, aside.text);
+		if (move_journals(old.text, aside.text, err))
+			return -1;
 	}
-	return 0;
+	return move_journals(path, old.text, err);
 }

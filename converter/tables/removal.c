@@ -34,11 +34,16 @@ static int find_samples(struct database *db, struct removal *removal, struct pre
 			"SELECT min(id), max(id) FROM sample_rows WHERE recording_id = %lld", id);
 }
 
+/* In a database of the first release, others' samples can lie between. */
 static void delete_by_sample(struct removal *removal, const char *table, const char *column)
 {
-	prec_buf_printf(&removal->sql,
-			"DELETE FROM %s WHERE %s BETWEEN %" PRId64 " AND %" PRId64 ";", table,
-			column, removal->first_sample, removal->last_sample);
+	prec_buf_printf(
+		&removal->sql,
+		"DELETE FROM %s WHERE %s BETWEEN %" PRId64 " AND %" PRId64 " AND NOT EXISTS"
+		" (SELECT * FROM sample_rows s WHERE s.id = %s.%s AND s.recording_id != %" PRId64
+		");",
+		table, column, removal->first_sample, removal->last_sample, table, column,
+		removal->id);
 }
 
 static int take_tracepoint_table(void *context, const struct value *row, struct prec_error *err)
@@ -81,6 +86,7 @@ static int remove_rows(struct database *db, int64_t id, bool is_final, struct pr
 			 "SELECT printf('\"%%w\"', m.name) FROM tracepoints t"
 			 " JOIN sqlite_master m ON m.name = t.table_name AND m.type = 'table'");
 
+	failed = failed || (is_final && stored_hand_on_waits(db, id, err));
 	/* Rows are found through their events, whose table comes earlier. */
 	for (size_t table = SCHEMA_TABLE_COUNT; table--;)
 		delete_from(&removal, table, is_final);

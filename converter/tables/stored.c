@@ -88,6 +88,34 @@ int stored_update_statistics(struct database *db, struct prec_error *err)
 	return 0;
 }
 
+/* Put the files of the run that recording @id is of into temp.run, and count them. */
+static int find_run(struct database *db, int64_t id, int64_t *files, struct prec_error *err)
+{
+	if (sql_run(db, err,
+		    "CREATE TEMP TABLE IF NOT EXISTS run (id); DELETE FROM temp.run;"
+		    "INSERT INTO temp.run SELECT recording_id FROM facts WHERE key = 'run_ns' AND value ="
+		    " (SELECT value FROM facts WHERE key = 'run_ns' AND recording_id = %lld)",
+		    (long long)id))
+		return -1;
+	return sql_each(db, sql_take_integer, files, err, "SELECT count(*) FROM temp.run");
+}
+
+int stored_hand_on_waits(struct database *db, int64_t id, struct prec_error *err)
+{
+	static const char hand_on[] =
+		"UPDATE off_cpu AS o SET (recording_id, thread_id, start_ns, duration_ns, sample_id) ="
+		" (SELECT r.id, (SELECT min(id) FROM threads WHERE recording_id = r.id AND tid = o.tid),"
+		"   r.start_ns, o.start_ns + o.duration_ns - r.start_ns, NULL FROM recordings r"
+		"  WHERE r.id IN temp.run AND r.start_ns > o.start_ns ORDER BY r.start_ns LIMIT 1)"
+		" WHERE recording_id = %lld AND since_ns NOT NULL AND EXISTS (SELECT * FROM recordings r"
+		"  WHERE r.id IN temp.run AND r.start_ns - o.start_ns BETWEEN 1 AND o.duration_ns - 1)";
+	int64_t files;
+
+	if (find_run(db, id, &files, err))
+		return -1;
+	return files > 1 ? sql_run(db, err, hand_on, (long long)id) : 0;
+}
+
 int stored_join_waits(struct database *db, int64_t id, uint64_t count, struct prec_error *err)
 {
 	/* The part that begins first stays, and of two that begin together the newer. */
@@ -111,12 +139,7 @@ int stored_join_waits(struct database *db, int64_t id, uint64_t count, struct pr
 		"DROP TABLE temp.parts";
 	int64_t files;
 
-	if (sql_run(db, err,
-		    "CREATE TEMP TABLE IF NOT EXISTS run (id); DELETE FROM temp.run;"
-		    "INSERT INTO temp.run SELECT recording_id FROM facts WHERE key = 'run_ns' AND value ="
-		    " (SELECT value FROM facts WHERE key = 'run_ns' AND recording_id = %lld)",
-		    (long long)id) ||
-	    sql_each(db, sql_take_integer, &files, err, "SELECT count(*) FROM temp.run"))
+	if (find_run(db, id, &files, err))
 		return -1;
 	return files > 1 ? sql_run(db, err, join, (long long)count) : 0;
 }

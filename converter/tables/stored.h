@@ -24,3 +24,6 @@ int stored_update_statistics(struct database *db, struct prec_error *err);
  * the last @count rows of `off_cpu`.
  */
 int stored_join_waits(struct database *db, int64_t id, uint64_t count, struct prec_error *err);
+
+/* Before a recording is dropped: give the rest of each of its waits to the next file of its run. */
+int stored_hand_on_waits(struct database *db, int64_t id, struct prec_error *err);

@@ -11,6 +11,7 @@ static int take_twin(void *context, const struct value *row, struct prec_error *
 		.end_ns = (uint64_t)row[2].integer,
 		.size = (uint64_t)row[3].integer,
 		.is_complete = row[4].integer,
+		.is_damaged = row[5].integer,
 	};
 	return 0;
 }
@@ -18,7 +19,7 @@ static int take_twin(void *context, const struct value *row, struct prec_error *
 /* Samples that the user has deleted still count. */
 #define SELECT_TWIN                                                                             \
 	"SELECT id, (SELECT sum(samples) FROM events WHERE recording_id = r.id), end_ns, size," \
-	" status = 'complete' FROM recordings r WHERE "
+	" status = 'complete', status = 'damaged' FROM recordings r WHERE "
 
 int twins_by_fingerprint(struct database *db, const char *fingerprint, struct stored_twin *ret,
 			 struct prec_error *err)
@@ -41,19 +42,21 @@ int twins_find_part(struct database *db, const char *fingerprint, int64_t *ret,
 			"SELECT id FROM recordings WHERE fingerprint GLOB '%q+*'", fingerprint);
 }
 
+#define CHOOSE                                                                 \
+	"CREATE TEMP TABLE IF NOT EXISTS candidates (id INTEGER PRIMARY KEY);" \
+	"DELETE FROM temp.candidates; INSERT INTO temp.candidates "
+
 /* Two of rec's files differ if their UUIDs do, and so do two finished perf.data files. */
 int twins_choose_candidates(struct database *db, const struct twin_traits *traits, int64_t *count,
 			    struct prec_error *err)
 {
 	if (sql_run(db, err,
-		    "CREATE TEMP TABLE IF NOT EXISTS candidates (id INTEGER PRIMARY KEY);"
-		    "DELETE FROM temp.candidates;"
-		    "INSERT INTO temp.candidates SELECT id FROM recordings"
-		    " WHERE ifnull(hostname = %Q, 1)"
-		    "  AND ifnull(start_ns <= %lld AND end_ns >= %lld, 1)"
-		    "  AND CASE WHEN format = 'rec' AND id NOT IN"
-		    "   (SELECT recording_id FROM facts WHERE key = 'origin') THEN NOT %d"
-		    "   ELSE status != 'complete' OR NOT %d END",
+		    CHOOSE "SELECT id FROM recordings"
+			   " WHERE ifnull(hostname = %Q, 1)"
+			   "  AND ifnull(start_ns <= %lld AND end_ns >= %lld, 1)"
+			   "  AND CASE WHEN format = 'rec' AND id NOT IN"
+			   "   (SELECT recording_id FROM facts WHERE key = 'origin') THEN NOT %d"
+			   "   ELSE status != 'complete' OR NOT %d END",
 		    traits->hostname,
 		    (long long)(traits->last_ns >> 63 ? INT64_MAX : traits->last_ns),
 		    (long long)traits->first_ns, traits->is_native, traits->is_finished))
@@ -61,9 +64,20 @@ int twins_choose_candidates(struct database *db, const struct twin_traits *trait
 	return sql_each(db, sql_take_integer, count, err, "SELECT count(*) FROM temp.candidates");
 }
 
+int twins_choose_one(struct database *db, int64_t id, int64_t *times, struct prec_error *err)
+{
+	if (sql_run(db, err, CHOOSE "VALUES (%lld)", (long long)id))
+		return -1;
+	return sql_each(db, sql_take_integer, times, err,
+			"SELECT count(DISTINCT time_ns) FROM recordings r CROSS JOIN sample_rows"
+			" WHERE r.id = %lld AND time_ns BETWEEN start_ns AND end_ns"
+			" AND +recording_id = r.id",
+			(long long)id);
+}
+
 #define OF_THREAD " AND ip IS ?2 AND (SELECT tid FROM threads WHERE id = thread_id) IS ?3"
 
-int twins_follow_clue(struct database *db, enum twin_clue clue, const struct value values[3],
+int twins_follow_clue(struct database *db, enum twin_clue clue, const struct value values[4],
 		      int64_t *ret, struct prec_error *err)
 {
 	static const char *const queries[] = {
@@ -75,8 +89,9 @@ int twins_follow_clue(struct database *db, enum twin_clue clue, const struct val
 		[CLUE_UNTIMED_SAMPLE] =
 			"SELECT r.recording_id FROM sample_ranges r CROSS JOIN sample_rows s"
 			" WHERE r.recording_id IN temp.candidates AND s.id = first_id + ?1"
-			" AND s.id <= last_id AND time_ns IS NULL" OF_THREAD,
+			" AND s.id <= last_id AND time_ns IS NULL AND kernel_id = ?4" OF_THREAD,
 	};
 
-	return sql_find(db, &db->clues[clue], queries[clue], values, 3, ret, err);
+	return sql_find(db, &db->clues[clue], queries[clue], values,
+			clue == CLUE_UNTIMED_SAMPLE ? 4 : 3, ret, err);
 }

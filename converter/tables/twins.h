@@ -6,7 +6,7 @@
 struct stored_twin {
 	int64_t id; /* 0 if there is none. */
 	uint64_t samples, end_ns, size;
-	bool is_complete;
+	bool is_complete, is_damaged;
 };
 
 int twins_by_fingerprint(struct database *db, const char *fingerprint, struct stored_twin *ret,
@@ -29,13 +29,16 @@ struct twin_traits {
 int twins_choose_candidates(struct database *db, const struct twin_traits *traits, int64_t *count,
 			    struct prec_error *err);
 
+/* Choose just that one, and count the distinct times of its samples. */
+int twins_choose_one(struct database *db, int64_t id, int64_t *times, struct prec_error *err);
+
 enum twin_clue {
 	CLUE_SAMPLE,	     /* Its time, ip and tid. */
 	CLUE_COUNT,	     /* Its time, value and enabled time. */
-	CLUE_UNTIMED_SAMPLE, /* Its number from 0, ip and tid. */
+	CLUE_UNTIMED_SAMPLE, /* Its number from 0, ip and tid, and the recording's kernel_id. */
 	CLUE_KINDS
 };
 
 /* Set *@ret to the id of a candidate that has such a record, or to 0. */
-int twins_follow_clue(struct database *db, enum twin_clue clue, const struct value values[3],
+int twins_follow_clue(struct database *db, enum twin_clue clue, const struct value values[4],
 		      int64_t *ret, struct prec_error *err);

@@ -98,17 +98,28 @@ static int open_temporary(struct output *out)
 	return fd < 0 ? make_temp_path(out, -1) : fd;
 }
 
-static int check_place_of_recording(const struct output *out, struct prec_error *err)
+static bool takes_messages(int fd)
 {
 	struct stat ours, messages;
 
+	return !fstat(fd, &ours) && !fstat(STDERR_FILENO, &messages) &&
+	       is_same_file(&ours, &messages) && !S_ISCHR(ours.st_mode);
+}
+
+void output_keep_notes_out(const char *path)
+{
+	if (!path || strcmp(path, "-") == 0 || is_open_at(STDOUT_FILENO, path))
+		say_is_quiet |= takes_messages(STDOUT_FILENO);
+}
+
+static int check_place_of_recording(const struct output *out, struct prec_error *err)
+{
 	if (isatty(out->fd)) {
 		prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
 			       "a recording cannot be written to a terminal");
 		return advise(err, "pipe it to `perf2sql -`, or name a file with -o");
 	}
-	if (say_is_quiet || fstat(out->fd, &ours) || fstat(STDERR_FILENO, &messages) ||
-	    !is_same_file(&ours, &messages) || S_ISCHR(ours.st_mode))
+	if ((say_is_quiet && !(out->flags & OUTPUT_BESIDE_COMMAND)) || !takes_messages(out->fd))
 		return 0;
 	prec_error_set(
 		err, PREC_ERROR_ARGUMENT, 0,
@@ -120,6 +131,8 @@ static int check_place_of_recording(const struct output *out, struct prec_error 
 int output_create(struct output *out, struct prec_error *err)
 {
 	out->fd = out->in_place ? open_in_place(out->target.text) : open_temporary(out);
+	if (out->fd >= 0 && (fcntl(out->fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return prec_fail_os(err, EBADF, "cannot write %s", out->path);
 	if (out->fd < 0 || (out->flags & OUTPUT_STDIO && !(out->file = fdopen(out->fd, "w"))))
 		return fail_to_create(out, err);
 	if (!out->in_place)
@@ -194,7 +207,7 @@ static int keep_previous(const struct output *out)
 		return 0;
 	if (is_being_written(path))
 		return move_aside(path, "is still being recorded");
-	if ((out->spares_old || (!(out->flags & OUTPUT_DATABASE) && file_is_database(old.text))) &&
+	if (!(out->flags & OUTPUT_DATABASE) && file_is_database(old.text) &&
 	    move_aside(old.text, "may be a collection"))
 		return -1;
 	unlink(old.text);

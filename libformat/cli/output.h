@@ -22,6 +22,8 @@ enum output_flags {
 	OUTPUT_DATABASE = 1 << 2,
 	/* Write through `file`, whose failed writes output_commit() notices. */
 	OUTPUT_STDIO = 1 << 3,
+	/* Others write to standard error too, whom -q does not silence. */
+	OUTPUT_BESIDE_COMMAND = 1 << 4,
 };
 
 struct output {
@@ -32,8 +34,10 @@ struct output {
 	struct path_text target;    /* Where that leads. */
 	struct path_text temp_path; /* Empty unless it has a temporary name now. */
 	bool in_place, is_published;
-	bool spares_old; /* Set it to have the present NAME.old moved aside, and not removed. */
 };
+
+/* For an output that a program is to read: silence say() if its notes would get into it. */
+void output_keep_notes_out(const char *path);
 
 /* Find `target` and `in_place`, and refuse what cannot be an output. A NULL @path is stdout. */
 int output_locate(struct output *out, const char *path, unsigned flags, struct prec_error *err);

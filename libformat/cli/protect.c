@@ -117,6 +117,8 @@ static int check_directory(const char *name, const char *target, struct prec_err
 		folder = path_printf("%s./kcore_dir/..", folder.text);
 	else if (strcmp(part, "data") != 0 && (sscanf(part, "data.%*[0-9]%n", &end) || part[end]))
 		return 0;
+	if (!has_at(path_printf("%s/data", folder.text).text, 0, "PERFILE2"))
+		return 0;
 	return stat(folder.text, &st) ? 0 : check_inputs(name, &st, err);
 }
 

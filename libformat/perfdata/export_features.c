@@ -2,6 +2,7 @@
  * The feature sections of an exported perf.data: made from the recording's definitions, or
  * restored from the attachments of one that was a perf.data before.
  */
+#include "libformat/base/text.h"
 #include "libformat/perfdata/export_parts.h"
 
 #include <stdio.h>
@@ -150,10 +151,16 @@ static bool make_build_ids(const struct prec_export *export, struct prec_buf *ou
 static bool make_version(const struct prec_export *export, struct prec_buf *out)
 {
 	const char *recorder = fact(export, PREC_FACT_RECORDER);
+	struct prec_buf text = { 0 };
 
-	if (!recorder || !prec_starts_with(recorder, "perf "))
-		return false;
-	put_string(out, recorder + strlen("perf "));
+	if (recorder && prec_starts_with(recorder, "perf "))
+		prec_buf_text(&text, recorder + strlen("perf "));
+	prec_buf_text(&text, PREC_PD_EXPORT_OF);
+	prec_text_hex(&text, export->recording->uuid, PREC_UUID_BYTES);
+	if (prec_buf_cstr(&text))
+		put_string(out, (char *)text.data);
+	out->failed |= text.failed;
+	prec_buf_free(&text);
 	return true;
 }
 

@@ -275,7 +275,8 @@ static void add_sideband(struct prec_export *export, const struct prec_record *r
 
 static void put_mark(struct prec_export *export, uint32_t type, uint64_t flags)
 {
-	prec_pd_write_mark(&export->recording->defs.events, type, export->time, flags,
+	prec_pd_write_mark(&export->recording->defs.events, type,
+			   &(struct prec_sideband){ .time = export->time, .flags = flags },
 			   &export->out);
 }
 
@@ -325,8 +326,11 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 		export->omitted.pauses |= record->type == PREC_RECORD_PAUSE;
 		put_mark(export, record->type, record->sideband.flags);
 		break;
-	/* The last two describe a hardware trace, which is not kept. */
 	case PREC_RECORD_WAITING:
+		prec_pd_write_mark(&export->recording->defs.events, record->type, &record->sideband,
+				   &export->out);
+		break;
+	/* These describe a hardware trace, which is not kept. */
 	case PERF_RECORD_AUX:
 	case PREC_RECORD_AUX_OUTPUT_HW_ID:
 		break;
@@ -334,6 +338,19 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 		add_sideband(export, record);
 	}
 	return done && !export->chain.failed;
+}
+
+static void mark_facts(struct prec_export *export)
+{
+	const struct prec_definitions *defs = &export->recording->defs;
+	bool has_switches = false;
+	uint64_t value;
+
+	for (size_t i = 0; i < defs->events.count; i++)
+		has_switches |= defs->events.items[i].attr.context_switch;
+	for (uint32_t i = 0; has_switches && i < PREC_PD_MARKED_FACTS; i++)
+		if (prec_definitions_number(defs, prec_pd_marked_facts[i], &value))
+			put_mark(export, PREC_PD_MARK_FACT + i, value);
 }
 
 bool prec_export_last_records(struct prec_export *export)
@@ -345,6 +362,7 @@ bool prec_export_last_records(struct prec_export *export)
 	if (export->round_is_open)
 		put_stat_round(export, true);
 	mark_damage(export, recording->last_damage);
+	mark_facts(export);
 	if (recording->status == PREC_DAMAGED && !export->has_loss)
 		put_loss(export);
 	if (recording->status != PREC_COMPLETE)

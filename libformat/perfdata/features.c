@@ -6,6 +6,7 @@
 #include "libformat/perfdata/survey.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 struct feature_kind {
 	const char *name;
@@ -17,10 +18,17 @@ struct feature_kind {
 static int read_version(struct prec_pd_survey *s, struct prec_cursor *c)
 {
 	const char *version = prec_pd_string(c);
+	const char *end = strstr(version, PREC_PD_EXPORT_OF);
+	const char *hex = end ? end + strlen(PREC_PD_EXPORT_OF) : "";
+	int length = (int)(end ? (size_t)(end - version) : strlen(version));
 	char text[128];
 
-	snprintf(text, sizeof(text), "perf %s", version);
-	return prec_pd_fact(s, PREC_FACT_RECORDER, *version ? text : "");
+	s->is_export = strlen(hex) == 2 * sizeof(s->recording->uuid);
+	for (size_t i = 0; s->is_export && i < PREC_UUID_BYTES; i++)
+		s->recording->uuid[i] =
+			(uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
+	snprintf(text, sizeof(text), "perf %.*s", length, version);
+	return prec_pd_fact(s, PREC_FACT_RECORDER, length ? text : "");
 }
 
 static int read_cpu_count(struct prec_pd_survey *s, struct prec_cursor *c)

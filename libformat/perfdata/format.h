@@ -120,3 +120,6 @@ static inline uint32_t prec_pd_pmu_type(const struct prec_attr *attr)
 		return attr->type;
 	return attr->config >> 32 ? attr->config >> 32 : PERF_TYPE_RAW;
 }
+
+/* In the VERSION of an export: the UUID of its original follows, in hex. */
+#define PREC_PD_EXPORT_OF " exported from "

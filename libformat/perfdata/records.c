@@ -298,6 +298,9 @@ static int keep_or_unmark(struct prec_pd_survey *s, const struct prec_pd_input *
 			s->recording, s->err,
 			body.flags == PREC_TRUNCATED ? PREC_TRUNCATED : PREC_DAMAGED,
 			"records were missing from the recording that this file was exported from");
+	if (type < PREC_PD_MARK_FACT + PREC_PD_MARKED_FACTS)
+		return prec_pd_number_fact(s, prec_pd_marked_facts[type - PREC_PD_MARK_FACT],
+					   body.flags);
 	prec_sideband_write(type, 0, &body, NULL, NULL, &s->rewritten);
 	return prec_pd_keep_rewritten(s);
 }

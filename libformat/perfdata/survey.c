@@ -169,7 +169,8 @@ static int survey(struct prec_pd_survey *s, int fd)
 	if (prec_pd_read_features(s) || prec_pd_finish_events(s) || prec_pd_finish_files(s))
 		return -1;
 	XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(s->hash));
-	memcpy(s->recording->uuid, digest.digest, sizeof(s->recording->uuid));
+	if (!s->is_export)
+		memcpy(s->recording->uuid, digest.digest, sizeof(s->recording->uuid));
 	return 0;
 }
 

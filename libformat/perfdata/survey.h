@@ -129,6 +129,7 @@ struct prec_pd_survey {
 	struct prec_error *err;
 	bool big_endian;
 	bool is_pipe, is_directory, is_hiperf, has_pruned;
+	bool is_export; /* It has the UUID of its original, in place of its hash. */
 	bool has_noise; /* A record of a type that no version can have. */
 	XXH3_state_t *hash;
 

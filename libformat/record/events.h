@@ -91,6 +91,12 @@ const char *prec_events_text(struct prec_events *events, const char *text);
 
 const struct prec_id *prec_events_find_id(const struct prec_events *events, uint64_t id);
 
+/* The kernel counts ids up from its start, so this tells a machine's recordings apart. */
+static inline uint64_t prec_events_first_id(const struct prec_events *events)
+{
+	return events->id_count ? events->ids[0].id : 0;
+}
+
 /* Whether any event has a period. Those that only count need no ids, and may have none. */
 bool prec_events_can_sample(const struct prec_events *events);
 

@@ -81,7 +81,8 @@ CREATE TABLE bookkeeping (
 CREATE TABLE sample_ranges (
     recording_id INTEGER PRIMARY KEY,
     first_id     INTEGER,
-    last_id      INTEGER
+    last_id      INTEGER,
+    kernel_id    INTEGER -- the first that the kernel gave its events
 );
 
 -- Strings that many rows repeat: thread names and source files.

@@ -12,11 +12,12 @@
 #define COPIES_A_WAKEUP 16
 
 static const size_t text_offsets[] = {
-	offsetof(struct event, name),	    offsetof(struct event, pmu),
-	offsetof(struct event, group_name), offsetof(struct event, cgroup),
-	offsetof(struct event, filter),	    offsetof(struct event, unit),
-	offsetof(struct event, tracepoint), offsetof(struct event, format),
-	offsetof(struct event, probe),	    offsetof(struct event, exits),
+	offsetof(struct event, name),		offsetof(struct event, pmu),
+	offsetof(struct event, group_name),	offsetof(struct event, cgroup),
+	offsetof(struct event, filter),		offsetof(struct event, unit),
+	offsetof(struct event, tracepoint),	offsetof(struct event, format),
+	offsetof(struct event, probe),		offsetof(struct event, exits),
+	offsetof(struct event, defined_filter),
 };
 
 static char **text_at(struct event *event, size_t which)
@@ -118,6 +119,18 @@ bool event_is_generic_hardware(const struct event *event)
 bool event_is_uprobe(const struct event *event)
 {
 	return event->is_probe && strcmp(event->pmu, "uprobe") == 0;
+}
+
+struct prec_attr event_attr_to_open(const struct event *event, struct prec_attr attr)
+{
+	if (event->defined_id) {
+		attr.type = PERF_TYPE_TRACEPOINT;
+		attr.config = event->defined_id;
+		attr.config1 = attr.config2 = 0;
+	} else if (event->probe) {
+		attr.config1 = (uintptr_t)event->probe;
+	}
+	return attr;
 }
 
 bool event_is_function_tracer(const struct event *event)

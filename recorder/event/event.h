@@ -58,9 +58,10 @@ struct event {
 	char *tracepoint; /* "system:name" */
 	char *format;	  /* The tracepoint's format text. */
 	char *probe;	  /* What a probe's config1 points to: a path or a kernel function. */
-	/* Of a return probe in a program: as in a struct function_exits, the tail calls last. */
+	/* Of a return probe in a program: its places (probe/places.h), the tail calls last. */
 	char *exits;
 	size_t tail_calls_at; /* Where those begin in that text. */
+	char *defined_filter; /* What the next needs. */
 	uint64_t defined_id;  /* The tracepoint that is opened in place of a probe; or 0. */
 
 	enum stack_copies copies;
@@ -111,6 +112,9 @@ bool event_is_clock(const struct event *event);
 bool event_is_generic_hardware(const struct event *event);
 bool event_is_uprobe(const struct event *event);
 bool event_is_function_tracer(const struct event *event);
+
+/* One of the event's attrs, as the kernel is to get it: that differs for a probe. */
+struct prec_attr event_attr_to_open(const struct event *event, struct prec_attr attr);
 
 /* A NULL @cgroup is none. */
 bool event_is_in_cgroup(const struct event *event, const char *cgroup);

@@ -41,16 +41,17 @@ static int open_descriptor(const struct counters *counters, const struct open_re
 	const struct event *event = &counters->plan->events.items[place->event];
 	int cgroup_fd = counters->opener->states[place->event].cgroup_fd;
 
-	if (event->defined_id) {
-		attr.type = PERF_TYPE_TRACEPOINT;
-		attr.config = event->defined_id;
-		attr.config1 = attr.config2 = 0;
-	} else if (event->probe) {
-		attr.config1 = (uintptr_t)event->probe;
-	}
+	attr = event_attr_to_open(event, attr);
 	if (cgroup_fd >= 0)
 		return kernel_open(&attr, cgroup_fd, place->cpu, group_fd, PERF_FLAG_PID_CGROUP);
 	return kernel_open(&attr, place->tid, place->cpu, group_fd, 0);
+}
+
+static int set_filter(int fd, const struct event *event)
+{
+	const char *filter = event->defined_filter ? event->defined_filter : event->filter;
+
+	return filter ? ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) : 0;
 }
 
 /* -1 if the event has none or it is refused, and samples then do without copies. */
@@ -62,7 +63,7 @@ static int open_copier(const struct counters *counters, const struct open_refusa
 		return -1;
 	int fd = open_descriptor(counters, place, event_copier_attr(event), -1);
 
-	if (fd < 0 || !event->filter || !ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
+	if (fd < 0 || !set_filter(fd, event))
 		return MAX(fd, -1);
 	close(fd);
 	return -1;
@@ -96,8 +97,10 @@ static int prepare(const struct counters *counters, struct counter *counter, str
 	if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) &&
 	    counter_read_id(counters, counter, err))
 		return -1;
-	if (!event->filter || ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
+	if (set_filter(counter->fd, event) == 0)
 		return 0;
+	if (event->defined_filter)
+		return explain_probe(event, errno, err);
 	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "the kernel refuses the filter '%s' for %s",
 		       event->filter, event->name);
 	return advise(

@@ -12,6 +12,7 @@
 #include "libformat/cli/path.h"
 #include "recorder/event/catalog.h"
 #include "recorder/open/opener.h"
+#include "recorder/probe/places.h"
 
 #define ANY_GROUP "perf2sql_"
 
@@ -104,8 +105,9 @@ static int start_sweeper(struct defined_probes *probes, int tracefs, const char 
 		close_keeping_errno(ends[1]);
 		return prec_fail_os(err, errno, "cannot define probes");
 	}
-	*probes =
-		(struct defined_probes){ pid, ends[1], openat(tracefs, ".", O_RDONLY | O_CLOEXEC) };
+	probes->sweeper = pid;
+	probes->channel = ends[1];
+	probes->lock = openat(tracefs, ".", O_RDONLY | O_CLOEXEC);
 	if (flock(probes->lock, LOCK_EX | LOCK_NB) == 0)
 		sweep(tracefs, ANY_GROUP);
 	flock(probes->lock, LOCK_SH);
@@ -129,19 +131,23 @@ static int define_uprobe(int tracefs, const char *name, const struct event *even
 {
 	struct path_text only = path_printf("%#" PRIx64 " ", event->attr.config2);
 	uint64_t semaphore = event->attr.config >> SEMAPHORE_SHIFT;
-	struct path_text suffix = path_printf(semaphore ? "(%#" PRIx64 ")" : "", semaphore);
+	struct path_text suffix = path_printf("(%#" PRIx64 ")", semaphore);
 	int file = open(event->probe, O_PATH | O_CLOEXEC), count = 0;
 	struct path_text path = path_printf("%s", event->probe);
+	struct probe_place place;
 
 	if (path.text[strcspn(path.text, " \t\n\v\f\r\xa0#")])
 		path = path_printf("/proc/self/fd/%d", file);
-	for (const char *at = event->exits ? event->exits : only.text; *at && count >= 0;) {
-		int length = (int)strcspn(at, " ");
+	for (const char *rest = event->exits ? event->exits : only.text;
+	     count >= 0 && places_next(&rest, &place);) {
 		struct path_text line =
-			path_printf("p:%s %s:%.*s%s", name, path.text, length, at, suffix.text);
+			path_printf("p:%s %s:%#" PRIx64 "%s%s", name, path.text, place.offset,
+				    semaphore ? suffix.text : "",
+				    places_have_branches(event->exits)
+					    ? path_printf(PLACE_ARGUMENTS, place.condition).text
+					    : "");
 
 		count = write_line(tracefs, list_of(event), line.text) ? -1 : count + 1;
-		at += length + 1;
 	}
 	close_keeping_errno(file);
 	return count;
@@ -163,39 +169,54 @@ static int define(int tracefs, const char *name, struct event *event, struct pre
 	if (places < 0 || !pseudofs_read(id, sizeof(id), tracefs, "%s/id", name))
 		return explain_probe(event, errno, err);
 	event->defined_id = strtoull(id, NULL, 10);
-	return 0;
+	if (!places_have_branches(event->exits))
+		return 0;
+	struct prec_buf filter = { 0 };
+
+	places_filter(event->exits, &filter);
+	bool is_whole = prec_buf_cstr(&filter);
+
+	event->defined_filter = (char *)filter.data;
+	return is_whole ? 0 : prec_fail_memory(err);
 }
 
-static bool has_several_places(const struct event *event)
+static bool follows_tasks(const struct event *event)
 {
-	return event->exits && strchr(event->exits, ' ')[1];
+	return event->attr.inherit && !event->cpu_wide;
 }
 
-static bool needs_definition(const struct event *event)
+/* The PMU asks only for a capability, where tracefs asks for its owner. Each place is an event. */
+static int do_without_tracefs(struct event_plan *plan, size_t index, struct prec_error *err)
 {
-	return event->is_probe &&
-	       (has_several_places(event) || (event->attr.inherit && !event->cpu_wide));
-}
+	struct event *event = &plan->events.items[index],
+		     *group = &plan->events.items[event->leader];
+	size_t group_size = event_list_group_size(&plan->events, event->leader);
+	const char *places = event->exits;
+	struct probe_place place;
 
-/* The PMU asks only for a capability, where tracefs asks for its owner. */
-static int do_without_tracefs(struct event_plan *plan, const struct event *event,
-			      struct prec_error *err)
-{
-	struct event *group = &plan->events.items[event->leader];
-
-	if (has_several_places(event)) {
+	if (places_have_branches(places) || (group_size > 1 && places_count(places) > 1)) {
 		prec_error_set(err, PREC_ERROR_SYSTEM, 0,
 			       "not permitted to set probes in tracefs, as the exits of %s need",
 			       event->name);
 		return advise(err, "run rec as root");
 	}
-	for (size_t i = event_list_group_size(&plan->events, event->leader); i--;)
-		group[i].attr.inherit = false;
-	return plan_notice(
-		plan, err, PREC_KIND(not_inherited), event->name,
-		"%s does not follow new threads and children, as rec may not define probes "
-		"in tracefs; run it as root",
-		event->name);
+	if (follows_tasks(event) &&
+	    plan_notice(plan, err, PREC_KIND(not_inherited), event->name,
+			"%s does not follow new threads and children, as rec may not define probes "
+			"in tracefs; run it as root",
+			event->name))
+		return -1;
+	while (group_size--)
+		group[group_size].attr.inherit = false;
+	struct event model = *event;
+
+	for (places_next(&places, &place); places_next(&places, &place);) {
+		model.attr.config2 = place.offset;
+		event = event_list_add_copy(&plan->events, &model, err);
+		if (!event || cpu_map_add_all(&event->cpus, &model.cpus, err))
+			return -1;
+	}
+	return 0;
 }
 
 static int define_all(struct defined_probes *probes, struct event_plan *plan,
@@ -204,14 +225,14 @@ static int define_all(struct defined_probes *probes, struct event_plan *plan,
 	struct path_text group =
 		path_printf(ANY_GROUP "%d_%" PRIx64 "/", (int)getpid(), clock_ns(CLOCK_REALTIME));
 
-	for (size_t i = 0; i < plan->events.count; i++) {
+	for (size_t i = 0, planned = plan->events.count; i < planned; i++) {
 		struct event *event = &plan->events.items[i];
 
-		if (!needs_definition(event))
+		if (!event->is_probe || !(event->exits || follows_tasks(event)))
 			continue;
 		if (catalog_open_tracefs(catalog, err) ||
 		    faccessat(catalog->tracefs, list_of(event), W_OK, AT_EACCESS)) {
-			if (do_without_tracefs(plan, event, err))
+			if (do_without_tracefs(plan, i, err))
 				return -1;
 			continue;
 		}
@@ -232,11 +253,12 @@ int probes_define(struct defined_probes *probes, struct event_plan *plan, struct
 	int result = define_all(probes, plan, &catalog, err);
 
 	catalog_deinit(&catalog);
-	return result;
+	return result ? -1 : rehearsal_begin(&probes->rehearsal, &plan->events, err);
 }
 
 void probes_unlock(struct defined_probes *probes)
 {
+	rehearsal_end(&probes->rehearsal);
 	if (!probes->sweeper)
 		return;
 	close_keeping_errno(probes->lock);
@@ -245,9 +267,9 @@ void probes_unlock(struct defined_probes *probes)
 
 void probes_remove(struct defined_probes *probes)
 {
+	probes_unlock(probes);
 	if (!probes->sweeper)
 		return;
-	probes_unlock(probes);
 	close(probes->channel);
 	TEMP_FAILURE_RETRY(waitpid(probes->sweeper, NULL, 0));
 	probes->sweeper = 0;

@@ -7,17 +7,17 @@
  */
 #pragma once
 
-#include "recorder/plan/plan.h"
+#include "recorder/open/rehearsal.h"
 
 /* A zeroed one has none. */
 struct defined_probes {
 	pid_t sweeper;
 	int channel; /* To it. */
 	int lock;    /* Keeps other recs from removing those that are not open yet; or -1. */
+	struct probe_rehearsal rehearsal;
 };
 
-/* Set each `defined_id` that is needed. Call it with one thread, and probes_remove() in any case.
- */
+/* Set the `defined_id` of events. Call it with one thread, and probes_remove() in any case. */
 int probes_define(struct defined_probes *probes, struct event_plan *plan, struct prec_error *err);
 
 /* Say that the events are open, after which the kernel keeps their definitions. */

@@ -10,7 +10,7 @@
 static int open_output(struct output_files *files, const char *path, struct prec_error *err)
 {
 	return output_open(&files->output, strcmp(path, "-") == 0 ? NULL : path,
-			   OUTPUT_NAMED | OUTPUT_RECORDING, err);
+			   OUTPUT_NAMED | OUTPUT_RECORDING | files->output_flags, err);
 }
 
 int files_open(struct output_files *files, struct prec_error *err)
@@ -25,6 +25,13 @@ int files_open(struct output_files *files, struct prec_error *err)
 /* The recording takes its name as the command starts, before that has opened its files. */
 static int protect_inputs(char **command, struct prec_error *err)
 {
+	for (const char *folder = command ? getenv("PATH") : NULL; folder && *folder;) {
+		int length = (int)strcspn(folder, ":");
+
+		if (protect_input(path_printf("%.*s/%s", length, folder, *command).text, err))
+			return -1;
+		folder += length + (folder[length] == ':');
+	}
 	for (char **word = command; word && *word; word++) {
 		const char *value = strchr(*word, '=');
 
@@ -38,7 +45,9 @@ int files_init(struct output_files *files, const struct rec_options *options,
 	       struct prec_error *err)
 {
 	*files = (struct output_files){ .path = options->output,
-					.max_kept = options->switch_max_files };
+					.max_kept = options->switch_max_files,
+					.output_flags =
+						options->command ? OUTPUT_BESIDE_COMMAND : 0 };
 	if (protect_inputs(options->command, err) || open_output(files, files->path, err))
 		return -1;
 	files->stem = files->output.target;

@@ -11,7 +11,8 @@
 
 struct output_files {
 	const char *path;
-	uint64_t max_kept;    /* 0: no limit. */
+	uint64_t max_kept; /* 0: no limit. */
+	unsigned output_flags;
 	struct output output; /* Has no path between files. */
 	struct growing_file growing;
 	struct path_text stem; /* Where `path` leads. */

@@ -1,6 +1,5 @@
 /* Which events a run has: -e and the options that amend it, the defaults, and rec's own. */
 #include <stdlib.h>
-
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
@@ -269,8 +268,8 @@ static int take_tail_calls(struct event_plan *plan, size_t index, struct prec_er
 		return 0;
 	if (plan_notice(
 		    plan, err, PREC_KIND(tail_call), event->name,
-		    "where the function of %s ends by a jump to another, the hit is at that jump, "
-		    "and has no registers, since the result is not known yet",
+		    "where the function of %s ends by a jump to another, the hit is at that jump: "
+		    "before the other has taken its time, and with no result in the registers",
 		    event->name))
 		return -1;
 	event->has_no_registers = !event->tail_calls_at;

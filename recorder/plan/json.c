@@ -1,9 +1,9 @@
 /* --dry-run: the plan as a JSON array, with an object, on a line of its own, for each event. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "libformat/base/text.h"
 #include "recorder/plan/plan.h"
+#include "recorder/probe/places.h"
 
 static void put_text(struct prec_buf *out, const char *key, const char *text)
 {
@@ -62,9 +62,11 @@ static void put_places(struct prec_buf *out, const struct event *event,
 
 static void put_exits(struct prec_buf *out, const char *exits)
 {
+	struct probe_place place;
+
 	prec_buf_text(out, ", \"exits\": [");
-	for (const char *at = exits; at && *at; at = strchr(at, ' ') + 1)
-		prec_buf_printf(out, "%s%llu", at == exits ? "" : ", ", strtoull(at, NULL, 0));
+	while (places_next(&exits, &place))
+		prec_buf_printf(out, "%" PRIu64 "%s", place.offset, *exits ? ", " : "");
 	prec_buf_text(out, "]");
 }
 

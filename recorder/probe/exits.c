@@ -1,12 +1,13 @@
 #include "recorder/probe/exits.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "libformat/base/map.h"
+#include "libformat/binary/elf_symtab.h"
 #include "libformat/cli/message.h"
 #include "recorder/probe/code.h"
 #include "recorder/probe/frames.h"
+#include "recorder/probe/places.h"
 
 enum {
 	/* Compilers move a function's rare paths, or each of its blocks, to parts of their own. */
@@ -23,12 +24,33 @@ struct probed_function {
 	struct prec_error *err;
 };
 
+static bool imports(const struct elf_file *file, const char *name)
+{
+	struct elf_symtab table = elf_symtab_of(file, SHT_DYNSYM);
+	struct elf_symbol symbol;
+
+	for (size_t i = 0; elf_symtab_get(&table, i, &symbol); i++)
+		if (!symbol.section && strcmp(symbol.name, name) == 0)
+			return true;
+	return false;
+}
+
 const char *exits_kernel_hazard(const struct elf_file *file)
 {
+	static const char *const of_exceptions[] = { "__cxa_throw", "__cxa_rethrow",
+						     "__gxx_personality_v0",
+						     "_Unwind_RaiseException" };
+	/* The C library has such a table only for its own clean-ups. */
+	bool throws = elf_file_section(file, ".gcc_except_table") &&
+		      !prec_starts_with(basename(file->source), "libc.so");
+
 	if (elf_file_section(file, ".gopclntab") || elf_file_section(file, ".go.buildinfo"))
 		return "Go moves its stacks";
-	return elf_file_section(file, ".gcc_except_table") ? "exceptions can be thrown through it"
-							   : NULL;
+	if (imports(file, "swapcontext"))
+		return "it switches stacks";
+	for (size_t i = 0; i < PREC_COUNT_OF(of_exceptions); i++)
+		throws |= imports(file, of_exceptions[i]);
+	return throws ? "exceptions can be thrown through it" : NULL;
 }
 
 static int refuse_because(const struct probed_function *f, const char *reason)
@@ -40,7 +62,8 @@ static int refuse_because(const struct probed_function *f, const char *reason)
 		     "kernel's return probe can kill a program%s%s",
 		     f->file->source, reason, hazard ? ", as here, where " : "",
 		     hazard ? hazard : "");
-	return advise(f->err, "put a uprobe on each of its exits, which objdump -dF shows");
+	return advise(f->err,
+		      "put a uprobe on its returns, or after its calls; objdump -dF shows them");
 }
 
 static bool has_frame(const struct probed_function *f, uint64_t address)
@@ -72,8 +95,7 @@ static bool acts_as_part(const struct probed_function *f, const struct code_stre
 {
 	bool leaves = false;
 
-	for_each_instruction(other, at)
-	{
+	for_each_instruction(other, at) {
 		if (is_direct(at) && is_own(f, at->target) && at->target != f->parts[0].start)
 			return true;
 		leaves |= at->kind == INSTRUCTION_RETURN || at->kind == INSTRUCTION_COMPUTED_JUMP ||
@@ -137,16 +159,19 @@ static bool stays_within(const struct probed_function *f, const struct code_stre
 			 const struct instruction *jump)
 {
 	for (const struct instruction *at = jump;
-	     at > part->instructions && jump - at < TABLE_REACH;)
-		if ((--at)->kind == INSTRUCTION_ADD && at->reg == jump->reg && jump->reg >= 0)
+	     jump->reg >= 0 && at > part->instructions && jump - at < TABLE_REACH;) {
+		if ((--at)->reg == jump->reg && at->kind == INSTRUCTION_ADD)
 			return true;
+		if (at->reg == jump->reg && at->kind == INSTRUCTION_LOAD)
+			break;
+	}
 	return jump->is_in_table || (jump->target && table_leads_in(f, jump->target)) ||
 	       has_frame(f, jump->address);
 }
 
 /*
  * Whether there is code without a frame that only a computed jump can reach, and no plain table
- * that accounts for it. Then the computed jumps are no tail calls.
+ * that accounts for it. Then one of the computed jumps at least is no tail call.
  */
 static bool has_hidden_targets(const struct probed_function *f)
 {
@@ -155,8 +180,7 @@ static bool has_hidden_targets(const struct probed_function *f)
 	for (const struct code_stretch *part = f->parts; part < f->parts + f->count; part++) {
 		bool is_reached = true;
 
-		for_each_instruction(part, at)
-		{
+		for_each_instruction(part, at) {
 			if (at->kind == INSTRUCTION_COMPUTED_JUMP && !has_frame(f, at->address) &&
 			    stays_within(f, part, at))
 				return false;
@@ -172,22 +196,35 @@ static bool has_hidden_targets(const struct probed_function *f)
 	return has_any;
 }
 
+/* Whether several jumps could lead to those. One to another function may be a retpoline's. */
+static bool is_unclear(const struct probed_function *f)
+{
+	size_t computed = 0, direct = 0;
+
+	for (const struct code_stretch *part = f->parts; part < f->parts + f->count; part++) {
+		for_each_instruction(part, at) {
+			computed +=
+				at->kind == INSTRUCTION_COMPUTED_JUMP && !stays_within(f, part, at);
+			direct += at->kind == INSTRUCTION_JUMP && !is_own(f, at->target);
+		}
+	}
+	return computed ? computed > 1 : direct > 0;
+}
+
 static int list_exits(const struct probed_function *f, const struct code_stretch *part,
 		      bool may_compute_calls, struct function_exits *exits)
 {
-	for_each_instruction(part, at)
-	{
+	for_each_instruction(part, at) {
+		uint64_t offset = at->address - part->section->address + part->section->offset;
 		bool leaves = is_direct(at) && !is_own(f, at->target);
 
-		/* A probe there would fire whichever way it went. */
-		if (leaves && at->kind == INSTRUCTION_BRANCH)
-			return refuse_because(f, "it leaves by a conditional jump");
+		if (leaves && at->kind == INSTRUCTION_BRANCH && !at->condition)
+			return refuse_because(f, "it leaves by a conditional jump of a rare kind");
 		if (at->kind == INSTRUCTION_COMPUTED_JUMP)
 			leaves = may_compute_calls && !stays_within(f, part, at);
 		if (leaves || at->kind == INSTRUCTION_RETURN)
-			prec_buf_printf(
-				leaves ? &exits->tail_calls : &exits->returns, "%#" PRIx64 " ",
-				at->address - part->section->address + part->section->offset);
+			places_add(leaves ? &exits->tail_calls : &exits->returns,
+				   (struct probe_place){ offset, at->condition });
 	}
 	return 0;
 }
@@ -204,10 +241,13 @@ static int find(struct probed_function *f, uint64_t offset, struct function_exit
 	if (is_decoded <= 0)
 		return is_decoded ? -1 : refuse_because(f, "it holds data or unknown instructions");
 	for (size_t i = 0; i < f->count; i++)
-		for_each_instruction(&f->parts[i],
-				     at) if (is_direct(at) && follow(f, at)) return -1;
+		for_each_instruction(&f->parts[i], at)
+			if (is_direct(at) && follow(f, at))
+				return -1;
 	bool may_compute_calls = !has_hidden_targets(f);
 
+	if (!may_compute_calls && is_unclear(f))
+		return refuse_because(f, "nothing shows which of its jumps leave it");
 	for (size_t i = 0; i < f->count; i++)
 		if (list_exits(f, &f->parts[i], may_compute_calls, exits))
 			return -1;

@@ -7,7 +7,7 @@
 
 #include "libformat/binary/elf_file.h"
 
-/* Offsets in the file, in hex, each followed by a space. */
+/* Both are texts as places.h has them. */
 struct function_exits {
 	struct prec_buf returns;
 	struct prec_buf tail_calls; /* Jumps to another function, which returns in its place. */

@@ -16,6 +16,7 @@ static bool decode_arm64(struct prec_bytes code, struct instruction *ret)
 		{ 0x7e000000, 0x34000000, INSTRUCTION_BRANCH, 5, 19 }, /* cbz, cbnz */
 		{ 0x7e000000, 0x36000000, INSTRUCTION_BRANCH, 5, 14 }, /* tbz, tbnz */
 		{ 0xff000000, 0x8b000000, INSTRUCTION_ADD, 0, 0 },
+		{ 0xfec00000, 0xf8400000, INSTRUCTION_LOAD, 0, 0 },
 		{ 0xffffffff, 0xd503201f, INSTRUCTION_FILLER, 0, 0 }, /* nop */
 		{ 0xffff0000, 0x00000000, INSTRUCTION_FILLER, 0, 0 }, /* udf */
 	};
@@ -32,7 +33,8 @@ static bool decode_arm64(struct prec_bytes code, struct instruction *ret)
 		uint64_t distance = word >> forms[i].at & (2 * sign - 1);
 
 		ret->kind = forms[i].kind;
-		ret->reg = (int8_t)((ret->kind == INSTRUCTION_ADD ? word : word >> 5) & 31);
+		ret->reg =
+			(int8_t)((ret->kind == INSTRUCTION_COMPUTED_JUMP ? word >> 5 : word) & 31);
 		ret->target = sign ? ret->address + 4 * ((distance ^ sign) - sign) : 0;
 		break;
 	}

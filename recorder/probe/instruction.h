@@ -7,6 +7,7 @@ enum instruction_kind {
 	INSTRUCTION_OTHER,
 	INSTRUCTION_FILLER, /* A no-op or a trap, as pads code. */
 	INSTRUCTION_ADD,    /* Of one register to another, as a jump through a table needs. */
+	INSTRUCTION_LOAD,   /* Of a whole register. */
 	INSTRUCTION_RETURN,
 	INSTRUCTION_JUMP,
 	INSTRUCTION_BRANCH, /* A jump on a condition. */
@@ -18,8 +19,10 @@ struct instruction {
 	/* Where a jump or a branch leads; the address of a computed one's table, if it has one. */
 	uint64_t target;
 	uint8_t kind, size;
-	int8_t reg;	  /* That an addition sets, or a computed jump goes by; or -1. */
-	bool is_in_table; /* A computed jump that is marked as one through a table. */
+	int8_t reg;	   /* That an addition or a load sets, or a computed jump goes by; or -1. */
+	uint8_t condition; /* Of a branch on x86's flags: 1 more than its opcode's last four bits.
+			    */
+	bool is_in_table;  /* A computed jump that is marked as one through a table. */
 };
 
 /*

@@ -160,6 +160,8 @@ static enum instruction_kind kind_of(const struct x86_decoder *d, char form)
 	case 0x01:
 	case 0x03:
 		return INSTRUCTION_ADD;
+	case 0x8b:
+		return INSTRUCTION_LOAD;
 	case 0x90:
 	case 0xcc:
 	case AFTER_0F + 0x0b:
@@ -196,7 +198,9 @@ bool instruction_decode_x86(bool is_64_bit, struct prec_bytes code, struct instr
 		instruction->target = instruction->address + instruction->size +
 				      ((prec_load(immediate, width, false) ^ sign) - sign);
 	}
-	if (d.opcode == 0x03)
+	if (d.opcode >> 4 == 7 || d.opcode >> 4 == (AFTER_0F + 0x80) >> 4)
+		instruction->condition = 1 + (d.opcode & 15);
+	if (d.opcode == 0x03 || d.opcode == 0x8b)
 		instruction->reg = (int8_t)((d.modrm >> 3 & 7) | (d.rex & REX_R ? 8 : 0));
 	else if (d.modrm >= 0xc0)
 		instruction->reg = (int8_t)((d.modrm & 7) | (d.rex & REX_B ? 8 : 0));

@@ -921,7 +921,7 @@ class Timeline:
             if isinstance(item, Batch) and item.counts:
                 self.recording.worsen(DAMAGED if item.undecodable else COMPLETE)
                 self.place(item)
-                records += item.records
+                records += [record for record in item.records if record.type != DAMAGE]
         return sorted(records, key=lambda record: record.time)  # stable: ties stay as stored
 
     def hole_record(self, record_type: int, time: int) -> Record:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from craft import IP, TID, PerfData
 from harness import PERF2SQL, PERFQ, REC, RECFILE, ROOT, convert, files, need_recording, run
 from running import wait_until
 from scenes import busy, dump, execute, program
@@ -268,3 +269,60 @@ def test_a_shorter_copy_never_replaces_a_longer_one_though_it_has_more_bytes():
     before = counts(convert("longer.rec", "--append"))
     assert counts(convert("packed.rec", "cut.data", "--append")) == before
     assert counts(convert("whole.data", "--append")) == [(1, "whole.data", 200)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_perf_data_and_its_export_are_one_recording(order):
+    busy("a.data", 200)
+    run(RECFILE, "convert", "a.data", "--to", "perf", "-o", "export.data")
+    names = ["a.data", "export.data"][::order]
+    assert counts(convert(*names)) == [(1, names[0], 200)]
+
+
+def test_an_export_that_is_cut_between_records_gives_way_to_the_whole():
+    busy("a.data", 200)
+    piped = run(RECFILE, "convert", "a.data", "--to", "perf", "-o", "-", text=False).stdout
+    end = 16
+    while end < len(piped) // 2:
+        end += int.from_bytes(piped[end + 6:end + 8], "little")
+    Path("cut.data").write_bytes(piped[:end])
+    assert convert("cut.data").value("SELECT status FROM recordings") == "complete"
+    assert counts(convert("a.data", "--append")) == [(1, "a.data", 200)]
+
+
+def test_samples_without_times_that_look_alike_do_not_make_a_copy():
+    for name, id, count in ("a", 5, 70), ("b", 6, 80), ("more of a", 5, 90):
+        data = PerfData()
+        data.event("cycles", ids=[id], sample_type=IP | TID)
+        for _ in range(count):
+            data.sample(0, 7)
+        db = convert(data.write(name, pipe=True), "--append")
+    assert counts(db) == [(1, "more of a", 90), (2, "b", 80)]
+
+
+def test_the_journal_of_a_database_that_has_gone_is_given_to_no_other():
+    busy("a.data", 5)
+    for _ in range(2):
+        convert("a.data")
+    os.remove("perf.db")
+    Path("perf.db-journal").write_text("of another")
+    convert("a.data")
+    assert not [*Path().glob("*-journal")]
+
+
+def test_a_collection_that_is_moved_aside_keeps_its_log():
+    collection("a.data")
+    busy("b.data", 7, seed=9)
+    with closing(sqlite3.connect("perf.db")) as user:
+        user.executescript("PRAGMA journal_mode = WAL; SELECT * FROM recordings")
+        for words in ["--append"], ["--replace"], []:
+            convert("b.data", *words)
+        assert run("sqlite3", "perf.db.old.1", "SELECT count(*) FROM samples").stdout == "57\n"
+
+
+def test_a_drop_spares_samples_of_others_among_those_of_an_old_recording():
+    db = collection("a.data", "b.data")
+    execute("UPDATE sample_rows SET recording_id = 2 WHERE id = 1;"
+            "UPDATE sample_ranges SET first_id = NULL, last_id = NULL")
+    convert("--drop", 2)
+    assert counts(db) == [(1, "a.data", 49)]

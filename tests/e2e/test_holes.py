@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import REC, RECFILE, convert, need, need_recording, run, workload
+from harness import PERF2SQL, REC, RECFILE, Database, convert, need, need_recording, run, workload
 from scenes import busy
 
 DATA_BLOCK = b"\xb7\x1dBK\x03"
@@ -79,15 +79,44 @@ def test_readings_of_a_cut_perf_stat_never_join_another_interval():
         assert times and len(times) == len(set(times))
 
 
-@pytest.mark.parametrize("order", ["together", "backwards", "one by one", "last first"])
+@pytest.mark.parametrize("order", ["together", "backwards", "one by one", "last first",
+                                   "exported"])
 @pytest.mark.slow
 def test_a_wait_that_spans_rotated_files_is_one_wait(order):
     need_recording()
     run(REC, "-e", "cpu-clock:u", "--switch-events", "--switch-output=0.2s", "sleep", 1)
     paths = sorted(Path().glob("perf.rec.[0-9]*"))
     assert len(paths) > 2
+    for path in paths if order == "exported" else []:
+        run(RECFILE, "convert", path, "--to", "perf", "-o", "made")
+        Path("made").rename(path)
     for group in {"together": [paths], "backwards": [paths[::-1]], "one by one": zip(paths),
-                  "last first": [paths[-1:], paths[:1], paths[1:]]}[order]:
+                  "last first": [paths[-1:], paths[:1], paths[1:]], "exported": [paths]}[order]:
         db = convert(*group, "--append")
     assert db.rows("SELECT duration_ns > 0.99e9, status FROM off_cpu"
                    " WHERE duration_ns > 0.15e9 AND NOT preempted") == [(1, "complete")]
+
+
+@pytest.mark.slow
+def test_dropping_the_first_file_leaves_the_others_their_share_of_a_wait():
+    need_recording()
+    run(REC, "-e", "cpu-clock:u", "--switch-events", "--switch-output=0.2s", "sleep", 1)
+    first, *others = sorted(Path().glob("perf.rec.[0-9]*"))
+    whole = convert(first, *others).rows(WAITS)
+    db = convert("--drop", first)
+    assert db.rows(WAITS) == convert(*others, output="others.db").rows(WAITS) != []
+    assert db.rows("SELECT * FROM off_cpu WHERE thread_id NOT IN (SELECT id FROM threads)") == []
+    assert convert(first, "--append").rows(WAITS) == whole
+
+
+@pytest.mark.slow
+def test_a_longer_copy_with_a_hole_does_not_replace_what_it_lacks():
+    need_recording()
+    run(REC, "-e", "cpu-clock:u", "--call-graph", "fp", workload("spin.c"), 3000)
+    whole = Path("perf.rec").read_bytes()
+    Path("early.rec").write_bytes(whole[:damage(whole, 3)[0]])
+    damage(whole, 1)
+    before = convert("early.rec").rows("SELECT * FROM samples")
+    assert "--drop 1" in run(PERF2SQL, "--append", "damaged.rec", status=1).stderr
+    assert Database("perf.db").rows("SELECT * FROM samples") == before
+    assert convert("--drop", 1, "damaged.rec").value("SELECT count(*) FROM samples") > len(before)

@@ -185,25 +185,82 @@ def test_go_can_move_a_stack_under_a_return_probe():
     assert samples(profile("-e", event, "./app")) == {event: 200}
 
 
+def assemble(code, main=""):
+    """A program, app, with this code as its function f."""
+    Path("app.c").write_text(f'asm(".text; .type f, @function; f: {code}; .size f, . - f");'
+                             f'int f(); int g(void) {{ return 0; }} int main(void) {{ {main}; }}')
+    run("gcc", "app.c", "-o", "app")
+
+
+@x86_only
+def test_a_conditional_tail_call_counts_only_when_it_is_taken():
+    need_uprobes()
+    conditions = "o no b ae e ne be a s ns p np l ge le g".split()
+    choice = "".join(f"cmp ${i}, %edx; jne 1f; cmp %esi, %edi; j{condition} g; ret; 1: "
+                     for i, condition in enumerate(conditions))
+    assemble(f"{choice} ret", "int v[] = { 0, 1, 3, -1, 1 << 31, ~(1 << 31) };"
+             "for (int i = 0; i < 36 * 16; i++) f(v[i % 6], v[i / 6 % 6], i / 36)")
+    assert samples(profile("-e", "uretprobe:app:f", "./app")) == {"uretprobe:app:f": 36 * 16}
+
+
+@x86_only
+def test_a_call_through_an_array_of_structs_is_not_taken_for_a_switch():
+    need_uprobes()
+    assemble("mov %rsi, %rax; add %rdi, %rax; mov 8(%rax), %rax; jmp *%rax",
+             "void *table[] = { 0, g }; f(table, 0L)")
+    assert samples(profile("-e", "uretprobe:app:f", "./app")) == {"uretprobe:app:f": 1}
+
+
+@x86_only
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_entry_comes_before_a_return_at_the_same_instruction(order):
+    need_uprobes()
+    assemble("jmp g", "f(); f()")
+    events = ["uprobe:app:f", "uretprobe:app:f"]
+    db = profile("-e", ",".join(events[::order]), "./app")
+    assert db.column("SELECT event FROM samples ORDER BY time_ns") == 2 * events
+
+
+@x86_only
+def test_an_instruction_that_the_kernel_cannot_probe_is_no_silent_zero():
+    need_uprobes()
+    assemble("lock incl (%rdi); ret")
+    assert "kind of instruction" in run(REC, "-e", "uprobe:app:f", "./app", status=125).stderr
+
+
+def test_a_user_with_capabilities_and_no_tracefs_gets_every_return():
+    need_uprobes()
+    os.chmod(".", 0o777)
+    rights = "+perfmon,+sys_admin,+dac_read_search"
+    run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps", rights,
+        "--ambient-caps", rights, shutil.copy(REC, "."), "-e", f"uretprobe:{returns()}:switches",
+        "./returns")
+    db = convert("perf.rec")
+    assert db.value("SELECT count(*) FROM samples") == 100 and "not_inherited" in problems(db)
+
+
 @x86_only
 @pytest.mark.parametrize("code, event, cause", [
-    ("test %edi, %edi; jne main; ret", "uretprobe:app:f", "conditional jump"),
+    ("jrcxz main; ret", "uretprobe:app:f", "conditional jump"),
+    ("jmp *%rdi; inc %eax; jmp *%rsi", "uretprobe:app:f", "which of its jumps"),
     ("ret; .byte 0x0f, 0x04", "uretprobe:app:f", "data or unknown instructions"),
     ("1: jmp 1b", "uretprobe:app:f", "never returns"),
     ("mov $1, %eax; ret", "uprobe:app:f+2", "inside an instruction")])
 def test_a_probe_that_is_not_safe_is_refused_before_anything_runs(code, event, cause):
     need_pmu("uprobe")
-    Path("app.c").write_text(f'asm(".text; .type f, @function; f: {code}; .size f, . - f");'
-                             'int main(void) { return 0; }')
-    run("gcc", "app.c", "-o", "app")
+    assemble(code)
     assert cause in run(REC, "-e", event, "touch", "ran", status=2).stderr
     assert not Path("ran").exists()
 
 
-def test_the_kernels_own_return_probe_is_refused_where_it_can_kill():
+@pytest.mark.parametrize("code", ["throw 1", "try { throw 1; } catch (int) {}"])
+def test_the_kernels_own_return_probe_is_refused_where_it_can_kill(code):
     need_uprobes()
-    with kernel_return_probe(returns(), "throws") as event:
-        said = run(REC, "-e", event, "./returns", status=2).stderr
+    need("g++")
+    Path("lib.cc").write_text(f'extern "C" void f() {{ {code}; }}')
+    run("g++", "-shared", "-fPIC", "lib.cc", "-o", "lib.so")
+    with kernel_return_probe("lib.so", "f") as event:
+        said = run(REC, "-e", event, "true", status=2).stderr
     assert "exceptions" in said and "uretprobe:PATH:FUNCTION" in said
 
 

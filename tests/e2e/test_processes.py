@@ -315,8 +315,8 @@ def test_mappings_grow_with_the_sum_of_forks_and_mappings_and_every_sample_has_i
         data.mmap(2, 7, (1 << 32) + (i << 16), 4096, f"/lib{i}.so")
     for i in range(count):
         data.fork(10 * i + 10, 100 + i, 7)
-        data.mmap(10 * i + 11, 100 + i, 1 << 40, 4096, "/own.so")
-        data.sample(10 * i + 12, 100 + i, (1 << 32) + (i << 16))
+        data.sample(10 * i + 11, 100 + i, (1 << 32) + (i << 16))
+        data.mmap(10 * i + 12, 100 + i, 1 << 31, 1 << 32, "/over-them-all.so")
         data.exit(10 * i + 13, 100 + i, 7)
     db = convert(data.write())
     assert db.value("SELECT count(*) FROM mappings") < count * count / 10

@@ -29,6 +29,7 @@ def test_the_name_of_a_growing_recording(habit, left):
     with Recorder(*FAULTS, "-o", "out/perf.rec", *crowd()) as rec:
         rec.read_line()
         rec.step(100)
+        wait_until(Path("out/perf.rec").exists)
         rec.freeze()
         run("sh", "-ec", habit)
         rec.thaw()
@@ -40,6 +41,7 @@ def test_the_name_of_a_growing_recording(habit, left):
 def test_a_recording_that_was_written_over_is_no_success():
     with Recorder(*FAULTS, *crowd()) as rec:
         rec.read_line()
+        wait_until(Path("perf.rec").exists)
         Path("perf.rec").write_text("mine")
         assert "wrote over it" in rec.end_command(125)
 
@@ -50,6 +52,7 @@ def test_rotation_goes_on_when_a_collector_takes_the_files(collect):
         os.mkdir(name)
     with Recorder(*FAULTS, "--switch-output", "-o", "out/perf.rec", *crowd()) as rec:
         rec.read_line()
+        wait_until(Path("out/perf.rec").exists)
         for turn in range(3):
             rec.step(100)
             if turn == 1:
@@ -93,3 +96,21 @@ def test_no_message_gets_into_a_recording_when_standard_streams_are_closed(close
     need_recording()
     run("sh", "-c", f'"$@" {closed}', "sh", REC, "-F", 10**7, "sh", "-c", "echo a; echo b >&2; :")
     assert convert("--strict", "perf.rec").value("SELECT status FROM recordings") == "complete"
+
+
+def test_a_script_that_is_found_through_path_is_not_replaced():
+    os.mkdir("bin")
+    Path("bin/job").write_text("true")
+    os.chmod("bin/job", 0o755)
+    assert "input" in run(REC, "-o", "bin/job", "job", env={"PATH": "/bin:bin"}, status=125).stderr
+
+
+def test_a_folder_among_the_commands_words_is_no_obstacle():
+    need_recording()
+    run(REC, "-o", "data.1", "ls", ".")
+    assert convert("data.1").value("SELECT status FROM recordings") == "complete"
+
+
+def test_the_commands_output_never_gets_into_a_piped_recording():
+    result = run("sh", "-c", '"$@" 2>&1', "sh", REC, "-q", "-o", "-", "touch", "ran", status=125)
+    assert "2>&1" in result.stdout and not files()

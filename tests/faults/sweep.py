@@ -46,6 +46,7 @@ class Job:
     previous: bytes = b"the previous output"
     to_stdout: bool = False
     failure_statuses: tuple = (1,)
+    in_place: bool = False  # OUTPUT is a database that is changed, and not replaced.
 
     def attempt(self, wrapper=(), environment=None):
         """Run in a new folder. Returns it, and the result."""
@@ -69,7 +70,8 @@ class Job:
         if not self.is_right(files, folder):
             return "a wrong result"
         del files[OUTPUT]
-        if not self.to_stdout and files.pop(f"{OUTPUT}.old", None) != self.previous:
+        keeps_old = not self.to_stdout and not self.in_place
+        if keeps_old and files.pop(f"{OUTPUT}.old", None) != self.previous:
             return "the previous output was lost"
         return f"left {sorted(files)}" if files else "succeeded"
 
@@ -81,11 +83,14 @@ class Job:
         return f"left {sorted(files)}" if files else "failed"
 
     def judge_death(self, files, folder, number):
+        if self.in_place and number == signal.SIGKILL:
+            self.meaning(folder / OUTPUT)  # The first reader plays the journal back.
+            files = {OUTPUT: (folder / OUTPUT).read_bytes()}
         if files.get(OUTPUT) == self.previous:
             verdict = "failed"
         elif OUTPUT not in files or not self.is_right(files, folder):
             return "a partial or missing result"
-        elif files.get(f"{OUTPUT}.old") != self.previous:
+        elif not self.in_place and files.get(f"{OUTPUT}.old") != self.previous:
             return "the previous output was lost"
         else:
             verdict = "succeeded"

@@ -79,7 +79,7 @@ def test_perf2sql_while_workers_unwind():
 def appending():
     previous = database().read_bytes()
     return conversion(save("more", specimens.fields().file()), "--append", "--label", "a=b",
-                      previous=previous)
+                      previous=previous, in_place=True)
 
 
 def test_perf2sql_appending():

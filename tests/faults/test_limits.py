@@ -156,8 +156,8 @@ def test_attachment_size():
     assert f"limit of {8 << 30} bytes" in refusal(start(*pieces))
 
 
-def test_mappings():
-    """A child's mappings are its own once it has a sample, so a small file can ask for many."""
+def test_inherited_mappings():
+    """A small file has 32 million, if each child's are counted."""
     data = PerfData()
     data.event()
     for i in range(8192):
@@ -165,7 +165,8 @@ def test_mappings():
     for pid in range(2, 4098):
         data.fork(pid, pid, 1)
         data.sample(pid, pid)
-    assert f"more than {32 * MIB} mappings" in refusal(data.file(), mib=3800, seconds=60)
+    data.write("in")
+    assert "wrote 4096 samples" in capped(PERF2SQL, "-j1", "in", status=0)
 
 
 def test_the_deepest_chain_that_fits_in_a_record():

@@ -1,13 +1,15 @@
 """What perf2sql, recfile and perfq do to the file that -o names, and to their input."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import scenes
-from harness import BUILD, PERF2SQL, PERFQ, REC, RECFILE, files, need_recording, need_root, run
+from harness import (BUILD, PERF2SQL, PERFQ, REC, RECFILE, ROOT, files, need_recording, need_root,
+                     run)
 
 # Each takes an input as its last word.
 COMMANDS = {"perf2sql": [PERF2SQL], "append": [PERF2SQL, "--append"], "pack": [RECFILE, "pack"],
@@ -169,3 +171,18 @@ def test_the_next_command_can_be_pasted(name):
         assert pasted
         run("bash", "-c", pasted, env=shell)
         Path("perf.db").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("words", [["export", "--to", "speedscope"], ["top", "--format", "json"]])
+def test_no_note_gets_into_data_where_standard_error_goes_too(words):
+    shutil.copyfile(ROOT / "tests/golden/v1.db", "perf.db")
+    apart = run(PERFQ, *words, "--recording", 1)
+    assert apart.stderr
+    assert run("sh", "-c", '"$@" 2>&1', "sh", *apart.args).stdout == apart.stdout
+
+
+def test_a_query_on_standard_input_is_not_replaced():
+    make_input("perfq", "perf.db", 10)
+    Path("query").write_text("SELECT 1")
+    with open("query") as query:
+        assert "input" in run(PERFQ, "sql", "-", "-o", "query", stdin=query, status=1).stderr

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "libformat/cli/output.h"
 #include "libformat/cli/signals.h"
 #include "tools/perfq/commands/command_line.h"
 #include "tools/perfq/commands/report.h"
@@ -13,6 +14,8 @@ static int run(int argc, char **argv, struct perfq_options *options, struct prec
 		return -1;
 	if (!options->command)
 		return 0;
+	if (options->format != FORMAT_TABLE)
+		output_keep_notes_out(options->output);
 	if (!text_init())
 		return prec_fail(err, PREC_ERROR_SYSTEM,
 				 "cannot load the C.UTF-8 locale: it is missing, or out of memory");

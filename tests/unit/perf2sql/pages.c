@@ -125,7 +125,8 @@ TEST(a_column_with_a_default_gets_pages_while_it_has_values)
 	struct database *db = create(folder, false);
 
 	struct table_sink *table = table_open(db, "stack_node_rows", &err);
-	struct value row[] = { value_int(1), value_null(), value_int(5), value_int(5), value_int(0), value_int(1) };
+	struct value row[] = { value_int(1), value_null(), value_int(5),
+			       value_int(5), value_int(0), value_int(1) };
 
 	CHECK(table_add(table, row, PREC_COUNT_OF(row), &err));
 	ck_assert(table->as_pages);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "libformat/base/io.h"
+#include "libformat/cli/protect.h"
 #include "tools/perfq/commands/report.h"
 
 static int read_stdin(struct prec_buf *query, struct prec_error *err)
@@ -78,7 +79,9 @@ int query_run(const struct perfq_options *options, struct prec_error *err)
 	struct scope scope = { 0 };
 	struct report_page page = { .options = options, .scope = &scope };
 	struct prec_buf piped = { 0 };
-	int result = strcmp(sql, "-") == 0 ? read_stdin(&piped, err) : 0;
+	int result = strcmp(sql, "-") == 0 && (protect_input("-", err) || read_stdin(&piped, err))
+			     ? -1
+			     : 0;
 
 	if (result == 0)
 		result = run(&page, &scope, piped.size ? (char *)piped.data : sql, err);

@@ -85,6 +85,7 @@ int export_run(const struct perfq_options *options, struct prec_error *err)
 
 	if (find_format(options->to, &format, err) < 0 || profile_check_options(options, err) < 0)
 		return -1;
+	output_keep_notes_out(options->output);
 	if (profile_init(&profile, &format->shape, err) < 0 ||
 	    load(&profile, &scope, options, err) < 0 ||
 	    save(&profile, format, options->output, err) < 0)

@@ -252,6 +252,8 @@ int flame_run(const struct perfq_options *options, struct prec_error *err)
 	};
 	int status = 0;
 
+	if (options->output)
+		output_keep_notes_out(options->output);
 	if (profile_check_options(options, err) < 0 || choose_format(&flame, err) < 0 ||
 	    load(&flame, err) < 0 || save(&flame, err) < 0)
 		status = -1;

@@ -25,6 +25,11 @@ static int fail_foreign(const char *path, struct prec_error *err)
 
 int database_fail(sqlite3 *db, const char *path, struct prec_error *err)
 {
+	if (sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK)
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "a write to %s was cut off, and has to be undone: run perfq on it "
+				 "once as a user who may write to it",
+				 path);
 	switch (sqlite3_errcode(db)) {
 	case SQLITE_NOMEM:
 		return prec_fail_memory(err);
