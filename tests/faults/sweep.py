@@ -83,9 +83,6 @@ class Job:
         return f"left {sorted(files)}" if files else "failed"
 
     def judge_death(self, files, folder, number):
-        if self.in_place and number == signal.SIGKILL:
-            self.meaning(folder / OUTPUT)  # The first reader plays the journal back.
-            files = {OUTPUT: (folder / OUTPUT).read_bytes()}
         if files.get(OUTPUT) == self.previous:
             verdict = "failed"
         elif OUTPUT not in files or not self.is_right(files, folder):
@@ -100,6 +97,9 @@ class Job:
     def judge(self, names_cause=None, signal_number=None, **how):
         """"succeeded", "failed", or what was wrong."""
         folder, result = self.attempt(**how)
+        if self.in_place and (result.returncode == -signal.SIGKILL or "crashed" in result.stderr):
+            self.meaning(folder / OUTPUT)  # The first reader plays the journal back.
+            (folder / f"{OUTPUT}-journal").unlink(missing_ok=True)  # If it was not in force.
         files = {path.name: path.read_bytes() for path in folder.iterdir()}
         if result.returncode == 0:
             verdict = self.judge_success(files, folder, result.stderr)
