@@ -20,7 +20,7 @@ static int open_in_own_mapping(const struct event *event)
 	void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
 
 	attr = (struct prec_attr){ .type = attr.type,
-				   .size = sizeof(attr),
+				   .size = PREC_ATTR_KNOWN_BYTES,
 				   .config = attr.config,
 				   .config1 = attr.config1,
 				   .config2 = attr.config2,

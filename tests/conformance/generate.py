@@ -14,7 +14,7 @@ import blocks
 import craft
 from blocks import DATA, ELF, JIT_MAP, KERNEL_SYMBOLS, REQUIRED, ZSTD, Block
 from craft import CALLCHAIN, CONTEXT_KERNEL, CONTEXT_USER, CPU, ID, IP, TID, TIME
-from draft import COUNT, PAUSE, RESUME, Draft
+from draft import COUNT, DAMAGE, PAUSE, RESUME, WAITING, Draft
 from harness import RECFILE, ROOT, run
 
 CASES = {}
@@ -110,6 +110,18 @@ def definitions():
     d.data(300)
     d.checkpoint(paths=["/bin/app"])
     return d.bytes(), d.dump()
+
+
+@case
+def waiting_and_damage():
+    """A WAITING record is yielded, and a DAMAGE record is not."""
+    d = usual()
+    d.raw(500, WAITING, d.craft.pack("QiiQQ", 500, 7, 8, 50, 1), ring=-1)
+    d.raw(510, DAMAGE, d.craft.pack("QQ", 510, 1), ring=-1)
+    d.sample(520)
+    d.data(600)
+    lines = d.dump().splitlines(keepends=True)
+    return d.bytes(), "".join(line for line in lines if str(DAMAGE) not in line.split())
 
 
 @case

@@ -9,8 +9,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (REC, convert, need, need_recording, need_root, need_uprobes, profile, run,
-                     with_tracefs, workload, x86_only)
+from harness import (REC, convert, make, need, need_recording, need_root, need_uprobes, profile,
+                     run, with_tracefs, workload, x86_only)
 from known_events import (FIRST_ARGUMENT, address_of, exact, kernel_return_probe, need_pmu,
                           offset_of, problems, samples)
 from running import Process, Recorder, wait_until
@@ -149,6 +149,14 @@ def test_a_return_probe_counts_each_return_and_harms_no_call(flags):
     assert sorted(expected.values()) == [75, 90, 100, 100, 100, 100]
     assert run(REC, "-e", ",".join(expected), "./returns").stdout == alone
     assert samples(convert("perf.rec")) == expected
+
+
+@pytest.mark.slow
+def test_no_bad_access_in_setting_probes():
+    need_uprobes()
+    run(make("asan/bin/rec"), "-e", f"uprobe:{returns()}:throws,uretprobe:returns:calls_last",
+        "--user-regs", "./returns")
+    assert convert("perf.rec").value("SELECT count(*) FROM samples") == 200
 
 
 def test_a_tail_call_is_a_return_without_a_result():

@@ -145,7 +145,7 @@ def test_probes_follow_threads_and_children(guest):
     assert recorded(guest, "kprobe.rec").rows("SELECT name, samples FROM events ORDER BY id") == [
         ("kprobe:write_null", 90), ("kretprobe:write_null", 90)]
     assert recorded(guest, "uprobe.rec").rows(
-        "SELECT symbol, count(*) FROM samples GROUP BY 1, tid") == [("step", 30)] * 3
+        "SELECT symbol, count(*) FROM samples GROUP BY 1, tid, event") == [("step", 30)] * 6
 
 
 def test_the_function_tracer(guest):

@@ -62,6 +62,8 @@ static const struct {
 	{ 0x10002, 0, 16, "GAP_END time=5 " },
 	{ 0x10003, 0, 24, "PAUSE time=5 flags=17 " },
 	{ 0x10004, 0, 24, "RESUME time=5 flags=17 " },
+	{ 0x10005, 0, 24, "DAMAGE time=5 flags=17 " },
+	{ 0x10006, 0, 40, "WAITING time=5 pid=1 tid=-1 since=20 flags=17 " },
 };
 
 static const struct prec_event event = {
