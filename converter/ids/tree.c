@@ -14,7 +14,7 @@ enum {
 
 static uint64_t pair(uint32_t high, uint32_t low)
 {
-	return (uint64_t)high << 32 | low;
+	return high * (UINT64_C(1) << 32) + low;
 }
 
 static int fail_too_many(struct prec_error *err)

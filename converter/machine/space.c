@@ -36,7 +36,7 @@ static struct space_node *own(struct space_node **link)
 {
 	struct space_node *shared = *link;
 
-	if (shared->references == 1)
+	if (!shared || shared->references == 1)
 		return shared;
 	struct space_node *copy = malloc(sizeof(*copy));
 

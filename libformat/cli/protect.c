@@ -117,7 +117,9 @@ static int check_directory(const char *name, const char *target, struct prec_err
 		folder = path_printf("%s./kcore_dir/..", folder.text);
 	else if (strcmp(part, "data") != 0 && (sscanf(part, "data.%*[0-9]%n", &end) || part[end]))
 		return 0;
-	if (!has_at(path_printf("%s/data", folder.text).text, 0, "PERFILE2"))
+	struct path_text header = path_printf("%s/data", folder.text);
+
+	if (!has_at(header.text, 0, "PERFILE2") && !has_at(header.text, 0, "2ELIFREP"))
 		return 0;
 	return stat(folder.text, &st) ? 0 : check_inputs(name, &st, err);
 }

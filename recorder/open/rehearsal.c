@@ -9,6 +9,7 @@
 #include "libformat/base/io.h"
 #include "libformat/cli/message.h"
 #include "recorder/system/perf_event.h"
+#include "recorder/system/pseudofs.h"
 
 #define KERNEL_ENOTSUPP 524
 
@@ -58,7 +59,7 @@ int rehearsal_begin(struct probe_rehearsal *rehearsal, const struct event_list *
 		for (size_t i = 0; i < events->count; i++) {
 			const struct event *event = &events->items[i];
 
-			if (event_is_uprobe(event) && !event->exits == of_entries &&
+			if (event_is_uprobe(event) && (event->exits == NULL) == of_entries &&
 			    rehearse(rehearsal, event, err))
 				return -1;
 		}

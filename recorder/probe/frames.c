@@ -31,7 +31,7 @@ struct common_entry {
 };
 
 /* The canonical frame address is a register and an offset. */
-struct frame_state {
+struct frame_rule {
 	uint64_t address;
 	struct frame_base {
 		uint64_t reg, offset;
@@ -98,7 +98,7 @@ static void skip_operands(struct prec_cursor *c, uint8_t code)
 		prec_cursor_take(c, last);
 }
 
-static void step(struct prec_cursor *c, uint64_t code_step, struct frame_state *state)
+static void step(struct prec_cursor *c, uint64_t code_step, struct frame_rule *state)
 {
 	uint8_t code = prec_cursor_u8(c);
 
@@ -125,7 +125,7 @@ static void step(struct prec_cursor *c, uint64_t code_step, struct frame_state *
 	}
 }
 
-static bool run(struct prec_cursor c, uint64_t code_step, uint64_t until, struct frame_state *state)
+static bool run(struct prec_cursor c, uint64_t code_step, uint64_t until, struct frame_rule *state)
 {
 	while (prec_cursor_left(&c) && !c.failed && state->address <= until)
 		step(&c, code_step, state);
@@ -135,7 +135,7 @@ static bool run(struct prec_cursor c, uint64_t code_step, uint64_t until, struct
 static bool judge(const struct elf_file *file, const struct common_entry *common,
 		  struct prec_cursor program, uint64_t address, struct frame_facts *ret)
 {
-	struct frame_state state = { .address = ret->start };
+	struct frame_rule state = { .address = ret->start };
 	/* The stack pointer, above the return address where a call pushes one. */
 	struct frame_base at_entry = file->machine == EM_AARCH64  ? (struct frame_base){ 31, 0 }
 				     : file->machine == EM_X86_64 ? (struct frame_base){ 7, 8 }

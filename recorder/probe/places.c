@@ -45,12 +45,12 @@ void places_filter(const char *places, struct prec_buf *out)
 	static const char *const tests[] = { "f & 2048", "f & 1", "f & 64", "f & 65",
 					     "f & 128",	 "f & 4", LESS,	    ("f & 64 || " LESS) };
 	struct probe_place place;
-	unsigned seen = 1;
+	unsigned seen = 0;
 
 	prec_buf_text(out, "when == 0");
 	for (; places_next(&places, &place); seen |= 1U << place.condition)
-		if (!(seen >> place.condition & 1))
+		if (place.condition && !(seen >> place.condition & 1))
 			prec_buf_printf(out, " || (when == %u && %s(%s))", place.condition,
 					place.condition % 2 ? "" : "!",
-					tests[(place.condition - 1) / 2]);
+					tests[(place.condition - 1) / 2 % PREC_COUNT_OF(tests)]);
 }

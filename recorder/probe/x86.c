@@ -89,7 +89,7 @@ static char read_opcode(struct x86_decoder *d)
 	d->opcode = AFTER_0F + next;
 	if (next != 0x38 && next != 0x3a)
 		return after_0f[next];
-	prec_cursor_u8(&d->code);
+	prec_cursor_take(&d->code, 1);
 	return next == 0x38 ? 'm' : 'B';
 }
 

@@ -110,7 +110,10 @@ static bool build(struct jit_index *index, const struct jit_code *code,
 
 void jit_index_build(struct pool *pool, struct jit_index *index, const struct jit_code *code)
 {
-	jit_index_free(index);
+	struct jit_index previous = *index;
+
+	*index = (struct jit_index){ 0 };
+	jit_index_free(&previous);
 	if (!code->count)
 		return;
 	const struct jit_function **functions = calloc(code->count, sizeof(*functions));

@@ -123,6 +123,7 @@ TEST(an_input_is_safe_under_any_name)
 	write_whole("in", false, "2");
 	ck_assert(symlink("in.old", "link") == 0 && mkdir("dir", 0700) == 0);
 	ck_assert(!protect_input("in.old", &err) && !protect_input("dir", &err));
+	write_whole("dir/data", false, "PERFILE2");
 	for (size_t i = 0; i < PREC_COUNT_OF(names); i++) {
 		ck_assert_msg(output_open(&out, names[i], 0, &err), "%s", names[i]);
 		ck_assert_ptr_nonnull(strstr(err.cause, "is an input"));
