@@ -193,7 +193,7 @@ bool instruction_decode_x86(bool is_64_bit, struct prec_bytes code, struct instr
 	instruction->is_in_table = d.has_notrack;
 	instruction->target = d.table;
 	if (form == 'j' || form == 'J') {
-		uint64_t sign = 1ULL << (8 * width - 1);
+		uint64_t sign = width == 1 ? 0x80 : width == 2 ? 0x8000 : 0x80000000;
 
 		instruction->target = instruction->address + instruction->size +
 				      ((prec_load(immediate, width, false) ^ sign) - sign);
