@@ -4,6 +4,7 @@
 #include "converter/queue/queue.h"
 #include "converter/stacks/deferred.h"
 #include "converter/tables/removal.h"
+#include "converter/tables/seams.h"
 #include "converter/tables/stored.h"
 
 #include <inttypes.h>
@@ -58,7 +59,8 @@ int pipeline_open(struct pipeline *pipeline, const struct convert_options *optio
 
 int pipeline_commit(struct pipeline *pipeline, uint64_t *size, struct prec_error *err)
 {
-	if (stored_remember_ids(pipeline->output.db, err) ||
+	if ((pipeline->output.has_calls_to_join && seams_join_calls(pipeline->output.db, err)) ||
+	    stored_remember_ids(pipeline->output.db, err) ||
 	    stored_update_statistics(pipeline->output.db, err))
 		return -1;
 	return database_commit(pipeline->output.db, size, err);

@@ -1,6 +1,6 @@
 #include "converter/commit/commit.h"
 
-#include "converter/tables/stored.h"
+#include "converter/tables/seams.h"
 
 #include <stdlib.h>
 
@@ -83,8 +83,10 @@ int commit_end(struct commit *commit, struct prec_error *err)
 	    tallies_write(&c->tallies, &output->tree, c->events, c->recording->defs.events.count,
 			  output->db, err) ||
 	    summary_write(c, err) ||
-	    (c->has_open_waits && stored_join_waits(output->db, c->id, c->waits, err)))
+	    (c->has_open_waits && seams_join_waits(output->db, c->id, c->waits, err)) ||
+	    (c->has_every_call && seams_note_calls(output->db, c->id, err)))
 		return -1;
+	output->has_calls_to_join |= c->has_every_call;
 	output->recordings_added++;
 	output->samples_added += c->samples;
 	return 0;

@@ -98,6 +98,7 @@ static int write_recording(struct conversion *c, struct prec_error *err)
 		.first_id = value_int(c->last_sample_id - (int64_t)c->samples + 1),
 		.last_id = value_int(c->last_sample_id),
 		.kernel_id = value_int((int64_t)prec_events_first_id(&defs->events)),
+		.has_every_call = value_int(c->has_every_call),
 	};
 	struct database *db = c->output->db;
 

@@ -23,6 +23,7 @@ struct conversion_output {
 	/* They wait until the end, to be the last thing on the screen. */
 	char *warnings[MAX_PRINTED_WARNINGS];
 	size_t warning_count;
+	bool has_calls_to_join;
 };
 
 /* What the machine knew when it came to a record. */
@@ -54,6 +55,7 @@ struct conversion {
 	uint64_t samples, unannounced_samples, nameless_samples, unjoined_samples;
 	uint64_t waits;	     /* Rows of `off_cpu`. */
 	bool has_open_waits; /* Some of them reach beyond this file. */
+	bool has_every_call; /* It has system calls, and no hole from its start to its end. */
 
 	struct sym_scope *scope;
 	struct machine machine;

@@ -1,5 +1,6 @@
 #include "converter/tables/removal.h"
 
+#include "converter/tables/seams.h"
 #include "converter/tables/stored.h"
 #include "libformat/base/text.h"
 
@@ -86,7 +87,7 @@ static int remove_rows(struct database *db, int64_t id, bool is_final, struct pr
 			 "SELECT printf('\"%%w\"', m.name) FROM tracepoints t"
 			 " JOIN sqlite_master m ON m.name = t.table_name AND m.type = 'table'");
 
-	failed = failed || (is_final && stored_hand_on_waits(db, id, err));
+	failed = failed || (is_final && seams_part(db, id, err));
 	/* Rows are found through their events, whose table comes earlier. */
 	for (size_t table = SCHEMA_TABLE_COUNT; table--;)
 		delete_from(&removal, table, is_final);

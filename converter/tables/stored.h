@@ -18,12 +18,3 @@ int stored_add_label(struct database *db, int64_t id, const char *label, struct 
 
 /* Tell the query planner how large the big tables are, without the scan that ANALYZE needs. */
 int stored_update_statistics(struct database *db, struct prec_error *err);
-
-/*
- * Make one row of each wait that the recording @id shares with other files of its run. Its own are
- * the last @count rows of `off_cpu`.
- */
-int stored_join_waits(struct database *db, int64_t id, uint64_t count, struct prec_error *err);
-
-/* Before a recording is dropped: give the rest of each of its waits to the next file of its run. */
-int stored_hand_on_waits(struct database *db, int64_t id, struct prec_error *err);

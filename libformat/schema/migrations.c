@@ -32,7 +32,7 @@ const struct migration_step migration_steps[] = {
 		       " status TEXT, samples INTEGER, period INTEGER);"
 		       "ALTER TABLE off_cpu ADD COLUMN since_ns INTEGER;"
 		       "CREATE TABLE sample_ranges (recording_id INTEGER PRIMARY KEY,"
-		       " first_id INTEGER, last_id INTEGER, kernel_id INTEGER);"
+		       " first_id INTEGER, last_id INTEGER, kernel_id INTEGER, has_every_call INTEGER);"
 		       "INSERT INTO sample_ranges (recording_id)"
 		       " SELECT recording_id FROM events UNION SELECT recording_id FROM labels"
 		       " UNION SELECT recording_id FROM threads;"

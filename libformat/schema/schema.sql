@@ -79,10 +79,11 @@ CREATE TABLE bookkeeping (
 
 -- The ids of a recording's samples. The row outlasts one that the user deletes from `recordings`.
 CREATE TABLE sample_ranges (
-    recording_id INTEGER PRIMARY KEY,
-    first_id     INTEGER,
-    last_id      INTEGER,
-    kernel_id    INTEGER -- the first that the kernel gave its events
+    recording_id   INTEGER PRIMARY KEY,
+    first_id       INTEGER,
+    last_id        INTEGER,
+    kernel_id      INTEGER, -- the first that the kernel gave its events
+    has_every_call INTEGER  -- it has system calls, and no hole
 );
 
 -- Strings that many rows repeat: thread names and source files.

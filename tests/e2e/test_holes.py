@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PERF2SQL, REC, RECFILE, Database, convert, need, need_recording, run, workload
+from harness import (PERF2SQL, REC, RECFILE, Database, convert, need, need_recording, run,
+                     with_tracefs, workload)
 from scenes import busy
 
 DATA_BLOCK = b"\xb7\x1dBK\x03"
@@ -120,3 +121,21 @@ def test_a_longer_copy_with_a_hole_does_not_replace_what_it_lacks():
     assert "--drop 1" in run(PERF2SQL, "--append", "damaged.rec", status=1).stderr
     assert Database("perf.db").rows("SELECT * FROM samples") == before
     assert convert("--drop", 1, "damaged.rec").value("SELECT count(*) FROM samples") > len(before)
+
+
+@pytest.mark.slow
+def test_a_system_call_that_spans_rotated_files_is_one_call_while_all_are_there():
+    def sleeps(db):
+        return db.rows("SELECT start_ns NOT NULL, duration_ns >= 1e9, result FROM syscalls"
+                       " WHERE name LIKE '%sleep' ORDER BY 1 DESC")
+
+    need_recording()
+    run(*with_tracefs(REC, "-e", "raw_syscalls:*", "--switch-output=0.3s", "sleep", 1))
+    first, second, *others, last = sorted(Path().glob("perf.rec.[0-9]*"))
+    entry, exit, whole = (1, None, None), (0, None, 0), (1, 1, 0)
+    assert sleeps(convert(last, first, *others)) == [entry, exit]
+    assert sleeps(convert(second, "--append")) == [whole]
+    for path, left in (first, exit), (last, entry):
+        assert sleeps(convert("--drop", path)) == [left]
+        assert sleeps(convert(path, "--append")) == [whole]
+    assert sleeps(convert(first, second, *others, last, output="together.db")) == [whole]

@@ -28,6 +28,12 @@ struct record_holes {
 int holes_step(struct record_holes *h, const struct detail_context *ctx,
 	       const struct prec_record *record, struct prec_error *err);
 
+/* Whether the records so far have shown none. */
+static inline bool holes_are_none(const struct record_holes *h)
+{
+	return !h->edge_count && !h->now.known_holes && !h->is_paused;
+}
+
 /* After the last record. Only then can the two questions below be asked. */
 int holes_end(struct record_holes *h, const struct detail_context *ctx, struct prec_error *err);
 void holes_deinit(struct record_holes *h);

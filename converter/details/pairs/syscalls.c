@@ -243,7 +243,15 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct syscalls *s = state;
 	struct call *call;
+	bool has_calls = false, is_overwritten = false;
 
+	for (size_t i = 0; i < ctx->events->count; i++) {
+		has_calls |= s->events[i].is_used;
+		is_overwritten |= ctx->events->items[i].attr.write_backward;
+	}
+	ctx->conversion->has_every_call = has_calls && !is_overwritten &&
+					  holes_are_none(ctx->holes) &&
+					  ctx->recording->status == PREC_COMPLETE;
 	for (size_t position = 0; (call = state_next(&s->threads, &position));)
 		if (hold_call(ctx, call, err))
 			return -1;
