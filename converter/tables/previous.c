@@ -75,23 +75,30 @@ int previous_check(struct database *db, bool is_final, struct prec_error *err)
 			   "begin anew with --replace");
 }
 
-/*
- * SQLite would apply a journal to whatever database has its name, so it moves along with its own.
- * With no @to, that one has gone.
+/* SQLite would apply a journal to whatever database has its name, so it moves along with its own.
  */
+static const char *const journals[] = { "-journal", "-wal", "-shm" };
+
 static int move_journals(const char *from, const char *to, struct prec_error *err)
 {
-	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+	for (size_t i = 0; i < PREC_COUNT_OF(journals); i++) {
+		struct path_text journal = path_printf("%s%s", from, journals[i]);
+		struct path_text moved = path_printf("%s%s", to, journals[i]);
 
-	for (size_t i = 0; i < PREC_COUNT_OF(suffixes); i++) {
-		struct path_text journal = path_printf("%s%s", from, suffixes[i]);
-		struct path_text moved = path_printf("%s%s", to ? to : from, suffixes[i]);
+		unlink(moved.text);
+		if (rename(journal.text, moved.text) && errno != ENOENT)
+			return prec_fail_os(err, errno, "cannot rename %s", journal.text);
+	}
+	return 0;
+}
 
-		if (to)
-			unlink(moved.text);
-		if ((to ? rename(journal.text, moved.text)
-			: path_move_aside(journal.text, journal.text, &moved)) &&
-		    errno != ENOENT)
+/* Those of a database that has gone. */
+static int set_journals_aside(const char *path, struct prec_error *err)
+{
+	for (size_t i = 0; i < PREC_COUNT_OF(journals); i++) {
+		struct path_text journal = path_printf("%s%s", path, journals[i]), aside;
+
+		if (path_move_aside(journal.text, journal.text, &aside) && errno != ENOENT)
 			return prec_fail_os(err, errno, "cannot rename %s", journal.text);
 	}
 	return 0;
@@ -106,7 +113,7 @@ int previous_make_way(struct database *db, struct prec_error *err)
 	if (protect_check_name(db->output.path, path, true, err))
 		return -1;
 	if (access(path, F_OK))
-		return move_journals(path, NULL, err);
+		return set_journals_aside(path, err);
 	if (judge(db, old.text, &worth, err))
 		return -1;
 	if (worth != WORTH_REPLACING) {

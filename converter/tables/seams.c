@@ -33,9 +33,12 @@ int seams_part(struct database *db, int64_t id, struct prec_error *err)
 	long long number = id;
 	int64_t files;
 
-	if (find_run(db, id, &files, err) || (files > 1 && sql_run(db, err, hand_on, number)))
+	if (find_run(db, id, &files, err))
 		return -1;
-	return files > 1 ? sql_run(db, err, split, number, number, number) : 0;
+	if (files <= 1)
+		return 0;
+	return sql_run(db, err, hand_on, number) ? -1
+						 : sql_run(db, err, split, number, number, number);
 }
 
 int seams_join_waits(struct database *db, int64_t id, uint64_t count, struct prec_error *err)

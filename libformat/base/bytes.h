@@ -57,6 +57,14 @@ static inline uint64_t prec_load(const void *at, size_t width, bool big_endian)
 	}
 }
 
+/* @value, which has no more than @bits bits, taken as signed. @bits is 1 to 64. */
+static inline uint64_t prec_sign_extend(uint64_t value, size_t bits)
+{
+	uint64_t sign = UINT64_C(1) << (bits - 1) % 64;
+
+	return (value ^ sign) - sign;
+}
+
 /* Store the low @width bytes of @value; @width is 1 to 8. */
 static inline void prec_store(void *at, size_t width, uint64_t value, bool big_endian)
 {

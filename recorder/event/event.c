@@ -116,6 +116,11 @@ bool event_is_generic_hardware(const struct event *event)
 	return event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE;
 }
 
+bool event_follows_tasks(const struct event *event)
+{
+	return event->attr.inherit && !event->cpu_wide;
+}
+
 bool event_is_uprobe(const struct event *event)
 {
 	return event->is_probe && strcmp(event->pmu, "uprobe") == 0;

@@ -110,6 +110,7 @@ bool event_samples_every_hit(const struct event *event);
 bool event_is_software(const struct event *event, uint64_t config);
 bool event_is_clock(const struct event *event);
 bool event_is_generic_hardware(const struct event *event);
+bool event_follows_tasks(const struct event *event); /* New threads and children inherit it. */
 bool event_is_uprobe(const struct event *event);
 bool event_is_function_tracer(const struct event *event);
 

@@ -123,35 +123,55 @@ int uprobe_locate(struct event *event, const char *name, bool on_return, struct 
 	return failed ? -1 : 0;
 }
 
+/* The file of the kernel's return probe @tracepoint, whose line is "r:SYSTEM/NAME PATH:0xOFFSET".
+ */
+static const char *cut_out_path(char *list, const char *tracepoint)
+{
+	char start[2 * NAME_MAX + 8];
+	int length = snprintf(start, sizeof(start), "r:%s ", tracepoint);
+
+	*strrchr(start, ':') = '/';
+	char *line = strstr(list, start);
+	char *end = line ? strstr(line + length, ":0x") : NULL;
+
+	if (!end)
+		return NULL;
+	*end = '\0';
+	return line + length;
+}
+
+/* NULL too if the file cannot be read. */
+static const char *hazard_of(const char *path)
+{
+	struct prec_error ignored;
+	struct elf_file *file;
+
+	if (elf_file_open(path, &file, &ignored))
+		return NULL;
+	const char *hazard = elf_file_map(file, &ignored) ? NULL : exits_kernel_hazard(file);
+
+	elf_file_release(file);
+	return hazard;
+}
+
 int uprobe_check_defined(const struct event_catalog *catalog, const struct event *event,
 			 struct prec_error *err)
 {
-	char start[2 * NAME_MAX + 8], *path = NULL;
 	struct prec_buf list = { 0 };
-	struct elf_file *file = NULL;
-	int length = snprintf(start, sizeof(start), "r:%s ", event->tracepoint);
+	const char *path = NULL;
 
-	/* Its line is "r:SYSTEM/NAME PATH:0xOFFSET". */
-	*strrchr(start, ':') = '/';
-	if (strstr(event->format, "__probe_ret_ip") &&
-	    pseudofs_read_all(&list, PROBE_LIST_BYTES, catalog->tracefs, "../uprobe_events"))
-		path = strstr((char *)list.data, start);
-	char *end = path ? strstr(path + length, ":0x") : NULL;
-
-	if (end) {
-		*end = '\0';
-		if (elf_file_open(path + length, &file, err) || elf_file_map(file, err))
-			end = NULL;
-	}
-	const char *hazard = end ? exits_kernel_hazard(file) : NULL;
+	if (!strstr(event->format, "__probe_ret_ip"))
+		return 0;
+	if (pseudofs_read_all(&list, PROBE_LIST_BYTES, catalog->tracefs, "../uprobe_events"))
+		path = cut_out_path((char *)list.data, event->tracepoint);
+	const char *hazard = path ? hazard_of(path) : NULL;
 
 	if (hazard) {
 		(void)refuse(err,
 			     "%s is one of the kernel's return probes, which can kill %s, since %s",
-			     event->tracepoint, path + length, hazard);
+			     event->tracepoint, path, hazard);
 		prec_error_remedy(err, "use uretprobe:PATH:FUNCTION, which is safe");
 	}
-	elf_file_release(file);
 	prec_buf_free(&list);
 	return hazard ? -1 : 0;
 }

@@ -12,8 +12,7 @@
 
 static bool needs_anchor(const struct event *event)
 {
-	return event->defined_id && event->attr.inherit && !event->cpu_wide &&
-	       event_is_uprobe(event);
+	return event->defined_id && event_follows_tasks(event) && event_is_uprobe(event);
 }
 
 size_t anchors_per_thread(const struct event_plan *plan)
@@ -38,15 +37,17 @@ static int hold(struct probe_anchors *anchors, struct prec_attr attr, pid_t tid,
 	attr.size = PREC_ATTR_MIN_BYTES;
 	attr.disabled = attr.exclude_kernel = true;
 	int fd = kernel_open(&attr, tid, CPU_ANY, -1, 0);
-	uint64_t *slot = fd < 0 ? NULL : prec_map_insert(&anchors->descriptors, key_of(tid, event));
 
 	if (fd < 0)
 		return -fd;
-	if (slot)
-		*slot = (uint64_t)fd;
-	else
+	uint64_t *slot = prec_map_insert(&anchors->descriptors, key_of(tid, event));
+
+	if (!slot) {
 		close(fd);
-	return slot ? 0 : ENOMEM;
+		return ENOMEM;
+	}
+	*slot = (uint64_t)fd;
+	return 0;
 }
 
 /* A thread that has gone, or that cannot be watched, is for others to notice. */

@@ -180,11 +180,6 @@ static int define(int tracefs, const char *name, struct event *event, struct pre
 	return is_whole ? 0 : prec_fail_memory(err);
 }
 
-static bool follows_tasks(const struct event *event)
-{
-	return event->attr.inherit && !event->cpu_wide;
-}
-
 /* The PMU asks only for a capability, where tracefs asks for its owner. Each place is an event. */
 static int do_without_tracefs(struct event_plan *plan, size_t index, struct prec_error *err)
 {
@@ -200,7 +195,7 @@ static int do_without_tracefs(struct event_plan *plan, size_t index, struct prec
 			       event->name);
 		return advise(err, "run rec as root");
 	}
-	if (follows_tasks(event) &&
+	if (event_follows_tasks(event) &&
 	    plan_notice(plan, err, PREC_KIND(not_inherited), event->name,
 			"%s does not follow new threads and children, as rec may not define probes "
 			"in tracefs; run it as root",
@@ -228,7 +223,7 @@ static int define_all(struct defined_probes *probes, struct event_plan *plan,
 	for (size_t i = 0, planned = plan->events.count; i < planned; i++) {
 		struct event *event = &plan->events.items[i];
 
-		if (!event->is_probe || !(event->exits || follows_tasks(event)))
+		if (!event->is_probe || !(event->exits || event_follows_tasks(event)))
 			continue;
 		if (catalog_open_tracefs(catalog, err) ||
 		    faccessat(catalog->tracefs, list_of(event), W_OK, AT_EACCESS)) {

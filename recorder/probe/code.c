@@ -63,11 +63,10 @@ static int compare_address(const void *address, const void *instruction)
 	return (a > b) - (a < b);
 }
 
-const struct instruction *stretch_instruction(const struct code_stretch *stretch, uint64_t address)
+static bool begins_instruction(const struct code_stretch *stretch, uint64_t address)
 {
-	return stretch->count ? bsearch(&address, stretch->instructions, stretch->count,
-					sizeof(*stretch->instructions), compare_address)
-			      : NULL;
+	return stretch->count && bsearch(&address, stretch->instructions, stretch->count,
+					 sizeof(*stretch->instructions), compare_address);
 }
 
 static const uint8_t *bytes_at(const struct code_stretch *stretch, uint64_t address)
@@ -83,7 +82,7 @@ static bool jumps_agree(const struct code_stretch *stretch)
 
 		if ((jump->kind != INSTRUCTION_JUMP && jump->kind != INSTRUCTION_BRANCH) ||
 		    !stretch_holds(stretch, jump->target) ||
-		    stretch_instruction(stretch, jump->target))
+		    begins_instruction(stretch, jump->target))
 			continue;
 		/* Older glibc jumps over that prefix while there is one thread. */
 		if (*bytes_at(stretch, jump->target - 1) != X86_LOCK_PREFIX)
@@ -117,7 +116,7 @@ int code_check_place(const struct elf_file *file, uint64_t offset, struct prec_e
 	if (!code_address(file, offset, &address) || !stretch_find(file, address, &stretch))
 		return 0;
 	int result = stretch_decode(file, &stretch, err);
-	bool is_inside = result > 0 && !stretch_instruction(&stretch, address);
+	bool is_inside = result > 0 && !begins_instruction(&stretch, address);
 
 	free(stretch.instructions);
 	if (!is_inside)

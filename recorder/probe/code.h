@@ -22,9 +22,6 @@ bool stretch_find(const struct elf_file *file, uint64_t address, struct code_str
 int stretch_decode(const struct elf_file *file, struct code_stretch *stretch,
 		   struct prec_error *err);
 
-/* The instruction that begins at @address, or NULL. */
-const struct instruction *stretch_instruction(const struct code_stretch *stretch, uint64_t address);
-
 static inline bool stretch_holds(const struct code_stretch *stretch, uint64_t address)
 {
 	return address >= stretch->start && address < stretch->end;

@@ -46,9 +46,9 @@ static uint64_t read_pointer(struct prec_cursor *c, uint8_t encoding, size_t wor
 
 	if (!width)
 		return prec_cursor_varint(c);
-	uint64_t sign = encoding & POINTER_IS_SIGNED ? 1ULL << (8 * width - 1) : 0;
+	uint64_t value = prec_cursor_uint(c, width);
 
-	return (prec_cursor_uint(c, width) ^ sign) - sign;
+	return encoding & POINTER_IS_SIGNED ? prec_sign_extend(value, 8 * width) : value;
 }
 
 static bool read_common(struct prec_cursor table, size_t word_size, struct common_entry *ret)

@@ -29,13 +29,13 @@ static bool decode_arm64(struct prec_bytes code, struct instruction *ret)
 	for (size_t i = 0; i < PREC_COUNT_OF(forms); i++) {
 		if ((word & forms[i].mask) != forms[i].bits)
 			continue;
-		uint64_t sign = (1ULL << forms[i].width) / 2;
-		uint64_t distance = word >> forms[i].at & (2 * sign - 1);
+		size_t width = forms[i].width;
+		uint64_t distance = word >> forms[i].at & ((1ULL << width) - 1);
 
 		ret->kind = forms[i].kind;
 		ret->reg =
 			(int8_t)((ret->kind == INSTRUCTION_COMPUTED_JUMP ? word >> 5 : word) & 31);
-		ret->target = sign ? ret->address + 4 * ((distance ^ sign) - sign) : 0;
+		ret->target = width ? ret->address + 4 * prec_sign_extend(distance, width) : 0;
 		break;
 	}
 	return true;

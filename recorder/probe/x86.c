@@ -192,12 +192,10 @@ bool instruction_decode_x86(bool is_64_bit, struct prec_bytes code, struct instr
 	instruction->kind = kind_of(&d, form);
 	instruction->is_in_table = d.has_notrack;
 	instruction->target = d.table;
-	if (form == 'j' || form == 'J') {
-		uint64_t sign = width == 1 ? 0x80 : width == 2 ? 0x8000 : 0x80000000;
-
-		instruction->target = instruction->address + instruction->size +
-				      ((prec_load(immediate, width, false) ^ sign) - sign);
-	}
+	if (form == 'j' || form == 'J')
+		instruction->target =
+			instruction->address + instruction->size +
+			prec_sign_extend(prec_load(immediate, width, false), 8 * width);
 	if (d.opcode >> 4 == 7 || d.opcode >> 4 == (AFTER_0F + 0x80) >> 4)
 		instruction->condition = 1 + (d.opcode & 15);
 	if (d.opcode == 0x03 || d.opcode == 0x8b)

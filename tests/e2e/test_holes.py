@@ -1,15 +1,14 @@
 """Damage and seams are not forgotten in copies, in exports, or when files are joined."""
 
-import re
 from pathlib import Path
 
 import pytest
 
+import blocks
 from harness import (PERF2SQL, REC, RECFILE, Database, convert, need, need_recording, run,
                      with_tracefs, workload)
 from scenes import busy
 
-DATA_BLOCK = b"\xb7\x1dBK\x03"
 WAITS = "SELECT tid, start_ns, duration_ns, status FROM off_cpu ORDER BY start_ns, tid"
 NAPS = ["/usr/bin/python3", "-Sc", "import time\nfor i in range(350): time.sleep(0.01)"]
 
@@ -24,7 +23,8 @@ def naps(tmp_path_factory):
 
 def damage(whole, *numbers):
     """Write the recording with these of its DATA blocks spoilt, and return where they begin."""
-    data, starts = bytearray(whole), [match.start() for match in re.finditer(DATA_BLOCK, whole)]
+    data = bytearray(whole)
+    starts = [block.start for block in blocks.split(whole) if block.type == blocks.DATA]
     for number in numbers:
         data[starts[number] + 48] ^= 1
     Path("damaged.rec").write_bytes(data)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import PERF2SQL, PERFQ, ROOT, Database, make, run
+from scenes import execute
 
 GOLDEN = ROOT / "tests/golden"
 SHOP = ROOT / "tools/demo/shop.rec"
@@ -38,9 +39,7 @@ CREATE TRIGGER my_instead INSTEAD OF DELETE ON stacks BEGIN SELECT 1; END;
 def old(name="old.db", script=""):
     """The golden database in the present version, which is where those migrations start."""
     run(PERF2SQL, GOLDEN / "v1.rec", "--append", "-o", shutil.copyfile(GOLDEN / "v1.db", name))
-    Path(f"{name}.old").unlink(missing_ok=True)
-    with closing(sqlite3.connect(name)) as connection:
-        connection.executescript(script)
+    execute(script, name)
     return Database(name)
 
 

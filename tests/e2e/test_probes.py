@@ -281,8 +281,8 @@ def test_the_exits_of_real_functions_are_where_objdump_has_them(library, objdump
     need(objdump)
     if not Path(library).exists():
         pytest.skip(f"{library} is not installed")
+    symbols = run(objdump, "-T", library).stdout
     for name in "malloc", "free", "qsort_r", "getenv", "fgets", "strtok_r", "fnmatch", "realloc":
-        symbols = run(objdump, "-T", library).stdout
         start, size = (int(word, 16) for word in
                        re.search(rf"^(\w+) .*\t(\w+) +GLIBC\S+ +{name}$", symbols, re.M).groups())
         listing = run(objdump, "-d", "--no-show-raw-insn", f"--start-address={start}",

@@ -212,9 +212,9 @@ const struct trace_field *trace_format_find(const struct trace_format *format, c
 static int64_t load_integer(const struct trace_field *field, const uint8_t *at)
 {
 	uint64_t value = prec_load(at, field->width, field->big_endian);
-	uint64_t sign = field->is_signed ? 1ull << (8 * field->width - 1) % 64 : 0;
 
-	return (int64_t)((value ^ sign) - sign);
+	return (int64_t)(field->is_signed ? prec_sign_extend(value, (size_t)8 * field->width)
+					  : value);
 }
 
 /* Where the field's bytes are. False if they are not all in @payload. */

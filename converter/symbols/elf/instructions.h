@@ -33,6 +33,5 @@ static inline uint64_t arm64_page(uint32_t adrp, uint64_t address)
 {
 	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
 
-	pages = (pages ^ 0x100000) - 0x100000; /* Extend the sign of 21 bits. */
-	return (address & ~(uint64_t)0xfff) + (pages << 12);
+	return (address & ~(uint64_t)0xfff) + (prec_sign_extend(pages, 21) << 12);
 }

@@ -9,6 +9,8 @@
 
 static int read_stdin(struct prec_buf *query, struct prec_error *err)
 {
+	if (protect_input("-", err))
+		return -1;
 	if (prec_read_all(STDIN_FILENO, SIZE_MAX, query))
 		return prec_fail_os(err, errno, "cannot read the query");
 	return query->size ? 0 : refuse(err, "the standard input holds no query");
@@ -79,9 +81,7 @@ int query_run(const struct perfq_options *options, struct prec_error *err)
 	struct scope scope = { 0 };
 	struct report_page page = { .options = options, .scope = &scope };
 	struct prec_buf piped = { 0 };
-	int result = strcmp(sql, "-") == 0 && (protect_input("-", err) || read_stdin(&piped, err))
-			     ? -1
-			     : 0;
+	int result = strcmp(sql, "-") == 0 ? read_stdin(&piped, err) : 0;
 
 	if (result == 0)
 		result = run(&page, &scope, piped.size ? (char *)piped.data : sql, err);
