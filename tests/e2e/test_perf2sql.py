@@ -1,7 +1,6 @@
 """perf2sql as a command: its inputs, many recordings, and what a failure leaves behind."""
 
 import os
-import pty
 import resource
 import signal
 import sqlite3
@@ -15,6 +14,7 @@ import pytest
 from harness import PERF2SQL, REC, Database, convert, files, need_recording, run
 from running import wait_until
 from scenes import busy, program, recording
+from terminal import Terminal
 
 
 def test_default_names_and_the_previous_output():
@@ -135,15 +135,15 @@ def test_a_signal_midway_leaves_the_database_as_it_was(number):
 def test_progress_shows_only_on_a_terminal(on_terminal):
     busy("a.data", 1)
     busy("b.data", 3000)
-    reader, writer = pty.openpty() if on_terminal else os.pipe()
     os.mkfifo("late")
-    with subprocess.Popen([PERF2SQL, "a.data", "late"], stderr=writer):
+    with Terminal() as terminal, subprocess.Popen(
+            [PERF2SQL, "a.data", "late"], text=True,
+            stderr=terminal.descriptor if on_terminal else subprocess.PIPE) as perf2sql:
         with open("late", "wb") as late:
             time.sleep(0.6)  # Nothing is drawn in the first half second.
             late.write(Path("b.data").read_bytes())
-    text = os.read(reader, 10000).decode()
-    os.close(reader)
-    os.close(writer)
+        _, piped = perf2sql.communicate()
+    text = terminal.text if on_terminal else piped
     assert "wrote 3001 samples from 2 recordings" in text
     assert (" left" in text) == on_terminal
 

@@ -1,17 +1,13 @@
 """How perfq prints: tables, terminals, CSV and JSON; and what becomes of its files."""
 
 import csv
-import fcntl
 import io
 import os
-import pty
 import re
 import resource
 import signal
 import stat
-import struct
 import subprocess
-import termios
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +16,7 @@ import pytest
 
 from harness import PERFQ, convert, files
 from reports import ask, change, objects, perfq, rename, usual
+from terminal import Terminal
 
 LONG_NAME = ("std::_Rb_tree<std::pair<int const, std::vector<long, std::allocator<long> > >, "
              "std::less<int> >::_M_insert_unique(std::pair<int const, long>&&)")
@@ -31,19 +28,14 @@ def database(private_folder):
     return convert(usual())
 
 
-def on_terminal(*arguments, width=100, **variables):
+def on_terminal(*arguments, width=100, status=0, **variables):
     """What perfq prints on a terminal, messages included."""
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, width, 0, 0))
-    environment = {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables
-    output = b""
-    with subprocess.Popen([PERFQ, *arguments], stdout=theirs, stderr=theirs, env=environment):
-        os.close(theirs)
-        with suppress(OSError):
-            while more := os.read(ours, 65536):
-                output += more
-    os.close(ours)
-    return output.decode().replace("\r\n", "\n")
+    with Terminal(width) as terminal:
+        ended = subprocess.call([PERFQ, *arguments], stdout=terminal.descriptor,
+                                stderr=terminal.descriptor,
+                                env={"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables)
+    assert ended == status, terminal.text
+    return terminal.text
 
 
 def test_a_table_in_a_pipe():
@@ -93,6 +85,7 @@ def test_long_names_are_shortened_to_fit(report, width):
     rename("work_as", "関数" * 60)
     lines = on_terminal(*report.split(), "-q", width=width, NO_COLOR="1").splitlines()
     rows = [line for line in lines if "%" in line and "noise" not in line]
+    assert rows, lines
     assert max(sum(1 + (unicodedata.east_asian_width(c) == "W") for c in row)
                for row in rows) <= width
     assert any(("_M_insert_unique(" if width > 50 else "unique(..)") in row for row in rows)
@@ -147,7 +140,7 @@ def test_names_stay_text(name):
                       ["top", "--format", "csv"], ["top", "--format", "json"],
                       ["top", *filters, "--show-sql"], ["callers", name + "?"],
                       ["sql", "SELECT name FROM functions"]):
-        shown = on_terminal(*arguments, width=300, NO_COLOR="1")
+        shown = on_terminal(*arguments, width=300, status=int("callers" in arguments), NO_COLOR="1")
         assert shown and is_harmless(shown) and not re.search(r"^(c|\.print)\b", shown, re.M)
 
 
