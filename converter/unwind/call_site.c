@@ -70,8 +70,7 @@ static enum call_evidence judge_arm64(const struct call_question *question, uint
 	uint32_t instruction = prec_load32(code.data, false);
 
 	if (arm64_is_bl(instruction))
-		return judge_target(question, end - ARM64_BYTES +
-						      (uint64_t)((int32_t)(instruction << 6) / 16));
+		return judge_target(question, arm64_branch_target(instruction, end - ARM64_BYTES));
 	return arm64_is_blr(instruction) ? CALL_POSSIBLE : CALL_NONE;
 }
 

@@ -28,6 +28,12 @@ static inline bool arm64_is_blr(uint32_t instruction)
 	return (instruction & 0xfeff0000) == 0xd63f0000;
 }
 
+/* Where the `b` or `bl` @branch leads when it stands at @address. */
+static inline uint64_t arm64_branch_target(uint32_t branch, uint64_t address)
+{
+	return address + 4 * prec_sign_extend(branch & 0x3ffffff, 26);
+}
+
 /* What the instruction @adrp loads when it stands at @address. */
 static inline uint64_t arm64_page(uint32_t adrp, uint64_t address)
 {

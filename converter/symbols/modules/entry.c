@@ -65,11 +65,10 @@ static uint64_t arm64_past_branch(const struct binary *binary, uint64_t address,
 {
 	struct prec_cursor code = cursor_at(binary, address);
 	uint32_t branch = past_landing_pad(&code);
-	uint64_t words = ((uint64_t)(branch & 0x3ffffff) ^ 0x2000000) - 0x2000000;
 
 	if (ranges_find(&binary->frames, address) != ranges_find(&binary->frames, entry))
 		return address;
-	return branch >> 26 == 5 ? address + code.pos - 4 + 4 * words : 0;
+	return branch >> 26 == 5 ? arm64_branch_target(branch, address + code.pos - 4) : 0;
 }
 
 static uint64_t arm64_main(const struct binary *binary, uint64_t entry)
