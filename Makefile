@@ -39,11 +39,11 @@ rec_USES := shared libformat
 rec_LIBS := $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
 perf2sql_USES := shared libformat
-perf2sql_LIBS := -lsqlite3 -ldw -lelf -liberty -llzma -ldeflate -lm -ldl \
-	$(libformat_LIBS)
+symbols_LIBS := -ldw -lelf -liberty -llzma -ldeflate -ldl $(libformat_LIBS)
+perf2sql_LIBS := -lsqlite3 -lm $(symbols_LIBS)
 recfile_DIR := tools/recfile
-recfile_USES := shared libformat
-recfile_LIBS := $(libformat_LIBS)
+recfile_USES := perf2sql shared libformat
+recfile_LIBS := $(symbols_LIBS)
 perfq_DIR := tools/perfq
 perfq_USES := shared libformat
 perfq_LIBS := -lsqlite3 -lz -lxxhash -lm

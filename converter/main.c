@@ -39,15 +39,6 @@ static void explain_crash(int number, siginfo_t *info, void *context)
 	signals_die(number);
 }
 
-/* Binaries, and recordings with copies of stacks, are read through mappings. */
-static void explain_bus_error(int number)
-{
-	(void)number;
-	say_last_words("perf2sql: a recording or a binary shrank, or its disk failed, while it was "
-		       "being read; convert again when nothing writes to it\n");
-	_exit(EXIT_FAILURE);
-}
-
 static void handle_signals(void)
 {
 	struct sigaction crash = { .sa_sigaction = explain_crash, .sa_flags = SA_SIGINFO };
@@ -55,14 +46,15 @@ static void handle_signals(void)
 	signals_init();
 	sigaction(SIGSEGV, &crash, NULL);
 	sigaction(SIGABRT, &crash, NULL);
-	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = explain_bus_error }, NULL);
+	signals_explain_bus_errors();
 	/* A message that no one reads is no reason to stop. */
 	signal(SIGPIPE, SIG_IGN);
 }
 
-static void say_result(const struct convert_options *options, const struct conversion_output *all,
-		       uint64_t size)
+static void say_result(const struct pipeline *pipeline, uint64_t size)
 {
+	const struct convert_options *options = pipeline->options;
+	const struct conversion_output *all = &pipeline->output;
 	bool is_default = !strcmp(options->output, "perf.db");
 	bool only_counts = all->counts_added && !all->samples_added;
 	uint64_t added = only_counts ? all->counts_added : all->samples_added;
@@ -79,6 +71,9 @@ static void say_result(const struct convert_options *options, const struct conve
 	if (all->recordings_dropped)
 		say("dropped %" PRIu64 " recording%s from %s", all->recordings_dropped,
 		    all->recordings_dropped == 1 ? "" : "s", options->output);
+	if (pipeline->renaming.samples)
+		say("used the new symbols for %" PRIu64 " earlier samples",
+		    pipeline->renaming.samples);
 	if (!options->inputs.count)
 		return;
 	if (all->recordings_added != 1)
@@ -102,9 +97,6 @@ static int run(const struct convert_options *options, struct prec_error *err)
 	for (size_t i = 0; i < options->inputs.count; i++)
 		if (protect_input(options->inputs.at[i], err))
 			return -1;
-	if (protect_input(options->symbols.kallsyms, err) ||
-	    protect_input(options->symbols.vmlinux, err))
-		return -1;
 	int result = pipeline_open(&pipeline, options, err);
 
 	for (size_t i = 0; !result && i < options->inputs.count; i++)
@@ -112,7 +104,7 @@ static int run(const struct convert_options *options, struct prec_error *err)
 	if (!result)
 		result = pipeline_commit(&pipeline, &size, err);
 	if (!result)
-		say_result(options, &pipeline.output, size);
+		say_result(&pipeline, size);
 	pipeline_close(&pipeline);
 	return result;
 }

@@ -7,27 +7,11 @@
 
 enum {
 	MAX_JOBS = 256,
-	MAX_TIMEOUT_SECONDS = 24 * 60 * 60,
 };
-
-static int set_count(unsigned *field, const char *text, unsigned most, struct prec_error *err)
-{
-	uint64_t count;
-
-	if (parse_in_range(text, 1, most, &count, err))
-		return -1;
-	*field = (unsigned)count;
-	return 0;
-}
 
 CLI_HANDLER(struct convert_options, set_jobs)
 {
-	return set_count(field, text, MAX_JOBS, err);
-}
-
-CLI_HANDLER(struct convert_options, set_timeout)
-{
-	return set_count(field, text, MAX_TIMEOUT_SECONDS, err);
+	return parse_count(text, MAX_JOBS, field, err);
 }
 
 CLI_HANDLER(struct convert_options, add_label)
@@ -77,7 +61,7 @@ static const struct cli_option option_table[] = {
 	  "fetch what is missing from the servers in $DEBUGINFOD_URLS", cli_set_flag,
 	  AT(symbols.debuginfod) },
 	{ 0, "debuginfod-timeout", "SECONDS", ALWAYS, "for all requests together (default 60)",
-	  set_timeout, AT(symbols.debuginfod_seconds) },
+	  cli_set_seconds, AT(symbols.debuginfod_seconds) },
 	{ 0, "no-inline", NULL, ALWAYS, "leave out inlined frames", cli_set_flag,
 	  AT(symbols.no_inline) },
 	{ 0, "no-lines", NULL, ALWAYS, "leave out source files and lines", cli_set_flag,

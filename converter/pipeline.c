@@ -60,6 +60,8 @@ int pipeline_open(struct pipeline *pipeline, const struct convert_options *optio
 int pipeline_commit(struct pipeline *pipeline, uint64_t *size, struct prec_error *err)
 {
 	if ((pipeline->output.has_calls_to_join && seams_join_calls(pipeline->output.db, err)) ||
+	    renaming_apply(&pipeline->renaming, &pipeline->output, err) ||
+	    catalog_update_modules(&pipeline->output.catalog, err) ||
 	    stored_remember_ids(pipeline->output.db, err) ||
 	    stored_update_statistics(pipeline->output.db, err))
 		return -1;
@@ -71,6 +73,7 @@ void pipeline_close(struct pipeline *pipeline)
 	for (size_t i = 0; i < MAX_PRINTED_WARNINGS; i++)
 		free(pipeline->output.warnings[i]);
 	database_destroy(pipeline->output.db);
+	renaming_free(&pipeline->renaming);
 	tree_close(&pipeline->output.tree);
 	catalog_close(&pipeline->output.catalog);
 	sym_store_destroy(pipeline->symbols);
@@ -142,6 +145,9 @@ static int convert(struct pipeline *pipeline, struct commit *commit, struct prec
 	if (!is_there && (commit_begin(commit, pipeline->symbols, err) ||
 			  add_records(commit, options->jobs, err) ||
 			  check_strictly(options, c, err) || commit_end(commit, err)))
+		return -1;
+	if ((is_there && sym_scope_begin(pipeline->symbols, c->recording, &c->scope, err)) ||
+	    renaming_find(&pipeline->renaming, c, err))
 		return -1;
 	for (size_t i = 0; i < options->labels.count; i++)
 		if (stored_add_label(c->output->db, c->id, options->labels.at[i], err))

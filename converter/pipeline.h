@@ -7,12 +7,14 @@
 
 #include "converter/ids/conversion.h"
 #include "converter/options.h"
+#include "converter/renaming/renaming.h"
 #include "converter/tables/database.h"
 
 struct pipeline {
 	const struct convert_options *options;
 	struct sym_store *symbols;
 	struct conversion_output output;
+	struct renaming renaming;
 };
 
 /* Close it even if this fails. */

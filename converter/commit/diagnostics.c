@@ -93,8 +93,8 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 
 	for (size_t i = 0; i < c->tallies.count; i++) {
 		const struct tally *tally = &c->tallies.items[i];
-		const struct sym_function *innermost =
-			catalog_function(catalog, catalog->function_of_frame[tally->frame_id]);
+		uint32_t innermost_id = catalog->function_of_frame[tally->frame_id];
+		const struct sym_function *innermost = catalog_function(catalog, innermost_id);
 		const struct sym_function *culprit = catalog_function(catalog, tally->culprit_id);
 		uint32_t status = c->output->tree.stacks[tally->stack].status;
 
@@ -107,6 +107,7 @@ static int gather(const struct conversion *c, struct findings *findings, struct 
 			*(tally->in_kernel ? &findings->unmapped_in_kernel : &findings->unmapped) +=
 				tally->samples;
 		if (innermost && !innermost->name &&
+		    !prec_map_find(&catalog->named_before, innermost_id) &&
 		    !count_under(&findings->unnamed, innermost->module, innermost, tally->samples))
 			return prec_fail_memory(err);
 		if (culprit && status == UNWIND_NO_FRAME_POINTER &&
@@ -247,7 +248,7 @@ static int write_frame_pointers(struct conversion *c, const struct ranking *coun
 		"%.1f%% of stacks are cut at code built without frame pointers, %s %s; %s",
 		percent(c, counts->total), counts->count > 1 ? "mostly in" : "in", worst->name,
 		worst->kind == SYM_KIND_JIT
-			? "have the runtime keep them (java -XX:+PreserveFramePointer), or write unwind data (python -X perf_jit, from 3.13)"
+			? "have the runtime keep them (java -XX:+PreserveFramePointer, erl +JPperf true), or write unwind data (python -X perf_jit, from 3.13)"
 			: USE_COPIES);
 }
 

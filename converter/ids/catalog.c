@@ -1,14 +1,18 @@
 #include "converter/ids/catalog.h"
 
+#include "converter/tables/stored.h"
+
 #include <stdlib.h>
 
 /* A build id says what a binary is, wherever it was found; without one, only its path does. */
-#define MODULE_KEY "name, build_id, symbol_status, CASE WHEN build_id IS NULL THEN path END"
+#define MODULE_KEY                                                           \
+	"name, build_id, CASE WHEN build_id IS NULL THEN symbol_status END," \
+	" CASE WHEN build_id IS NULL THEN path END"
 
-static int note_frame(struct code_catalog *catalog, uint32_t id, uint32_t function_id,
-		      struct prec_error *err)
+int catalog_note_frame(struct code_catalog *catalog, uint32_t id, uint32_t function_id,
+		       struct prec_error *err)
 {
-	if (!prec_grow(catalog->function_of_frame, catalog->frame_capacity, (size_t)id + 1))
+	if (!prec_grow_zeroed(catalog->function_of_frame, catalog->frame_capacity, (size_t)id + 1))
 		return prec_fail_memory(err);
 	catalog->function_of_frame[id] = function_id;
 	return 0;
@@ -18,6 +22,7 @@ int catalog_open(struct code_catalog *catalog, struct database *db, struct prec_
 {
 	*catalog = (struct code_catalog){ 0 };
 	if (dictionary_open(&catalog->modules, db, TABLE_modules, MODULE_KEY, 4, err) ||
+	    dictionary_open(&catalog->layouts, db, TABLE_layouts, NULL, 0, err) ||
 	    dictionary_open(&catalog->functions, db, TABLE_functions, NULL, 0, err) ||
 	    dictionary_open(&catalog->frames, db, TABLE_frame_rows, NULL, 0, err))
 		return -1;
@@ -27,9 +32,12 @@ int catalog_open(struct code_catalog *catalog, struct database *db, struct prec_
 void catalog_close(struct code_catalog *catalog)
 {
 	dictionary_close(&catalog->modules);
+	dictionary_close(&catalog->layouts);
 	dictionary_close(&catalog->functions);
 	dictionary_close(&catalog->frames);
 	dictionary_close(&catalog->texts);
+	free(catalog->module_by_id);
+	prec_map_free(&catalog->named_before);
 	free(catalog->function_of_frame);
 	free(catalog->function_by_id);
 	free(catalog->places);
@@ -48,6 +56,36 @@ int catalog_text(struct code_catalog *catalog, const char *text, uint32_t *ret,
 	return text ? dictionary_id(&catalog->texts, &row, ret, err) : 0;
 }
 
+static struct db_modules row_of(const struct sym_module *module)
+{
+	const char *kind = module->is_program ? "program" : "library";
+
+	if (module->kind != SYM_KIND_FILE && module->kind != SYM_KIND_VDSO)
+		kind = module->kind == SYM_KIND_JIT ? "jit" : "kernel";
+	return (struct db_modules){
+		.name = value_string(module->name),
+		.path = value_string(module->path),
+		.build_id = value_string(module->build_id),
+		.symbol_status = value_string(sym_status_name(module->status)),
+		.symbol_source = value_string(module->source),
+		.kind = value_string(kind),
+	};
+}
+
+static int note_module(struct code_catalog *catalog, const struct sym_module *module, uint32_t id,
+		       struct prec_error *err)
+{
+	if (!prec_grow_zeroed(catalog->module_by_id, catalog->module_capacity, (size_t)id + 1))
+		return prec_fail_memory(err);
+	struct known_module *known = &catalog->module_by_id[id];
+
+	catalog->has_gained_detail |= known->best && module->detail > known->best->detail;
+	if (!known->best || known->best == module || module->status < known->best->status)
+		*known = (struct known_module){ module,
+						known->best || id <= catalog->modules.stored_id };
+	return 0;
+}
+
 int catalog_module(struct code_catalog *catalog, const struct sym_module *module, uint32_t *ret,
 		   struct prec_error *err)
 {
@@ -55,41 +93,93 @@ int catalog_module(struct code_catalog *catalog, const struct sym_module *module
 
 	if (!known)
 		return prec_fail_memory(err);
-	/* A later recording can bring a binary that was missing, which then gets another row. */
+	/* A server can yet bring what was missing. */
 	if (*known && *known >> 32 == module->status) {
 		*ret = (uint32_t)*known;
 		return 0;
 	}
-	struct value name = value_string(module->name), path = value_string(module->path);
-	struct value build_id = value_string(module->build_id);
-	struct value status = value_string(sym_status_name(module->status));
-	struct value key[] = { name, build_id, status, module->build_id ? value_null() : path };
-	struct db_modules row = {
-		.name = name,
-		.path = path,
-		.build_id = build_id,
-		.symbol_status = status,
-		.symbol_source = value_string(module->source),
-	};
+	struct db_modules row = row_of(module);
+	struct value key[] = { row.name, row.build_id,
+			       module->build_id ? value_null() : row.symbol_status,
+			       module->build_id ? value_null() : row.path };
 
 	if (dictionary_id_by_key(&catalog->modules, module->kind == SYM_KIND_JIT ? NULL : key, &row,
 				 ret, err))
 		return -1;
 	*known = (uint64_t)module->status << 32 | *ret;
+	return note_module(catalog, module, *ret, err);
+}
+
+int catalog_update_modules(struct code_catalog *catalog, struct prec_error *err)
+{
+	for (size_t id = 0; id < catalog->module_capacity; id++) {
+		if (!catalog->module_by_id[id].is_newer)
+			continue;
+		struct db_modules row = row_of(catalog->module_by_id[id].best);
+
+		row.id = value_int((int64_t)id);
+		if (stored_improve_module(catalog->modules.db, &row, err))
+			return -1;
+	}
 	return 0;
 }
 
-static int share_function(struct code_catalog *catalog, const struct sym_function *function,
-			  uint32_t *ret, struct prec_error *err)
+static int share_layout(struct code_catalog *catalog, const struct sym_module *module,
+			uint32_t module_id, uint32_t *ret, struct prec_error *err)
 {
-	uint64_t *known = prec_map_insert(&catalog->function_ids, (uintptr_t)function);
-	uint32_t module_id;
+	struct db_layouts row = {
+		.module_id = value_int(module_id),
+		.detail = value_int(module->detail),
+		.placed = value_int(module->layout.is_placed),
+		.address = value_int((int64_t)module->layout.address),
+		.size = value_int((int64_t)module->layout.size),
+		.file_offset = value_int((int64_t)module->layout.file_offset),
+		.digest = value_int((int64_t)module->layout.digest),
+	};
 
-	if (!known)
+	*ret = 0;
+	return module->detail == SYM_DETAIL_ALL ? 0
+						: dictionary_id(&catalog->layouts, &row, ret, err);
+}
+
+/*
+ * The row that the same code got when its build had at least as good symbols; or 0. Without a build
+ * id, one module can be several programs, so the name must agree too.
+ */
+static int find_better(struct code_catalog *catalog, const struct sym_function *function,
+		       const struct db_functions *row, uint32_t *ret, struct prec_error *err)
+{
+	static const char search[] =
+		"SELECT id << 1 | (name NOT NULL) FROM functions INDEXED BY functions_by_key"
+		" WHERE module_id = ?1 AND address = ?2 AND size = ?3 AND NOT ambiguous"
+		" AND (name IS ?4 OR ?5 AND name NOT NULL) AND +id > 0"
+		" AND ifnull((SELECT detail FROM layouts WHERE id = layout_id) >= ?6, 1)"
+		" ORDER BY name IS NULL";
+	const struct sym_module *module = function->module;
+	struct value key[] = { row->module_id,
+			       row->address,
+			       row->size,
+			       row->name,
+			       value_int(module->build_id != NULL),
+			       value_int(module->detail) };
+	int64_t found = 0;
+
+	if (row->module_id.integer <= catalog->modules.stored_id && function->has_range &&
+	    !function->ambiguous && module->detail != SYM_DETAIL_ALL &&
+	    sql_find(catalog->functions.db, &catalog->better_function, search, key,
+		     PREC_COUNT_OF(key), &found, err))
+		return -1;
+	*ret = (uint32_t)(found >> 1);
+	if (found & 1 && !function->name && !prec_map_insert(&catalog->named_before, *ret))
 		return prec_fail_memory(err);
-	*ret = (uint32_t)*known;
-	if (*ret)
-		return 0;
+	return 0;
+}
+
+static int find_function(struct code_catalog *catalog, const struct sym_function *function,
+			 uint32_t *ret, struct prec_error *err)
+{
+	uint32_t module_id, layout_id;
+
 	if (catalog_module(catalog, function->module, &module_id, err))
 		return -1;
 	struct db_functions row = {
@@ -103,7 +193,27 @@ static int share_function(struct code_catalog *catalog, const struct sym_functio
 		.ambiguous = value_int(function->ambiguous),
 	};
 
-	if (dictionary_id(&catalog->functions, &row, ret, err))
+	if (find_better(catalog, function, &row, ret, err))
+		return -1;
+	if (*ret)
+		return 0;
+	if (share_layout(catalog, function->module, module_id, &layout_id, err))
+		return -1;
+	row.layout_id = value_id(layout_id);
+	return dictionary_id(&catalog->functions, &row, ret, err);
+}
+
+static int share_function(struct code_catalog *catalog, const struct sym_function *function,
+			  uint32_t *ret, struct prec_error *err)
+{
+	uint64_t *known = prec_map_insert(&catalog->function_ids, (uintptr_t)function);
+
+	if (!known)
+		return prec_fail_memory(err);
+	*ret = (uint32_t)*known;
+	if (*ret)
+		return 0;
+	if (find_function(catalog, function, ret, err))
 		return -1;
 	if (!prec_grow_zeroed(catalog->function_by_id, catalog->function_capacity,
 			      (size_t)*ret + 1))
@@ -114,7 +224,7 @@ static int share_function(struct code_catalog *catalog, const struct sym_functio
 }
 
 struct frame {
-	uint32_t function_id, symbol_id, file_id, line;
+	uint32_t function_id, symbol_id, file_id, line, tier_id;
 	uint64_t address;
 	bool inlined;
 };
@@ -130,11 +240,12 @@ static int add_frame(struct code_catalog *catalog, const struct frame *frame,
 		.file_id = value_id(frame->file_id),
 		.line = value_id(frame->line),
 		.inlined = value_int(frame->inlined),
+		.tier_id = value_id(frame->tier_id),
 	};
 	uint32_t id;
 
 	if (dictionary_id(&catalog->frames, &row, &id, err) ||
-	    note_frame(catalog, id, frame->function_id, err))
+	    catalog_note_frame(catalog, id, frame->function_id, err))
 		return -1;
 	if (catalog->place_frame_count == UINT32_MAX ||
 	    !prec_grow(catalog->place_frames, catalog->place_frame_capacity,
@@ -150,7 +261,8 @@ static int add_location(struct code_catalog *catalog, const struct sym_location 
 	uint32_t count = location->frame_count;
 	struct frame frame = { .address = location->address };
 
-	if (share_function(catalog, location->frames[count - 1].function, &frame.symbol_id, err))
+	if (share_function(catalog, sym_real_function(location), &frame.symbol_id, err) ||
+	    catalog_text(catalog, location->tier, &frame.tier_id, err))
 		return -1;
 	for (uint32_t i = 0; i < count; i++) {
 		frame.line = location->frames[i].line;

@@ -14,7 +14,16 @@ struct place {
 };
 
 struct code_catalog {
-	struct dictionary modules, functions, frames, texts;
+	struct dictionary modules, layouts, functions, frames, texts;
+	struct sqlite3_stmt *better_function;
+
+	struct known_module {
+		const struct sym_module *best; /* Of those that this run has met; or NULL. */
+		bool is_newer;		       /* Than the module's row. */
+	} * module_by_id;
+	size_t module_capacity;
+	bool has_gained_detail;	      /* A build's symbols have come after its first samples. */
+	struct prec_map named_before; /* Ids of functions that only the database has names for. */
 
 	uint32_t *function_of_frame; /* By frame id, for those that this run has met. */
 	size_t frame_capacity;
@@ -41,6 +50,13 @@ int catalog_text(struct code_catalog *catalog, const char *text, uint32_t *ret,
 /* The module's status must have been settled. */
 int catalog_module(struct code_catalog *catalog, const struct sym_module *module, uint32_t *ret,
 		   struct prec_error *err);
+
+/* At the end: give each module's row the best status that the build has had. */
+int catalog_update_modules(struct code_catalog *catalog, struct prec_error *err);
+
+/* Tell the function of a frame that this run has not met. */
+int catalog_note_frame(struct code_catalog *catalog, uint32_t id, uint32_t function_id,
+		       struct prec_error *err);
 
 /* Whether the module has a row. */
 static inline bool catalog_has_module(const struct code_catalog *catalog,

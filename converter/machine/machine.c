@@ -158,6 +158,7 @@ static struct process *fork_process(struct machine *machine, const struct prec_r
 	if (!(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
 		child->space = space_share(parent->space);
 		child->borrows_space = true;
+		child->borrowed_ns = parent->borrows_space ? parent->borrowed_ns : child->start_ns;
 		child->is_32_bit = parent->is_32_bit;
 	}
 	return child;

@@ -29,7 +29,8 @@ struct process {
 	size_t live_threads;
 	uint64_t start_ns, end_ns;
 	struct space *space;
-	bool borrows_space;    /* It is still the parent's. */
+	uint64_t borrowed_ns; /* When that was its owner's: an ancestor may have borrowed it too. */
+	bool borrows_space;   /* It is still the parent's. */
 	bool borrows_mappings; /* The space is its own, but not all that is in it. */
 	bool is_32_bit;
 	bool ended;

@@ -2,7 +2,6 @@
 #include "converter/machine/internal.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "libformat/record/mapping.h"
 
@@ -61,6 +60,8 @@ static int bind_jit_of_child(struct machine *machine, const struct process *chil
 		.time_ns = child->start_ns,
 		.pid = child->pid,
 		.process_start_ns = child->start_ns,
+		.inherited = child->space->jit.module,
+		.inherited_ns = child->borrowed_ns,
 	};
 
 	return machine->binder.bind(machine->binder.scope, &description, &child->space->jit, err);
@@ -132,6 +133,8 @@ static int add_piece(struct machine *machine, struct space *space, const struct 
 		space->jit = piece->binding;
 		space->jit_source = piece;
 	}
+	space->is_32_bit = piece->process && piece->process->is_32_bit;
+	space->has_program |= piece->executable && is_of_kind(piece, SYM_KIND_FILE);
 	return space_add(space, piece) ? 0 : prec_fail_memory(err);
 }
 
@@ -218,25 +221,15 @@ static int describe(struct machine *machine, const struct prec_record *record, s
 static int bind(struct machine *machine, const struct prec_record *record, struct mapping *mapping,
 		struct prec_error *err)
 {
-	const struct prec_sideband *body = &record->sideband;
-	struct sym_mapping description = {
-		.path = body->name,
-		.address = body->address,
-		.size = body->length,
-		.file_offset = body->pgoff,
-		.build_id = body->build_id.data,
-		.build_id_size = body->build_id.size,
-		.major = body->major,
-		.minor = body->minor,
-		.inode = body->inode,
-		.inode_generation = body->generation,
-		.time_ns = record->time,
-		.pid = body->pid,
-		.process_start_ns = mapping->process ? mapping->process->start_ns : 0,
-		.kernel = !mapping->process,
-		.data = !mapping->executable,
-	};
+	struct sym_mapping description = sym_mapping_of(record);
+	const struct process *process = mapping->process;
 
+	mapping->executable = !description.data;
+	if (process) {
+		description.process_start_ns = process->start_ns;
+		description.is_first =
+			mapping->executable && !(process->space && process->space->has_program);
+	}
 	return machine->binder.bind(machine->binder.scope, &description, &mapping->binding, err);
 }
 
@@ -266,10 +259,6 @@ int machine_apply_mmap(struct machine *machine, const struct prec_record *record
 	if (!thread || machine_own_space(machine, thread->process, err))
 		return -1;
 	new.process = thread->process;
-	/* The lack of PROT_EXEC alone is not enough: simpleperf has frames in read-only bytecode.
-	 */
-	new.executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
-			 (body->prot & (PROT_WRITE | PROT_EXEC)) != PROT_WRITE;
 	if (!strcmp(new.path, VDSO_PATH))
 		thread->process->is_32_bit = new.address <= UINT32_MAX;
 	if (bind(machine, record, &new, err))

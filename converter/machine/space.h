@@ -28,6 +28,7 @@ struct space {
 	uint64_t generation; /* Two spaces share it only if each address is in the same module. */
 	struct space_node *root;
 	size_t count;
+	bool is_32_bit, has_program;
 	/* JIT code is each process's own, whoever first mapped its memory. */
 	struct sym_binding jit;
 	const struct mapping *jit_source; /* The mapping that tells most about it; or NULL. */

@@ -141,5 +141,15 @@ int callers_find(struct resolver *resolver, const struct stack_request *request,
 	    doubt_frame(resolver, request,
 			&stack->sites[list->count - request->unwound.frame_count], err))
 		return -1;
-	return list->certain ? follow_chain(resolver, request, list, stack, err) : 0;
+	size_t unwound_count = stack->count;
+
+	if (list->certain && follow_chain(resolver, request, list, stack, err))
+		return -1;
+	/* What else a chain has there is left from whoever made the stack, or switched to it. */
+	if (request->unwound.is_at_top && stack->status != UNWIND_COMPLETE) {
+		stack->status = UNWIND_COMPLETE;
+		stack->count = unwound_count;
+		stack->sites[stack->count - 1].gap = false;
+	}
+	return 0;
 }

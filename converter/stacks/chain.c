@@ -90,6 +90,8 @@ static bool is_start(const struct link *callee, const struct link *link)
 {
 	if (link->facts.ending == UNWIND_COMPLETE)
 		return true;
+	if (callee->site && callee->facts.use == FRAME_POINTER_KEPT && link->facts.is_planted)
+		return true;
 	if (!callee->site || (!callee->facts.is_main && !link->facts.may_start_threads))
 		return false;
 	const struct sym_function *own = resolved_function(link->site);
@@ -101,10 +103,14 @@ static bool is_start(const struct link *callee, const struct link *link)
 
 static enum unwind_status why_it_ends(const struct user_chain *chain, const struct link *last)
 {
-	if (last->site != &chain->sites[chain->count - 1])
-		return last->facts.ending;
-	if (chain->hit_depth_limit)
+	bool is_at_end = last->site == &chain->sites[chain->count - 1];
+
+	if (is_at_end && chain->hit_depth_limit)
 		return UNWIND_TOO_DEEP;
+	if (last->facts.has_own_stacks)
+		return UNWIND_COMPLETE;
+	if (!is_at_end)
+		return last->facts.ending;
 	/* As for unwinding, a null return address marks the outermost frame. */
 	return chain->ends_in_null && last->facts.ending == UNWIND_BAD_FRAME ? UNWIND_COMPLETE
 									     : last->facts.ending;

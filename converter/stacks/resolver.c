@@ -17,6 +17,7 @@ static int locate_stray_kernel_site(struct resolver *resolver, struct site site,
 		       &ret->location, err))
 		return -1;
 	ret->number = ret->location->number;
+	ret->has_choices = ret->location->has_choices;
 	if (!ret->location->frames[0].function->name)
 		ret->location = NULL;
 	return 0;
@@ -32,6 +33,7 @@ static int locate_mapped_site(const struct space *space, const struct mapping *m
 		       &ret->location, err))
 		return -1;
 	ret->number = ret->location->number;
+	ret->has_choices = ret->location->has_choices;
 	ret->is_code = mapping->executable;
 	ret->depends_on_time = binding.module->kind == SYM_KIND_JIT;
 	return 0;

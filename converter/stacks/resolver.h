@@ -12,6 +12,7 @@ struct resolved_site {
 	bool is_return : 1;
 	bool is_code : 1;	  /* It lies in an executable mapping. */
 	bool depends_on_time : 1; /* JIT code: it may be another location later. */
+	bool has_choices : 1;	  /* As its location. */
 	bool gap;		  /* On a stack: the next site need not be its caller. */
 };
 
@@ -76,7 +77,5 @@ static inline const struct resolved_site *resolver_find(struct resolver *resolve
 /* The real function at a site; NULL outside every module. */
 static inline const struct sym_function *resolved_function(const struct resolved_site *site)
 {
-	const struct sym_location *location = site->location;
-
-	return location ? location->frames[location->frame_count - 1].function : NULL;
+	return site->location ? sym_real_function(site->location) : NULL;
 }

@@ -88,7 +88,8 @@ struct chain_hash walker_hash(const struct stack_request *request)
 		.user_generation = space_generation(request->view.user),
 		.kernel_generation = space_generation(request->view.kernel),
 		.kind = (uint64_t)record->event << 32 | unwound->chained << 16 |
-			unwound->status << 8 | unwound->is_joined << 4 | space_of_sample(record),
+			unwound->status << 8 | unwound->is_at_top << 5 | unwound->is_joined << 4 |
+			space_of_sample(record),
 		.address = unwound->bad_address | unwound->link,
 		.top_word = unwound->top_word,
 	};
@@ -107,6 +108,24 @@ struct chain_hash walker_hash(const struct stack_request *request)
 	return (struct chain_hash){ { hash.low64, hash.low64 >> 32, hash.high64 | 1 } };
 }
 
+static int choose_names(struct sample_stack *stack, const struct space *user,
+			struct prec_error *err)
+{
+	for (size_t i = 0; i < stack->count; i++) {
+		struct resolved_site *site = &stack->sites[i];
+
+		if (!site->has_choices)
+			continue;
+		bool has_caller = i + 1 < stack->count && !site->gap && site[1].is_return;
+
+		if (sym_choose(&site->location, has_caller ? site[1].location : NULL,
+			       user && user->is_32_bit, err))
+			return -1;
+		site->number = site->location->number;
+	}
+	return 0;
+}
+
 int walker_frames(struct stack_walker *walker, const struct stack_request *request,
 		  struct sample_stack *ret, struct prec_error *err)
 {
@@ -119,7 +138,8 @@ int walker_frames(struct stack_walker *walker, const struct stack_request *reque
 	*ret = (struct sample_stack){ .sites = walker->resolved };
 	if (callers_find(&walker->resolver, request, list, ret, err) ||
 	    (list->has_own_ip && request->event->attr.precise_ip &&
-	     skid_mend(ret->sites, &ret->count, !walker->settings.raw_chains, err)))
+	     skid_mend(ret->sites, &ret->count, !walker->settings.raw_chains, err)) ||
+	    choose_names(ret, request->view.user, err))
 		return -1;
 	for (size_t i = 0; i < ret->count && !(ret->culprit && ret->culprit->gap); i++)
 		ret->culprit = &ret->sites[i];

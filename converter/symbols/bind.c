@@ -5,6 +5,36 @@
 #include "converter/symbols/kernel/kernel.h"
 #include "converter/symbols/symbols.h"
 #include "libformat/record/mapping.h"
+#include "libformat/record/record.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+struct sym_mapping sym_mapping_of(const struct prec_record *record)
+{
+	const struct prec_sideband *body = &record->sideband;
+	bool is_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+
+	return (struct sym_mapping){
+		.path = body->name,
+		.address = body->address,
+		.size = body->length,
+		.file_offset = body->pgoff,
+		.build_id = body->build_id.data,
+		.build_id_size = body->build_id.size,
+		.major = body->major,
+		.minor = body->minor,
+		.inode = body->inode,
+		.inode_generation = body->generation,
+		.time_ns = record->time,
+		.pid = body->pid,
+		.kernel = is_kernel,
+		/* The lack of PROT_EXEC is not enough: simpleperf has frames in read-only bytecode.
+		 */
+		.data = !is_kernel && (record->misc & PERF_RECORD_MISC_MMAP_DATA ||
+				       (body->prot & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE),
+	};
+}
 
 static struct module *bind(struct sym_scope *scope, const struct sym_mapping *mapping,
 			   uint64_t *bias)
@@ -53,6 +83,41 @@ int sym_scope_bind_ksymbol(struct sym_scope *scope, const char *name, uint64_t a
 		store_lock(scope->store) ? kernel_bind_ksymbol(scope, name, size) : NULL;
 
 	return finish(scope, module, address, ret, err);
+}
+
+static struct module *bind_stored(struct sym_scope *scope, const struct sym_module *stored,
+				  uint64_t *bias)
+{
+	const struct sym_layout *layout = &stored->layout;
+	uint8_t id[PREC_MAX_BUILD_ID_BYTES];
+	struct sym_mapping mapping = {
+		.path = stored->path,
+		.address = layout->address,
+		.size = layout->size,
+		.file_offset = layout->file_offset,
+		.build_id = id,
+	};
+
+	for (const char *hex = stored->build_id;
+	     hex && hex[0] && hex[1] && mapping.build_id_size < sizeof(id); hex += 2)
+		id[mapping.build_id_size++] =
+			(uint8_t)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
+	struct module *module = stored->kind == SYM_KIND_FILE
+					? file_bind_stored(scope, &mapping, layout)
+					: kernel_bind_stored(scope, &mapping, bias);
+
+	if (module)
+		module_fetch(module);
+	return module;
+}
+
+int sym_scope_bind_stored(struct sym_scope *scope, const struct sym_module *stored,
+			  struct sym_binding *ret, struct prec_error *err)
+{
+	uint64_t bias = 0;
+	struct module *module = store_lock(scope->store) ? bind_stored(scope, stored, &bias) : NULL;
+
+	return finish(scope, module, bias, ret, err);
 }
 
 int sym_scope_bind_kernel_address(struct sym_scope *scope, uint64_t address,

@@ -4,33 +4,39 @@
 
 #include <inttypes.h>
 
-/* Offsets come from the recording, else from the mapped file, else from a debug file's sizes. */
-static void find_segments(struct module *module)
+/* Without a file, the addresses are those of the recording's segments, or else offsets. */
+static void find_layout(struct module *module)
+{
+	const struct elf_file *base = build_files_base(&module->binary->files);
+	const struct file_identity *identity = &module->identity;
+	struct code_layout *layout = &module->layout;
+
+	if (!base || !layout_of_mapping(identity, base, layout))
+		*layout = (struct code_layout){ identity->file.segments,
+						identity->file.segment_count, 0, 0 };
+	const struct prec_segment *code =
+		main_code_segment(layout->segments, layout->segment_count);
+
+	module->public.layout = (struct sym_layout){
+		.is_placed = code,
+		.address = code ? code->address + layout->address_shift : identity->map_address,
+		.size = code ? code->memory_size : identity->map_size,
+		.file_offset = code ? 0 : identity->map_offset,
+		.digest = identity->file.digest,
+	};
+}
+
+static enum sym_detail detail_of(const struct module *module)
 {
 	const struct binary *binary = module->binary;
-	const struct elf_file *debug =
-		binary->files.symbols ? binary->files.symbols : binary->files.dwarf;
-	struct prec_binary *file = &module->identity.file;
-	struct pool *pool = &module->store->pool;
-	struct prec_segment code;
-	size_t code_count = 0;
+	const struct prec_binary *file = &module->identity.file;
 
-	if (file->segment_count)
-		return;
-	if (binary->files.code) {
-		file->segments = pool_copy(pool, binary->files.code->segments,
-					   binary->files.code->segment_count * sizeof(code));
-		file->segment_count = file->segments ? binary->files.code->segment_count : 0;
-		return;
-	}
-	for (size_t i = 0; debug && i < debug->segment_count; i++)
-		if (debug->segments[i].flags & PF_X) {
-			code = debug->segments[i];
-			code_count++;
-		}
-	if (code_count == 1 && identity_place_segment(&module->identity, &code) &&
-	    (file->segments = pool_copy(pool, &code, sizeof(code))))
-		file->segment_count = 1;
+	if (binary->files.dwarf || binary->go.count || module->public.kind == SYM_KIND_VDSO ||
+	    (!file->build_id.size && !file->digest))
+		return SYM_DETAIL_ALL;
+	if (binary->files.symbols)
+		return SYM_DETAIL_NAMES;
+	return binary->files.code || binary->listed.size ? SYM_DETAIL_EXTENTS : SYM_DETAIL_NONE;
 }
 
 static const char *source_of_names(const struct binary *binary)
@@ -49,7 +55,14 @@ static void settle_unfound(struct module *module)
 	const char *rejected = module->binary->files.rejected;
 	struct pool *pool = &module->store->pool;
 
-	if (rejected)
+	if (module->binary->files.misfit)
+		module_settle(
+			module, SYM_STATUS_MISMATCH, NULL,
+			pool_printf(pool,
+				    "%s has this build id, but its code does not lie as in the "
+				    "file that ran; " SUPPLY_IT ", or record with --embed",
+				    module->binary->files.misfit));
+	else if (rejected)
 		module_settle(module, SYM_STATUS_MISMATCH, NULL,
 			      pool_printf(pool,
 					  "%s is not the file that ran; " SUPPLY_IT
@@ -68,10 +81,11 @@ static void settle_file(struct module *module)
 	const struct binary *binary = module->binary;
 	const char *source = source_of_names(binary);
 
-	find_segments(module);
+	find_layout(module);
+	module->public.detail = detail_of(module);
 	if (!source)
 		settle_unfound(module);
-	else if (!module->identity.file.segment_count)
+	else if (!module->layout.segment_count)
 		module_settle(module, SYM_STATUS_MISSING, NULL,
 			      "its symbols cannot be placed without the file that ran; " SUPPLY_IT);
 	else if (!module->identity.file.build_id.size &&
@@ -93,24 +107,25 @@ static void settle_file(struct module *module)
 static void load_file(struct module *module)
 {
 	struct sym_store *store = module->store;
+	struct binary *known = registry_find(&store->binaries, module->binary_key);
 
-	module->binary = registry_find(&store->binaries, module->binary_key);
-	if (module->binary) {
-		module->binary->references++;
+	if (known && layout_of_mapping(&module->identity, known->files.code, &module->layout)) {
+		module->binary = known;
+		known->references++;
 	} else {
 		module->binary = binary_create(&store->pool);
 		if (!module->binary)
 			return;
 		search_locally(store->scope, &module->identity, module->binary);
 		/* Another path may yet lead to a build that this one did not. */
-		if (module->binary->files.code)
+		if (module->binary->files.code && !known)
 			registry_put(&store->pool, &store->binaries, module->binary_key,
 				     module->binary);
 	}
 	settle_file(module);
 }
 
-static void open_file(struct module *module)
+static void fetch_file(struct module *module)
 {
 	if (module->public.kind == SYM_KIND_VDSO)
 		return;
@@ -119,7 +134,7 @@ static void open_file(struct module *module)
 	settle_file(module);
 }
 
-static const struct module_ops file_ops = { .load = load_file, .open = open_file };
+static const struct module_ops file_ops = { .load = load_file, .fetch = fetch_file };
 
 /* What must be equal for two mappings to have the same names, whatever their paths. */
 static const char *binary_key(struct sym_scope *scope, const struct file_identity *identity)
@@ -157,21 +172,67 @@ static struct module *add_file(struct sym_scope *scope, const struct file_identi
 	module->identity.file.segments = pool_copy(&store->pool, file->segments,
 						   file->segment_count * sizeof(*file->segments));
 	module->public.build_id = build_id_text(&store->pool, &file->build_id);
-	module->binary_key = binary_key(scope, identity);
+	/* Nothing else tells apart the files in one archive. */
+	module->binary_key =
+		file->build_id.size || file->digest ? binary_key(scope, identity) : key;
 	registry_put(&store->pool, &store->modules, key, module);
 	return module;
 }
 
-/* Whether a module that was first seen at another path, or with less known of it, will do. */
+/* Whether a module that was first seen at another path will do. */
 static bool serves(struct module *module, const struct file_identity *identity)
 {
-	if (module->identity.file.path == identity->file.path &&
-	    (module->identity.file.segment_count || !identity->file.segment_count))
+	if (module->identity.file.path == identity->file.path)
 		return true;
 	module_load(module);
 	return module->binary && module->binary->files.code;
 }
 
+/* What must be equal for two mappings of a build to have the same code at the same offsets. */
+static uint64_t layout_key(const struct file_identity *identity)
+{
+	const struct prec_binary *file = &identity->file;
+	uint64_t key =
+		file->segment_count ? 0 : identity->map_offset ^ prec_mix(identity->map_size);
+
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const struct prec_segment *segment = &file->segments[i];
+
+		key = prec_mix(prec_mix(prec_mix(key ^ segment->offset) ^ segment->address) ^
+			       segment->memory_size);
+	}
+	return key;
+}
+
+/* A part of a mapping says less about the layout than the whole did, and one of data nothing. */
+static bool is_part_of(const struct file_identity *part, const struct file_identity *whole)
+{
+	if (!part->map_size)
+		return true;
+	if (part->file.segment_count || whole->file.segment_count)
+		return false;
+	return !whole->map_size ||
+	       (part->map_offset >= whole->map_offset &&
+		part->map_offset + part->map_size <= whole->map_offset + whole->map_size);
+}
+
+static struct module *find_file(struct sym_scope *scope, const struct file_identity *identity,
+				enum sym_kind kind, const char *build)
+{
+	const char *path = identity->file.path;
+	struct sym_store *store = scope->store;
+	const char *key = pool_printf(&store->pool, "%s %" PRIx64 " %s", build,
+				      layout_key(identity), basename(path));
+	struct module *module = registry_find(&store->modules, key);
+
+	if (module && !serves(module, identity)) {
+		key = pool_printf(&store->pool, "%s at %s", key, path);
+		module = registry_find(&store->modules, key);
+	}
+	return module ? module : add_file(scope, identity, kind, key);
+}
+
+/* Each layout of a build is a module of its own here. They share its files, and its rows. */
 struct module *file_bind(struct sym_scope *scope, const struct sym_mapping *mapping,
 			 enum sym_kind kind)
 {
@@ -179,26 +240,41 @@ struct module *file_bind(struct sym_scope *scope, const struct sym_mapping *mapp
 	struct file_identity identity;
 
 	identity_of_mapping(scope, mapping, &identity);
-	const char *path = identity.file.path;
-	const char *prefix = path ? binary_key(scope, &identity) : NULL;
+	const char *build = identity.file.path ? binary_key(scope, &identity) : NULL;
 
-	if (!prefix)
+	if (!build)
 		return NULL;
-	const char *key = pool_printf(&store->pool, "%s %s", prefix, basename(path));
+	const char *key = pool_printf(&store->pool, "%s last at %s", build, identity.file.path);
 	struct module *module = registry_find(&store->modules, key);
 
-	if (module && !serves(module, &identity)) {
-		key = pool_printf(&store->pool, "%s %zu at %s", prefix, identity.file.segment_count,
-				  path);
-		module = registry_find(&store->modules, key);
+	if (!module || !is_part_of(&identity, &module->identity)) {
+		module = find_file(scope, &identity, kind, build);
+		if (!module || !registry_put(&store->pool, &store->modules, key, module))
+			return NULL;
 	}
-	if (!module)
-		module = add_file(scope, &identity, kind, key);
-	if (module && !module->identity.map_size) {
+	if (!module->identity.map_size) {
+		module->identity.map_address = identity.map_address;
 		module->identity.map_offset = identity.map_offset;
 		module->identity.map_size = identity.map_size;
 	}
+	module->public.is_program |= mapping->is_first && kind == SYM_KIND_FILE;
 	return module;
+}
+
+struct module *file_bind_stored(struct sym_scope *scope, const struct sym_mapping *mapping,
+				const struct sym_layout *layout)
+{
+	struct prec_segment code = { layout->address, layout->address, layout->size, layout->size,
+				     PF_X };
+	struct file_identity identity;
+
+	identity_of_mapping(scope, mapping, &identity);
+	identity.file.digest = layout->digest;
+	identity.file.segments = &code;
+	identity.file.segment_count = layout->is_placed;
+	const char *build = identity.file.path ? binary_key(scope, &identity) : NULL;
+
+	return build ? find_file(scope, &identity, SYM_KIND_FILE, build) : NULL;
 }
 
 static bool is_64_bit(const char *arch)

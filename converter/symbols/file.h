@@ -5,4 +5,7 @@
 
 struct module *file_bind(struct sym_scope *scope, const struct sym_mapping *mapping,
 			 enum sym_kind kind);
+/* One whose offsets are the addresses that an earlier conversion stored for @layout. */
+struct module *file_bind_stored(struct sym_scope *scope, const struct sym_mapping *mapping,
+				const struct sym_layout *layout);
 struct module *file_bind_vdso(struct sym_scope *scope, struct sym_mapping mapping);

@@ -1,5 +1,9 @@
 /* From an address to its frames, once for each. */
+#include "converter/symbols/locate.h"
+
+#include "converter/symbols/dwarf/source_path.h"
 #include "converter/symbols/jit/jit.h"
+#include "converter/symbols/modules/calls.h"
 #include "converter/symbols/modules/function.h"
 #include "converter/symbols/symbols.h"
 
@@ -11,7 +15,21 @@ static struct sym_location *create(struct module *module, uint64_t address, size
 	if (location) {
 		location->address = address;
 		location->number = module->store->location_count++;
-		location->frame_count = (uint32_t)frame_count;
+		location->frame_count = (uint16_t)frame_count;
+	}
+	return location;
+}
+
+struct sym_location *location_renamed(const struct sym_location *model,
+				      struct sym_function *function)
+{
+	size_t count = model->frame_count;
+	struct sym_location *location =
+		function ? create(module_of(function->module), model->address, count) : NULL;
+
+	if (location) {
+		memcpy(location->frames, model->frames, count * sizeof(*model->frames));
+		location->frames[count - 1].function = function;
 	}
 	return location;
 }
@@ -31,12 +49,11 @@ static struct sym_location *single_frame(struct module *module, uint64_t address
 	return location;
 }
 
-/* Each frame has the line at which it called the one before it. */
+/* Each frame has the line at which it called the one before it. @code is what to look up. */
 static struct sym_location *with_debug_info(struct module *module, struct debug_info *info,
-					    uint64_t address, bool is_return)
+					    uint64_t address, uint64_t code)
 {
 	struct sym_store *store = module->store;
-	uint64_t code = address - is_return;
 	struct debug_place place;
 
 	debug_info_place(info, code, &place);
@@ -61,20 +78,78 @@ static struct sym_location *with_debug_info(struct module *module, struct debug_
 	return location;
 }
 
+/* NULL outside Go code. */
+static struct sym_location *with_go_table(struct module *module, uint64_t address, uint64_t code)
+{
+	const struct sym_options *options = &module->store->options;
+	struct go_source sources[DEBUG_MAX_NESTING];
+	size_t count = go_table_sources(&module->binary->go, code, sources, DEBUG_MAX_NESTING);
+	size_t hidden = options->no_inline && count ? count - 1 : 0;
+	struct sym_location *location = count ? create(module, address, count - hidden) : NULL;
+
+	for (size_t i = 0; location && i < location->frame_count; i++) {
+		const struct go_source *source = &sources[hidden + i];
+		struct sym_frame *frame = &location->frames[i];
+
+		if (source->file && !options->no_lines) {
+			frame->file = source_path(&module->store->pool, NULL, source->file);
+			frame->line = source->line;
+		}
+		frame->function = source->inlined ? function_inlined_by_go(module, source->inlined,
+									   frame->file)
+						  : function_at(module, code);
+	}
+	return location;
+}
+
+/* Folded code has the lines and the inlined calls of only one of its functions, or of all mixed. */
+static struct sym_location *describe(struct module *module, uint64_t address, uint64_t code)
+{
+	struct sym_function *function = function_at(module, code);
+	struct debug_info *info = module_debug_info(module);
+	struct sym_location *location = NULL;
+	struct debug_function described;
+
+	if (!function || function->ambiguous)
+		return single_frame(module, address, function, (struct source_line){ 0 });
+	if (module->binary->go.count && !(info && debug_info_function(info, code, &described)))
+		location = with_go_table(module, address, code);
+	if (location)
+		return location;
+	return info ? with_debug_info(module, info, address, code)
+		    : single_frame(module, address, function, (struct source_line){ 0 });
+}
+
+static bool has_choices(struct module *module, const struct sym_location *location, uint64_t code)
+{
+	const struct symbol_table *table = &module->binary->table;
+	const struct symbol *symbol = symbol_table_find(table, code);
+
+	if (module->public.kind == SYM_KIND_FILE)
+		return sym_real_function(location)->ambiguous;
+	return symbol && symbol_table_32_bit_entry(table, symbol);
+}
+
 static struct sym_location *resolve(struct module *module, uint64_t offset, bool is_return)
 {
-	const struct source_line nowhere = { 0 };
 	uint64_t code;
 
 	if (!module_open(module))
 		return NULL;
-	if (!module_address(module, offset - is_return, &code) || !module->binary)
-		return single_frame(module, code + is_return, function_remainder(module), nowhere);
-	struct debug_info *info = module_debug_info(module);
+	bool is_placed = module_address(module, offset - is_return, &code);
+	uint64_t address = code + is_return;
 
-	if (info)
-		return with_debug_info(module, info, code + is_return, is_return);
-	return single_frame(module, code + is_return, function_at(module, code), nowhere);
+	if (!is_placed || !module->binary)
+		return single_frame(module, address, function_remainder(module),
+				    (struct source_line){ 0 });
+	if (is_return && module->public.kind == SYM_KIND_FILE &&
+	    is_planted_return(module->binary, address))
+		code = address;
+	struct sym_location *location = describe(module, address, code);
+
+	if (location && !module->store->pool.failed)
+		location->has_choices = has_choices(module, location, code);
+	return location;
 }
 
 static struct sym_location *locate_fixed(struct module *module, uint64_t offset, bool is_return)
@@ -87,60 +162,29 @@ static struct sym_location *locate_fixed(struct module *module, uint64_t offset,
 	return location;
 }
 
-static struct sym_function *function_of_jit(struct module *module, struct jit_function *code)
-{
-	if (code->function)
-		return code->function;
-	code->function =
-		function_create(module, *code->name ? code->name : NULL, code->address, code->size);
-	if (!code->function)
-		return NULL;
-	/* An '@' in a script's names is no symbol version. */
-	if (!is_mangled(code->name))
-		code->function->name = code->function->linkage_name;
-	code->function->ambiguous = code->ambiguous || code->cut;
-	return code->function;
-}
-
-static void note_doubts(struct module *module, const struct jit_function *code)
-{
-	const char *path = module->public.path;
-
-	if (code->cut)
-		scope_note(module->store->scope, PREC_KIND(jit_name_cut), path,
-			   "the last line of %s has no end, so the name '%s' may be cut short",
-			   path, code->name);
-	else if (code->ambiguous)
-		scope_note(
-			module->store->scope, PREC_KIND(jit_ambiguous), path,
-			"JIT addresses were reused at unknown times, and the later name was taken "
-			"(functions.ambiguous); have the runtime write a jitdump, and record "
-			"with CLOCK_MONOTONIC");
-}
-
 static struct sym_location *locate_jit(struct module *module, uint64_t address, bool is_return,
 				       uint64_t time_ns)
 {
 	struct sym_store *store = module->store;
 	struct source_line source = { 0 };
-	size_t number;
+	struct jit_finding found;
 
-	module_load(module);
-	struct jit_function *code = jit_find(module->jit, address - is_return, time_ns, &number);
-
-	if (!code)
+	jit_find(module, address - is_return, time_ns, &found);
+	if (!found.count)
 		return locate_fixed(module, address, is_return);
-	uint64_t key = (uint64_t)number << 32 | (address - code->address) << 1 | is_return;
+	uint64_t key = prec_mix(jit_finding_hash(&found) + 2 * address + is_return);
 	struct sym_location *location =
 		prec_map_pointer(prec_map_find(&module->jit_locations, key));
 
 	if (location)
 		return location;
-	if (!code->function)
-		note_doubts(module, code);
-	if (!store->options.no_lines)
-		source = jitdump_line(&store->pool, code, address - is_return);
-	location = single_frame(module, address, function_of_jit(module, code), source);
+	if (!store->options.no_lines && found.count == 1)
+		source = jitdump_line(&store->pool, found.code[0], address - is_return);
+	const char *tier;
+
+	location = single_frame(module, address, jit_function_of(module, &found, &tier), source);
+	if (location)
+		location->tier = tier;
 	pool_map_put(&store->pool, &module->jit_locations, key, location);
 	return location;
 }

@@ -3,6 +3,7 @@
 
 #include "converter/symbols/kernel/kernel.h"
 #include "converter/symbols/modules/debuginfod.h"
+#include "libformat/cli/protect.h"
 
 #include <stdlib.h>
 
@@ -16,7 +17,8 @@ int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 
 	if (file_finder_check(&finder, err) ||
 	    check_option_path("--kallsyms", options->kallsyms, false, err) ||
-	    check_option_path("--vmlinux", options->vmlinux, false, err))
+	    check_option_path("--vmlinux", options->vmlinux, false, err) ||
+	    protect_input(options->kallsyms, err) || protect_input(options->vmlinux, err))
 		return -1;
 	if (elf_version(EV_CURRENT) == EV_NONE)
 		return prec_fail(err, PREC_ERROR_SYSTEM, "cannot use libelf: %s", elf_errmsg(-1));

@@ -18,6 +18,7 @@
 
 struct prec_definitions;
 struct prec_error;
+struct prec_record;
 struct prec_recording;
 struct sym_scope;
 struct sym_store;
@@ -41,6 +42,9 @@ void sym_scope_end(struct sym_scope *scope);
  */
 void sym_look_ahead(bool is_ahead);
 
+/* What an MMAP or MMAP2 record says by itself. It borrows from the record. */
+struct sym_mapping sym_mapping_of(const struct prec_record *record);
+
 /* Call it for every MMAP and MMAP2, the kernel's included. It is cheap. */
 int sym_scope_bind(struct sym_scope *scope, const struct sym_mapping *mapping,
 		   struct sym_binding *ret, struct prec_error *err);
@@ -48,6 +52,13 @@ int sym_scope_bind(struct sym_scope *scope, const struct sym_mapping *mapping,
 /* For a KSYMBOL record that registers code; treat the result as a kernel mapping. */
 int sym_scope_bind_ksymbol(struct sym_scope *scope, const char *name, uint64_t address,
 			   uint64_t size, struct sym_binding *ret, struct prec_error *err);
+
+/*
+ * For the addresses of an earlier conversion, whose module had the name, path and build id of
+ * @stored, and its layout. The result's detail is settled, by any servers too.
+ */
+int sym_scope_bind_stored(struct sym_scope *scope, const struct sym_module *stored,
+			  struct sym_binding *ret, struct prec_error *err);
 
 /* For a host kernel address that no mapping covers. The module is never NULL. */
 int sym_scope_bind_kernel_address(struct sym_scope *scope, uint64_t address,
@@ -62,6 +73,11 @@ void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *r
 /* Settle the status of a module in which nothing was looked up. It never uses the network. */
 int sym_module_load(struct sym_module *module, struct prec_error *err);
 
+/* Settle it, by any servers too, and list the files that its names would be read from. */
+int sym_module_outside_files(struct sym_module *module,
+			     struct sym_outside_file files[SYM_MAX_OUTSIDE_FILES], size_t *count,
+			     struct prec_error *err);
+
 /*
  * Name @offset, which is an address less its binding's bias. With @is_return the names and lines
  * are those of the call before it. @time_ns matters only to JIT code. Each distinct place is
@@ -69,6 +85,13 @@ int sym_module_load(struct sym_module *module, struct prec_error *err);
  */
 int sym_locate(struct sym_module *module, uint64_t offset, bool is_return, uint64_t time_ns,
 	       const struct sym_location **ret, struct prec_error *err);
+
+/*
+ * A location that `has_choices` is of several functions. Replace it by that of the one that ran, if
+ * the process's ABI or the call at @caller, which may be NULL, shows which.
+ */
+int sym_choose(const struct sym_location **location, const struct sym_location *caller,
+	       bool is_32_bit, struct prec_error *err);
 
 /* The text of `modules.symbol_status`. */
 const char *sym_status_name(enum sym_status status);

@@ -9,6 +9,7 @@
 /* By these an append finds the rows that it shares, without reading the others. */
 static const char indexes[] =
 	"CREATE INDEX IF NOT EXISTS modules_by_key ON modules (name, build_id);"
+	"CREATE INDEX IF NOT EXISTS layouts_by_key ON layouts (module_id);"
 	"CREATE INDEX IF NOT EXISTS functions_by_key ON functions (module_id, address, name);"
 	"CREATE INDEX IF NOT EXISTS frame_rows_by_key ON frame_rows (function_id, address);"
 	"CREATE INDEX IF NOT EXISTS texts_by_key ON texts (text);"

@@ -49,6 +49,22 @@ int stored_update_recording(struct database *db, const struct db_recordings *row
 	return failed ? -1 : 0;
 }
 
+int stored_improve_module(struct database *db, const struct db_modules *row, struct prec_error *err)
+{
+	static const char update[] =
+		"WITH ranks(list) AS (SELECT 'ok unverified stripped missing mismatch')"
+		" UPDATE modules SET symbol_status = ?2, symbol_source = ?3 WHERE id = ?1"
+		" AND (SELECT instr(list, ?2) < instr(list, symbol_status) FROM ranks)";
+	struct value values[] = { row->id, row->symbol_status, row->symbol_source };
+	struct sqlite3_stmt *statement = NULL;
+	int64_t nothing;
+
+	if (tables_flush(db, err))
+		return -1;
+	return sql_find(db, &statement, update, values, sizeof(values) / sizeof(*values), &nothing,
+			err);
+}
+
 int stored_add_label(struct database *db, int64_t id, const char *label, struct prec_error *err)
 {
 	struct prec_buf buf = { 0 };

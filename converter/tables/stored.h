@@ -13,6 +13,10 @@ int stored_remember_ids(struct database *db, struct prec_error *err);
 int stored_update_recording(struct database *db, const struct db_recordings *row,
 			    struct prec_error *err);
 
+/* Give a module the status and the source of *@row, if that status is the better one. */
+int stored_improve_module(struct database *db, const struct db_modules *row,
+			  struct prec_error *err);
+
 /* Give a recording the label "KEY=VALUE", unless it has that key already. */
 int stored_add_label(struct database *db, int64_t id, const char *label, struct prec_error *err);
 

@@ -1,7 +1,7 @@
 /* It is read from the unwind rules, and from an instruction or two where those are not exact. */
 #include "converter/unwind/frame_pointer.h"
 
-#include "converter/symbols/modules/module.h"
+#include "converter/symbols/jit/jit.h"
 #include "converter/unwind/rule.h"
 
 #include <elf.h>
@@ -170,6 +170,7 @@ static void judge(struct module *module, uint64_t offset, bool is_return, const 
 	const struct symbol *symbol = symbol_table_find(&module->binary->table, address);
 
 	facts->use = judge_use(module->binary, address, is_return, rule, target);
+	facts->is_planted = rule->kind == RULE_PLANTED;
 	facts->may_start_threads = !symbol && is_beside_starter(module->binary, address);
 	if (rule->kind == RULE_OUTERMOST || (symbol && starts_threads(symbol)))
 		facts->ending = UNWIND_COMPLETE;
@@ -191,8 +192,10 @@ int frame_pointer_judge(struct sym_module *public, uint64_t offset, bool is_retu
 	/* As for unwinding, JIT code is taken to keep one for as long as the chain goes on. */
 	*ret = (struct frame_pointer_facts){ .use = FRAME_POINTER_KEPT,
 					     .ending = UNWIND_NO_FRAME_POINTER };
-	if (public->kind == SYM_KIND_JIT)
-		return 0;
+	if (public->kind == SYM_KIND_JIT) {
+		ret->has_own_stacks = store_lock(module->store) && jit_has_own_stacks(module);
+		return store_unlock(module->store, err);
+	}
 	if (store_lock(module->store) && module_open(module))
 		machine = binary_machine(module->binary);
 	if (store_unlock(module->store, err))

@@ -14,13 +14,19 @@
 #include "converter/symbols/elf/instructions.h"
 #include "converter/symbols/jit/jit.h"
 #include "converter/symbols/jit/jit_cfi.h"
+#include "converter/symbols/modules/calls.h"
 
 /* The dynamic loader's entry point has no unwind data; its calls lie within this many bytes. */
 #define ENTRY_CODE_BYTES 128
 
+/* The code that begins a coroutine calls its first function within this many bytes. */
+#define TRAMPOLINE_BYTES 32
+
 static const struct rule by_frame_pointer = { .kind = RULE_FRAME_POINTER };
 static const struct rule by_signal_frame = { .kind = RULE_SIGNAL_RETURN, .is_signal = true };
 static const struct rule outermost = { .kind = RULE_OUTERMOST };
+static const struct rule planted = { .kind = RULE_PLANTED };
+static const struct rule small_frame = { .kind = RULE_SMALL_FRAME };
 static const struct rule other_stack = { .kind = RULE_OTHER_STACK };
 static const struct rule no_binary = { .kind = RULE_NO_BINARY };
 static const struct rule no_info = { .kind = RULE_NO_INFO };
@@ -241,6 +247,26 @@ static bool is_v8_builtin(struct module *module, const struct symbol *symbol)
 				  "_ZN2v82V810GetVersionEv", NULL);
 }
 
+/* Whether the code comes to @address at once, and has taken no room on the stack but by pushes. */
+static bool has_small_frame(const struct binary *binary, const struct symbol *symbol,
+			    uint64_t address, const struct unwind_target *target)
+{
+	struct prec_bytes code = binary_code(binary, symbol->address);
+	size_t size = address - symbol->address;
+
+	if (size > TRAMPOLINE_BYTES || size + 1 > code.size)
+		return false;
+	for (size_t at = 0; at < size; at += target->call_push ? 1 : 4) {
+		const uint8_t *bytes = code.data + at;
+
+		if (target->call_push ? (bytes[0] == 0x81 && bytes[1] == 0xec) || /* sub $N, %rsp */
+						(bytes[0] == 0x29 && (bytes[1] & 0xc7) == 0xc4)
+				      : (bytes[0] & 0x1f) == 0x1f && bytes[1] & 2) /* Into sp. */
+			return false;
+	}
+	return true;
+}
+
 static const struct rule *without_cfi(struct module *module, uint64_t address, bool is_return,
 				      const struct unwind_target *target)
 {
@@ -270,7 +296,8 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 	    (target->machine == EM_X86_64 &&
 	     has_set_frame_pointer(binary, symbol, address, is_return)))
 		return &by_frame_pointer;
-	return &no_info;
+	return is_return && has_small_frame(binary, symbol, address, target) ? &small_frame
+									     : &no_info;
 }
 
 /* A handler returns to the first byte of its trampoline, whose rules need not begin earlier. */
@@ -305,12 +332,15 @@ static const struct rule *make_rule(struct module *module, uint64_t offset, bool
 
 	if (!frame && is_return)
 		frame = signal_frame_at(module, address + 1);
-	if (!frame)
-		return without_cfi(module, address, is_return, target);
-	const struct rule *rule = from_cfi(pool, frame, target);
+	const struct rule *rule = frame ? from_cfi(pool, frame, target)
+					: without_cfi(module, address, is_return, target);
 
 	free(frame);
-	return rule;
+	if (!is_return || !rule || rule->is_signal || rule == &outermost ||
+	    !is_planted_return(binary, address + 1))
+		return rule;
+	/* V8 makes up return addresses in the middle of a stack. */
+	return rule == &by_frame_pointer && is_v8_builtin(module, NULL) ? rule : &planted;
 }
 
 static void find(struct module *module, uint64_t offset, bool is_return,
@@ -347,13 +377,14 @@ static const struct rule *from_jitdump(struct module *module, uint64_t address, 
 				       uint64_t time_ns, const struct unwind_target *target)
 {
 	struct pool *pool = &module->store->pool;
-	size_t number;
-	const struct jit_function *code = jit_find(module->jit, address, time_ns, &number);
+	struct jit_finding found;
 
-	if (!code || code->ambiguous || target->word_size != 8)
+	jit_find(module, address, time_ns, &found);
+	if (found.count != 1 || target->word_size != 8)
 		return &by_frame_pointer;
+	const struct jit_function *code = found.code[0];
 	struct prec_map *known = &module->rules[is_return];
-	uint64_t key = (uint64_t)number << 32 | (address - code->address);
+	uint64_t key = (uint64_t)code->number << 32 | (address - code->address);
 	const struct rule *rule = prec_map_pointer(prec_map_find(known, key));
 
 	if (rule)
@@ -378,8 +409,7 @@ int rule_find_jit(struct sym_module *public, uint64_t address, bool is_return, u
 
 	address -= is_return;
 	if (store_lock(module->store)) {
-		module_load(module);
-		*is_lasting = !jit_has_rules(module->jit, address);
+		*is_lasting = !jit_has_rules(module, address);
 		*ret = *is_lasting ? &by_frame_pointer
 				   : from_jitdump(module, address, is_return, time_ns, target);
 	}

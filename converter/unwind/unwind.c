@@ -11,6 +11,9 @@
 /* A signal frame is not this large, so a handler whose caller is further off has its own stack. */
 #define MAX_SIGNAL_FRAME_BYTES (64 << 10)
 
+/* A stack is taken to have ended where so many bytes hold no return address. */
+#define BLANK_BYTES 2048
+
 /* The DWARF numbers of x86-64's %rax and %rsi. */
 enum {
 	CLONE_RESULT = 0,
@@ -24,6 +27,7 @@ struct walk {
 	struct stack_copy stack;
 	struct frame_state state;
 	struct frame_anchor last; /* Of the last frame that is certain. */
+	uint64_t last_sp;	  /* That frame's; or below it, where it is not known. */
 	bool left_stack;	  /* A signal had come on another stack. */
 };
 
@@ -137,12 +141,14 @@ static enum unwind_status why_stopped(const struct walk *walk, const struct rule
 {
 	switch (rule->kind) {
 	case RULE_OUTERMOST:
+	case RULE_PLANTED:
 		return UNWIND_COMPLETE;
 	case RULE_OTHER_STACK:
 		return UNWIND_OTHER_STACK;
 	case RULE_NO_BINARY:
 		return UNWIND_NO_BINARY;
 	case RULE_NO_INFO:
+	case RULE_SMALL_FRAME:
 		return UNWIND_NO_INFO;
 	default:
 		return why_step_failed(walk, rule, step);
@@ -168,6 +174,8 @@ static void note_anchor(struct walk *walk)
 {
 	walk->last = (struct frame_anchor){ .origin = walk->state.origin };
 	state_get(&walk->state, walk->target->fp, &walk->last.fp);
+	if (!state_get(&walk->state, walk->target->sp, &walk->last_sp))
+		walk->last_sp = walk->state.origin.return_slot + walk->target->word_size;
 }
 
 /* Step out of @frame, and tell the stack's status if that fails; else UNWIND_NOT_TRIED. */
@@ -216,6 +224,61 @@ static uint64_t code_on_top(struct walk *walk, const struct rule *rule)
 	return find_code(walk->input->space, NULL, word - 1) ? word : 0;
 }
 
+/* Whether the copy has no return address from @sp on, but perhaps into JIT code @by_jit. */
+static int is_blank_above(struct unwinder *unwinder, const struct walk *walk, uint64_t sp,
+			  bool by_jit, bool *ret, struct prec_error *err)
+{
+	struct stack_copy stack = walk->stack;
+	const struct space *space = walk->input->space;
+	uint64_t blank_from = sp, end = stack.address + stack.size;
+
+	*ret = false;
+	if (!stack.size || sp < stack.address || sp > end)
+		return 0;
+	for (; sp + stack.word_size <= end && sp - blank_from < BLANK_BYTES;
+	     sp += stack.word_size) {
+		struct site word = { 0, SPACE_USER, true };
+		const struct mapping *code = stack_read(&stack, sp, &word.address)
+						     ? find_caller(space, NULL, walk->target, &word)
+						     : NULL;
+		const struct rule *rule;
+
+		if (!code || !code->executable)
+			continue;
+		if (code->is_jit && by_jit) {
+			blank_from = sp;
+			continue;
+		}
+		if (rule_of(unwinder, walk->input, walk->target, &word, space_binding(space, code),
+			    &rule, err))
+			return -1;
+		/* That is how the address of a function reads. */
+		if (rule->kind != RULE_PLANTED)
+			return 0;
+	}
+	*ret = sp - blank_from >= BLANK_BYTES || !is_copy_full(walk);
+	return 0;
+}
+
+/*
+ * The first frame of a coroutine returns to nowhere, or is a few instructions that have no rules.
+ * Code that a JIT runtime runs on a stack of its own has no native caller there.
+ */
+static int judge_end(struct unwinder *unwinder, const struct walk *walk, const struct rule *rule,
+		     bool is_jit, struct unwind_result *result, struct prec_error *err)
+{
+	uint64_t sp = walk->last_sp;
+	bool has_no_caller =
+		rule->kind == RULE_CFI && !rule->is_signal &&
+		(result->status == UNWIND_BAD_FRAME || result->status == UNWIND_DROPPED_WORD) &&
+		state_get(&walk->state, walk->target->sp, &sp) && sp != walk->last_sp;
+
+	if (!has_no_caller && rule->kind != RULE_SMALL_FRAME &&
+	    !(is_jit && result->status == UNWIND_NO_FRAME_POINTER))
+		return 0;
+	return is_blank_above(unwinder, walk, sp, is_jit, &result->is_at_top, err);
+}
+
 static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapping *mapping,
 		 struct unwind_result *result, struct prec_error *err)
 {
@@ -228,15 +291,17 @@ static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapp
 		if (frame == unwinder->frames)
 			result->top_word = code_on_top(walk, rule);
 		result->status = leave(walk, rule, frame);
+		bool is_jit = mapping->is_jit;
+
 		if (result->status)
-			return 0;
+			return judge_end(unwinder, walk, rule, is_jit, result, err);
 		struct site caller = { walk->state.pc, SPACE_USER, !rule->is_signal };
 
 		mapping = find_caller(walk->input->space, mapping, walk->target, &caller);
 		if (!mapping) {
 			result->status = why_no_caller(rule, frame, walk->state.pc);
 			result->bad_address = walk->state.pc;
-			return 0;
+			return judge_end(unwinder, walk, rule, is_jit, result, err);
 		}
 		if (result->frame_count == UNWIND_MAX_FRAMES) {
 			result->status = UNWIND_TOO_DEEP;

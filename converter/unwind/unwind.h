@@ -28,6 +28,8 @@ struct unwind_result {
 	size_t frame_count;
 	size_t chained; /* So many of the last are from the frame-pointer chain, and not judged. */
 	bool is_joined; /* Those begin where the frame pointer of the one before them points. */
+	bool is_at_top; /* The others end where a stack of their own does, though no rule says so.
+			 */
 	enum unwind_status status; /* Of the others. */
 	uint64_t bad_address; /* The return address outside all code, if that ended them; or 0. */
 	uint64_t top_word; /* Code that may be the caller of an innermost frame without rules; or 0.

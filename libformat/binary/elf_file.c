@@ -23,6 +23,9 @@ enum {
 	MAX_SECTION_NAME_BYTES = 16 << 20,
 	MAX_LINK_BYTES = PATH_MAX + PREC_MAX_BUILD_ID_BYTES,
 	PIECE_BYTES = 64 << 10,
+	LEAST_PAGE_BYTES = 4096,
+	/* How far before its code a file in an archive is looked for. */
+	MAX_BYTES_BEFORE_CODE = 64 << 20,
 };
 
 /* Where the ELF header says that the program or section headers are. */
@@ -52,7 +55,7 @@ static struct prec_cursor read_range(const struct elf_file *file, uint64_t offse
 		errno = ENOMEM;
 		return (struct prec_cursor){ .failed = true };
 	}
-	ssize_t got = prec_read_at(file->fd, room->data, size, offset);
+	ssize_t got = prec_read_at(file->fd, room->data, size, file->start + offset);
 
 	return got < 0 ? (struct prec_cursor){ .failed = true }
 		       : prec_cursor_over(room->data, got, file->big_endian);
@@ -180,6 +183,10 @@ static bool read_segments(struct reading *r)
 			file->segments[file->segment_count++] = segment;
 		else if (type == PT_NOTE)
 			read_notes(r, segment.offset, segment.file_size, align);
+		else if (type == PT_DYNAMIC)
+			file->dynamic = segment;
+		else if (type == PT_GNU_EH_FRAME)
+			file->eh_frame_index = segment;
 	}
 	return !c.failed;
 }
@@ -277,6 +284,22 @@ static void survey_sections(struct reading *r)
 		elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
 }
 
+/* In an archive, only its headers tell where a file ends. */
+static uint64_t size_by_headers(const struct reading *r)
+{
+	const struct elf_file *file = r->file;
+	uint64_t end = r->sections.offset +
+		       r->sections.count *
+			       (file->word_size == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr));
+
+	for (size_t i = 0; i < file->segment_count; i++)
+		end = MAX(end, file->segments[i].offset + file->segments[i].file_size);
+	elf_for_each_section(file, section)
+		if (section->type != SHT_NOBITS)
+			end = MAX(end, section->offset + section->size);
+	return MIN(end, file->size);
+}
+
 /* Unless @wholly, the section headers, far into the file, are read only for want of a build id. */
 static int read_headers(struct elf_file *file, bool wholly, struct prec_error *err)
 {
@@ -286,15 +309,17 @@ static int read_headers(struct elf_file *file, bool wholly, struct prec_error *e
 	if (file->fd >= 0) {
 		if (fstat(file->fd, &st))
 			return fail_to_read(file, errno, err);
-		file->size = st.st_size;
+		file->size = st.st_size - MIN((uint64_t)st.st_size, file->start);
 		file->mtime_ns = timespec_ns(st.st_mtim);
 	}
 	bool is_elf = read_header(&r) && read_segments(&r);
 
-	if (is_elf && (wholly || !file->build_id.size)) {
+	if (is_elf && (wholly || file->start || !file->build_id.size)) {
 		read_sections(&r);
 		survey_sections(&r);
 	}
+	if (file->start)
+		file->size = size_by_headers(&r);
 	prec_buf_free(&r.table);
 	prec_buf_free(&r.scratch);
 	if (r.os_errno)
@@ -353,12 +378,56 @@ static int create(struct elf_file file, struct elf_file **ret, struct prec_error
 	return 0;
 }
 
+/* Whether ELF begins at @start of @fd, and may have code at @offset. */
+static bool reaches(int fd, uint64_t start, uint64_t offset)
+{
+	struct elf_file file = { .fd = fd, .start = start, .size = UINT64_MAX };
+	struct reading r = { .file = &file, .note_bytes = MAX_NOTE_BYTES_IN_ALL };
+	bool is_elf = read_header(&r) && read_segments(&r), found = false;
+
+	for (size_t i = 0; is_elf && i < file.segment_count; i++) {
+		const struct prec_segment *segment = &file.segments[i];
+
+		/* The second is so in a debug file, whose offsets mean nothing. */
+		found |= offset - start < segment->offset + segment->file_size ||
+			 (segment->flags & PF_X && segment->file_size < segment->memory_size);
+	}
+	free(file.segments);
+	prec_buf_free(&r.table);
+	prec_buf_free(&r.scratch);
+	return found;
+}
+
+uint64_t elf_start_within(int fd, uint64_t offset)
+{
+	if (offset < LEAST_PAGE_BYTES || reaches(fd, 0, offset))
+		return 0;
+	for (uint64_t start = offset - offset % LEAST_PAGE_BYTES;
+	     start && offset - start < MAX_BYTES_BEFORE_CODE; start -= LEAST_PAGE_BYTES) {
+		char magic[SELFMAG];
+
+		if (prec_read_at(fd, magic, SELFMAG, start) != SELFMAG)
+			break;
+		if (!memcmp(magic, ELFMAG, SELFMAG) && reaches(fd, start, offset))
+			return start;
+	}
+	return 0;
+}
+
 int elf_file_open(const char *path, struct elf_file **ret, struct prec_error *err)
 {
-	int fd = prec_open_regular(AT_FDCWD, path);
+	return elf_file_open_within(path, 0, ret, err);
+}
 
-	if (fd >= 0)
-		return create((struct elf_file){ .source = path, .fd = fd }, ret, err);
+int elf_file_open_within(const char *path, uint64_t offset, struct elf_file **ret,
+			 struct prec_error *err)
+{
+	struct elf_file file = { .source = path, .fd = prec_open_regular(AT_FDCWD, path) };
+
+	if (file.fd >= 0) {
+		file.start = elf_start_within(file.fd, offset);
+		return create(file, ret, err);
+	}
 	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot open %s", path);
 	if (err->os_errno == EMFILE)
 		prec_error_remedy(err, "raise the limit on open files (ulimit -n)");
@@ -391,19 +460,19 @@ bool error_is_shortage(const struct prec_error *err)
 
 int elf_file_map(struct elf_file *file, struct prec_error *err)
 {
-	void *image = mmap(NULL, file->size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file->fd, 0);
+	void *image = mmap(NULL, file->size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file->fd,
+			   (off_t)file->start);
 	struct prec_buf copy = { 0 };
+	struct prec_bytes read = { 0 };
 
 	file->is_mapped = image != MAP_FAILED;
 	/* Not every file system can map. */
-	if (!file->is_mapped && prec_read_all(file->fd, file->size, &copy)) {
-		int os_errno = errno;
-
+	if (!file->is_mapped && elf_file_read(file, 0, file->size, &copy, &read, err)) {
 		prec_buf_free(&copy);
-		return fail_to_read(file, os_errno, err);
+		return -1;
 	}
 	file->image = file->is_mapped ? image : copy.data;
-	file->size = file->is_mapped ? file->size : copy.size;
+	file->size = file->is_mapped ? file->size : read.size;
 	place_sections(file);
 	return 0;
 }
@@ -441,6 +510,21 @@ struct prec_cursor elf_section_cursor(const struct elf_file *file,
 	struct prec_bytes bytes = section ? section->contents : (struct prec_bytes){ 0 };
 
 	return prec_cursor_over(bytes.data, bytes.size, file->big_endian);
+}
+
+struct prec_bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address)
+{
+	for (size_t i = 0; file->image && i < file->segment_count; i++) {
+		const struct prec_segment *segment = &file->segments[i];
+		struct prec_cursor in = prec_cursor_over(file->image, file->size, false);
+		uint64_t within = address - segment->address;
+
+		if (within >= segment->file_size)
+			continue;
+		prec_cursor_take(&in, segment->offset + within);
+		return prec_cursor_bytes(&in, segment->file_size - within);
+	}
+	return (struct prec_bytes){ 0 };
 }
 
 int elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size,
@@ -517,6 +601,8 @@ static int identify(struct elf_file file, struct prec_binary *binary, struct pre
 		binary->mtime_ns = file.mtime_ns;
 		binary->digest = digest;
 		binary->machine = file.machine;
+		for (size_t i = 0; i < file.segment_count; i++)
+			file.segments[i].offset += file.start;
 		binary->segments = file.segments;
 		binary->segment_count = file.segment_count;
 		file.segments = NULL;
@@ -525,9 +611,9 @@ static int identify(struct elf_file file, struct prec_binary *binary, struct pre
 	return result;
 }
 
-int elf_identify(int fd, struct prec_binary *binary, struct prec_error *err)
+int elf_identify(int fd, uint64_t start, struct prec_binary *binary, struct prec_error *err)
 {
-	return identify((struct elf_file){ .fd = fd }, binary, err);
+	return identify((struct elf_file){ .fd = fd, .start = start }, binary, err);
 }
 
 int elf_identify_image(struct prec_bytes image, struct prec_binary *binary, struct prec_error *err)

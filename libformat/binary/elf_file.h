@@ -20,6 +20,7 @@ struct elf_section {
 
 struct elf_file {
 	const char *source; /* Its path, or where else it came from. Borrowed. */
+	uint64_t start;	    /* Its offset in the archive that holds it; or 0. */
 	uint64_t size, mtime_ns;
 	size_t word_size; /* 4 or 8 bytes. */
 	uint16_t type, machine;
@@ -27,8 +28,10 @@ struct elf_file {
 	uint64_t entry;
 	struct prec_segment *segments; /* The PT_LOAD headers. */
 	size_t segment_count;
-	struct elf_section *sections; /* None if their table is cut. */
+	struct prec_segment dynamic, eh_frame_index; /* PT_DYNAMIC and PT_GNU_EH_FRAME; or zero. */
+	struct elf_section *sections;		     /* None if their table is cut. */
 	size_t section_count;
+	bool sections_are_inferred; /* From the segments, so the file's own indexes mean nothing. */
 
 	struct prec_build_id build_id;
 	bool has_code;	  /* False for a separate debug file. */
@@ -54,6 +57,14 @@ struct elf_file {
 
 /* It never blocks on a FIFO or a device. A file that is not ELF is PREC_ERROR_MALFORMED. */
 int elf_file_open(const char *path, struct elf_file **ret, struct prec_error *err);
+
+/*
+ * An ELF file that is stored plainly in another, at the start of a page, can be mapped from there.
+ * The first tells where the one that holds @offset begins, or gives 0. The second opens that one.
+ */
+uint64_t elf_start_within(int fd, uint64_t offset);
+int elf_file_open_within(const char *path, uint64_t offset, struct elf_file **ret,
+			 struct prec_error *err);
 
 /* Takes the contents of @image, whether or not they are ELF. */
 int elf_file_from_image(struct prec_buf *image, const char *source, struct elf_file **ret,
@@ -81,6 +92,9 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 struct prec_cursor elf_section_cursor(const struct elf_file *file,
 				      const struct elf_section *section);
 
+/* From @address to the end of its segment, in a file that is in memory; else empty. */
+struct prec_bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address);
+
 /* As much of a range of the file as exists. The bytes may be in @room. */
 int elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size,
 		  struct prec_buf *room, struct prec_bytes *ret, struct prec_error *err);
@@ -93,9 +107,10 @@ int elf_file_digest(const struct elf_file *file, uint64_t *ret, struct prec_erro
 
 /*
  * Fill in `build_id`, `file_size`, `mtime_ns`, `digest`, `machine` and the segments from the file
- * open at @fd, reading no more of it than that takes. The caller frees `segments`.
+ * that begins at @start of @fd, reading no more of it than that takes. The segments' offsets are
+ * those of @fd. The caller frees them.
  */
-int elf_identify(int fd, struct prec_binary *binary, struct prec_error *err);
+int elf_identify(int fd, uint64_t start, struct prec_binary *binary, struct prec_error *err);
 
 /* The same from an image in memory, such as the vDSO. */
 int elf_identify_image(struct prec_bytes image, struct prec_binary *binary, struct prec_error *err);

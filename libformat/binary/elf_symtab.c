@@ -38,6 +38,19 @@ static uint32_t item_of(struct prec_cursor array, size_t index, size_t width)
 	return (uint32_t)prec_cursor_uint(&array, width);
 }
 
+static const struct elf_section *section_of(const struct elf_file *file, uint32_t index,
+					    uint64_t address)
+{
+	if (index == SHN_UNDEF)
+		return NULL;
+	if (!file->sections_are_inferred)
+		return elf_file_section_at(file, index);
+	elf_for_each_section(file, section)
+		if (address - section->address < section->size)
+			return section;
+	return NULL;
+}
+
 bool elf_symtab_get(const struct elf_symtab *table, size_t index, struct elf_symbol *ret)
 {
 	const struct elf_file *file = table->file;
@@ -63,7 +76,7 @@ bool elf_symtab_get(const struct elf_symtab *table, size_t index, struct elf_sym
 	ret->size = prec_cursor_uint(&extent, file->word_size);
 	ret->type = ELF64_ST_TYPE(info);
 	ret->binding = ELF64_ST_BIND(info);
-	ret->section = section == SHN_UNDEF ? NULL : elf_file_section_at(file, section);
+	ret->section = section_of(file, section, ret->value);
 	ret->is_hidden = item_of(table->versions, index, 2) & VERSION_HIDDEN;
 	return true;
 }

@@ -8,14 +8,14 @@
 #include <fnmatch.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "libformat/base/clock.h"
 #include "libformat/base/io.h"
-
-static const uint64_t page_sizes[] = { 4096, 16384, 65536 };
+#include "libformat/binary/layout.h"
 
 static bool describes(const struct prec_binary *binary, const struct prec_binary *mapped)
 {
@@ -36,20 +36,41 @@ static bool same_contents(const struct prec_binary *a, const struct prec_binary 
 	return a->digest == b->digest;
 }
 
-/* The recording's entry for this file. If it has two that differ, neither can be trusted. */
+/* Each file of an archive has an entry of its own, whose offsets are the archive's. */
+static bool is_of_other_member(const struct prec_binary *entry, uint64_t offset)
+{
+	const struct prec_segment *first = entry->segments;
+	uint64_t end = 0;
+
+	for (size_t i = 0; i < entry->segment_count; i++)
+		end = MAX(end, first[i].offset + first[i].file_size);
+	return entry->inode && end && (offset >= end || offset < first->offset);
+}
+
+static enum layout_fit fit_of(const struct prec_binary *entry, const struct file_identity *identity)
+{
+	return layout_fit(identity, entry->segments, entry->segment_count, 0);
+}
+
+/*
+ * The recording's entry for this file. One path can have held several layouts of a build. If it has
+ * two entries whose contents differ, neither can be trusted.
+ */
 static const struct prec_binary *find_entry(const struct recording_index *index,
-					    const struct prec_binary *mapped, bool *conflict)
+					    struct file_identity *identity)
 {
 	const struct prec_binary *found = NULL, *entry = NULL;
 
-	while ((entry = recorded_binary_at(index, mapped->path, entry))) {
-		if (!describes(entry, mapped))
+	while ((entry = recorded_binary_at(index, identity->file.path, entry))) {
+		if (!describes(entry, &identity->file) ||
+		    is_of_other_member(entry, identity->map_offset))
 			continue;
 		if (found && !same_contents(found, entry)) {
-			*conflict = true;
+			identity->replaced = true;
 			return NULL;
 		}
-		if (!found || !found->segment_count)
+		if (!found || !found->segment_count ||
+		    fit_of(entry, identity) > fit_of(found, identity))
 			found = entry;
 	}
 	return found;
@@ -64,11 +85,11 @@ static uint64_t wall_time_after(const struct recording_index *index, uint64_t ti
 	if (time_ns && prec_definitions_number(&recording->defs, PREC_FACT_CLOCK_NS, &clock_ns) &&
 	    prec_definitions_number(&recording->defs, PREC_FACT_WALL_NS, &wall_ns))
 		return wall_ns + (time_ns - clock_ns);
-	if (!recording->modified_ns)
+	if (!index->modified_ns)
 		return UINT64_MAX;
-	if (time_ns && time_ns < index->end_ns && index->end_ns - time_ns < recording->modified_ns)
-		return recording->modified_ns - (index->end_ns - time_ns);
-	return recording->modified_ns;
+	if (time_ns && time_ns < index->end_ns && index->end_ns - time_ns < index->modified_ns)
+		return index->modified_ns - (index->end_ns - time_ns);
+	return index->modified_ns;
 }
 
 /* File systems reuse an inode's number at once, but most give it a new generation. */
@@ -106,7 +127,7 @@ static int has_build_id(const struct prec_binary *mapped, struct prec_error *err
 static int id_is_of_usurper(const struct recording_index *index, const struct prec_binary *mapped,
 			    const struct stat *status, struct prec_error *err)
 {
-	uint64_t exit_ns = index->recording->modified_ns;
+	uint64_t exit_ns = index->modified_ns;
 	struct statx birth;
 
 	if (timespec_ns(status->st_ctim) < exit_ns)
@@ -158,13 +179,16 @@ int identity_complete(const struct recording_index *index, uint64_t time_ns,
 
 	if (is_injected(index, mapped->path))
 		mapped->inode = mapped->generation = 0;
-	const struct prec_binary *entry = find_entry(index, mapped, &identity->replaced);
+	const struct prec_binary *entry = find_entry(index, identity);
 
 	if (entry) {
 		if (!has_own_id)
 			mapped->build_id = entry->build_id;
 		mapped->digest = entry->digest;
 		mapped->machine = entry->machine;
+	}
+	/* The recorder may have found another layout at the path than the one that was mapped. */
+	if (entry && !layout_has_moved(identity, entry->segments, entry->segment_count)) {
 		mapped->segments = entry->segments;
 		mapped->segment_count = entry->segment_count;
 	}
@@ -173,56 +197,13 @@ int identity_complete(const struct recording_index *index, uint64_t time_ns,
 	return compare_with_local_file(index, time_ns, identity, err);
 }
 
-static uint64_t pages_spanned(uint64_t start, uint64_t end, uint64_t page)
-{
-	return ((end + page - 1) & -page) - (start & -page);
-}
-
-bool identity_place_segment(const struct file_identity *identity, struct prec_segment *segment)
-{
-	uint64_t end = segment->address + segment->memory_size;
-
-	for (size_t i = 0; i < PREC_COUNT_OF(page_sizes); i++)
-		if (identity->map_size == pages_spanned(segment->address, end, page_sizes[i])) {
-			segment->offset = identity->map_offset + segment->address % page_sizes[i];
-			segment->file_size = segment->memory_size;
-			return true;
-		}
-	return false;
-}
-
-/* A loader maps a segment by itself, or first maps the whole image as the first segment. */
-static bool fits_exactly(const struct file_identity *identity, const struct prec_segment *segment,
-			 uint64_t image_end)
-{
-	for (size_t i = 0; i < PREC_COUNT_OF(page_sizes); i++) {
-		uint64_t page = page_sizes[i], start = segment->address;
-
-		if (identity->map_offset == (segment->offset & -page) &&
-		    (identity->map_size == pages_spanned(start, start + segment->file_size, page) ||
-		     identity->map_size == pages_spanned(start, image_end, page)))
-			return true;
-	}
-	return false;
-}
-
 static bool has_mapped_shape(const struct file_identity *identity, const struct elf_file *file,
 			     bool exactly)
 {
 	if (!identity->map_size)
 		return !exactly;
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const struct prec_segment *segment = &file->segments[i];
-		const struct prec_segment *last = &file->segments[file->segment_count - 1];
-		bool overlaps = identity->map_offset < segment->offset + segment->file_size &&
-				segment->offset < identity->map_offset + identity->map_size;
-
-		if (segment->flags & PF_X && overlaps &&
-		    (!exactly ||
-		     fits_exactly(identity, segment, last->address + last->memory_size)))
-			return true;
-	}
-	return false;
+	return layout_fit(identity, file->segments, file->segment_count, file->start) >=
+	       (exactly ? FIT_EXACT : FIT_OVERLAPS);
 }
 
 static bool runs_on(const char *arch, unsigned machine)

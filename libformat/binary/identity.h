@@ -6,7 +6,7 @@
 
 struct file_identity {
 	struct prec_binary file; /* Its path lacks " (deleted)". Numbers are 0 where unknown. */
-	uint64_t map_offset, map_size; /* Of the first executable mapping. */
+	uint64_t map_address, map_offset, map_size; /* The size is 0 for a mapping of data. */
 	bool same_inode; /* This machine's file at that path has the recorded device and inode. */
 	bool replaced;	 /* This machine's file at that path is known to be another. */
 };
@@ -24,9 +24,3 @@ int identity_complete(const struct recording_index *index, uint64_t time_ns,
  */
 int identity_allows(const struct recording_index *index, const struct file_identity *identity,
 		    const struct elf_file *file, bool supplied, struct prec_error *err);
-
-/*
- * A separate debug file has true addresses but no true offsets. Correct its @segment by the
- * mapping, if that is exactly as large as it should be.
- */
-bool identity_place_segment(const struct file_identity *identity, struct prec_segment *segment);

@@ -41,7 +41,7 @@ static bool add_attachment(struct recording_index *index, const struct prec_atta
 			   size_t number)
 {
 	index->lists_symbols |= info->kind == PREC_ATTACHMENT_SYMBOLS;
-	if (info->kind == PREC_ATTACHMENT_JIT_MAP || info->kind == PREC_ATTACHMENT_JIT_DUMP)
+	if (prec_attachment_is_of_jit(info->kind))
 		return key_chains_append(&index->attachments_by_pid, (uint32_t)info->pid, number);
 	if (info->kind == PREC_ATTACHMENT_ELF && info->build_id.size &&
 	    !key_chains_append(&index->attachments_by_id, build_id_key(&info->build_id), number))
@@ -55,6 +55,9 @@ int recording_index_init(struct recording_index *index, const struct prec_record
 {
 	*index = (struct recording_index){ .recording = recording };
 	relate_host(index);
+	if (!prec_definitions_number(&recording->defs, PREC_FACT_ORIGIN_MODIFIED_NS,
+				     &index->modified_ns))
+		index->modified_ns = recording->modified_ns;
 	index->from_perf =
 		strcmp(recording->format, "rec") != 0 || recorded_fact(index, PREC_FACT_ORIGIN);
 	for (size_t i = 0; i < recording->chunk_count; i++)

@@ -17,6 +17,7 @@ struct recording_index {
 	bool from_perf; /* So it holds no files of its own, and this machine's may have to do. */
 	bool lists_symbols; /* For user files, as simpleperf does. */
 	uint64_t end_ns;
+	uint64_t modified_ns; /* When its recorder last wrote it, since 1970; or 0. */
 	struct key_chains binaries_by_path;
 	struct key_chains attachments_by_id, attachments_by_path, attachments_by_pid;
 };

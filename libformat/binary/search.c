@@ -56,13 +56,45 @@ const struct prec_build_id *build_files_id(const struct build_files *files,
 							    : &identity->file.build_id;
 }
 
-/* Takes @file. */
-static void settle(struct build_files *files, struct elf_file *file, bool is_of_build)
+static bool fits(const struct build_files *files, const struct file_identity *identity,
+		 const struct elf_file *file)
 {
-	if (is_of_build)
+	struct code_layout layout;
+	uint64_t shift;
+
+	if (files->code)
+		return layout_shift(file, files->code, &shift);
+	return layout_of_mapping(identity, file, &layout);
+}
+
+/* Only the code shows for certain whether a debug file that was found before it belongs. */
+static void check_against_code(struct build_files *files, struct elf_file **file)
+{
+	uint64_t shift;
+
+	if (!*file || !files->code || layout_shift(*file, files->code, &shift))
+		return;
+	files->misfit = (*file)->source;
+	elf_file_release(*file);
+	*file = NULL;
+}
+
+/* Takes @file. */
+static void settle(struct build_files *files, const struct file_identity *identity,
+		   struct elf_file *file, bool is_of_build)
+{
+	if (is_of_build && fits(files, identity, file)) {
+		if (file->has_code && !files->code) {
+			files->code = elf_file_hold(file);
+			check_against_code(files, &files->symbols);
+			check_against_code(files, &files->dwarf);
+		}
 		build_files_adopt(files, file);
-	else if (!files->rejected)
+	} else if (is_of_build) {
+		files->misfit = file->source;
+	} else if (!files->rejected) {
 		files->rejected = file->source;
+	}
 	elf_file_release(file);
 }
 
@@ -70,7 +102,7 @@ void build_files_offer(struct build_files *files, const struct file_identity *id
 		       struct elf_file *file)
 {
 	if (file)
-		settle(files, file,
+		settle(files, identity, file,
 		       prec_build_id_matches(&file->build_id, build_files_id(files, identity)));
 }
 
@@ -145,7 +177,7 @@ static void offer(struct search *s, struct elf_file *file, enum evidence evidenc
 	int verdict = judge(s, file, evidence);
 
 	s->failed = verdict < 0;
-	settle(s->files, file, verdict > 0);
+	settle(s->files, s->identity, file, verdict > 0);
 }
 
 PREC_PRINTF(3, 4)
@@ -161,7 +193,7 @@ static void try_path(struct search *s, enum evidence evidence, const char *forma
 	va_end(arguments);
 	if (is_done(s) || (size_t)length >= sizeof(path))
 		return;
-	if (s->finder->open(path, &file, s->err)) {
+	if (s->finder->open(path, s->identity->map_offset, &file, s->err)) {
 		s->failed = error_is_shortage(s->err);
 	} else if ((file->source = prec_intern_text(&s->finder->sources, path))) {
 		offer(s, file, evidence);
@@ -183,15 +215,17 @@ static void try_target_path(struct search *s, const char *start, const char *mid
 }
 
 /* Takes the contents of @image. */
-static void try_image(struct search *s, struct prec_buf *image, const char *source,
+static void try_image(struct search *s, struct prec_buf *image, const char *source, uint64_t start,
 		      enum evidence evidence)
 {
 	struct elf_file *file;
 
-	if (elf_file_from_image(image, source, &file, s->err))
+	if (elf_file_from_image(image, source, &file, s->err)) {
 		s->failed = error_is_shortage(s->err);
-	else
-		offer(s, file, evidence);
+		return;
+	}
+	file->start = start;
+	offer(s, file, evidence);
 }
 
 static void try_attachment(struct search *s, const struct prec_attachment *attachment,
@@ -202,7 +236,7 @@ static void try_attachment(struct search *s, const struct prec_attachment *attac
 
 	s->failed = whole < 0;
 	if (whole > 0)
-		try_image(s, &image, source_recording, evidence);
+		try_image(s, &image, source_recording, attachment->info.start, evidence);
 	prec_buf_free(&image);
 }
 
@@ -222,7 +256,7 @@ static void try_own_vdso(struct search *s, enum evidence evidence)
 	if (s->failed || s->files->code || strcmp(s->identity->file.path, VDSO_PATH) != 0)
 		return;
 	elf_own_vdso(&image);
-	try_image(s, &image, "running kernel", evidence);
+	try_image(s, &image, "running kernel", 0, evidence);
 }
 
 /* The folders are read once, and only if they are needed. */
@@ -246,12 +280,16 @@ static void try_supplied_by_name(struct search *s, const char *name, enum eviden
 
 static void try_supplied_by_id(struct search *s)
 {
+	const struct file_identity *identity = s->identity;
 	const struct prec_attachment *found = NULL;
 	const struct prec_build_id *id = sought_id(s);
 	size_t position = 0;
 
 	while (!is_done(s) && (found = attachment_with_id(s->index, id, found)))
 		try_attachment(s, found, BY_BUILD_ID);
+	/* Where the recording has no segments, only the very file that ran is sure to have them. */
+	if (identity->same_inode && !identity->replaced && !s->files->code)
+		try_path(s, BY_BUILD_ID, "%s", identity->file.path);
 	for (const char *path; (path = debug_dirs_with_id(supplied_files(s), id, &position));)
 		try_path(s, BY_BUILD_ID, "%s", path);
 }
@@ -416,6 +454,9 @@ int find_build_files(struct file_finder *finder, const struct recording_index *i
 		try_supplied_by_id(&s);
 		try_names_by_id(&s, path);
 		try_stores(&s);
+		/* What the mapping could not vouch for, the code may. */
+		if (files->misfit && files->code)
+			try_supplied_by_id(&s);
 	}
 	try_debug_link(&s);
 	if (has_id && *path == '/') {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libformat/binary/debug_dirs.h"
-#include "libformat/binary/identity.h"
+#include "libformat/binary/layout.h"
 #include "libformat/record/mapping.h"
 
 #include <limits.h>
@@ -16,12 +16,19 @@ struct build_files {
 	struct elf_file *symbols; /* With a .symtab. */
 	struct elf_file *dwarf;
 	const char *rejected; /* The source of a different build that was found. */
+	const char *misfit;   /* That of a file of this build whose code lies otherwise. */
 };
+
+/* The file whose addresses are the build's; or NULL. */
+static inline struct elf_file *build_files_base(const struct build_files *files)
+{
+	return files->code ? files->code : files->symbols ? files->symbols : files->dwarf;
+}
 
 /* Keep @file, which is of this build, for whatever the files so far lack. */
 void build_files_adopt(struct build_files *files, struct elf_file *file);
 
-/* Adopt @file if its build id shows it to be of this build. Takes it, and it may be NULL. */
+/* Adopt @file if it has this build's id, and fits. Takes it, and it may be NULL. */
 void build_files_offer(struct build_files *files, const struct file_identity *identity,
 		       struct elf_file *file);
 
@@ -35,8 +42,9 @@ struct file_finder {
 	const char *symfs; /* Or NULL. */
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
-	/* elf_file_open(), or one that does more. */
-	int (*open)(const char *path, struct elf_file **ret, struct prec_error *err);
+	/* elf_file_open_within(), and whatever else it takes to bring the file into memory. */
+	int (*open)(const char *path, uint64_t offset, struct elf_file **ret,
+		    struct prec_error *err);
 
 	size_t indexed_dirs;
 	struct debug_dirs supplied;

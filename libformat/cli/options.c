@@ -304,3 +304,8 @@ SHARED_HANDLER(cli_set_duration)
 {
 	return parse_duration(text, field, err);
 }
+
+SHARED_HANDLER(cli_set_seconds)
+{
+	return parse_count(text, 24 * 60 * 60, field, err);
+}

@@ -82,6 +82,9 @@ struct cli_line {
 /* Handlers for a bool, a string that is not empty, a struct cli_words, and a uint64_t. */
 cli_handler cli_set_flag, cli_set_text, cli_add_word, cli_set_duration;
 
+/* An unsigned number of whole seconds, up to a day. */
+cli_handler cli_set_seconds;
+
 /* Run the handlers on @options. A letter that two rows share has the meaning of @mode. */
 int cli_parse(const struct cli_program *program, unsigned mode, int argc, char **argv,
 	      void *options, struct cli_line *ret, struct prec_error *err);

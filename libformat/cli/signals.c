@@ -1,6 +1,10 @@
 #include "libformat/cli/signals.h"
 
+#include "libformat/base/io.h"
+
 #include "libformat/base/bytes.h"
+#include <errno.h>
+#include <stdlib.h>
 
 #include <limits.h>
 #include <signal.h>
@@ -65,4 +69,23 @@ void signals_init(void)
 	/* One that is ignored, as under nohup, stays so. */
 	signals_replace(SIG_DFL, signals_die);
 	signal(SIGXFSZ, SIG_IGN);
+}
+
+static void explain_bus_error(int number)
+{
+	static const char text[] =
+		": a recording or a binary shrank, or its disk failed, while it was "
+		"being read; try again when nothing writes to it\n";
+
+	(void)number;
+	signals_clean_up();
+	(void)prec_write_all(STDERR_FILENO, program_invocation_short_name,
+			     strlen(program_invocation_short_name));
+	(void)prec_write_all(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILURE);
+}
+
+void signals_explain_bus_errors(void)
+{
+	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = explain_bus_error }, NULL);
 }

@@ -16,3 +16,6 @@ void signals_die(int number);
 
 /* Give the fatal signals that have the handler @from another. */
 void signals_replace(void (*from)(int), void (*to)(int));
+
+/* For a program that reads files through mappings: fail with a message if one shrinks. */
+void signals_explain_bus_errors(void);

@@ -156,3 +156,13 @@ struct size_text size_text(uint64_t bytes)
 		 value == (double)(uint64_t)value ? 0 : 1, value, units[unit]);
 	return result;
 }
+
+int parse_count(const char *text, unsigned most, unsigned *ret, struct prec_error *err)
+{
+	uint64_t count;
+
+	if (parse_in_range(text, 1, most, &count, err))
+		return -1;
+	*ret = (unsigned)count;
+	return 0;
+}

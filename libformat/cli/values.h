@@ -45,3 +45,6 @@ struct size_text {
 };
 
 struct size_text size_text(uint64_t bytes);
+
+/* From 1 to @most. */
+int parse_count(const char *text, unsigned most, unsigned *ret, struct prec_error *err);

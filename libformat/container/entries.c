@@ -242,6 +242,8 @@ void prec_attachment_info_write(const struct prec_attachment_info *info, struct 
 	prec_buf_u64(out, info->inode);
 	put_build_id(out, &info->build_id);
 	prec_buf_string(out, info->name);
+	if (info->start)
+		prec_buf_u64(out, info->start);
 }
 
 void prec_attachment_info_read(struct prec_cursor *c, struct prec_attachment_info *ret)
@@ -252,4 +254,5 @@ void prec_attachment_info_read(struct prec_cursor *c, struct prec_attachment_inf
 	ret->inode = prec_cursor_u64(c);
 	read_build_id(c, &ret->build_id);
 	ret->name = prec_cursor_cstr(c);
+	ret->start = prec_cursor_left(c) >= sizeof(ret->start) ? prec_cursor_u64(c) : 0;
 }

@@ -11,8 +11,7 @@ int prec_writer_attach(struct prec_writer *writer, const struct prec_attachment_
 		       uint32_t *ret, struct prec_error *err)
 {
 	struct writer_attachment attachment = {
-		.grows = info->kind == PREC_ATTACHMENT_JIT_MAP ||
-			 info->kind == PREC_ATTACHMENT_JIT_DUMP,
+		.grows = prec_attachment_is_of_jit(info->kind),
 		.unconfirmed = true,
 	};
 

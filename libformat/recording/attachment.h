@@ -20,6 +20,10 @@ enum prec_attachment_kind {
 	PREC_ATTACHMENT_SYMBOLS = 6,
 	/* A perf.data feature section, verbatim; `name` is its number. */
 	PREC_ATTACHMENT_PERF_FEATURE = 7,
+	/* Rows of struct prec_jit_growth, for the map of process `pid` that was attached last. */
+	PREC_ATTACHMENT_JIT_GROWTH = 8,
+	/* Rows of struct prec_jit_clocks, for the jitdumps of process `pid`. */
+	PREC_ATTACHMENT_JIT_CLOCKS = 9,
 };
 
 struct prec_attachment_info {
@@ -32,4 +36,27 @@ struct prec_attachment_info {
 	uint64_t time;
 	/* For an ELF file: the inode in the records that map it, or 0. */
 	uint64_t inode;
+	uint64_t start; /* For an ELF file: its offset in the archive that was mapped, or 0. */
 };
+
+/* These rows are stored as little-endian numbers of 64 bits. Times are the recording's. */
+
+/* The map had grown to `size` bytes. */
+struct prec_jit_growth {
+	uint64_t size;
+	uint64_t since_ns;		   /* Until then it was as in the row before. */
+	uint64_t last_from_ns, last_to_ns; /* Its last write was between these. */
+};
+
+/* One instant on each clock that a jitdump can use. */
+struct prec_jit_clocks {
+	uint64_t time_ns;
+	uint64_t monotonic_ns; /* As the process reads it. */
+	uint64_t ticks;	       /* The CPU's own counter; or 0. */
+};
+
+static inline bool prec_attachment_is_of_jit(uint32_t kind)
+{
+	return kind == PREC_ATTACHMENT_JIT_MAP || kind == PREC_ATTACHMENT_JIT_DUMP ||
+	       kind == PREC_ATTACHMENT_JIT_GROWTH || kind == PREC_ATTACHMENT_JIT_CLOCKS;
+}

@@ -41,6 +41,8 @@
 #define PREC_FACT_TIME_CONV "time_conv"
 /* "perf.data", in a container that was converted from one. */
 #define PREC_FACT_ORIGIN "origin"
+/* When that was last written, since 1970. */
+#define PREC_FACT_ORIGIN_MODIFIED_NS "origin_modified_ns"
 
 struct prec_fact {
 	const char *key, *value;

@@ -5,6 +5,63 @@
 const int schema_version = SCHEMA_VERSION;
 
 const struct migration_step migration_steps[] = {
+	{ .version = 2,
+	  .sql = "ALTER TABLE frame_rows ADD COLUMN tier_id INTEGER REFERENCES texts;"
+		 "DROP VIEW IF EXISTS frames;"
+		 "CREATE VIEW frames AS\n"
+		 "SELECT f.id, f.function_id,\n"
+		 "       (SELECT name FROM functions WHERE id = f.function_id) AS function,\n"
+		 "       (SELECT m.name FROM functions u, modules m\n"
+		 "         WHERE u.id = f.function_id AND m.id = u.module_id) AS module,\n"
+		 "       f.address,\n"
+		 "       (SELECT text FROM texts WHERE id = f.file_id) AS file,\n"
+		 "       f.line, f.inlined, f.symbol_id,\n"
+		 "       (SELECT name FROM functions WHERE id = f.symbol_id) AS symbol,\n"
+		 "       (SELECT text FROM texts WHERE id = f.tier_id) AS tier\n"
+		 "  FROM frame_rows f;"
+		 "DROP VIEW IF EXISTS samples;"
+		 "CREATE VIEW samples AS\n"
+		 "SELECT s.id, s.recording_id, s.event_id,\n"
+		 "       (SELECT name FROM events WHERE id = s.event_id) AS event,\n"
+		 "       s.time_ns, s.cpu, s.thread_id,\n"
+		 "       (SELECT pid FROM threads WHERE id = s.thread_id) AS pid,\n"
+		 "       (SELECT tid FROM threads WHERE id = s.thread_id) AS tid,\n"
+		 "       (SELECT text FROM texts WHERE id = s.comm_id) AS comm,\n"
+		 "       s.period, s.ip,\n"
+		 "       CASE s.cpumode WHEN 1 THEN 'kernel' WHEN 2 THEN 'user' WHEN 3 THEN 'hypervisor'\n"
+		 "                      WHEN 4 THEN 'guest_kernel' WHEN 5 THEN 'guest_user' END AS mode,\n"
+		 "       s.function_id,\n"
+		 "       (SELECT name FROM functions WHERE id = s.function_id) AS function,\n"
+		 "       (SELECT m.name FROM functions u, modules m\n"
+		 "         WHERE u.id = s.function_id AND m.id = u.module_id) AS module,\n"
+		 "       (SELECT file FROM frames WHERE id = s.frame_id) AS file,\n"
+		 "       (SELECT line FROM frame_rows WHERE id = s.frame_id) AS line,\n"
+		 "       (SELECT symbol FROM frames WHERE id = s.frame_id) AS symbol,\n"
+		 "       s.stack_id, s.addr, s.hw_weight,\n"
+		 "       (SELECT path FROM cgroups\n"
+		 "         WHERE recording_id = s.recording_id AND kernel_id = s.cgroup_id) AS cgroup,\n"
+		 "       s.frame_id, (SELECT tier FROM frames WHERE id = s.frame_id) AS tier\n"
+		 "  FROM sample_rows s;" },
+	{
+		.version = 2,
+		.sql = "ALTER TABLE modules ADD COLUMN kind TEXT;"
+		       "UPDATE modules SET kind = CASE WHEN name = '[jit]' THEN 'jit'"
+		       " WHEN id IN (SELECT module_id FROM mappings WHERE process_id IS NULL) THEN 'kernel'"
+		       " WHEN id NOT IN (SELECT module_id FROM mappings WHERE module_id NOT NULL)"
+		       "  AND name GLOB '[[]*' THEN 'kernel'"
+		       " WHEN id IN (SELECT module_id FROM mappings WHERE id IN (SELECT min(id) FROM mappings"
+		       "  WHERE executable AND path GLOB '/[^/]*' GROUP BY process_id)) THEN 'program'"
+		       " ELSE 'library' END;"
+		       "CREATE TABLE layouts (id INTEGER PRIMARY KEY,"
+		       " module_id INTEGER REFERENCES modules, detail INTEGER, placed INTEGER,"
+		       " address INTEGER, size INTEGER, file_offset INTEGER, digest INTEGER);"
+		       "ALTER TABLE functions ADD COLUMN layout_id INTEGER REFERENCES layouts;"
+		       /* The extent of a stripped file's code was not kept, so any will do. */
+		       "INSERT INTO layouts SELECT id, id, 1, 1, 0, 0x7fffffffffffffff, 0, 0 FROM modules"
+		       " WHERE symbol_status = 'stripped' AND build_id NOT NULL;"
+		       "UPDATE functions SET layout_id = module_id"
+		       " WHERE module_id IN (SELECT id FROM layouts)",
+	},
 	{
 		.version = 2,
 		.sql = "ALTER TABLE stack_node_rows ADD COLUMN gap INTEGER DEFAULT 0;"
@@ -22,7 +79,7 @@ const struct migration_step migration_steps[] = {
 		       "CREATE VIEW stack_frames AS\n"
 		       "SELECT s.id AS stack_id, j.key AS depth, f.function_id, f.function,\n"
 		       "       f.module, f.address, f.file, f.line, f.inlined, f.id AS frame_id,\n"
-		       "       substr(s.gaps, j.key + 1, 1) IS '1' AS gap\n"
+		       "       substr(s.gaps, j.key + 1, 1) IS '1' AS gap, f.tier\n"
 		       "  FROM stack_rows s CROSS JOIN json_each(s.frame_ids) j CROSS JOIN frames f\n"
 		       " WHERE f.id = abs(j.value);"
 		       "CREATE TABLE call_gaps (event_id INTEGER REFERENCES events,"

@@ -86,7 +86,7 @@ CREATE TABLE sample_ranges (
     has_every_call INTEGER  -- it has system calls, and no hole
 );
 
--- Strings that many rows repeat: thread names and source files.
+-- Strings that many rows repeat: thread names, source files and tiers.
 CREATE TABLE texts (
     id   INTEGER PRIMARY KEY,
     text TEXT
@@ -139,7 +139,20 @@ CREATE TABLE modules (
     path          TEXT,
     build_id      TEXT,
     symbol_status TEXT,   -- ok, unverified, stripped, missing, mismatch
-    symbol_source TEXT
+    symbol_source TEXT,
+    kind          TEXT    -- program, library, kernel, jit
+);
+
+-- How a module's code lay, for the frames that better symbols may yet name.
+CREATE TABLE layouts (
+    id          INTEGER PRIMARY KEY,
+    module_id   INTEGER REFERENCES modules,
+    detail      INTEGER, -- what was known: 0 nothing, 1 extents and exported names, 2 all names
+    placed      INTEGER, -- frames have the addresses of a segment, and not offsets in a mapping
+    address     INTEGER,
+    size        INTEGER,
+    file_offset INTEGER,
+    digest      INTEGER
 );
 
 CREATE TABLE functions (
@@ -151,7 +164,8 @@ CREATE TABLE functions (
     size         INTEGER,
     file         TEXT,
     inferred     INTEGER, -- its symbol has no size, so its end is a guess
-    ambiguous    INTEGER  -- a JIT map gives its addresses to other functions too
+    ambiguous    INTEGER, -- its code is that of other functions too
+    layout_id    INTEGER REFERENCES layouts
 );
 
 -- A place in the code. One address is several frames where functions were inlined there.
@@ -162,7 +176,8 @@ CREATE TABLE frame_rows (
     address     INTEGER,
     file_id     INTEGER REFERENCES texts,
     line        INTEGER,
-    inlined     INTEGER
+    inlined     INTEGER,
+    tier_id     INTEGER REFERENCES texts
 );
 
 CREATE VIEW frames AS
@@ -173,7 +188,8 @@ SELECT f.id, f.function_id,
        f.address,
        (SELECT text FROM texts WHERE id = f.file_id) AS file,
        f.line, f.inlined, f.symbol_id,
-       (SELECT name FROM functions WHERE id = f.symbol_id) AS symbol
+       (SELECT name FROM functions WHERE id = f.symbol_id) AS symbol,
+       (SELECT text FROM texts WHERE id = f.tier_id) AS tier
   FROM frame_rows f;
 
 -- The tree of all stacks, outermost callers at the roots. A parent's id is below its children's.
@@ -213,7 +229,7 @@ SELECT id, node_id, status, depth FROM stack_rows;
 
 CREATE VIEW stack_frames AS
 SELECT s.id AS stack_id, j.key AS depth, f.function_id, f.function, f.module, f.address, f.file,
-       f.line, f.inlined, f.id AS frame_id, substr(s.gaps, j.key + 1, 1) IS '1' AS gap
+       f.line, f.inlined, f.id AS frame_id, substr(s.gaps, j.key + 1, 1) IS '1' AS gap, f.tier
   FROM stack_rows s CROSS JOIN json_each(s.frame_ids) j CROSS JOIN frames f
  WHERE f.id = abs(j.value);
 
@@ -265,7 +281,7 @@ SELECT s.id, s.recording_id, s.event_id,
        s.stack_id, s.addr, s.hw_weight,
        (SELECT path FROM cgroups
          WHERE recording_id = s.recording_id AND kernel_id = s.cgroup_id) AS cgroup,
-       s.frame_id
+       s.frame_id, (SELECT tier FROM frames WHERE id = s.frame_id) AS tier
   FROM sample_rows s;
 
 ----------------------------------------------------------------- totals, computed in advance

@@ -242,7 +242,7 @@ static bool has_build_id(int fd, struct prec_bytes wanted)
 	struct prec_binary found = { 0 };
 	struct prec_error err;
 
-	if (elf_identify(fd, &found, &err))
+	if (elf_identify(fd, 0, &found, &err))
 		return false;
 	free(found.segments);
 	return found.build_id.size == wanted.size &&

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -37,6 +38,12 @@ static uint64_t key_of(const struct prec_sideband *mapping)
 	return XXH3_64bits_withSeed(numbers, sizeof(numbers), key);
 }
 
+/* One build can lie otherwise at the same path, and an archive holds several. */
+static uint64_t key_with_place(const struct prec_sideband *mapping)
+{
+	return key_of(mapping) ^ prec_mix(mapping->pgoff ^ prec_mix(mapping->length));
+}
+
 static int mark_done(struct mapped_binaries *b, uint64_t key, struct prec_error *err)
 {
 	return prec_map_insert(&b->done, key) ? 0 : prec_fail_memory(err);
@@ -60,7 +67,7 @@ static int mark_missing(struct mapped_binaries *b, const struct prec_sideband *m
 
 /* Opened a second time, since the first was with rec's own rights. Returns 1 if it may not be. */
 static int plan_embedding(struct mapped_binaries *b, int fd, const struct prec_sideband *mapping,
-			  const struct prec_binary *binary, struct prec_error *err)
+			  const struct prec_binary *binary, uint64_t start, struct prec_error *err)
 {
 	const struct prec_build_id *id = &binary->build_id;
 	uint64_t key = id->size ? XXH3_64bits_withSeed(id->bytes, id->size, binary->file_size)
@@ -73,7 +80,9 @@ static int plan_embedding(struct mapped_binaries *b, int fd, const struct prec_s
 		.info = { .kind = PREC_ATTACHMENT_ELF,
 			  .name = prec_intern_text(&b->paths, mapping->name),
 			  .build_id = *id,
-			  .inode = mapping->inode },
+			  .inode = mapping->inode,
+			  .start = start },
+		.size = binary->file_size,
 	};
 
 	if (!file.info.name || !prec_grow(b->files, b->file_capacity, b->file_count + 1))
@@ -102,16 +111,17 @@ static int identify(struct mapped_binaries *b, int fd, const struct prec_sideban
 				      .minor = mapping->minor,
 				      .inode = mapping->inode,
 				      .generation = mapping->generation };
+	uint64_t start = elf_start_within(fd, mapping->pgoff);
 
 	/* Code can be mapped from any file, and only ELF files have names to offer. */
-	if (elf_identify(fd, &binary, err))
+	if (elf_identify(fd, start, &binary, err))
 		return err->code == PREC_ERROR_MEMORY ? -1 : mark_done(b, key, err);
 	int result = prec_writer_add_binary(b->writer, &binary, err);
 
 	if (!result && b->embed)
 		result = binary.file_size > PREC_MAX_ATTACHMENT_BYTES
 				 ? 1
-				 : plan_embedding(b, fd, mapping, &binary, err);
+				 : plan_embedding(b, fd, mapping, &binary, start, err);
 	free(binary.segments);
 	if (result)
 		return result < 0 ? -1 : mark_missing(b, mapping, err);
@@ -123,7 +133,7 @@ static int identify(struct mapped_binaries *b, int fd, const struct prec_sideban
 static int examine(struct mapped_binaries *b, int fd, const struct prec_sideband *mapping,
 		   uint64_t time, struct prec_error *err)
 {
-	uint64_t key = key_of(mapping);
+	uint64_t key = key_with_place(mapping);
 	struct stat st;
 
 	if (mapping->build_id.size || !time)
@@ -142,7 +152,7 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 
 	if (kind != PREC_MAPPING_FILE && !is_memfd)
 		return 0;
-	uint64_t key = key_of(mapping);
+	uint64_t key = key_with_place(mapping);
 
 	if ((mapping->build_id.size || !time) && prec_map_find(&b->done, key)) {
 		if (mapping->build_id.size && !is_memfd)
@@ -157,9 +167,11 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 		return is_memfd && !mapping->build_id.size ? 0 : mark_missing(b, mapping, err);
 
 	/* A runtime can make any number of these for its code, and none is worth remembering. */
-	char magic[4] = "";
-	bool is_elf = pread(fd, magic, sizeof(magic), 0) > 0 && memcmp(magic, "\177ELF", 4) == 0;
-	int result = is_elf ? examine(b, fd, mapping, time, err) : 0;
+	char magic[SELFMAG] = "";
+	bool is_elf = pread(fd, magic, SELFMAG, 0) > 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
+	int result = is_elf || (!is_memfd && elf_start_within(fd, mapping->pgoff))
+			     ? examine(b, fd, mapping, time, err)
+			     : 0;
 
 	close(fd);
 	return result;
@@ -167,7 +179,7 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 
 bool binaries_are_known(const struct mapped_binaries *b, const struct prec_sideband *mapping)
 {
-	uint64_t key = key_of(mapping);
+	uint64_t key = key_with_place(mapping);
 
 	return b->known[key % PREC_COUNT_OF(b->known)] == key;
 }
@@ -185,14 +197,15 @@ bool binaries_have_pieces(const struct mapped_binaries *b)
 static int embed_into(struct mapped_binaries *b, uint8_t *piece, struct prec_error *err)
 {
 	struct embedded_file *file = &b->files[b->current];
-	ssize_t size = prec_read_at(file->fd, piece, PIECE_BYTES, b->offset);
+	ssize_t size = prec_read_at(file->fd, piece, MIN(file->size - b->offset, PIECE_BYTES),
+				    file->info.start + b->offset);
 
 	if (size > 0 &&
 	    ((!b->offset && prec_writer_attach(b->writer, &file->info, &b->attachment, err)) ||
 	     prec_writer_append(b->writer, b->attachment, piece, size, err)))
 		return -1;
 	b->offset += PIECE_BYTES;
-	if (size == PIECE_BYTES && b->offset < PREC_MAX_ATTACHMENT_BYTES)
+	if (size == PIECE_BYTES && b->offset < file->size)
 		return 0;
 	if (size < 0)
 		say("cannot embed all of %s: %s", file->info.name, strerror(errno));

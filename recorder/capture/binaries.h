@@ -9,6 +9,7 @@
 
 struct embedded_file {
 	int fd;
+	uint64_t size;
 	struct prec_attachment_info info;
 };
 

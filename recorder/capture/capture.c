@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "libformat/base/clock.h"
 #include "libformat/record/mapping.h"
 #include "libformat/record/record.h"
 #include "recorder/capture/binaries.h"
@@ -173,6 +174,16 @@ int capture_end_round(struct target_capture *c, struct prec_error *err)
 	c->change_count = c->changes.size = 0;
 	c->follows_jit = c->jit.running.count;
 	return jit_look(&c->jit, false, err);
+}
+
+uint64_t capture_patience(const struct target_capture *c)
+{
+	return c->jit.has_maps ? JIT_WATCH_EVERY : 0;
+}
+
+int capture_watch(struct target_capture *c, struct prec_error *err)
+{
+	return jit_watch(&c->jit, err);
 }
 
 void capture_advance(struct target_capture *c, uint64_t watermark)

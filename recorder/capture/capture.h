@@ -24,6 +24,10 @@ bool capture_is_urgent(const struct target_capture *capture, const uint8_t *reco
 /* Get hold of the files that the round's records refer to, before their processes end. */
 int capture_end_round(struct target_capture *capture, struct prec_error *err);
 
+/* How soon capture_watch() is to be called, even if no records come; or 0. */
+uint64_t capture_patience(const struct target_capture *capture);
+int capture_watch(struct target_capture *capture, struct prec_error *err);
+
 /* No sample earlier than @watermark is still to come. */
 void capture_advance(struct target_capture *capture, uint64_t watermark);
 

@@ -8,8 +8,8 @@
 
 #include "libformat/record/mapping.h"
 #include "recorder/capture/access.h"
+#include "recorder/capture/jit_times.h"
 #include "recorder/capture/problem.h"
-#include "recorder/capture/tail.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/proc.h"
 #include "recorder/system/pseudofs.h"
@@ -36,6 +36,8 @@ struct jit_process {
 	char map_path[32];
 	char *dump_path;
 	struct file_tail map, dump;
+	struct map_growth growth;
+	struct jit_readings readings;
 };
 
 static void close_tmp(struct jit_process *p)
@@ -51,6 +53,7 @@ static void destroy(struct jit_process *p)
 	tail_close(&p->map);
 	tail_close(&p->dump);
 	free(p->dump_path);
+	free(p->growth.rows);
 	free(p);
 }
 
@@ -86,7 +89,8 @@ static struct jit_process *add(struct jit_files *jit, pid_t pid, pid_t tid, uint
 				   .first_time = time,
 				   .tmp = -1,
 				   .map = NO_TAIL,
-				   .dump = NO_TAIL };
+				   .dump = NO_TAIL,
+				   .growth.looked_ns = time };
 	*slot = (uintptr_t)p;
 	return jit->processes = p;
 }
@@ -169,9 +173,13 @@ static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_er
 	const char *name = basename(p->map_path);
 	const struct task_credentials *as = &p->credentials;
 	struct stat st;
+	uint64_t now = record_clock_ns(jit->clock);
 
-	if (p->tmp < 0 || fstatat(p->tmp, name, &st, AT_SYMLINK_NOFOLLOW) ||
-	    is_followed(&p->map, &st))
+	if (p->tmp < 0 || fstatat(p->tmp, name, &st, AT_SYMLINK_NOFOLLOW)) {
+		p->growth.looked_ns = p->map.fd < 0 ? now : p->growth.looked_ns;
+		return 0;
+	}
+	if (is_followed(&p->map, &st))
 		return 0;
 	refresh_credentials(p);
 	int handle = access_find(p->tmp, name, as);
@@ -187,7 +195,8 @@ static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_er
 
 	/* Nobody removes these files, so an earlier holder of the pid may have left this one. */
 	tail_follow(&p->map, fd, timespec_ns(st.st_mtim) + TICK < p->born_wall_ns);
-	return 0;
+	jit->has_maps = true;
+	return growth_look(&p->growth, &p->map, p->pid, jit->clock, err);
 }
 
 static int copy(struct jit_files *jit, struct jit_process *p, struct prec_error *err)
@@ -200,11 +209,18 @@ static int copy(struct jit_files *jit, struct jit_process *p, struct prec_error 
 	if (!jit->has_file || p->copied)
 		return 0;
 	p->copied = p->end_time != 0;
-	if (tail_copy(&p->map, jit->writer, &info, err))
+	if (tail_copy(&p->map, jit->writer, &info, err) ||
+	    growth_copy(&p->growth, &p->map, jit->writer, info, err))
 		return -1;
+	uint64_t before = p->dump.end;
+
 	info.kind = PREC_ATTACHMENT_JIT_DUMP;
 	info.name = p->dump_path;
-	return tail_copy(&p->dump, jit->writer, &info, err);
+	if (tail_copy(&p->dump, jit->writer, &info, err))
+		return -1;
+	return p->dump.end == before
+		       ? 0
+		       : readings_copy(&p->readings, jit->clock, jit->writer, info, err);
 }
 
 /* The next holder of its pid would write to the same files, so they are read at once. */
@@ -240,6 +256,8 @@ static int open_dump(struct jit_files *jit, struct jit_process *p,
 	}
 	int result = copy(jit, p, err);
 
+	if (p->dump.fd < 0)
+		readings_begin(&p->readings, p->pid, jit->clock);
 	tail_follow(&p->dump, fd, false);
 	free(p->dump_path);
 	p->dump_path = strdup(mapping->name);
@@ -294,6 +312,22 @@ int jit_look(struct jit_files *jit, bool now, struct prec_error *err)
 	return 0;
 }
 
+int jit_watch(struct jit_files *jit, struct prec_error *err)
+{
+	if (!jit->has_maps || clock_ns(CLOCK_MONOTONIC) < jit->next_watch)
+		return 0;
+	jit->next_watch = clock_ns(CLOCK_MONOTONIC) + JIT_WATCH_EVERY / 2;
+	jit->has_maps = false;
+	for (struct jit_process *p = jit->processes; p; p = p->next) {
+		if (p->end_time || p->map.fd < 0)
+			continue;
+		jit->has_maps = true;
+		if (growth_look(&p->growth, &p->map, p->pid, jit->clock, err))
+			return -1;
+	}
+	return 0;
+}
+
 void jit_advance(struct jit_files *jit, uint64_t watermark)
 {
 	for (struct jit_process **link = &jit->processes, *p; (p = *link);) {
@@ -304,6 +338,7 @@ void jit_advance(struct jit_files *jit, uint64_t watermark)
 			*link = p->next;
 			destroy(p);
 		} else {
+			growth_advance(&p->growth, watermark);
 			link = &p->next;
 		}
 	}
@@ -315,7 +350,8 @@ void jit_begin_file(struct jit_files *jit)
 	for (struct jit_process *p = jit->processes; p; p = p->next) {
 		tail_rewind(&p->map);
 		tail_rewind(&p->dump);
-		p->copied = false;
+		growth_rewind(&p->growth);
+		p->readings.attachment.is_attached = p->copied = false;
 	}
 }
 

@@ -11,15 +11,17 @@
 #include "libformat/container/writer.h"
 #include "libformat/record/sideband.h"
 
+#define JIT_WATCH_EVERY (20 * MILLISECOND)
+
 /* Set the first two members, and zero the rest. */
 struct jit_files {
 	struct prec_writer *writer;
 	clockid_t clock;
 
-	struct jit_process *processes; /* A list, with those that have ended. */
-	struct prec_map running;       /* By pid. */
-	uint64_t next_look;	       /* On CLOCK_MONOTONIC. */
-	bool has_file;
+	struct jit_process *processes;	/* A list, with those that have ended. */
+	struct prec_map running;	/* By pid. */
+	uint64_t next_look, next_watch; /* On CLOCK_MONOTONIC. */
+	bool has_file, has_maps;
 	size_t refusals;
 };
 
@@ -34,6 +36,9 @@ int jit_see_exec(struct jit_files *jit, pid_t pid, uint64_t time, struct prec_er
 
 /* Open the maps that have appeared, and note who has exited. Unless @now, only every so often. */
 int jit_look(struct jit_files *jit, bool now, struct prec_error *err);
+
+/* Note which maps have grown. While it `has_maps`, call it every JIT_WATCH_EVERY. */
+int jit_watch(struct jit_files *jit, struct prec_error *err);
 
 /* Let go of the processes that no sample after @watermark can be of. */
 void jit_advance(struct jit_files *jit, uint64_t watermark);

@@ -121,19 +121,6 @@ static bool is_function(const struct loader *l, const struct line *line)
 	       !prec_starts_with(name, "__pfx_");
 }
 
-/* Among names for one address: not weak, then global, then the plainest, then the longest. */
-static bool is_better(const struct loader *l, const struct line *a, const struct line *b)
-{
-	const char *first = name_of(l, a), *second = name_of(l, b);
-	static const char ranks[] = "TtWw";
-
-	if (a->type != b->type)
-		return strchr(ranks, a->type) < strchr(ranks, b->type);
-	if (strspn(first, "_") != strspn(second, "_"))
-		return strspn(first, "_") < strspn(second, "_");
-	return a->length > b->length;
-}
-
 static uint64_t size_of(const struct loader *l, const struct line *line, const struct line *next)
 {
 	uint64_t distance = next ? next->address - line->address : UINT64_MAX;
@@ -162,15 +149,15 @@ static bool pack_lines(struct loader *l, const struct line *following)
 	if (l->unsorted)
 		qsort(l->lines, l->line_count, sizeof(*l->lines), by_address);
 	for (const struct line *first = l->lines; first < end; first = next) {
-		const struct line *best = NULL;
+		for (next = first; next < end && next->address == first->address;)
+			next++;
+		uint64_t size = size_of(l, first, next < end ? next : following);
 
-		for (next = first; next < end && next->address == first->address; next++)
-			if (is_function(l, next) && (!best || is_better(l, next, best)))
-				best = next;
-		if (best &&
-		    !pack_symbol(l, best->address, size_of(l, best, next < end ? next : following),
-				 name_of(l, best), best->length))
-			return false;
+		/* Which of an address's names ran is for the reader to judge. */
+		for (const struct line *at = first; at < next; at++)
+			if (is_function(l, at) &&
+			    !pack_symbol(l, at->address, size, name_of(l, at), at->length))
+				return false;
 	}
 	l->line_count = l->names.size = 0;
 	l->unsorted = false;

@@ -32,7 +32,7 @@ struct kernel_names {
 	bool loaded, hidden;
 	uint64_t modules_hash;
 	struct prec_map wanted; /* Addresses that were hit since the last flush. */
-	struct prec_map stored; /* From the start of a symbol in this file to a hash of its name. */
+	struct prec_map stored; /* Hashes of the symbols that this file has. */
 	/* Some addresses that are wanted or stored, which spares most samples both maps. */
 	uint64_t recent[RECENT_ADDRESSES];
 };

@@ -106,14 +106,12 @@ struct symbol_lister {
 static int list_symbol(void *context, const struct kernel_symbol *symbol, struct prec_error *err)
 {
 	struct symbol_lister *listing = context;
-	uint64_t hash = XXH3_64bits(symbol->name, strlen(symbol->name));
-	uint64_t *stored = prec_map_insert(&listing->names->stored, symbol->start);
+	uint64_t hash = XXH3_64bits_withSeed(symbol->name, strlen(symbol->name), symbol->start);
+	uint64_t *stored = prec_map_insert(&listing->names->stored, hash);
 
-	if (stored && *stored != hash) {
-		*stored = hash;
+	if (stored && !(*stored)++)
 		prec_buf_printf(&listing->text, "%" PRIx64 " %" PRIx64 " %s\n", symbol->start,
 				symbol->size, symbol->name);
-	}
 	return stored && !listing->text.failed ? 0 : prec_fail_memory(err);
 }
 

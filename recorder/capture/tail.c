@@ -30,7 +30,7 @@ void tail_close(struct file_tail *tail)
 {
 	if (tail->fd >= 0)
 		close(tail->fd);
-	*tail = NO_TAIL;
+	*tail = (struct file_tail){ .fd = -1, .generation = tail->generation + 1 };
 }
 
 void tail_follow(struct file_tail *tail, int fd, bool skip)
@@ -65,6 +65,7 @@ static bool notice_rewriting(struct file_tail *tail)
 		return false;
 	}
 	tail->start = tail->end = 0;
+	tail->generation++;
 	tail->attached = false;
 	return true;
 }

@@ -10,6 +10,7 @@ struct file_tail {
 	uint64_t stop;	      /* What lies after this is a later program's. */
 	uint64_t fingerprint; /* Of some bytes before `end`, to show if they are rewritten. */
 	uint32_t attachment;
+	unsigned generation; /* It changes when the file is replaced or rewritten. */
 	bool attached, frozen;
 };
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "libformat/base/clock.h"
+
 /* Enough that steady work never allocates. */
 #define MAX_SPARE_BATCHES 64
 
@@ -123,6 +125,21 @@ void queue_close(struct store_queue *queue)
 	queue->closed = true;
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_signal(&queue->changed);
+}
+
+bool queue_await(struct store_queue *queue, uint64_t ns)
+{
+	uint64_t end = clock_ns(CLOCK_REALTIME) + ns;
+	struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
+
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->first && !queue->closed &&
+	       !pthread_cond_timedwait(&queue->changed, &queue->lock, &deadline))
+		;
+	bool has_come = queue->first || queue->closed;
+
+	pthread_mutex_unlock(&queue->lock);
+	return has_come;
 }
 
 struct queue_batch *queue_receive(struct store_queue *queue)

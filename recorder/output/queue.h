@@ -63,6 +63,9 @@ void queue_close(struct store_queue *queue);
 
 /* The receiver's side. */
 
+/* Wait up to @ns for a batch or for the queue's closing. False if neither came. */
+bool queue_await(struct store_queue *queue, uint64_t ns);
+
 /* Wait for the next batch. NULL once the queue is closed and empty. */
 struct queue_batch *queue_receive(struct store_queue *queue);
 void queue_recycle(struct store_queue *queue, struct queue_batch *batch);

@@ -300,11 +300,23 @@ static int take_batch(struct store_thread *store, const struct queue_batch *batc
 	return 0;
 }
 
+/* Files of the target go on growing while no records come. */
+static struct queue_batch *next_batch(struct store_thread *store)
+{
+	for (uint64_t ns; !store->failed && (ns = capture_patience(store->capture));) {
+		if (capture_watch(store->capture, &store->error))
+			announce(store, &store->failed);
+		if (queue_await(&store->queue, ns))
+			break;
+	}
+	return queue_receive(&store->queue);
+}
+
 static void *run(void *context)
 {
 	struct store_thread *store = context;
 
-	for (struct queue_batch *batch; (batch = queue_receive(&store->queue));) {
+	for (struct queue_batch *batch; (batch = next_batch(store));) {
 		if (!store->failed && take_batch(store, batch, &store->error))
 			announce(store, &store->failed);
 		queue_recycle(&store->queue, batch);

@@ -1,6 +1,7 @@
 #include "recorder/system/clock.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "recorder/system/pseudofs.h"
 
@@ -24,6 +25,17 @@ void clock_init(void)
 		return;
 	monotonic_offset = offset_of(offsets, "monotonic ");
 	boottime_offset = offset_of(offsets, "boottime ");
+}
+
+bool clock_offset_of(pid_t pid, uint64_t *ret)
+{
+	char offsets[256];
+
+	*ret = 0;
+	if (!pseudofs_read(offsets, sizeof(offsets), AT_FDCWD, "/proc/%d/timens_offsets", pid))
+		return access("/proc/self/timens_offsets", F_OK) != 0;
+	*ret = offset_of(offsets, "monotonic ");
+	return *offsets;
 }
 
 uint64_t record_clock_ns(clockid_t clock)

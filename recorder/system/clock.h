@@ -1,6 +1,9 @@
 /* The clock with which the kernel stamps records. */
 #pragma once
 
+#include <stdbool.h>
+#include <sys/types.h>
+
 #include <sys/time.h>
 
 #include "libformat/base/clock.h"
@@ -17,3 +20,6 @@ void clock_init(void);
 
 /* What the kernel would stamp a record with now, which no time namespace shifts. */
 uint64_t record_clock_ns(clockid_t clock);
+
+/* How far a process's CLOCK_MONOTONIC is ahead of the records'. False if it has gone. */
+bool clock_offset_of(pid_t pid, uint64_t *ret);

@@ -23,9 +23,10 @@ static int copy_record(struct copy *copy, int32_t ring, struct prec_bytes bytes)
 	uint32_t type = prec_header_load(bytes.data, events->big_endian).type;
 	struct prec_record record;
 
-	if (copy->hooks && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
+	if (copy->hooks &&
+	    (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_FORK) &&
 	    prec_record_parse(events, bytes.data, &record) == PREC_PARSED &&
-	    copy->hooks->mapping(copy->hooks->context, &record, copy->err))
+	    copy->hooks->change(copy->hooks->context, &record, copy->err))
 		return -1;
 	return prec_writer_add_records(copy->writer, ring, bytes.data, bytes.size, copy->err);
 }
@@ -156,8 +157,9 @@ static int note_origin(struct copy *copy)
 {
 	const struct prec_recording *recording = copy->recording;
 
-	if (recording->modified_ns && prec_writer_set_number(copy->writer, FACT_ORIGIN_MODIFIED_NS,
-							     recording->modified_ns, copy->err))
+	if (recording->modified_ns &&
+	    prec_writer_set_number(copy->writer, PREC_FACT_ORIGIN_MODIFIED_NS,
+				   recording->modified_ns, copy->err))
 		return -1;
 	return prec_writer_set_fact(copy->writer, PREC_FACT_ORIGIN, recording->format, copy->err);
 }

@@ -4,15 +4,12 @@
 #include "libformat/container/writer.h"
 #include "tools/recfile/recfile.h"
 
-/* When the perf.data that a container was made from was last written, since 1970. */
-#define FACT_ORIGIN_MODIFIED_NS "origin_modified_ns"
-
 /* For adding to a copy. Each returns 0, or -1 with @err filled in. */
 struct copy_hooks {
 	void *context;
 	int (*begin)(void *context, const struct prec_recording *recording, struct prec_error *err);
-	/* Sees each MMAP and MMAP2, without the members that only a reader sets. */
-	int (*mapping)(void *context, const struct prec_record *record, struct prec_error *err);
+	/* Sees each MMAP, MMAP2 and FORK, without the members that only a reader sets. */
+	int (*change)(void *context, const struct prec_record *record, struct prec_error *err);
 	/* Comes after the recording's records and attachments. */
 	int (*end)(void *context, struct prec_writer *writer, struct prec_error *err);
 };

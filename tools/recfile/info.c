@@ -14,6 +14,8 @@ static const char *const attachment_kinds[] = {
 	[PREC_ATTACHMENT_ELF] = "ELF file",
 	[PREC_ATTACHMENT_JIT_MAP] = "JIT map",
 	[PREC_ATTACHMENT_JIT_DUMP] = "jitdump",
+	[PREC_ATTACHMENT_JIT_GROWTH] = "JIT map times",
+	[PREC_ATTACHMENT_JIT_CLOCKS] = "jitdump clocks",
 	[PREC_ATTACHMENT_SYMBOLS] = "symbols",
 	[PREC_ATTACHMENT_PERF_FEATURE] = "perf feature",
 };

@@ -51,7 +51,15 @@ static const struct cli_option options[] = {
 	{ 0, "debug-dir", "DIR", PACK, "let pack search DIR, in any layout, by build id",
 	  cli_add_word, FIELD(debug_dirs) },
 	{ 0, "symfs", "DIR", PACK, "let pack look for the target's files under DIR", cli_set_text,
-	  FIELD(symfs) },
+	  FIELD(symbols.symfs) },
+	{ 0, "kallsyms", "FILE", PACK, "let pack add the recorded kernel's /proc/kallsyms",
+	  cli_set_text, FIELD(symbols.kallsyms) },
+	{ 0, "vmlinux", "FILE", PACK, "let pack add the recorded kernel's image", cli_set_text,
+	  FIELD(symbols.vmlinux) },
+	{ 0, "debuginfod", NULL, PACK, "let pack fetch from the servers in $DEBUGINFOD_URLS",
+	  cli_set_flag, FIELD(symbols.debuginfod) },
+	{ 0, "debuginfod-timeout", "SECONDS", PACK, "for all requests together (default 60)",
+	  cli_set_seconds, FIELD(symbols.debuginfod_seconds) },
 	{ 0 },
 };
 
@@ -62,7 +70,7 @@ static const struct cli_program program = {
 		"       recfile dump [--json] FILE\n"
 		"       recfile verify FILE\n"
 		"       recfile convert INPUT -o OUTPUT --to rec|perf\n"
-		"       recfile pack INPUT -o OUTPUT [--debug-dir DIR]... [--symfs DIR]\n\n"
+		"       recfile pack INPUT -o OUTPUT [OPTIONS]\n\n"
 		"Inspect, check and convert recordings: rec's, and any perf.data. "
 		"\"-\" is stdin or stdout.\n\n"
 		"Commands:\n"
@@ -146,6 +154,7 @@ int main(int argc, char **argv)
 	struct prec_error err = { 0 };
 
 	signals_init();
+	signals_explain_bus_errors();
 	int status = run(argc, argv, &job, &err) ? say_failure(&err) : job.found_fault;
 
 	output_close(&job.output);

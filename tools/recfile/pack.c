@@ -1,114 +1,158 @@
 /*
  * recfile pack: a copy of the recording with the files that naming its addresses takes. They are
- * found as perf2sql finds them, and added unless the recording holds them already.
+ * found by the converter's own code, and added unless the recording holds them already.
  */
-#include "libformat/base/clock.h"
+#include "converter/symbols/symbols.h"
 #include "libformat/base/io.h"
-#include "libformat/base/text.h"
-#include "libformat/binary/search.h"
 #include "libformat/record/mapping.h"
 #include "tools/recfile/copy.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <sys/param.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 
 enum {
-	PIECE_BYTES = 1 << 20,
 	MAX_LISTED_MISSING = 10,
+	MAX_ANCESTORS = 16,
 };
 
-/* The builds that a recording refers to, each once. A zeroed list is empty. */
+/* What one recording needs. A zeroed one is empty. */
 struct wanted {
-	struct file_identity *items; /* With the path at which each was first mapped. */
+	struct sym_scope *scope;
+	bool samples_kernel;
+	struct sym_module **modules; /* In the order of their mappings. */
 	size_t count, capacity;
-	struct prec_intern keys; /* Of those, and of the dwz files that were looked for. */
-	struct prec_intern paths;
+	struct prec_map known;	 /* Those modules. */
+	struct prec_map parents; /* By pid. */
+	struct prec_map jit_pids;
+	struct prec_intern done; /* The files that have been added, or found missing. */
 };
 
 struct pack {
-	struct file_finder finder;
-	struct recording_index index;
+	struct sym_store *store;
 	struct wanted wanted;
-	bool has_kernel_symbols;
-	struct prec_writer *writer;
 	struct prec_buf room;
 	uint64_t added_files, added_bytes, missing;
 };
 
-/* Returns 1 the first time that it is given a build, then 0; or -1. */
-static int is_new(struct wanted *wanted, const struct prec_binary *file, struct prec_error *err)
+static void forget_recording(struct wanted *wanted)
 {
-	size_t size = MIN(file->build_id.size, PREC_SHORT_BUILD_ID_BYTES),
-	       before = wanted->keys.count;
-	struct prec_buf key = { 0 };
-
-	prec_buf_put(&key, file->build_id.bytes, size);
-	prec_buf_zeros(&key, PREC_SHORT_BUILD_ID_BYTES - size);
-	if (!size)
-		prec_buf_printf(&key, "%" PRIu64 " %s", file->inode, file->path);
-	bool failed = key.failed || prec_intern_add(&wanted->keys, key.data, key.size) < 0;
-
-	prec_buf_free(&key);
-	return failed ? prec_fail_memory(err) : wanted->keys.count > before;
-}
-
-static int want(struct wanted *wanted, const struct file_identity *identity, struct prec_error *err)
-{
-	int result = is_new(wanted, &identity->file, err);
-
-	if (result <= 0)
-		return result;
-	if (!prec_grow(wanted->items, wanted->capacity, wanted->count + 1))
-		return prec_fail_memory(err);
-	wanted->items[wanted->count++] = *identity;
-	return 0;
-}
-
-/* Without " (deleted)". */
-static int set_path(struct wanted *wanted, struct prec_binary *file, const char *name,
-		    struct prec_error *err)
-{
-	int64_t number = prec_intern_add(&wanted->paths, name, prec_mapping_path_length(name));
-
-	if (number < 0)
-		return prec_fail_memory(err);
-	file->path = (const char *)wanted->paths.items[number].data;
-	return 0;
-}
-
-static void forget_recording(struct pack *pack)
-{
-	recording_index_deinit(&pack->index);
-	free(pack->wanted.items);
-	prec_intern_free(&pack->wanted.keys);
-	prec_intern_free(&pack->wanted.paths);
-	pack->wanted = (struct wanted){ 0 };
-	pack->has_kernel_symbols = false;
+	sym_scope_end(wanted->scope);
+	free(wanted->modules);
+	prec_map_free(&wanted->known);
+	prec_map_free(&wanted->parents);
+	prec_map_free(&wanted->jit_pids);
+	prec_intern_free(&wanted->done);
+	*wanted = (struct wanted){ 0 };
 }
 
 static int begin(void *context, const struct prec_recording *recording, struct prec_error *err)
 {
+	const struct prec_events *events = &recording->defs.events;
 	struct pack *pack = context;
 
-	forget_recording(pack);
-	for (size_t i = 0; i < recording->attachment_count; i++) {
-		uint32_t kind = recording->attachments[i].info.kind;
+	for (size_t i = 0; i < events->count; i++)
+		pack->wanted.samples_kernel |= !events->items[i].attr.exclude_kernel;
+	return sym_scope_begin(pack->store, recording, &pack->wanted.scope, err);
+}
 
-		pack->has_kernel_symbols |=
-			kind == PREC_ATTACHMENT_KALLSYMS || kind == PREC_ATTACHMENT_KERNEL_SYMBOLS;
+static int want(struct wanted *wanted, const struct sym_mapping *mapping, struct prec_error *err)
+{
+	struct sym_binding binding;
+
+	if (sym_scope_bind(wanted->scope, mapping, &binding, err))
+		return -1;
+	if (!binding.module || prec_map_find(&wanted->known, (uintptr_t)binding.module))
+		return 0;
+	if (!prec_map_insert(&wanted->known, (uintptr_t)binding.module) ||
+	    !prec_grow(wanted->modules, wanted->capacity, wanted->count + 1) ||
+	    (binding.module->kind == SYM_KIND_JIT &&
+	     !prec_map_insert(&wanted->jit_pids, (uint32_t)mapping->pid)))
+		return prec_fail_memory(err);
+	wanted->modules[wanted->count++] = binding.module;
+	return 0;
+}
+
+static int see(void *context, const struct prec_record *record, struct prec_error *err)
+{
+	struct wanted *wanted = &((struct pack *)context)->wanted;
+	const struct prec_sideband *body = &record->sideband;
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (record->type == PERF_RECORD_FORK) {
+		uint64_t *parent = prec_map_insert(&wanted->parents, (uint32_t)body->pid);
+
+		if (parent && body->ppid != body->pid)
+			*parent = (uint32_t)body->ppid;
+		return parent ? 0 : prec_fail_memory(err);
 	}
-	for (size_t i = 0; i < recording->defs.binary_count; i++) {
-		struct file_identity identity = { .file = recording->defs.binaries[i] };
+	struct sym_mapping mapping = sym_mapping_of(record);
 
-		if ((identity.file.build_id.size || identity.file.digest) &&
-		    (set_path(&pack->wanted, &identity.file, identity.file.path, err) ||
-		     want(&pack->wanted, &identity, err)))
+	mapping.time_ns = record->sample.fields & PERF_SAMPLE_TIME ? record->sample.time : 0;
+	if (mapping.data || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    mode == PERF_RECORD_MISC_GUEST_USER || (mapping.kernel && !wanted->samples_kernel))
+		return 0;
+	return want(wanted, &mapping, err);
+}
+
+/* A child has its parent's JIT code without mapping any, and may write a map of its own. */
+static int want_children(struct wanted *wanted, struct prec_error *err)
+{
+	const struct prec_map_slot *slot;
+
+	for (size_t i = 0;
+	     wanted->jit_pids.count && (slot = prec_map_next(&wanted->parents, &i));) {
+		struct sym_mapping mapping = { "//anon", .pid = (int32_t)slot->key,
+					       .time_ns = UINT64_MAX };
+		const uint64_t *ancestor = &slot->value;
+
+		for (int j = 0;
+		     j < MAX_ANCESTORS && ancestor && !prec_map_find(&wanted->jit_pids, *ancestor);
+		     j++)
+			ancestor = prec_map_find(&wanted->parents, *ancestor);
+		if (ancestor && want(wanted, &mapping, err))
 			return -1;
 	}
-	return recording_index_init(&pack->index, recording, err);
+	return 0;
+}
+
+/* Returns 1 the first time that it is given a key, then 0; or -1. */
+static int is_new(struct pack *pack, const char *name, const char *more, uint64_t number,
+		  struct prec_error *err)
+{
+	struct prec_intern *done = &pack->wanted.done;
+	struct prec_buf *key = &pack->room;
+	size_t before = done->count;
+
+	key->size = 0;
+	prec_buf_printf(key, "%" PRIu64 " %s %s", number, name, more);
+	if (key->failed || prec_intern_add(done, key->data, key->size) < 0)
+		return prec_fail_memory(err);
+	return done->count > before;
+}
+
+static int add_file(struct pack *pack, struct prec_writer *writer,
+		    const struct sym_outside_file *file, struct prec_error *err)
+{
+	const struct prec_attachment_info *info = &file->info;
+	struct prec_bytes contents = file->contents;
+	uint32_t number;
+	/* One that no build id leads to is found by the path and the inode that were mapped. */
+	int result = is_new(pack, file->source, info->build_id.size ? "" : info->name,
+			    info->start + (info->build_id.size ? 0 : info->inode) + info->pid, err);
+
+	if (result <= 0 || contents.size > PREC_MAX_ATTACHMENT_BYTES)
+		return result < 0 ? -1 : 0;
+	if (!contents.data) {
+		if (prec_read_file(file->source, PREC_MAX_ATTACHMENT_BYTES, &pack->room))
+			return prec_fail_os(err, errno, "cannot read %s", file->source);
+		contents = prec_buf_bytes(&pack->room);
+	}
+	pack->added_files++;
+	pack->added_bytes += contents.size;
+	if (prec_writer_attach(writer, info, &number, err))
+		return -1;
+	return prec_writer_append(writer, number, contents.data, contents.size, err);
 }
 
 /* "//toolong" and "//enomem" stand for paths that the kernel could not give. */
@@ -120,198 +164,89 @@ static bool can_be_binary(const char *path)
 	       !prec_starts_with(path, "//");
 }
 
-static int see_mapping(void *context, const struct prec_record *record, struct prec_error *err)
+static int note_if_missing(struct pack *pack, const struct sym_module *module,
+			   struct prec_error *err)
 {
-	struct pack *pack = context;
-	const struct prec_sideband *map = &record->sideband;
-	bool is_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-	uint64_t time_ns = record->sample.fields & PERF_SAMPLE_TIME ? record->sample.time : 0;
-	struct file_identity identity = {
-		.file = { .major = map->major,
-			  .minor = map->minor,
-			  .inode = map->inode,
-			  .generation = map->generation,
-			  .flags = is_kernel ? PREC_BINARY_KERNEL : 0 },
-		.map_offset = map->pgoff,
-		.map_size = map->length,
-	};
+	const char *id = module->build_id;
 
-	if (record->misc & PERF_RECORD_MISC_MMAP_DATA ||
-	    (record->type == PERF_RECORD_MMAP2 && !is_kernel && !(map->prot & PROT_EXEC)))
+	if (module->source ||
+	    (!id && (module->kind != SYM_KIND_FILE || !can_be_binary(module->path))))
 		return 0;
-	if (!build_id_set(&identity.file.build_id, map->build_id) &&
-	    (is_kernel || !can_be_binary(map->name)))
-		return 0;
-	if (set_path(&pack->wanted, &identity.file, map->name, err) ||
-	    identity_complete(&pack->index, time_ns, &identity, err))
-		return -1;
-	return want(&pack->wanted, &identity, err);
-}
+	int result = is_new(pack, "missing", id ? id : module->path, 0, err);
 
-/* @file may be NULL. */
-static int add_file(struct pack *pack, const struct elf_file *file, const char *name,
-		    uint64_t inode, struct prec_error *err)
-{
-	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_ELF,
-					     .name = name,
-					     .inode = inode };
-	struct prec_bytes piece;
-	uint32_t number;
-
-	if (!file || file->source == source_recording || file->size > PREC_MAX_ATTACHMENT_BYTES)
-		return 0;
-	info.build_id = file->build_id;
-	if (prec_writer_attach(pack->writer, &info, &number, err))
-		return -1;
-	pack->added_files++;
-	pack->added_bytes += file->size;
-	for (uint64_t at = 0; at < file->size; at += PIECE_BYTES)
-		if (elf_file_read(file, at, PIECE_BYTES, &pack->room, &piece, err) ||
-		    prec_writer_append(pack->writer, number, piece.data, piece.size, err))
-			return -1;
-	return 0;
-}
-
-/* perf keeps the kernel's symbols in its cache, and not in the recording. */
-static int add_cached_kallsyms(struct pack *pack, const struct prec_binary *kernel,
-			       struct prec_error *err)
-{
-	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_KALLSYMS,
-					     .name = kernel->path,
-					     .build_id = kernel->build_id };
-	struct prec_buf *text = &pack->room;
-	char path[PATH_MAX];
-	uint32_t number;
-
-	if (pack->has_kernel_symbols || !find_cached_kallsyms(&kernel->build_id, path))
-		return 0;
-	if (protect_input(path, err))
-		return -1;
-	if (prec_read_file(path, PREC_MAX_ATTACHMENT_BYTES, text))
-		return errno == EINVAL ? 0 : prec_fail_os(err, errno, "cannot read %s", path);
-	pack->has_kernel_symbols = true;
-	pack->added_files++;
-	pack->added_bytes += text->size;
-	if (prec_writer_attach(pack->writer, &info, &number, err))
-		return -1;
-	return prec_writer_append(pack->writer, number, text->data, text->size, err);
-}
-
-static int note_if_missing(struct pack *pack, const struct prec_binary *file,
-			   const struct build_files *files, struct prec_error *err)
-{
-	struct prec_buf id = { 0 };
-
-	if (files->code || files->symbols || files->dwarf ||
-	    (file->flags & PREC_BINARY_KERNEL && pack->has_kernel_symbols) ||
-	    pack->missing++ >= MAX_LISTED_MISSING)
-		return 0;
-	prec_text_hex(&id, file->build_id.bytes, file->build_id.size);
-	const char *hex = prec_buf_cstr(&id);
-
-	if (hex)
+	if (result > 0 && pack->missing++ < MAX_LISTED_MISSING)
 		say("%s: %s (build id %s)",
-		    files->rejected ? "found only another build" : "not found", file->path,
-		    *hex ? hex : "unknown");
-	prec_buf_free(&id);
-	return hex ? 0 : prec_fail_memory(err);
+		    module->status == SYM_STATUS_MISMATCH ? "found only another build"
+							  : "not found",
+		    module->path, id ? id : "unknown");
+	return result < 0 ? -1 : 0;
 }
 
-/* The DWARF that dwz moved out of @dwarf, which is of the build mapped as @path. */
-static int add_alt_file(struct pack *pack, const char *path, const struct elf_file *dwarf,
-			struct prec_error *err)
+static int add_module(struct pack *pack, struct prec_writer *writer, struct sym_module *module,
+		      struct prec_error *err)
 {
-	struct prec_binary alt = { .path = dwarf->alt_link, .build_id = dwarf->alt_build_id };
-	struct build_files files = { 0 };
-	int result = alt.build_id.size ? is_new(&pack->wanted, &alt, err) : 0;
+	struct sym_outside_file files[SYM_MAX_OUTSIDE_FILES];
+	size_t count;
 
-	if (result <= 0)
-		return result;
-	if (find_alt_file(&pack->finder, &pack->index, path, dwarf, &files, err))
-		result = -1;
-	else if (files.code)
-		result = add_file(pack, files.code, files.code->source, 0, err);
-	else
-		result = note_if_missing(pack, &alt, &files, err);
-	build_files_release(&files);
-	return result;
+	if (sym_module_outside_files(module, files, &count, err))
+		return -1;
+	for (size_t i = 0; i < count; i++)
+		if (add_file(pack, writer, &files[i], err))
+			return -1;
+	return note_if_missing(pack, module, err);
 }
 
-/*
- * In a packed recording a file passes for the one that ran, wherever it goes. So one that only its
- * path speaks for must be from the machine that recorded, and untouched since.
- */
-static bool is_untouched(const struct pack *pack, const char *path)
+static void say_problems(struct sym_scope *scope)
 {
-	const struct prec_recording *recording = pack->index.recording;
-	uint64_t ended_ns;
-	struct stat st;
+	struct prec_definitions found;
 
-	if (!prec_definitions_number(&recording->defs, FACT_ORIGIN_MODIFIED_NS, &ended_ns))
-		ended_ns = recording->modified_ns;
-	return pack->index.host != HOST_OTHER && stat(path, &st) == 0 &&
-	       timespec_ns(st.st_ctim) <= ended_ns;
-}
-
-static int add_build(struct pack *pack, struct file_identity *identity, struct build_files *files,
-		     struct prec_error *err)
-{
-	const struct prec_binary *file = &identity->file;
-
-	identity->replaced |= !is_untouched(pack, file->path);
-	if (find_build_files(&pack->finder, &pack->index, identity, files, err) ||
-	    add_file(pack, files->code, file->path, file->inode, err))
-		return -1;
-	if (files->symbols != files->code &&
-	    add_file(pack, files->symbols, file->path, file->inode, err))
-		return -1;
-	if (files->dwarf != files->code && files->dwarf != files->symbols &&
-	    add_file(pack, files->dwarf, file->path, file->inode, err))
-		return -1;
-	if ((files->dwarf && add_alt_file(pack, file->path, files->dwarf, err)) ||
-	    (file->flags & PREC_BINARY_KERNEL && add_cached_kallsyms(pack, file, err)))
-		return -1;
-	return note_if_missing(pack, file, files, err);
+	sym_scope_take_problems(scope, &found);
+	for (size_t i = 0; i < found.problem_count; i++)
+		if (prec_problem_is(&found.problems[i], PREC_WARNS) ||
+		    !strcmp(found.problems[i].kind, PREC_KIND(debug_info_missing)))
+			say("warning: %s", found.problems[i].message);
+	prec_definitions_free(&found);
 }
 
 static int add_files(void *context, struct prec_writer *writer, struct prec_error *err)
 {
 	struct pack *pack = context;
-	int result = 0;
+	struct wanted *wanted = &pack->wanted;
 
-	pack->writer = writer;
+	if (want_children(wanted, err))
+		return -1;
 	progress_begin("binaries");
-	for (size_t i = 0; i < pack->wanted.count && !result; i++) {
-		struct build_files files = { 0 };
-
-		result = add_build(pack, &pack->wanted.items[i], &files, err);
-		build_files_release(&files);
-		progress_update((double)i / pack->wanted.count);
+	for (size_t i = 0; i < wanted->count; i++) {
+		if (add_module(pack, writer, wanted->modules[i], err))
+			return -1;
+		progress_update((double)i / wanted->count);
 	}
-	return result;
+	say_problems(wanted->scope);
+	forget_recording(wanted);
+	return 0;
 }
 
 int pack_input(struct recfile_job *job, struct prec_error *err)
 {
-	struct pack pack = { .finder = { .symfs = job->symfs,
-					 .debug_dirs = job->debug_dirs.at,
-					 .debug_dir_count = job->debug_dirs.count,
-					 .open = elf_file_open } };
-	const struct copy_hooks hooks = { &pack, begin, see_mapping, add_files };
-	int result = file_finder_check(&pack.finder, err);
+	struct pack pack = { 0 };
+	const struct copy_hooks hooks = { &pack, begin, see, add_files };
 
+	job->symbols.debug_dirs = job->debug_dirs.at;
+	job->symbols.debug_dir_count = job->debug_dirs.count;
 	job->hooks = &hooks;
-	if (!result)
-		result = each_recording(job, copy_recording, err);
+	bool failed = sym_store_create(&job->symbols, &pack.store, err) ||
+		      each_recording(job, copy_recording, err);
+
 	job->hooks = NULL;
-	if (!result && pack.missing)
-		say("files that are missing: %" PRIu64 "; supply them with --debug-dir or --symfs",
+	if (!failed && pack.missing)
+		say("files that are missing: %" PRIu64
+		    "; supply them with --debug-dir, --symfs or --debuginfod",
 		    pack.missing);
-	if (!result)
+	if (!failed)
 		say("files added: %" PRIu64 " (%s before compression)", pack.added_files,
 		    size_text(pack.added_bytes).text);
-	file_finder_deinit(&pack.finder);
-	forget_recording(&pack);
+	forget_recording(&pack.wanted);
+	sym_store_destroy(pack.store);
 	prec_buf_free(&pack.room);
-	return result;
+	return failed ? -1 : 0;
 }

@@ -1,13 +1,15 @@
 /* What recfile's commands share: the job in hand, and the loop over an input's recordings. */
 #pragma once
 
+#include "converter/symbols/modules/names.h"
 #include "libformat/cli/options.h"
 #include "libformat/cli/output.h"
 #include "libformat/reader/reader.h"
 
 struct recfile_job {
 	/* From the command line. */
-	const char *input, *output_path, *symfs;
+	const char *input, *output_path;
+	struct sym_options symbols;
 	struct cli_words debug_dirs;
 	bool json, to_perf;
 

@@ -1,4 +1,4 @@
-/* Readable names for C++ and Rust symbols. */
+/* Readable names for C++, Rust, D and OCaml symbols. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,6 +6,8 @@
 
 /* A longer result is given up, and the name stays as it is. */
 #define DEMANGLE_MAX_BYTES 65536
+
+#define PLT_SUFFIX "@plt"
 
 /*
  * Write the name that `perf report` would show, without parameters, hash or symbol version, and

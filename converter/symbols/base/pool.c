@@ -113,6 +113,15 @@ const char *pool_printf(struct pool *pool, const char *format, ...)
 	return shared;
 }
 
+const char *pool_take_text(struct pool *pool, struct prec_buf *text)
+{
+	const char *bytes = prec_buf_cstr(text);
+	const char *shared = pool_check(pool, bytes) ? pool_text(pool, bytes) : NULL;
+
+	prec_buf_free(text);
+	return shared;
+}
+
 bool pool_map_put(struct pool *pool, struct prec_map *map, uint64_t key, const void *object)
 {
 	uint64_t *slot = prec_map_insert(map, key);

@@ -64,6 +64,9 @@ const void *pool_share(struct pool *pool, const void *data, size_t size);
 const char *pool_text(struct pool *pool, const char *text);
 PREC_PRINTF(2, 3) const char *pool_printf(struct pool *pool, const char *format, ...);
 
+/* The same for what is in @text, which is freed. */
+const char *pool_take_text(struct pool *pool, struct prec_buf *text);
+
 /* Associate a pointer with a key. */
 bool pool_map_put(struct pool *pool, struct prec_map *map, uint64_t key, const void *object);
 

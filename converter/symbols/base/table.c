@@ -10,6 +10,11 @@ void symbol_table_add(struct pool *pool, struct symbol_table *table, const struc
 		table->items[table->count++] = *symbol;
 }
 
+static bool is_32_bit_entry(const char *name)
+{
+	return prec_starts_with(name, "__ia32_");
+}
+
 /* The name that a programmer would have written has the fewest underscores in front. */
 static int compare_names(const char *a, const char *b)
 {
@@ -31,6 +36,8 @@ static int compare_symbols(const void *left, const void *right)
 		return a->address < b->address ? -1 : 1;
 	if (a->inferred != b->inferred)
 		return a->inferred - b->inferred;
+	if (is_32_bit_entry(a->name) != is_32_bit_entry(b->name))
+		return is_32_bit_entry(a->name) ? 1 : -1;
 	if (a->binding != b->binding)
 		return b->binding - a->binding;
 	return compare_names(a->name, b->name);
@@ -92,6 +99,16 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 	const struct range *range = ranges_find(&table->ranges, address);
 
 	return range ? &table->items[range->value] : NULL;
+}
+
+const struct symbol *symbol_table_32_bit_entry(const struct symbol_table *table,
+					       const struct symbol *first)
+{
+	for (const struct symbol *at = first + 1;
+	     at < table->items + table->count && at->address == first->address; at++)
+		if (is_32_bit_entry(at->name))
+			return at;
+	return NULL;
 }
 
 static uint64_t hash_name(const char *name)

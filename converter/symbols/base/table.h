@@ -47,6 +47,13 @@ void symbol_table_free(struct symbol_table *table);
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
 
+/*
+ * A system call without arguments has one body for 32-bit and 64-bit processes. This gives the name
+ * for the former, if that is not @first but another at its address; or NULL.
+ */
+const struct symbol *symbol_table_32_bit_entry(const struct symbol_table *table,
+					       const struct symbol *first);
+
 /* The symbols called @name, aliases included, by address: start with @previous NULL. */
 const struct symbol *symbol_table_named(struct pool *pool, struct symbol_table *table,
 					const char *name, const struct symbol *previous);

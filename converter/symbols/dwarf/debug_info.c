@@ -2,7 +2,7 @@
  * Three levels of ranges (units, functions, inlined calls) over libdw's entries.
  *
  * A linker that discards a function leaves its DWARF behind, at address 0, where it can overlap
- * live code. Such ranges are ignored, and so are the lines that they may have mixed with.
+ * live code. Such ranges are ignored, and so are their lines.
  */
 #include "converter/symbols/dwarf/debug_info.h"
 
@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "converter/symbols/base/ranges.h"
+#include "converter/symbols/dwarf/line_program.h"
 #include "converter/symbols/dwarf/source_path.h"
 
 struct call {
@@ -35,7 +36,6 @@ struct unit {
 	Dwarf_Die die;
 	bool indexed;
 	const char *missing_file;
-	uint64_t discarded_end; /* Discarded code reaches this far. */
 	struct function *functions;
 	size_t function_count, function_capacity;
 	struct ranges function_ranges;
@@ -47,7 +47,7 @@ struct debug_info {
 	const struct elf_file *file;
 	Dwarf *dwarf, *shared;
 	bool with_lines;
-	uint64_t code_start;
+	uint64_t code_start, shift;
 	struct unit *units;
 	size_t unit_count, unit_capacity;
 	struct ranges unit_ranges;
@@ -83,18 +83,15 @@ static uint64_t lowest_code_address(const struct elf_file *file)
 }
 
 /* Returns whether @die has any live code. */
-static bool add_ranges(struct debug_info *info, struct unit *unit, Dwarf_Die *die,
-		       struct ranges *ranges, size_t value)
+static bool add_ranges(struct debug_info *info, Dwarf_Die *die, struct ranges *ranges, size_t value)
 {
 	size_t before = ranges->count;
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start >= info->code_start)
-			ranges_add(info->pool, ranges, start, end, value);
-		else if (end > unit->discarded_end)
-			unit->discarded_end = end;
-	}
+			ranges_add(info->pool, ranges, start + info->shift, end + info->shift,
+				   value);
 	return ranges->count > before;
 }
 
@@ -111,7 +108,7 @@ static void index_units(struct debug_info *info)
 			continue;
 		if (!pool_grow(info->pool, info->units, info->unit_capacity, info->unit_count + 1))
 			break;
-		if (add_ranges(info, &unit, &die, &info->unit_ranges, info->unit_count))
+		if (add_ranges(info, &die, &info->unit_ranges, info->unit_count))
 			info->units[info->unit_count++] = unit;
 	}
 	ranges_sort(&info->unit_ranges);
@@ -127,7 +124,7 @@ static bool refers_to_shared(Dwarf *dwarf)
 }
 
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
-				   struct elf_file *shared, bool with_lines)
+				   struct elf_file *shared, uint64_t shift, bool with_lines)
 {
 	struct debug_info *info = calloc(1, sizeof(*info));
 
@@ -136,6 +133,7 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 	info->pool = pool;
 	info->file = file;
 	info->with_lines = with_lines;
+	info->shift = shift;
 	info->code_start = lowest_code_address(file);
 	info->dwarf = debug_begin(pool, file);
 	info->shared = shared ? debug_begin(pool, shared) : NULL;
@@ -194,7 +192,7 @@ static void add_function(struct debug_info *info, struct unit *unit, Dwarf_Die *
 
 	if (!pool_grow(info->pool, unit->functions, unit->function_capacity,
 		       unit->function_count + 1) ||
-	    !add_ranges(info, unit, die, &unit->function_ranges, unit->function_count))
+	    !add_ranges(info, die, &unit->function_ranges, unit->function_count))
 		return;
 	unit->functions[unit->function_count++] = (struct function){ .die = *die };
 	if (!follow(die, DW_AT_abstract_origin, &origin))
@@ -322,6 +320,8 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
 
 	if (unit && !unit->indexed) {
 		unit->indexed = true;
+		if (info->with_lines)
+			line_program_hide_discarded(info->file, &unit->die, info->code_start);
 		if (unit_contents(info, unit, &contents))
 			index_functions(info, unit, &contents, 0);
 		ranges_sort(&unit->function_ranges);
@@ -329,8 +329,8 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
 	return unit;
 }
 
-static void index_calls(struct debug_info *info, struct unit *unit, struct function *function,
-			Dwarf_Die *scope, uint32_t caller, int depth)
+static void index_calls(struct debug_info *info, struct function *function, Dwarf_Die *scope,
+			uint32_t caller, int depth)
 {
 	Dwarf_Die die;
 
@@ -341,14 +341,14 @@ static void index_calls(struct debug_info *info, struct unit *unit, struct funct
 
 		if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
 		    tag == DW_TAG_catch_block) {
-			index_calls(info, unit, function, &die, caller, depth + 1);
+			index_calls(info, function, &die, caller, depth + 1);
 		} else if (tag == DW_TAG_inlined_subroutine &&
 			   pool_grow(info->pool, function->calls, function->call_capacity,
 				     function->call_count + 1)) {
-			add_ranges(info, unit, &die, &function->call_ranges, function->call_count);
+			add_ranges(info, &die, &function->call_ranges, function->call_count);
 			function->calls[function->call_count++] =
 				(struct call){ .die = die, .caller = caller };
-			index_calls(info, unit, function, &die, function->call_count, depth + 1);
+			index_calls(info, function, &die, function->call_count, depth + 1);
 		}
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
@@ -404,15 +404,15 @@ static void resolve_call(struct debug_info *info, struct call *call)
 		site->line = (uint32_t)line;
 }
 
-static void find_calls(struct debug_info *info, struct unit *unit, struct function *function,
-		       uint64_t address, struct debug_place *place)
+static void find_calls(struct debug_info *info, struct function *function, uint64_t address,
+		       struct debug_place *place)
 {
 	const struct ranges *ranges = &function->call_ranges;
 	uint32_t position = 0;
 
 	if (!function->indexed) {
 		function->indexed = true;
-		index_calls(info, unit, function, &function->die, 0, 0);
+		index_calls(info, function, &function->die, 0, 0);
 		ranges_sort(&function->call_ranges);
 	}
 	for (const struct range *range = ranges_find(ranges, address); range;
@@ -431,7 +431,7 @@ static void find_calls(struct debug_info *info, struct unit *unit, struct functi
 
 static struct source_line find_line(struct debug_info *info, struct unit *unit, uint64_t address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address - info->shift);
 	int line;
 
 	if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
@@ -454,8 +454,8 @@ void debug_info_place(struct debug_info *info, uint64_t address, struct debug_pl
 	const struct range *range = ranges_find(&unit->function_ranges, address);
 
 	if (range)
-		find_calls(info, unit, &unit->functions[range->value], address, ret);
-	if (info->with_lines && address >= unit->discarded_end)
+		find_calls(info, &unit->functions[range->value], address, ret);
+	if (info->with_lines)
 		ret->source = find_line(info, unit, address);
 }
 
@@ -468,6 +468,42 @@ bool debug_info_function(struct debug_info *info, uint64_t address, struct debug
 		*ret = (struct debug_function){ unit->functions[range->value].die, range->start,
 						range->end };
 	return range;
+}
+
+/* DWARF 5 has an entry for this, and GCC had one of its own before. */
+static bool find_callee(Dwarf_Die *scope, uint64_t returns_to, int depth, Dwarf_Die *ret)
+{
+	Dwarf_Die die;
+
+	if (depth == DEBUG_MAX_NESTING || dwarf_child(scope, &die) != 0)
+		return false;
+	do {
+		int tag = dwarf_tag(&die);
+		bool is_gnu = tag == DW_TAG_GNU_call_site;
+		Dwarf_Attribute attribute;
+		Dwarf_Addr address;
+
+		if (tag != DW_TAG_call_site && !is_gnu) {
+			if (find_callee(&die, returns_to, depth + 1, ret))
+				return true;
+		} else if (!dwarf_formaddr(dwarf_attr(&die,
+						      is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc,
+						      &attribute),
+					   &address) &&
+			   address == returns_to) {
+			return follow(&die, is_gnu ? DW_AT_abstract_origin : DW_AT_call_origin,
+				      ret);
+		}
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return false;
+}
+
+bool debug_info_callee(struct debug_info *info, uint64_t address, Dwarf_Die *ret)
+{
+	struct debug_function caller;
+
+	return debug_info_function(info, address - 1, &caller) &&
+	       find_callee(&caller.die, address - info->shift, 0, ret);
 }
 
 bool debug_info_real_copy(struct debug_info *info, uint64_t address, const Dwarf_Die *origin,

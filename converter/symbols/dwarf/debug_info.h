@@ -38,15 +38,21 @@ struct debug_function {
 /* A libdw handle whose failed allocations jump to the pool's `escape`; or NULL. */
 Dwarf *debug_begin(struct pool *pool, struct elf_file *file);
 
-/* Both files are borrowed, and @shared may be NULL. NULL if there is no usable DWARF. */
+/*
+ * Both files are borrowed, and @shared may be NULL. The addresses that the functions below take and
+ * give are @shift above the file's. NULL if there is no usable DWARF.
+ */
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
-				   struct elf_file *shared, bool with_lines);
+				   struct elf_file *shared, uint64_t shift, bool with_lines);
 void debug_info_close(struct debug_info *info);
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
 
 /* The real function around @address. */
 bool debug_info_function(struct debug_info *info, uint64_t address, struct debug_function *ret);
+
+/* The function that the compiler says is called by the call that returns to @address. */
+bool debug_info_callee(struct debug_info *info, uint64_t address, Dwarf_Die *ret);
 
 /* The entry point of a real copy of @origin in the unit around @address. */
 bool debug_info_real_copy(struct debug_info *info, uint64_t address, const Dwarf_Die *origin,

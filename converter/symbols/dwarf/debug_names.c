@@ -74,11 +74,7 @@ static const char *qualified_name(struct pool *pool, Dwarf_Die *function, const 
 		     depth++)
 			append_scope(&out, &scope);
 	prec_buf_text(&out, name);
-	const char *text = prec_buf_cstr(&out);
-	const char *shared = pool_check(pool, text) ? pool_text(pool, text) : NULL;
-
-	prec_buf_free(&out);
-	return shared;
+	return pool_take_text(pool, &out);
 }
 
 const char *debug_function_name(struct pool *pool, Dwarf_Die *function)

@@ -35,9 +35,7 @@ const char *source_path(struct pool *pool, const char *directory, const char *na
 	if (in_directory)
 		append_components(&path, &floor, directory);
 	append_components(&path, &floor, name);
-	const char *text = prec_buf_cstr(&path);
-	const char *shared = pool_check(pool, text) && *text ? pool_text(pool, text) : NULL;
+	const char *text = pool_take_text(pool, &path);
 
-	prec_buf_free(&path);
-	return shared;
+	return text && *text ? text : NULL;
 }

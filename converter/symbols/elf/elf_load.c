@@ -31,11 +31,11 @@ static int load_module(const char *path, struct elf_file **ret, struct prec_erro
 	return elf_file_from_image(&image, path, ret, err);
 }
 
-int elf_load(const char *path, struct elf_file **ret, struct prec_error *err)
+int elf_load(const char *path, uint64_t offset, struct elf_file **ret, struct prec_error *err)
 {
 	struct elf_file *file;
 
-	if (elf_file_open(path, &file, err))
+	if (elf_file_open_within(path, offset, &file, err))
 		return err->code == PREC_ERROR_MALFORMED && is_compressed_module(path)
 			       ? load_module(path, ret, err)
 			       : -1;
@@ -44,7 +44,7 @@ int elf_load(const char *path, struct elf_file **ret, struct prec_error *err)
 		return -1;
 	}
 	/* libdw finds .dwo files beside the descriptor's path. No other file need hold one open. */
-	if (!elf_file_section(file, ".debug_addr")) {
+	if (file->start || !elf_file_section(file, ".debug_addr")) {
 		close(file->fd);
 		file->fd = -1;
 	}
@@ -58,7 +58,7 @@ struct elf_file *elf_try_load(struct pool *pool, const char *path)
 	struct prec_error err;
 
 	pool_check_errno(pool);
-	if (path && elf_load(path, &file, &err) && error_is_shortage(&err))
+	if (path && elf_load(path, 0, &file, &err) && error_is_shortage(&err))
 		pool_fail(pool, &err);
 	return file;
 }

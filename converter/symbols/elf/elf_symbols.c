@@ -28,12 +28,12 @@ static uint8_t binding_of(const struct elf_symbol *entry)
  * function's unwind data. Where the table is not a full one, unnamed code may follow at once, so
  * only unwind data of its own will do.
  */
-static uint64_t greatest_size(uint64_t address, const struct elf_section *section,
+static uint64_t greatest_size(uint64_t address, const struct elf_section *section, uint64_t shift,
 			      const struct ranges *frames, bool full_table)
 {
 	const struct range *around = ranges_find(frames, address);
 	const struct range *after = ranges_after(frames, address);
-	uint64_t end = section->address + section->size;
+	uint64_t start = section->address + shift, end = start + section->size;
 
 	if (!full_table && !(around && around->start == address))
 		return 0;
@@ -41,7 +41,7 @@ static uint64_t greatest_size(uint64_t address, const struct elf_section *sectio
 		end = around->end;
 	if (after && after->start < end)
 		end = after->start;
-	return address >= section->address && address < end ? end - address : 0;
+	return address >= start && address < end ? end - address : 0;
 }
 
 /* The loader lays out a module's code in section order, so only the first has a known place. */
@@ -53,7 +53,7 @@ static const struct elf_section *first_module_section(const struct elf_file *fil
 	return NULL;
 }
 
-void elf_symbols_add(struct pool *pool, const struct elf_file *file, uint32_t type,
+void elf_symbols_add(struct pool *pool, const struct elf_file *file, uint32_t type, uint64_t shift,
 		     const struct ranges *frames, struct symbol_table *table)
 {
 	const struct elf_section *module_text = first_module_section(file);
@@ -64,7 +64,7 @@ void elf_symbols_add(struct pool *pool, const struct elf_file *file, uint32_t ty
 		if (!names_code(&entry) || (file->type == ET_REL && entry.section != module_text))
 			continue;
 		struct symbol symbol = {
-			.address = entry.value,
+			.address = entry.value + shift,
 			.size = entry.size,
 			.name = entry.name,
 			.binding = binding_of(&entry),
@@ -74,7 +74,7 @@ void elf_symbols_add(struct pool *pool, const struct elf_file *file, uint32_t ty
 		if (file->machine == EM_ARM) /* The low bit marks Thumb code. */
 			symbol.address &= ~(uint64_t)1;
 		if (symbol.inferred)
-			symbol.size = greatest_size(symbol.address, entry.section, frames,
+			symbol.size = greatest_size(symbol.address, entry.section, shift, frames,
 						    type == SHT_SYMTAB);
 		if (symbol.size)
 			symbol_table_add(pool, table, &symbol);

@@ -1,22 +1,33 @@
 /*
  * `functions` begins with a sorted index of (entry point, offset) pairs, closed by the end of the
- * last function. Each offset leads to an entry, which points into `names` and `programs`.
+ * last function. Each offset leads to an entry, which points into the other parts. It ends with two
+ * lists of offsets: of more programs, and into `data`.
  */
 #include "converter/symbols/elf/go_table.h"
 
-#include "libformat/binary/elf_symtab.h"
-
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
-
 enum {
-	INDEX_PAIR_BYTES = 8,
 	ENTRY_NAME_AT = 4,
 	ENTRY_DEPTHS_AT = 16,
-	ENTRY_FLAGS_AT_1_18 = 37,
-	ENTRY_FLAGS_AT_1_20 = 41,
+	ENTRY_FILES_AT = 20,
+	ENTRY_LINES_AT = 24,
+	ENTRY_PROGRAM_COUNT_AT = 28,
+	ENTRY_UNIT_AT = 32,
+	/* Back from the lists. */
+	ENTRY_FLAGS_BEFORE = 3,
+	ENTRY_DATA_COUNT_BEFORE = 1,
+	/* In the lists. */
+	PROGRAM_OF_INLINES = 2,
+	DATA_OF_INLINES = 3,
+
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_SP = 2,
+	/* So many trees are looked at to tell whether `data` is right. */
+	TREES_CHECKED = 32,
+};
+
+struct go_function {
+	struct prec_bytes entry;
+	uint32_t start, end; /* From `text`. */
 };
 
 static struct prec_cursor cursor_at(struct prec_bytes bytes, uint64_t offset)
@@ -42,102 +53,45 @@ static struct prec_bytes rest_from(struct prec_bytes bytes, uint64_t offset)
 	return prec_cursor_bytes(&in, prec_cursor_left(&in));
 }
 
+/* NULL unless a text begins there. */
+static const char *text_at(struct prec_bytes bytes, uint32_t offset)
+{
+	struct prec_cursor in = cursor_at(bytes, offset);
+	const char *text = prec_cursor_cstr(&in);
+
+	return in.failed || !*text || (offset && text[-1]) ? NULL : text;
+}
+
 static uint32_t start_of(const struct go_table *go, uint32_t number)
 {
-	return number_at(go->functions, (uint64_t)number * INDEX_PAIR_BYTES, 4);
+	return number_at(go->functions, (uint64_t)number * GO_INDEX_PAIR_BYTES, 4);
 }
 
-static struct prec_bytes entry_of(const struct go_table *go, uint32_t number)
+static struct go_function function_of(const struct go_table *go, uint32_t number)
 {
-	return rest_from(go->functions,
-			 number_at(go->functions, (uint64_t)number * INDEX_PAIR_BYTES + 4, 4));
+	uint32_t offset = number_at(go->functions, (uint64_t)number * GO_INDEX_PAIR_BYTES + 4, 4);
+
+	return (struct go_function){ rest_from(go->functions, offset), start_of(go, number),
+				     start_of(go, number + 1) };
 }
 
-/* The header may leave the address to a relocation. Code that fills .text can only begin there. */
-static bool place_text(const struct elf_file *code, struct go_table *go)
+static uint32_t field_of(const struct go_function *function, uint64_t offset)
 {
-	uint64_t size = start_of(go, go->count);
-	const struct elf_section *text = elf_file_section(code, ".text");
-
-	if (!text || size > text->size)
-		return false;
-	if (!go->text && !elf_symbol_value(code, "runtime.text", &go->text) &&
-	    text->size - size < text->alignment)
-		go->text = text->address;
-	return go->text - text->address <= text->size - size;
+	return number_at(function->entry, offset, 4);
 }
 
-void go_table_open(const struct elf_file *code, struct go_table *ret)
+static size_t lists_at(const struct go_table *go)
 {
-	const struct elf_section *section = elf_file_section(code, ".gopclntab");
-
-	if (!section)
-		section = elf_file_section(code, ".data.rel.ro.gopclntab");
-	struct prec_bytes bytes = section ? section->contents : (struct prec_bytes){ 0 };
-
-	*ret = (struct go_table){ .present =
-					  bytes.size || elf_file_section(code, ".go.buildinfo") };
-	struct prec_cursor in = cursor_at(bytes, 0);
-	struct go_table go = *ret;
-	uint32_t magic = prec_cursor_u32(&in);
-
-	prec_cursor_take(&in, 2);
-	go.quantum = prec_cursor_u8(&in);
-	size_t word = prec_cursor_u8(&in);
-
-	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || (word != 4 && word != 8))
-		return;
-	go.flags_at = magic == MAGIC_1_18 ? ENTRY_FLAGS_AT_1_18 : ENTRY_FLAGS_AT_1_20;
-	go.count = (uint32_t)prec_cursor_uint(&in, word);
-	prec_cursor_take(&in, word); /* The number of source files. */
-	go.text = prec_cursor_uint(&in, word);
-	go.names = rest_from(bytes, prec_cursor_uint(&in, word));
-	prec_cursor_take(&in, 2 * word); /* The tables of units and of source files. */
-	go.programs = rest_from(bytes, prec_cursor_uint(&in, word));
-	go.functions = rest_from(bytes, prec_cursor_uint(&in, word));
-	if (!in.failed && go.count < go.functions.size / INDEX_PAIR_BYTES && place_text(code, &go))
-		*ret = go;
+	return go->is_1_18 ? 40 : 44;
 }
 
-void go_table_add_symbols(struct pool *pool, const struct go_table *go, struct symbol_table *table)
+/* C code that was linked in has entries too, but they span many functions. */
+static bool is_go_code(const struct go_function *function)
 {
-	for (uint32_t i = 0; i < go->count; i++) {
-		struct prec_cursor name =
-			cursor_at(go->names, number_at(entry_of(go, i), ENTRY_NAME_AT, 4));
-		uint32_t start = start_of(go, i), end = start_of(go, i + 1);
-		struct symbol symbol = {
-			.address = go->text + start,
-			.size = end - start,
-			.name = prec_cursor_cstr(&name),
-			.binding = SYMBOL_LOCAL,
-		};
-
-		/* C code that was linked in has entries too, but they span many functions. */
-		if (!name.failed && start < end && number_at(entry_of(go, i), ENTRY_DEPTHS_AT, 4))
-			symbol_table_add(pool, table, &symbol);
-	}
+	return function->start < function->end && field_of(function, ENTRY_DEPTHS_AT);
 }
 
-/* A program is pairs of a zigzag change of the value, and the distance for which it then holds. */
-static bool run_program(const struct go_table *go, uint32_t program, uint64_t distance,
-			uint32_t *ret)
-{
-	struct prec_cursor in = cursor_at(go->programs, program);
-	uint32_t value = UINT32_MAX;
-
-	for (uint64_t covered = 0; covered <= distance;) {
-		uint32_t change = (uint32_t)prec_cursor_varint(&in);
-
-		if (in.failed || (!change && covered))
-			return false;
-		value += change >> 1 ^ -(change & 1);
-		covered += (uint64_t)(uint32_t)prec_cursor_varint(&in) * go->quantum;
-	}
-	*ret = value;
-	return value <= INT32_MAX;
-}
-
-bool go_table_frame(const struct go_table *go, uint64_t address, struct go_frame *ret)
+static bool find_function(const struct go_table *go, uint64_t address, struct go_function *ret)
 {
 	uint64_t offset = address - go->text;
 	uint32_t low = 0, high = go->count;
@@ -152,11 +106,133 @@ bool go_table_frame(const struct go_table *go, uint64_t address, struct go_frame
 		else
 			high = middle;
 	}
-	struct prec_bytes entry = entry_of(go, low);
-	uint32_t program = number_at(entry, ENTRY_DEPTHS_AT, 4);
-	uint32_t flags = number_at(entry, go->flags_at, 1);
+	*ret = function_of(go, low);
+	return is_go_code(ret);
+}
+
+void go_table_add_symbols(struct pool *pool, const struct go_table *go, struct symbol_table *table)
+{
+	for (uint32_t i = 0; i < go->count; i++) {
+		struct go_function function = function_of(go, i);
+		struct symbol symbol = {
+			.address = go->text + function.start,
+			.size = function.end - function.start,
+			.name = text_at(go->names, field_of(&function, ENTRY_NAME_AT)),
+			.binding = SYMBOL_LOCAL,
+		};
+
+		if (symbol.name && is_go_code(&function))
+			symbol_table_add(pool, table, &symbol);
+	}
+}
+
+/* A program is pairs of a zigzag change of the value, and the distance for which it then holds. */
+static bool run_program(const struct go_table *go, uint32_t program, uint64_t distance,
+			uint32_t *ret)
+{
+	struct prec_cursor in = cursor_at(go->programs, program);
+	uint32_t value = UINT32_MAX;
+
+	for (uint64_t covered = 0; program && covered <= distance;) {
+		uint32_t change = (uint32_t)prec_cursor_varint(&in);
+
+		if (in.failed || (!change && covered))
+			return false;
+		value += change >> 1 ^ -(change & 1);
+		covered += (uint64_t)(uint32_t)prec_cursor_varint(&in) * go->quantum;
+	}
+	*ret = value;
+	return value <= INT32_MAX;
+}
+
+bool go_table_frame(const struct go_table *go, uint64_t address, struct go_frame *ret)
+{
+	struct go_function function;
+
+	if (!find_function(go, address, &function))
+		return false;
+	uint32_t flags = number_at(function.entry, lists_at(go) - ENTRY_FLAGS_BEFORE, 1);
 
 	ret->is_outermost = flags & FLAG_TOP_FRAME;
 	ret->switches_stack = flags & FLAG_WRITES_SP;
-	return program && run_program(go, program, offset - start_of(go, low), &ret->depth);
+	return run_program(go, field_of(&function, ENTRY_DEPTHS_AT),
+			   address - go->text - function.start, &ret->depth);
+}
+
+/* The program that tells which call is inlined at an address; or 0. */
+static uint32_t inlines_of(const struct go_table *go, const struct go_function *function)
+{
+	return field_of(function, ENTRY_PROGRAM_COUNT_AT) > PROGRAM_OF_INLINES
+		       ? field_of(function, lists_at(go) + 4 * PROGRAM_OF_INLINES)
+		       : 0;
+}
+
+/* The name of an inlined call, and the distance at which the line of that call is; or NULL. */
+static const char *read_call(const struct go_table *go, const struct go_function *function,
+			     uint32_t number, uint64_t *site)
+{
+	uint64_t list = lists_at(go) + 4 * (uint64_t)field_of(function, ENTRY_PROGRAM_COUNT_AT);
+	uint64_t name_at = field_of(function, list + 4 * DATA_OF_INLINES) +
+			   (go->is_1_18 ? 20 * (uint64_t)number + 12 : 16 * (uint64_t)number + 4);
+	uint32_t name = number_at(go->data, name_at, 4);
+
+	*site = number_at(go->data, name_at + 4, 4);
+	if (number_at(function->entry, lists_at(go) - ENTRY_DATA_COUNT_BEFORE, 1) <=
+		    DATA_OF_INLINES ||
+	    name_at + 8 > go->data.size || *site >= function->end - function->start)
+		return NULL;
+	return text_at(go->names, name);
+}
+
+bool go_table_has_inlines(const struct go_table *go)
+{
+	size_t checked = 0, placed = 0;
+
+	for (uint32_t i = 0; i < go->count && checked < TREES_CHECKED; i++) {
+		struct go_function function = function_of(go, i);
+		uint64_t site;
+
+		if (!inlines_of(go, &function))
+			continue;
+		if (!read_call(go, &function, 0, &site))
+			return false;
+		checked++;
+		placed += site != 0;
+	}
+	return placed;
+}
+
+static struct go_source source_at(const struct go_table *go, const struct go_function *function,
+				  uint64_t distance)
+{
+	uint32_t file, line;
+
+	if (!run_program(go, field_of(function, ENTRY_FILES_AT), distance, &file) ||
+	    !run_program(go, field_of(function, ENTRY_LINES_AT), distance, &line))
+		return (struct go_source){ 0 };
+	uint64_t slot = 4 * ((uint64_t)field_of(function, ENTRY_UNIT_AT) + file);
+	const char *name = text_at(go->files, number_at(go->units, slot, 4));
+
+	return (struct go_source){ .file = name, .line = name ? line : 0 };
+}
+
+size_t go_table_sources(const struct go_table *go, uint64_t address, struct go_source *ret,
+			size_t room)
+{
+	struct go_function function;
+	uint32_t call;
+
+	if (!find_function(go, address, &function))
+		return 0;
+	uint64_t distance = address - go->text - function.start;
+
+	for (size_t count = 0; count < room; count++) {
+		ret[count] = source_at(go, &function, distance);
+		if (!run_program(go, inlines_of(go, &function), distance, &call))
+			return count + 1;
+		ret[count].inlined = read_call(go, &function, call, &distance);
+		if (!ret[count].inlined)
+			break;
+	}
+	return 0;
 }

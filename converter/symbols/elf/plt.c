@@ -5,6 +5,7 @@
  */
 #include "converter/symbols/elf/elf_symbols.h"
 #include "converter/symbols/elf/instructions.h"
+#include "converter/symbols/elf/relocations.h"
 
 #define X86_STUB_BYTES 16
 #define ARM64_STUB_BYTES 24
@@ -62,7 +63,7 @@ static void add_stubs(const struct plt *plt, const struct elf_section *section,
 	size_t size = section->contents.size;
 	struct symbol last = { .binding = SYMBOL_GLOBAL, .stub = true };
 
-	for (size_t at = 0; at < size; at += step) {
+	for (size_t at = -section->address % step; at < size; at += step) {
 		struct prec_cursor code = prec_cursor_over(section->contents.data, size, false);
 		uint64_t base = section->address, slot = 0;
 
@@ -86,26 +87,8 @@ static void add_stubs(const struct plt *plt, const struct elf_section *section,
 		symbol_table_add(plt->pool, table, &last);
 }
 
-struct relocation {
-	uint64_t slot, symbol, type, addend;
-};
-
-static bool take_relocation(const struct elf_file *file, bool has_addend, struct prec_cursor *in,
-			    struct relocation *ret)
-{
-	bool wide = file->word_size == 8;
-
-	ret->slot = prec_cursor_uint(in, file->word_size);
-	uint64_t info = prec_cursor_uint(in, file->word_size);
-
-	ret->symbol = wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
-	ret->type = wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
-	ret->addend = has_addend ? prec_cursor_uint(in, file->word_size) : 0;
-	return !in->failed;
-}
-
 /* A function that picks its implementation at load time is known by the address of its picker. */
-static const char *indirect_name(const struct plt *plt, const struct relocation *relocation,
+static const char *indirect_name(const struct plt *plt, const struct elf_relocation *relocation,
 				 const struct symbol_table *table)
 {
 	unsigned indirect =
@@ -125,14 +108,14 @@ static void name_slots(struct plt *plt, const struct elf_section *section,
 {
 	const struct elf_section *linked = elf_file_section_at(plt->file, section->link);
 	struct prec_cursor in = elf_section_cursor(plt->file, section);
-	struct relocation relocation;
+	struct elf_relocation relocation;
 	struct elf_symbol entry;
 
-	if (!linked)
+	if (!linked || (plt->file->sections_are_inferred && !section->link))
 		return;
 	struct elf_symtab symbols = elf_symtab_of(plt->file, linked->type);
 
-	while (take_relocation(plt->file, section->type == SHT_RELA, &in, &relocation)) {
+	while (take_relocation(plt->file, section, &in, &relocation)) {
 		const char *name = NULL;
 
 		if (!relocation.symbol)
@@ -144,8 +127,13 @@ static void name_slots(struct plt *plt, const struct elf_section *section,
 	}
 }
 
-static bool holds_stubs(const char *name)
+/* Where sections are inferred, only the slots that nothing but a stub jumps through have names. */
+static bool holds_stubs(const struct elf_file *file, const struct elf_section *section)
 {
+	const char *name = section->name;
+
+	if (file->sections_are_inferred)
+		return section->flags & SHF_EXECINSTR;
 	return !strcmp(name, ".plt") || prec_starts_with(name, ".plt.") || !strcmp(name, ".iplt");
 }
 
@@ -161,11 +149,10 @@ void plt_symbols_add(struct pool *pool, const struct elf_file *file, struct symb
 	if ((got = elf_file_section(file, ".got.plt")) || (got = elf_file_section(file, ".got")))
 		plt.got = got->address;
 	elf_for_each_section(file, section)
-		if (section->flags & SHF_ALLOC &&
-		    (section->type == SHT_RELA || section->type == SHT_REL))
+		if (holds_dynamic_relocations(section))
 			name_slots(&plt, section, table);
 	elf_for_each_section(file, section)
-		if (holds_stubs(section->name))
+		if (holds_stubs(file, section))
 			add_stubs(&plt, section, table);
 	prec_map_free(&plt.names);
 }

@@ -1,27 +1,56 @@
 /* Which files describe a process's code. */
 #include "converter/symbols/jit/jit.h"
 
-#include "converter/symbols/jit/jit_index.h"
+#include "converter/symbols/jit/jit_times.h"
+#include "libformat/base/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
+
+/* A line that comes later than this after a sample in its code shows that lines are held back. */
+#define MAX_LINE_DELAY (20 * MILLISECOND)
+
+/* Forks of forks are followed this far. */
+#define MAX_ANCESTORS 16
 
 struct jit_file {
 	struct jit_file *next;
 	const struct prec_attachment *attachment; /* Or NULL, for a file on this machine. */
+	const struct prec_attachment *growth;	  /* For a map; or NULL. */
 	const char *path;
 	bool is_dump, read;
 	struct prec_buf bytes;
 };
 
+/* What the maps say, or the jitdumps. */
+struct jit_source {
+	struct jit_file *last;
+	struct jit_code code;
+	struct jit_index index;
+};
+
+/* Memory that a child has mapped anew, so that its parent's code is no longer there. */
+struct renewal {
+	uint64_t address, size, time_ns;
+};
+
 struct jit {
 	int32_t pid;
 	struct jit_file *files, **files_end;
-	bool has_map, has_dump;
-	struct jit_code code;
-	struct jit_index index;
+	struct jit_source maps, dumps;
+	const struct prec_attachment *readings;
+	uint64_t dump_mapped_ns;
+	bool holds_lines_back; /* So a line's time is only the latest at which its code came. */
+	bool has_own_stacks;
+
+	struct module *parent; /* If it was forked. */
+	uint64_t forked_ns;
+	unsigned ancestors;
+	struct renewal *renewals;
+	size_t renewal_count, renewal_capacity;
 };
 
 static void jit_load(struct module *module);
@@ -34,8 +63,11 @@ static void jit_release(struct module *module)
 		return;
 	for (struct jit_file *file = jit->files; file; file = file->next)
 		prec_buf_free(&file->bytes);
-	free(jit->code.items);
-	jit_index_free(&jit->index);
+	free(jit->maps.code.items);
+	free(jit->dumps.code.items);
+	jit_index_free(&jit->maps.index);
+	jit_index_free(&jit->dumps.index);
+	free(jit->renewals);
 	module->jit = NULL;
 }
 
@@ -53,9 +85,22 @@ static void add_file(struct module *module, const struct prec_attachment *attach
 	file->is_dump = is_dump;
 	*jit->files_end = file;
 	jit->files_end = &file->next;
-	jit->has_dump |= is_dump;
-	jit->has_map |= !is_dump;
+	(is_dump ? &jit->dumps : &jit->maps)->last = file;
 	module->loaded = false;
+}
+
+static void add_attachment(struct module *module, const struct prec_attachment *attachment)
+{
+	const struct prec_attachment_info *info = &attachment->info;
+	struct jit *jit = module->jit;
+
+	if (info->kind == PREC_ATTACHMENT_JIT_CLOCKS)
+		jit->readings = attachment;
+	else if (info->kind != PREC_ATTACHMENT_JIT_GROWTH)
+		add_file(module, attachment, info->name ? info->name : "",
+			 info->kind == PREC_ATTACHMENT_JIT_DUMP);
+	else if (jit->maps.last && !jit->maps.last->growth)
+		jit->maps.last->growth = attachment;
 }
 
 /* An attachment is dated by its image's first JIT mapping, so the first to pass that date is it. */
@@ -64,14 +109,39 @@ static void claim_attachments(struct sym_scope *scope, struct module *module, ui
 	const struct prec_attachment *attachment = NULL;
 
 	while ((attachment = attachment_of_pid(&scope->index, module->jit->pid, attachment))) {
-		const struct prec_attachment_info *info = &attachment->info;
-
-		if (info->time > time_ns || prec_map_find(&scope->claimed, (uintptr_t)attachment))
+		if (attachment->info.time > time_ns ||
+		    prec_map_find(&scope->claimed, (uintptr_t)attachment))
 			continue;
 		pool_map_put(&scope->store->pool, &scope->claimed, (uintptr_t)attachment, module);
-		add_file(module, attachment, info->name ? info->name : "",
-			 info->kind == PREC_ATTACHMENT_JIT_DUMP);
+		add_attachment(module, attachment);
 	}
+}
+
+static bool is_renewed(const struct jit *jit, uint64_t address, uint64_t size, uint64_t time_ns)
+{
+	for (const struct renewal *at = jit->renewals;
+	     at && at < jit->renewals + jit->renewal_count; at++)
+		if (at->time_ns <= time_ns && size <= at->size &&
+		    address - at->address <= at->size - size)
+			return true;
+	return false;
+}
+
+static void inherit(struct jit *jit, const struct sym_mapping *mapping)
+{
+	struct module *parent = module_of(mapping->inherited);
+
+	jit->forked_ns = mapping->inherited_ns;
+	jit->ancestors = parent->jit->ancestors + 1;
+	jit->parent = jit->ancestors <= MAX_ANCESTORS ? parent : NULL;
+}
+
+static void note_renewal(struct pool *pool, struct jit *jit, const struct sym_mapping *mapping)
+{
+	if (!is_renewed(jit, mapping->address, mapping->size, mapping->time_ns) &&
+	    pool_grow(pool, jit->renewals, jit->renewal_capacity, jit->renewal_count + 1))
+		jit->renewals[jit->renewal_count++] =
+			(struct renewal){ mapping->address, mapping->size, mapping->time_ns };
 }
 
 struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mapping)
@@ -89,7 +159,11 @@ struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mappi
 			return NULL;
 		module->jit->pid = mapping->pid;
 		module->jit->files_end = &module->jit->files;
+		if (mapping->inherited)
+			inherit(module->jit, mapping);
 		registry_put(pool, &scope->modules, key, module);
+	} else if (module->jit->parent) {
+		note_renewal(pool, module->jit, mapping);
 	}
 	claim_attachments(scope, module, mapping->time_ns);
 	return module;
@@ -128,7 +202,10 @@ struct module *jit_bind_dump(struct sym_scope *scope, const struct sym_mapping *
 {
 	struct module *module = jit_bind(scope, mapping);
 
-	if (module && !module->jit->has_dump)
+	if (module && !mapping->inherited && !module->jit->dump_mapped_ns)
+		module->jit->dump_mapped_ns = mapping->time_ns;
+	/* What a child inherits is its parent's file. */
+	if (module && !mapping->inherited && !module->jit->dumps.last)
 		add_outside_file(module, mapping->path, true,
 				 scope->index.from_perf && scope->index.host != HOST_OTHER);
 	return module;
@@ -151,12 +228,51 @@ static struct jit_clock clock_of(const struct sym_scope *scope)
 	return clock;
 }
 
+static size_t parse_dump(struct module *module, struct jit_file *file)
+{
+	struct sym_store *store = module->store;
+	struct jit_clock clock = clock_of(store->scope);
+	struct jit *jit = module->jit;
+	struct prec_buf readings = { 0 };
+
+	if (jit->readings)
+		scope_read(store->scope, jit->readings, &readings);
+	clock.readings = prec_buf_bytes(&readings);
+	clock.mapped_ns = jit->dumps.code.count ? 0 : jit->dump_mapped_ns;
+	size_t bad =
+		jitdump_parse(&store->pool, prec_buf_bytes(&file->bytes), clock, &jit->dumps.code);
+
+	prec_buf_free(&readings);
+	return bad;
+}
+
+static size_t parse_map(struct module *module, struct jit_file *file)
+{
+	struct jit_code *code = &module->jit->maps.code;
+	size_t first = code->count, bad = jit_map_parse(&module->store->pool, &file->bytes, code);
+	struct prec_buf growth = { 0 };
+
+	if (file->growth)
+		scope_read(module->store->scope, file->growth, &growth);
+	if (code->count > first)
+		module->jit->holds_lines_back |=
+			!jit_map_date(prec_buf_bytes(&file->bytes), prec_buf_bytes(&growth),
+				      code->items + first, code->count - first);
+	prec_buf_free(&growth);
+	/* No line came before an earlier one, even if that was in an earlier map. */
+	for (size_t i = MAX(first, 1); i < code->count; i++)
+		if (!code->items[i].cut)
+			code->items[i].earliest_ns =
+				MAX(code->items[i].earliest_ns, code->items[i - 1].earliest_ns);
+	return bad;
+}
+
 static void read_file(struct module *module, struct jit_file *file)
 {
 	struct sym_store *store = module->store;
 	struct prec_buf *bytes = &file->bytes;
-	struct jit_code *code = &module->jit->code;
-	size_t first_new = code->count, bad;
+	struct jit_code *code = file->is_dump ? &module->jit->dumps.code : &module->jit->maps.code;
+	size_t first_new = code->count;
 
 	file->read = true;
 	if (!file->attachment) {
@@ -166,69 +282,41 @@ static void read_file(struct module *module, struct jit_file *file)
 		while (bytes->size && bytes->data[bytes->size - 1] != '\n')
 			bytes->size--;
 	}
-	if (file->is_dump)
-		bad = jitdump_parse(&store->pool, (struct prec_bytes){ bytes->data, bytes->size },
-				    clock_of(store->scope), code);
-	else
-		bad = jit_map_parse(&store->pool, bytes, code);
+	size_t bad = (file->is_dump ? parse_dump : parse_map)(module, file);
+
 	if (bad)
 		scope_note(store->scope, PREC_KIND(jit_file_damaged), file->path,
 			   "%s has %zu cut or malformed %s, which were skipped", file->path, bad,
 			   file->is_dump ? "records" : "lines");
-	for (size_t i = first_new; i < code->count; i++)
-		if (code->items[i].lines_damaged)
+	for (size_t i = first_new; i < code->count; i++) {
+		struct jit_function *function = &code->items[i];
+
+		function->number = store->jit_function_count++;
+		module->jit->has_own_stacks |=
+			!strcmp(function->name + (*function->name == '$'), "global::process_main");
+		if (function->lines_damaged)
 			scope_note(store->scope, PREC_KIND(jit_lines_damaged), file->path,
 				   "some functions in %s have no files or lines, as the runtime "
 				   "wrote malformed line tables for them",
 				   file->path);
-}
-
-/* Of two untimed entries that overlap under different names, neither can be relied on. */
-static void mark_ambiguous(struct pool *pool, struct jit *jit)
-{
-	const struct range *previous = NULL, *longest = NULL;
-	struct ranges ranges = { 0 };
-
-	for (size_t i = 0; i < jit->code.count; i++) {
-		const struct jit_function *function = &jit->code.items[i];
-
-		if (!function->timed && !function->cut)
-			ranges_add(pool, &ranges, function->address,
-				   function->address + function->size, i);
 	}
-	ranges_sort(&ranges);
-	for (size_t i = 0; i < ranges.count; i++) {
-		const struct range *range = &ranges.items[i];
-		const struct range *const earlier[] = { previous, longest };
-		struct jit_function *function = &jit->code.items[range->value];
-
-		for (size_t j = 0; j < PREC_COUNT_OF(earlier); j++) {
-			if (!earlier[j] || earlier[j]->end <= range->start)
-				continue;
-			struct jit_function *other = &jit->code.items[earlier[j]->value];
-
-			if (strcmp(other->name, function->name) != 0)
-				other->ambiguous = function->ambiguous = true;
-			function->ambiguous |=
-				other->ambiguous && other->address == function->address;
-		}
-		previous = range;
-		if (!longest || range->end > longest->end)
-			longest = range;
-	}
-	ranges_free(&ranges);
 }
 
 static void settle(struct module *module)
 {
-	const struct jit_file *first = module->jit->files;
+	const struct jit *jit = module->jit;
+	const struct jit_file *first = jit->files;
+	bool is_empty = !first || (!jit->maps.code.count && !jit->dumps.code.count);
 
-	if (!first || !module->jit->code.count)
+	if (is_empty && jit->parent)
+		module_settle(module, jit->parent->public.status, jit->parent->public.source,
+			      jit->parent->public.reason);
+	else if (is_empty)
 		module_settle(
 			module, SYM_STATUS_MISSING, NULL,
 			"no JIT map or jitdump names this anonymous code; have the runtime write "
 			"one (node --perf-basic-prof, python -X perf, java -XX:+UnlockDiagnosticVMOptions "
-			"-XX:+DumpPerfMapAtExit)");
+			"-XX:+DumpPerfMapAtExit, erl +JPperf true)");
 	else if (first->attachment)
 		module_settle(module, SYM_STATUS_OK, "recording", NULL);
 	else
@@ -242,28 +330,82 @@ static void jit_load(struct module *module)
 	const struct sym_scope *scope = module->store->scope;
 	struct jit *jit = module->jit;
 
-	if (!jit->has_map)
+	if (jit->parent)
+		module_load(jit->parent);
+	if (!jit->maps.last)
 		add_outside_file(module, module->public.path, false,
 				 scope->index.from_perf && scope->index.host != HOST_OTHER);
 	for (struct jit_file *file = jit->files; file; file = file->next)
 		if (!file->read)
 			read_file(module, file);
-	mark_ambiguous(&module->store->pool, jit);
-	jit_index_build(&module->store->pool, &jit->index, &jit->code);
+	jit_index_build(&module->store->pool, &jit->maps.index, &jit->maps.code);
+	jit_index_build(&module->store->pool, &jit->dumps.index, &jit->dumps.code);
 	settle(module);
 	module->loaded = true;
 }
 
-struct jit_function *jit_find(struct jit *jit, uint64_t address, uint64_t time_ns, size_t *number)
+/* A map would only repeat, with worse times, what a jitdump has. */
+static void find_own(const struct jit *jit, uint64_t address, uint64_t time_ns,
+		     struct jit_finding *found)
 {
-	struct jit_function *found = jit_index_find(&jit->index, &jit->code, address, time_ns);
+	bool is_dumped = jit_index_covers(&jit->dumps.index, address);
+	const struct jit_source *source = is_dumped ? &jit->dumps : &jit->maps;
 
-	if (found)
-		*number = (size_t)(found - jit->code.items);
-	return found;
+	jit_index_find(&source->index, &source->code, address, time_ns,
+		       !is_dumped && jit->holds_lines_back ? UINT64_MAX : time_ns, found);
 }
 
-bool jit_has_rules(const struct jit *jit, uint64_t address)
+void jit_find(struct module *module, uint64_t address, uint64_t time_ns, struct jit_finding *ret)
 {
-	return jit_index_has_rules(&jit->index, address);
+	struct jit *jit = module->jit;
+	uint64_t then_ns = time_ns;
+
+	ret->count = ret->is_whole = ret->has_more = 0;
+	for (; module && !ret->is_whole; module = module->jit->parent) {
+		module_load(module);
+		find_own(module->jit, address, then_ns, ret);
+		if (is_renewed(module->jit, address, 1, then_ns))
+			break;
+		then_ns = module->jit->forked_ns;
+	}
+	if (ret->count || jit_index_covers(&jit->dumps.index, address))
+		return;
+	/* The code runs, though its line is yet to be written. */
+	jit_index_find(&jit->maps.index, &jit->maps.code, address, time_ns,
+		       time_ns + MAX_LINE_DELAY, ret);
+	if (ret->count || !jit_index_covers(&jit->maps.index, address))
+		return;
+	jit->holds_lines_back = true;
+	find_own(jit, address, time_ns, ret);
+}
+
+bool jit_has_rules(struct module *module, uint64_t address)
+{
+	for (; module; module = module->jit->parent) {
+		module_load(module);
+		if (jit_index_has_rules(&module->jit->dumps.index, address))
+			return true;
+	}
+	return false;
+}
+
+bool jit_has_own_stacks(struct module *module)
+{
+	module_load(module);
+	return module->jit->has_own_stacks;
+}
+
+size_t jit_outside_files(const struct module *module, struct sym_outside_file *ret)
+{
+	size_t count = 0;
+
+	for (const struct jit_file *file = module->jit->files; file; file = file->next)
+		if (!file->attachment && file->bytes.size)
+			ret[count++] = (struct sym_outside_file){
+				.info = { file->is_dump ? PREC_ATTACHMENT_JIT_DUMP
+							: PREC_ATTACHMENT_JIT_MAP,
+					  file->path, .pid = module->jit->pid },
+				.source = file->path,
+			};
+	return count;
 }

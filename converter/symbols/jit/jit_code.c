@@ -1,8 +1,7 @@
 /* Parsers for perf-PID.map and jitdump. A runtime may still be writing either when it is read. */
 #include "converter/symbols/jit/jit_code.h"
 
-#include <stdlib.h>
-
+#include "converter/symbols/jit/jit_times.h"
 #include "libformat/base/text.h"
 #include "libformat/binary/listing.h"
 
@@ -28,16 +27,6 @@ enum jitdump_record {
 	JITDUMP_UNWINDING = 4,
 };
 
-enum tick_field {
-	TICK_SHIFT,
-	TICK_MULT,
-	TICK_ZERO,
-	TICK_CYCLES,
-	TICK_MASK,
-	TICK_SHORT,
-	TICK_FIELDS
-};
-
 struct line_entry {
 	uint64_t address;
 	int32_t line;
@@ -47,9 +36,7 @@ struct line_entry {
 struct jitdump {
 	struct pool *pool;
 	struct jit_code *code;
-	bool timed, raw_ticks;
-	uint64_t ticks[TICK_FIELDS];
-	uint64_t line_shift;
+	struct jitdump_header header;
 	struct prec_map by_index; /* From the runtime's number for a function to ours. */
 	struct prec_cursor lines; /* For the next function, if that is at `lines_address`. */
 	uint64_t lines_address;
@@ -74,6 +61,8 @@ size_t jit_map_parse(struct pool *pool, struct prec_buf *text, struct jit_code *
 			.address = symbol.address,
 			.size = symbol.size,
 			.name = symbol.name,
+			.latest_ns = UINT64_MAX,
+			.line_end = (uint32_t)(listing.next - (char *)text->data),
 			.cut = listing.unterminated,
 		};
 
@@ -83,29 +72,6 @@ size_t jit_map_parse(struct pool *pool, struct prec_buf *text, struct jit_code *
 			add_function(pool, code, &function);
 	}
 	return listing.bad_lines;
-}
-
-static bool parse_time_conv(const char *text, uint64_t ticks[TICK_FIELDS])
-{
-	for (size_t i = 0; text && i < TICK_FIELDS; i++) {
-		char *end;
-
-		ticks[i] = strtoull(text, &end, 10);
-		text = end == text ? NULL : end;
-	}
-	return text && ticks[TICK_SHIFT] < 64;
-}
-
-static uint64_t recording_time(const struct jitdump *dump, uint64_t time)
-{
-	const uint64_t *ticks = dump->ticks;
-
-	if (!dump->raw_ticks || !dump->timed)
-		return time;
-	if (ticks[TICK_SHORT])
-		time = ticks[TICK_CYCLES] + ((time - ticks[TICK_CYCLES]) & ticks[TICK_MASK]);
-	return ticks[TICK_ZERO] +
-	       (uint64_t)((unsigned __int128)time * ticks[TICK_MULT] >> ticks[TICK_SHIFT]);
 }
 
 static void add_numbered(struct jitdump *dump, const struct jit_function *function, uint64_t index)
@@ -163,13 +129,9 @@ static bool lines_are_sound(struct pool *pool, struct prec_cursor in)
 	return !in.failed;
 }
 
-static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t time_ns)
+static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t stamp)
 {
-	struct jit_function function = {
-		.time_ns = time_ns,
-		.timed = dump->timed,
-		.eh_frame = dump->eh_frame,
-	};
+	struct jit_function function = { .earliest_ns = stamp, .eh_frame = dump->eh_frame };
 
 	dump->eh_frame = (struct prec_bytes){ 0 };
 	prec_cursor_take(in, 16); /* pid, tid and vma */
@@ -184,14 +146,14 @@ static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t ti
 		function.lines_damaged = !lines_are_sound(dump->pool, dump->lines);
 		if (!function.lines_damaged)
 			function.lines = dump->lines;
-		function.lines_base = function.address + dump->line_shift;
+		function.lines_base = function.address + (dump->header.is_v8 ? V8_LINE_SHIFT : 0);
 	}
 	dump->lines = (struct prec_cursor){ 0 };
 	add_numbered(dump, &function, index);
 	return true;
 }
 
-static bool parse_move(struct jitdump *dump, struct prec_cursor *in, uint64_t time_ns)
+static bool parse_move(struct jitdump *dump, struct prec_cursor *in, uint64_t stamp)
 {
 	prec_cursor_take(in, 24); /* pid, tid, vma and the old address */
 	uint64_t address = prec_cursor_u64(in), size = prec_cursor_u64(in);
@@ -206,7 +168,7 @@ static bool parse_move(struct jitdump *dump, struct prec_cursor *in, uint64_t ti
 		function.eh_frame = (struct prec_bytes){ 0 };
 	function.address = address;
 	function.size = size;
-	function.time_ns = time_ns;
+	function.earliest_ns = stamp;
 	function.lines_damaged = false; /* Its load has told of that. */
 	add_numbered(dump, &function, index);
 	return true;
@@ -232,9 +194,9 @@ static bool parse_record(struct jitdump *dump, uint32_t kind, uint64_t time, str
 {
 	switch (kind) {
 	case JITDUMP_LOAD:
-		return parse_load(dump, in, recording_time(dump, time));
+		return parse_load(dump, in, time);
 	case JITDUMP_MOVE:
-		return parse_move(dump, in, recording_time(dump, time));
+		return parse_move(dump, in, time);
 	case JITDUMP_LINES:
 		dump->lines_address = prec_cursor_u64(in);
 		dump->lines = *in;
@@ -246,7 +208,7 @@ static bool parse_record(struct jitdump *dump, uint32_t kind, uint64_t time, str
 	}
 }
 
-static bool parse_header(struct jitdump *dump, struct prec_cursor *in, struct jit_clock clock)
+static bool parse_header(struct jitdump *dump, struct prec_cursor *in)
 {
 	in->big_endian = in->size >= 4 && prec_load32(in->data, true) == JITDUMP_MAGIC;
 	uint32_t magic = prec_cursor_u32(in);
@@ -255,11 +217,10 @@ static bool parse_header(struct jitdump *dump, struct prec_cursor *in, struct ji
 	uint32_t size = prec_cursor_u32(in);
 
 	prec_cursor_take(in, 4); /* machine */
-	dump->line_shift = prec_cursor_u32(in) == V8_SIGNATURE ? V8_LINE_SHIFT : 0;
-	prec_cursor_take(in, 12); /* pid and time */
-	dump->raw_ticks = prec_cursor_u64(in) & JITDUMP_RAW_TICKS;
-	dump->timed = dump->raw_ticks ? parse_time_conv(clock.time_conv, dump->ticks)
-				      : clock.is_monotonic;
+	dump->header.is_v8 = prec_cursor_u32(in) == V8_SIGNATURE;
+	prec_cursor_take(in, 4); /* pid */
+	dump->header.stamp = prec_cursor_u64(in);
+	dump->header.has_ticks = prec_cursor_u64(in) & JITDUMP_RAW_TICKS;
 	return magic == JITDUMP_MAGIC && size >= JITDUMP_HEADER_BYTES &&
 	       prec_cursor_take(in, size - JITDUMP_HEADER_BYTES);
 }
@@ -269,9 +230,9 @@ size_t jitdump_parse(struct pool *pool, struct prec_bytes bytes, struct jit_cloc
 {
 	struct prec_cursor in = prec_cursor_over(bytes.data, bytes.size, false);
 	struct jitdump dump = { .pool = pool, .code = code };
-	size_t bad_records = 0;
+	size_t bad_records = 0, first = code->count;
 
-	if (!parse_header(&dump, &in, clock))
+	if (!parse_header(&dump, &in))
 		return bytes.size != 0;
 	while (prec_cursor_left(&in) && !pool->failed) {
 		uint32_t kind = prec_cursor_u32(&in), size = prec_cursor_u32(&in);
@@ -287,6 +248,8 @@ size_t jitdump_parse(struct pool *pool, struct prec_bytes bytes, struct jit_cloc
 		bad_records += body.failed || !parse_record(&dump, kind, time, &body);
 	}
 	prec_map_free(&dump.by_index);
+	if (code->count > first)
+		jitdump_date(&dump.header, &clock, code->items + first, code->count - first);
 	return bad_records;
 }
 

@@ -10,10 +10,11 @@
 struct jit_function {
 	uint64_t address, size;
 	const char *name; /* In the file's bytes. */
-	uint64_t time_ns; /* From when it is there, if `timed`. */
-	bool timed;
-	bool ambiguous;
-	bool cut; /* From a last line that has no end. */
+	/* It came to be there between these, which are 0 and UINT64_MAX if nothing is known. */
+	uint64_t earliest_ns, latest_ns;
+	uint32_t number;   /* No other in the store has it. */
+	uint32_t line_end; /* In a map: the offset after its line. */
+	bool cut;	   /* From a last line that has no end. */
 
 	/* Its entries in a jitdump's line table, and the address that they give its start. */
 	struct prec_cursor lines;
@@ -21,8 +22,6 @@ struct jit_function {
 	bool lines_damaged; /* It had a table, which was dropped. */
 
 	struct prec_bytes eh_frame; /* Its unwind rules, if a jitdump has any. */
-
-	struct sym_function *function; /* Once it has been hit. */
 };
 
 /* In the order of the files. */
@@ -36,8 +35,10 @@ size_t jit_map_parse(struct pool *pool, struct prec_buf *text, struct jit_code *
 
 /* How a jitdump's times compare with the recording's. */
 struct jit_clock {
-	bool is_monotonic;     /* The recording's clock is the one that runtimes use. */
-	const char *time_conv; /* To turn raw ticks into the recording's time; or NULL. */
+	bool is_monotonic;	    /* The recording's clock is the one that runtimes use. */
+	const char *time_conv;	    /* To turn raw ticks into the recording's time; or NULL. */
+	struct prec_bytes readings; /* Rows of struct prec_jit_clocks. */
+	uint64_t mapped_ns;	    /* When the runtime mapped the file; or 0. */
 };
 
 size_t jitdump_parse(struct pool *pool, struct prec_bytes dump, struct jit_clock clock,

@@ -2,17 +2,16 @@
 
 #include "converter/symbols/base/ranges.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* Both are in one array, in the order of the files. */
 static bool is_better(const struct jit_function *a, const struct jit_function *b)
 {
-	if (a->timed != b->timed)
-		return a->timed;
 	if (a->cut != b->cut)
 		return b->cut;
-	if (a->timed && a->time_ns != b->time_ns)
-		return a->time_ns > b->time_ns;
+	if (a->earliest_ns != b->earliest_ns)
+		return a->earliest_ns > b->earliest_ns;
 	return a > b;
 }
 
@@ -133,31 +132,74 @@ void jit_index_free(struct jit_index *index)
 	*index = (struct jit_index){ 0 };
 }
 
-struct jit_function *jit_index_find(const struct jit_index *index, const struct jit_code *code,
-				    uint64_t address, uint64_t time_ns)
+/* The entries of a node that have not been taken yet. */
+struct pile {
+	const uint32_t *bottom, *top;
+};
+
+static struct pile pile_up_to(const struct jit_index *index, const struct jit_code *code,
+			      size_t node, uint64_t horizon_ns)
 {
-	struct jit_function *best = NULL;
-	bool has_upcoming = false;
+	size_t low = index->starts[node], high = index->starts[node + 1];
 
-	for (size_t node = leaf_of(index, address); node; node /= 2) {
-		size_t low = index->starts[node], high = index->starts[node + 1];
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
 
-		while (low < high) {
-			size_t middle = low + (high - low) / 2;
-			const struct jit_function *function = &code->items[index->entries[middle]];
-
-			if (function->timed && function->time_ns > time_ns)
-				high = middle;
-			else
-				low = middle + 1;
-		}
-		has_upcoming |= low < index->starts[node + 1];
-		if (low > index->starts[node] &&
-		    (!best || is_better(&code->items[index->entries[low - 1]], best)))
-			best = &code->items[index->entries[low - 1]];
+		if (code->items[index->entries[middle]].earliest_ns > horizon_ns)
+			high = middle;
+		else
+			low = middle + 1;
 	}
-	/* A map would only repeat, without its time, code that is not there yet. */
-	return best && has_upcoming && !best->timed ? NULL : best;
+	return (struct pile){ index->entries + index->starts[node], index->entries + low };
+}
+
+/* NULL if all are empty. */
+static const struct jit_function *take_best(const struct jit_code *code, struct pile *piles,
+					    size_t count)
+{
+	struct pile *best = NULL;
+
+	for (struct pile *at = piles; at < piles + count; at++)
+		if (at->top > at->bottom &&
+		    (!best || is_better(&code->items[at->top[-1]], &code->items[best->top[-1]])))
+			best = at;
+	return best ? &code->items[*--best->top] : NULL;
+}
+
+void jit_index_find(const struct jit_index *index, const struct jit_code *code, uint64_t address,
+		    uint64_t time_ns, uint64_t horizon_ns, struct jit_finding *found)
+{
+	struct pile piles[CHAR_BIT * sizeof(size_t)];
+	const struct jit_function *next;
+	size_t count = 0;
+
+	for (size_t node = leaf_of(index, address); node; node /= 2)
+		if (index->starts[node] < index->starts[node + 1])
+			piles[count++] = pile_up_to(index, code, node, horizon_ns);
+	while (!found->is_whole && (next = take_best(code, piles, count)) &&
+	       !(next->cut && found->count)) {
+		found->has_more = found->count == JIT_MAX_FOUND;
+		found->is_whole = found->has_more || next->latest_ns <= time_ns;
+		if (!found->has_more)
+			found->code[found->count++] = next;
+	}
+}
+
+bool jit_index_covers(const struct jit_index *index, uint64_t address)
+{
+	for (size_t node = leaf_of(index, address); node; node /= 2)
+		if (index->starts[node] < index->starts[node + 1])
+			return true;
+	return false;
+}
+
+uint64_t jit_finding_hash(const struct jit_finding *found)
+{
+	uint64_t hash = found->has_more;
+
+	for (size_t i = 0; i < found->count; i++)
+		hash = prec_mix(hash ^ (found->code[i]->number + UINT64_C(1)) << 1);
+	return hash;
 }
 
 bool jit_index_has_rules(const struct jit_index *index, uint64_t address)

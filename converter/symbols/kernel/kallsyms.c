@@ -1,6 +1,7 @@
 /* kallsyms has no sizes, but it lists everything, so each symbol ends at the next. */
 #include "converter/symbols/kernel/kallsyms.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 /* What follows the last symbol of a module may be anything, so it ends with its page. */
@@ -51,32 +52,47 @@ enum kallsyms_size kallsyms_compare_size(const struct kallsyms_marks *marks, uin
 	return evidence;
 }
 
-/* Of several names for an address the last is kept, as in perf. */
+/* A name that marks a place, or that the build derives, loses to any other at its address. */
+static struct symbol kernel_symbol(const struct listed_symbol *listed)
+{
+	static const char *const marks[] = { "__*_start", "__*_end", "__pi_*", "init_module",
+					     "cleanup_module" };
+	struct symbol symbol = symbol_from_listing(listed);
+
+	for (size_t i = 0; (*symbol.name == '_' || symbol.group) && i < PREC_COUNT_OF(marks); i++)
+		if (fnmatch(marks[i], symbol.name, 0) == 0)
+			symbol.binding = SYMBOL_OBSOLETE;
+	return symbol;
+}
+
+/* @next is the first at a higher address, or NULL. */
+static uint64_t size_of(const struct listed_symbol *symbol, const struct listed_symbol *next)
+{
+	uint64_t size = SMALLEST_PAGE - symbol->address % SMALLEST_PAGE;
+	bool is_generated = symbol->module && (!strcmp(symbol->module, "[bpf]") ||
+					       prec_starts_with(symbol->module, "[__"));
+
+	if (next && (next->address - symbol->address < size ||
+		     (same_module(symbol, next) && !is_generated)))
+		return next->address - symbol->address;
+	return size;
+}
+
 static void add_entries(struct pool *pool, const struct listed_symbol *entries, size_t count,
 			struct symbol_table *table)
 {
-	const struct listed_symbol *chosen = NULL;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct listed_symbol *next = i + 1 < count ? &entries[i + 1] : NULL;
-
-		if (kallsyms_is_code(entries[i].type) && !kallsyms_ends_section(entries[i].name))
-			chosen = &entries[i];
-		if (!chosen || (next && next->address == chosen->address))
+	for (size_t i = 0, next = 0; i < count; i++) {
+		while (next < count && entries[next].address == entries[i].address)
+			next++;
+		if (!kallsyms_is_code(entries[i].type) || kallsyms_ends_section(entries[i].name))
 			continue;
-		struct symbol symbol = symbol_from_listing(chosen);
+		bool is_alone =
+			next == i + 1 && (!i || entries[i - 1].address != entries[i].address);
+		struct symbol symbol =
+			is_alone ? symbol_from_listing(&entries[i]) : kernel_symbol(&entries[i]);
 
-		symbol.size = SMALLEST_PAGE - symbol.address % SMALLEST_PAGE;
-		if (next) {
-			uint64_t gap = next->address - symbol.address;
-			bool is_generated = symbol.group && (!strcmp(symbol.group, "[bpf]") ||
-							     prec_starts_with(symbol.group, "[__"));
-
-			if (gap < symbol.size || (same_module(chosen, next) && !is_generated))
-				symbol.size = gap;
-		}
+		symbol.size = size_of(&entries[i], next < count ? &entries[next] : NULL);
 		symbol_table_add(pool, table, &symbol);
-		chosen = NULL;
 	}
 }
 
@@ -110,25 +126,9 @@ void kallsyms_add_sized(struct pool *pool, struct prec_buf *text, struct symbol_
 	pool_check(pool, listing_begin(&listing, text));
 	while (listing_next_sized(&listing, &listed)) {
 		kallsyms_split_module(&listed);
-		struct symbol symbol = symbol_from_listing(&listed);
+		struct symbol symbol = kernel_symbol(&listed);
 
-		if (!symbol.address || !symbol.size)
-			continue;
-		if (table->count && table->items[table->count - 1].address == symbol.address)
-			table->count--;
-		symbol_table_add(pool, table, &symbol);
+		if (symbol.address && symbol.size)
+			symbol_table_add(pool, table, &symbol);
 	}
-}
-
-bool kallsyms_is_module(const char *group, const char *name)
-{
-	if (!group)
-		return false;
-	group++;
-	name += *name == '[';
-	while (*group && *group != ']' && *group == (*name == '-' ? '_' : *name)) {
-		group++;
-		name++;
-	}
-	return *group == ']' && (*name == ']' || prec_starts_with(name, ".ko"));
 }

@@ -26,6 +26,3 @@ void kallsyms_add(struct pool *pool, struct prec_buf *text, const char *referenc
 
 /* Add a recording's own list, which has sizes. */
 void kallsyms_add_sized(struct pool *pool, struct prec_buf *text, struct symbol_table *table);
-
-/* Whether @group, such as "[snd_hda]", is the module mapped as @name, such as "snd-hda.ko.xz". */
-bool kallsyms_is_module(const char *group, const char *name);

@@ -6,6 +6,7 @@
 #include "converter/symbols/kernel/kernel.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "converter/symbols/elf/elf_symbols.h"
 #include "converter/symbols/kernel/kallsyms.h"
@@ -77,11 +78,27 @@ static struct kernel_list *list_of(struct sym_scope *scope, struct kernel *kerne
 	return &kernel->list;
 }
 
-static bool is_module_path(const char *path)
+/* As the kernel calls it: "[snd_hda]" for ".../snd-hda.ko.xz". NULL for the kernel itself. */
+static const char *module_name_of(struct pool *pool, const char *path)
 {
+	const char *base = basename(path), *suffix = strstr(base, ".ko");
+	char name[NAME_MAX + 3];
+
+	if (*path == '[' ? prec_starts_with(path, "[kernel")
+			 : !suffix || (suffix[3] && suffix[3] != '.'))
+		return NULL;
 	if (*path == '[')
-		return !prec_starts_with(path, "[kernel");
-	return strstr(basename(path), ".ko");
+		snprintf(name, sizeof(name), "%s", path);
+	else
+		snprintf(name, sizeof(name), "[%.*s]", (int)(suffix - base), base);
+	for (char *dash; (dash = strchr(name, '-'));)
+		*dash = '_';
+	return pool_text(pool, name);
+}
+
+static bool is_in_module(const struct symbol *symbol, const struct module *module)
+{
+	return symbol->group && !strcmp(symbol->group, module->public.name);
 }
 
 /* The mapping is named after a symbol, and has that symbol's address as its offset. */
@@ -118,8 +135,9 @@ struct module *kernel_bind(struct sym_scope *scope, const struct sym_mapping *ma
 	if (!kernel || !identity.file.path)
 		return NULL;
 	const char *path = identity.file.path;
+	const char *name = module_name_of(&scope->store->pool, path);
 
-	if (!is_module_path(path)) {
+	if (!name) {
 		describe_image(kernel, mapping, &identity);
 		return kernel->image;
 	}
@@ -127,13 +145,32 @@ struct module *kernel_bind(struct sym_scope *scope, const struct sym_mapping *ma
 		pool_printf(&scope->store->pool, "module %" PRIx64 " %s", mapping->address, path);
 	struct module *module = registry_find(&scope->modules, key);
 
-	if (!module &&
-	    (module = add_module(scope, key, SYM_KIND_KERNEL_MODULE, basename(path), path))) {
+	if (!module && (module = add_module(scope, key, SYM_KIND_KERNEL_MODULE, name, path))) {
 		module->shift = mapping->address;
 		module->size = mapping->size;
 		set_build_id(module, &identity.file.build_id);
 	}
 	return module;
+}
+
+struct module *kernel_bind_stored(struct sym_scope *scope, const struct sym_mapping *mapping,
+				  uint64_t *bias)
+{
+	struct kernel *kernel = kernel_of(scope);
+	struct sym_mapping stored = *mapping;
+
+	/* See note_layout(). */
+	if (!module_name_of(&scope->store->pool, mapping->path))
+		stored.path = mapping->address ? KERNEL_PATH "_stext" : KERNEL_PATH "_text";
+	stored.address = mapping->file_offset;
+	struct module *module = kernel ? kernel_bind(scope, &stored, bias) : NULL;
+
+	if (!module || module->public.kind == SYM_KIND_KERNEL_MODULE) {
+		*bias = -stored.address;
+		return module;
+	}
+	*bias = stored.file_offset - kernel->facts.reference;
+	return strcmp(kernel->facts.reference_name, strchr(stored.path, ']') + 1) ? NULL : module;
 }
 
 struct module *kernel_bind_address(struct sym_scope *scope, uint64_t address)
@@ -170,6 +207,17 @@ struct module *kernel_bind_ksymbol(struct sym_scope *scope, const char *name, ui
 				 &(struct symbol){ .size = size, .name = module->public.path });
 	module_settle(module, SYM_STATUS_OK, "recording", NULL);
 	return module;
+}
+
+bool kernel_outside_list(const struct sym_scope *scope, struct sym_outside_file *ret)
+{
+	const struct kernel_list *list = &scope->kernel->list;
+
+	*ret = (struct sym_outside_file){ { PREC_ATTACHMENT_KALLSYMS, .name = KERNEL_PATH },
+					  .source = list->source };
+	if (list->status == SYM_STATUS_OK)
+		ret->info.build_id = scope->kernel->facts.build_id;
+	return list->source && list->source != source_recording;
 }
 
 /* Use the vmlinux that was found, if the recording says where it ran. */
@@ -233,7 +281,7 @@ static void take_list(struct module *module, const struct kernel_list *list)
 		struct symbol symbol = list->table.items[i];
 
 		symbol.address -= module->shift;
-		if (kallsyms_is_module(symbol.group, module->public.name))
+		if (is_in_module(&symbol, module))
 			symbol_table_add(pool, &module->binary->table, &symbol);
 	}
 }
@@ -245,7 +293,7 @@ static void load_image(struct sym_scope *scope, struct module *module)
 
 	if (options->vmlinux)
 		take_given_image(scope, module);
-	else if (module->identity.file.build_id.size && !options->kallsyms)
+	else if (!options->kallsyms)
 		search_locally(scope, &module->identity, module->binary);
 	if (place_image(module, &kernel->facts))
 		return;
@@ -269,7 +317,7 @@ static void load_image(struct sym_scope *scope, struct module *module)
 static bool list_has_module(const struct kernel_list *list, const struct module *module)
 {
 	for (size_t i = 0; i < list->table.count; i++)
-		if (kallsyms_is_module(list->table.items[i].group, module->public.name))
+		if (is_in_module(&list->table.items[i], module))
 			return list->is_recorded || !module->size ||
 			       list->table.items[i].address - module->shift < MODULE_START_SLACK;
 	return false;
@@ -296,6 +344,24 @@ static void load_kernel_module(struct sym_scope *scope, struct module *module)
 			"the same boot, or its .ko with --debug-dir");
 }
 
+/* For kernel_bind_stored(). A module's addresses count from its start, and the kernel's do not. */
+static void note_layout(struct module *module)
+{
+	const struct kernel_facts *facts = &module->store->scope->kernel->facts;
+	bool is_image = module->public.kind == SYM_KIND_KERNEL;
+	bool is_stext = !strcmp(facts->reference_name, "_stext");
+
+	module->public.layout = (struct sym_layout){
+		.address = is_image && is_stext ? facts->reference : 0,
+		.size = is_image ? facts->size : module->size,
+		.file_offset = is_image ? facts->reference : module->shift,
+	};
+	module->public.detail = !module->public.source && module->public.build_id &&
+						module->public.layout.file_offset
+					? SYM_DETAIL_NONE
+					: SYM_DETAIL_ALL;
+}
+
 static void load(struct module *module)
 {
 	struct sym_scope *scope = module->store->scope;
@@ -309,6 +375,7 @@ static void load(struct module *module)
 		load_image(scope, module);
 	else
 		load_kernel_module(scope, module);
+	note_layout(module);
 }
 
 /* With --debuginfod, fetch the vmlinux of a kernel that has no other names. */
@@ -322,6 +389,7 @@ static void ask_servers(struct module *module)
 	search_servers(scope, &module->identity, module->binary);
 	if (!place_image(module, &scope->kernel->facts))
 		take_list(module, &scope->kernel->list);
+	note_layout(module);
 }
 
-static const struct module_ops kernel_ops = { .load = load, .open = ask_servers };
+static const struct module_ops kernel_ops = { .load = load, .fetch = ask_servers };

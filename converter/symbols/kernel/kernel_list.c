@@ -14,6 +14,15 @@ void kernel_list_free(struct kernel_list *list)
 	symbol_table_free(&list->table);
 }
 
+/* A list that `recfile pack` found is no more sure to be of the same boot than it was there. */
+static bool is_packed(const struct prec_attachment *attachment)
+{
+	const struct prec_attachment_info *info = &attachment->info;
+
+	return info->kind == PREC_ATTACHMENT_KALLSYMS && info->name &&
+	       !strcmp(info->name, KERNEL_PATH);
+}
+
 static bool read_attachments(struct sym_scope *scope, uint32_t kind, struct prec_buf *text)
 {
 	const struct prec_recording *recording = scope->recording;
@@ -21,7 +30,8 @@ static bool read_attachments(struct sym_scope *scope, uint32_t kind, struct prec
 	for (size_t i = 0; i < recording->attachment_count; i++) {
 		size_t before = text->size;
 
-		if (recording->attachments[i].info.kind != kind)
+		if (recording->attachments[i].info.kind != kind ||
+		    is_packed(&recording->attachments[i]))
 			continue;
 		/* A line that was cut would give a wrong name. */
 		if (!scope_read(scope, &recording->attachments[i], text))
@@ -78,15 +88,13 @@ static const char *objection(const struct kernel_facts *facts, const struct kall
 	return NULL;
 }
 
-static bool load_file(struct sym_scope *scope, const struct kernel_facts *facts, const char *path,
+/* The list's text is that of @path. */
+static bool take_text(struct sym_scope *scope, const struct kernel_facts *facts, const char *path,
 		      bool same_build, struct kernel_list *list)
 {
 	struct pool *pool = &scope->store->pool;
 	struct kallsyms_marks marks;
 
-	list->text.size = 0;
-	if (!store_read_file(scope->store, path, &list->text))
-		return false;
 	kallsyms_add(pool, &list->text, facts->reference_name, &list->table, &marks);
 	if (!list->table.count) {
 		list->reason = pool_printf(
@@ -103,11 +111,36 @@ static bool load_file(struct sym_scope *scope, const struct kernel_facts *facts,
 	}
 	if (facts->reference && marks.reference != facts->reference)
 		move_list(&list->table, facts->reference - marks.reference);
-	list->source = pool_text(pool, path);
+	list->source = path;
 	list->status = same_build ? SYM_STATUS_OK : SYM_STATUS_UNVERIFIED;
 	list->reason =
 		same_build ? NULL : "no build id shows that this list is of the kernel that ran";
 	return true;
+}
+
+static bool load_file(struct sym_scope *scope, const struct kernel_facts *facts, const char *path,
+		      bool same_build, struct kernel_list *list)
+{
+	list->text.size = 0;
+	path = pool_text(&scope->store->pool, path);
+	return store_read_file(scope->store, path, &list->text) &&
+	       take_text(scope, facts, path, same_build, list);
+}
+
+static bool load_packed(struct sym_scope *scope, const struct kernel_facts *facts,
+			struct kernel_list *list)
+{
+	const struct prec_recording *recording = scope->recording;
+
+	for (size_t i = 0; i < recording->attachment_count; i++) {
+		const struct prec_attachment *packed = &recording->attachments[i];
+
+		list->text.size = 0;
+		if (is_packed(packed) && scope_read(scope, packed, &list->text) &&
+		    take_text(scope, facts, source_recording, packed->info.build_id.size, list))
+			return true;
+	}
+	return false;
 }
 
 static bool is_running_build(const struct prec_build_id *id)
@@ -139,13 +172,13 @@ void kernel_list_load(struct sym_scope *scope, const struct kernel_facts *facts,
 
 	if (load_recorded(scope, facts, list)) {
 		list->status = SYM_STATUS_OK;
-		list->source = "recording";
+		list->source = source_recording;
 	} else {
 		list->status = SYM_STATUS_MISSING;
 		list->reason = "the recording has no kernel symbols; " REMEDY;
-		if (!given)
+		if (!given && !load_packed(scope, facts, list))
 			load_from_machine(scope, facts, list);
-		else if (!load_file(scope, facts, given, false, list))
+		else if (given && !load_file(scope, facts, given, false, list))
 			scope_note(scope, PREC_KIND(kernel_symbols_refused), given, "%s",
 				   list->reason ? list->reason : "");
 	}

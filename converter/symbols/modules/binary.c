@@ -4,6 +4,7 @@
 
 #include "converter/symbols/elf/eh_frame.h"
 #include "converter/symbols/elf/elf_symbols.h"
+#include "converter/symbols/elf/loader_tables.h"
 #include "converter/symbols/modules/entry.h"
 
 struct binary *binary_create(struct pool *pool)
@@ -42,15 +43,40 @@ bool binary_has_names(const struct binary *binary)
 
 uint16_t binary_machine(const struct binary *binary)
 {
-	if (!binary)
-		return 0;
-	const struct elf_file *const files[] = { binary->files.code, binary->files.symbols,
-						 binary->files.dwarf };
+	const struct elf_file *file = binary ? build_files_base(&binary->files) : NULL;
 
-	for (size_t i = 0; i < PREC_COUNT_OF(files); i++)
-		if (files[i])
-			return files[i]->machine;
-	return 0;
+	return file ? file->machine : 0;
+}
+
+void binary_take_code(struct pool *pool, struct binary *binary)
+{
+	elf_infer_sections(pool, binary->files.code);
+	go_table_open(binary->files.code, &binary->go);
+}
+
+uint64_t binary_shift(const struct binary *binary, const struct elf_file *file)
+{
+	uint64_t shift;
+
+	return layout_shift(file, build_files_base(&binary->files), &shift) ? shift : 0;
+}
+
+/* GNU ld folds nothing. Where no signature is left, it is known by its code beginning a page. */
+static bool may_be_folded(const struct elf_file *file)
+{
+	static const char *const folders[] = { "LLD", "mold", "rustc" };
+
+	if (!file)
+		return false;
+	const struct elf_section *comment = elf_file_section(file, ".comment");
+	const struct prec_segment *code = main_code_segment(file->segments, file->segment_count);
+
+	for (size_t i = 0; comment && comment->contents.size && i < PREC_COUNT_OF(folders); i++)
+		if (memmem(comment->contents.data, comment->contents.size, folders[i],
+			   strlen(folders[i])))
+			return true;
+	return elf_file_section(file, ".note.gnu.gold-version") ||
+	       (!comment && code && code->address % 4096);
 }
 
 static void add_listed_symbols(struct pool *pool, struct binary *binary)
@@ -84,6 +110,7 @@ void binary_index(struct pool *pool, struct binary *binary)
 	struct symbol_table *table = &binary->table;
 
 	binary->indexed = true;
+	binary->may_be_folded = may_be_folded(binary->files.symbols ? binary->files.symbols : code);
 	if (code)
 		eh_frame_ranges(pool, code, &binary->frames);
 	if (code && !binary->files.symbols)
@@ -92,14 +119,15 @@ void binary_index(struct pool *pool, struct binary *binary)
 		binary->files.symbols ? binary->files.symbols : binary->mini_debug;
 
 	if (full)
-		elf_symbols_add(pool, full, SHT_SYMTAB, &binary->frames, table);
+		elf_symbols_add(pool, full, SHT_SYMTAB, binary_shift(binary, full), &binary->frames,
+				table);
 	else if (binary->listed.size)
 		add_listed_symbols(pool, binary);
 	else
 		go_table_add_symbols(pool, &binary->go, table);
 	/* Only a table beside DWARF is sure to repeat the exported names. */
 	if (code && !(full && full == binary->files.dwarf))
-		elf_symbols_add(pool, code, SHT_DYNSYM, &binary->frames, table);
+		elf_symbols_add(pool, code, SHT_DYNSYM, 0, &binary->frames, table);
 	symbol_table_finish(pool, table);
 	if (code)
 		add_recognized_symbols(pool, binary);
@@ -121,8 +149,10 @@ static void open_cfi(struct pool *pool, struct binary *binary)
 	if (binary->files.code)
 		binary->eh_frame = dwarf_getcfi_elf(elf_handle(pool, binary->files.code));
 	for (size_t i = 0; i < PREC_COUNT_OF(files) && !binary->debug_frame_owner; i++)
-		if (has_debug_frame(files[i]))
+		if (has_debug_frame(files[i])) {
 			binary->debug_frame_owner = debug_begin(pool, files[i]);
+			binary->debug_frame_shift = binary_shift(binary, files[i]);
+		}
 	binary->debug_frame = dwarf_getcfi(binary->debug_frame_owner);
 }
 
@@ -133,7 +163,8 @@ Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t add
 	if (!binary->cfi_opened)
 		open_cfi(pool, binary);
 	if (dwarf_cfi_addrframe(binary->eh_frame, address, &frame) != 0 &&
-	    dwarf_cfi_addrframe(binary->debug_frame, address, &frame) != 0)
+	    dwarf_cfi_addrframe(binary->debug_frame, address - binary->debug_frame_shift, &frame) !=
+		    0)
 		frame = NULL;
 	pool_check_errno(pool);
 	return frame;
@@ -141,17 +172,6 @@ Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t add
 
 struct prec_bytes binary_code(const struct binary *binary, uint64_t address)
 {
-	const struct elf_file *file = binary->files.code;
-
-	for (size_t i = 0; file && i < file->segment_count; i++) {
-		const struct prec_segment *segment = &file->segments[i];
-		struct prec_cursor in = prec_cursor_over(file->image, file->size, false);
-		uint64_t within = address - segment->address;
-
-		if (within >= segment->file_size)
-			continue;
-		prec_cursor_take(&in, segment->offset + within);
-		return prec_cursor_bytes(&in, segment->file_size - within);
-	}
-	return (struct prec_bytes){ 0 };
+	return binary->files.code ? elf_file_bytes_at(binary->files.code, address)
+				  : (struct prec_bytes){ 0 };
 }

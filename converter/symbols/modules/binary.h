@@ -15,6 +15,7 @@ struct binary {
 	struct prec_buf listed; /* In place of files: symbols as the recording lists them. */
 
 	bool indexed;
+	bool may_be_folded; /* By a linker or a compiler that folds any kind of function. */
 	bool borrows_table; /* The kernel's, which is large, is its list's. */
 	struct symbol_table table;
 	struct ranges frames; /* From .eh_frame. */
@@ -25,6 +26,7 @@ struct binary {
 	bool cfi_opened;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Dwarf *debug_frame_owner;
+	uint64_t debug_frame_shift;
 };
 
 struct binary *binary_create(struct pool *pool);
@@ -35,6 +37,12 @@ bool binary_has_names(const struct binary *binary);
 
 /* Its EM_* number; 0 if no file was found, or @binary is NULL. */
 uint16_t binary_machine(const struct binary *binary);
+
+/* Call it when the code has been found. */
+void binary_take_code(struct pool *pool, struct binary *binary);
+
+/* What to add to the addresses of @file, which is one of its own, to get the binary's. */
+uint64_t binary_shift(const struct binary *binary, const struct elf_file *file);
 
 /* Read the symbols and the .eh_frame ranges. */
 void binary_index(struct pool *pool, struct binary *binary);

@@ -5,18 +5,11 @@
  */
 #include "converter/symbols/modules/function.h"
 
-/* How many symbols of one name, or at one address, are examined. */
+#include "converter/symbols/dwarf/source_path.h"
+#include "converter/symbols/modules/rivals.h"
+
+/* How many symbols of one name are examined. */
 #define MAX_NAMESAKES 16
-
-static const char *readable_name(struct module *module, const char *linkage_name)
-{
-	struct sym_store *store = module->store;
-
-	if (!linkage_name)
-		return NULL;
-	demangle(linkage_name, store->name_buffer);
-	return pool_text(&store->pool, store->name_buffer);
-}
 
 struct sym_function *function_create(struct module *module, const char *linkage_name,
 				     uint64_t address, uint64_t size)
@@ -27,7 +20,7 @@ struct sym_function *function_create(struct module *module, const char *linkage_
 	if (function)
 		*function = (struct sym_function){
 			.module = &module->public,
-			.name = readable_name(module, linkage_name),
+			.name = module_readable_name(module, linkage_name),
 			.linkage_name = pool_text(pool, linkage_name),
 			.address = address,
 			.size = size,
@@ -54,39 +47,55 @@ struct sym_function *function_remainder(struct module *module)
 	return module->remainder;
 }
 
-/*
- * Whether the same code stands for another C++ or Rust function too, as the compiler or the linker
- * has folded them. Plain names at one address are mostly aliases, and cannot be told from that.
- */
-static bool is_folded(struct module *module, const struct symbol *symbol, const char *name)
+static const char *defining_file(struct module *module, uint64_t address)
 {
-	const struct symbol_table *table = &module->binary->table;
-	const struct symbol *other = symbol + 1, *end = table->items + table->count;
+	struct debug_info *info = module_debug_info(module);
+	struct go_source sources[DEBUG_MAX_NESTING];
+	struct debug_function described;
 
-	if (!name || !is_mangled(symbol->name))
-		return false;
-	for (; other < end && other - symbol <= MAX_NAMESAKES && other->address == symbol->address;
-	     other++)
-		if (is_mangled(other->name) && readable_name(module, other->name) != name)
-			return true;
-	return false;
+	if (info && debug_info_function(info, address, &described))
+		return debug_info_defining_file(info, &described.die);
+	size_t count = go_table_sources(&module->binary->go, address, sources, DEBUG_MAX_NESTING);
+
+	if (!count || !sources[count - 1].file || module->store->options.no_lines)
+		return NULL;
+	return source_path(&module->store->pool, NULL, sources[count - 1].file);
 }
 
-static struct sym_function *function_of_symbol(struct module *module, const struct symbol *symbol)
+struct sym_function *function_of_symbol(struct module *module, const struct symbol *symbol)
 {
 	struct sym_function *function = recall(&module->functions, symbol);
-	struct debug_function described;
 
 	if (function ||
 	    !(function = function_create(module, symbol->name, symbol->address, symbol->size)))
 		return function;
-	struct debug_info *info = module_debug_info(module);
+	const struct symbol *first = symbol_table_find(&module->binary->table, symbol->address);
 
-	if (info && debug_info_function(info, symbol->address, &described))
-		function->file = debug_info_defining_file(info, &described.die);
 	function->inferred = symbol->inferred;
-	function->ambiguous = is_folded(module, symbol, function->name);
+	function->ambiguous = first && rival_after(module, first, first);
+	if (!function->ambiguous)
+		function->file = defining_file(module, symbol->address);
 	return remember(module, &module->functions, symbol, function);
+}
+
+/* One that stands for all that were folded with @first, and is named after them. */
+static struct sym_function *function_in_doubt(struct module *module, const struct symbol *first)
+{
+	struct sym_function *function = recall(&module->doubts, first);
+	struct candidates names = { 0 }, linkage_names = { 0 };
+	struct pool *pool = &module->store->pool;
+
+	if (function || !(function = function_create(module, NULL, first->address, first->size)))
+		return function;
+	for (const struct symbol *at = first; at && !names.has_more;
+	     at = rival_after(module, first, at))
+		if (candidates_add(&names, module_readable_name(module, at->name)))
+			candidates_add(&linkage_names, pool_text(pool, at->name));
+	linkage_names.has_more = names.has_more;
+	function->name = candidates_text(pool, &names);
+	function->linkage_name = candidates_text(pool, &linkage_names);
+	function->ambiguous = true;
+	return remember(module, &module->doubts, first, function);
 }
 
 static struct sym_function *function_of_entry(struct module *module, struct debug_info *info,
@@ -109,8 +118,11 @@ struct sym_function *function_at(struct module *module, uint64_t address)
 	const struct symbol *symbol = symbol_table_find(&module->binary->table, address);
 	struct debug_function described;
 
-	if (symbol)
-		return function_of_symbol(module, symbol);
+	if (symbol) {
+		struct sym_function *own = function_of_symbol(module, symbol);
+
+		return own && own->ambiguous ? function_in_doubt(module, symbol) : own;
+	}
 	struct debug_info *info = module_debug_info(module);
 
 	if (info && debug_info_function(info, address, &described))
@@ -127,9 +139,9 @@ struct sym_function *function_at(struct module *module, uint64_t address)
 						   range->end - range->start));
 }
 
-/* A linker may have folded that function into another, so the name at its address is checked. */
+/* Unless names are @unique, those of several files can be alike. */
 static struct sym_function *original_by_name(struct module *module, const char *linkage_name,
-					     const char *file)
+					     const char *file, bool unique)
 {
 	struct symbol_table *table = &module->binary->table;
 	const struct symbol *symbol = NULL;
@@ -140,8 +152,10 @@ static struct sym_function *original_by_name(struct module *module, const char *
 			break;
 		struct sym_function *real = function_at(module, symbol->address);
 
-		if (real && real->name == readable_name(module, linkage_name) &&
-		    (real->file == file || is_mangled(linkage_name)))
+		if (real && real->ambiguous)
+			return function_of_symbol(module, symbol);
+		if (real && real->name == module_readable_name(module, linkage_name) &&
+		    (real->file == file || unique))
 			return real;
 	}
 	return NULL;
@@ -158,19 +172,18 @@ static struct sym_function *original_in_unit(struct module *module, Dwarf_Die *o
 	struct sym_function *real = function_at(module, entry);
 	const char *name = dwarf_diename(origin);
 
-	if (!real || !real->name || !is_mangled(real->linkage_name) ||
+	if (!real || !real->name || real->ambiguous || !is_mangled(real->linkage_name) ||
 	    strchr(real->linkage_name, '.'))
 		return NULL;
 	return !name || strstr(real->name, name) ? real : NULL;
 }
 
 static struct sym_function *only_ever_inlined(struct module *module, const char *linkage_name,
-					      const char *file)
+					      const char *file, bool unique)
 {
 	struct pool *pool = &module->store->pool;
-	const char *key = is_mangled(linkage_name)
-				  ? linkage_name
-				  : pool_printf(pool, "%s %s", linkage_name, file ? file : "");
+	const char *key =
+		unique ? linkage_name : pool_printf(pool, "%s %s", linkage_name, file ? file : "");
 	struct sym_function *function = registry_find(&module->inlined_only, key);
 
 	if (!function && (function = function_create(module, linkage_name, 0, 0))) {
@@ -191,10 +204,18 @@ struct sym_function *function_inlined(struct module *module, Dwarf_Die *origin, 
 
 	if (!name)
 		return function_remainder(module);
-	function = original_by_name(module, name, file);
+	function = original_by_name(module, name, file, is_mangled(name));
 	if (!function && !is_mangled(name))
 		function = original_in_unit(module, origin, address);
 	if (!function)
-		function = only_ever_inlined(module, name, file);
+		function = only_ever_inlined(module, name, file, is_mangled(name));
 	return remember(module, &module->by_entry, origin->addr, function);
+}
+
+struct sym_function *function_inlined_by_go(struct module *module, const char *name,
+					    const char *file)
+{
+	struct sym_function *function = original_by_name(module, name, file, true);
+
+	return function ? function : only_ever_inlined(module, name, file, true);
 }

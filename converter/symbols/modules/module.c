@@ -15,6 +15,7 @@ struct module *module_create(struct sym_store *store, const struct module_ops *o
 		.name = pool_text(&store->pool, name),
 		.path = pool_text(&store->pool, path),
 		.status = SYM_STATUS_MISSING,
+		.detail = SYM_DETAIL_ALL,
 	};
 	module->ops = ops;
 	module->store = store;
@@ -34,7 +35,10 @@ void module_release(struct module *module)
 	prec_map_free(&module->rules[false]);
 	prec_map_free(&module->rules[true]);
 	prec_map_free(&module->jit_locations);
+	prec_map_free(&module->chosen);
+	prec_map_free(&module->callees);
 	prec_map_free(&module->functions);
+	prec_map_free(&module->doubts);
 	prec_map_free(&module->by_entry);
 	registry_free(&module->inlined_only);
 }
@@ -56,6 +60,21 @@ void module_load(struct module *module)
 		module->ops->load(module);
 }
 
+bool module_find_shared_dwarf(struct module *module)
+{
+	struct binary *binary = module->binary;
+	const struct elf_file *dwarf = binary->files.dwarf;
+
+	if (!dwarf || !dwarf->alt_link || binary->shared_dwarf)
+		return true;
+	binary->shared_dwarf = search_shared_dwarf(module->store->scope, &module->identity, dwarf);
+	if (!binary->shared_dwarf)
+		scope_note(module->store->scope, PREC_KIND(debug_info_missing), module->public.name,
+			   "%s has no lines or inlined frames without the dwz file %s; " SUPPLY_IT,
+			   module->public.name, dwarf->alt_link);
+	return binary->shared_dwarf;
+}
+
 static void open_debug_info(struct module *module)
 {
 	struct sym_store *store = module->store;
@@ -64,39 +83,39 @@ static void open_debug_info(struct module *module)
 	if (!binary->files.dwarf || binary->files.dwarf->type == ET_REL ||
 	    (store->options.no_lines && store->options.no_inline && binary->files.symbols))
 		return;
-	if (binary->files.dwarf->alt_link) {
-		binary->shared_dwarf =
-			search_shared_dwarf(store->scope, &module->identity, binary->files.dwarf);
-		/* Left to itself, libdw would open whatever is at that path. */
-		if (!binary->shared_dwarf) {
-			scope_note(
-				store->scope, PREC_KIND(debug_info_missing), module->public.name,
-				"%s has no lines or inlined frames without the dwz file %s; " SUPPLY_IT,
-				module->public.name, binary->files.dwarf->alt_link);
-			return;
-		}
-	}
-	binary->debug_info = debug_info_open(&store->pool, binary->files.dwarf,
-					     binary->shared_dwarf, !store->options.no_lines);
+	/* Left to itself, libdw would open whatever is at that path. */
+	if (!module_find_shared_dwarf(module))
+		return;
+	binary->debug_info = debug_info_open(
+		&store->pool, binary->files.dwarf, binary->shared_dwarf,
+		binary_shift(binary, binary->files.dwarf), !store->options.no_lines);
 	if (!binary->debug_info)
 		scope_note(store->scope, PREC_KIND(debug_info_missing), module->public.name,
 			   "%s has no lines or inlined frames: cannot read the DWARF in %s",
 			   module->public.name, binary->files.dwarf->source);
 }
 
-bool module_open(struct module *module)
+bool module_fetch(struct module *module)
 {
-	struct sym_store *store = module->store;
+	struct pool *pool = &module->store->pool;
 
 	module_load(module);
-	if (module->opened || !module->binary || store->pool.failed)
-		return !store->pool.failed;
-	module->opened = true;
-	if (module->ops->open)
-		module->ops->open(module);
+	if (!module->fetched && module->binary && !pool->failed) {
+		module->fetched = true;
+		if (module->ops->fetch)
+			module->ops->fetch(module);
+	}
+	return !pool->failed;
+}
+
+bool module_open(struct module *module)
+{
+	if (!module_fetch(module))
+		return false;
 	if (module->binary && !module->binary->indexed)
-		binary_index(&store->pool, module->binary);
-	return !store->pool.failed;
+		binary_index(&module->store->pool, module->binary);
+	module->opened = module->binary;
+	return !module->store->pool.failed;
 }
 
 bool module_lock(struct module *module)
@@ -107,6 +126,16 @@ bool module_lock(struct module *module)
 		return false;
 	store_access = STORE_AHEAD;
 	return true;
+}
+
+const char *module_readable_name(struct module *module, const char *linkage_name)
+{
+	struct sym_store *store = module->store;
+
+	if (!linkage_name)
+		return NULL;
+	demangle(linkage_name, store->name_buffer);
+	return pool_text(&store->pool, store->name_buffer);
 }
 
 struct debug_info *module_debug_info(struct module *module)
@@ -120,15 +149,7 @@ struct debug_info *module_debug_info(struct module *module)
 
 bool module_address(const struct module *module, uint64_t offset, uint64_t *ret)
 {
-	const struct prec_binary *file = &module->identity.file;
-
 	*ret = offset - module->shift;
-	if (module->public.kind != SYM_KIND_FILE && module->public.kind != SYM_KIND_VDSO)
-		return true;
-	for (size_t i = 0; i < file->segment_count; i++)
-		if (offset - file->segments[i].offset < file->segments[i].file_size) {
-			*ret = offset - file->segments[i].offset + file->segments[i].address;
-			return true;
-		}
-	return false;
+	return (module->public.kind != SYM_KIND_FILE && module->public.kind != SYM_KIND_VDSO) ||
+	       layout_address(&module->layout, offset, ret);
 }

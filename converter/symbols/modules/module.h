@@ -12,7 +12,7 @@ struct module;
 /* What files, kernels and JIT code each do in their own way. Any may be NULL. */
 struct module_ops {
 	void (*load)(struct module *module);
-	void (*open)(struct module *module); /* Before its symbols are read. */
+	void (*fetch)(struct module *module);
 	void (*release)(struct module *module);
 };
 
@@ -21,21 +21,25 @@ struct module {
 	const struct module_ops *ops;
 	struct sym_store *store;
 	struct module *previous;
-	struct file_identity identity; /* Its segments turn offsets into addresses. */
-	const char *binary_key;	       /* Equal for modules that can share a binary; or NULL. */
-	uint64_t shift;		       /* For kernel code: the offset of its address 0. */
-	uint64_t size;		       /* For a kernel module: of its mapping, if it has one. */
+	struct file_identity identity;
+	struct code_layout layout; /* For a file. */
+	const char *binary_key;	   /* Equal for modules that can share a binary; or NULL. */
+	uint64_t shift;		   /* For kernel code: the offset of its address 0. */
+	uint64_t size;		   /* For a kernel module: of its mapping, if it has one. */
 
-	bool loaded, opened;
+	bool loaded, fetched, opened;
 	struct binary *binary; /* NULL for JIT code. */
 	struct jit *jit;
 
 	struct prec_map locations[2]; /* By is_return, then by offset. */
 	struct prec_map rules[2];     /* The unwinder's, likewise; for JIT code, by function too. */
-	struct prec_map jit_locations; /* By function, offset in it, and is_return. */
-	struct prec_map functions;     /* By their struct symbol or struct range. */
-	struct prec_map by_entry;      /* By their DWARF entry. */
-	struct registry inlined_only;  /* By name and file. */
+	struct prec_map jit_locations; /* By what was found, the address and is_return. */
+	struct prec_map chosen;	       /* Locations, by the doubtful one's number and a symbol. */
+	struct prec_map callees;       /* Names, by the number of the location that calls them. */
+	struct prec_map functions; /* By their symbol, their range, or for JIT code their name. */
+	struct prec_map doubts;	   /* Functions that stand for several, by the first symbol. */
+	struct prec_map by_entry;  /* By their DWARF entry. */
+	struct registry inlined_only; /* By name and file. */
 	struct sym_function *remainder;
 };
 
@@ -54,7 +58,10 @@ void module_release(struct module *module);
 /* Find its files on this machine, and settle its status. */
 void module_load(struct module *module);
 
-/* Also ask any servers, and read the symbols. False on failure. */
+/* Also ask any servers. False on failure, as is the next. */
+bool module_fetch(struct module *module);
+
+/* Also read the symbols. */
 bool module_open(struct module *module);
 
 /*
@@ -62,6 +69,12 @@ bool module_open(struct module *module);
  * reading its code and its unwind rules. From then on, a thread that looks ahead is let in too.
  */
 bool module_lock(struct module *module);
+
+/* The demangled name, in the pool. NULL stays NULL. */
+const char *module_readable_name(struct module *module, const char *linkage_name);
+
+/* Find any dwz file that its DWARF needs. False, with a note, if that is missing. */
+bool module_find_shared_dwarf(struct module *module);
 
 /* NULL if it has no DWARF, or the options want none. */
 struct debug_info *module_debug_info(struct module *module);

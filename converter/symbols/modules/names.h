@@ -1,6 +1,9 @@
 /* What the symbol store takes and hands out. symbols.h has the functions, and the rules. */
 #pragma once
 
+#include "libformat/base/bytes.h"
+#include "libformat/recording/attachment.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -37,6 +40,24 @@ enum sym_status {
 	SYM_STATUS_MISMATCH, /* Only a different build was found. */
 };
 
+/* How much a module's files tell of its code. Each includes those before it. */
+enum sym_detail {
+	SYM_DETAIL_NONE,
+	SYM_DETAIL_EXTENTS, /* Where functions begin and end, and the names of exported ones. */
+	SYM_DETAIL_NAMES,
+	SYM_DETAIL_ALL, /* Or there is no way to learn more later. */
+};
+
+/*
+ * What the addresses of a module's locations mean, so that they can be looked up again when more is
+ * known. They are those of a segment of code if it `is_placed`, and else offsets in a mapping.
+ */
+struct sym_layout {
+	bool is_placed;
+	uint64_t address, size, file_offset;
+	uint64_t digest; /* Of the code, where there is no build id. */
+};
+
 /*
  * Binaries are shared between processes and recordings. Kernels and JIT code get new objects in
  * each scope, which may equal earlier ones in every member.
@@ -46,11 +67,14 @@ struct sym_module {
 	const char *name;     /* Base name, "[kernel]", "[vdso]", "[jit]", "[bpf]" or "[MODULE]". */
 	const char *path;     /* As first mapped, without " (deleted)"; or NULL. */
 	const char *build_id; /* Hex, as the recording has it; or NULL. */
+	bool is_program;      /* A process began with it. */
 
 	/* Final once sym_module_load() or sym_locate() has returned for this module. */
 	enum sym_status status;
 	const char *source; /* Where the names came from; or NULL. */
 	const char *reason; /* Unless the status is OK: why, and the remedy. */
+	enum sym_detail detail;
+	struct sym_layout layout; /* Unless the detail is SYM_DETAIL_ALL. */
 };
 
 /* It never changes. Inlined copies share their function's object. */
@@ -60,9 +84,10 @@ struct sym_function {
 	const char *linkage_name; /* As in the symbol table. NULL for nameless code. */
 	const char *file;	  /* Where it is defined; or NULL. */
 	uint64_t address, size;
-	bool has_range; /* False if only ever inlined, and for a module's nameless remainder. */
+	bool has_range; /* Not if only ever inlined, or compiled at run time, or a nameless
+			   remainder. */
 	bool inferred;	/* Its symbol has no size, so its end is a guess. */
-	bool ambiguous; /* A JIT map, or folding, gives its addresses to others too. */
+	bool ambiguous; /* Its code is that of others too, or it stands for several. */
 };
 
 struct sym_frame {
@@ -74,10 +99,17 @@ struct sym_frame {
 /* What is at an address: frames[0] is the innermost, and all but the last are inlined. */
 struct sym_location {
 	uint64_t address; /* The module's own; for a caller, still the return address. */
-	uint32_t frame_count;
-	uint32_t number; /* Counts from 0, in the order of look-ups: an index for side tables. */
+	const char *tier; /* Of the runtime's compiler that made the code; or NULL. */
+	uint16_t frame_count;
+	bool has_choices; /* See sym_choose(). */
+	uint32_t number;  /* Counts from 0, in the order of look-ups: an index for side tables. */
 	struct sym_frame frames[];
 };
+
+static inline struct sym_function *sym_real_function(const struct sym_location *location)
+{
+	return location->frames[location->frame_count - 1].function;
+}
 
 /* A mapping as its record describes it. Whatever the record lacks is zero. */
 struct sym_mapping {
@@ -90,6 +122,10 @@ struct sym_mapping {
 	uint64_t time_ns;
 	int32_t pid;
 	uint64_t process_start_ns; /* Of the process image: tells apart the holders of one pid. */
+	/* For JIT code that the process got by a fork: whose it was, and when. */
+	struct sym_module *inherited;
+	uint64_t inherited_ns;
+	bool is_first; /* It has mapped no file as code before. */
 	bool kernel;
 	bool data; /* Not executable. */
 };
@@ -101,4 +137,13 @@ struct sym_mapping {
 struct sym_binding {
 	struct sym_module *module; /* NULL for anonymous data. */
 	uint64_t bias;
+};
+
+#define SYM_MAX_OUTSIDE_FILES 5
+
+/* A file that the recording does not hold, and what it would be as an attachment. */
+struct sym_outside_file {
+	struct prec_attachment_info info;
+	const char *source;
+	struct prec_bytes contents; /* If they are empty, `source` is the path to read. */
 };

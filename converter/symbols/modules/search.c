@@ -16,7 +16,8 @@ void identity_of_mapping(struct sym_scope *scope, const struct sym_mapping *mapp
 		.file.minor = mapping->minor,
 		.file.inode = mapping->inode,
 		.file.generation = mapping->inode_generation,
-		.map_offset = mapping->data ? 0 : mapping->file_offset,
+		.map_address = mapping->address,
+		.map_offset = mapping->file_offset,
 		.map_size = mapping->data ? 0 : mapping->size,
 	};
 	build_id_set(&ret->file.build_id,
@@ -49,7 +50,7 @@ void search_locally(struct sym_scope *scope, const struct file_identity *identit
 	if (find_build_files(&store->finder, &scope->index, identity, &binary->files, &err))
 		pool_fail(&store->pool, &err);
 	if (binary->files.code)
-		go_table_open(binary->files.code, &binary->go);
+		binary_take_code(&store->pool, binary);
 	if (!binary->files.symbols)
 		read_listed_symbols(scope, &identity->file, &binary->listed);
 }
@@ -76,7 +77,7 @@ void search_servers(struct sym_scope *scope, const struct file_identity *identit
 	if (!files->dwarf && !(files->symbols && options->no_lines && options->no_inline))
 		try_server(scope->store, identity, files, DEBUGINFOD_DEBUG_INFO);
 	if (!had_code && files->code)
-		go_table_open(files->code, &binary->go);
+		binary_take_code(&scope->store->pool, binary);
 }
 
 struct elf_file *search_shared_dwarf(struct sym_scope *scope, const struct file_identity *identity,

@@ -58,11 +58,7 @@ const char *build_id_text(struct pool *pool, const struct prec_build_id *id)
 	if (!id->size)
 		return NULL;
 	prec_text_hex(&hex, id->bytes, id->size);
-	const char *text = prec_buf_cstr(&hex);
-	const char *shared = pool_check(pool, text) ? pool_text(pool, text) : NULL;
-
-	prec_buf_free(&hex);
-	return shared;
+	return pool_take_text(pool, &hex);
 }
 
 bool scope_read(struct sym_scope *scope, const struct prec_attachment *attachment,

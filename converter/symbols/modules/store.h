@@ -18,7 +18,7 @@ struct sym_store {
 	struct sym_options options;
 	struct sym_scope *scope; /* The open one; or NULL. */
 	unsigned scope_count;
-	uint32_t location_count;
+	uint32_t location_count, jit_function_count;
 
 	struct module *last_module; /* Of the list of all. */
 	struct registry modules;    /* Those for files, by identity and name. */

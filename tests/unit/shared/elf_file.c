@@ -232,7 +232,7 @@ TEST_LOOP(a_file_is_known_by_its_build_id_or_else_by_its_code, 48)
 	struct prec_error err;
 
 	if (_i < 24)
-		ASSERT_OK(elf_identify(descriptor_of(elf), &binary, &err));
+		ASSERT_OK(elf_identify(descriptor_of(elf), 0, &binary, &err));
 	else
 		ASSERT_OK(elf_identify_image((struct prec_bytes){ elf.data, elf.size }, &binary,
 					     &err));

@@ -14,10 +14,12 @@
 #define UNKNOWN "[unknown]"
 
 static const char function_query[] =
-	"SELECT {function_name}, m.name, f.name NOT NULL, f.file, 0"
+	"SELECT {function_name}, m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
+	" f.file, 0"
 	" FROM functions f LEFT JOIN modules m ON m.id = f.module_id WHERE f.id = ?";
 static const char line_query[] =
-	"SELECT {function_name}, m.name, f.name NOT NULL, coalesce(p.file, f.file), p.line"
+	"SELECT {function_name}, m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
+	" coalesce(p.file, f.file), p.line"
 	" FROM frames p JOIN functions f ON f.id = p.function_id"
 	" LEFT JOIN modules m ON m.id = f.module_id WHERE p.id = ?";
 static const char thread_query[] =
@@ -55,13 +57,12 @@ static int add_text(struct profile *profile, sqlite3_stmt *row, int column, cons
 	return text ? profile_add_text(profile, *text ? text : fallback, ret) : -1;
 }
 
-static enum frame_kind kind_of_module(const char *name)
+static enum frame_kind kind_named(const char *name)
 {
-	if (!strcmp(name, "[jit]"))
-		return KIND_JIT;
-	if (!strcmp(name, "[vdso]") || strstr(name, ".so"))
-		return KIND_LIBRARY;
-	return name[0] == '[' || strstr(name, ".ko") ? KIND_KERNEL : KIND_PROGRAM;
+	for (enum frame_kind kind = 0; name && kind < KIND_UNNAMED; kind++)
+		if (!strcasecmp(name, frame_kind_name(kind)))
+			return kind;
+	return KIND_UNNAMED;
 }
 
 static int add_frame(struct profile *profile, sqlite3_stmt *row, uint32_t *ret)
@@ -73,8 +74,8 @@ static int add_frame(struct profile *profile, sqlite3_stmt *row, uint32_t *ret)
 	    add_text(profile, row, 1, "", &frame.module) ||
 	    add_text(profile, row, 3, "", &frame.file))
 		return -1;
-	if (row && sqlite3_column_int(row, 2))
-		frame.kind = kind_of_module(profile_text(profile, frame.module));
+	if (row)
+		frame.kind = kind_named((const char *)sqlite3_column_text(row, 2));
 	return profile_add_frame(profile, &frame, ret);
 }
 

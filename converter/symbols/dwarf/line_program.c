@@ -1,0 +1,82 @@
+#include "converter/symbols/dwarf/line_program.h"
+
+#include <dwarf.h>
+#include <gelf.h>
+
+/* As libdw has it, which is unpacked, private and writable. */
+static Elf_Data *line_section(const struct elf_file *file, Dwarf_Die *unit)
+{
+	const struct elf_section *section = elf_file_section(file, ".debug_line");
+
+	if (!section)
+		section = elf_file_section(file, ".zdebug_line");
+	if (!section)
+		return NULL;
+	return elf_getdata(elf_getscn(dwarf_getelf(dwarf_cu_getdwarf(unit->cu)),
+				      (size_t)(section - file->sections)),
+			   NULL);
+}
+
+/* Returns the opcodes. @operands gets the number of each standard one's, from opcode 1 on. */
+static struct prec_cursor skip_header(struct prec_cursor in, struct prec_bytes *operands)
+{
+	uint64_t length = prec_cursor_u32(&in);
+	size_t offset_size = length == UINT32_MAX ? 8 : 4;
+	struct prec_cursor program =
+		prec_cursor_split(&in, offset_size == 8 ? prec_cursor_u64(&in) : length);
+	uint16_t version = prec_cursor_u16(&program);
+
+	prec_cursor_take(&program, version >= 5 ? 2 : 0);
+	struct prec_cursor header =
+		prec_cursor_split(&program, prec_cursor_uint(&program, offset_size));
+
+	prec_cursor_take(&header, version >= 4 ? 5 : 4);
+	*operands = prec_cursor_bytes(&header, prec_cursor_u8(&header) - 1U);
+	program.failed |= header.failed;
+	return program;
+}
+
+static void skip_operands(struct prec_cursor *in, uint8_t opcode, struct prec_bytes operands)
+{
+	if (opcode == DW_LNS_fixed_advance_pc)
+		prec_cursor_take(in, 2);
+	else if (opcode <= operands.size)
+		for (uint8_t count = operands.data[opcode - 1]; count; count--)
+			while (prec_cursor_u8(in) & 0x80)
+				;
+}
+
+void line_program_hide_discarded(const struct elf_file *file, Dwarf_Die *unit, uint64_t code_start)
+{
+	Elf_Data *data = line_section(file, unit);
+	struct prec_bytes operands;
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	bool is_discarded = false;
+
+	if (!data || !data->d_buf ||
+	    dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+		return;
+	struct prec_cursor in = prec_cursor_over(data->d_buf, data->d_size, file->big_endian);
+
+	prec_cursor_take(&in, offset);
+	for (in = skip_header(in, &operands); !in.failed && prec_cursor_left(&in);) {
+		uint8_t opcode = prec_cursor_u8(&in);
+
+		if (opcode) {
+			skip_operands(&in, opcode, operands);
+			continue;
+		}
+		struct prec_cursor extended = prec_cursor_split(&in, prec_cursor_varint(&in));
+
+		opcode = prec_cursor_u8(&extended);
+		is_discarded &= opcode != DW_LNE_end_sequence;
+		if (opcode != DW_LNE_set_address || prec_cursor_left(&extended) != file->word_size)
+			continue;
+		uint8_t *address = (uint8_t *)extended.data + extended.pos;
+
+		is_discarded |= prec_load(address, file->word_size, file->big_endian) < code_start;
+		if (is_discarded)
+			address[file->big_endian ? 0 : file->word_size - 1] = 0xf0;
+	}
+}

@@ -1,0 +1,27 @@
+/*
+ * Several names for one address are either aliases of one function, of which any is right, or
+ * rivals: functions that a linker or a compiler has folded because their code was the same.
+ */
+#pragma once
+
+#include "converter/symbols/modules/module.h"
+
+/* A name lists so many candidates, and then says that there are others. */
+#define MAX_CANDIDATES 5
+
+/* The next symbol after @previous that is a rival of @first, the preferred one there; or NULL. */
+const struct symbol *rival_after(struct module *module, const struct symbol *first,
+				 const struct symbol *previous);
+
+/* A zeroed list is empty. */
+struct candidates {
+	const char *names[MAX_CANDIDATES]; /* In the pool. */
+	size_t count;
+	bool has_more;
+};
+
+/* Returns whether the name is new, and there was room for it. */
+bool candidates_add(struct candidates *list, const char *name);
+
+/* "a or b", in the pool. */
+const char *candidates_text(struct pool *pool, const struct candidates *list);
