@@ -260,15 +260,15 @@ static int write_gaps(struct conversion *c, const struct ranking *counts, struct
 		return 0;
 	const struct sym_function *worst = counts->items[0].function;
 	const char *name = worst->name ? worst->name : worst->module->name;
+	bool is_jit = worst->module->kind == SYM_KIND_JIT;
 
 	return conversion_problem(
-		c, err, level, PREC_KIND(skipped_callers), name, counts->total,
+		c, err, is_jit ? PROBLEM_NOTE : level, PREC_KIND(skipped_callers), name,
+		counts->total,
 		"%.1f%% of stacks have a gap, where they skip the caller of a function that had no "
 		"frame of its own, %s %s; %s",
 		percent(c, counts->total), counts->count > 1 ? "most often in" : "in", name,
-		worst->module->kind == SYM_KIND_JIT
-			? "the runtime would have to write unwind data for that code"
-			: USE_COPIES);
+		is_jit ? "the runtime would have to write unwind data for that code" : USE_COPIES);
 }
 
 /* Nanoseconds of CPU time between an event's samples; 0 if it does not follow CPU time. */

@@ -172,9 +172,8 @@ static struct module *add_file(struct sym_scope *scope, const struct file_identi
 	module->identity.file.segments = pool_copy(&store->pool, file->segments,
 						   file->segment_count * sizeof(*file->segments));
 	module->public.build_id = build_id_text(&store->pool, &file->build_id);
-	/* Nothing else tells apart the files in one archive. */
-	module->binary_key =
-		file->build_id.size || file->digest ? binary_key(scope, identity) : key;
+	/* Without a build id, only its place tells a file from the others in an archive. */
+	module->binary_key = file->build_id.size ? binary_key(scope, identity) : key;
 	registry_put(&store->pool, &store->modules, key, module);
 	return module;
 }

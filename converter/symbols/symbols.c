@@ -31,8 +31,7 @@ int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 	store->finder = finder;
 	if (!options->debuginfod_seconds)
 		store->options.debuginfod_seconds = SYM_DEFAULT_DEBUGINFOD_SECONDS;
-	if (options->debuginfod &&
-	    debuginfod_open(store->options.debuginfod_seconds, &store->debuginfod, err)) {
+	if (options->debuginfod && debuginfod_open(&store->debuginfod, err)) {
 		sym_store_destroy(store);
 		return -1;
 	}

@@ -23,6 +23,7 @@
 #define TRAMPOLINE_BYTES 32
 
 static const struct rule by_frame_pointer = { .kind = RULE_FRAME_POINTER };
+static const struct rule on_own_stack = { .kind = RULE_FRAME_POINTER, .has_own_stack = true };
 static const struct rule by_signal_frame = { .kind = RULE_SIGNAL_RETURN, .is_signal = true };
 static const struct rule outermost = { .kind = RULE_OUTERMOST };
 static const struct rule planted = { .kind = RULE_PLANTED };
@@ -412,6 +413,8 @@ int rule_find_jit(struct sym_module *public, uint64_t address, bool is_return, u
 		*is_lasting = !jit_has_rules(module, address);
 		*ret = *is_lasting ? &by_frame_pointer
 				   : from_jitdump(module, address, is_return, time_ns, target);
+		if (*ret == &by_frame_pointer && jit_has_own_stacks(module))
+			*ret = &on_own_stack;
 	}
 	return store_unlock(module->store, err);
 }

@@ -30,9 +30,10 @@ struct rule {
 	bool is_signal;	  /* The next frame was interrupted, rather than making a call. */
 	bool after_clone; /* A new thread begins here too, with 0 in register 0. */
 	uint8_t return_column;
+	uint16_t has_own_stack; /* JIT code whose runtime is known to give it one. */
 
 	/* The CFA is the caller's stack pointer: this register plus an offset, or an expression. */
-	uint32_t cfa_register;
+	uint16_t cfa_register;
 	int64_t cfa_offset;
 	struct expression cfa_expression;
 

@@ -13,6 +13,7 @@
 
 /* A stack is taken to have ended where so many bytes hold no return address. */
 #define BLANK_BYTES 2048
+#define USUAL_JIT_FRAME_BYTES 256
 
 /* The DWARF numbers of x86-64's %rax and %rsi. */
 enum {
@@ -118,6 +119,16 @@ static bool is_copy_full(const struct walk *walk)
 	return walk->stack.size == walk->input->record->sample.stack.size;
 }
 
+/* Whether frame pointers have led to the last frame, and that lies at the end of a full copy. */
+static bool has_climbed_copy(const struct walk *walk)
+{
+	const struct stack_copy *stack = &walk->stack;
+
+	return is_copy_full(walk) &&
+	       walk->last.origin.fp_slot + stack->word_size == walk->last.origin.return_slot &&
+	       stack->address + stack->size - walk->last_sp < USUAL_JIT_FRAME_BYTES;
+}
+
 static enum unwind_status why_step_failed(const struct walk *walk, const struct rule *rule,
 					  enum step_result step)
 {
@@ -129,7 +140,8 @@ static enum unwind_status why_step_failed(const struct walk *walk, const struct 
 			   (is_by_fp || walk->left_stack || is_copy_full(walk));
 
 	/* Only the chain tells that from a frame pointer that is in other use. */
-	if (stack->overrun || (is_past_end && rule->kind != RULE_FRAME_POINTER))
+	if (stack->overrun ||
+	    (is_past_end && (rule->kind != RULE_FRAME_POINTER || has_climbed_copy(walk))))
 		return walk->left_stack ? UNWIND_OTHER_STACK : UNWIND_STACK_CUT;
 	if (rule->kind == RULE_FRAME_POINTER)
 		return UNWIND_NO_FRAME_POINTER;
@@ -273,6 +285,10 @@ static int judge_end(struct unwinder *unwinder, const struct walk *walk, const s
 		(result->status == UNWIND_BAD_FRAME || result->status == UNWIND_DROPPED_WORD) &&
 		state_get(&walk->state, walk->target->sp, &sp) && sp != walk->last_sp;
 
+	if (rule->has_own_stack) {
+		result->is_at_top = !has_climbed_copy(walk);
+		return 0;
+	}
 	if (!has_no_caller && rule->kind != RULE_SMALL_FRAME &&
 	    !(is_jit && result->status == UNWIND_NO_FRAME_POINTER))
 		return 0;

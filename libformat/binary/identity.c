@@ -243,7 +243,7 @@ int identity_allows(const struct recording_index *index, const struct file_ident
 	bool trusted = supplied || index->host == HOST_SAME;
 	uint64_t digest;
 
-	if (!file->has_code)
+	if (!file->has_code || (file->start && identity->map_offset - file->start >= file->size))
 		return 0;
 	if (identity->file.digest)
 		return elf_file_digest(file, &digest, err) ? -1 : digest == identity->file.digest;

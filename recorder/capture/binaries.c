@@ -71,7 +71,7 @@ static int plan_embedding(struct mapped_binaries *b, int fd, const struct prec_s
 {
 	const struct prec_build_id *id = &binary->build_id;
 	uint64_t key = id->size ? XXH3_64bits_withSeed(id->bytes, id->size, binary->file_size)
-				: key_of(mapping) ^ binary->digest;
+				: key_of(mapping) ^ binary->digest ^ start;
 	struct task_credentials as;
 
 	if (prec_map_find(&b->contents, key))

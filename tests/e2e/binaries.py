@@ -24,8 +24,8 @@ def build_id(program):
 def symbols(program):
     """{name: (address, size)}"""
     lines = run("nm", "-P", "--defined-only", program).stdout.splitlines()
-    fields = [[*line.split(), "0"] for line in lines]
-    return {name: (int(address, 16), int(size, 16)) for name, _, address, size, *_ in fields}
+    fields = [re.fullmatch(r"(.*?) \S (\w+) ?(\w*)", line).groups() for line in lines]
+    return {name: (int(address, 16), int(size or "0", 16)) for name, address, size in fields}
 
 
 def instructions(program, objdump="objdump"):

@@ -94,9 +94,9 @@ def test_the_tree_agrees_with_the_frames(scene):
 def test_a_callers_address_is_its_return_address():
     app, data = program(), recording()
     app.start(data, 1, 7)
-    data.sample(2, 7, app.address["work"], callchain=[app.address["work"], app.entry["descend"]])
+    app.sample(data, 2, 7, "work", "descend")
     assert convert(data.write()).rows("SELECT function, address FROM stack_frames") \
-        == [("work", app.address["work"]), ("work", app.entry["descend"])]
+        == [("work", app.address["work"]), ("descend", app.address["descend"])]
 
 
 def steps(db, query):

@@ -14,7 +14,8 @@ import pytest
 import binaries
 import craft
 from binaries import copy, names, problem_kinds, sample_at, status, symbols
-from harness import PERF2SQL, REC, TIMEOUT, Database, convert, need, need_recording, run, workload
+from harness import PERF2SQL, REC, RECFILE, TIMEOUT, Database, convert, need, need_recording, run
+from harness import workload
 
 
 def spin(*flags):
@@ -298,6 +299,9 @@ def test_debuginfod_supplies_a_program_and_its_debug_file(use_server):
                 time.sleep(0.1)
         shutil.rmtree("cache")
         run(*inside, PERF2SQL, "--debuginfod", "--no-inline")
+        shutil.rmtree("cache")
+        run(*inside, RECFILE, "pack", "perf.data", "-o", "packed.rec", "--debuginfod")
+    assert names(convert("packed.rec", output="packed.db"), "line") != [None]
     db = Database("perf.db")
     assert names(db) == ["hot"] and status(db, "app") == "ok" and names(db, "line") != [None]
     assert "debuginfod" not in problem_kinds(db)
@@ -329,6 +333,7 @@ def test_a_silent_server_is_not_asked_by_default_and_costs_one_deadline(use_serv
         db = convert("perf.data", "--debuginfod", "--debuginfod-timeout", "1")
         assert 1 <= connections_waiting(listener) <= 3
     assert db.column("SELECT subject FROM problems WHERE kind = 'debuginfod'") == ["deadline"]
+    assert list(Path("cache").glob("*/*")) == []  # An empty file there means "not found".
 
 
 def test_libdebuginfod_is_not_linked():

@@ -38,7 +38,7 @@ def with_map(text):
 ])
 def test_maps_as_runtimes_write_them(text):
     db = with_map(text)
-    assert names(db) == ["JS:*one a.js:1", "void two(int, int)", None]
+    assert names(db) == ["JS:one a.js:1", "void two(int, int)", None]
     assert set(names(db, "module")) == {"[jit]"} and "jit_ambiguous" not in problem_kinds(db)
 
 
@@ -58,17 +58,18 @@ def load(when, name):
     return dump_record(0, when, place + name + b"\0" + bytes(8))
 
 
-def with_dump(records, *fields, **attr):
-    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 7, 0, 0)
+def with_dump(records, *fields, opened=0, mapped=1, **attr):
+    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 7, opened, 0)
     Path("jit-7.dump").write_bytes(header + b"".join(records))
     data = craft.PerfData()
     data.event("cycles", *fields, **attr)
-    data.mmap(1, 7, 0x10000, 4096, "/gone/jit-7.dump")
-    data.mmap(2, 7, CODE, 4096, "//anon", CODE)
+    data.mmap(mapped, 7, 0x10000, 4096, "/gone/jit-7.dump")
+    data.mmap(mapped + 1, 7, CODE, 4096, "//anon", CODE)
     return data
 
 
-@pytest.mark.parametrize("clock, expected", [(MONOTONIC, [None, "one", "two"]), ({}, 3 * ["two"])])
+@pytest.mark.parametrize("clock, expected", [(MONOTONIC, [None, "one", "two"]),
+                                             ({}, 3 * ["one or two"])])
 def test_a_jitdumps_times_count_only_on_the_same_clock(clock, expected):
     data = with_dump([load(20, b"one"), load(40, b"two")], **clock)
     for when in (10, 30, 50):
@@ -123,13 +124,6 @@ def test_a_jitdump_splits_a_reused_address_by_time():
     assert found == sorted(found) and 0.1 < share(found, lambda name: name == "one") < 0.4
     assert db.value("SELECT count(*) FROM functions WHERE ambiguous") == 0
     assert db.rows("SELECT name FROM modules WHERE symbol_status = 'missing'") == []
-
-
-@x86_only
-def test_a_map_gives_a_reused_address_its_later_name_and_says_so():
-    db, found = profile_mini_jit("map", "reuse")
-    assert set(found) == {"two"} and "jit_ambiguous" in problem_kinds(db)
-    assert db.column("SELECT name FROM functions WHERE ambiguous") == ["two"]
 
 
 @x86_only

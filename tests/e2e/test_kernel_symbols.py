@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import binaries
 import craft
 from binaries import names, problem_kinds, status
-from harness import ROOT, convert, need, need_recording, profile, run, workload
+from harness import RECFILE, ROOT, convert, need, need_recording, profile, run, workload
 
 TEXT, SIZE, MODULE = 0xffffffff81000000, 0x3000, 0xffffffffc0010000
 BUILD_ID = "ab" * 20
@@ -50,7 +51,8 @@ def test_this_machines_kernel_lends_no_names_to_another():
 def test_a_saved_list_names_the_kernel_and_its_modules():
     db = convert(kernel_recording(), "--kallsyms", kallsyms())
     assert db.rows("SELECT function, module FROM samples ORDER BY id") == [
-        ("schedule", "[kernel]"), ("remove", "snd-hda.ko.xz")]
+        ("schedule", "[kernel]"), ("remove", "[snd_hda]")]
+    assert db.column("SELECT DISTINCT kind FROM modules") == ["kernel"]
 
 
 def test_a_list_from_another_boot_is_moved_but_its_modules_are_not():
@@ -75,8 +77,39 @@ def test_perfs_cache_is_used_by_build_id():
     assert names(convert(kernel_recording(build_id="cd" * 20))) == [None, None]
 
 
+@pytest.mark.parametrize("vdso, expected", [(0x7fff00000000, "__x64_sys_getppid"),
+                                            (0xf7f00000, "__ia32_sys_getppid")])
+def test_several_names_for_one_address(vdso, expected):
+    lines = ["0 T _text", "100 t __do_sys_getppid", "100 T __x64_sys_getppid",
+             "100 T __ia32_sys_getppid", "200 T __schedule", "200 T __sched_text_start",
+             "300 t hash4_destroy", "300 t hash6_destroy", "400 T memcpy", "400 T __memcpy",
+             "3000 T _etext"]
+    Path("kallsyms").write_text("".join(f"{TEXT + int(line.split()[0], 16):x}"
+                                        f" {line.split(' ', 1)[1]}\n" for line in lines))
+    data = craft.PerfData()
+    data.event("cycles")
+    data.kernel_map(TEXT, SIZE)
+    data.mmap(1, 7, vdso, 4096, "[vdso]")
+    for time in range(1, 5):
+        data.sample(1 + time, 7, TEXT + 0x100 * time)
+    assert names(convert(data.write(), "--kallsyms", "kallsyms")) == [
+        expected, "__schedule", "hash4_destroy or hash6_destroy", "memcpy"]
+
+
+@pytest.mark.parametrize("place, fields, expected", [
+    ("given", {}, ["schedule", "remove"]), ("given", {"size": 0x5000}, [None, None]),
+    ("cached", {"text": TEXT + 0x2000000}, ["schedule", None])], ids=str)
+def test_a_packed_list_gives_the_names_that_it_would_have_given(place, fields, expected):
+    path = kallsyms(f".debug/.build-id/{BUILD_ID[:2]}/{BUILD_ID[2:]}/kallsyms", **fields)
+    run(RECFILE, "pack", kernel_recording(), "-o", "packed.rec",
+        *["--kallsyms", path][:2 * (place == "given")])
+    os.remove(path)
+    assert names(convert("packed.rec")) == expected
+
+
 def test_a_vmlinux_is_placed_where_it_ran_and_has_lines():
-    image = workload("symbols/inlined.c", "-Wl,--defsym=_text=_start")
+    image = workload("symbols/inlined.c", "-Wl,--defsym=_text=_start",
+                     f"-Wl,--defsym=_etext=_start+{SIZE}")
     linked = binaries.symbols(image)
     address = TEXT + linked["outer"][0] - linked["_text"][0]
     binaries.copy(image, "store/vmlinux")
@@ -84,6 +117,9 @@ def test_a_vmlinux_is_placed_where_it_ran_and_has_lines():
         db = convert(kernel_recording([address], binaries.build_id(image)), *option)
         assert binaries.frames(db, "f.function, f.address")[0][-1] == ("outer", linked["outer"][0])
         assert names(db, "line") != [None]
+    for id in (binaries.build_id(image), None):
+        run(RECFILE, "pack", kernel_recording([address], id), "-o", "packed", "--vmlinux", image)
+        assert names(convert("packed"), "symbol") == ["outer"]
     db = convert(kernel_recording([address]), "--vmlinux", image)
     assert names(db) == [None] and status(db, "[kernel]") == "mismatch"
 
@@ -99,6 +135,8 @@ def test_a_compressed_module_file_names_its_text():
     db = convert(kernel_recording([MODULE, MODULE + second[0]], module_id=id),
                  "--debug-dir", "store")
     assert names(db) == ["first", "second"]
+    run(RECFILE, "pack", "perf.data", "-o", "packed.rec", "--debug-dir", "store")
+    assert names(convert("packed.rec")) == ["first", "second"]
 
 
 def test_bpf_programs_are_named_while_they_are_loaded():
@@ -127,13 +165,25 @@ def check_against_running_kernel(db):
                    " ON f.id = s.function_id WHERE mode = 'kernel'")
     assert binaries.share(hits, lambda hit: hit[1]) > 0.95
     for ip, name, size in hits:
-        assert not name or not size or any(0 <= ip % 2**64 - start < size for start in known[name])
+        assert not name or not size or any(0 <= ip % 2**64 - start < size
+                                           for start in known[name.split(" or ")[0]])
 
 
 def test_rec_brings_the_kernels_names():
     need_recording("kernel")
     db = profile("-e", "cpu-clock", "-F", "4000", *SYSCALLS)
     check_against_running_kernel(db)
+
+
+def test_rec_brings_every_name_of_an_address():
+    need_recording("kernel")
+    if len(set(re.findall(r"(\w+) T __(?:ia32|x64)_sys_getppid\n",
+                          Path("/proc/kallsyms").read_text())) - {16 * "0"}) != 1:
+        pytest.skip("this kernel has no such alias")
+    db = profile("-e", "cpu-clock", "-F", "9000", sys.executable, "-c",
+                 "import os\nfor _ in range(2000000): os.getppid()")
+    assert db.column("SELECT name FROM functions WHERE name GLOB '*sys_getppid*'") == [
+        "__x64_sys_getppid"]
 
 
 def test_a_perf_data_is_named_from_the_kernel_that_still_runs():

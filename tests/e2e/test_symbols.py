@@ -125,15 +125,29 @@ def test_every_instruction_of_a_cpp_program_agrees_with_addr2line():
     assert not [name for name, _ in functions if name is None or name.startswith("_Z")]
 
 
-def test_discarded_code_lends_no_lines_to_live_code():
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-gdwarf-4"), ("gcc", "-gz"), ("gcc", "-fuse-ld=gold"), ("clang", "-fuse-ld=lld")])
+def test_discarded_code_lends_no_lines_to_live_code(compiler, flags):
+    need(compiler, *re.findall("ld=(.*)", flags.replace("ld=", "ld=ld.")))
     body = "sink *= 3;\n" * 2000
     Path("app.c").write_text("volatile int sink;\nint main(void) { return sink + sink * sink; }\n"
                              f"void unused(void) {{\n{body}}}\n")
-    run("gcc", "-g", "-ffunction-sections", "-Wl,--gc-sections", "app.c", "-o", "app")
+    run(compiler, "-g", flags, "-ffunction-sections", "-Wl,--gc-sections", "app.c", "-o", "app")
     program = Path("app").resolve()
     db = sample_at(program, instructions(program)["main"])
-    assert set(names(db)) == {"main"}
-    assert set(names(db, "line")) <= {2, None}
+    assert set(db.rows("SELECT function, line FROM samples")) == {("main", 2)}
+
+
+@x86_only
+def test_a_call_at_the_end_of_a_function_is_its_own():
+    Path("app.c").write_text("void abort(void);\nvoid last(void) { abort(); }\nint main() {}")
+    run("gcc", "-O0", "app.c", "-o", "app")
+    program, data = Path("app").resolve(), craft.PerfData()
+    main = binaries.LOAD_ADDRESS + symbols(program)["main"][0]
+    data.event("cycles", craft.CALLCHAIN)
+    binaries.map_program(data, program)
+    data.sample(5, binaries.PID, main, callchain=[craft.CONTEXT_USER, main, main])
+    assert frames(convert(data.write(), "--raw-chains")) == [["main", "last"]]
 
 
 @x86_only

@@ -3,6 +3,7 @@
  * Input: a byte that selects one, and its file.
  */
 #include "converter/symbols/jit/jit_cfi.h"
+#include "converter/symbols/jit/jit_times.h"
 #include "converter/symbols/kernel/kallsyms.h"
 #include "converter/unwind/expression.h"
 #include "tests/fuzz/fuzz.h"
@@ -43,13 +44,17 @@ static void parse_map(struct pool *pool, struct prec_buf *file)
 	struct jit_code code = { 0 };
 
 	jit_map_parse(pool, file, &code);
+	if (code.count)
+		jit_map_date(prec_buf_bytes(file), prec_buf_bytes(file), code.items, code.count);
 	look_up_code(pool, &code);
 }
 
 static void parse_dump(struct pool *pool, struct prec_buf *file)
 {
 	struct prec_bytes dump = { fuzz_copy(file->data, file->size), file->size };
-	struct jit_clock clock = { true, "31 1000000 5 100 65535 1" };
+	struct jit_clock clock = {
+		true, "31 1000000 5 100 65535 1", { dump.data, dump.size % 128 }, dump.size % 3
+	};
 	struct jit_code code = { 0 };
 
 	elf_version(EV_CURRENT);
@@ -67,8 +72,8 @@ static void look_up_symbols(struct pool *pool, struct symbol_table *table)
 
 		REQUIRE(!found || found->address <= address);
 		REQUIRE(symbol_table_named(pool, table, table->items[i].name, NULL));
-		if (found && found->group)
-			kallsyms_is_module(found->group, found->name);
+		if (found)
+			symbol_table_32_bit_entry(table, found);
 	}
 	symbol_table_free(table);
 }

@@ -8,7 +8,8 @@ FLEET_PYTHON = BUILD=$(abspath $(BUILD)) FLEET_ENV=$(abspath $(FLEET_ENV)) \
 .PHONY: fleet-env test-fleet fleet-cost
 fleet-env:
 	@tests/packages/install.sh build test
-	@tests/fleet/install.sh $(FLEET_ENV)
+	@tests/packages/conda.sh $(FLEET_ENV) python=3.12 pyspark=4.1 openjdk=17 pyarrow \
+		python-duckdb duckdb-cli
 	@$(MAKE) -j$(JOBS) all
 
 test-fleet: fleet-env

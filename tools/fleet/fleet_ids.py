@@ -41,8 +41,9 @@ def hash_shared_tables(db: sqlite3.Connection) -> None:
     functions = {local: content_id(modules.get(module), *rest) for local, module, *rest in
                  db.execute("SELECT id, module_id, name, linkage_name, address, file"
                             " FROM functions")}
-    frames = {local: content_id(functions.get(function), *rest) for local, function, *rest in
-              db.execute("SELECT id, function_id, address, line, inlined FROM frames")}
+    frames = {local: content_id(functions.get(function), *rest, *filter(None, [tier]))
+              for local, function, *rest, tier in
+              db.execute("SELECT id, function_id, address, line, inlined, tier FROM frames")}
     nodes: dict[int, int] = {}
     for local, parent, frame, gap in db.execute(
             "SELECT id, parent_id, frame_id, gap FROM stack_nodes ORDER BY id"):

@@ -13,16 +13,17 @@ TABLES = {
               " group_name:text cgroup:text unit:text scale:real samples period",
     "processes": "id pid parent_id comm:text start_ns end_ns",
     "threads": "id process_id pid tid comm:text start_ns end_ns",
-    "modules": "id name:text path:text build_id:text symbol_status:text symbol_source:text",
+    "modules": "id name:text path:text build_id:text symbol_status:text symbol_source:text"
+               " kind:text",
     "functions": "id module_id name:text linkage_name:text address size file:text inferred"
                  " ambiguous",
     "stacks": "id status:text depth",
     "stack_frames": "stack_id depth function_id function:text module:text address file:text line"
-                    " inlined gap",
+                    " inlined gap tier:text",
     "stack_functions": "stack_id function_id function:text module:text",
     "samples": "id event_id event:text time_ns cpu thread_id pid tid comm:text period ip mode:text"
                " function_id function:text module:text file:text line symbol:text stack_id addr"
-               " hw_weight cgroup:text",
+               " hw_weight cgroup:text tier:text",
     "profile": "event_id event:text function_id function:text module:text self_samples"
                " total_samples self_period total_period self_percent:real total_percent:real",
     "calls": "event_id event:text caller_id caller:text callee_id callee:text samples period",

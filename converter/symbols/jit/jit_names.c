@@ -68,11 +68,12 @@ static struct sym_function *function_named(struct module *module, const char *na
 	struct sym_function *function =
 		prec_map_pointer(prec_map_find(&module->functions, (uintptr_t)name));
 
-	if (function || !(function = function_create(module, name, 0, 0)))
+	if (function || !(function = function_create(module, name, code->address, code->size)))
 		return function;
 	/* An '@' in a script's names is no symbol version. */
 	if (is_in_doubt || !is_mangled(name))
 		function->name = function->linkage_name;
+	function->has_range &= !is_in_doubt;
 	function->ambiguous = is_in_doubt || code->cut;
 	note_doubts(module, code, is_in_doubt);
 	pool_map_put(&module->store->pool, &module->functions, (uintptr_t)name, function);

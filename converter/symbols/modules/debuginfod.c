@@ -11,6 +11,7 @@
 #include "libformat/base/clock.h"
 
 #define LIBRARY "libdebuginfod.so.1"
+#define LIMIT_NAME "DEBUGINFOD_MAXTIME"
 
 typedef int find_fn(debuginfod_client *, const unsigned char *, int, char **);
 
@@ -18,26 +19,20 @@ struct debuginfod {
 	debuginfod_client *client;
 	debuginfod_client *(*begin)(void);
 	void (*end)(debuginfod_client *);
-	void (*set_progress)(debuginfod_client *, debuginfod_progressfn_t);
 	find_fn *find_executable, *find_debug_info;
 	double seconds_spent;
+	unsigned users_limit; /* For one request; or 0. */
 };
 
-/* Of the request that this thread is making. */
-static _Thread_local double deadline;
+/*
+ * The library takes its limit on a request only from the environment. A request that is cancelled
+ * in any other way goes into its cache as "not found".
+ */
+static char limit_setting[32] = LIMIT_NAME "=0";
 
 static double now(void)
 {
 	return (double)clock_ns(CLOCK_MONOTONIC) / SECOND;
-}
-
-/* The library calls it about once a second. */
-static int past_deadline(debuginfod_client *client, long done, long total)
-{
-	(void)client;
-	(void)done;
-	(void)total;
-	return now() >= deadline;
 }
 
 static bool load_library(struct debuginfod *servers)
@@ -47,29 +42,19 @@ static bool load_library(struct debuginfod *servers)
 
 	return library && (servers->begin = dlsym(library, "debuginfod_begin")) &&
 	       (servers->end = dlsym(library, "debuginfod_end")) &&
-	       (servers->set_progress = dlsym(library, "debuginfod_set_progressfn")) &&
 	       (servers->find_executable = dlsym(library, "debuginfod_find_executable")) &&
 	       (servers->find_debug_info = dlsym(library, "debuginfod_find_debuginfo"));
 }
 
-/*
- * Newer libraries do not call past_deadline() until a server has answered, so they are also given
- * a limit for each request. They take it only from the environment.
- */
-static int limit_requests(unsigned seconds)
+int debuginfod_open(struct debuginfod **ret, struct prec_error *err)
 {
-	char text[16];
-
-	snprintf(text, sizeof(text), "%u", seconds);
-	return setenv("DEBUGINFOD_MAXTIME", text, false);
-}
-
-int debuginfod_open(unsigned seconds, struct debuginfod **ret, struct prec_error *err)
-{
-	struct debuginfod *servers = limit_requests(seconds) ? NULL : calloc(1, sizeof(*servers));
+	const char *given = getenv(LIMIT_NAME);
+	unsigned users_limit = given ? (unsigned)strtoul(given, NULL, 10) : 0;
+	struct debuginfod *servers = putenv(limit_setting) ? NULL : calloc(1, sizeof(*servers));
 
 	if (!servers)
 		return prec_fail_memory(err);
+	servers->users_limit = users_limit;
 	if (!load_library(servers)) {
 		free(servers);
 		prec_error_set(err, PREC_ERROR_SYSTEM, 0, "--debuginfod: %s", dlerror());
@@ -79,9 +64,10 @@ int debuginfod_open(unsigned seconds, struct debuginfod **ret, struct prec_error
 	servers->client = servers->begin();
 	if (!servers->client) {
 		free(servers);
-		return prec_fail_memory(err);
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "--debuginfod: " LIBRARY
+				 " does not start; it may be built without its client");
 	}
-	servers->set_progress(servers->client, past_deadline);
 	*ret = servers;
 	return 0;
 }
@@ -116,13 +102,16 @@ const char *debuginfod_fetch(struct sym_store *store, const struct prec_build_id
 	struct debuginfod *servers = store->debuginfod;
 	find_fn *find = which == DEBUGINFOD_EXECUTABLE ? servers->find_executable
 						       : servers->find_debug_info;
-	double start = now();
+	double start = now(), left = store->options.debuginfod_seconds - servers->seconds_spent;
+	unsigned limit = left < 1 ? 1 : (unsigned)(left + 0.5);
 	char *path = NULL;
 	int fd = -ETIME;
 
 	pool_check_errno(&store->pool);
-	deadline = start + store->options.debuginfod_seconds - servers->seconds_spent;
-	if (start < deadline)
+	if (servers->users_limit && servers->users_limit < limit)
+		limit = servers->users_limit;
+	snprintf(limit_setting, sizeof(limit_setting), LIMIT_NAME "=%u", limit);
+	if (left > 0)
 		fd = find(servers->client, id->bytes, id->size, &path);
 	servers->seconds_spent += now() - start;
 	if (fd < 0) {

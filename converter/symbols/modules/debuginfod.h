@@ -8,7 +8,7 @@ enum debuginfod_file {
 	DEBUGINFOD_DEBUG_INFO,
 };
 
-int debuginfod_open(unsigned seconds, struct debuginfod **ret, struct prec_error *err);
+int debuginfod_open(struct debuginfod **ret, struct prec_error *err);
 void debuginfod_close(struct debuginfod *servers);
 
 /* The file's path in libdebuginfod's cache; or NULL. Failures but "not found" are noted. */

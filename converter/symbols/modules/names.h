@@ -84,8 +84,7 @@ struct sym_function {
 	const char *linkage_name; /* As in the symbol table. NULL for nameless code. */
 	const char *file;	  /* Where it is defined; or NULL. */
 	uint64_t address, size;
-	bool has_range; /* Not if only ever inlined, or compiled at run time, or a nameless
-			   remainder. */
+	bool has_range; /* False if only ever inlined, and for a module's nameless remainder. */
 	bool inferred;	/* Its symbol has no size, so its end is a guess. */
 	bool ambiguous; /* Its code is that of others too, or it stands for several. */
 };

@@ -89,7 +89,7 @@ TEST_LOOP(a_dump_gives_times_moves_and_lines_in_either_byte_order, 2)
 	ck_assert_uint_eq(code.count, 2);
 	const struct jit_function *moved = &code.items[1];
 
-	ck_assert(moved->timed && moved->time_ns == 30 && moved->address == 0x5000);
+	ck_assert(moved->earliest_ns == 30 && moved->latest_ns == 30 && moved->address == 0x5000);
 	ck_assert_str_eq(moved->name, "one");
 	ck_assert_uint_eq(jitdump_line(&pool, moved, 0x5001).line, 0);
 	ck_assert_uint_eq(jitdump_line(&pool, moved, 0x5003).line, 5);
@@ -161,9 +161,8 @@ TEST(raw_ticks_need_the_recordings_conversion)
 
 	jitdump_parse(&pool, bytes, monotonic, &code);
 	jitdump_parse(&pool, bytes, (struct jit_clock){ .time_conv = "1 3 1000 0 0 0" }, &code);
-	ck_assert(!code.items[0].timed);
-	ck_assert(code.items[2].timed);
-	ck_assert_uint_eq(code.items[2].time_ns, 1000 + 20 * 3 / 2);
+	ck_assert_uint_eq(code.items[0].latest_ns, UINT64_MAX);
+	ck_assert_uint_eq(code.items[2].latest_ns, 1000 + 20 * 3 / 2);
 	free(code.items);
 	prec_buf_free(&dump);
 }

@@ -104,16 +104,6 @@ TEST(kallsyms_symbols_end_at_the_next_of_any_type)
 }
 END_TEST
 
-TEST(module_names_match_their_files)
-{
-	ck_assert(kallsyms_is_module("[snd_hda]", "snd-hda.ko.xz"));
-	ck_assert(kallsyms_is_module("[kvm]", "[kvm]"));
-	ck_assert(!kallsyms_is_module("[kvm]", "kvm-intel.ko"));
-	ck_assert(!kallsyms_is_module("[kvm_intel]", "[kvm]"));
-	ck_assert(!kallsyms_is_module(NULL, "[kvm]"));
-}
-END_TEST
-
 static const char *const demangled[][2] = {
 	{ "main", "main" },
 	{ "_ZN4shop5priceEi", "shop::price" },
@@ -124,6 +114,16 @@ static const char *const demangled[][2] = {
 	{ "_ZN3std2rt10lang_start17h0123456789abcdefE", "std::rt::lang_start" },
 	{ "_ZN3std2rt10lang_start17h0123456789abcdefE.llvm.123", "std::rt::lang_start" },
 	{ "_RINvCs1234_4demo3hothEB2_", "demo::hot::<u8>" },
+	{ "_D4shop6Basket5totalMxFiZi", "shop.Basket.total" },
+	{ "_D4shop__T4foldTiZQiFiZi", "shop.fold!(int).fold" },
+	{ "_Draw", "_Draw" },
+	{ "_D3nonsense", "_D3nonsense" },
+	{ "camlBasket__total_271", "Basket.total" },
+	{ "camlStdlib__List.map2_33", "Stdlib.List.map2" },
+	{ "camlBasket__$2b$21_305", "Basket.+!" },
+	{ "camlBasket__fun_12", "Basket.fun_12" },
+	{ "caml_alloc_small", "caml_alloc_small" },
+	{ "camlIDL_free", "camlIDL_free" },
 	{ "_Znonsense", "_Znonsense" },
 };
 
@@ -146,6 +146,21 @@ TEST(a_long_name_is_demangled)
 		prec_buf_text(&name, "9namespace");
 	prec_buf_text(&name, "1fEv");
 	ck_assert_uint_eq(demangle(prec_buf_cstr(&name), out), 300 * strlen("namespace::") + 1);
+	prec_buf_free(&name);
+}
+END_TEST
+
+/* Each delegate takes two of the one before it. */
+TEST(a_d_name_that_expands_without_end_stays_mangled)
+{
+	static char out[DEMANGLE_MAX_BYTES];
+	struct prec_buf name = { 0 };
+
+	prec_buf_text(&name, "_D1fFDFiiiiZv");
+	for (int i = 0; i < 60; i++)
+		prec_buf_text(&name, "DFQkQmZv");
+	prec_buf_text(&name, "Zv");
+	ck_assert_uint_eq(demangle(prec_buf_cstr(&name), out), name.size);
 	prec_buf_free(&name);
 }
 END_TEST

@@ -6,6 +6,11 @@
  * bare: runs `one`, and then `two` at the same address; that has no frame pointer, but unwind
  * rules. stay: runs `one` for each number of milliseconds in its input, with a line before and
  * after.
+ *
+ * In place of a mode, steps: put:NAME compiles to one address without writing, flush writes,
+ * run:NAME runs the code under that thread name, rest sleeps, fork starts a child that runs the
+ * code for as long as three rests, and wait waits for it. The form `ticks` is a jitdump with the
+ * CPU's clock.
  */
 #include <fcntl.h>
 #include <stdint.h>
@@ -13,10 +18,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #define PAGE 4096
+#define REST_MS 300
 
 /* push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 static const uint8_t loop[] = { 0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3 };
@@ -43,7 +51,7 @@ static const struct {
 };
 
 static FILE *out;
-static int writes_dump;
+static int writes_dump, has_ticks, holds_back;
 
 static uint64_t now(clockid_t clock)
 {
@@ -55,7 +63,7 @@ static uint64_t now(clockid_t clock)
 
 static void open_output(void)
 {
-	uint32_t header[10] = { 0x4A695444, 1, sizeof(header), 62, 0, getpid() };
+	uint32_t header[10] = { 0x4A695444, 1, sizeof(header), 62, 0, getpid(), 0, 0, has_ticks };
 	char path[64];
 
 	snprintf(path, sizeof(path), writes_dump ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
@@ -85,7 +93,7 @@ static void emit(uint8_t *page, const char *name, const uint8_t *code, size_t si
 {
 	static uint64_t index;
 	uint32_t head[] = { 0, 56 + strlen(name) + 1 + size }, task[] = { getpid(), getpid() };
-	uint64_t time = now(CLOCK_MONOTONIC);
+	uint64_t time = has_ticks ? __builtin_ia32_rdtsc() : now(CLOCK_MONOTONIC);
 	uint64_t place[] = { (uintptr_t)page, (uintptr_t)page, size, index++ };
 
 	mprotect(page, PAGE, PROT_READ | PROT_WRITE);
@@ -101,7 +109,8 @@ static void emit(uint8_t *page, const char *name, const uint8_t *code, size_t si
 	} else {
 		fprintf(out, "%lx %zx %s\n", (unsigned long)page, size, name);
 	}
-	fflush(out);
+	if (!holds_back)
+		fflush(out);
 }
 
 static void compile(uint8_t *page, const char *name)
@@ -117,14 +126,40 @@ __attribute__((noinline)) static void run(void *code, uint64_t ms)
 		((void (*)(long))code)(1000000);
 }
 
+static void take_step(uint8_t *page, const char *step)
+{
+	if (!strncmp(step, "put:", 4)) {
+		compile(page, step + 4);
+	} else if (!strncmp(step, "run:", 4)) {
+		prctl(PR_SET_NAME, step + 4);
+		run(page, 80);
+	} else if (!strcmp(step, "flush")) {
+		fflush(out);
+	} else if (!strcmp(step, "wait")) {
+		wait(NULL);
+	} else if (!strcmp(step, "rest")) {
+		usleep(REST_MS * 1000);
+	} else if (!fork()) {
+		prctl(PR_SET_NAME, "child");
+		run(page, 3 * REST_MS);
+		_exit(0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	uint8_t *pages = mmap(NULL, 3 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (argc != 3 || pages == MAP_FAILED)
+	if (argc < 3 || pages == MAP_FAILED)
 		return 2;
-	writes_dump = !strcmp(argv[1], "dump");
+	writes_dump = strcmp(argv[1], "map") != 0;
+	has_ticks = !strcmp(argv[1], "ticks");
+	holds_back = argc > 3;
 	open_output();
+	for (int i = 2; holds_back && i < argc; i++)
+		take_step(pages, argv[i]);
+	if (holds_back)
+		return 0;
 	compile(pages, "one");
 	if (!strcmp(argv[2], "stay")) {
 		for (char line[32]; !fflush(stdout) && fgets(line, sizeof(line), stdin);

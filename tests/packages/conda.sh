@@ -1,15 +1,15 @@
 #!/bin/sh
-# install.sh FOLDER: puts Spark, a JDK, Arrow and DuckDB there, unless they already are.
+# conda.sh FOLDER PACKAGE...: puts conda-forge's packages there, unless they already are.
 set -eu
 
 folder=$1
-set -- python=3.12 pyspark=4.1 openjdk=17 pyarrow python-duckdb duckdb-cli
+shift
 
 if [ "$(cat "$folder/installed" 2>/dev/null)" = "$*" ]; then
 	exit 0
 fi
 if ! command -v micromamba >/dev/null; then
-	echo "The fleet tests get Spark from conda-forge with micromamba, which is not on PATH." >&2
+	echo "Some tests get programs from conda-forge with micromamba, which is not on PATH." >&2
 	echo "It is one static program: see \"Micromamba Installation\" in the Mamba manual, or run" >&2
 	echo "\"conda install -c conda-forge micromamba\" if you have conda." >&2
 	exit 1
