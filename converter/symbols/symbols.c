@@ -6,6 +6,7 @@
 #include "libformat/cli/protect.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 		     struct prec_error *err)
@@ -83,6 +84,8 @@ void sym_scope_end(struct sym_scope *scope)
 		module_release(scope->modules.objects[i]);
 	registry_free(&scope->modules);
 	prec_map_free(&scope->claimed);
+	if (scope->split_file)
+		close(scope->split_fd);
 	kernel_free(scope->kernel);
 	recording_index_deinit(&scope->index);
 	prec_definitions_free(&scope->notes);

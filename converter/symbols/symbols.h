@@ -73,9 +73,8 @@ void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *r
 /* Settle the status of a module in which nothing was looked up. It never uses the network. */
 int sym_module_load(struct sym_module *module, struct prec_error *err);
 
-/* Settle it, by any servers too, and list the files that its names would be read from. */
-int sym_module_outside_files(struct sym_module *module,
-			     struct sym_outside_file files[SYM_MAX_OUTSIDE_FILES], size_t *count,
+/* Settle it, by any servers too, and visit the files that its names would be read from. */
+int sym_module_outside_files(struct sym_module *module, sym_file_visitor *visit, void *context,
 			     struct prec_error *err);
 
 /*

@@ -9,8 +9,8 @@ import pytest
 
 from binaries import REAL_ENVIRONMENT, frames, holds, sample_at, share, symbols
 from binaries import whole_share
-from harness import BUILD, REC, WORKLOADS, convert, need, need_recording, profile, run, workload
-from harness import x86_only
+from harness import BUILD, REC, RECFILE, WORKLOADS, convert, need, need_recording, profile, run
+from harness import workload, x86_only
 from test_layouts import without_section_headers
 from test_symbols import INLINE_CHAIN, INLINED, chains_in_outer
 
@@ -88,10 +88,28 @@ def test_erlangs_stacks_are_whole(call_graph):
     assert "[jit]" not in db.messages
 
 
-@pytest.mark.parametrize("method", ["zlib", "zlib-gnu"])
-def test_compressed_dwarf_with_a_newer_elfutils(method, monkeypatch):
-    program = workload(INLINED, f"-gz={method}")
+@pytest.fixture
+def newer_elfutils(monkeypatch):
     libraries = [str(from_conda(f"lib/{name}")) for name in ("libelf.so.1", "libdw.so.1")]
-    monkeypatch.setenv("LD_PRELOAD", " ".join(libraries))
+    return lambda: monkeypatch.setenv("LD_PRELOAD", " ".join(libraries))
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu"])
+def test_compressed_dwarf_with_a_newer_elfutils(method, newer_elfutils):
+    program = workload(INLINED, f"-gz={method}")
+    newer_elfutils()
     db, chains = chains_in_outer(program)
     assert INLINE_CHAIN in chains and "ld.so" not in db.messages
+
+
+def test_a_dwarf_package_is_packed(newer_elfutils):
+    need("dwp")
+    Path("first.c").write_text("int first(void) { return 1; }")
+    run("gcc", "-O2", "-gsplit-dwarf", "-gdwarf-4", "first.c", WORKLOADS / INLINED, "-o", "app")
+    run("dwp", "-e", "app")
+    run("sh", "-c", "rm *.dwo")
+    newer_elfutils()
+    chains_in_outer(Path("app").resolve())
+    run(RECFILE, "pack", "perf.data", "-o", "packed.rec")
+    os.remove("app.dwp")
+    assert INLINE_CHAIN in frames(convert("packed.rec"), FRAME)

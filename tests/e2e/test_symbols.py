@@ -9,7 +9,7 @@ import pytest
 import binaries
 import craft
 from binaries import copy, frames, instructions, names, problem_kinds, sample_at, status, symbols
-from harness import WORKLOADS, convert, need, run, workload, x86_only
+from harness import RECFILE, WORKLOADS, convert, need, run, workload, x86_only
 
 INLINED = "symbols/inlined.c"
 SOURCE = WORKLOADS / INLINED
@@ -239,8 +239,10 @@ def test_split_dwarf_gives_the_same_frames_or_says_what_is_missing(compiler, ver
     db, chains = chains_in_outer(program)
     assert INLINE_CHAIN in chains and "split_dwarf_missing" not in problem_kinds(db)
 
+    run(RECFILE, "pack", "perf.data", "-o", "packed.rec")
     os.remove("app.dwo")
     os.mkfifo("app.dwo")
+    assert frames(convert("packed.rec"), FRAME) == chains
     db, _ = chains_in_outer(program)
     assert set(names(db)) == {"outer"} and "split_dwarf_missing" in problem_kinds(db)
 

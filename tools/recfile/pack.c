@@ -31,6 +31,7 @@ struct wanted {
 struct pack {
 	struct sym_store *store;
 	struct wanted wanted;
+	struct prec_writer *writer;
 	struct prec_buf room;
 	uint64_t added_files, added_bytes, missing;
 };
@@ -131,9 +132,9 @@ static int is_new(struct pack *pack, const char *name, const char *more, uint64_
 	return done->count > before;
 }
 
-static int add_file(struct pack *pack, struct prec_writer *writer,
-		    const struct sym_outside_file *file, struct prec_error *err)
+static int add_file(void *context, const struct sym_outside_file *file, struct prec_error *err)
 {
+	struct pack *pack = context;
 	const struct prec_attachment_info *info = &file->info;
 	struct prec_bytes contents = file->contents;
 	uint32_t number;
@@ -150,9 +151,9 @@ static int add_file(struct pack *pack, struct prec_writer *writer,
 	}
 	pack->added_files++;
 	pack->added_bytes += contents.size;
-	if (prec_writer_attach(writer, info, &number, err))
+	if (prec_writer_attach(pack->writer, info, &number, err))
 		return -1;
-	return prec_writer_append(writer, number, contents.data, contents.size, err);
+	return prec_writer_append(pack->writer, number, contents.data, contents.size, err);
 }
 
 /* "//toolong" and "//enomem" stand for paths that the kernel could not give. */
@@ -182,20 +183,6 @@ static int note_if_missing(struct pack *pack, const struct sym_module *module,
 	return result < 0 ? -1 : 0;
 }
 
-static int add_module(struct pack *pack, struct prec_writer *writer, struct sym_module *module,
-		      struct prec_error *err)
-{
-	struct sym_outside_file files[SYM_MAX_OUTSIDE_FILES];
-	size_t count;
-
-	if (sym_module_outside_files(module, files, &count, err))
-		return -1;
-	for (size_t i = 0; i < count; i++)
-		if (add_file(pack, writer, &files[i], err))
-			return -1;
-	return note_if_missing(pack, module, err);
-}
-
 static void say_problems(struct sym_scope *scope)
 {
 	struct prec_definitions found;
@@ -213,11 +200,13 @@ static int add_files(void *context, struct prec_writer *writer, struct prec_erro
 	struct pack *pack = context;
 	struct wanted *wanted = &pack->wanted;
 
+	pack->writer = writer;
 	if (want_children(wanted, err))
 		return -1;
 	progress_begin("binaries");
 	for (size_t i = 0; i < wanted->count; i++) {
-		if (add_module(pack, writer, wanted->modules[i], err))
+		if (sym_module_outside_files(wanted->modules[i], add_file, pack, err) ||
+		    note_if_missing(pack, wanted->modules[i], err))
 			return -1;
 		progress_update((double)i / wanted->count);
 	}

@@ -8,10 +8,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "converter/symbols/base/ranges.h"
 #include "converter/symbols/dwarf/line_program.h"
@@ -46,8 +43,8 @@ struct debug_info {
 	struct pool *pool;
 	const struct elf_file *file;
 	Dwarf *dwarf, *shared;
-	bool with_lines;
-	uint64_t code_start, shift;
+	struct debug_options options;
+	uint64_t code_start;
 	struct unit *units;
 	size_t unit_count, unit_capacity;
 	struct ranges unit_ranges;
@@ -90,8 +87,8 @@ static bool add_ranges(struct debug_info *info, Dwarf_Die *die, struct ranges *r
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start >= info->code_start)
-			ranges_add(info->pool, ranges, start + info->shift, end + info->shift,
-				   value);
+			ranges_add(info->pool, ranges, start + info->options.shift,
+				   end + info->options.shift, value);
 	return ranges->count > before;
 }
 
@@ -124,7 +121,7 @@ static bool refers_to_shared(Dwarf *dwarf)
 }
 
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
-				   struct elf_file *shared, uint64_t shift, bool with_lines)
+				   struct elf_file *shared, struct debug_options options)
 {
 	struct debug_info *info = calloc(1, sizeof(*info));
 
@@ -132,8 +129,7 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 		return NULL;
 	info->pool = pool;
 	info->file = file;
-	info->with_lines = with_lines;
-	info->shift = shift;
+	info->options = options;
 	info->code_start = lowest_code_address(file);
 	info->dwarf = debug_begin(pool, file);
 	info->shared = shared ? debug_begin(pool, shared) : NULL;
@@ -178,11 +174,20 @@ static bool follow(Dwarf_Die *die, unsigned name, Dwarf_Die *ret)
 	return dwarf_formref_die(dwarf_attr(die, name, &attribute), ret);
 }
 
-static const char *unit_text(Dwarf_Die *unit, unsigned name)
+const char *debug_text(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(unit, name, &attribute));
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+Elf_Data *debug_section(const struct elf_file *file, Dwarf_Die *unit, const char *name)
+{
+	const struct elf_section *section = elf_file_section(file, name);
+	Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(unit->cu));
+
+	return section ? elf_getdata(elf_getscn(elf, (size_t)(section - file->sections)), NULL)
+		       : NULL;
 }
 
 static void add_function(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
@@ -238,53 +243,29 @@ static void index_functions(struct debug_info *info, struct unit *unit, Dwarf_Di
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static bool is_special_file(const char *base, const char *directory, const char *name)
-{
-	char path[3 * PATH_MAX];
-	struct stat status;
-
-	if (*name == '/')
-		snprintf(path, sizeof(path), "%s", name);
-	else
-		snprintf(path, sizeof(path), "%s/%s/%s", *directory == '/' ? "" : base, directory,
-			 name);
-	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-/* libdw opens a .dwo by itself, and would block on a FIFO. These are the paths that it tries. */
-static bool is_safe_to_open(const struct debug_info *info, const char *directory, const char *name)
-{
-	char base[PATH_MAX], package[PATH_MAX + 4];
-
-	if (!realpath(info->file->source, base))
-		strcpy(base, "/");
-	snprintf(package, sizeof(package), "%s.dwp", base);
-	*strrchr(base, '/') = '\0';
-	return !is_special_file(base, "", package) && !is_special_file(base, "", name) &&
-	       !is_special_file(base, directory ? directory : "", name);
-}
-
 /* The entry that holds a unit's functions, which split DWARF keeps in another file. */
-static bool unit_contents(struct debug_info *info, struct unit *unit, Dwarf_Die *ret)
+static bool unit_contents(struct debug_info *info, struct unit *unit, struct split_unit *ret)
 {
 	uint8_t type = 0;
 
-	*ret = unit->die;
+	*ret = (struct split_unit){ .die = unit->die };
 	dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
 	if (type != DW_UT_skeleton)
 		return true;
-	const char *name = unit_text(&unit->die, DW_AT_dwo_name);
-
-	if (!name)
-		name = unit_text(&unit->die, DW_AT_GNU_dwo_name);
-	pool_check_errno(info->pool);
-	if (name && is_safe_to_open(info, unit_text(&unit->die, DW_AT_comp_dir), name) &&
-	    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, ret, NULL, NULL, NULL) == 0 &&
-	    ret->addr && !refers_to_shared(dwarf_cu_getdwarf(ret->cu))) {
-		dwarf_new_oom_handler(dwarf_cu_getdwarf(ret->cu), debug_out_of_memory);
+	if (split_unit_open(info->pool, info->file, &unit->die, info->options.split, ret) &&
+	    !refers_to_shared(dwarf_cu_getdwarf(ret->die.cu))) {
+		dwarf_new_oom_handler(dwarf_cu_getdwarf(ret->die.cu), debug_out_of_memory);
 		return true;
 	}
-	unit->missing_file = name;
+	unit->missing_file = ret->name;
+	return false;
+}
+
+bool debug_info_next_split(struct debug_info *info, size_t *position, struct split_unit *ret)
+{
+	while (*position < info->unit_count)
+		if (unit_contents(info, &info->units[(*position)++], ret) && ret->name)
+			return true;
 	return false;
 }
 
@@ -316,14 +297,14 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
 	const struct range *range = first_claim(&info->unit_ranges, address);
 	struct unit *unit = range ? &info->units[range->value] : NULL;
-	Dwarf_Die contents;
+	struct split_unit contents;
 
 	if (unit && !unit->indexed) {
 		unit->indexed = true;
-		if (info->with_lines)
+		if (info->options.with_lines)
 			line_program_hide_discarded(info->file, &unit->die, info->code_start);
 		if (unit_contents(info, unit, &contents))
-			index_functions(info, unit, &contents, 0);
+			index_functions(info, unit, &contents.die, 0);
 		ranges_sort(&unit->function_ranges);
 	}
 	return unit;
@@ -360,7 +341,7 @@ static const char *shared_path(struct debug_info *info, Dwarf_Die *unit, const c
 	const char *path = prec_map_pointer(prec_map_find(&info->paths, (uintptr_t)name));
 
 	if (!path) {
-		path = source_path(info->pool, unit_text(unit, DW_AT_comp_dir), name);
+		path = source_path(info->pool, debug_text(unit, DW_AT_comp_dir), name);
 		pool_map_put(info->pool, &info->paths, (uintptr_t)name, path);
 	}
 	return path;
@@ -375,7 +356,7 @@ static const char *attribute_file(struct debug_info *info, Dwarf_Attribute *attr
 	Dwarf_Die unit;
 	size_t count;
 
-	if (!info->with_lines || dwarf_formudata(attribute, &index) != 0 ||
+	if (!info->options.with_lines || dwarf_formudata(attribute, &index) != 0 ||
 	    !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
 	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, &count) != 0)
 		return NULL;
@@ -431,7 +412,7 @@ static void find_calls(struct debug_info *info, struct function *function, uint6
 
 static struct source_line find_line(struct debug_info *info, struct unit *unit, uint64_t address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address - info->shift);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address - info->options.shift);
 	int line;
 
 	if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
@@ -455,7 +436,7 @@ void debug_info_place(struct debug_info *info, uint64_t address, struct debug_pl
 
 	if (range)
 		find_calls(info, &unit->functions[range->value], address, ret);
-	if (info->with_lines)
+	if (info->options.with_lines)
 		ret->source = find_line(info, unit, address);
 }
 
@@ -503,7 +484,7 @@ bool debug_info_callee(struct debug_info *info, uint64_t address, Dwarf_Die *ret
 	struct debug_function caller;
 
 	return debug_info_function(info, address - 1, &caller) &&
-	       find_callee(&caller.die, address - info->shift, 0, ret);
+	       find_callee(&caller.die, address - info->options.shift, 0, ret);
 }
 
 bool debug_info_real_copy(struct debug_info *info, uint64_t address, const Dwarf_Die *origin,

@@ -6,6 +6,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "converter/symbols/dwarf/split_unit.h"
 #include "converter/symbols/elf/elf_handle.h"
 
 /* Entries that are nested deeper, inlined calls included, are not seen. */
@@ -38,15 +39,27 @@ struct debug_function {
 /* A libdw handle whose failed allocations jump to the pool's `escape`; or NULL. */
 Dwarf *debug_begin(struct pool *pool, struct elf_file *file);
 
-/*
- * Both files are borrowed, and @shared may be NULL. The addresses that the functions below take and
- * give are @shift above the file's. NULL if there is no usable DWARF.
- */
+/* An entry's text, or that of the entry it stems from; or NULL. */
+const char *debug_text(Dwarf_Die *die, unsigned name);
+
+/* A section of @file as libdw has it for @unit: unpacked, private and writable. Or NULL. */
+Elf_Data *debug_section(const struct elf_file *file, Dwarf_Die *unit, const char *name);
+
+struct debug_options {
+	uint64_t shift; /* The addresses that are taken and given are this much above the file's. */
+	bool with_lines;
+	struct split_source split;
+};
+
+/* Both files are borrowed, and @shared may be NULL. NULL if there is no usable DWARF. */
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
-				   struct elf_file *shared, uint64_t shift, bool with_lines);
+				   struct elf_file *shared, struct debug_options options);
 void debug_info_close(struct debug_info *info);
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
+
+/* Each .dwo file that is found. Start with *@position at 0; false after the last. */
+bool debug_info_next_split(struct debug_info *info, size_t *position, struct split_unit *ret);
 
 /* The real function around @address. */
 bool debug_info_function(struct debug_info *info, uint64_t address, struct debug_function *ret);

@@ -7,13 +7,6 @@
 /* A definition refers to an abstract one, which refers to a declaration; never much further. */
 #define MAX_REFERENCES 16
 
-static const char *integrated_text(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
 	for (int i = 0; i < MAX_REFERENCES; i++) {
@@ -79,11 +72,11 @@ static const char *qualified_name(struct pool *pool, Dwarf_Die *function, const 
 
 const char *debug_function_name(struct pool *pool, Dwarf_Die *function)
 {
-	const char *linkage_name = integrated_text(function, DW_AT_linkage_name);
-	const char *name = integrated_text(function, DW_AT_name);
+	const char *linkage_name = debug_text(function, DW_AT_linkage_name);
+	const char *name = debug_text(function, DW_AT_name);
 
 	if (!linkage_name)
-		linkage_name = integrated_text(function, DW_AT_MIPS_linkage_name);
+		linkage_name = debug_text(function, DW_AT_MIPS_linkage_name);
 	if (linkage_name && (is_mangled(linkage_name) || !name))
 		return pool_text(pool, linkage_name);
 	return name ? qualified_name(pool, function, name) : NULL;

@@ -1,21 +1,8 @@
 #include "converter/symbols/dwarf/line_program.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 
-/* As libdw has it, which is unpacked, private and writable. */
-static Elf_Data *line_section(const struct elf_file *file, Dwarf_Die *unit)
-{
-	const struct elf_section *section = elf_file_section(file, ".debug_line");
-
-	if (!section)
-		section = elf_file_section(file, ".zdebug_line");
-	if (!section)
-		return NULL;
-	return elf_getdata(elf_getscn(dwarf_getelf(dwarf_cu_getdwarf(unit->cu)),
-				      (size_t)(section - file->sections)),
-			   NULL);
-}
+#include "converter/symbols/dwarf/debug_info.h"
 
 /* Returns the opcodes. @operands gets the number of each standard one's, from opcode 1 on. */
 static struct prec_cursor skip_header(struct prec_cursor in, struct prec_bytes *operands)
@@ -48,7 +35,8 @@ static void skip_operands(struct prec_cursor *in, uint8_t opcode, struct prec_by
 
 void line_program_hide_discarded(const struct elf_file *file, Dwarf_Die *unit, uint64_t code_start)
 {
-	Elf_Data *data = line_section(file, unit);
+	Elf_Data *data = debug_section(file, unit, ".debug_line")
+				 ?: debug_section(file, unit, ".zdebug_line");
 	struct prec_bytes operands;
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;

@@ -395,7 +395,7 @@ bool jit_has_own_stacks(struct module *module)
 	return module->jit->has_own_stacks;
 }
 
-size_t jit_outside_files(const struct module *module, struct sym_outside_file *ret)
+size_t jit_outside_files(const struct module *module, struct sym_outside_file ret[2])
 {
 	size_t count = 0;
 

@@ -23,4 +23,4 @@ struct sym_function *jit_function_of(struct module *module, const struct jit_fin
 bool jit_has_own_stacks(struct module *module);
 
 /* Those of its files that the recording does not hold: at most a map and a jitdump. */
-size_t jit_outside_files(const struct module *module, struct sym_outside_file *ret);
+size_t jit_outside_files(const struct module *module, struct sym_outside_file ret[2]);

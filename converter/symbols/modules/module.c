@@ -75,6 +75,13 @@ bool module_find_shared_dwarf(struct module *module)
 	return binary->shared_dwarf;
 }
 
+static int open_split_file(void *context, const char *name, uint64_t id)
+{
+	struct module *module = context;
+
+	return search_split_dwarf(module->store->scope, &module->identity, name, id);
+}
+
 static void open_debug_info(struct module *module)
 {
 	struct sym_store *store = module->store;
@@ -86,9 +93,12 @@ static void open_debug_info(struct module *module)
 	/* Left to itself, libdw would open whatever is at that path. */
 	if (!module_find_shared_dwarf(module))
 		return;
-	binary->debug_info = debug_info_open(
-		&store->pool, binary->files.dwarf, binary->shared_dwarf,
-		binary_shift(binary, binary->files.dwarf), !store->options.no_lines);
+	struct debug_options options = { binary_shift(binary, binary->files.dwarf),
+					 !store->options.no_lines,
+					 { open_split_file, module } };
+
+	binary->debug_info =
+		debug_info_open(&store->pool, binary->files.dwarf, binary->shared_dwarf, options);
 	if (!binary->debug_info)
 		scope_note(store->scope, PREC_KIND(debug_info_missing), module->public.name,
 			   "%s has no lines or inlined frames: cannot read the DWARF in %s",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libformat/base/bytes.h"
+#include "libformat/base/error.h"
 #include "libformat/recording/attachment.h"
 
 #include <stdbool.h>
@@ -138,11 +139,13 @@ struct sym_binding {
 	uint64_t bias;
 };
 
-#define SYM_MAX_OUTSIDE_FILES 5
-
 /* A file that the recording does not hold, and what it would be as an attachment. */
 struct sym_outside_file {
 	struct prec_attachment_info info;
 	const char *source;
 	struct prec_bytes contents; /* If they are empty, `source` is the path to read. */
 };
+
+/* Returns 0, or -1 with @err filled in. The file lasts only for the call. */
+typedef int sym_file_visitor(void *context, const struct sym_outside_file *file,
+			     struct prec_error *err);

@@ -1,7 +1,11 @@
 #include "converter/symbols/modules/search.h"
 
 #include "converter/symbols/modules/debuginfod.h"
+#include "libformat/base/io.h"
 #include "libformat/record/mapping.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 void identity_of_mapping(struct sym_scope *scope, const struct sym_mapping *mapping,
 			 struct file_identity *ret)
@@ -98,4 +102,32 @@ struct elf_file *search_shared_dwarf(struct sym_scope *scope, const struct file_
 
 	build_files_release(&files);
 	return shared;
+}
+
+static const struct prec_attachment *elf_attached_as(struct sym_scope *scope, const char *name,
+						     uint64_t inode)
+{
+	return attachment_for_file(&scope->index, PREC_ATTACHMENT_ELF,
+				   &(struct prec_binary){ .path = name, .inode = inode }, NULL);
+}
+
+int search_split_dwarf(struct sym_scope *scope, const struct file_identity *identity,
+		       const char *name, uint64_t id)
+{
+	const struct prec_attachment *found = scope ? elf_attached_as(scope, name, id) : NULL;
+	struct prec_buf contents = { 0 };
+
+	if (scope && !found)
+		found = elf_attached_as(scope, DWARF_PACKAGE_NAME, search_package_key(identity));
+	if (!found || found == scope->split_file)
+		return found ? scope->split_fd : -1;
+	if (scope->split_file)
+		close(scope->split_fd);
+	scope->split_fd = memfd_create("dwo", MFD_CLOEXEC);
+	scope->split_file = scope->split_fd < 0 ? NULL : found;
+	if (scope->split_file && scope_read(scope, found, &contents))
+		(void)prec_write_all(scope->split_fd, contents.data, contents.size);
+	pool_check_errno(&scope->store->pool);
+	prec_buf_free(&contents);
+	return scope->split_fd;
 }

@@ -36,6 +36,8 @@ struct sym_scope {
 	struct registry modules; /* Those that end with the scope. */
 	struct prec_map claimed; /* The JIT attachments that have found their process. */
 	struct kernel *kernel;
+	const struct prec_attachment *split_file; /* The one that is open; or NULL. */
+	int split_fd;
 
 	struct prec_definitions notes; /* Only its problems are used. */
 };
