@@ -64,7 +64,8 @@ def test_a_jitdump_on_another_clock(form, options, offset):
     wrapper = ["unshare", "-UrTf", "--monotonic", offset] if offset else []
     if offset and run(*wrapper, "true", status=None).returncode:
         pytest.skip("cannot make a time namespace")
-    found = play(form, "put:one flush run:one rest put:two flush run:two", *options, wrapper=wrapper)
+    found = play(form, "put:one flush run:one rest put:two flush run:two", *options,
+                 wrapper=wrapper)
     assert only(found) == {"one": {"one"}, "two": {"two"}}
 
 

@@ -20,7 +20,8 @@ QUERIES = [
     "SELECT function, module, address, file, line, inlined, symbol FROM frames",
     "SELECT time_ns, function, file, line, symbol, (SELECT status || depth FROM stacks"
     " WHERE id = stack_id) FROM samples",
-    "SELECT time_ns, depth, f.function, f.line, gap FROM samples JOIN stack_frames f USING (stack_id)",
+    "SELECT time_ns, depth, f.function, f.line, gap FROM samples"
+    " JOIN stack_frames f USING (stack_id)",
     "SELECT recording_id, function, self_samples, total_samples, total_period, total_percent"
     " FROM profile",
     "SELECT recording_id, caller, callee, samples, period FROM calls",
@@ -83,10 +84,12 @@ def test_symbols_in_a_later_input_of_the_same_run():
 
 def test_a_later_recording_without_symbols_shares_the_known_functions():
     record_twice()
-    hottest = Counter(names(convert("1.rec", "--debug-dir", "symbols"), "symbol")).most_common()[0][0]
+    db = convert("1.rec", "--debug-dir", "symbols")
+    hottest = Counter(names(db, "symbol")).most_common()[0][0]
     db = convert("2.rec", "--append")
     assert status(db, "app") == "ok" and "no function name" not in db.messages
-    assert db.value("SELECT count(DISTINCT recording_id) FROM profile WHERE function = ?", hottest) == 2
+    assert db.value("SELECT count(DISTINCT recording_id) FROM profile WHERE function = ?",
+                    hottest) == 2
     assert db.value("SELECT count(*) FROM functions WHERE name = ?", hottest) == 1
 
 

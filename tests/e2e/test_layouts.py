@@ -53,7 +53,8 @@ def test_a_patched_program_is_named_from_its_original(recorder, supplied, flags)
 
 
 @pytest.mark.parametrize("recorder, script", [
-    ("rec", SIDE_BY_SIDE), ("perf", SIDE_BY_SIDE), ("rec", IN_TURN), ("perf --buildid-mmap", IN_TURN)])
+    ("rec", SIDE_BY_SIDE), ("perf", SIDE_BY_SIDE), ("rec", IN_TURN),
+    ("perf --buildid-mmap", IN_TURN)])
 def test_two_layouts_are_one_module(recorder, script):
     program = workload("spin.c", "-no-pie")
     copy(program, "a/app"), copy(program, "build/app"), patched(program, "b/app")
@@ -100,7 +101,8 @@ def without_section_headers(program):
 
 
 @pytest.mark.parametrize("compiler, style", [
-    ("gcc", "gnu"), ("gcc", "sysv"), ("i686-linux-gnu-gcc", "gnu"), ("aarch64-linux-gnu-gcc", "gnu")])
+    ("gcc", "gnu"), ("gcc", "sysv"), ("i686-linux-gnu-gcc", "gnu"),
+    ("aarch64-linux-gnu-gcc", "gnu")])
 def test_the_loaders_tables_name_a_file_without_section_headers(compiler, style):
     program = workload("spin.c", "-O0", "-rdynamic", f"-Wl,--hash-style={style}", compiler=compiler)
     code = instructions(program, compiler.replace("gcc", "objdump"))
@@ -138,7 +140,8 @@ def archive(*flags):
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_libraries_in_an_archive(recorder, build_id):
     def check(db):
-        found = db.rows("SELECT function, line FROM samples WHERE module = 'bundle.zip' ORDER BY id")
+        found = db.rows("SELECT function, line FROM samples WHERE module = 'bundle.zip'"
+                        " ORDER BY id")
         assert set(found) == {("one", 1), ("two", 1)} and found == sorted(found)
 
     recording = record(recorder, *archive(f"-Wl,--build-id={build_id}"))

@@ -57,7 +57,7 @@ int main(int argc, char **argv)
 	static ucontext_t context;
 
 	memset(stack, 0, STACK_BYTES);
-	memcpy(code, "\x50\xff\xd7", 3); /* push %rax; call *%rdi */
+	memcpy(code, (uint8_t[]){ 0x50, 0xff, 0xd7 }, 3); /* push %rax; call *%rdi */
 	if (!strcmp(kind, "hidden"))
 		trampoline(first);
 	if (!strcmp(kind, "null") || !strcmp(kind, "junk"))

@@ -24,6 +24,7 @@ __attribute__((noinline, used)) LINKAGE void pears(void)
 		sink += i;
 }
 
+void one_name(void);
 void other_name(void) __attribute__((alias("one_name")));
 
 void one_name(void)
