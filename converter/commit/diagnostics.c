@@ -196,7 +196,7 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 		[UNWIND_NO_INFO] =
 			"stacks are cut at code without unwind data; supply its debug file with --debug-dir, or build it with -fasynchronous-unwind-tables",
 		[UNWIND_BAD_FRAME] =
-			"stacks are cut at a return address outside all code, as on a coroutine's stack or where unwind data is wrong; if that code keeps frame pointers, try --call-graph fp",
+			"stacks are cut at a return address outside all code, as where unwind data is wrong; rec's default, which has both stack copies and frame pointers, gets furthest",
 		[UNWIND_OTHER_STACK] =
 			"stacks lose callers where the thread moved to a signal stack or Go's system stack; only frame pointers lead back from there, so build with them, use Go 1.21 or later, and leave out --call-graph dwarf",
 		[UNWIND_UNMAPPED] =

@@ -125,8 +125,15 @@ int catalog_update_modules(struct code_catalog *catalog, struct prec_error *err)
 }
 
 static int share_layout(struct code_catalog *catalog, const struct sym_module *module,
-			uint32_t module_id, uint32_t *ret, struct prec_error *err)
+			uint32_t *ret, struct prec_error *err)
 {
+	uint32_t module_id;
+
+	*ret = 0;
+	if (module->detail == SYM_DETAIL_ALL)
+		return 0;
+	if (catalog_module(catalog, module, &module_id, err))
+		return -1;
 	struct db_layouts row = {
 		.module_id = value_int(module_id),
 		.detail = value_int(module->detail),
@@ -137,40 +144,34 @@ static int share_layout(struct code_catalog *catalog, const struct sym_module *m
 		.digest = value_int((int64_t)module->layout.digest),
 	};
 
-	*ret = 0;
-	return module->detail == SYM_DETAIL_ALL ? 0
-						: dictionary_id(&catalog->layouts, &row, ret, err);
+	return dictionary_id(&catalog->layouts, &row, ret, err);
 }
 
 /*
- * The row that the same code got when its build had at least as good symbols; or 0. Without a build
- * id, one module can be several programs, so the name must agree too.
+ * The row that the same code has from an earlier append, for a function that has no DWARF; or 0.
+ * Without a build id, one module can be several programs, so the name must agree too.
  */
-static int find_better(struct code_catalog *catalog, const struct sym_function *function,
-		       const struct db_functions *row, uint32_t *ret, struct prec_error *err)
+static int find_named(struct code_catalog *catalog, const struct sym_function *function,
+		      const struct db_functions *row, uint32_t *ret, struct prec_error *err)
 {
 	static const char search[] =
-		"SELECT id << 1 | (name NOT NULL) FROM functions INDEXED BY functions_by_key"
-		" WHERE module_id = ?1 AND address = ?2 AND size = ?3 AND NOT ambiguous"
-		" AND (name IS ?4 OR ?5 AND name NOT NULL) AND +id > 0"
-		" AND ifnull((SELECT detail FROM layouts WHERE id = layout_id) >= ?6, 1)"
-		" ORDER BY name IS NULL";
+		"SELECT id FROM functions INDEXED BY functions_by_key"
+		" WHERE module_id = ?1 AND address IS ?2 AND size IS ?3 AND name BETWEEN ?4 AND ?5"
+		" AND NOT ambiguous AND +id > 0 ORDER BY file IS NULL";
 	const struct sym_module *module = function->module;
-	struct value key[] = { row->module_id,
-			       row->address,
-			       row->size,
-			       row->name,
-			       value_int(module->build_id != NULL),
-			       value_int(module->detail) };
+	bool takes_any = module->build_id && function->has_range;
+	struct value key[] = { row->module_id, row->address, row->size,
+			       takes_any ? value_string(" ") : row->name,
+			       takes_any ? value_string("\U0010ffff") : row->name };
 	int64_t found = 0;
 
-	if (row->module_id.integer <= catalog->modules.stored_id && function->has_range &&
-	    !function->ambiguous && module->detail != SYM_DETAIL_ALL &&
-	    sql_find(catalog->functions.db, &catalog->better_function, search, key,
+	if (row->module_id.integer <= catalog->modules.stored_id && !function->ambiguous &&
+	    module->detail < SYM_DETAIL_DWARF &&
+	    sql_find(catalog->functions.db, &catalog->named_function, search, key,
 		     PREC_COUNT_OF(key), &found, err))
 		return -1;
-	*ret = (uint32_t)(found >> 1);
-	if (found & 1 && !function->name && !prec_map_insert(&catalog->named_before, *ret))
+	*ret = (uint32_t)found;
+	if (found && !function->name && !prec_map_insert(&catalog->named_before, *ret))
 		return prec_fail_memory(err);
 	return 0;
 }
@@ -178,7 +179,7 @@ static int find_better(struct code_catalog *catalog, const struct sym_function *
 static int find_function(struct code_catalog *catalog, const struct sym_function *function,
 			 uint32_t *ret, struct prec_error *err)
 {
-	uint32_t module_id, layout_id;
+	uint32_t module_id;
 
 	if (catalog_module(catalog, function->module, &module_id, err))
 		return -1;
@@ -193,14 +194,9 @@ static int find_function(struct code_catalog *catalog, const struct sym_function
 		.ambiguous = value_int(function->ambiguous),
 	};
 
-	if (find_better(catalog, function, &row, ret, err))
+	if (find_named(catalog, function, &row, ret, err))
 		return -1;
-	if (*ret)
-		return 0;
-	if (share_layout(catalog, function->module, module_id, &layout_id, err))
-		return -1;
-	row.layout_id = value_id(layout_id);
-	return dictionary_id(&catalog->functions, &row, ret, err);
+	return *ret ? 0 : dictionary_id(&catalog->functions, &row, ret, err);
 }
 
 static int share_function(struct code_catalog *catalog, const struct sym_function *function,
@@ -224,7 +220,7 @@ static int share_function(struct code_catalog *catalog, const struct sym_functio
 }
 
 struct frame {
-	uint32_t function_id, symbol_id, file_id, line, tier_id;
+	uint32_t function_id, symbol_id, file_id, line, tier_id, layout_id;
 	uint64_t address;
 	bool inlined;
 };
@@ -241,6 +237,7 @@ static int add_frame(struct code_catalog *catalog, const struct frame *frame,
 		.line = value_id(frame->line),
 		.inlined = value_int(frame->inlined),
 		.tier_id = value_id(frame->tier_id),
+		.layout_id = value_id(frame->layout_id),
 	};
 	uint32_t id;
 
@@ -262,6 +259,7 @@ static int add_location(struct code_catalog *catalog, const struct sym_location 
 	struct frame frame = { .address = location->address };
 
 	if (share_function(catalog, sym_real_function(location), &frame.symbol_id, err) ||
+	    share_layout(catalog, sym_real_function(location)->module, &frame.layout_id, err) ||
 	    catalog_text(catalog, location->tier, &frame.tier_id, err))
 		return -1;
 	for (uint32_t i = 0; i < count; i++) {

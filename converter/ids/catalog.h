@@ -15,7 +15,7 @@ struct place {
 
 struct code_catalog {
 	struct dictionary modules, layouts, functions, frames, texts;
-	struct sqlite3_stmt *better_function;
+	struct sqlite3_stmt *named_function;
 
 	struct known_module {
 		const struct sym_module *best; /* Of those that this run has met; or NULL. */

@@ -226,6 +226,9 @@ static int bind(struct machine *machine, const struct prec_record *record, struc
 
 	mapping->executable = !description.data;
 	if (process) {
+		const struct mapping *old = space_find(process->space, mapping->address);
+
+		description.was_jit = old && old->is_jit;
 		description.process_start_ns = process->start_ns;
 		description.is_first =
 			mapping->executable && !(process->space && process->space->has_program);

@@ -25,7 +25,7 @@ static const char remove_old[] =
 	"DELETE FROM functions WHERE id IN (SELECT id FROM temp.old_functions"
 	"  EXCEPT SELECT function_id FROM frame_rows EXCEPT SELECT from_function_id FROM branch_rows"
 	"  EXCEPT SELECT to_function_id FROM branch_rows);"
-	"DELETE FROM layouts WHERE id IN (SELECT id FROM layouts EXCEPT SELECT layout_id FROM functions)";
+	"DELETE FROM layouts WHERE id IN (SELECT id FROM layouts EXCEPT SELECT layout_id FROM frame_rows)";
 
 static const char revise_problems[] =
 	"CREATE TEMP TABLE unnamed AS SELECT recording_id AS id, module, sum(self_samples) AS samples"
@@ -55,7 +55,7 @@ static int list_old(const struct renaming *renaming, struct conversion_output *o
 		struct resolved_site site = { .location = frame->as_ip, frame->as_ip->number };
 		struct place place = { 0 };
 
-		if (has_branches && frame->has_range &&
+		if (has_branches && frame->has_range && !frame->inlined &&
 		    sym_real_function(frame->as_ip) == sym_real_function(frame->as_return))
 			result = catalog_place(&output->catalog, &site, &place, err);
 		prec_buf_printf(&sql,

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct stored_layout {
-	int64_t id, module_id;
+	int64_t id;
 	struct sym_module module;
 };
 
@@ -20,20 +20,19 @@ struct stored_layouts {
 static int take_layout(void *context, const struct value *row, struct prec_error *err)
 {
 	struct stored_layouts *all = context;
-	const char *path = prec_intern_text(&all->texts, row[3].data);
-	const char *build_id = prec_intern_text(&all->texts, row[4].data);
+	const char *path = prec_intern_text(&all->texts, row[2].data);
+	const char *build_id = prec_intern_text(&all->texts, row[3].data);
 
 	if (!path || !build_id || !prec_grow(all->items, all->capacity, all->count + 1))
 		return prec_fail_memory(err);
 	all->items[all->count++] = (struct stored_layout){
 		row[0].integer,
-		row[1].integer,
-		{ .kind = row[2].integer ? SYM_KIND_KERNEL : SYM_KIND_FILE,
+		{ .kind = row[1].integer ? SYM_KIND_KERNEL : SYM_KIND_FILE,
 		  .path = path,
 		  .build_id = build_id,
-		  .detail = row[5].integer,
-		  .layout = { row[6].integer, row[7].integer, row[8].integer, row[9].integer,
-			      row[10].integer } },
+		  .detail = row[4].integer,
+		  .layout = { row[5].integer, row[6].integer, row[7].integer, row[8].integer,
+			      row[9].integer } },
 	};
 	return 0;
 }
@@ -45,8 +44,8 @@ static int take_frame(void *context, const struct value *row, struct prec_error 
 	if (!prec_grow(renaming->frames, renaming->capacity, renaming->count + 1))
 		return prec_fail_memory(err);
 	renaming->frames[renaming->count++] = (struct renamed_frame){
-		(uint32_t)row[0].integer, (uint32_t)row[1].integer,  row[2].integer,
-		row[3].integer,		  .address = row[4].integer,
+		(uint32_t)row[0].integer, (uint32_t)row[1].integer, row[2].integer,
+		row[3].integer,		  row[4].integer,	    .address = row[5].integer,
 	};
 	return 0;
 }
@@ -87,11 +86,12 @@ static int look_again(struct renaming *renaming, struct conversion *c,
 	    !binding.module->source)
 		return 0;
 	if (catalog_module(&c->output->catalog, binding.module, &module_id, err) ||
-	    sql_each(c->output->db, take_frame, renaming, err,
-		     "SELECT f.id, u.id, u.size NOT NULL, u.name NOT NULL, f.address"
-		     " FROM functions u JOIN frame_rows f ON f.function_id = u.id"
-		     " WHERE u.module_id = %lld AND u.layout_id = %lld ORDER BY f.id",
-		     (long long)stored->module_id, (long long)stored->id))
+	    sql_each(
+		    c->output->db, take_frame, renaming, err,
+		    "SELECT f.id, f.function_id, u.size NOT NULL, u.name NOT NULL, f.inlined, f.address"
+		    " FROM frame_rows f JOIN functions u ON u.id = f.symbol_id"
+		    " WHERE f.layout_id = %lld AND f.id > 0 ORDER BY f.id",
+		    (long long)stored->id))
 		return -1;
 	for (size_t i = kept; i < renaming->count; i++) {
 		struct renamed_frame frame = renaming->frames[i];
@@ -104,12 +104,8 @@ static int look_again(struct renaming *renaming, struct conversion *c,
 
 		if (!number)
 			return prec_fail_memory(err);
-		if (!*number)
-			*number = ++kept;
-		else if (binding.module->detail <
-			 sym_real_function(renaming->frames[*number - 1].as_ip)->module->detail)
-			continue;
-		renaming->frames[*number - 1] = frame;
+		renaming->frames[kept] = frame;
+		*number = ++kept;
 	}
 	renaming->count = kept;
 	return 0;
@@ -124,11 +120,13 @@ int renaming_find(struct renaming *renaming, struct conversion *c, struct prec_e
 		return 0;
 	int result = sql_each(
 		c->output->db, take_layout, &all, err,
-		"SELECT l.id, m.id, m.kind IS 'kernel', p.path, ifnull(build_id, ''), detail, placed,"
-		"  address, size, file_offset, digest"
-		" FROM (SELECT module_id, min(path) AS path FROM mappings WHERE id > %lld"
-		"   AND recording_id = %lld AND executable AND path NOT NULL GROUP BY 1) p"
-		" JOIN layouts l USING (module_id) JOIN modules m ON m.id = module_id ORDER BY 1",
+		"WITH p AS (SELECT module_id, min(path) AS path FROM mappings WHERE id > %lld"
+		"   AND recording_id = %lld AND executable AND path NOT NULL GROUP BY 1)"
+		" SELECT l.id, m.kind IS 'kernel', ifnull(p.path, m.path), ifnull(build_id, ''), detail,"
+		"  placed, address, size, file_offset, digest"
+		" FROM layouts l JOIN modules m ON m.id = l.module_id LEFT JOIN p ON p.module_id = m.id"
+		" WHERE p.path NOT NULL OR m.path NOT NULL AND build_id IN"
+		"  (SELECT build_id FROM p JOIN modules ON id = module_id) ORDER BY 1",
 		(long long)c->mapping_base, (long long)c->id);
 
 	for (size_t i = 0; !result && i < all.count; i++)

@@ -1,6 +1,6 @@
 /*
- * Symbols that come late. A function that was stored without all that its build's files can tell
- * has a row of `layouts`, by which its frames are looked up again when a recording of that build
+ * Symbols that come late. A frame that was stored without all that its build's files can tell
+ * has a row of `layouts`, by which it is looked up again when a recording of that build
  * brings more. At the end, the stacks that hold them are replaced, and the totals made anew.
  */
 #pragma once
@@ -10,7 +10,8 @@
 /* A stored frame, and what is there now. Nothing says whether it is a return address. */
 struct renamed_frame {
 	uint32_t id, function_id;
-	bool has_range, has_name; /* Its function. */
+	bool has_range, has_name; /* The real function around it. */
+	bool inlined;
 	uint64_t address;
 	const struct sym_location *as_ip, *as_return;
 };

@@ -81,19 +81,23 @@ static bool is_in_kernel(const struct mover *mover, uint32_t frame)
 	return prec_map_find(&mover->kernel_frames, frame & ~FRAME_GAP);
 }
 
-/* What is now at frame @index; NULL if it stays as it is. */
+/* NULL if it stays as it is. */
+static const struct renamed_frame *renamed(const struct mover *mover, uint32_t frame)
+{
+	const uint64_t *number = prec_map_find(&mover->renaming->by_id, frame & ~FRAME_GAP);
+
+	return number ? &mover->renaming->frames[*number - 1] : NULL;
+}
+
+/* What is now at the address whose innermost frame is at @index; or NULL. */
 static const struct sym_location *location_at(const struct mover *mover, const uint32_t *frames,
 					      size_t index)
 {
-	const uint64_t *number = prec_map_find(&mover->renaming->by_id, frames[index] & ~FRAME_GAP);
-
-	if (!number)
-		return NULL;
-	const struct renamed_frame *frame = &mover->renaming->frames[*number - 1];
+	const struct renamed_frame *frame = renamed(mover, frames[index]);
 	bool is_return = index && is_in_kernel(mover, frames[index - 1]) ==
 					  is_in_kernel(mover, frames[index]);
 
-	return is_return ? frame->as_return : frame->as_ip;
+	return !frame ? NULL : is_return ? frame->as_return : frame->as_ip;
 }
 
 static int add_location(struct mover *mover, const struct sym_location *location,
@@ -124,6 +128,10 @@ static int replace_frames(struct mover *mover, const uint32_t *frames, size_t co
 	moved->count = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct sym_location *location = location_at(mover, frames, i);
+
+		while (location && i + 1 < count && renamed(mover, frames[i])->inlined &&
+		       renamed(mover, frames[i + 1]))
+			i++;
 		bool has_caller = location && i + 1 < count && !(frames[i] & FRAME_GAP);
 
 		if (!location && !push(moved, frames[i]))

@@ -132,7 +132,8 @@ int chain_judge(struct resolver *resolver, const struct space *user, struct user
 	for (trusted = at; at.site + 1 < chain->sites + chain->count; at = next) {
 		enum frame_pointer_use use = use_at(chain, &at);
 
-		if (has_started && use != FRAME_POINTER_KEPT && use != FRAME_POINTER_UNKNOWN)
+		if (has_started && use != FRAME_POINTER_KEPT &&
+		    (use != FRAME_POINTER_UNKNOWN || at.facts.is_outermost))
 			break;
 		next.site = at.site + 1;
 		if (resolver_facts(resolver, user, next.site, &next.facts, err) ||

@@ -88,6 +88,7 @@ int sym_scope_bind_ksymbol(struct sym_scope *scope, const char *name, uint64_t a
 static struct module *bind_stored(struct sym_scope *scope, const struct sym_module *stored,
 				  uint64_t *bias)
 {
+	const struct sym_options *options = &scope->store->options;
 	const struct sym_layout *layout = &stored->layout;
 	uint8_t id[PREC_MAX_BUILD_ID_BYTES];
 	struct sym_mapping mapping = {
@@ -108,7 +109,10 @@ static struct module *bind_stored(struct sym_scope *scope, const struct sym_modu
 
 	if (module)
 		module_fetch(module);
-	return module;
+	bool had_lines = stored->detail == SYM_DETAIL_DWARF ||
+			 (stored->detail && module && module->binary && module->binary->go.count);
+
+	return had_lines && (options->no_lines || options->no_inline) ? NULL : module;
 }
 
 int sym_scope_bind_stored(struct sym_scope *scope, const struct sym_module *stored,

@@ -24,7 +24,7 @@ static const char *name_called(struct module *module, uint64_t address)
 	}
 	if (!name && info && debug_info_callee(info, address, &callee))
 		name = debug_function_name(pool, &callee);
-	return name ? module_readable_name(module, name) : "";
+	return name ? name : "";
 }
 
 /* A caller that is folded itself has the calls of only one of its functions. */
@@ -51,16 +51,32 @@ static bool is_called(const char *name, const char *wanted)
 	       (!name[length] || name[length] == '.');
 }
 
+/* Overloads read alike, so only a linkage name tells them apart. */
 static const struct symbol *by_caller(struct module *module, const struct symbol *first,
 				      const struct sym_location *caller)
 {
 	const char *wanted = caller ? callee_of(caller) : NULL;
+	const char *readable = wanted && *wanted ? module_readable_name(module, wanted) : NULL;
+	const struct symbol *found = NULL;
+	bool is_unique = true;
 
-	for (const struct symbol *at = first; wanted && *wanted && at;
-	     at = rival_after(module, first, at))
-		if (is_called(module_readable_name(module, at->name), wanted))
+	for (const struct symbol *at = first; readable && at; at = rival_after(module, first, at)) {
+		if (is_called(at->name, wanted))
 			return at;
-	return NULL;
+		if (!is_called(module_readable_name(module, at->name), readable))
+			continue;
+		is_unique &= !found || !are_rivals(module, found, at);
+		found = found ? found : at;
+	}
+	return is_unique ? found : NULL;
+}
+
+/* A 64-bit process can make a 32-bit system call too. */
+static bool is_32_bit_dispatcher(const struct sym_location *caller)
+{
+	const char *name = caller ? sym_real_function(caller)->name : NULL;
+
+	return name && (strstr(name, "int80") || !strcmp(name, "ia32_sys_call"));
 }
 
 static void choose(const struct sym_location **location, const struct sym_location *caller,
@@ -75,7 +91,7 @@ static void choose(const struct sym_location **location, const struct sym_locati
 		return;
 	if (first && module->public.kind == SYM_KIND_FILE)
 		chosen = by_caller(module, first, caller);
-	else if (first && is_32_bit)
+	else if (first && (is_32_bit || is_32_bit_dispatcher(caller)))
 		chosen = symbol_table_32_bit_entry(&module->binary->table, first);
 	if (!chosen)
 		return;

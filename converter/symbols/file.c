@@ -21,7 +21,7 @@ static void find_layout(struct module *module)
 		.is_placed = code,
 		.address = code ? code->address + layout->address_shift : identity->map_address,
 		.size = code ? code->memory_size : identity->map_size,
-		.file_offset = code ? 0 : identity->map_offset,
+		.file_offset = identity->map_offset,
 		.digest = identity->file.digest,
 	};
 }
@@ -31,9 +31,11 @@ static enum sym_detail detail_of(const struct module *module)
 	const struct binary *binary = module->binary;
 	const struct prec_binary *file = &module->identity.file;
 
-	if (binary->files.dwarf || binary->go.count || module->public.kind == SYM_KIND_VDSO ||
+	if ((binary->files.dwarf && binary->files.code) || module->public.kind == SYM_KIND_VDSO ||
 	    (!file->build_id.size && !file->digest))
 		return SYM_DETAIL_ALL;
+	if (binary->files.dwarf)
+		return SYM_DETAIL_DWARF;
 	if (binary->files.symbols)
 		return SYM_DETAIL_NAMES;
 	return binary->files.code || binary->listed.size ? SYM_DETAIL_EXTENTS : SYM_DETAIL_NONE;
@@ -273,6 +275,10 @@ struct module *file_bind_stored(struct sym_scope *scope, const struct sym_mappin
 	identity.file.segment_count = layout->is_placed;
 	const char *build = identity.file.path ? binary_key(scope, &identity) : NULL;
 
+	/* Two files in an archive can have the same code. */
+	if (build)
+		build = pool_printf(&scope->store->pool, "%s from %" PRIx64, build,
+				    identity.map_offset);
 	return build ? find_file(scope, &identity, SYM_KIND_FILE, build) : NULL;
 }
 

@@ -170,9 +170,10 @@ static void judge(struct module *module, uint64_t offset, bool is_return, const 
 	const struct symbol *symbol = symbol_table_find(&module->binary->table, address);
 
 	facts->use = judge_use(module->binary, address, is_return, rule, target);
+	facts->is_outermost = rule->kind == RULE_OUTERMOST;
 	facts->is_planted = rule->kind == RULE_PLANTED;
 	facts->may_start_threads = !symbol && is_beside_starter(module->binary, address);
-	if (rule->kind == RULE_OUTERMOST || (symbol && starts_threads(symbol)))
+	if (facts->is_outermost || (symbol && starts_threads(symbol)))
 		facts->ending = UNWIND_COMPLETE;
 	else if (rule->kind == RULE_OTHER_STACK)
 		facts->ending = UNWIND_OTHER_STACK;

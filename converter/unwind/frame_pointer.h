@@ -21,6 +21,7 @@ struct frame_pointer_facts {
 	uint8_t ending; /* The enum unwind_status of a chain that gets no further. */
 	/* It has no name, but is where a thread begins if it calls into another module. */
 	bool may_start_threads;
+	bool is_outermost;   /* Nothing called it, so the register is left from elsewhere. */
 	bool is_planted;     /* If the frame before it returns here, it is a coroutine's first. */
 	bool has_own_stacks; /* JIT code whose stacks begin in such code. */
 	bool is_main;	     /* Set by the resolver, which has the name. */

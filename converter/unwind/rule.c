@@ -248,7 +248,15 @@ static bool is_v8_builtin(struct module *module, const struct symbol *symbol)
 				  "_ZN2v82V810GetVersionEv", NULL);
 }
 
-/* Whether the code comes to @address at once, and has taken no room on the stack but by pushes. */
+/* Whether x86 code begins with a sub, an add or a lea that moves the stack pointer far. */
+static bool moves_sp_far(const uint8_t *code)
+{
+	return (code[0] == 0x81 && (code[1] == 0xec || code[1] == 0xc4)) ||
+	       (code[0] == 0x29 && (code[1] & 0xc7) == 0xc4) ||
+	       (code[0] == 0x8d && code[1] == 0xa4);
+}
+
+/* Whether the code comes to @address at once, and has taken little room on the stack. */
 static bool has_small_frame(const struct binary *binary, const struct symbol *symbol,
 			    uint64_t address, const struct unwind_target *target)
 {
@@ -260,9 +268,9 @@ static bool has_small_frame(const struct binary *binary, const struct symbol *sy
 	for (size_t at = 0; at < size; at += target->call_push ? 1 : 4) {
 		const uint8_t *bytes = code.data + at;
 
-		if (target->call_push ? (bytes[0] == 0x81 && bytes[1] == 0xec) || /* sub $N, %rsp */
-						(bytes[0] == 0x29 && (bytes[1] & 0xc7) == 0xc4)
-				      : (bytes[0] & 0x1f) == 0x1f && bytes[1] & 2) /* Into sp. */
+		/* On arm64, that is any instruction from sp into sp. */
+		if (target->call_push ? moves_sp_far(bytes)
+				      : bytes[0] == 0xff && (bytes[1] & 3) == 3)
 			return false;
 	}
 	return true;
@@ -337,8 +345,14 @@ static const struct rule *make_rule(struct module *module, uint64_t offset, bool
 					: without_cfi(module, address, is_return, target);
 
 	free(frame);
-	if (!is_return || !rule || rule->is_signal || rule == &outermost ||
-	    !is_planted_return(binary, address + 1))
+	if (!is_return || !rule || rule->is_signal || rule == &outermost)
+		return rule;
+	bool is_planted = is_planted_return(binary, address + 1);
+
+	if ((is_planted || rule == &no_info || rule == &small_frame) &&
+	    ends_coroutine(binary, address + 1))
+		return &outermost;
+	if (!is_planted)
 		return rule;
 	/* V8 makes up return addresses in the middle of a stack. */
 	return rule == &by_frame_pointer && is_v8_builtin(module, NULL) ? rule : &planted;

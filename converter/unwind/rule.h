@@ -9,7 +9,7 @@ enum rule_kind {
 	RULE_FRAME_POINTER, /* JIT code without rules, and code that is known to keep one. */
 	RULE_SIGNAL_RETURN, /* By the target's struct signal_return. */
 	RULE_OUTERMOST,
-	RULE_PLANTED,	  /* The first function of a coroutine returns here. */
+	RULE_PLANTED,	  /* No call returns here, but the first function of a coroutine may. */
 	RULE_OTHER_STACK, /* The function may have moved to another stack. */
 	RULE_NO_BINARY,
 	RULE_NO_INFO,

@@ -27,9 +27,10 @@ struct walk {
 	const struct unwind_target *target;
 	struct stack_copy stack;
 	struct frame_state state;
-	struct frame_anchor last; /* Of the last frame that is certain. */
-	uint64_t last_sp;	  /* That frame's; or below it, where it is not known. */
-	bool left_stack;	  /* A signal had come on another stack. */
+	struct frame_anchor before_last, last; /* Of the last frame that is certain. */
+	size_t jit_frames;		       /* So many of the last are of JIT code. */
+	uint64_t last_sp; /* That frame's; or below it, where it is not known. */
+	bool left_stack;  /* A signal had come on another stack. */
 };
 
 static bool is_pruned(const struct unwind_input *input)
@@ -153,8 +154,9 @@ static enum unwind_status why_stopped(const struct walk *walk, const struct rule
 {
 	switch (rule->kind) {
 	case RULE_OUTERMOST:
-	case RULE_PLANTED:
 		return UNWIND_COMPLETE;
+	case RULE_PLANTED:
+		return UNWIND_BAD_FRAME;
 	case RULE_OTHER_STACK:
 		return UNWIND_OTHER_STACK;
 	case RULE_NO_BINARY:
@@ -184,6 +186,7 @@ static bool is_new_thread(struct walk *walk)
 
 static void note_anchor(struct walk *walk)
 {
+	walk->before_last = walk->last;
 	walk->last = (struct frame_anchor){ .origin = walk->state.origin };
 	state_get(&walk->state, walk->target->fp, &walk->last.fp);
 	if (!state_get(&walk->state, walk->target->sp, &walk->last_sp))
@@ -236,9 +239,12 @@ static uint64_t code_on_top(struct walk *walk, const struct rule *rule)
 	return find_code(walk->input->space, NULL, word - 1) ? word : 0;
 }
 
-/* Whether the copy has no return address from @sp on, but perhaps into JIT code @by_jit. */
+/*
+ * Whether the copy has no return address from @sp on. For JIT code all of it is searched. If frame
+ * pointers have led through such code, its addresses are of the runtime's other stacks.
+ */
 static int is_blank_above(struct unwinder *unwinder, const struct walk *walk, uint64_t sp,
-			  bool by_jit, bool *ret, struct prec_error *err)
+			  bool is_jit, bool *ret, struct prec_error *err)
 {
 	struct stack_copy stack = walk->stack;
 	const struct space *space = walk->input->space;
@@ -247,7 +253,7 @@ static int is_blank_above(struct unwinder *unwinder, const struct walk *walk, ui
 	*ret = false;
 	if (!stack.size || sp < stack.address || sp > end)
 		return 0;
-	for (; sp + stack.word_size <= end && sp - blank_from < BLANK_BYTES;
+	for (; sp + stack.word_size <= end && (is_jit || sp - blank_from < BLANK_BYTES);
 	     sp += stack.word_size) {
 		struct site word = { 0, SPACE_USER, true };
 		const struct mapping *code = stack_read(&stack, sp, &word.address)
@@ -257,7 +263,7 @@ static int is_blank_above(struct unwinder *unwinder, const struct walk *walk, ui
 
 		if (!code || !code->executable)
 			continue;
-		if (code->is_jit && by_jit) {
+		if (code->is_jit && is_jit && walk->jit_frames > 1) {
 			blank_from = sp;
 			continue;
 		}
@@ -276,23 +282,31 @@ static int is_blank_above(struct unwinder *unwinder, const struct walk *walk, ui
  * The first frame of a coroutine returns to nowhere, or is a few instructions that have no rules.
  * Code that a JIT runtime runs on a stack of its own has no native caller there.
  */
-static int judge_end(struct unwinder *unwinder, const struct walk *walk, const struct rule *rule,
-		     bool is_jit, struct unwind_result *result, struct prec_error *err)
+static int judge_end(struct unwinder *unwinder, struct walk *walk, const struct rule *rule,
+		     struct unwind_result *result, struct prec_error *err)
 {
 	uint64_t sp = walk->last_sp;
+	bool is_jit = walk->jit_frames;
 	bool has_no_caller =
 		rule->kind == RULE_CFI && !rule->is_signal &&
 		(result->status == UNWIND_BAD_FRAME || result->status == UNWIND_DROPPED_WORD) &&
 		state_get(&walk->state, walk->target->sp, &sp) && sp != walk->last_sp;
 
 	if (rule->has_own_stack) {
-		result->is_at_top = !has_climbed_copy(walk);
+		result->is_at_top = result->status != UNWIND_STACK_CUT || !has_climbed_copy(walk);
 		return 0;
 	}
-	if (!has_no_caller && rule->kind != RULE_SMALL_FRAME &&
+	if (!has_no_caller && rule->kind != RULE_SMALL_FRAME && rule->kind != RULE_PLANTED &&
 	    !(is_jit && result->status == UNWIND_NO_FRAME_POINTER))
 		return 0;
-	return is_blank_above(unwinder, walk, sp, is_jit, &result->is_at_top, err);
+	if (is_blank_above(unwinder, walk, sp, is_jit, &result->is_at_top, err))
+		return -1;
+	/* So it was a pointer to a function, which wrong rules took for a return address. */
+	if (rule->kind == RULE_PLANTED && !result->is_at_top) {
+		result->frame_count--;
+		walk->last = walk->before_last;
+	}
+	return 0;
 }
 
 static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapping *mapping,
@@ -307,17 +321,16 @@ static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapp
 		if (frame == unwinder->frames)
 			result->top_word = code_on_top(walk, rule);
 		result->status = leave(walk, rule, frame);
-		bool is_jit = mapping->is_jit;
-
+		walk->jit_frames = mapping->is_jit ? walk->jit_frames + 1 : 0;
 		if (result->status)
-			return judge_end(unwinder, walk, rule, is_jit, result, err);
+			return judge_end(unwinder, walk, rule, result, err);
 		struct site caller = { walk->state.pc, SPACE_USER, !rule->is_signal };
 
 		mapping = find_caller(walk->input->space, mapping, walk->target, &caller);
 		if (!mapping) {
 			result->status = why_no_caller(rule, frame, walk->state.pc);
 			result->bad_address = walk->state.pc;
-			return judge_end(unwinder, walk, rule, is_jit, result, err);
+			return judge_end(unwinder, walk, rule, result, err);
 		}
 		if (result->frame_count == UNWIND_MAX_FRAMES) {
 			result->status = UNWIND_TOO_DEEP;
@@ -391,6 +404,8 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		return 0;
 	walk.input = input;
 	walk.left_stack = false;
+	walk.last = (struct frame_anchor){ 0 };
+	walk.jit_frames = 0;
 	walk.target = unwind_target_for_sample(input->arch, sample->regs_user.abi,
 					       sample->regs_user.mask);
 	if (!walk.target) {

@@ -24,6 +24,8 @@ enum prec_attachment_kind {
 	PREC_ATTACHMENT_JIT_GROWTH = 8,
 	/* Rows of struct prec_jit_clocks, for the jitdumps of process `pid`. */
 	PREC_ATTACHMENT_JIT_CLOCKS = 9,
+	/* One row: the process from which `pid` has JIT code by a fork, and the time of that. */
+	PREC_ATTACHMENT_JIT_ORIGIN = 10,
 };
 
 struct prec_attachment_info {
@@ -58,5 +60,5 @@ struct prec_jit_clocks {
 static inline bool prec_attachment_is_of_jit(uint32_t kind)
 {
 	return kind == PREC_ATTACHMENT_JIT_MAP || kind == PREC_ATTACHMENT_JIT_DUMP ||
-	       kind == PREC_ATTACHMENT_JIT_GROWTH || kind == PREC_ATTACHMENT_JIT_CLOCKS;
+	       (kind >= PREC_ATTACHMENT_JIT_GROWTH && kind <= PREC_ATTACHMENT_JIT_ORIGIN);
 }

@@ -55,12 +55,12 @@ const struct migration_step migration_steps[] = {
 		       "CREATE TABLE layouts (id INTEGER PRIMARY KEY,"
 		       " module_id INTEGER REFERENCES modules, detail INTEGER, placed INTEGER,"
 		       " address INTEGER, size INTEGER, file_offset INTEGER, digest INTEGER);"
-		       "ALTER TABLE functions ADD COLUMN layout_id INTEGER REFERENCES layouts;"
+		       "ALTER TABLE frame_rows ADD COLUMN layout_id INTEGER REFERENCES layouts;"
 		       /* The extent of a stripped file's code was not kept, so any will do. */
 		       "INSERT INTO layouts SELECT id, id, 1, 1, 0, 0x7fffffffffffffff, 0, 0 FROM modules"
 		       " WHERE symbol_status = 'stripped' AND build_id NOT NULL;"
-		       "UPDATE functions SET layout_id = module_id"
-		       " WHERE module_id IN (SELECT id FROM layouts)",
+		       "UPDATE frame_rows SET layout_id = (SELECT module_id FROM functions WHERE id = symbol_id)"
+		       " WHERE symbol_id IN (SELECT u.id FROM functions u JOIN layouts USING (module_id))",
 	},
 	{
 		.version = 2,

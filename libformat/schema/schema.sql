@@ -147,7 +147,7 @@ CREATE TABLE modules (
 CREATE TABLE layouts (
     id          INTEGER PRIMARY KEY,
     module_id   INTEGER REFERENCES modules,
-    detail      INTEGER, -- what was known: 0 nothing, 1 extents and exported names, 2 all names
+    detail      INTEGER, -- what was known: 0 nothing, 1 extents, 2 all names, 3 all but the code
     placed      INTEGER, -- frames have the addresses of a segment, and not offsets in a mapping
     address     INTEGER,
     size        INTEGER,
@@ -164,8 +164,7 @@ CREATE TABLE functions (
     size         INTEGER,
     file         TEXT,
     inferred     INTEGER, -- its symbol has no size, so its end is a guess
-    ambiguous    INTEGER, -- its code is that of other functions too
-    layout_id    INTEGER REFERENCES layouts
+    ambiguous    INTEGER  -- its code is that of other functions too
 );
 
 -- A place in the code. One address is several frames where functions were inlined there.
@@ -177,7 +176,8 @@ CREATE TABLE frame_rows (
     file_id     INTEGER REFERENCES texts,
     line        INTEGER,
     inlined     INTEGER,
-    tier_id     INTEGER REFERENCES texts
+    tier_id     INTEGER REFERENCES texts,
+    layout_id   INTEGER REFERENCES layouts -- while later symbols could tell more
 );
 
 CREATE VIEW frames AS

@@ -38,6 +38,7 @@ struct jit_process {
 	struct file_tail map, dump;
 	struct map_growth growth;
 	struct jit_readings readings;
+	struct jit_origin origin;
 };
 
 static void close_tmp(struct jit_process *p)
@@ -199,6 +200,11 @@ static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_er
 	return growth_look(&p->growth, &p->map, p->pid, jit->clock, err);
 }
 
+static bool has_files(const struct jit_process *p)
+{
+	return p && (p->map.fd >= 0 || p->dump.fd >= 0);
+}
+
 static int copy(struct jit_files *jit, struct jit_process *p, struct prec_error *err)
 {
 	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_JIT_MAP,
@@ -209,6 +215,9 @@ static int copy(struct jit_files *jit, struct jit_process *p, struct prec_error 
 	if (!jit->has_file || p->copied)
 		return 0;
 	p->copied = p->end_time != 0;
+	if (p->inspected && has_files(find(jit, (pid_t)p->origin.row[0])) &&
+	    origin_copy(&p->origin, jit->writer, info, err))
+		return -1;
 	if (tail_copy(&p->map, jit->writer, &info, err) ||
 	    growth_copy(&p->growth, &p->map, jit->writer, info, err))
 		return -1;
@@ -285,7 +294,16 @@ int jit_see_fork(struct jit_files *jit, pid_t parent, pid_t child, uint64_t time
 {
 	if (jit_see_exec(jit, child, time, err))
 		return -1;
-	return !find(jit, parent) || add(jit, child, child, time) ? 0 : prec_fail_memory(err);
+	const struct jit_process *from = find(jit, parent);
+	struct jit_process *p = from ? add(jit, child, child, time) : NULL;
+
+	if (!p)
+		return from ? prec_fail_memory(err) : 0;
+	bool is_passed_on = from->origin.row[0] && !has_files(from);
+
+	p->origin.row[0] = is_passed_on ? from->origin.row[0] : (uint64_t)parent;
+	p->origin.row[1] = is_passed_on ? from->origin.row[1] : time;
+	return 0;
 }
 
 int jit_see_exec(struct jit_files *jit, pid_t pid, uint64_t time, struct prec_error *err)
@@ -331,10 +349,9 @@ int jit_watch(struct jit_files *jit, struct prec_error *err)
 void jit_advance(struct jit_files *jit, uint64_t watermark)
 {
 	for (struct jit_process **link = &jit->processes, *p; (p = *link);) {
-		bool has_files = p->map.fd >= 0 || p->dump.fd >= 0;
 		bool is_needed = p->end_time > watermark || (jit->has_file && !p->copied);
 
-		if (p->end_time && !(has_files && is_needed)) {
+		if (p->end_time && !(has_files(p) && is_needed)) {
 			*link = p->next;
 			destroy(p);
 		} else {
@@ -351,7 +368,8 @@ void jit_begin_file(struct jit_files *jit)
 		tail_rewind(&p->map);
 		tail_rewind(&p->dump);
 		growth_rewind(&p->growth);
-		p->readings.attachment.is_attached = p->copied = false;
+		p->readings.attachment.is_attached = p->origin.attachment.is_attached = false;
+		p->copied = false;
 	}
 }
 

@@ -187,3 +187,12 @@ int readings_copy(struct jit_readings *readings, clockid_t clock, struct prec_wr
 	return append_words(&readings->attachment, writer, &info, rows + first,
 			    (2 - first) * sizeof(*rows), err);
 }
+
+int origin_copy(struct jit_origin *origin, struct prec_writer *writer,
+		struct prec_attachment_info info, struct prec_error *err)
+{
+	info.kind = PREC_ATTACHMENT_JIT_ORIGIN;
+	return origin->attachment.is_attached ? 0
+					      : append_words(&origin->attachment, writer, &info,
+							     origin->row, sizeof(origin->row), err);
+}

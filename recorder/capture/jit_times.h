@@ -50,3 +50,13 @@ void readings_begin(struct jit_readings *readings, pid_t pid, clockid_t clock);
 /* Append a reading of this instant. */
 int readings_copy(struct jit_readings *readings, clockid_t clock, struct prec_writer *writer,
 		  struct prec_attachment_info info, struct prec_error *err);
+
+/* From which process a child has its code, and since when. Its fork may be in an earlier file. */
+struct jit_origin {
+	uint64_t row[2]; /* 0 if it was not forked. */
+	struct row_attachment attachment;
+};
+
+/* Attach it, unless the file has it. */
+int origin_copy(struct jit_origin *origin, struct prec_writer *writer,
+		struct prec_attachment_info info, struct prec_error *err);

@@ -34,3 +34,9 @@ def test_a_chain_ends_at_the_coroutines_start():
 def test_the_same_code_in_the_middle_of_a_stack_cuts_it():
     db = on("hidden", "dwarf")
     assert whole_share(db) < 0.2 and "without unwind data" in db.messages
+
+
+def test_a_pointer_to_a_function_is_no_coroutines_start():
+    db = on("misled", "dwarf")
+    assert whole_share(db) < 0.2
+    assert share(frames(db), lambda stack: stack == ["hot", "first", "misled"]) > 0.8

@@ -42,11 +42,41 @@ def test_without_a_caller_the_name_lists_them():
     assert db.rows("SELECT name, linkage_name, ambiguous FROM functions") == [(BOTH, BOTH, 1)]
 
 
-def test_the_compiler_folds_local_functions():
-    program = workload(FOLDED, "-DLINKAGE=static", "-fipa-icf", "-fmerge-all-constants", "-flto")
-    places = symbols(program)
-    expected = BOTH if places["apples"] == places["pears"] else "pears"
-    assert names(sample_at(program, [places["pears"][0]])) == [expected]
+@pytest.mark.parametrize("prefix", ["", "_"])
+def test_the_compiler_folds_local_functions(prefix):
+    program = workload(FOLDED, "-O2", "-DLINKAGE=static", f"-Dapples={prefix}a",
+                       f"-Dpears={prefix}p")
+    assert names(sample_at(program, [symbols(program)[f"{prefix}p"][0]])) == [
+        f"{prefix}a or {prefix}p"]
+
+
+def test_overloads_read_alike_but_are_folded_too():
+    Path("app.cc").write_text("""#include <time.h>
+        volatile long sink;
+        static inline void apples() { for (int i = 0; i < 2000000; i++) sink += i; }
+        static inline void pears() { for (int i = 0; i < 2000000; i++) sink += i; }
+        __attribute__((noinline)) void visit(int *) { apples(); }
+        __attribute__((noinline)) void visit(char *) { pears(); }
+        int main(int count, char **) {
+            while (clock() < CLOCKS_PER_SEC / 10) count > 1 ? visit(&count) : visit((char *)0);
+        }""")
+    run("g++", "-O1", "-g", *folding("lld"), "app.cc", "-o", "app")
+    for arguments, expected in (([], "_Z5visitPc"), (["int"], "_Z5visitPi")):
+        db = profile("-e", "cpu-clock:u", "./app", *arguments)
+        assert db.rows("SELECT name, linkage_name, line FROM samples JOIN functions f ON f.id ="
+                       " function_id GROUP BY 1, 2, 3 ORDER BY count(*) DESC LIMIT 1") == [
+            ("visit", expected, None)]
+
+
+def test_namesakes_have_no_file_but_a_constructors_variants_have():
+    for name in "ab":
+        Path(f"{name}.cc").write_text("static int twin(int x) { return x * 77; }\n"
+                                      f"int {name}(int x) {{ return twin(x); }}")
+    Path("main.cc").write_text("struct S { S(); int x; }; S::S() : x(7) {} int main() {}")
+    run("g++", "-g", *folding("lld"), "a.cc", "b.cc", "main.cc", "-o", "app")
+    app = Path("app").resolve()
+    db = sample_at(app, [symbols(app)[name][0] for name in ("_ZL4twini", "_ZN1SC2Ev")])
+    assert db.rows("SELECT function, line FROM samples") == [("twin", None), ("S::S", 1)]
 
 
 def test_an_alias_is_no_doubt():

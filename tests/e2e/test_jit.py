@@ -52,9 +52,9 @@ def dump_record(kind, when, body):
     return struct.pack("<IIQ", kind, 16 + len(body), when) + body
 
 
-def load(when, name):
+def load(when, name, pid=7):
     """Eight bytes of code at CODE."""
-    place = struct.pack("<II4Q", 7, 7, CODE, CODE, 8, when)
+    place = struct.pack("<II4Q", pid, pid, CODE, CODE, 8, when)
     return dump_record(0, when, place + name + b"\0" + bytes(8))
 
 

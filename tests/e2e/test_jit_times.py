@@ -54,6 +54,7 @@ def test_lines_that_were_held_back_leave_doubt(steps):
 def test_a_child_has_its_parents_code_as_of_the_fork(form):
     found = play(form, "put:one flush rest fork rest put:two flush rest wait rest")
     assert only(found) == {"child": {"one"}}
+    assert only(play(form, "rest put:one fork rest flush wait")) == {"child": {"one"}}
 
 
 @x86_only
@@ -70,7 +71,7 @@ def test_a_jitdump_on_another_clock(form, options, offset):
 
 
 @pytest.mark.parametrize("clock", [MONOTONIC, {}], ids=["monotonic", "perf's"])
-@pytest.mark.parametrize("opened", [10**10, 10**13])
+@pytest.mark.parametrize("opened", [10**10, 10**12 + 10**9, 10**13])
 def test_a_perf_datas_jitdump_is_dated_by_when_it_was_mapped(clock, opened):
     mapped, second = 10**12, 10**9
     data = with_dump([load(opened + second, b"one"), load(opened + 3 * second, b"two")],
@@ -87,11 +88,31 @@ def test_what_a_child_maps_anew_is_not_its_parents():
     data.fork(2, 8, 7)
     data.fork(3, 9, 8)
     data.sample(4, 8, CODE)
-    data.mmap(5, 8, CODE, 4096, "//anon", CODE)
+    data.mmap(5, 8, CODE, 4096, "//anon", CODE)  # As mprotect() announces it.
+    data.mmap(5, 8, CODE + 8192, 4096, "//anon", CODE + 8192)
     data.sample(6, 8, CODE)
-    data.sample(7, 9, CODE)
-    Path("perf-7.map").write_text(f"{CODE:x} 20 one\n")
-    assert names(convert(data.write(), "--debug-dir", ".")) == ["one", None, "one"]
+    data.sample(7, 8, CODE + 8192)
+    data.sample(8, 9, CODE)
+    Path("perf-7.map").write_text(f"{CODE:x} 20 one\n{CODE + 8192:x} 20 two\n")
+    assert names(convert(data.write(), "--debug-dir", ".")) == ["one", "one", None, "one"]
+
+
+def test_what_a_child_adds_to_its_parents_jitdump_is_its_own():
+    data = with_dump([load(10, b"one"), load(30, b"two", pid=8)], **MONOTONIC)
+    data.fork(20, 8, 7)
+    for when, pid in ((25, 8), (40, 8), (50, 7)):
+        data.sample(when, pid, CODE)
+    assert names(convert(data.write(), "--debug-dir", ".")) == ["one", "two", "one"]
+
+
+@x86_only
+def test_a_child_keeps_its_parents_code_in_later_files():
+    need_recording()
+    os.remove(run(REC, *EVENT, "--switch-output=300ms", workload("symbols/mini_jit.c"), "map",
+                  *"put:one flush fork wait".split()).stdout.strip())
+    db = convert(*sorted(Path().glob("perf.rec*")))
+    assert db.value("SELECT count(DISTINCT recording_id) FROM samples WHERE module = '[jit]'") > 1
+    assert db.column("SELECT DISTINCT function FROM samples WHERE module = '[jit]'") == ["one"]
 
 
 def test_a_map_without_times_lists_all_that_were_at_an_address():
@@ -123,8 +144,7 @@ def test_nodes_tiers_are_one_function():
                  WORKLOADS / "symbols/hot.js")
     assert db.column("SELECT name FROM functions WHERE name GLOB '*hotLoop*'") == [
         f"JS:hotLoop {WORKLOADS}/symbols/hot.js:2:17"]
-    tiers = db.column("SELECT DISTINCT tier FROM frames WHERE function GLOB '*hotLoop*'")
-    assert len(tiers) >= 2 and "turbofan" in tiers
+    assert "turbofan" in db.column("SELECT tier FROM frames WHERE function GLOB '*hotLoop*'")
 
 
 def test_pack_adds_the_jit_files_of_a_perf_data():

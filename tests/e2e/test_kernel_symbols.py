@@ -77,21 +77,24 @@ def test_perfs_cache_is_used_by_build_id():
     assert names(convert(kernel_recording(build_id="cd" * 20))) == [None, None]
 
 
-@pytest.mark.parametrize("vdso, expected", [(0x7fff00000000, "__x64_sys_getppid"),
-                                            (0xf7f00000, "__ia32_sys_getppid")])
-def test_several_names_for_one_address(vdso, expected):
+@pytest.mark.parametrize("vdso, caller, expected", [
+    (0x7fff00000000, "do_syscall_64", "__x64_sys_getppid"),
+    (0x7fff00000000, "do_int80_emulation", "__ia32_sys_getppid"),
+    (0xf7f00000, "do_fast_syscall_32", "__ia32_sys_getppid")])
+def test_several_names_for_one_address(vdso, caller, expected):
     lines = ["0 T _text", "100 t __do_sys_getppid", "100 T __x64_sys_getppid",
              "100 T __ia32_sys_getppid", "200 T __schedule", "200 T __sched_text_start",
              "300 t hash4_destroy", "300 t hash6_destroy", "400 T memcpy", "400 T __memcpy",
-             "3000 T _etext"]
+             f"500 T {caller}", "3000 T _etext"]
     Path("kallsyms").write_text("".join(f"{TEXT + int(line.split()[0], 16):x}"
                                         f" {line.split(' ', 1)[1]}\n" for line in lines))
     data = craft.PerfData()
-    data.event("cycles")
+    data.event("cycles", craft.CALLCHAIN)
     data.kernel_map(TEXT, SIZE)
     data.mmap(1, 7, vdso, 4096, "[vdso]")
     for time in range(1, 5):
-        data.sample(1 + time, 7, TEXT + 0x100 * time)
+        ip = TEXT + 0x100 * time
+        data.sample(1 + time, 7, ip, callchain=[craft.CONTEXT_KERNEL, ip, TEXT + 0x510])
     assert names(convert(data.write(), "--kallsyms", "kallsyms")) == [
         expected, "__schedule", "hash4_destroy or hash6_destroy", "memcpy"]
 

@@ -1,6 +1,7 @@
 """Symbols that come after a build's first samples give the database that they would have given."""
 
 import os
+import re
 import shutil
 from collections import Counter
 
@@ -9,8 +10,8 @@ import pytest
 import binaries
 import craft
 import scenes
-from binaries import copy, names, problem_kinds, status
-from harness import REC, RECFILE, convert, need_recording, run, workload
+from binaries import REAL_ENVIRONMENT, copy, names, problem_kinds, share, status
+from harness import REC, RECFILE, WORKLOADS, convert, need, need_recording, run, workload
 from inputs import perf_record
 from test_kernel_symbols import kallsyms, kernel_recording
 
@@ -91,6 +92,55 @@ def test_a_later_recording_without_symbols_shares_the_known_functions():
     assert db.value("SELECT count(DISTINCT recording_id) FROM profile WHERE function = ?",
                     hottest) == 2
     assert db.value("SELECT count(*) FROM functions WHERE name = ?", hottest) == 1
+
+
+def test_samples_that_shared_a_function_get_its_lines():
+    record_twice()
+    convert("1.rec", "--debug-dir", "symbols")
+    convert("2.rec", "--append")
+    assert_alike(convert("2.rec", "--append", "--debug-dir", "symbols"),
+                 convert("1.rec", "2.rec", "--debug-dir", "symbols", output="expected.db"))
+
+
+def test_a_copy_under_another_name_gains_too():
+    record_twice()
+    run(REC, "-o", "3.rec", "-e", "cpu-clock:u", copy("app", "other"), "signal")
+    convert("3.rec")
+    assert_alike(convert("1.rec", "--append", "--debug-dir", "symbols"),
+                 convert("3.rec", "1.rec", "--debug-dir", "symbols", output="expected.db"))
+
+
+def test_the_code_comes_after_its_debug_file():
+    program = workload("symbols/stacks.c", "-no-pie", "-fplt")
+    os.mkdir("symbols")
+    run("objcopy", "--only-keep-debug", program, "symbols/app.debug")
+    stub = re.search(r"(\w+) <\w+@plt>:", run("objdump", "-d", program).stdout)[1]
+    start, size = binaries.symbols(program)["main"]
+    addresses = [int(stub, 16), *range(start, start + size)]
+    expected = binaries.frames(binaries.sample_at(program, addresses), "f.function, f.line")
+    binaries.sample_at(program, addresses, "--debug-dir", "symbols", path=os.path.abspath("app"))
+    copy(program, "app")
+    for options, first in ((["--no-inline"], [(None, None)]), ([], expected[0])):
+        db = convert("perf.data", "--append", *options)
+        assert binaries.frames(db, "f.function, f.line") == [first, *expected[1:]]
+    assert expected[0][0][0].endswith("@plt")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [0, 1], ids=["stripped_first", "stripped_last"])
+def test_gos_functions_are_the_same_stripped_or_not(first):
+    need("go")
+    run("go", "build", "-o", "symbols/app", "-ldflags=-B=0x" + "5a" * 20,
+        shutil.copy(WORKLOADS / "symbols/hot.go", "."), env=REAL_ENVIRONMENT)
+    run("strip", "symbols/app", "-o", "app")
+    need_recording()
+    for i in range(2):
+        run(REC, "-o", f"{i}.rec", "-e", "cpu-clock:u", "./app")
+        db = convert(f"{i}.rec", "--append", *["--debug-dir", "symbols"] * (i != first))
+    assert db.rows("SELECT name FROM functions GROUP BY module_id, ifnull(address, name)"
+                   " HAVING count(*) > 1") == []
+    assert share(binaries.frames(db), lambda stack: stack.count("main.hot") == 1) > 0.5
+    assert max(stack.count("main.step") for stack in binaries.frames(db)) == 1
 
 
 def test_frames_of_another_layout_stay_nameless():

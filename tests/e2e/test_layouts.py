@@ -150,8 +150,12 @@ def test_libraries_in_an_archive(recorder, build_id):
         shutil.copy(recording, "sent.rec")
     else:
         run(RECFILE, "pack", recording, "-o", "sent.rec")
-    os.remove("bundle.zip")
+    os.rename("bundle.zip", "away")
     check(convert("sent.rec"))
+    if recorder == "rec":
+        convert(recording)
+        os.rename("away", "bundle.zip")
+        check(convert(recording, "--append"))
 
 
 def test_a_modules_kind_is_not_told_by_its_name():

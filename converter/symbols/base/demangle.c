@@ -110,16 +110,20 @@ static bool is_ocaml(const char *name)
 /* The number at the end changes with each edit, so only a function without a name keeps it. */
 static size_t demangle_ocaml(const char *name, char *out)
 {
-	size_t length = 0, digits = 0;
+	size_t length = 0, digits = 0, part = 0;
 
 	for (name += strlen("caml"); *name; length++) {
-		bool is_separator = prec_starts_with(name, "__");
+		/* Only a module has a capital; a function may have two underscores. */
+		bool is_separator = prec_starts_with(name, "__") && length > part &&
+				    isupper((unsigned char)out[part]);
 		bool is_escape = *name == '$' && isxdigit((unsigned char)name[1]) &&
 				 isxdigit((unsigned char)name[2]);
 
 		out[length] = is_separator ? '.' : *name;
 		if (is_escape)
 			out[length] = (char)strtoul((char[]){ name[1], name[2], 0 }, NULL, 16);
+		if (is_separator || *name == '.')
+			part = length + 1;
 		digits = isdigit((unsigned char)*name) ? digits + 1 : 0;
 		name += is_separator ? 2 : is_escape ? 3 : 1;
 	}

@@ -36,7 +36,7 @@ static bool step_toward(Dwarf_Die *scope, Dwarf_Off offset)
 }
 
 /* Spelt as the demangler does, so that inlined and real functions read alike. */
-static void append_scope(struct prec_buf *out, Dwarf_Die *scope)
+static void append_scope(struct prec_buf *out, Dwarf_Die *scope, int language)
 {
 	const char *name = dwarf_diename(scope);
 	int tag = dwarf_tag(scope);
@@ -46,7 +46,7 @@ static void append_scope(struct prec_buf *out, Dwarf_Die *scope)
 	else if (!name && (tag == DW_TAG_structure_type || tag == DW_TAG_class_type))
 		name = "{unnamed type}";
 	if (name)
-		prec_buf_printf(out, "%s::", name);
+		prec_buf_printf(out, "%s%s", name, language == DW_LANG_D ? "." : "::");
 }
 
 static bool has_scopes(int language)
@@ -60,12 +60,14 @@ static const char *qualified_name(struct pool *pool, Dwarf_Die *function, const 
 	Dwarf_Die declaration = declaration_of(*function), scope;
 	Dwarf_Off offset = dwarf_dieoffset(&declaration);
 	struct prec_buf out = { 0 };
+	int language =
+		dwarf_diecu(&declaration, &scope, NULL, NULL) ? dwarf_srclang(&scope) : DW_LANG_C;
 
-	if (dwarf_diecu(&declaration, &scope, NULL, NULL) && has_scopes(dwarf_srclang(&scope)))
+	if (has_scopes(language))
 		for (int depth = 0; depth < DEBUG_MAX_NESTING && step_toward(&scope, offset) &&
 				    dwarf_dieoffset(&scope) < offset;
 		     depth++)
-			append_scope(&out, &scope);
+			append_scope(&out, &scope, language);
 	prec_buf_text(&out, name);
 	return pool_take_text(pool, &out);
 }

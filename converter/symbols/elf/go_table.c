@@ -110,13 +110,27 @@ static bool find_function(const struct go_table *go, uint64_t address, struct go
 	return is_go_code(ret);
 }
 
+/* The next entry begins after some padding, but a function's program of depths ends with it. */
+static uint64_t size_of(const struct go_table *go, const struct go_function *function)
+{
+	struct prec_cursor in = cursor_at(go->programs, field_of(function, ENTRY_DEPTHS_AT));
+	uint64_t size = 0, room = function->end - function->start;
+
+	while (size < room && (prec_cursor_varint(&in) || !size) && !in.failed) {
+		uint32_t distance = (uint32_t)prec_cursor_varint(&in);
+
+		size += distance ? (uint64_t)distance * go->quantum : room;
+	}
+	return size && size < room ? size : room;
+}
+
 void go_table_add_symbols(struct pool *pool, const struct go_table *go, struct symbol_table *table)
 {
 	for (uint32_t i = 0; i < go->count; i++) {
 		struct go_function function = function_of(go, i);
 		struct symbol symbol = {
 			.address = go->text + function.start,
-			.size = function.end - function.start,
+			.size = size_of(go, &function),
 			.name = text_at(go->names, field_of(&function, ENTRY_NAME_AT)),
 			.binding = SYMBOL_LOCAL,
 		};

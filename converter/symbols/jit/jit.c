@@ -41,14 +41,16 @@ struct jit {
 	int32_t pid;
 	struct jit_file *files, **files_end;
 	struct jit_source maps, dumps;
-	const struct prec_attachment *readings;
+	const struct prec_attachment *readings, *origin;
 	uint64_t dump_mapped_ns;
 	bool holds_lines_back; /* So a line's time is only the latest at which its code came. */
-	bool has_own_stacks;
+	bool has_own_stacks;   /* And frame pointers, which Erlang keeps when it writes a map. */
+	bool dumps_children, has_adopted; /* See jit_function's `child`. */
 
 	struct module *parent; /* If it was forked. */
 	uint64_t forked_ns;
 	unsigned ancestors;
+	bool is_bound; /* A mapping of its own process has led to it. */
 	struct renewal *renewals;
 	size_t renewal_count, renewal_capacity;
 };
@@ -96,6 +98,8 @@ static void add_attachment(struct module *module, const struct prec_attachment *
 
 	if (info->kind == PREC_ATTACHMENT_JIT_CLOCKS)
 		jit->readings = attachment;
+	else if (info->kind == PREC_ATTACHMENT_JIT_ORIGIN)
+		jit->origin = attachment;
 	else if (info->kind != PREC_ATTACHMENT_JIT_GROWTH)
 		add_file(module, attachment, info->name ? info->name : "",
 			 info->kind == PREC_ATTACHMENT_JIT_DUMP);
@@ -127,11 +131,9 @@ static bool is_renewed(const struct jit *jit, uint64_t address, uint64_t size, u
 	return false;
 }
 
-static void inherit(struct jit *jit, const struct sym_mapping *mapping)
+static void inherit(struct jit *jit, struct module *parent, uint64_t forked_ns)
 {
-	struct module *parent = module_of(mapping->inherited);
-
-	jit->forked_ns = mapping->inherited_ns;
+	jit->forked_ns = forked_ns;
 	jit->ancestors = parent->jit->ancestors + 1;
 	jit->parent = jit->ancestors <= MAX_ANCESTORS ? parent : NULL;
 }
@@ -144,28 +146,61 @@ static void note_renewal(struct pool *pool, struct jit *jit, const struct sym_ma
 			(struct renewal){ mapping->address, mapping->size, mapping->time_ns };
 }
 
-struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mapping)
+static struct module *module_of_image(struct sym_scope *scope, int32_t pid, uint64_t start_ns)
 {
 	struct pool *pool = &scope->store->pool;
-	const char *key = pool_printf(pool, "jit %" PRId32 " %" PRIu64, mapping->pid,
-				      mapping->process_start_ns);
+	const char *key = pool_printf(pool, "jit %" PRId32 " %" PRIu64, pid, start_ns);
 	struct module *module = registry_find(&scope->modules, key);
 
-	if (!module) {
-		const char *path = pool_printf(pool, "/tmp/perf-%" PRId32 ".map", mapping->pid);
+	if (module)
+		return module;
+	module = module_create(scope->store, &jit_ops, SYM_KIND_JIT, "[jit]",
+			       pool_printf(pool, "/tmp/perf-%" PRId32 ".map", pid));
+	if (!module || !(module->jit = pool_alloc(pool, sizeof(*module->jit))))
+		return NULL;
+	module->jit->pid = pid;
+	module->jit->files_end = &module->jit->files;
+	registry_put(pool, &scope->modules, key, module);
+	return module;
+}
 
-		module = module_create(scope->store, &jit_ops, SYM_KIND_JIT, "[jit]", path);
-		if (!module || !(module->jit = pool_alloc(pool, sizeof(*module->jit))))
-			return NULL;
-		module->jit->pid = mapping->pid;
-		module->jit->files_end = &module->jit->files;
-		if (mapping->inherited)
-			inherit(module->jit, mapping);
-		registry_put(pool, &scope->modules, key, module);
-	} else if (module->jit->parent) {
-		note_renewal(pool, module->jit, mapping);
-	}
+/* For a child that was forked before the file began, and so was its parent. */
+static void inherit_by_origin(struct sym_scope *scope, struct module *module)
+{
+	struct prec_buf row = { 0 };
+
+	scope_read(scope, module->jit->origin, &row);
+	struct prec_cursor in = prec_cursor_over(row.data, row.size, false);
+	int32_t pid = (int32_t)prec_cursor_u64(&in);
+	uint64_t forked_ns = prec_cursor_u64(&in);
+	struct module *parent = in.failed ? NULL : module_of_image(scope, pid, 0);
+	const struct module *ancestor = parent;
+
+	prec_buf_free(&row);
+	while (ancestor && ancestor != module)
+		ancestor = ancestor->jit->parent;
+	if (!parent || ancestor)
+		return;
+	claim_attachments(scope, parent, forked_ns);
+	inherit(module->jit, parent, forked_ns);
+}
+
+struct module *jit_bind(struct sym_scope *scope, const struct sym_mapping *mapping)
+{
+	struct module *module = module_of_image(scope, mapping->pid, mapping->process_start_ns);
+
+	if (!module)
+		return NULL;
+	struct jit *jit = module->jit;
+
 	claim_attachments(scope, module, mapping->time_ns);
+	if (jit->parent && !mapping->was_jit && mapping->process_start_ns)
+		note_renewal(&scope->store->pool, jit, mapping);
+	else if (!jit->is_bound && mapping->inherited && module_of(mapping->inherited) != module)
+		inherit(jit, module_of(mapping->inherited), mapping->inherited_ns);
+	else if (!jit->ancestors && jit->origin && !mapping->process_start_ns)
+		inherit_by_origin(scope, module);
+	jit->is_bound = true;
 	return module;
 }
 
@@ -292,7 +327,9 @@ static void read_file(struct module *module, struct jit_file *file)
 		struct jit_function *function = &code->items[i];
 
 		function->number = store->jit_function_count++;
+		module->jit->dumps_children |= function->child != 0;
 		module->jit->has_own_stacks |=
+			!file->is_dump &&
 			!strcmp(function->name + (*function->name == '$'), "global::process_main");
 		if (function->lines_damaged)
 			scope_note(store->scope, PREC_KIND(jit_lines_damaged), file->path,
@@ -324,6 +361,26 @@ static void settle(struct module *module)
 			      "nothing shows that the file was written by this very process");
 }
 
+/* Take over what the process wrote to a jitdump that it inherited. */
+static void adopt_functions(struct module *module)
+{
+	struct jit_code *own = &module->jit->dumps.code;
+
+	module->jit->has_adopted = true;
+	for (const struct module *at = module->jit->parent; at; at = at->jit->parent) {
+		const struct jit_code *code = &at->jit->dumps.code;
+
+		for (size_t i = 0; at->jit->dumps_children && i < code->count; i++) {
+			if (code->items[i].child != module->jit->pid ||
+			    !pool_grow(&module->store->pool, own->items, own->capacity,
+				       own->count + 1))
+				continue;
+			own->items[own->count] = code->items[i];
+			own->items[own->count++].child = 0;
+		}
+	}
+}
+
 /* Read the files that have turned up since the last call. */
 static void jit_load(struct module *module)
 {
@@ -332,6 +389,8 @@ static void jit_load(struct module *module)
 
 	if (jit->parent)
 		module_load(jit->parent);
+	if (!jit->has_adopted)
+		adopt_functions(module);
 	if (!jit->maps.last)
 		add_outside_file(module, module->public.path, false,
 				 scope->index.from_perf && scope->index.host != HOST_OTHER);
@@ -344,39 +403,39 @@ static void jit_load(struct module *module)
 	module->loaded = true;
 }
 
-/* A map would only repeat, with worse times, what a jitdump has. */
-static void find_own(const struct jit *jit, uint64_t address, uint64_t time_ns,
-		     struct jit_finding *found)
+/*
+ * Go through the process and then its ancestors, each as it was at the fork, and let maps' lines be
+ * up to @delay_ns late. A map would only repeat, with worse times, what a jitdump has.
+ */
+static void search(struct module *module, uint64_t address, uint64_t time_ns, uint64_t delay_ns,
+		   struct jit_finding *found)
 {
-	bool is_dumped = jit_index_covers(&jit->dumps.index, address);
-	const struct jit_source *source = is_dumped ? &jit->dumps : &jit->maps;
+	for (; module && !found->is_whole; module = module->jit->parent) {
+		struct jit *jit = module->jit;
+		bool is_dumped = jit_index_covers(&jit->dumps.index, address);
+		const struct jit_source *source = is_dumped ? &jit->dumps : &jit->maps;
+		uint64_t delay = jit->holds_lines_back ? UINT64_MAX : delay_ns;
+		size_t before = found->count;
 
-	jit_index_find(&source->index, &source->code, address, time_ns,
-		       !is_dumped && jit->holds_lines_back ? UINT64_MAX : time_ns, found);
+		jit_index_find(&source->index, &source->code, address, time_ns,
+			       time_ns + (is_dumped ? 0 : MIN(delay, UINT64_MAX - time_ns)), found);
+		jit->holds_lines_back |= delay_ns == UINT64_MAX && found->count > before;
+		if (is_renewed(jit, address, 1, time_ns))
+			break;
+		time_ns = jit->forked_ns;
+	}
 }
 
 void jit_find(struct module *module, uint64_t address, uint64_t time_ns, struct jit_finding *ret)
 {
-	struct jit *jit = module->jit;
-	uint64_t then_ns = time_ns;
+	/* The later ones are for code that runs though its line is yet to be written. */
+	static const uint64_t delays[] = { 0, MAX_LINE_DELAY, UINT64_MAX };
 
 	ret->count = ret->is_whole = ret->has_more = 0;
-	for (; module && !ret->is_whole; module = module->jit->parent) {
-		module_load(module);
-		find_own(module->jit, address, then_ns, ret);
-		if (is_renewed(module->jit, address, 1, then_ns))
-			break;
-		then_ns = module->jit->forked_ns;
-	}
-	if (ret->count || jit_index_covers(&jit->dumps.index, address))
-		return;
-	/* The code runs, though its line is yet to be written. */
-	jit_index_find(&jit->maps.index, &jit->maps.code, address, time_ns,
-		       time_ns + MAX_LINE_DELAY, ret);
-	if (ret->count || !jit_index_covers(&jit->maps.index, address))
-		return;
-	jit->holds_lines_back = true;
-	find_own(jit, address, time_ns, ret);
+	for (struct module *at = module; at; at = at->jit->parent)
+		module_load(at);
+	for (size_t i = 0; i < PREC_COUNT_OF(delays) && !ret->count; i++)
+		search(module, address, time_ns, delays[i], ret);
 }
 
 bool jit_has_rules(struct module *module, uint64_t address)

@@ -37,6 +37,8 @@ struct jitdump {
 	struct pool *pool;
 	struct jit_code *code;
 	struct jitdump_header header;
+	int32_t pid;
+	bool has_pids;
 	struct prec_map by_index; /* From the runtime's number for a function to ours. */
 	struct prec_cursor lines; /* For the next function, if that is at `lines_address`. */
 	uint64_t lines_address;
@@ -134,7 +136,13 @@ static bool parse_load(struct jitdump *dump, struct prec_cursor *in, uint64_t st
 	struct jit_function function = { .earliest_ns = stamp, .eh_frame = dump->eh_frame };
 
 	dump->eh_frame = (struct prec_bytes){ 0 };
-	prec_cursor_take(in, 16); /* pid, tid and vma */
+	int32_t pid = (int32_t)prec_cursor_u32(in);
+
+	prec_cursor_take(in, 12); /* tid and vma */
+	/* Some runtimes put another number there, but then in every record. */
+	if (!dump->by_index.count)
+		dump->has_pids = pid == dump->pid;
+	function.child = dump->has_pids && pid != dump->pid ? pid : 0;
 	function.address = prec_cursor_u64(in);
 	function.size = prec_cursor_u64(in);
 	uint64_t index = prec_cursor_u64(in);
@@ -218,7 +226,7 @@ static bool parse_header(struct jitdump *dump, struct prec_cursor *in)
 
 	prec_cursor_take(in, 4); /* machine */
 	dump->header.is_v8 = prec_cursor_u32(in) == V8_SIGNATURE;
-	prec_cursor_take(in, 4); /* pid */
+	dump->pid = (int32_t)prec_cursor_u32(in);
 	dump->header.stamp = prec_cursor_u64(in);
 	dump->header.has_ticks = prec_cursor_u64(in) & JITDUMP_RAW_TICKS;
 	return magic == JITDUMP_MAGIC && size >= JITDUMP_HEADER_BYTES &&

@@ -14,7 +14,9 @@ struct jit_function {
 	uint64_t earliest_ns, latest_ns;
 	uint32_t number;   /* No other in the store has it. */
 	uint32_t line_end; /* In a map: the offset after its line. */
-	bool cut;	   /* From a last line that has no end. */
+	/* In a jitdump: the forked child that wrote it to the file that it inherited; or 0. */
+	int32_t child;
+	bool cut; /* From a last line that has no end. */
 
 	/* Its entries in a jitdump's line table, and the address that they give its start. */
 	struct prec_cursor lines;

@@ -80,7 +80,7 @@ static bool build(struct jit_index *index, const struct jit_code *code,
 	size_t count = 0;
 
 	for (const struct jit_function *at = code->items; at < code->items + code->count; at++) {
-		if (at->address >= at->address + at->size)
+		if (at->address >= at->address + at->size || at->child)
 			continue;
 		index->bounds[2 * count] = at->address;
 		index->bounds[2 * count + 1] = at->address + at->size;

@@ -11,7 +11,7 @@
 
 /* A runtime stamps its jitdump's header within the first of mapping it, and nearly always the
  * second. */
-#define MAX_HEADER_DELAY SECOND
+#define MAX_HEADER_DELAY (500 * MILLISECOND)
 #define USUAL_HEADER_DELAY (20 * MILLISECOND)
 
 /* Two clocks of one machine part by less than one in so many. */
@@ -54,7 +54,8 @@ bool jit_map_date(struct prec_bytes text, struct prec_bytes growth, struct jit_f
 				     !text.data[row.size - 1] || text.data[row.size - 1] == '\n';
 		if (line->cut)
 			continue;
-		line->earliest_ns = line->line_end < row.size ? row.since_ns : row.last_from_ns;
+		line->earliest_ns = line->line_end < row.size || !row.since_ns ? row.since_ns
+									       : row.last_from_ns;
 		line->latest_ns = line->line_end <= row.size ? row.last_to_ns : UINT64_MAX;
 	}
 	return is_prompt;

@@ -74,3 +74,22 @@ bool is_planted_return(const struct binary *binary, uint64_t address)
 	return call_before(binary, address, &target) == CALL_FORM_NONE &&
 	       !go_table_frame(&binary->go, address, &go);
 }
+
+bool ends_coroutine(const struct binary *binary, uint64_t address)
+{
+	/* glibc's, for x86-64 and i386, and Boost's. */
+	static const char *const planted[] = { "\x48\x89\xdc", "\x8d\x24\x9c", "\x48\x31\xff\xe8" };
+	struct prec_bytes code = binary_code(binary, address);
+	bool is_arm64 = binary_machine(binary) == EM_AARCH64;
+	uint64_t target;
+
+	for (size_t i = 0; !is_arm64 && i < PREC_COUNT_OF(planted); i++)
+		if (code_begins_with(code, planted[i], strlen(planted[i])))
+			return is_planted_return(binary, address);
+	/* Code that calls through a pointer, and traps if that returns. */
+	bool traps = is_arm64 ? code.size >= 4 && code.data[3] == 0xd4 && code.data[2] >> 5 == 1
+			      : code_begins_with(code, "\x0f\x0b", 2) ||
+					code_begins_with(code, "\xf4", 1);
+
+	return traps && call_before(binary, address, &target) == CALL_FORM_UNKNOWN;
+}

@@ -17,3 +17,6 @@ enum call_form call_before(const struct binary *binary, uint64_t end, uint64_t *
  * the first function there to return to: it follows no call, and begins a function or has no rules.
  */
 bool is_planted_return(const struct binary *binary, uint64_t address);
+
+/* Whether @address, which is planted or has no rules, is known to be where a coroutine ends. */
+bool ends_coroutine(const struct binary *binary, uint64_t address);

@@ -88,10 +88,10 @@ static struct sym_function *function_in_doubt(struct module *module, const struc
 	if (function || !(function = function_create(module, NULL, first->address, first->size)))
 		return function;
 	for (const struct symbol *at = first; at && !names.has_more;
-	     at = rival_after(module, first, at))
-		if (candidates_add(&names, module_readable_name(module, at->name)))
-			candidates_add(&linkage_names, pool_text(pool, at->name));
-	linkage_names.has_more = names.has_more;
+	     at = rival_after(module, first, at)) {
+		candidates_add(&names, module_readable_name(module, at->name));
+		candidates_add(&linkage_names, pool_text(pool, at->name));
+	}
 	function->name = candidates_text(pool, &names);
 	function->linkage_name = candidates_text(pool, &linkage_names);
 	function->ambiguous = true;

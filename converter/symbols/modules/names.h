@@ -41,12 +41,13 @@ enum sym_status {
 	SYM_STATUS_MISMATCH, /* Only a different build was found. */
 };
 
-/* How much a module's files tell of its code. Each includes those before it. */
+/* How much a module's files tell of its code. Each tells more than those before it. */
 enum sym_detail {
 	SYM_DETAIL_NONE,
 	SYM_DETAIL_EXTENTS, /* Where functions begin and end, and the names of exported ones. */
 	SYM_DETAIL_NAMES,
-	SYM_DETAIL_ALL, /* Or there is no way to learn more later. */
+	SYM_DETAIL_DWARF, /* But not the code, which has the PLT stubs. */
+	SYM_DETAIL_ALL,	  /* Or there is no way to learn more later. */
 };
 
 /*
@@ -125,6 +126,7 @@ struct sym_mapping {
 	/* For JIT code that the process got by a fork: whose it was, and when. */
 	struct sym_module *inherited;
 	uint64_t inherited_ns;
+	bool was_jit;  /* It begins where the process had JIT code, as after mprotect(). */
 	bool is_first; /* It has mapped no file as code before. */
 	bool kernel;
 	bool data; /* Not executable. */

@@ -9,6 +9,9 @@
 /* A name lists so many candidates, and then says that there are others. */
 #define MAX_CANDIDATES 5
 
+/* Of two symbols at one address, of which @a is preferred. */
+bool are_rivals(struct module *module, const struct symbol *a, const struct symbol *b);
+
 /* The next symbol after @previous that is a rival of @first, the preferred one there; or NULL. */
 const struct symbol *rival_after(struct module *module, const struct symbol *first,
 				 const struct symbol *previous);
@@ -20,8 +23,8 @@ struct candidates {
 	bool has_more;
 };
 
-/* Returns whether the name is new, and there was room for it. */
-bool candidates_add(struct candidates *list, const char *name);
+/* Unless it is there. */
+void candidates_add(struct candidates *list, const char *name);
 
 /* "a or b", in the pool. */
 const char *candidates_text(struct pool *pool, const struct candidates *list);

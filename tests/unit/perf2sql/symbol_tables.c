@@ -121,6 +121,7 @@ static const char *const demangled[][2] = {
 	{ "camlBasket__total_271", "Basket.total" },
 	{ "camlStdlib__List.map2_33", "Stdlib.List.map2" },
 	{ "camlBasket__$2b$21_305", "Basket.+!" },
+	{ "camlBasket__Fruit__my__sum_7", "Basket.Fruit.my__sum" },
 	{ "camlBasket__fun_12", "Basket.fun_12" },
 	{ "caml_alloc_small", "caml_alloc_small" },
 	{ "camlIDL_free", "camlIDL_free" },

@@ -1,7 +1,8 @@
 /*
  * coroutines KIND: spins on a stack of its own, on x86-64. Its first function returns to the C
  * library ("ucontext"), to "null", to "junk" or to a "function"; or is called by a "trampoline"
- * without unwind rules; or is "jit" code. "hidden" is a call through such code on the same stack.
+ * without unwind rules; or is "jit" code. "hidden" is a call through such code on the same stack,
+ * and "misled" one through code whose wrong rules take a function for its caller.
  */
 #include <stdint.h>
 #include <stdlib.h>
@@ -28,10 +29,12 @@ __attribute__((noinline)) static void first(void)
 }
 
 void trampoline(void (*function)(void));
+void misled(void (*function)(void));
 void finish(void);
 
 __asm__(".text; .type trampoline, @function\n"
-	"trampoline: push %rax; call *%rdi; ud2; .size trampoline, . - trampoline");
+	"trampoline: push %rax; call *%rdi; ret; .size trampoline, . - trampoline\n"
+	"misled: .cfi_startproc; push %rdi; call *%rdi; ret; .cfi_endproc");
 
 __attribute__((noinline)) void finish(void)
 {
@@ -60,6 +63,8 @@ int main(int argc, char **argv)
 	memcpy(code, (uint8_t[]){ 0x50, 0xff, 0xd7 }, 3); /* push %rax; call *%rdi */
 	if (!strcmp(kind, "hidden"))
 		trampoline(first);
+	if (!strcmp(kind, "misled"))
+		misled(first);
 	if (!strcmp(kind, "null") || !strcmp(kind, "junk"))
 		jump(top, *kind == 'j' ? (void *)0xdeaddeaddeaddead : NULL, first);
 	if (!strcmp(kind, "function"))

@@ -12,13 +12,13 @@ LINKAGE void pears(void);
 #ifndef ONLY_MAIN
 static volatile unsigned long sink;
 
-__attribute__((noinline, used)) LINKAGE void apples(void)
+__attribute__((noinline)) LINKAGE void apples(void)
 {
 	for (int i = 0; i < 2000000; i++)
 		sink += i;
 }
 
-__attribute__((noinline, used)) LINKAGE void pears(void)
+__attribute__((noinline)) LINKAGE void pears(void)
 {
 	for (int i = 0; i < 2000000; i++)
 		sink += i;
