@@ -104,8 +104,13 @@ static int look_again(struct renaming *renaming, struct conversion *c,
 
 		if (!number)
 			return prec_fail_memory(err);
-		renaming->frames[kept] = frame;
-		*number = ++kept;
+		/* An earlier input of this run may have brought symbols too. */
+		if (!*number)
+			*number = ++kept;
+		else if (binding.module->detail <
+			 sym_real_function(renaming->frames[*number - 1].as_ip)->module->detail)
+			continue;
+		renaming->frames[*number - 1] = frame;
 	}
 	renaming->count = kept;
 	return 0;

@@ -59,7 +59,9 @@ class Stacks:
             if name is GAP:
                 gap = True
                 continue
-            module = self.row("modules", name="[kernel]" if name and name[:2] == "k_" else "app")
+            module = (self.row("modules", name="[kernel]", kind="kernel")
+                      if name and name[:2] == "k_"
+                      else self.row("modules", name="app", kind="program"))
             function = self.row("functions", module_id=module, name=name, address=0x1230)
             frame = self.row("frame_rows", function_id=function, line=7,
                              file_id=self.row("texts", text="app.c"))

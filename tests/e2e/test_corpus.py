@@ -27,7 +27,7 @@ NAMES = list(EXPECTED) or [pytest.param("", marks=pytest.mark.skip(reason=f"no {
 TRUNCATED = {"slas/perf.data"}
 # perf's names for modules, where ours differ.
 MODULE_NAMES = {"[unknown]": None, "[kernel.kallsyms]": "[kernel]", "vmlinux": "[kernel]",
-                "[kvm]": "kvm.ko"}
+                "pata_acpi.ko": "[pata_acpi]"}
 # These map the kernel at every address. After its first kernel sample perf narrows that mapping
 # to the kernel of the machine that it runs on, and calls the other samples unknown.
 WHOLE_SPACE_KERNEL = {"hiperf/fp.compress.data", "hiperf/fp.uncompress.data",
