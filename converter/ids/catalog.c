@@ -160,6 +160,7 @@ static int find_named(struct code_catalog *catalog, const struct sym_function *f
 		" AND NOT ambiguous AND +id > 0 ORDER BY file IS NULL";
 	const struct sym_module *module = function->module;
 	bool takes_any = module->build_id && function->has_range;
+	/* Any name or this one, as a range that the index can serve either way. */
 	struct value key[] = { row->module_id, row->address, row->size,
 			       takes_any ? value_string(" ") : row->name,
 			       takes_any ? value_string("\U0010ffff") : row->name };

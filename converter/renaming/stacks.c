@@ -129,15 +129,18 @@ static int replace_frames(struct mover *mover, const uint32_t *frames, size_t co
 	for (size_t i = 0; i < count; i++) {
 		const struct sym_location *location = location_at(mover, frames, i);
 
-		while (location && i + 1 < count && renamed(mover, frames[i])->inlined &&
+		if (!location) {
+			if (!push(moved, frames[i]))
+				return prec_fail_memory(err);
+			continue;
+		}
+		/* The location stands for all the frames at its address. */
+		while (i + 1 < count && renamed(mover, frames[i])->inlined &&
 		       renamed(mover, frames[i + 1]))
 			i++;
-		bool has_caller = location && i + 1 < count && !(frames[i] & FRAME_GAP);
+		bool has_caller = i + 1 < count && !(frames[i] & FRAME_GAP);
 
-		if (!location && !push(moved, frames[i]))
-			return prec_fail_memory(err);
-		if (location &&
-		    add_location(mover, location,
+		if (add_location(mover, location,
 				 has_caller ? location_at(mover, frames, i + 1) : NULL, err))
 			return -1;
 		moved->items[moved->count - 1] |= frames[i] & FRAME_GAP;

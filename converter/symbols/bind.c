@@ -7,7 +7,6 @@
 #include "libformat/record/mapping.h"
 #include "libformat/record/record.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 
 struct sym_mapping sym_mapping_of(const struct prec_record *record)
@@ -90,19 +89,17 @@ static struct module *bind_stored(struct sym_scope *scope, const struct sym_modu
 {
 	const struct sym_options *options = &scope->store->options;
 	const struct sym_layout *layout = &stored->layout;
-	uint8_t id[PREC_MAX_BUILD_ID_BYTES];
+	struct prec_build_id id = { 0 };
+
+	prec_build_id_parse(stored->build_id, &id);
 	struct sym_mapping mapping = {
 		.path = stored->path,
 		.address = layout->address,
 		.size = layout->size,
 		.file_offset = layout->file_offset,
-		.build_id = id,
+		.build_id = id.bytes,
+		.build_id_size = id.size,
 	};
-
-	for (const char *hex = stored->build_id;
-	     hex && hex[0] && hex[1] && mapping.build_id_size < sizeof(id); hex += 2)
-		id[mapping.build_id_size++] =
-			(uint8_t)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
 	struct module *module = stored->kind == SYM_KIND_FILE
 					? file_bind_stored(scope, &mapping, layout)
 					: kernel_bind_stored(scope, &mapping, bias);

@@ -122,11 +122,10 @@ static struct sym_location *describe(struct module *module, uint64_t address, ui
 
 static bool has_choices(struct module *module, const struct sym_location *location, uint64_t code)
 {
-	const struct symbol_table *table = &module->binary->table;
-	const struct symbol *symbol = symbol_table_find(table, code);
-
 	if (module->public.kind == SYM_KIND_FILE)
 		return sym_real_function(location)->ambiguous;
+	const struct symbol_table *table = &module->binary->table;
+	const struct symbol *symbol = symbol_table_find(table, code);
 	return symbol && symbol_table_32_bit_entry(table, symbol);
 }
 

@@ -54,7 +54,7 @@ int sym_scope_bind_ksymbol(struct sym_scope *scope, const char *name, uint64_t a
 			   uint64_t size, struct sym_binding *ret, struct prec_error *err);
 
 /*
- * For the addresses of an earlier conversion, whose module had the name, path and build id of
+ * For the addresses of an earlier conversion, whose module had the path and build id (or "") of
  * @stored, and its layout. The result's detail is settled, by any servers too.
  */
 int sym_scope_bind_stored(struct sym_scope *scope, const struct sym_module *stored,

@@ -1,5 +1,7 @@
 #include "libformat/base/text.h"
 
+#include <stdlib.h>
+
 enum style {
 	PLAIN,
 	PRINTABLE,
@@ -112,6 +114,11 @@ void prec_text_hex(struct prec_buf *out, const void *data, size_t size)
 		prec_buf_u8(out, digits[bytes[i] >> 4]);
 		prec_buf_u8(out, digits[bytes[i] & 15]);
 	}
+}
+
+uint8_t prec_hex_byte(const char *digits)
+{
+	return (uint8_t)strtoul((const char[]){ digits[0], digits[1], '\0' }, NULL, 16);
 }
 
 void prec_text_shell_word(struct prec_buf *out, const char *word)

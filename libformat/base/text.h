@@ -21,5 +21,8 @@ void prec_text_json(struct prec_buf *out, const void *data, size_t size);
 /* Two lower-case digits a byte. */
 void prec_text_hex(struct prec_buf *out, const void *data, size_t size);
 
+/* The other way, for the two characters at @digits. */
+uint8_t prec_hex_byte(const char *digits);
+
 /* One word of a command line, quoted if a shell would need that, after a space unless first. */
 void prec_text_shell_word(struct prec_buf *out, const char *word);

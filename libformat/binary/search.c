@@ -72,7 +72,7 @@ static void check_against_code(struct build_files *files, struct elf_file **file
 {
 	uint64_t shift;
 
-	if (!*file || !files->code || layout_shift(*file, files->code, &shift))
+	if (!*file || layout_shift(*file, files->code, &shift))
 		return;
 	files->misfit = (*file)->source;
 	elf_file_release(*file);

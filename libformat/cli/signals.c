@@ -1,15 +1,14 @@
 #include "libformat/cli/signals.h"
 
+#include "libformat/base/bytes.h"
 #include "libformat/base/io.h"
 
-#include "libformat/base/bytes.h"
 #include <errno.h>
-#include <stdlib.h>
-
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* An output and its lock. A handler may run on any thread, so each is a copy, set before use. */

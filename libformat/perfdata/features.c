@@ -6,7 +6,6 @@
 #include "libformat/perfdata/survey.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 struct feature_kind {
 	const char *name;
@@ -25,8 +24,7 @@ static int read_version(struct prec_pd_survey *s, struct prec_cursor *c)
 
 	s->is_export = strlen(hex) == 2 * sizeof(s->recording->uuid);
 	for (size_t i = 0; s->is_export && i < PREC_UUID_BYTES; i++)
-		s->recording->uuid[i] =
-			(uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
+		s->recording->uuid[i] = prec_hex_byte(hex + 2 * i);
 	snprintf(text, sizeof(text), "perf %.*s", length, version);
 	return prec_pd_fact(s, PREC_FACT_RECORDER, length ? text : "");
 }

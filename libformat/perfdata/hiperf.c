@@ -8,9 +8,6 @@
 #include "libformat/perfdata/survey.h"
 #include "libformat/record/record.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
 #define SAMPLE_SERVERS (1ull << 31)
 
 enum {
@@ -23,19 +20,6 @@ enum {
 	INDEX_MASK = (1 << INDEX_BITS) - 1,
 	MAX_DEPTH = 1024,
 };
-
-static void parse_build_id(const char *hex, struct prec_build_id *ret)
-{
-	struct prec_build_id id = { 0 };
-
-	for (; isxdigit((uint8_t)hex[0]) && isxdigit((uint8_t)hex[1]); hex += 2) {
-		if (id.size == sizeof(id.bytes))
-			return;
-		id.bytes[id.size++] = strtoul((const char[]){ hex[0], hex[1], '\0' }, NULL, 16);
-	}
-	if (id.size && !*hex)
-		*ret = id;
-}
 
 static int read_file(struct prec_pd_survey *s, struct prec_cursor *c, bool on_arm)
 {
@@ -52,7 +36,7 @@ static int read_file(struct prec_pd_survey *s, struct prec_cursor *c, bool on_ar
 
 	if (!file)
 		return -1;
-	parse_build_id(build_id, &file->build_id);
+	prec_build_id_parse(build_id, &file->build_id);
 	if (kind == KIND_KERNEL || kind == KIND_MODULE) {
 		file->kind = kind == KIND_KERNEL ? PREC_PD_FILE_KERNEL : PREC_PD_FILE_MODULE;
 		file->flags |= PREC_BINARY_KERNEL;

@@ -1,6 +1,22 @@
 #include "libformat/record/binary.h"
 
+#include "libformat/base/text.h"
+
+#include <ctype.h>
 #include <string.h>
+
+void prec_build_id_parse(const char *hex, struct prec_build_id *ret)
+{
+	struct prec_build_id id = { 0 };
+
+	for (; isxdigit((uint8_t)hex[0]) && isxdigit((uint8_t)hex[1]); hex += 2) {
+		if (id.size == sizeof(id.bytes))
+			return;
+		id.bytes[id.size++] = prec_hex_byte(hex);
+	}
+	if (id.size && !*hex)
+		*ret = id;
+}
 
 bool prec_build_id_matches(const struct prec_build_id *a, const struct prec_build_id *b)
 {

@@ -41,5 +41,8 @@ struct prec_binary {
 	size_t segment_count;
 };
 
+/* *@ret stays as it is unless all of @hex is an id. */
+void prec_build_id_parse(const char *hex, struct prec_build_id *ret);
+
 /* Whether both are there and equal, but for zero padding. */
 bool prec_build_id_matches(const struct prec_build_id *a, const struct prec_build_id *b);

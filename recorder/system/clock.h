@@ -2,9 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
-
 #include <sys/time.h>
+#include <sys/types.h>
 
 #include "libformat/base/clock.h"
 

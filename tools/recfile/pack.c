@@ -13,7 +13,6 @@
 
 enum {
 	MAX_LISTED_MISSING = 10,
-	MAX_ANCESTORS = 16,
 };
 
 /* What one recording needs. A zeroed one is empty. */
@@ -107,8 +106,8 @@ static int want_children(struct wanted *wanted, struct prec_error *err)
 					       .time_ns = UINT64_MAX };
 		const uint64_t *ancestor = &slot->value;
 
-		for (int j = 0;
-		     j < MAX_ANCESTORS && ancestor && !prec_map_find(&wanted->jit_pids, *ancestor);
+		for (int j = 0; j < SYM_MAX_ANCESTORS && ancestor &&
+				!prec_map_find(&wanted->jit_pids, *ancestor);
 		     j++)
 			ancestor = prec_map_find(&wanted->parents, *ancestor);
 		if (ancestor && want(wanted, &mapping, err))

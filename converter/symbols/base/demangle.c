@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libformat/base/bytes.h"
+#include "libformat/base/text.h"
 
 /* The demangler keeps about a hundred bytes on the stack for each byte of a name. */
 #define MAX_MANGLED_BYTES 8192
@@ -121,7 +121,7 @@ static size_t demangle_ocaml(const char *name, char *out)
 
 		out[length] = is_separator ? '.' : *name;
 		if (is_escape)
-			out[length] = (char)strtoul((char[]){ name[1], name[2], 0 }, NULL, 16);
+			out[length] = (char)prec_hex_byte(name + 1);
 		if (is_separator || *name == '.')
 			part = length + 1;
 		digits = isdigit((unsigned char)*name) ? digits + 1 : 0;

@@ -13,9 +13,6 @@
 /* A line that comes later than this after a sample in its code shows that lines are held back. */
 #define MAX_LINE_DELAY (20 * MILLISECOND)
 
-/* Forks of forks are followed this far. */
-#define MAX_ANCESTORS 16
-
 struct jit_file {
 	struct jit_file *next;
 	const struct prec_attachment *attachment; /* Or NULL, for a file on this machine. */
@@ -135,7 +132,7 @@ static void inherit(struct jit *jit, struct module *parent, uint64_t forked_ns)
 {
 	jit->forked_ns = forked_ns;
 	jit->ancestors = parent->jit->ancestors + 1;
-	jit->parent = jit->ancestors <= MAX_ANCESTORS ? parent : NULL;
+	jit->parent = jit->ancestors <= SYM_MAX_ANCESTORS ? parent : NULL;
 }
 
 static void note_renewal(struct pool *pool, struct jit *jit, const struct sym_mapping *mapping)

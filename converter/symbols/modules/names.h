@@ -11,6 +11,9 @@
 
 #define SYM_DEFAULT_DEBUGINFOD_SECONDS 60
 
+/* JIT code is followed through so many forks. */
+#define SYM_MAX_ANCESTORS 16
+
 /* Zero selects each default. The strings must outlive the store. */
 struct sym_options {
 	const char *symfs;	       /* --symfs DIR: the target's root, in place of ours. */
