@@ -86,7 +86,7 @@ static const struct cli_program program = {
 	.after_options =
 		"Examples:\n"
 		"  rec ./app && perf2sql\n"
-		"  sqlite3 perf.db 'SELECT function, self_percent FROM profile ORDER BY 2 DESC LIMIT 10'\n"
+		"  sqlite3 perf.db 'SELECT event, function, self_percent FROM profile ORDER BY 3 DESC LIMIT 10'\n"
 		"  perf2sql perf.data --debug-dir build/\n"
 		"  perf2sql new.rec -o all.db --append --label version=2.1\n"
 		"  ssh host rec -o - -a --duration 10 | perf2sql -\n",

@@ -52,6 +52,9 @@ static int commit_record(struct commit *commit, struct queued_record *item, stru
 			c->start_ns = record->time;
 		return samples_add(commit, item, err);
 	}
+	if (record->type == PREC_RECORD_WAITING && (record->sideband.flags & PREC_WAITING_FOUND) &&
+	    record->sideband.value && record->sideband.value < c->start_ns)
+		c->start_ns = record->sideband.value;
 	if (record->type == PREC_RECORD_COUNT && !(record->sideband.flags & PREC_COUNT_SAMPLED))
 		c->output->counts_added++;
 	return details_record(commit->details, record, err);

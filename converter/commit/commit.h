@@ -56,5 +56,6 @@ void stacks_recall(struct commit *commit, struct queued_record *items, size_t co
 int stacks_find_tally(struct commit *commit, struct queued_record *sample, struct prec_error *err);
 
 int diagnostics_write(struct conversion *c, const struct details *details, struct prec_error *err);
+int coverage_write(struct conversion *c, const struct details *details, struct prec_error *err);
 int history_write(struct conversion *c, struct prec_error *err);
 int summary_write(struct conversion *c, struct prec_error *err);

@@ -6,8 +6,8 @@
 #include "converter/details/counters/counters.h"
 #include "converter/details/fields/fields.h"
 #include "converter/details/pairs/held.h"
-#include "converter/details/pairs/holes.h"
 #include "converter/details/pairs/pairs.h"
+#include "converter/details/pairs/sight.h"
 #include "converter/details/sideband/sideband.h"
 #include "converter/details/tracepoints/tracepoints.h"
 
@@ -23,6 +23,7 @@ static const struct detail_handler *const handlers[] = {
 	&sample_counts_handler,	    &counts_handler,
 	&branches_handler,	    &memory_handler,
 	&registers_handler,	    &rare_fields_handler,
+	&parallelism_handler,
 };
 
 struct details {
@@ -41,7 +42,7 @@ static int begin_handler(struct details *d, size_t index, struct prec_error *err
 
 	for (size_t i = 0; i < events->count; i++)
 		if ((events->items[i].attr.sample_type & handler->fields) ||
-		    (handler->takes_event && handler->takes_event(&events->items[i])))
+		    (handler->takes_event && handler->takes_event(events, &events->items[i])))
 			d->takers[i] |= 1ull << index;
 	if (!handler->state_size)
 		return 0;
@@ -137,7 +138,9 @@ int details_end(struct details *d, struct prec_error *err)
 				   (unsigned long long)slot->value, name ? name : "unknown"))
 			return -1;
 	}
-	return holes_end(&d->holes, &d->ctx, err) ? -1 : held_write(&d->ctx, err);
+	if (holes_end(&d->holes, &d->ctx, err) || held_write(&d->ctx, err))
+		return -1;
+	return sight_note_doubts(&d->ctx, err);
 }
 
 void details_destroy(struct details *d)

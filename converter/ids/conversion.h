@@ -52,7 +52,7 @@ struct conversion {
 	struct tallies tallies;
 	const struct record_origin *origin; /* Of the record in hand. */
 	uint64_t time_ns, start_ns; /* Of the record in hand, and of the first that had a time. */
-	uint64_t samples, unannounced_samples, nameless_samples, unjoined_samples;
+	uint64_t samples, unjoined_samples;
 	uint64_t waits;	     /* Rows of `off_cpu`. */
 	bool has_open_waits; /* Some of them reach beyond this file. */
 	bool has_every_call; /* It has system calls, and no hole from its start to its end. */

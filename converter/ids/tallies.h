@@ -29,6 +29,7 @@ struct tallies {
 struct event_total {
 	int64_t id; /* 0 for an event that has no row. */
 	uint64_t samples, period;
+	uint64_t unannounced, nameless; /* Samples whose thread has no name. */
 	bool has_period;
 	char *table_name;
 };

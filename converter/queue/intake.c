@@ -36,7 +36,9 @@ static int take_sample(struct machine_intake *intake, const struct prec_record *
 		return 0;
 	if (!task->announced && mode == PERF_RECORD_MISC_KERNEL)
 		task->early_samples++;
-	*(task->announced ? &c->nameless_samples : &c->unannounced_samples) += 1;
+	struct event_total *total = &c->events[record->event];
+
+	*(task->announced ? &total->nameless : &total->unannounced) += 1;
 	return 0;
 }
 

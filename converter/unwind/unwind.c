@@ -1,6 +1,7 @@
 /* The loop over frames, with a direct-mapped cache of rules in front of the store's. */
 #include "converter/unwind/unwind.h"
 
+#include "converter/unwind/frame_pointer.h"
 #include "converter/unwind/join.h"
 #include "converter/unwind/step.h"
 #include "libformat/base/map.h"
@@ -30,7 +31,8 @@ struct walk {
 	struct frame_anchor before_last, last; /* Of the last frame that is certain. */
 	size_t jit_frames;		       /* So many of the last are of JIT code. */
 	uint64_t last_sp; /* That frame's; or below it, where it is not known. */
-	bool left_stack;  /* A signal had come on another stack. */
+	bool is_asleep;
+	bool left_stack; /* A signal had come on another stack. */
 };
 
 static bool is_pruned(const struct unwind_input *input)
@@ -309,14 +311,35 @@ static int judge_end(struct unwinder *unwinder, struct walk *walk, const struct 
 	return 0;
 }
 
+/* Of a thread that was found asleep, /proc gives no frame pointer. A callee may have saved none. */
+static int infer_frame_pointer(struct walk *walk, const struct rule *rule, const struct site *frame,
+			       struct sym_binding binding, struct prec_error *err)
+{
+	const struct unwind_target *target = walk->target;
+	uint64_t sp, fp;
+	int64_t height;
+
+	if (target->machine != EM_X86_64 || rule->kind != RULE_CFI || rule->cfa_expression.count ||
+	    rule->cfa_register != target->fp || state_get(&walk->state, target->fp, &fp) ||
+	    !state_get(&walk->state, target->sp, &sp))
+		return 0;
+	if (frame_pointer_height(binding.module, frame->address - binding.bias, rule, &height, err))
+		return -1;
+	if (height >= 0)
+		state_set(&walk->state, target->fp, sp + (uint64_t)height);
+	return 0;
+}
+
 static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapping *mapping,
 		 struct unwind_result *result, struct prec_error *err)
 {
 	const struct rule *rule;
 
 	for (struct site *frame = unwinder->frames;; frame++) {
-		if (rule_of(unwinder, walk->input, walk->target, frame,
-			    space_binding(walk->input->space, mapping), &rule, err))
+		struct sym_binding binding = space_binding(walk->input->space, mapping);
+
+		if (rule_of(unwinder, walk->input, walk->target, frame, binding, &rule, err) ||
+		    (walk->is_asleep && infer_frame_pointer(walk, rule, frame, binding, err)))
 			return -1;
 		if (frame == unwinder->frames)
 			result->top_word = code_on_top(walk, rule);
@@ -377,6 +400,34 @@ static int unwind_copy(struct unwinder *unwinder, struct walk *walk, struct unwi
 	return 0;
 }
 
+/*
+ * A precise event gives its own address as the program counter. Beside it are the registers of the
+ * later interrupt, at which the chain begins; or on some CPUs and kernels those of that address.
+ */
+static int unwind_either_way(struct unwinder *unwinder, struct walk *walk,
+			     struct unwind_result *ret, struct prec_error *err)
+{
+	const struct unwind_input *input = walk->input;
+
+	if (!input->event->attr.precise_ip || !input->chain.count ||
+	    walk->state.pc != input->record->sample.ip ||
+	    walk->state.pc == prec_word(input->chain, 0))
+		return unwind_copy(unwinder, walk, ret, err);
+	const uint64_t starts[] = { prec_word(input->chain, 0), walk->state.pc,
+				    prec_word(input->chain, 0) };
+	const struct unwind_result blank = *ret;
+
+	for (size_t i = 0; i < PREC_COUNT_OF(starts) && ret->status != UNWIND_COMPLETE; i++) {
+		struct walk attempt = *walk;
+
+		*ret = blank;
+		attempt.state.pc = starts[i];
+		if (unwind_copy(unwinder, &attempt, ret, err))
+			return -1;
+	}
+	return 0;
+}
+
 /* Put each word that was kept in its place, or take it away again. */
 static void spread(uint8_t *bytes, const struct prec_pruned_stack *pruned, bool clears)
 {
@@ -403,6 +454,7 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 	if (!sample->regs_user.abi)
 		return 0;
 	walk.input = input;
+	walk.is_asleep = prec_event_is_of_sleepers(input->event);
 	walk.left_stack = false;
 	walk.last = (struct frame_anchor){ 0 };
 	walk.jit_frames = 0;
@@ -425,7 +477,7 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		.is_pruned = pruned->word_size || is_pruned(input),
 	};
 	spread(unwinder->spread, pruned, false);
-	int result = unwind_copy(unwinder, &walk, ret, err);
+	int result = unwind_either_way(unwinder, &walk, ret, err);
 
 	spread(unwinder->spread, pruned, true);
 	return result;

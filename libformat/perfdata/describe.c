@@ -114,6 +114,9 @@ static int finish_event(struct prec_pd_survey *s, struct prec_event *event)
 				  prec_map_get(&s->tracepoint_names, config)) ||
 	     prec_pd_set_if_unset(s, &event->format, prec_map_get(&s->tracepoint_formats, config))))
 		return -1;
+	if (event->attr.type == PREC_PD_TYPE_TOOL && config && config <= PREC_PD_TOOL_SYSTEM_TIME &&
+	    prec_pd_set_if_unset(s, &event->unit, "ns"))
+		return -1;
 	/* The simpleperf that first wrote this section is about the first to adjust addresses. */
 	if (s->features[PREC_PD_SIMPLEPERF_META_INFO].present)
 		event->flags |= PREC_EVENT_ADJUSTED_CALLERS;

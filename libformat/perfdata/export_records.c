@@ -327,6 +327,7 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 		put_mark(export, record->type, record->sideband.flags);
 		break;
 	case PREC_RECORD_WAITING:
+	case PREC_RECORD_UNSEEN:
 		prec_pd_write_mark(&export->recording->defs.events, record->type, &record->sideband,
 				   &export->out);
 		break;
@@ -343,12 +344,12 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 static void mark_facts(struct prec_export *export)
 {
 	const struct prec_definitions *defs = &export->recording->defs;
-	bool has_switches = false;
+	bool has_pairs = prec_definitions_fact(defs, PREC_FACT_LOOKOUTS);
 	uint64_t value;
 
 	for (size_t i = 0; i < defs->events.count; i++)
-		has_switches |= defs->events.items[i].attr.context_switch;
-	for (uint32_t i = 0; has_switches && i < PREC_PD_MARKED_FACTS; i++)
+		has_pairs |= defs->events.items[i].attr.context_switch;
+	for (uint32_t i = 0; has_pairs && i < PREC_PD_MARKED_FACTS; i++)
 		if (prec_definitions_number(defs, prec_pd_marked_facts[i], &value))
 			put_mark(export, PREC_PD_MARK_FACT + i, value);
 }

@@ -129,6 +129,8 @@ static const struct feature_kind kinds[PREC_PD_FEATURE_COUNT] = {
 	[PREC_PD_CPU_DOMAIN_INFO] = { "CPU_DOMAIN_INFO", .attached = true },
 	[PREC_PD_E_MACHINE] = { "E_MACHINE", .attached = true },
 	[PREC_PD_CLN_SIZE] = { "CLN_SIZE", .attached = true },
+	[PREC_PD_MEMORY_RANGES] = { "MEMORY_RANGES", .attached = true },
+	[PREC_PD_BOOT_ID] = { "BOOT_ID", .fact = PREC_FACT_BOOT_ID, .attached = true },
 	[PREC_PD_SIMPLEPERF_FILE] = { "FILE", .read = prec_pd_simpleperf_files },
 	[PREC_PD_SIMPLEPERF_META_INFO] = { "META_INFO", .read = prec_pd_simpleperf_meta_info },
 	[PREC_PD_SIMPLEPERF_FILE2] = { "FILE2", .read = prec_pd_simpleperf_files2 },

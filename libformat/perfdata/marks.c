@@ -6,7 +6,7 @@
 #define FLAGS_SHIFT 24
 
 const char *const prec_pd_marked_facts[] = { PREC_FACT_RUN_NS, PREC_FACT_START_NS, PREC_FACT_END_NS,
-					     PREC_FACT_MIDWAY };
+					     PREC_FACT_MIDWAY, PREC_FACT_LOOKOUTS };
 
 void prec_pd_write_mark(const struct prec_events *events, uint32_t type,
 			const struct prec_sideband *body, struct prec_buf *out)
@@ -38,5 +38,5 @@ bool prec_pd_read_mark(const struct prec_record *record, uint32_t *type, struct 
 									      : mark->id };
 	return mark->stream_id == (TAG | low) &&
 	       (*type < PREC_PD_MARK_FACT + PREC_PD_MARKED_FACTS ||
-		(*type >= PREC_RECORD_GAP_BEGIN && *type <= PREC_RECORD_WAITING));
+		(*type >= PREC_RECORD_GAP_BEGIN && *type <= PREC_RECORD_LAST_OF_CONTAINER));
 }

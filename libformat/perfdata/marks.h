@@ -11,10 +11,10 @@
 enum {
 	PREC_PD_MARK_STATUS, /* The flags are the recording's enum prec_status. */
 	PREC_PD_MARK_FACT,   /* And the next ones: they are the value of prec_pd_marked_facts[]. */
-	PREC_PD_MARKED_FACTS = 4,
+	PREC_PD_MARKED_FACTS = 5,
 };
 
-/* What it takes to join a wait to its parts in other files. */
+/* What it takes to judge a wait, and to join it to its parts in other files. */
 extern const char *const prec_pd_marked_facts[PREC_PD_MARKED_FACTS];
 
 void prec_pd_write_mark(const struct prec_events *events, uint32_t type,

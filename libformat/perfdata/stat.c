@@ -157,10 +157,35 @@ static int compare_cpus(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/*
+ * What recent perf measures by itself has id 0. Such events are read in their order, each on all
+ * its CPUs and threads.
+ */
+static bool find_tool(struct prec_pd_survey *s, struct prec_pd_reading *reading)
+{
+	const struct prec_pd_reading *last =
+		s->stat.last_tool < s->stat.round_count ? &s->stat.round[s->stat.last_tool] : NULL;
+
+	if (last && !prec_pd_is_tool(&s->events->items[last->event].attr))
+		last = NULL;
+	bool goes_on = last && ((int32_t)reading->cpu > (int32_t)last->cpu ||
+				(reading->cpu == last->cpu && reading->thread > last->thread));
+
+	reading->event = last ? last->event + !goes_on : 0;
+	while (reading->event < s->events->count &&
+	       !prec_pd_is_tool(&s->events->items[reading->event].attr))
+		reading->event++;
+	if (reading->event == s->events->count)
+		return false;
+	s->stat.last_tool = s->stat.round_count;
+	return true;
+}
+
 int prec_pd_stat_reading(struct prec_pd_survey *s, struct prec_cursor *c)
 {
 	struct prec_pd_stat *stat = &s->stat;
-	const struct prec_id *id = prec_events_find_id(s->events, prec_cursor_u64(c));
+	uint64_t number = prec_cursor_u64(c);
+	const struct prec_id *id = prec_events_find_id(s->events, number);
 	struct prec_pd_reading reading = { .event = id ? id->event : 0 };
 
 	reading.cpu = prec_cursor_u32(c);
@@ -168,7 +193,7 @@ int prec_pd_stat_reading(struct prec_pd_survey *s, struct prec_cursor *c)
 	reading.totals.value = prec_cursor_u64(c);
 	reading.totals.enabled = prec_cursor_u64(c);
 	reading.totals.running = prec_cursor_u64(c);
-	c->failed |= !id;
+	c->failed |= !id && (number || !find_tool(s, &reading));
 	if (c->failed)
 		return 0;
 	if (stat->round_count == MAX_READINGS || stat->counters.count > MAX_READINGS)
@@ -214,6 +239,24 @@ static struct prec_pd_totals *previous_totals(struct prec_pd_stat *stat,
 	return number < 0 ? NULL : &stat->previous[number];
 }
 
+/*
+ * False if the reading is to be left out. perf has `duration_time` once for each metric. It reads 0
+ * from these events where it follows a command, and their times count its readings.
+ */
+static bool mend_tool(const struct prec_pd_survey *s, const struct prec_pd_reading *reading,
+		      struct prec_pd_totals *totals)
+{
+	const struct prec_attr *attr = &s->events->items[reading->event].attr;
+
+	for (const struct prec_event *e = s->events->items; &e->attr != attr; e++)
+		if (e->attr.type == attr->type && e->attr.config == attr->config)
+			return false;
+	if (attr->type == PREC_PD_TYPE_TOOL && attr->config == PREC_PD_TOOL_DURATION)
+		totals->value = totals->value || reading->thread ? totals->value : s->stat.time;
+	totals->enabled = totals->running = s->stat.time;
+	return totals->value;
+}
+
 static int emit(struct prec_pd_survey *s, const struct prec_pd_reading *reading, bool only_news)
 {
 	struct prec_pd_stat *stat = &s->stat;
@@ -222,6 +265,8 @@ static int emit(struct prec_pd_survey *s, const struct prec_pd_reading *reading,
 
 	if (!previous)
 		return prec_fail_memory(s->err);
+	if (prec_pd_is_tool(&s->events->items[reading->event].attr) && !mend_tool(s, reading, &now))
+		return 0;
 	if (only_news && now.value == previous->value)
 		return 0;
 	/* A total that falls has been reset, or is a level. */
@@ -250,7 +295,7 @@ static int emit_round(struct prec_pd_survey *s, bool only_news)
 		if (emit(s, &s->stat.round[i], only_news))
 			return -1;
 	}
-	s->stat.round_count = 0;
+	s->stat.round_count = s->stat.last_tool = 0;
 	return 0;
 }
 
@@ -271,7 +316,7 @@ static bool is_last_look(struct prec_pd_stat *stat)
 	for (size_t i = 0; i < stat->round_count; i++) {
 		const struct prec_pd_totals *previous = previous_totals(stat, &stat->round[i]);
 
-		if (!previous || stat->round[i].totals.enabled - previous->enabled > LAST_LOOK_NS)
+		if (!previous || stat->round[i].totals.enabled > previous->enabled + LAST_LOOK_NS)
 			return false;
 	}
 	return true;

@@ -66,6 +66,20 @@ struct prec_pd_cpus {
 	size_t count, capacity;
 };
 
+/* Recent perf has PMUs of its own for what it measures without the kernel, such as sensors. */
+#define PREC_PD_FIRST_OWN_TYPE 0xfffe0000u
+#define PREC_PD_TYPE_TOOL 0xfffffffeu
+
+enum {
+	PREC_PD_TOOL_DURATION = 1,
+	PREC_PD_TOOL_SYSTEM_TIME = 3,
+};
+
+static inline bool prec_pd_is_tool(const struct prec_attr *attr)
+{
+	return attr->type >= PREC_PD_FIRST_OWN_TYPE;
+}
+
 /* What `perf stat record` has said so far. */
 struct prec_pd_stat {
 	struct prec_pd_cpus cpus;
@@ -76,6 +90,7 @@ struct prec_pd_stat {
 	size_t tid_count, tid_capacity;
 	struct prec_pd_reading *round; /* Readings that wait for their time. */
 	size_t round_count, round_capacity;
+	size_t last_tool;	     /* The place in it of the last reading that had no id. */
 	struct prec_intern counters; /* Numbers the items of `previous`. */
 	struct prec_pd_totals *previous;
 	size_t previous_capacity;

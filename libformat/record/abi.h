@@ -44,8 +44,11 @@ enum {
 	PREC_RECORD_RESUME = 0x10004,
 	/* In a copy of a damaged recording: its flags are the `damage` of the records after it. */
 	PREC_RECORD_DAMAGE = 0x10005,
-	/* A thread that was off the CPU when this file of a run began. */
+	/* A thread that was off the CPU when this file began. */
 	PREC_RECORD_WAITING = 0x10006,
+	/* A thread has gone where the events may not see it. */
+	PREC_RECORD_UNSEEN = 0x10007,
+	PREC_RECORD_LAST_OF_CONTAINER = PREC_RECORD_UNSEEN,
 };
 
 /* The parts of a record's `damage`, which says where it stands among its recording's `holes`. */
@@ -57,6 +60,12 @@ enum {
 enum {
 	PREC_WAITING_PREEMPTED = 1 << 0,
 	PREC_WAITING_UNCERTAIN = 1 << 1, /* Records have been lost since it left. */
+	PREC_WAITING_FOUND = 1 << 2,	 /* It was found asleep, and may have run since `since`. */
+};
+
+/* Bits of a PREC_RECORD_UNSEEN's flags. Without any, it is of a thread or a process; 0 is all. */
+enum {
+	PREC_UNSEEN_RUNS = 1 << 0, /* The thread has just got a CPU that is not watched. */
 };
 
 /* Bits of the flags of a PREC_RECORD_PAUSE or PREC_RECORD_RESUME. */
@@ -68,6 +77,8 @@ enum {
 enum {
 	/* The total of a sampling event over the recording, and not a result of --stat. */
 	PREC_COUNT_SAMPLED = 1 << 0,
+	/* `enabled` leaves out the time that its threads spent on CPUs that it does not cover. */
+	PREC_COUNT_IN_REACH = 1 << 1,
 };
 
 /* perf's own records, which only a perf.data survey acts on. The reader passes over them. */

@@ -253,7 +253,7 @@ static size_t time_offset(const struct prec_events *events, int owner, const uin
 	const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
 	const struct prec_attr *attr = prec_events_trailer_attr(events, owner);
 
-	if (header.type >= PREC_RECORD_COUNT && header.type <= PREC_RECORD_WAITING)
+	if (header.type >= PREC_RECORD_COUNT && header.type <= PREC_RECORD_LAST_OF_CONTAINER)
 		return PREC_HEADER_BYTES;
 	if (header.type >= PREC_RECORD_USER_START || !attr ||
 	    !(attr->sample_type & PERF_SAMPLE_TIME))

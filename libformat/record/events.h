@@ -47,6 +47,16 @@ struct prec_event {
 	uint32_t flags; /* PREC_EVENT_* */
 };
 
+/*
+ * The event whose samples the recorder makes itself, one for each thread that it finds asleep.
+ * Their raw data is the number of the thread's system call, as an i32; negative if that is not
+ * known.
+ */
+static inline bool prec_event_is_of_sleepers(const struct prec_event *event)
+{
+	return (event->flags & PREC_EVENT_OFF_CPU) && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 /* Pointers to an event's texts, for an initializer, in the order in which a container has them. */
 #define PREC_EVENT_TEXTS(e)                                                                  \
 	&(e)->name, &(e)->pmu, &(e)->group_name, &(e)->cgroup, &(e)->unit, &(e)->tracepoint, \

@@ -99,6 +99,7 @@ static const struct record_def {
 	{ PREC_RECORD_DAMAGE, "DAMAGE", { U64(time), HEX(flags) } },
 	{ PREC_RECORD_WAITING, "WAITING",
 	  { U64(time), I32(pid), I32(tid), { INTEGER("since", value, 8, UNSIGNED) }, HEX(flags) } },
+	{ PREC_RECORD_UNSEEN, "UNSEEN", { U64(time), I32(tid), U32(flags) } },
 };
 /* clang-format on */
 

@@ -18,6 +18,11 @@
 #define PREC_FACT_CPU_MODEL "cpu_model"	  /* As /proc/cpuinfo names it. */
 #define PREC_FACT_CPU_COUNT "cpu_count"	  /* Online. */
 #define PREC_FACT_MEMORY_KIB "memory_kib" /* Total. */
+#define PREC_FACT_BOOT_ID "boot_id"
+/* Which departures all have an UNSEEN record: the sum of these. */
+#define PREC_FACT_LOOKOUTS "lookouts"
+#define PREC_LOOKOUT_CPUS 1
+#define PREC_LOOKOUT_CGROUPS 2
 #define PREC_FACT_PAGE_SIZE "page_size"
 #define PREC_FACT_CLOCK_ID "clock_id"
 /* One instant on two clocks: the recording's, and nanoseconds since 1970. */

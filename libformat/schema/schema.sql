@@ -62,6 +62,22 @@ CREATE TABLE events (
     period       INTEGER  -- of all its samples
 );
 
+-- The name under which an event's periods may be added to those of others. The halves of a hybrid
+-- CPU's event share their base name; cycles:u beside cycles does not.
+CREATE VIEW event_labels AS
+SELECT e.id AS event_id, CASE WHEN EXISTS (
+    SELECT * FROM events d
+     WHERE d.recording_id = e.recording_id AND d.base_name = e.base_name AND d.name <> e.name
+       AND (substr(d.name, 1, instr(d.name, '/')) = substr(e.name, 1, instr(e.name, '/'))
+            OR NOT (instr(d.name, '/' || d.base_name) AND instr(e.name, '/' || e.base_name))))
+    THEN e.name ELSE e.base_name END AS label
+  FROM events e;
+
+CREATE VIEW main_events AS
+SELECT event_id FROM event_labels
+ WHERE label = (SELECT label FROM event_labels
+                 WHERE event_id = (SELECT min(id) FROM events WHERE samples));
+
 -- Reasons to distrust the result.
 CREATE TABLE problems (
     recording_id INTEGER REFERENCES recordings,
@@ -462,6 +478,12 @@ CREATE TABLE off_cpu (
     since_ns INTEGER -- if it reaches beyond its file: when it really began
 );
 
+-- How many threads were on a CPU at a sample.
+CREATE TABLE parallelism (
+    sample_id INTEGER PRIMARY KEY,
+    threads INTEGER NOT NULL
+);
+
 -- One thread made runnable by another, and how long it then waited for a CPU.
 CREATE TABLE wakeups (
     recording_id INTEGER NOT NULL,
@@ -538,17 +560,19 @@ WITH ratios (metric, unit, factor, above, below) AS (VALUES
     ('itlb_miss_rate', '%', 100.0, 'iTLB-load-misses', 'iTLB-loads')
 ), totals AS (
     SELECT c.recording_id, e.cgroup, c.time_ns, c.quantity, c.modes,
-        total(c.estimate) AS amount, max(c.interval_ns) AS interval_ns
+        total(c.estimate) AS amount, max(c.interval_ns) AS interval_ns,
+        max(ifnull(c.estimate > c.value, c.enabled_ns > 0)) AS estimated
     FROM count_rows c JOIN events e ON e.id = c.event_id
-    WHERE c.quantity IS NOT NULL AND c.estimate IS NOT NULL
+    WHERE c.quantity IS NOT NULL
     GROUP BY 1, 2, 3, 4, 5
+    HAVING count(c.estimate)
 )
 SELECT recording_id, cgroup, time_ns, 'cpus_used' AS metric, modes, amount / interval_ns AS value,
-    'CPUs' AS unit, amount AS numerator, interval_ns AS denominator
+    'CPUs' AS unit, amount AS numerator, interval_ns AS denominator, estimated
 FROM totals WHERE quantity = 'clock' AND interval_ns > 0
 UNION ALL
 SELECT a.recording_id, a.cgroup, a.time_ns, r.metric, a.modes, r.factor * a.amount / b.amount,
-    r.unit, r.factor * a.amount, b.amount
+    r.unit, r.factor * a.amount, b.amount, a.estimated OR b.estimated
 FROM ratios r
 JOIN totals a ON a.quantity = r.above
 JOIN totals b ON b.quantity = r.below AND b.recording_id = a.recording_id

@@ -24,9 +24,8 @@ static enum detail_arch arch_of(const char *machine)
 	return ARCH_OTHER;
 }
 
-int detail_is_first(struct prec_intern *seen, struct prec_error *err, const char *format, ...)
+int64_t detail_number(struct prec_intern *seen, struct prec_error *err, const char *format, ...)
 {
-	size_t before = seen->count;
 	va_list arguments;
 	char *key;
 
@@ -36,30 +35,32 @@ int detail_is_first(struct prec_intern *seen, struct prec_error *err, const char
 	va_end(arguments);
 	if (length < 0)
 		return prec_fail_memory(err);
-	bool failed = prec_intern_add(seen, key, length) < 0;
+	int64_t number = prec_intern_add(seen, key, length);
 
 	free(key);
-	return failed ? prec_fail_memory(err) : seen->count > before;
+	return number < 0 ? prec_fail_memory(err) : number;
 }
 
 static int find_complete_tracepoints(struct detail_context *ctx, struct prec_error *err)
 {
 	struct prec_intern seen = { 0 };
-	int is_first = 0;
+	int64_t number = 0;
 
-	for (size_t i = 0; i < ctx->events->count && is_first >= 0; i++) {
+	for (size_t i = 0; i < ctx->events->count && number >= 0; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
 
 		if (!event->tracepoint || !(event->attr.sample_type & PERF_SAMPLE_RAW) ||
 		    event->attr.freq || event->attr.sample_period != 1)
 			continue;
-		is_first = detail_is_first(&seen, err, "%s\n%s\n%s", event->tracepoint,
-					   event->cgroup ? event->cgroup : "",
-					   event->filter ? event->filter : "");
-		ctx->traits[i].complete = is_first;
+		size_t known = seen.count;
+
+		number = detail_number(&seen, err, "%s\n%s\n%s", event->tracepoint,
+				       event->cgroup ? event->cgroup : "",
+				       event->filter ? event->filter : "");
+		ctx->traits[i].complete = seen.count > known;
 	}
 	prec_intern_free(&seen);
-	return is_first < 0 ? -1 : 0;
+	return number < 0 ? -1 : 0;
 }
 
 /* rec says so. In a perf.data, only the command line tells what the user asked for. */
@@ -95,9 +96,12 @@ int detail_context_init(struct detail_context *ctx, struct conversion *conversio
 	};
 	if (!ctx->traits)
 		return prec_fail_memory(err);
-	for (size_t i = 0; i < events->id_count; i++)
-		if (events->ids[i].tid > 0 && events->ids[i].event < events->count)
-			ctx->traits[events->ids[i].event].per_task = true;
+	for (const struct prec_id *id = events->ids; id < events->ids + events->id_count; id++) {
+		if (id->event >= events->count)
+			continue;
+		ctx->traits[id->event].has_ids = true;
+		ctx->traits[id->event].per_task |= id->tid > 0;
+	}
 	for (size_t i = 0; i < events->count; i++) {
 		ctx->traits[i].per_task |= events->items[i].attr.enable_on_exec;
 		ctx->traits[i].asked_registers = asked_registers(defs, &events->items[i]);

@@ -20,8 +20,10 @@ enum detail_arch {
 
 struct event_traits {
 	bool per_task; /* It is known to have followed threads, rather than whole CPUs. */
+	bool has_ids;
 	bool complete; /* It sampled every occurrence, and no earlier event sampled the same. */
-	uint64_t asked_registers; /* Its other user registers only came with stack copies. */
+	uint64_t asked_registers;	 /* Its other user registers only came with stack copies. */
+	uint64_t enabled_ns, running_ns; /* Of its counter that samples read for longest. */
 	const struct trace_format *format; /* NULL unless it is a tracepoint with a usable one. */
 };
 
@@ -36,15 +38,16 @@ struct detail_context {
 	enum detail_arch arch;
 	struct record_holes *holes;
 	struct held_pairs *held;
+	uint64_t uncertain_waits, parted_calls; /* Counted as the pairs are written. */
 };
 
 /* Free `traits` whatever the result. */
 int detail_context_init(struct detail_context *ctx, struct conversion *conversion,
 			struct prec_error *err);
 
-/* Whether no earlier call with @seen spelt the same key. Returns 1, 0 or -1. */
+/* The number of the key that is spelt, among those that @seen has had; or -1. */
 PREC_PRINTF(3, 4)
-int detail_is_first(struct prec_intern *seen, struct prec_error *err, const char *format, ...);
+int64_t detail_number(struct prec_intern *seen, struct prec_error *err, const char *format, ...);
 
 /* As conversion_problem(), but nothing is added if @count is 0. */
 #define DETAIL_PROBLEM(ctx, err, level, kind, subject, count, ...)                             \

@@ -11,7 +11,7 @@ struct detail_handler {
 
 	/* It gets the samples that have any of these fields, and those of the events it takes. */
 	uint64_t fields;
-	bool (*takes_event)(const struct prec_event *event);
+	bool (*takes_event)(const struct prec_events *all, const struct prec_event *event);
 	int (*sample)(void *state, struct detail_context *ctx, const struct prec_record *record,
 		      const struct sample_keys *keys, struct prec_error *err);
 

@@ -5,111 +5,43 @@
  * here is the estimate for a counter that had to share the PMU.
  */
 #include "converter/details/counters/counters.h"
-#include "libformat/record/names.h"
+#include "converter/details/counters/quantities.h"
 
-struct counted_event {
-	const char *quantity; /* NULL if no metric uses it, or an earlier event counts it. */
-	char modes[4];	      /* Empty for all. */
-	bool multiplexed;     /* Whether time that it did not run was time that it missed. */
+#include <stdlib.h>
+
+/* The time for which an event's counters should have run, and did. */
+struct turns {
+	double due_ns, running_ns;
+};
+
+/* A count of one half of a hybrid CPU's event, which waits for those of the others. */
+struct half_count {
+	struct db_count_rows row;
+	uint32_t event;
+};
+
+struct half_sum {
+	uint64_t running_ns, count;
 };
 
 struct counts {
 	uint64_t start_ns, end_ns; /* Of the interval in hand. */
 	bool start_known;
 	uint64_t unknown;
-	struct counted_event events[];
+	struct event_quantity *quantities;
+	struct half_count *halves;
+	size_t half_count, half_capacity;
+	struct turns turns[];
 };
-
-/* The events that the metrics view uses. It knows both of the first two as "clock". */
-static const char *const quantities[] = {
-	"task-clock",
-	"cpu-clock",
-	"context-switches",
-	"cpu-migrations",
-	"page-faults",
-	"cycles",
-	"instructions",
-	"stalled-cycles-frontend",
-	"stalled-cycles-backend",
-	"branches",
-	"branch-misses",
-	"cache-references",
-	"cache-misses",
-	"L1-dcache-loads",
-	"L1-dcache-load-misses",
-	"L1-icache-loads",
-	"L1-icache-load-misses",
-	"LLC-loads",
-	"LLC-load-misses",
-	"dTLB-loads",
-	"dTLB-load-misses",
-	"iTLB-loads",
-	"iTLB-load-misses",
-};
-
-/* On a hybrid CPU, the PMU of the kind of core that a generic event counts on; else 0. */
-static uint32_t core_pmu(const struct prec_attr *attr)
-{
-	bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-
-	return generic ? attr->config >> PREC_CONFIG_PMU_SHIFT : 0;
-}
-
-static struct counted_event describe(const struct prec_event *event, bool per_task)
-{
-	const struct prec_attr *attr = &event->attr;
-	struct counted_event counted = { 0 };
-	uint64_t pmu_bits = (uint64_t)core_pmu(attr) << PREC_CONFIG_PMU_SHIFT, config;
-	uint32_t type;
-	size_t length = 0;
-
-	if (event->flags & PREC_EVENT_TOOL)
-		return counted;
-	/* A thread that runs on one kind of core is enabled, but not running, on the other. */
-	counted.multiplexed =
-		attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-		attr->type != PERF_TYPE_BREAKPOINT && !(event->flags & PREC_EVENT_SNAPSHOT) &&
-		!(core_pmu(attr) && per_task);
-	for (size_t i = 0; i < PREC_COUNT_OF(quantities); i++)
-		if (prec_event_lookup(quantities[i], &type, &config) == PREC_MATCH_FOUND &&
-		    attr->type == type && attr->config == (config | pmu_bits))
-			counted.quantity = strstr(quantities[i], "clock") ? "clock" : quantities[i];
-
-	if (!counted.quantity || !strcmp(counted.quantity, "clock") ||
-	    !(attr->exclude_user || attr->exclude_kernel || attr->exclude_hv))
-		return counted;
-	if (!attr->exclude_user)
-		counted.modes[length++] = 'u';
-	if (!attr->exclude_kernel)
-		counted.modes[length++] = 'k';
-	if (!attr->exclude_hv)
-		counted.modes[length] = 'h';
-	return counted;
-}
 
 static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct counts *c = state;
-	struct prec_intern seen = { 0 };
-	int is_first = 0;
 
 	c->start_known = prec_definitions_number(ctx->defs, PREC_FACT_START_NS, &c->start_ns);
 	c->end_ns = c->start_ns;
-	for (size_t i = 0; i < ctx->events->count && is_first >= 0; i++) {
-		const struct prec_event *event = &ctx->events->items[i];
-		struct counted_event *counted = &c->events[i];
-
-		*counted = describe(event, ctx->traits[i].per_task);
-		if (!counted->quantity)
-			continue;
-		is_first = detail_is_first(&seen, err, "%s %s %u %s", counted->quantity,
-					   counted->modes, core_pmu(&event->attr),
-					   event->cgroup ? event->cgroup : "");
-		if (!is_first)
-			counted->quantity = NULL;
-	}
-	prec_intern_free(&seen);
-	return is_first < 0 ? -1 : 0;
+	c->quantities = calloc(ctx->events->count + 1, sizeof(*c->quantities));
+	return c->quantities ? quantities_find(ctx, c->quantities, err) : prec_fail_memory(err);
 }
 
 static int64_t estimate(uint64_t value, uint64_t enabled, uint64_t running)
@@ -121,29 +53,72 @@ static int64_t estimate(uint64_t value, uint64_t enabled, uint64_t running)
 	return scaled < (long double)INT64_MAX ? (int64_t)scaled : INT64_MAX;
 }
 
-/* Complete @row, which has what was read from event number @index, and add it. */
+/*
+ * Complete @row, which has what was read from event number @index, and add it. Its counter ran for
+ * @running of every @due nanoseconds in which it should have.
+ */
 static int add_count(struct counts *c, struct detail_context *ctx, int64_t index,
-		     struct db_count_rows *row, bool may_scale, struct prec_error *err)
+		     struct db_count_rows *row, uint64_t due, uint64_t running,
+		     struct prec_error *err)
 {
 	row->event_id = detail_event_id(ctx, index);
 	if (row->event_id.type == VALUE_NULL) {
 		c->unknown++;
 		return 0;
 	}
-	const struct counted_event *event = &c->events[index];
-	bool ran = row->running_ns.integer != 0;
+	const struct event_quantity *quantity = &c->quantities[index];
+	uint64_t ran_ns = row->running_ns.integer;
 
-	if (!ran && !row->value.integer && row->running_ns.type != VALUE_NULL &&
+	if (!ran_ns && !row->value.integer && row->running_ns.type != VALUE_NULL &&
 	    !(ctx->events->items[index].flags & PREC_EVENT_TOOL))
 		row->value = value_null();
 	row->estimate = row->value;
-	if (ran && may_scale && event->multiplexed)
-		row->estimate.integer = estimate(row->value.integer, row->enabled_ns.integer,
-						 row->running_ns.integer);
+	if (quantity->can_take_turns && running && ran_ns)
+		row->estimate.integer = estimate(row->value.integer, due, running);
+	if (quantity->can_take_turns) {
+		c->turns[index].running_ns += (double)ran_ns;
+		c->turns[index].due_ns +=
+			(double)(running ? (uint64_t)estimate(ran_ns, due, running) : due);
+	}
 	row->recording_id = value_id(ctx->recording_id);
-	row->quantity = value_string(event->quantity);
-	row->modes = value_string(event->modes[0] ? event->modes : NULL);
+	row->quantity = value_string(quantity->name);
+	row->modes = value_string(quantity->modes[0] ? quantity->modes : NULL);
 	return ROW_ADD(ctx->db, row, err);
+}
+
+static uint64_t halves_key(const struct counts *c, const struct half_count *half)
+{
+	return (uint64_t)c->quantities[half->event].halves << 32 | (uint32_t)half->row.tid.integer;
+}
+
+/*
+ * Each half is enabled while its thread runs on any core, so what the halves together fall short of
+ * that is what they missed. One that is alone cannot tell.
+ */
+static int add_halves(struct counts *c, struct detail_context *ctx, struct prec_error *err)
+{
+	struct prec_map sums = { 0 };
+	int result = 0;
+
+	for (const struct half_count *h = c->halves; !result && h < c->halves + c->half_count;
+	     h++) {
+		struct half_sum *sum = state_get(&sums, halves_key(c, h), sizeof(*sum), err);
+
+		if (sum)
+			*sum = (struct half_sum){ sum->running_ns + h->row.running_ns.integer,
+						  sum->count + 1 };
+		result = sum ? 0 : -1;
+	}
+	for (struct half_count *h = c->halves; !result && h < c->halves + c->half_count; h++) {
+		const struct half_sum *sum = state_find(&sums, halves_key(c, h));
+
+		result = add_count(c, ctx, h->event, &h->row,
+				   sum->count > 1 ? h->row.enabled_ns.integer : 0, sum->running_ns,
+				   err);
+	}
+	c->half_count = 0;
+	states_free(&sums);
+	return result;
 }
 
 static int take_interval(struct counts *c, struct detail_context *ctx,
@@ -154,6 +129,8 @@ static int take_interval(struct counts *c, struct detail_context *ctx,
 	bool is_total = body->flags & PREC_COUNT_SAMPLED;
 
 	if (!is_total && body->time > c->end_ns) {
+		if (add_halves(c, ctx, err))
+			return -1;
 		c->start_known |= c->end_ns != c->start_ns;
 		c->start_ns = c->end_ns;
 		c->end_ns = body->time;
@@ -168,7 +145,19 @@ static int take_interval(struct counts *c, struct detail_context *ctx,
 		.running_ns = value_int(body->running),
 	};
 
-	return add_count(c, ctx, body->event, &row, true, err);
+	bool follows_tasks = body->event < ctx->events->count &&
+			     (body->tid >= 0 || ctx->traits[body->event].per_task);
+
+	/* A task's counter on some CPUs is enabled, not running, while the task is elsewhere. */
+	if (!follows_tasks || (body->flags & PREC_COUNT_IN_REACH) ||
+	    (body->cpu < 0 && !c->quantities[body->event].halves))
+		return add_count(c, ctx, body->event, &row, body->enabled, body->running, err);
+	if (body->cpu >= 0)
+		return add_count(c, ctx, body->event, &row, 0, body->running, err);
+	if (!prec_grow(c->halves, c->half_capacity, c->half_count + 1))
+		return prec_fail_memory(err);
+	c->halves[c->half_count++] = (struct half_count){ row, body->event };
+	return 0;
 }
 
 /* A thread's totals, as `perf record -s` stores them when it ends. */
@@ -192,7 +181,8 @@ static int take_totals(struct counts *c, struct detail_context *ctx,
 		if (read->format & PERF_FORMAT_TOTAL_TIME_RUNNING)
 			row.running_ns = value_int(read->running);
 		/* A counter for one CPU is enabled, not running, while its thread is elsewhere. */
-		if (add_count(c, ctx, event_of_reading(ctx, record, read, i), &row, false, err))
+		if (add_count(c, ctx, event_of_reading(ctx, record, read, i), &row, 0,
+			      read->running, err))
 			return -1;
 	}
 	return 0;
@@ -205,20 +195,56 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 						: take_interval(state, ctx, record, err);
 }
 
+static int note_turns(const struct counts *c, struct detail_context *ctx, size_t index,
+		      struct prec_error *err)
+{
+	const struct event_traits *traits = &ctx->traits[index];
+	const char *name = ctx->events->items[index].name;
+	bool is_sampled = ctx->conversion->events[index].samples || traits->enabled_ns;
+	struct turns turns = c->turns[index];
+
+	if (turns.due_ns == 0 && c->quantities[index].can_take_turns &&
+	    !(c->quantities[index].halves && traits->per_task))
+		turns = (struct turns){ (double)traits->enabled_ns, (double)traits->running_ns };
+	if (turns.running_ns >= 0.99 * turns.due_ns)
+		return 0;
+	return conversion_problem(
+		ctx->conversion, err, is_sampled ? PROBLEM_WARNING : PROBLEM_NOTE,
+		PREC_KIND(multiplexed), name, 0,
+		"%s had a counter for only %.1f%% of the time, so its %s; ask for fewer hardware events at once",
+		name ? name : "an event", 100 * turns.running_ns / turns.due_ns,
+		is_sampled ? "samples and deltas stand for that share alone"
+			   : "counts are estimates");
+}
+
 static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
-	const struct counts *c = state;
+	struct counts *c = state;
 
+	if (add_halves(c, ctx, err))
+		return -1;
+	for (size_t i = 0; i < ctx->events->count; i++)
+		if (note_turns(c, ctx, i, err))
+			return -1;
 	return DETAIL_PROBLEM(ctx, err, PROBLEM_NOTE, unknown_counter, "counts", c->unknown,
 			      "%llu counts are of counters that the recording does not define",
 			      (unsigned long long)c->unknown);
 }
 
+static void deinit(void *state)
+{
+	struct counts *c = state;
+
+	free(c->quantities);
+	free(c->halves);
+}
+
 const struct detail_handler counts_handler = {
 	.state_size = sizeof(struct counts),
-	.event_size = sizeof(struct counted_event),
+	.event_size = sizeof(struct turns),
 	.begin = begin,
 	.types = { PREC_RECORD_COUNT, PERF_RECORD_READ },
 	.record = take_record,
 	.end = end,
+	.deinit = deinit,
 };

@@ -3,6 +3,7 @@
  *
  * A reading is a running total, and its delta is from the last reading of the same counter. An
  * inherited event has one id but a counter in each thread, which starts at 0 when the thread does.
+ * One that is of a whole CPU has a single counter, whatever its attr says.
  */
 #include "converter/details/counters/counters.h"
 
@@ -11,6 +12,7 @@
 
 struct owner {
 	struct prec_map last; /* The last reading of each counter. */
+	int32_t pid;
 	bool born_in_recording;
 };
 
@@ -66,12 +68,20 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	struct sample_counts *s = state;
 	const struct prec_sample *sample = &record->sample;
 	const struct prec_read *read = &sample->read;
-	bool inherited = ctx->events->items[record->event].attr.inherit;
+	const struct prec_id *id =
+		prec_events_find_id(ctx->events, sample->id | sample->identifier);
+	bool is_on_one_cpu = id && id->cpu >= 0, per_task = ctx->traits[record->event].per_task;
+	bool inherited =
+		ctx->events->items[record->event].attr.inherit && (per_task || !is_on_one_cpu);
+	/* A task's counter on one CPU is enabled, not running, while the task is elsewhere. */
+	bool shows_turns = (read->format & PERF_FORMAT_TOTAL_TIME_RUNNING) && id &&
+			   (id->cpu >= 0 || id->tid >= 0) && !(per_task && is_on_one_cpu);
 	struct owner *owner = state_get(&s->owners, inherited ? (uint32_t)sample->tid : SHARED,
 					sizeof(*owner), err);
 
 	if (!owner)
 		return -1;
+	owner->pid = inherited ? sample->pid : 0;
 	for (size_t i = 0; i < read->count; i++) {
 		struct prec_read_value reading = prec_read_value(read, i);
 		int64_t event = event_of_reading(ctx, record, read, i);
@@ -102,6 +112,10 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		};
 
 		*last = reading.value;
+		if (shows_turns && read->enabled > ctx->traits[event].enabled_ns) {
+			ctx->traits[event].enabled_ns = read->enabled;
+			ctx->traits[event].running_ns = read->running;
+		}
 		if (ROW_ADD(ctx->db, &row, err))
 			return -1;
 	}
@@ -140,6 +154,30 @@ static int take_fork(struct sample_counts *s, const struct prec_record *record,
 	return 0;
 }
 
+/* The thread that calls exec is the last of its process, and takes over the first one's id. */
+static int take_exec(struct sample_counts *s, int32_t pid, struct prec_error *err)
+{
+	const struct prec_map_slot *slot;
+
+	if (pid <= 0 || state_find(&s->owners, (uint32_t)pid))
+		return 0;
+	for (size_t position = 0; (slot = prec_map_next(&s->owners, &position));) {
+		struct owner survivor = *(struct owner *)prec_map_pointer(&slot->value);
+
+		if (survivor.pid != pid)
+			continue;
+		uint64_t tid = slot->key;
+		struct owner *heir = state_get(&s->owners, (uint32_t)pid, sizeof(*heir), err);
+
+		if (!heir)
+			return -1;
+		*heir = survivor;
+		state_drop(&s->owners, tid);
+		break;
+	}
+	return 0;
+}
+
 static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
 		       struct prec_error *err)
 {
@@ -148,7 +186,10 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 	(void)ctx;
 	if (record->type == PERF_RECORD_FORK)
 		return take_fork(s, record, err);
-	forget_thread(s, record->sideband.tid);
+	if (record->type == PERF_RECORD_EXIT)
+		forget_thread(s, record->sideband.tid);
+	else if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		return take_exec(s, record->sideband.pid, err);
 	return 0;
 }
 
@@ -176,7 +217,7 @@ const struct detail_handler sample_counts_handler = {
 	.begin = begin,
 	.fields = PERF_SAMPLE_READ,
 	.sample = take_sample,
-	.types = { PERF_RECORD_FORK, PERF_RECORD_EXIT },
+	.types = { PERF_RECORD_FORK, PERF_RECORD_EXIT, PERF_RECORD_COMM },
 	.record = take_record,
 	.end = end,
 	.deinit = deinit,

@@ -28,9 +28,9 @@ static const struct flag_word operations[] = {
 
 /* The newer way to give the level. */
 static const char *const numbered_levels[] = {
-	[1] = "L1",   [2] = "L2",	[3] = "L3",    [4] = "L4",  [5] = "L2_MHB",
-	[6] = "MSC",  [8] = "uncached", [9] = "CXL",   [10] = "IO", [11] = "cache",
-	[12] = "LFB", [13] = "RAM",	[14] = "PMEM",
+	[1] = "L1",	[2] = "L2",   [3] = "L3",	[4] = "L4",    [5] = "L2_MHB",
+	[6] = "MSC",	[7] = "L0",   [8] = "uncached", [9] = "CXL",   [10] = "IO",
+	[11] = "cache", [12] = "LFB", [13] = "RAM",	[14] = "PMEM",
 };
 
 static const struct flag_word flagged_levels[] = {

@@ -5,11 +5,12 @@
  * would not do: a recording that follows threads sees them leave by it, but not come back.
  *
  * The kernel takes a sample of context-switches or sched_switch just before it writes the
- * switch-out record, on the same CPU. That sample gives the interval its stack.
+ * switch-out record, on the same CPU. That sample gives the interval its stack. A thread that rec
+ * found asleep has a WAITING record in place of the switch-out, and its sample comes after that.
  */
 #include "converter/details/pairs/held.h"
-#include "converter/details/pairs/holes.h"
 #include "converter/details/pairs/pairs.h"
+#include "converter/details/pairs/sight.h"
 
 struct switch_sample {
 	int64_t id, stack_id;
@@ -27,23 +28,27 @@ struct interval {
 	struct switch_sample sampled;
 	struct value cpu, next_tid;
 	bool preempted, is_uncertain;
+	bool was_found; /* It began before the events came on. */
 	int event;
 };
 
 struct thread_state {
 	struct switch_sample sampled; /* Since its last switch record, if the id is set. */
 	struct interval away;
+	uint64_t came_in_ns;
 };
 
 struct off_cpu {
 	struct prec_map threads; /* By tid. */
-	bool some_cpus_unwatched;
+	struct sight sight;
 	uint64_t unpaired, untimed;
 };
 
-static bool samples_switches(const struct prec_event *event)
+static bool samples_switches(const struct prec_events *all, const struct prec_event *event)
 {
+	(void)all;
 	return detail_is_tracepoint(event, "sched:sched_switch") ||
+	       prec_event_is_of_sleepers(event) ||
 	       (event->attr.type == PERF_TYPE_SOFTWARE &&
 		event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES);
 }
@@ -51,25 +56,15 @@ static bool samples_switches(const struct prec_event *event)
 static int begin(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct off_cpu *o = state;
-	const struct prec_events *events = ctx->events;
-	struct prec_map cpus = { 0 };
-	uint64_t online = 0;
-	int result = 0;
 
-	for (size_t i = 0; i < events->count; i++)
-		ctx->holes->matter |= events->items[i].attr.context_switch;
-	for (size_t i = 0; i < events->id_count && !result; i++) {
-		const struct prec_id *id = &events->ids[i];
-
-		if (id->cpu >= 0 && id->event < events->count &&
-		    events->items[id->event].attr.context_switch &&
-		    !prec_map_insert(&cpus, id->cpu))
-			result = prec_fail_memory(err);
+	for (size_t i = 0; i < ctx->events->count; i++) {
+		if (!ctx->events->items[i].attr.context_switch)
+			continue;
+		ctx->holes->matter = true;
+		if (sight_add_event(&o->sight, ctx, i, err))
+			return -1;
 	}
-	o->some_cpus_unwatched = prec_definitions_number(ctx->defs, PREC_FACT_CPU_COUNT, &online) &&
-				 cpus.count && cpus.count < online;
-	prec_map_free(&cpus);
-	return result;
+	return 0;
 }
 
 static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
@@ -84,10 +79,16 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 
 	if (!thread)
 		return -1;
-	/* Two events can sample one switch. */
-	if (has_callers || !thread->sampled.has_callers)
-		thread->sampled = (struct switch_sample){ keys->id, keys->stack_id, has_callers,
-							  detail_cpu(record), ctx->holes->now };
+	struct switch_sample sample = { keys->id, keys->stack_id, has_callers, detail_cpu(record),
+					ctx->holes->now };
+
+	if (prec_event_is_of_sleepers(&ctx->events->items[record->event])) {
+		if (thread->away.was_found)
+			thread->away.sampled = sample;
+	} else if (has_callers || !thread->sampled.has_callers) {
+		/* Two events can sample one switch. */
+		thread->sampled = sample;
+	}
 	return 0;
 }
 
@@ -96,10 +97,10 @@ static int write_interval(void *state, struct detail_context *ctx, const void *p
 {
 	const struct off_cpu *o = state;
 	const struct interval *away = pair;
-	bool is_sampled = holes_may_pair(ctx->holes, away->sampled.moment, away->left);
-	bool is_certain = holes_may_pair(ctx->holes, away->left, away->ended) &&
-			  !holes_cover(ctx->holes, away->ended) && !o->some_cpus_unwatched &&
-			  !away->is_uncertain;
+	bool is_sampled =
+		away->was_found || holes_may_pair(ctx->holes, away->sampled.moment, away->left);
+	bool is_certain = !away->is_uncertain &&
+			  sight_is_unbroken(&o->sight, ctx->holes, away->left, away->ended, false);
 	struct db_off_cpu row = {
 		.recording_id = value_id(ctx->recording_id),
 		.thread_id = detail_thread_id(ctx, away->task),
@@ -118,6 +119,7 @@ static int write_interval(void *state, struct detail_context *ctx, const void *p
 	};
 
 	ctx->conversion->waits++;
+	ctx->uncertain_waits += !is_certain;
 	ctx->conversion->has_open_waits |= away->since_ns != 0;
 	return ROW_ADD(ctx->db, &row, err);
 }
@@ -154,10 +156,10 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 	struct interval *away = &thread->away;
 
 	/* Each event that asks for switch records writes its own. */
-	if (away->task && !away->since_ns && away->event != record->event &&
+	if (away->task && !away->since_ns && !away->was_found && away->event != record->event &&
 	    may_be_same_cpu(away->cpu, cpu))
 		return 0;
-	o->unpaired += away->task != NULL;
+	o->unpaired += away->task && !away->was_found;
 	*away = (struct interval){
 		.task = origin->task,
 		.comm = origin->comm,
@@ -182,17 +184,47 @@ static int take_waiting(struct off_cpu *o, struct detail_context *ctx,
 	const struct conversion *c = ctx->conversion;
 	struct thread_state *thread = state_get(&o->threads, body->tid, sizeof(*thread), err);
 
-	if (thread && !thread->away.task && !c->origin->has_exited)
-		thread->away = (struct interval){
-			.task = c->origin->task,
-			.comm = c->origin->comm,
-			.start_ns = body->value > c->start_ns ? body->value : c->start_ns,
-			.since_ns = body->value,
-			.left = ctx->holes->now,
-			.preempted = body->flags & PREC_WAITING_PREEMPTED,
-			.is_uncertain = body->flags & PREC_WAITING_UNCERTAIN,
-		};
-	return thread ? 0 : -1;
+	bool was_found = body->flags & PREC_WAITING_FOUND;
+
+	if (!thread)
+		return -1;
+	if (thread->away.task || c->origin->has_exited ||
+	    (was_found && thread->came_in_ns > body->value))
+		return 0;
+	thread->away = (struct interval){
+		.task = c->origin->task,
+		.comm = c->origin->comm,
+		.start_ns = body->value > c->start_ns ? body->value : c->start_ns,
+		.since_ns = was_found ? 0 : body->value,
+		.left = ctx->holes->now,
+		.preempted = body->flags & PREC_WAITING_PREEMPTED,
+		.is_uncertain = body->flags & PREC_WAITING_UNCERTAIN,
+		.was_found = was_found,
+	};
+	return 0;
+}
+
+static int switch_in(struct off_cpu *o, struct detail_context *ctx, int32_t tid, uint64_t time,
+		     struct prec_error *err)
+{
+	struct thread_state *thread = state_get(&o->threads, tid, sizeof(*thread), err);
+
+	if (!thread || hold_interval(o, ctx, &thread->away, time, "complete", err))
+		return -1;
+	*thread = (struct thread_state){ .came_in_ns = time };
+	return 0;
+}
+
+static int take_unseen(struct off_cpu *o, struct detail_context *ctx,
+		       const struct prec_sideband *body, struct prec_error *err)
+{
+	struct thread_state *thread;
+
+	if (body->flags & PREC_UNSEEN_RUNS)
+		return switch_in(o, ctx, body->tid, body->time, err);
+	for (size_t position = 0; (thread = state_next(&o->threads, &position));)
+		thread->away.is_uncertain |= sight_loses(body, thread->away.task);
+	return 0;
 }
 
 static int take_switch(struct off_cpu *o, struct detail_context *ctx,
@@ -208,15 +240,7 @@ static int take_switch(struct off_cpu *o, struct detail_context *ctx,
 		return 0;
 	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
 		return switch_out(o, ctx, record, err);
-
-	struct thread_state *thread = state_find(&o->threads, trailer->tid);
-
-	if (!thread)
-		return 0;
-	if (hold_interval(o, ctx, &thread->away, trailer->time, "complete", err))
-		return -1;
-	*thread = (struct thread_state){ 0 };
-	return 0;
+	return switch_in(o, ctx, trailer->tid, trailer->time, err);
 }
 
 static int cut_intervals(struct off_cpu *o, struct detail_context *ctx, uint64_t end_ns,
@@ -240,6 +264,8 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 		return ctx->holes->is_paused ? cut_intervals(o, ctx, record->time, err) : 0;
 	if (record->type == PREC_RECORD_WAITING)
 		return take_waiting(o, ctx, &record->sideband, err);
+	if (record->type == PREC_RECORD_UNSEEN)
+		return take_unseen(o, ctx, &record->sideband, err);
 	if (record->type != PERF_RECORD_EXIT)
 		return ctx->holes->is_paused ? 0 : take_switch(o, ctx, record, err);
 
@@ -274,7 +300,10 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 
 static void deinit(void *state)
 {
-	states_free(&((struct off_cpu *)state)->threads);
+	struct off_cpu *o = state;
+
+	states_free(&o->threads);
+	sight_deinit(&o->sight);
 }
 
 const struct detail_handler off_cpu_handler = {
@@ -283,7 +312,7 @@ const struct detail_handler off_cpu_handler = {
 	.takes_event = samples_switches,
 	.sample = take_sample,
 	.types = { PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_EXIT,
-		   PREC_RECORD_PAUSE, PREC_RECORD_WAITING },
+		   PREC_RECORD_PAUSE, PREC_RECORD_WAITING, PREC_RECORD_UNSEEN },
 	.record = take_record,
 	.end = end,
 	.deinit = deinit,

@@ -1,12 +1,13 @@
 /*
  * The `syscalls` table, from the tracepoints at a system call's entry and exit.
  *
- * A thread is in one call at a time, so an exit belongs to the thread's last entry, unless records
- * were lost in between. An end without its partner still gets a row.
+ * A thread is in one call at a time, so an exit belongs to the thread's last entry, unless the
+ * thread may have run unseen in between. An end without its partner still gets a row. The sample of
+ * a thread that was found asleep stands for an entry, whose time is not known.
  */
 #include "converter/details/pairs/held.h"
-#include "converter/details/pairs/holes.h"
 #include "converter/details/pairs/pairs.h"
+#include "converter/details/pairs/sight.h"
 #include "converter/details/pairs/syscall_names.h"
 #include "converter/details/tracepoints/trace_format.h"
 
@@ -30,10 +31,13 @@ struct call_end {
 struct call {
 	struct call_end entry, exit;
 	struct value result;
+	bool was_unseen; /* Since its entry. */
 };
 
 struct syscalls {
 	struct prec_map threads; /* Their calls in progress. */
+	struct sight sight;
+	bool has_calls, has_unseen;
 	struct syscall_event events[];
 };
 
@@ -103,8 +107,13 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 		s->events[i] = describe(ctx, i);
 	if (keep_pairs(s->events, ctx->events->count, err))
 		return -1;
-	for (size_t i = 0; i < ctx->events->count; i++)
-		ctx->holes->matter |= s->events[i].is_used;
+	for (size_t i = 0; i < ctx->events->count; i++) {
+		if (s->events[i].is_used && !s->has_calls &&
+		    sight_add_event(&s->sight, ctx, i, err))
+			return -1;
+		s->has_calls |= s->events[i].is_used;
+	}
+	ctx->holes->matter |= s->has_calls;
 	return 0;
 }
 
@@ -151,21 +160,24 @@ static int write_call(void *state, struct detail_context *ctx, const void *pair,
 	static const struct call_end unseen;
 	const struct call *call = pair;
 
-	(void)state;
 	if (!call->entry.task || !call->exit.task ||
-	    holes_may_pair(ctx->holes, call->entry.moment, call->exit.moment))
+	    (!call->was_unseen &&
+	     sight_is_unbroken(state, ctx->holes, call->entry.moment, call->exit.moment,
+			       sight_is_brief(call->entry.time, call->exit.time))))
 		return add_call(ctx, &call->entry, &call->exit, call->result, err);
+	ctx->parted_calls++;
 	if (add_call(ctx, &call->entry, &unseen, value_null(), err))
 		return -1;
 	return add_call(ctx, &unseen, &call->exit, call->result, err);
 }
 
 /* Hold what has been seen of @call, if anything, and clear it. */
-static int hold_call(struct detail_context *ctx, struct call *call, struct prec_error *err)
+static int hold_call(struct syscalls *s, struct detail_context *ctx, struct call *call,
+		     struct prec_error *err)
 {
 	if (!call->entry.task && !call->exit.task)
 		return 0;
-	int result = held_add(ctx, write_call, NULL, call, sizeof(*call), err);
+	int result = held_add(ctx, write_call, &s->sight, call, sizeof(*call), err);
 
 	*call = (struct call){ 0 };
 	return result;
@@ -188,6 +200,15 @@ static uint64_t thread_key(const struct syscall_event *event, const struct task 
 	return 1ull << 32 | (uint32_t)trace_field_value(event->common_pid, payload).integer;
 }
 
+/* NULL if it was in no call. */
+static struct value call_of_sleeper(const struct detail_context *ctx, struct prec_bytes payload)
+{
+	int32_t number =
+		payload.size < 4 ? -1 : (int32_t)prec_load32(payload.data, ctx->events->big_endian);
+
+	return value_int_if(number >= 0, number);
+}
+
 static int take_sample(void *state, struct detail_context *ctx, const struct prec_record *record,
 		       const struct sample_keys *keys, struct prec_error *err)
 {
@@ -195,10 +216,12 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	const struct syscall_event *event = &s->events[record->event];
 	const struct task *task = keys->task;
 	struct prec_bytes payload = record->sample.raw;
+	bool is_asleep = prec_event_is_of_sleepers(&ctx->events->items[record->event]);
 
-	if (!event->is_used || !task)
+	if (!task || !(event->is_used || is_asleep))
 		return 0;
-	struct value number = trace_field_value(event->number, payload);
+	struct value number = is_asleep ? call_of_sleeper(ctx, payload)
+					: trace_field_value(event->number, payload);
 	const char *name = number.type == VALUE_NULL
 				   ? NULL
 				   : syscall_name(numbering(ctx, task), number.integer);
@@ -207,7 +230,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		.comm = ctx->conversion->origin->comm,
 		.name = name ? name : event->call,
 		.number = number,
-		.time = detail_time(record),
+		.time = is_asleep ? value_null() : detail_time(record),
 		.stack_id = keys->stack_id,
 		.sample_id = keys->id,
 		.moment = ctx->holes->now,
@@ -217,23 +240,44 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 
 	if (!call)
 		return -1;
-	if ((!event->is_exit || !is_exit_of(&call->entry, &seen)) && hold_call(ctx, call, err))
+	/* Its entry may have been seen after all. */
+	if (is_asleep && (number.type == VALUE_NULL ||
+			  (call->entry.task && call->entry.number.integer == number.integer)))
+		return 0;
+	if ((!event->is_exit || !is_exit_of(&call->entry, &seen)) && hold_call(s, ctx, call, err))
 		return -1;
 	if (!event->is_exit) {
-		call->entry = seen;
+		*call = (struct call){ .entry = seen };
 		return 0;
 	}
 	call->exit = seen;
 	call->result = trace_field_value(event->result, payload);
-	return hold_call(ctx, call, err);
+	return hold_call(s, ctx, call, err);
 }
 
-static int take_exit(void *state, struct detail_context *ctx, const struct prec_record *record,
-		     struct prec_error *err)
+static void take_unseen(struct syscalls *s, const struct prec_sideband *body)
+{
+	struct call *call = state_find(&s->threads, body->tid);
+
+	s->has_unseen = true;
+	if (call)
+		call->was_unseen = true;
+	for (size_t position = 0;
+	     !(body->flags & PREC_UNSEEN_RUNS) && (call = state_next(&s->threads, &position));)
+		call->was_unseen |= sight_loses(body, call->entry.task);
+}
+
+static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
+		       struct prec_error *err)
 {
 	struct syscalls *s = state;
+
+	if (record->type == PREC_RECORD_UNSEEN) {
+		take_unseen(s, &record->sideband);
+		return 0;
+	}
 	struct call *call = state_find(&s->threads, record->sideband.tid);
-	int result = call ? hold_call(ctx, call, err) : 0;
+	int result = call ? hold_call(s, ctx, call, err) : 0;
 
 	state_drop(&s->threads, record->sideband.tid);
 	return result;
@@ -243,24 +287,25 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 {
 	struct syscalls *s = state;
 	struct call *call;
-	bool has_calls = false, is_overwritten = false;
+	bool is_overwritten = false;
 
-	for (size_t i = 0; i < ctx->events->count; i++) {
-		has_calls |= s->events[i].is_used;
+	for (size_t i = 0; i < ctx->events->count; i++)
 		is_overwritten |= ctx->events->items[i].attr.write_backward;
-	}
-	ctx->conversion->has_every_call = has_calls && !is_overwritten &&
-					  holes_are_none(ctx->holes) &&
+	ctx->conversion->has_every_call = s->has_calls && !is_overwritten && !s->has_unseen &&
+					  !s->sight.is_blind && holes_are_none(ctx->holes) &&
 					  ctx->recording->status == PREC_COMPLETE;
 	for (size_t position = 0; (call = state_next(&s->threads, &position));)
-		if (hold_call(ctx, call, err))
+		if (hold_call(s, ctx, call, err))
 			return -1;
 	return 0;
 }
 
 static void deinit(void *state)
 {
-	states_free(&((struct syscalls *)state)->threads);
+	struct syscalls *s = state;
+
+	states_free(&s->threads);
+	sight_deinit(&s->sight);
 }
 
 const struct detail_handler syscalls_handler = {
@@ -269,8 +314,8 @@ const struct detail_handler syscalls_handler = {
 	.begin = begin,
 	.fields = PERF_SAMPLE_RAW,
 	.sample = take_sample,
-	.types = { PERF_RECORD_EXIT },
-	.record = take_exit,
+	.types = { PERF_RECORD_EXIT, PREC_RECORD_UNSEEN },
+	.record = take_record,
 	.end = end,
 	.deinit = deinit,
 };

@@ -9,8 +9,8 @@
  * are matched.
  */
 #include "converter/details/pairs/held.h"
-#include "converter/details/pairs/holes.h"
 #include "converter/details/pairs/pairs.h"
+#include "converter/details/pairs/sight.h"
 #include "converter/details/tracepoints/trace_format.h"
 
 enum {
@@ -39,7 +39,7 @@ struct wakeup {
 	const char *waker_comm;
 	int32_t global_tid;
 	char comm[MAX_COMM_BYTES + 1];
-	bool has_comm;
+	bool has_comm, was_unseen;
 	struct record_moment moment;
 };
 
@@ -56,6 +56,7 @@ struct wakeups {
 	struct prec_map waiting; /* Threads that were woken and have not run, by global tid. */
 	struct prec_map echoed; /* While rows are written: the wakeups that replace their echoes. */
 	bool sees_switches;
+	struct sight sight; /* Of those. */
 	/* The recorder ran in a pid namespace. Then these hold the tids that have been matched. */
 	bool nested;
 	struct prec_map local_tids, global_tids;
@@ -93,7 +94,6 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 								  : "sched:sched_wakeup";
 	const char *wake_new = "sched:sched_wakeup_new";
 
-	(void)err;
 	if (!is_recorded(ctx, wake) && !is_recorded(ctx, wake_new))
 		return 0;
 	for (size_t i = 0; i < ctx->events->count; i++) {
@@ -108,7 +108,11 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 		if (format)
 			w->events[i] =
 				describe(format, ctx->traits[i].complete ? role : SCHED_NONE);
-		w->sees_switches |= event->attr.context_switch || w->events[i].role == SCHED_SWITCH;
+		if (!event->attr.context_switch && w->events[i].role != SCHED_SWITCH)
+			continue;
+		w->sees_switches = true;
+		if (sight_add_event(&w->sight, ctx, i, err))
+			return -1;
 	}
 	ctx->holes->matter |= w->sees_switches;
 	return 0;
@@ -153,14 +157,25 @@ static const struct task *find_task(const struct wakeups *w, const struct detail
 	return tid > 0 ? conversion_find_thread(ctx->conversion, tid) : NULL;
 }
 
-static int add_wakeup(struct detail_context *ctx, const struct wakeup *wakeup,
-		      const struct settled *settled, struct prec_error *err)
+/* A thread that last ran on a CPU that is not watched can run there again with no record. */
+static bool is_delay_known(const struct wakeups *w, const struct detail_context *ctx,
+			   const struct wakeup *wakeup, const struct settled *settled)
+{
+	bool is_brief = sight_is_brief(wakeup->time, settled->ran_at);
+
+	return wakeup->time.type != VALUE_NULL && settled->ran_at.type != VALUE_NULL &&
+	       settled->ran_at.integer >= wakeup->time.integer && !settled->wakeup.was_unseen &&
+	       (is_brief || sight_has_cpu(&w->sight, wakeup->target_cpu)) &&
+	       sight_is_unbroken(&w->sight, ctx->holes, wakeup->moment, settled->moment, is_brief);
+}
+
+static int add_wakeup(const struct wakeups *w, struct detail_context *ctx,
+		      const struct wakeup *wakeup, const struct settled *settled,
+		      struct prec_error *err)
 {
 	const struct task *woken = settled->woken;
 	struct value ran_at = settled->ran_at;
-	bool timed = wakeup->time.type != VALUE_NULL && ran_at.type != VALUE_NULL &&
-		     ran_at.integer >= wakeup->time.integer &&
-		     holes_may_pair(ctx->holes, wakeup->moment, settled->moment);
+	bool timed = is_delay_known(w, ctx, wakeup, settled);
 	struct db_wakeups row = {
 		.recording_id = value_id(ctx->recording_id),
 		.sample_id = value_id(wakeup->sample_id),
@@ -197,7 +212,7 @@ static int write_settled(void *state, struct detail_context *ctx, const void *pa
 			*kept = *wakeup;
 		return kept ? 0 : -1;
 	}
-	int result = add_wakeup(ctx, wakeup, settled, err);
+	int result = add_wakeup(w, ctx, wakeup, settled, err);
 
 	state_drop(&w->echoed, tid);
 	return result;
@@ -335,9 +350,24 @@ static int take_exit(struct wakeups *w, struct detail_context *ctx, int32_t tid,
 	return result;
 }
 
+static int take_unseen(struct wakeups *w, struct detail_context *ctx,
+		       const struct prec_sideband *body, struct prec_error *err)
+{
+	struct wakeup *wakeup;
+
+	if (body->flags & PREC_UNSEEN_RUNS)
+		return settle(w, ctx, translate(w, &w->global_tids, body->tid),
+			      value_int(body->time), err);
+	for (size_t position = 0; (wakeup = state_next(&w->waiting, &position));)
+		wakeup->was_unseen |= sight_loses(body, find_task(w, ctx, wakeup->global_tid));
+	return 0;
+}
+
 static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
 		       struct prec_error *err)
 {
+	if (record->type == PREC_RECORD_UNSEEN)
+		return take_unseen(state, ctx, &record->sideband, err);
 	return record->type == PERF_RECORD_EXIT ? take_exit(state, ctx, record->sideband.tid, err)
 						: take_switch(state, ctx, record, err);
 }
@@ -357,6 +387,7 @@ static void deinit(void *state)
 {
 	struct wakeups *w = state;
 
+	sight_deinit(&w->sight);
 	states_free(&w->echoed);
 	states_free(&w->waiting);
 	prec_map_free(&w->local_tids);
@@ -369,7 +400,8 @@ const struct detail_handler wakeups_handler = {
 	.begin = begin,
 	.fields = PERF_SAMPLE_RAW,
 	.sample = take_sample,
-	.types = { PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_EXIT },
+	.types = { PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_EXIT,
+		   PREC_RECORD_UNSEEN },
 	.record = take_record,
 	.end = end,
 	.deinit = deinit,

@@ -8,7 +8,7 @@
 #include "converter/details/sideband/sideband.h"
 
 struct event_losses {
-	uint64_t reported_at_exit;
+	uint64_t reported_at_exit, in_hardware;
 	uint64_t spells, throttled_ns;
 };
 
@@ -70,6 +70,8 @@ static int take_lost_samples(struct losses *l, struct detail_context *ctx,
 		return 0;
 	} else {
 		l->in_hardware += loss.count;
+		if (record->event >= 0)
+			l->events[record->event].in_hardware += loss.count;
 	}
 	return add_loss(ctx, &loss, err);
 }
@@ -186,6 +188,8 @@ static int end(void *state, struct detail_context *ctx, struct prec_error *err)
 	/* On a busy virtual machine the timer misses a few at any rate. */
 	bool is_material = l->in_hardware > ctx->conversion->samples / 100;
 
+	for (size_t i = 0; i < ctx->events->count; i++)
+		is_material |= l->events[i].in_hardware > ctx->conversion->events[i].samples / 100;
 	if (DETAIL_PROBLEM(ctx, err, is_material ? PROBLEM_WARNING : PROBLEM_NOTE, lost_samples,
 			   NULL, l->in_hardware,
 			   "the PMU dropped, or the timer was too late for, %llu samples; "

@@ -69,7 +69,7 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 	for (size_t i = 0; i < t->count; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
 
-		if (!event->format || !event->tracepoint ||
+		if (!event->format || !event->tracepoint || (event->flags & PREC_EVENT_TRACKER) ||
 		    !(event->attr.sample_type & PERF_SAMPLE_RAW))
 			continue;
 		int usable = trace_format_init(&t->items[i].format, event->format,
@@ -129,7 +129,8 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		if (whole && !trace_has_undeclared_data(&tp->format, payload))
 			return 0;
 		tp->undecoded += !whole;
-	} else if (is_only_padding(payload)) {
+	} else if (is_only_padding(payload) ||
+		   prec_event_is_of_sleepers(&ctx->events->items[record->event])) {
 		return 0;
 	} else {
 		tp->undecoded++;
