@@ -110,14 +110,15 @@ int capture_see(struct target_capture *c, struct prec_header header, const uint8
 	return kernel_names_see(&c->kernel, &record.sample, in_kernel, err);
 }
 
-bool capture_is_urgent(const struct target_capture *c, const uint8_t *bytes)
+bool capture_is_urgent(const struct target_capture *c, const struct prec_events *events,
+		       const uint8_t *bytes)
 {
 	struct prec_record record;
 
 	if (c->follows_jit)
 		return true;
 	if (!maps_user_code(prec_header_load(bytes, PREC_HOST_BIG_ENDIAN)) ||
-	    prec_record_parse(c->events, bytes, &record) != PREC_PARSED)
+	    prec_record_parse(events, bytes, &record) != PREC_PARSED)
 		return false;
 	if (strcmp(record.sideband.name, VDSO_PATH) == 0)
 		return vdso_is_compat(&record.sideband);

@@ -19,7 +19,8 @@ int capture_see(struct target_capture *capture, struct prec_header header, const
 		struct prec_error *err);
 
 /* Whether something could be lost if the record were seen late. Any thread may ask. */
-bool capture_is_urgent(const struct target_capture *capture, const uint8_t *record);
+bool capture_is_urgent(const struct target_capture *capture, const struct prec_events *events,
+		       const uint8_t *record);
 
 /* Get hold of the files that the round's records refer to, before their processes end. */
 int capture_end_round(struct target_capture *capture, struct prec_error *err);

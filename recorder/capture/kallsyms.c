@@ -241,29 +241,34 @@ static size_t first_from(const struct search *search, uint64_t address)
 	return low;
 }
 
+/* Whether an address lies from @start up to @end. *@next moves on past those before. */
+static bool is_wanted(const struct search *search, size_t *next, uint64_t start, uint64_t end)
+{
+	while (*next < search->count && search->addresses[*next] < start)
+		++*next;
+	return !search->addresses || (*next < search->count && search->addresses[*next] < end);
+}
+
 static int search_bucket(const struct search *search, const struct kallsyms_bucket *bucket,
 			 struct prec_error *err)
 {
 	size_t next = first_from(search, bucket->start);
 
-	if (next == search->count || search->addresses[next] >= bucket->end)
+	if (!is_wanted(search, &next, bucket->start, bucket->end))
 		return 0;
 	char name[PREAMBLE_BYTES + LINE_BYTES] = PREAMBLE;
 	struct kernel_symbol symbol = { .start = bucket->start };
 	struct prec_cursor c =
 		prec_cursor_over(search->table->symbols.data + bucket->offset, bucket->size, false);
 
-	while (next < search->count && search->addresses[next] < bucket->end &&
-	       prec_cursor_left(&c)) {
+	while (is_wanted(search, &next, symbol.start, bucket->end) && prec_cursor_left(&c)) {
 		symbol.start += symbol.size + prec_cursor_varint(&c);
 		symbol.size = prec_cursor_varint(&c);
 		size_t code = prec_cursor_varint(&c), kept = PREAMBLE_BYTES + (code >> 1);
 
 		memccpy(name + kept, prec_cursor_cstr(&c), '\0', sizeof(name) - kept);
 		symbol.name = code & 1 ? name : name + PREAMBLE_BYTES;
-		while (next < search->count && search->addresses[next] < symbol.start)
-			next++;
-		if (next < search->count && search->addresses[next] - symbol.start < symbol.size &&
+		if (is_wanted(search, &next, symbol.start, symbol.start + symbol.size) &&
 		    search->visit(search->context, &symbol, err))
 			return -1;
 	}

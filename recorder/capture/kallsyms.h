@@ -31,6 +31,6 @@ void kallsyms_deinit(struct kallsyms *table);
 typedef int kallsyms_visitor(void *context, const struct kernel_symbol *symbol,
 			     struct prec_error *err);
 
-/* Visit each symbol that holds any of @addresses, which are in ascending order. */
+/* Visit each symbol that holds any of @addresses, which are in ascending order; all, for NULL. */
 int kallsyms_find(const struct kallsyms *table, const uint64_t *addresses, size_t count,
 		  kallsyms_visitor *visit, void *context, struct prec_error *err);

@@ -30,6 +30,7 @@ static void event_deinit(struct event *event)
 	for (size_t i = 0; i < PREC_COUNT_OF(text_offsets); i++)
 		free(*text_at(event, i));
 	cpu_map_deinit(&event->cpus);
+	cpu_map_deinit(&event->reach);
 }
 
 int event_set_text(char **text, struct prec_error *err, const char *format, ...)
@@ -121,6 +122,21 @@ bool event_follows_tasks(const struct event *event)
 	return event->attr.inherit && !event->cpu_wide;
 }
 
+bool event_is_helper(const struct event *event)
+{
+	return event->sideband_only || event->is_stopwatch;
+}
+
+bool event_waits_for_its_cpus(const struct event *event, const struct rec_options *options)
+{
+	return !event->cpu_wide && (event->one_core_type || options->cpus);
+}
+
+bool event_is_overwritten(const struct event *event, const struct rec_options *options)
+{
+	return event->overrides.has_overwrite ? event->overrides.overwrite : options->overwrite;
+}
+
 bool event_is_uprobe(const struct event *event)
 {
 	return event->is_probe && strcmp(event->pmu, "uprobe") == 0;
@@ -173,7 +189,7 @@ struct event *event_list_add_copy(struct event_list *list, const struct event *f
 		return NULL;
 	*event = *from;
 	event->leader = list->count - 1;
-	event->cpus = (struct cpu_map){ 0 };
+	event->cpus = event->reach = (struct cpu_map){ 0 };
 	for (size_t i = 0; i < PREC_COUNT_OF(text_offsets); i++) {
 		char **text = text_at(event, i);
 
@@ -186,7 +202,19 @@ struct event *event_list_add_copy(struct event_list *list, const struct event *f
 		(void)prec_fail_memory(err);
 		return NULL;
 	}
-	return cpu_map_add_all(&event->cpus, &from->cpus, err) ? NULL : event;
+	return event;
+}
+
+void event_join_group(struct event_list *list, size_t leader)
+{
+	struct event *event = &list->items[list->count - 1];
+	bool pinned = event->attr.pinned, exclusive = event->attr.exclusive;
+
+	/* The kernel takes these from the leader, and refuses them in a member. */
+	event->attr.pinned = event->attr.exclusive = false;
+	list->items[leader].attr.pinned |= pinned;
+	list->items[leader].attr.exclusive |= exclusive;
+	event->leader = leader;
 }
 
 void event_list_remove(struct event_list *list, size_t index)
@@ -207,6 +235,14 @@ size_t event_list_group_size(const struct event_list *list, size_t leader)
 	while (end < list->count && list->items[end].leader == leader)
 		end++;
 	return end - leader;
+}
+
+const struct event *event_list_sampler(const struct event_list *list, size_t leader)
+{
+	for (size_t i = leader; i < list->count && list->items[i].leader == leader; i++)
+		if (!list->items[i].only_counts)
+			return &list->items[i];
+	return &list->items[leader];
 }
 
 bool event_list_has_copies(const struct event_list *list, enum stack_copies copies)
@@ -246,7 +282,7 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 		.flags = (event->per_package ? PREC_EVENT_PER_PKG : 0) |
 			 (event->snapshot ? PREC_EVENT_SNAPSHOT : 0) |
 			 (event->tool ? PREC_EVENT_TOOL : 0) |
-			 (event->sideband_only ? PREC_EVENT_TRACKER : 0) |
+			 (event_is_helper(event) ? PREC_EVENT_TRACKER : 0) |
 			 (only_unwinds ? PREC_EVENT_UNWIND_REGS : 0) |
 			 (event->pruned ? PREC_EVENT_PRUNED : 0) |
 			 (event->off_cpu ? PREC_EVENT_OFF_CPU : 0),

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "libformat/record/events.h"
+#include "libformat/recording/definitions.h"
 #include "recorder/options/options.h"
 #include "recorder/system/cpumap.h"
 
@@ -18,6 +19,13 @@ enum tool_event {
 	TOOL_DURATION_TIME,
 	TOOL_USER_TIME,
 	TOOL_SYSTEM_TIME,
+};
+
+/* An event that tells when a thread goes where the others do not see it: see ring/lookouts.h. */
+enum lookout {
+	LOOKOUT_NONE,
+	LOOKOUT_CPUS = PREC_LOOKOUT_CPUS,
+	LOOKOUT_CGROUPS = PREC_LOOKOUT_CGROUPS,
 };
 
 /* Whether samples have a copy of the user's stack, and who chooses its size. */
@@ -74,11 +82,16 @@ struct event {
 	bool is_probe, is_kernel_return_probe;
 	bool has_no_registers; /* Whatever the options ask for. */
 	bool one_core_type;    /* Its PMU covers only some of a hybrid machine's CPUs. */
+	bool only_counts;      /* It takes no samples, though others of its group may. */
+	enum lookout lookout;
 
 	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
+	struct cpu_map reach;	/* The CPUs of its PMU, if it is on CPU_ANY and of one core type. */
 	bool cpu_wide;		/* Opened once per CPU, not once per CPU and thread. */
+	bool is_uncore;		/* Its group counts for a part of the machine, through one CPU. */
 	bool target_only;	/* CPU-wide for a target of tasks, whose samples alone are kept. */
-	bool sideband_only;	/* The tracker: a dummy that writes the sideband, never paused. */
+	bool sideband_only;	/* The tracker or a lookout. It is never paused. */
+	bool is_stopwatch;	/* Its time running is that which the target spent on each CPU. */
 	bool is_default;	/* Not named by the user, so it may be replaced or left out. */
 	bool excludes_recorder; /* --exclude-perf. Its filter knows only rec's first thread. */
 	bool off_cpu;		/* Takes the stack at each switch-out, for --off-cpu. */
@@ -111,6 +124,8 @@ bool event_is_software(const struct event *event, uint64_t config);
 bool event_is_clock(const struct event *event);
 bool event_is_generic_hardware(const struct event *event);
 bool event_follows_tasks(const struct event *event); /* New threads and children inherit it. */
+bool event_is_helper(const struct event *event);     /* rec's own, and not shown as an event. */
+bool event_is_overwritten(const struct event *event, const struct rec_options *options);
 bool event_is_uprobe(const struct event *event);
 bool event_is_function_tracer(const struct event *event);
 
@@ -123,15 +138,24 @@ bool event_is_in_cgroup(const struct event *event, const char *cgroup);
 /* Whether the kernel counts it without a PMU's counter, so that it never waits its turn. */
 bool event_is_in_software(const struct event *event);
 
+/* Whether it follows tasks on only some CPUs, and stands still while they are on the others. */
+bool event_waits_for_its_cpus(const struct event *event, const struct rec_options *options);
+
 /* Append an empty event that leads itself. The pointer lasts until the next append. */
 struct event *event_list_add(struct event_list *list, struct prec_error *err);
 
-/* Append a deep copy of @from, which is in another list, that leads itself. */
+/* Append a deep copy of @from, which is in another list, that leads itself and has no CPUs. */
 struct event *event_list_add_copy(struct event_list *list, const struct event *from,
 				  struct prec_error *err);
 
+/* Have the event at @leader lead the last one. */
+void event_join_group(struct event_list *list, size_t leader);
+
 /* Remove an event. If it led a group, the next member leads it. */
 void event_list_remove(struct event_list *list, size_t index);
+
+/* The first event of the group at @leader that takes samples, or else the leader. */
+const struct event *event_list_sampler(const struct event_list *list, size_t leader);
 
 /* The number of events that the one at @leader leads, itself included. */
 size_t event_list_group_size(const struct event_list *list, size_t leader);

@@ -89,14 +89,8 @@ static int add_subgroup(const struct event_catalog *catalog, const struct event_
 		event = event_list_add_copy(list, member, err);
 		if (!event || (name && event_set_text(&event->group_name, err, "%s", name)))
 			return -1;
-		event->leader = leader;
 		event->one_core_type = pmu && pmu->is_core;
-		if (list->count > leader + 1) {
-			/* The kernel takes these from the leader, and refuses them in a member. */
-			list->items[leader].attr.pinned |= event->attr.pinned;
-			list->items[leader].attr.exclusive |= event->attr.exclusive;
-			event->attr.pinned = event->attr.exclusive = false;
-		}
+		event_join_group(list, leader);
 	}
 	return 0;
 }

@@ -262,7 +262,7 @@ static int parse_access(const char *text, uint32_t *type, struct prec_error *err
 			       : *at == 'w' ? HW_BREAKPOINT_W
 					    : HW_BREAKPOINT_X;
 
-		if (!strchr("rwx", *at) || (*type & bit))
+		if (*type & bit)
 			return refuse(err,
 				      "'%s' is not an access: give r, w or x, each at most once",
 				      text);

@@ -64,7 +64,9 @@ static int scan_breakpoint(const char **at, struct event_spec *spec, struct prec
 	if (**at != ':' || !(*at)[1] || !strchr("rwx", (*at)[1]))
 		return 0;
 	++*at;
-	return take_word(at, "the access", spec->detail, sizeof(spec->detail), err);
+	if (take(at, strspn(*at, "rwx"), spec->detail, sizeof(spec->detail), err))
+		return -1;
+	return strcspn(*at, DELIMITERS) ? spec_scan_modifiers(at, spec->modifiers, err) : 0;
 }
 
 static int scan_uprobe(const char **at, struct event_spec *spec, struct prec_error *err)

@@ -85,8 +85,10 @@ static int apply_text_term(struct event *event, enum common_term which, const ch
 			return -1;
 		overrides->has_call_graph = true;
 		overrides->call_graph.mode = graph.mode;
-		return strchr(value, ',') ? refuse(err, "give the size as stack-size or max-stack")
-					  : 0;
+		overrides->call_graph.defer = graph.defer;
+		return graph.stack_bytes || graph.max_stack
+			       ? refuse(err, "give the size as stack-size or max-stack")
+			       : 0;
 	case TERM_STACK_SIZE:
 		return value_stack_bytes(value, &overrides->call_graph.stack_bytes, err);
 	case TERM_BRANCH_TYPE:

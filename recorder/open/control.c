@@ -14,6 +14,8 @@ static bool is_switchable(const struct counters *counters, size_t counter)
 
 static int set_enabled(const struct counter *counter, bool enabled)
 {
+	if (counter->is_dead)
+		return 0;
 	/* A copier is never on without its counter, whose last sample would get a stray copy. */
 	if (!enabled && counter->copier >= 0)
 		ioctl(counter->copier, PERF_EVENT_IOC_DISABLE, 0);
@@ -42,7 +44,9 @@ static int start_some(struct counters *counters, bool sideband, struct prec_erro
 		if (counters->items[i].started || event->sideband_only != sideband)
 			continue;
 		counters->items[i].started = true;
-		if (!event->attr.enable_on_exec && (sideband || !counters->paused) &&
+		if ((!event->attr.enable_on_exec || counters->has_started) &&
+		    (sideband || !counters->paused) &&
+		    !counters->opener->states[counters->items[i].event].is_off &&
 		    switch_leader(counters, i, true, err))
 			return -1;
 	}
@@ -51,12 +55,17 @@ static int start_some(struct counters *counters, bool sideband, struct prec_erro
 
 int counters_start(struct counters *counters, struct prec_error *err)
 {
-	return start_some(counters, true, err) ? -1 : start_some(counters, false, err);
+	bool failed = start_some(counters, true, err) || start_some(counters, false, err);
+
+	counters->has_started = true;
+	return failed ? -1 : 0;
 }
 
 int counters_set_paused(struct counters *counters, bool paused, struct prec_error *err)
 {
 	counters->paused = paused;
+	for (size_t i = 0; i < counters->opener->state_count; i++)
+		counters->opener->states[i].is_off = false;
 	for (size_t i = 0; i < counters->count; i++) {
 		if (counters->items[i].started && !counters_event(counters, i)->sideband_only &&
 		    switch_leader(counters, i, !paused, err))
@@ -75,6 +84,7 @@ void counters_stop(struct counters *counters)
 
 void counters_switch_event(struct counters *counters, size_t event, bool enabled)
 {
+	counters->opener->states[event].is_off = !enabled;
 	for (size_t i = 0; i < counters->count; i++) {
 		if (counters->items[i].event == event)
 			set_enabled(&counters->items[i], enabled);

@@ -26,8 +26,7 @@ enum outcome {
 	REFUSED,
 };
 
-/* Close the counters from @first on, and forget them. */
-static void roll_back(struct counters *counters, size_t first)
+void counters_drop_from(struct counters *counters, size_t first)
 {
 	while (counters->count > first) {
 		close(counters->items[--counters->count].fd);
@@ -189,17 +188,19 @@ static int settle_group(struct counters *counters, size_t leader, struct prec_er
 	return 0;
 }
 
-static enum outcome open_group(struct counters *counters, size_t leader, pid_t tid, struct cpu cpu,
+/* On its CPU number @index. A fallback can change the list while none has opened. */
+static enum outcome open_group(struct counters *counters, size_t leader, pid_t tid, size_t index,
 			       struct prec_error *err)
 {
 	for (size_t first = counters->count;;) {
+		struct cpu cpu = counters->plan->events.items[leader].cpus.cpus[index];
 		struct open_refusal refusal = { .event = leader, .tid = tid, .cpu = cpu };
 		enum outcome outcome = try_group(counters, &refusal, err);
 		enum remedy remedy = REMEDY_NONE;
 
 		if (outcome == OPENED)
 			return settle_group(counters, leader, err) ? FAILED : OPENED;
-		roll_back(counters, first);
+		counters_drop_from(counters, first);
 		if (outcome != REFUSED)
 			return outcome;
 		if (counters->plan->options->verbose)
@@ -218,25 +219,28 @@ static enum outcome open_group(struct counters *counters, size_t leader, pid_t t
 	}
 }
 
-/* Open, on all their CPUs, the events that follow thread @tid; for -1, the CPU-wide ones. */
-static enum outcome open_events(struct counters *counters, pid_t tid, struct prec_error *err)
+/* Open the events that follow thread @tid; for -1, the CPU-wide ones. On all CPUs, or on @only. */
+static enum outcome open_events(struct counters *counters, pid_t tid, const struct cpu *only,
+				struct prec_error *err)
 {
 	const struct event_list *list = &counters->plan->events;
 	size_t first = counters->count;
 
-	if (tid >= 0 && anchors_add(&counters->anchors, counters->plan, tid, err))
+	if (tid >= 0 && !only && anchors_add(&counters->anchors, counters->plan, tid, err))
 		return FAILED;
 	for (size_t i = 0; i < list->count; i++) {
 		const struct event *event = &list->items[i];
 
-		if (event->leader != i || event->cpu_wide != (tid < 0))
+		if (event->leader != i || event->cpu_wide != (tid < 0) ||
+		    (only && event->is_uncore))
 			continue;
 		for (size_t index = 0; index < event->cpus.count; index++) {
-			enum outcome outcome =
-				open_group(counters, i, tid, event->cpus.cpus[index], err);
+			if (only && event->cpus.cpus[index].number != only->number)
+				continue;
+			enum outcome outcome = open_group(counters, i, tid, index, err);
 
 			if (outcome == FAILED || outcome == THREAD_GONE) {
-				roll_back(counters, first);
+				counters_drop_from(counters, first);
 				return outcome;
 			}
 		}
@@ -255,7 +259,7 @@ int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error 
 		opener->has_copiers = false;
 	if (reserve_descriptors(counters, held + opener->per_thread, err))
 		return -1;
-	return open_events(counters, tid, err);
+	return open_events(counters, tid, NULL, err);
 }
 
 /* Neighbours in one cgroup share its descriptor. */
@@ -338,7 +342,8 @@ static void forget_unopened_extras(struct counters *counters)
 	struct event_open_state *states = counters->opener->states;
 
 	for (size_t i = list->count; i--;) {
-		if (!list->items[i].unsupported || !list->items[i].off_cpu)
+		if (!list->items[i].unsupported ||
+		    !(list->items[i].off_cpu || list->items[i].lookout))
 			continue;
 		event_list_remove(list, i);
 		memmove(&states[i], &states[i + 1], (list->count - i) * sizeof(*states));
@@ -355,11 +360,11 @@ int counters_open(struct counters *counters, struct event_plan *plan, const pid_
 
 	*counters = (struct counters){ .plan = plan, .paused = plan->options->delay_ms != 0 };
 	if (create_opener(counters, tid_count, err) || open_cgroups(counters, err) ||
-	    open_events(counters, -1, err) == FAILED)
+	    open_events(counters, -1, NULL, err) == FAILED)
 		return -1;
 	close_cgroups(counters->opener);
 	for (size_t i = 0; i < tid_count; i++) {
-		enum outcome outcome = open_events(counters, tids[i], err);
+		enum outcome outcome = open_events(counters, tids[i], NULL, err);
 
 		if (outcome == FAILED)
 			return -1;
@@ -376,10 +381,28 @@ int counters_open(struct counters *counters, struct event_plan *plan, const pid_
 	return 0;
 }
 
+int counters_add_cpu(struct counters *counters, struct cpu cpu, const struct pid_set *tids,
+		     struct prec_error *err)
+{
+	size_t first = counters->count;
+	bool failed = open_cgroups(counters, err) || open_events(counters, -1, &cpu, err) == FAILED;
+
+	close_cgroups(counters->opener);
+	for (size_t i = 0; !failed && i < tids->count; i++)
+		failed = open_events(counters, tids->items[i], &cpu, err) == FAILED;
+	if (failed)
+		counters_drop_from(counters, first);
+	for (size_t i = 0; i < first; i++)
+		counters->items[i].is_dead |= counters->items[i].cpu.number == cpu.number &&
+					      counters->items[i].tid < 0 &&
+					      !counters_event(counters, i)->is_uncore;
+	return failed ? -1 : 0;
+}
+
 void counters_deinit(struct counters *counters)
 {
 	if (counters->opener) {
-		roll_back(counters, 0);
+		counters_drop_from(counters, 0);
 		close_cgroups(counters->opener);
 		free(counters->opener->states);
 	}

@@ -17,13 +17,15 @@ struct counter {
 	struct cpu cpu;
 	pid_t tid; /* -1: every task on the CPU. */
 	bool started;
+	bool is_dead; /* It was of a whole CPU, and that has been offline. */
 };
 
 struct counters {
 	struct event_plan *plan; /* Borrowed. */
-	struct counter *items;	 /* Only ever appended to, so an index stays good. */
+	struct counter *items;	 /* An index stays good once the counter has started. */
 	size_t count, capacity;
-	bool paused; /* From the start with -D. */
+	bool paused;	  /* From the start with -D. */
+	bool has_started; /* The command's exec is no longer to be waited for. */
 	struct counter_opener *opener;
 	struct probe_anchors anchors;
 };
@@ -39,6 +41,16 @@ int counters_open(struct counters *counters, struct event_plan *plan, const pid_
 
 /* Append counters for one more thread. Returns 0, or 1 and adds none if it has gone, or -1. */
 int counters_add_thread(struct counters *counters, pid_t tid, struct prec_error *err);
+
+/*
+ * Append counters for a CPU that has come online, and that the plan's events have been given: those
+ * that are CPU-wide, and the others on each of @tids. After a failure, none has been added.
+ */
+int counters_add_cpu(struct counters *counters, struct cpu cpu, const struct pid_set *tids,
+		     struct prec_error *err);
+
+/* Close the counters from number @first on, and forget them. */
+void counters_drop_from(struct counters *counters, size_t first);
 void counters_deinit(struct counters *counters);
 
 /*

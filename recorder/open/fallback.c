@@ -119,9 +119,29 @@ static enum remedy flip_guest_exclusion(struct attempt *a)
 static enum remedy lower_precision(struct attempt *a)
 {
 	if (!a->event->attr.precise_ip ||
-	    (a->error != EINVAL && !errno_means_no_such_event(a->error)))
+	    (a->error != EINVAL && !errno_means_no_such_event(a->error) &&
+	     !a->event->overrides.precise_max))
 		return REMEDY_NONE;
 	a->event->attr.precise_ip--;
+	return REMEDY_RETRY;
+}
+
+/* So that the next two fallbacks give each kind of core a counter, and none twice. */
+static enum remedy open_on_each_cpu(struct attempt *a)
+{
+	struct event_list *list = &a->plan->events;
+	size_t leader = a->event->leader, end = leader + event_list_group_size(list, leader);
+	const struct cpu_map *reach = &list->items[leader].reach;
+
+	if (a->refusal->cpu.number >= 0 || !reach->count || !event_is_generic_hardware(a->event) ||
+	    !(errno_means_no_such_event(a->error) ||
+	      (a->error == EINVAL && leader == a->refusal->event)))
+		return REMEDY_NONE;
+	for (size_t i = leader; i < end; i++) {
+		list->items[i].cpus.count = 0;
+		if (cpu_map_add_all(&list->items[i].cpus, reach, a->err))
+			return REMEDY_FAIL;
+	}
 	return REMEDY_RETRY;
 }
 
@@ -147,7 +167,7 @@ static void promote(struct event_list *list, size_t index)
 	event->leader = index;
 	event->attr.disabled = old->disabled;
 	event->attr.enable_on_exec = old->enable_on_exec;
-	if (!event->attr.sample_period) {
+	if (!event->attr.sample_period && !event->only_counts) {
 		event->attr.sample_period = old->sample_period;
 		event->attr.freq = old->freq;
 		event->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
@@ -245,6 +265,14 @@ static enum remedy go_on_without_kernel_event(struct attempt *a)
 		a->event->off_cpu ? "" : name, level));
 }
 
+static enum remedy go_on_without_lookout(struct attempt *a)
+{
+	if (!a->event->lookout)
+		return REMEDY_NONE;
+	give_up(a);
+	return retry_unless(plan_notice_no_lookout(a->plan, a->event->lookout, a->err));
+}
+
 /* As in perf stat, a count that the machine cannot give is shown as such beside the others. */
 static enum remedy go_on_without_count(struct attempt *a)
 {
@@ -279,10 +307,13 @@ enum remedy fall_back(struct counters *counters, const struct open_refusal *refu
 		      struct prec_error *err)
 {
 	static enum remedy (*const fallbacks[])(struct attempt *) = {
-		leave_the_kernel_out,	    clamp_frequency,	  do_without_new_feature,
-		do_without_vector_length,   flip_guest_exclusion, lower_precision,
-		let_the_cpu_choose_the_pmu, break_weak_group,	  use_the_clock_for_cycles,
-		go_on_without_kernel_event, go_on_without_count,  keep_to_frame_pointers,
+		leave_the_kernel_out,	    clamp_frequency,
+		do_without_new_feature,	    do_without_vector_length,
+		flip_guest_exclusion,	    lower_precision,
+		open_on_each_cpu,	    let_the_cpu_choose_the_pmu,
+		break_weak_group,	    use_the_clock_for_cycles,
+		go_on_without_kernel_event, go_on_without_count,
+		go_on_without_lookout,	    keep_to_frame_pointers,
 	};
 	struct attempt attempt = {
 		.counters = counters,

@@ -108,6 +108,11 @@ static void ask_interrupt_registers(struct prec_attr *attr)
 	attr->sample_regs_intr = 1;
 }
 
+static void drop_deferred_output(struct prec_attr *attr)
+{
+	attr->defer_output = false;
+}
+
 static void drop_clock(struct prec_attr *attr)
 {
 	attr->clockid = 0;
@@ -119,6 +124,7 @@ static void drop_clock(struct prec_attr *attr)
 /* clang-format off */
 static const struct feature features[] = {
 	{ "config4", "6.19", ESSENTIAL, .is_used = uses_config4, .ask = ask_config4 },
+	{ "deferred call chains", "6.19", HARMLESS, FLAG(defer_callchain), .drop = drop_deferred_output },
 	{ "counts in the samples of inherited events", "6.12", WORTH_A_NOTICE,
 	  "new threads and children are not followed; use -a or -C to see them",
 	  .is_used = inherits_reads, .ask = ask_inherited_reads, .drop = drop_inherit },

@@ -8,6 +8,7 @@
 struct event_open_state {
 	bool settled; /* It has opened, so its attr may no longer change. */
 	bool stopped; /* For good. */
+	bool is_off;  /* By --control, while others run. */
 	int cgroup_fd;
 
 	uint8_t asked_precision;

@@ -61,7 +61,7 @@ static struct counter_reading next_value(struct raw_reading *raw, uint64_t *id)
 		take_times(raw);
 	*id = word_if(raw, PERF_FORMAT_ID);
 	return (struct counter_reading){ value, raw->enabled_ns, raw->running_ns,
-					 word_if(raw, PREC_FORMAT_LOST) };
+					 word_if(raw, PREC_FORMAT_LOST), false };
 }
 
 /* Where the kernel's report for the counter at @index starts: at its leader, or at itself. */
@@ -86,6 +86,7 @@ int counters_read(const struct counters *counters, struct counter_reading *readi
 
 		if (read_raw(counters, &counters->items[i], &raw, err))
 			return -1;
+		readings[i].has_lost_its_place = !raw.count;
 		for (size_t j = first; j < first + raw.count && j < counters->count; j++)
 			readings[j] = next_value(&raw, &id);
 		i = first + raw.count > i ? first + raw.count : i + 1;

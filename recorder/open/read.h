@@ -7,6 +7,7 @@
 struct counter_reading {
 	uint64_t value, enabled_ns, running_ns;
 	uint64_t lost; /* Records that it could not write; 0 where the kernel does not say. */
+	bool has_lost_its_place; /* It is pinned, and the rest is as it was last read. */
 };
 
 /*

@@ -28,6 +28,7 @@ struct call_graph {
 	enum call_graph_mode mode;
 	uint32_t stack_bytes; /* To copy, in the modes pruned and dwarf. 0: not given. */
 	uint16_t max_stack;   /* 0: the kernel's limit. */
+	bool defer;	      /* The user's part is taken on the way back from the kernel. */
 };
 
 /* The options whose order matters, since each applies to the events before it. */

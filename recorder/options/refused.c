@@ -27,7 +27,6 @@ const struct cli_refusal rec_refusals[] = {
 	{ 0, "debuginfod", WHEN_SAMPLING, by_converter },
 	{ 0, "vmlinux", WHEN_SAMPLING, by_converter },
 	{ 0, "kcore", WHEN_SAMPLING, NULL },
-	{ 0, "latency", WHEN_SAMPLING, "use --switch-events" },
 	{ 0, "sample-mem-info", WHEN_SAMPLING, "use -d" },
 	{ 0, "data-mmap", WHEN_SAMPLING, "use -d" },
 	{ 0, "no-timestamp", WHEN_SAMPLING, NULL },

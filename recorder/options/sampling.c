@@ -84,10 +84,28 @@ int value_stack_bytes(const char *text, uint32_t *ret, struct prec_error *err)
 	return 0;
 }
 
+/* What may follow "fp,": a depth, "defer", or both. */
+static int parse_chain_options(const char *text, struct call_graph *graph, struct prec_error *err)
+{
+	uint64_t depth = 0;
+	char item[32];
+
+	while (text) {
+		if (parse_next_item(&text, item, sizeof(item), err))
+			return -1;
+		if (strcmp(item, "defer") == 0)
+			graph->defer = true;
+		else if (parse_in_range(item, 1, UINT16_MAX, &depth, err))
+			return -1;
+	}
+	graph->max_stack = depth;
+	return 0;
+}
+
 int value_call_graph(const char *text, struct call_graph *ret, struct prec_error *err)
 {
 	const char *size = text;
-	uint64_t mode, depth;
+	uint64_t mode;
 	char name[32];
 
 	if (parse_next_item(&size, name, sizeof(name), err))
@@ -101,10 +119,7 @@ int value_call_graph(const char *text, struct call_graph *ret, struct prec_error
 		return value_stack_bytes(size, &ret->stack_bytes, err);
 	if (mode != CALL_GRAPH_FP)
 		return refuse(err, "%s takes no size", name);
-	if (parse_in_range(size, 1, UINT16_MAX, &depth, err))
-		return -1;
-	ret->max_stack = depth;
-	return 0;
+	return parse_chain_options(size, ret, err);
 }
 
 int value_branch_filter(const char *text, uint64_t *ret, struct prec_error *err)

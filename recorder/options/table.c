@@ -327,7 +327,8 @@ static const struct cli_option option_table[] = {
 
 	CLI_HEADING("What samples hold"),
 	{ 0, "call-graph", "MODE", WHEN_SAMPLING,
-	  "pruned[,BYTES] (the default), fp[,DEPTH], dwarf[,BYTES], lbr or none", CALL(set_call_graph) },
+	  "pruned[,BYTES] (the default), fp[,DEPTH][,defer], dwarf[,BYTES], lbr or none",
+	  CALL(set_call_graph) },
 	{ 'g', NULL, NULL, WHEN_SAMPLING, "call chains, as by default", CALL(enable_call_graph) },
 	{ 0, "user-callchains", NULL, WHEN_SAMPLING,
 	  "only the user's part of call chains", FLAG(user_callchains) },
@@ -355,6 +356,8 @@ static const struct cli_option option_table[] = {
 	  "the clock for times (default: monotonic)", CALL(set_clock) },
 	{ 0, "switch-events", NULL, WHEN_SAMPLING,
 	  "also record context switches", FLAG(switch_events) },
+	{ 0, "latency", NULL, WHEN_SAMPLING,
+	  "the same, which is what perfq --latency needs", FLAG(switch_events) },
 	{ 0, "namespaces", NULL, WHEN_SAMPLING, "also record namespaces", FLAG(namespaces) },
 	{ 0, "all-cgroups", NULL, WHEN_SAMPLING, "each sample's cgroup", FLAG(all_cgroups) },
 	{ 0, "no-bpf-event", NULL, WHEN_SAMPLING,

@@ -9,6 +9,7 @@
 #include "libformat/cli/message.h"
 #include "recorder/capture/capture.h"
 #include "recorder/capture/host.h"
+#include "recorder/capture/sleepers.h"
 
 enum {
 	/* With more of the queue in use than this, keeping up matters more than size. */
@@ -49,6 +50,7 @@ void store_deinit(struct store_thread *store)
 	if (!store->plan)
 		return;
 	store_join(store);
+	prec_events_free(&store->events);
 	waits_deinit(&store->waits);
 	capture_destroy(store->capture);
 	prec_writer_destroy(store->writer);
@@ -58,16 +60,11 @@ void store_deinit(struct store_thread *store)
 		close(store->status_fd);
 }
 
-const struct prec_events *store_events(const struct store_thread *store)
-{
-	return &prec_writer_definitions(store->writer)->events;
-}
-
 bool store_finds_urgent(const struct store_thread *store, const uint8_t *records, size_t size)
 {
 	for (const uint8_t *at = records; at < records + size;
 	     at += prec_header_load(at, PREC_HOST_BIG_ENDIAN).size)
-		if (capture_is_urgent(store->capture, at))
+		if (capture_is_urgent(store->capture, &store->events, at))
 			return true;
 	return false;
 }
@@ -177,7 +174,8 @@ static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *
 			store->totals.lost += prec_load64(at + 8, PREC_HOST_BIG_ENDIAN);
 		if (capture_see(store->capture, header, at, err) ||
 		    (store->follows_waits && header.type != PERF_RECORD_SAMPLE &&
-		     waits_see(&store->waits, store_events(store), at, err)))
+		     waits_see(&store->waits, &prec_writer_definitions(store->writer)->events, at,
+			       err)))
 			return -1;
 		at += header.size;
 	}
@@ -243,6 +241,8 @@ static int take_message(struct store_thread *store, const struct queue_message *
 		return prec_writer_set_number(store->writer, body, message->value, err);
 	case STORE_NOTICE:
 		return take_notice(store, body, err);
+	case STORE_ID:
+		return prec_writer_add_id(store->writer, *(const struct prec_id *)body, err);
 	case STORE_START:
 		return take_start(store, message->value, err);
 	case STORE_SIDEBAND:
@@ -325,26 +325,52 @@ static void *run(void *context)
 	return NULL;
 }
 
-static int define_events(struct prec_writer *writer, const struct counters *counters,
-			 struct prec_error *err)
+static int define_event(struct store_thread *store, struct prec_event event, struct prec_error *err)
 {
-	const struct event_list *events = &counters->plan->events;
+	if (prec_events_set(&store->events, store->events.count, &event, err))
+		return -1;
+	return prec_writer_add_event(store->writer, &event, err);
+}
 
-	for (size_t i = 0; i < events->count; i++) {
-		struct prec_event definition = event_list_describe(events, i);
+static int define_id(struct store_thread *store, struct prec_id id, struct prec_error *err)
+{
+	if (prec_events_add_id(&store->events, id, err))
+		return -1;
+	return store->has_thread ? queue_send(&store->queue, STORE_ID, 0, &id, sizeof(id), err)
+				 : prec_writer_add_id(store->writer, id, err);
+}
 
-		if (prec_writer_add_event(writer, &definition, err))
-			return -1;
-	}
-	for (size_t i = 0; i < counters->count; i++) {
+int store_add_counters(struct store_thread *store, const struct counters *counters, size_t first,
+		       struct prec_error *err)
+{
+	for (size_t i = first; i < counters->count; i++) {
 		const struct counter *counter = &counters->items[i];
 		struct prec_id id = { counter->id, (uint32_t)counter->event, counter->cpu.number,
 				      counter->tid };
 
-		if (prec_writer_add_id(writer, id, err))
+		if (define_id(store, id, err))
 			return -1;
 	}
 	return 0;
+}
+
+/* The event of sleepers is in no plan, since it is never opened. It comes last. */
+static int define_events(struct store_thread *store, const struct counters *counters,
+			 struct prec_error *err)
+{
+	const struct event_list *events = &counters->plan->events;
+
+	store->events.big_endian = PREC_HOST_BIG_ENDIAN;
+	for (size_t i = 0; i < events->count; i++)
+		if (define_event(store, event_list_describe(events, i), err))
+			return -1;
+	if (store_add_counters(store, counters, 0, err))
+		return -1;
+	if (!sleepers_are_wanted(store->plan))
+		return 0;
+	if (define_event(store, sleepers_event(store->plan), err))
+		return -1;
+	return define_id(store, (struct prec_id){ SLEEPERS_ID, events->count, -1, -1 }, err);
 }
 
 static bool all_are_overwritten(const struct event_list *events)
@@ -375,7 +401,7 @@ int store_start(struct store_thread *store, const struct counters *counters, siz
 	queue_init(&store->queue, backlog_bytes);
 	store->only_dumps = all_are_overwritten(&store->plan->events);
 	store->follows_waits = has_every_switch(store->plan);
-	if (define_events(store->writer, counters, err) ||
+	if (define_events(store, counters, err) ||
 	    capture_create(store->writer, store->plan->options, &store->capture, err))
 		return -1;
 	if (store->only_dumps)

@@ -20,6 +20,7 @@ enum store_message {
 	STORE_RECORDS,	/* The ring's CPU, or -1; whole records. */
 	STORE_FACT,	/* A number; its key. */
 	STORE_NOTICE,	/* Nothing; a struct rec_notice. */
+	STORE_ID,	/* Nothing; the struct prec_id of a counter that was opened later. */
 	STORE_START,	/* The time. Recording has begun, so the file may take its name. */
 	STORE_SIDEBAND, /* 1 if the samples that follow have all their sideband before them. */
 	/* A watermark; the drain's `drained_at`. No record so far depends on one still to come. */
@@ -38,6 +39,9 @@ struct store_thread {
 	struct store_queue queue;
 	int status_fd; /* Becomes readable when one of these three is set. */
 	atomic_bool failed, is_full, finished;
+
+	/* The sender's copy, since ids can be added while the thread reads its own. */
+	struct prec_events events;
 
 	/* The rest is the thread's own, from store_start() until it has finished. */
 	const struct event_plan *plan;
@@ -63,14 +67,15 @@ struct store_thread {
 int store_init(struct store_thread *store, const struct event_plan *plan, struct prec_error *err);
 void store_deinit(struct store_thread *store);
 
-/* Write the definitions and start the thread. No counter may be added afterwards. */
+/* Write the definitions and start the thread. */
 int store_start(struct store_thread *store, const struct counters *counters, size_t backlog_bytes,
 		struct prec_error *err);
 
-/* These never change after store_start(), so any thread may read them. */
-const struct prec_events *store_events(const struct store_thread *store);
+/* Define the counters from number @first on, which were added after the start. */
+int store_add_counters(struct store_thread *store, const struct counters *counters, size_t first,
+		       struct prec_error *err);
 
-/* Whether the thread should be woken for any of these whole records. Any thread may ask. */
+/* Whether the thread should be woken for any of these whole records. */
 bool store_finds_urgent(const struct store_thread *store, const uint8_t *records, size_t size);
 
 /* Say that nothing more will be sent, and wait until all has been dealt with. */

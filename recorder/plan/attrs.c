@@ -52,10 +52,12 @@ static struct call_graph call_graph_of(const struct rec_options *options, const 
 	struct call_graph graph = options->call_graph;
 	const struct call_graph *own = &event->overrides.call_graph;
 
-	if (event->overrides.has_call_graph)
+	if (event->overrides.has_call_graph) {
 		graph.mode = own->mode;
-	else if (own->stack_bytes && !is_pruned(graph.mode))
+		graph.defer = own->defer;
+	} else if (own->stack_bytes && !is_pruned(graph.mode)) {
 		graph.mode = CALL_GRAPH_DWARF;
+	}
 	if (own->stack_bytes)
 		graph.stack_bytes = own->stack_bytes;
 	if (own->max_stack)
@@ -103,6 +105,9 @@ static int set_call_graph(const struct rec_options *options, struct event *event
 	attr->sample_max_stack = graph.max_stack;
 	attr->exclude_callchain_kernel = options->user_callchains || attr->exclude_kernel;
 	attr->exclude_callchain_user = kernel_only || graph.mode == CALL_GRAPH_DWARF;
+	/* A wait that never ends would never get its chain. */
+	attr->defer_callchain = attr->defer_output =
+		graph.defer && !attr->exclude_callchain_user && !event->off_cpu;
 	if (!kernel_only)
 		set_unwinding(event, graph);
 	if (graph.mode == CALL_GRAPH_LBR) {
@@ -145,6 +150,11 @@ static void set_sample_contents(const struct rec_options *o, struct event *event
 		if (contents[i].wanted)
 			attr->sample_type |= contents[i].bits;
 	}
+	/* Told no level, the kernel would ask for the right to see the hypervisor's branches. */
+	if (branches && !(branches & PERF_SAMPLE_BRANCH_PLM_ALL) && o->all_user) {
+		branches |= PERF_SAMPLE_BRANCH_USER;
+		attr->exclude_hv = true;
+	}
 	attr->branch_sample_type = branches;
 	attr->sample_regs_user = event->asked_registers = user_regs;
 	attr->sample_regs_intr = intr_regs;
@@ -152,7 +162,6 @@ static void set_sample_contents(const struct rec_options *o, struct event *event
 
 static void set_sideband(const struct rec_options *options, struct prec_attr *attr)
 {
-	attr->sample_period = 1;
 	attr->mmap = attr->mmap2 = attr->build_id = true;
 	attr->comm = attr->comm_exec = attr->task = true;
 	attr->ksymbol = true;
@@ -163,7 +172,7 @@ static void set_sideband(const struct rec_options *options, struct prec_attr *at
 }
 
 static int configure_sampling(const struct rec_options *options, struct event *event,
-			      const struct event *leader, struct prec_error *err)
+			      const struct event *sampler, struct prec_error *err)
 {
 	struct prec_attr *attr = &event->attr;
 
@@ -172,11 +181,17 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 	attr->sample_id_all = attr->use_clockid = true;
 	attr->clockid = options->clockid;
 	if (event->sideband_only) {
-		set_sideband(options, attr);
+		attr->sample_period = 1;
+		attr->sample_type |= event->tracepoint ? PERF_SAMPLE_RAW : 0;
+		if (!event->lookout)
+			set_sideband(options, attr);
 		return 0;
 	}
-	attr->write_backward =
-		event->overrides.has_overwrite ? event->overrides.overwrite : options->overwrite;
+	attr->write_backward = event_is_overwritten(event->only_counts ? sampler : event, options);
+	if (event->only_counts) {
+		attr->sample_period = 0;
+		return 0;
+	}
 	attr->wakeup_events = options->no_buffering;
 	set_rate(options, event);
 	if (!event->off_cpu)
@@ -184,20 +199,21 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 	if (set_call_graph(options, event, err))
 		return -1;
 
-	if (event->overrides.sample_read || leader->overrides.sample_read)
+	if (event->overrides.sample_read || sampler->overrides.sample_read)
 		attr->sample_type |= PERF_SAMPLE_READ;
-	if (event != leader && leader->overrides.sample_read) {
-		/* The leader's samples carry the members' values; they take none of their own. */
+	if (event != sampler && sampler->overrides.sample_read) {
+		/* The sampler's samples carry the members' values; they take none of their own. */
 		attr->freq = false;
 		attr->sample_period = 0;
-		attr->write_backward = leader->attr.write_backward;
+		attr->write_backward = sampler->attr.write_backward;
 	}
 	return 0;
 }
 
 static void set_privilege(const struct rec_options *options, struct event *event)
 {
-	if (event->sideband_only || event->off_cpu || (!options->all_user && !options->all_kernel))
+	if (event_is_helper(event) || event->off_cpu ||
+	    (!options->all_user && !options->all_kernel))
 		return;
 	event->attr.exclude_kernel = options->all_user;
 	event->attr.exclude_user = options->all_kernel;
@@ -230,9 +246,13 @@ static int configure_event(const struct rec_options *options, struct event_list 
 		attr->sample_period = 0;
 		attr->sample_type = PERF_SAMPLE_IDENTIFIER;
 		attr->read_format = BOTH_TIMES;
-	} else if (configure_sampling(options, event, leader, err)) {
+	} else if (configure_sampling(options, event, event_list_sampler(list, event->leader),
+				      err)) {
 		return -1;
 	}
+	/* A CPU's counter has no children, and kernels before 6.12 refuse the pair. */
+	if (event->cpu_wide && event_list_sampler(list, event->leader)->overrides.sample_read)
+		attr->inherit = false;
 	if (grouped && (options->stat || (attr->sample_type & PERF_SAMPLE_READ)))
 		attr->read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
 	attr->size = prec_attr_needed_size(attr);

@@ -1,4 +1,4 @@
-/* Which events a run has: -e and the options that amend it, the defaults, and rec's own. */
+/* Which events a run has: -e and the options that amend it, and the defaults. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,13 +26,7 @@ struct chooser {
 
 static int add_defaults(struct chooser *chooser, const char *text, struct prec_error *err)
 {
-	size_t first = chooser->list->count;
-
-	if (events_parse(chooser->catalog, text, chooser->list, err))
-		return -1;
-	for (size_t i = first; i < chooser->list->count; i++)
-		chooser->list->items[i].is_default = true;
-	return 0;
+	return plan_add_defaults(chooser->catalog, text, chooser->list, err);
 }
 
 static int add_default_events(struct chooser *chooser, struct prec_error *err)
@@ -41,7 +35,7 @@ static int add_default_events(struct chooser *chooser, struct prec_error *err)
 	bool named_none = !chooser->list->count;
 
 	if (!options->stat)
-		return named_none ? add_defaults(chooser, "cycles", err) : 0;
+		return named_none ? plan_add_cpu_event(chooser->catalog, chooser->list, err) : 0;
 	if (named_none &&
 	    add_defaults(chooser, options_target_is_tasks(options) ? "task-clock" : "cpu-clock",
 			 err))
@@ -211,53 +205,6 @@ static int check_events(const struct chooser *chooser, struct prec_error *err)
 	return 0;
 }
 
-/* A sample at each context switch, for each cgroup that is watched. */
-static int add_off_cpu_events(struct chooser *chooser, struct prec_error *err)
-{
-	struct event_list *list = chooser->list;
-	size_t chosen = list->count;
-
-	for (size_t i = 0; i < chosen; i++) {
-		const char *cgroup = list->items[i].cgroup;
-		struct event *event;
-		size_t earlier = 0;
-
-		while (!event_is_in_cgroup(&list->items[earlier], cgroup))
-			earlier++;
-		if (earlier < i)
-			continue;
-		if (add_defaults(chooser, "context-switches", err))
-			return -1;
-		event = &list->items[list->count - 1];
-		event->off_cpu = true;
-		event->overrides.period = 1;
-		if (cgroup && event_set_text(&event->cgroup, err, "%s", cgroup))
-			return -1;
-	}
-	return 0;
-}
-
-/*
- * The sideband has an event of its own, and so a ring of its own: no storm of samples can cost
- * it a mapping, and it runs on every CPU and while the others are paused.
- */
-static int add_tracker(struct chooser *chooser, struct prec_error *err)
-{
-	struct event *event;
-
-	if (add_defaults(chooser, "dummy:u", err))
-		return -1;
-	event = &chooser->list->items[chooser->list->count - 1];
-	event->sideband_only = true;
-
-	/* Children that any event follows need names, even with --no-inherit. */
-	for (const struct event *other = chooser->list->items; other < event; other++) {
-		if (other->overrides.has_inherit && other->overrides.inherit)
-			event->overrides.has_inherit = event->overrides.inherit = true;
-	}
-	return 0;
-}
-
 /* At a tail call the registers hold no result yet, so those hits become an event that has none. */
 static int take_tail_calls(struct event_plan *plan, size_t index, struct prec_error *err)
 {
@@ -304,13 +251,12 @@ int plan_choose_events(struct event_plan *plan, struct event_catalog *catalog,
 
 	if (add_default_events(&chooser, err) ||
 	    (options->group && make_one_group(&chooser, err)) ||
+	    plan_add_leaders(plan, catalog, err) ||
 	    (for_each && copy_for_each_cgroup(&chooser, for_each, err)) ||
 	    check_events(&chooser, err))
 		return -1;
 	for (size_t i = 0, chosen = plan->events.count; i < chosen; i++)
 		if (take_tail_calls(plan, i, err))
 			return -1;
-	if (options->off_cpu && add_off_cpu_events(&chooser, err))
-		return -1;
-	return options->stat ? 0 : add_tracker(&chooser, err);
+	return options->off_cpu ? plan_add_off_cpu_events(plan, catalog, err) : 0;
 }

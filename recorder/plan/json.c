@@ -95,8 +95,10 @@ static bool is_shown(const struct event_plan *plan, const struct event *event)
 {
 	const struct event *first = plan->events.items;
 
-	return !event->sideband_only || plan->options->verbose || event->cpu_wide ||
-	       !cpu_map_equal(&event->cpus, &first->cpus);
+	if (!event_is_helper(event) || plan->options->verbose)
+		return true;
+	return !event->lookout && !event->is_stopwatch &&
+	       (event->cpu_wide || !cpu_map_equal(&event->cpus, &first->cpus));
 }
 
 void plan_put_json(const struct event_plan *plan, const struct pid_set *threads,

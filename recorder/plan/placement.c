@@ -6,7 +6,9 @@
 #include "libformat/cli/message.h"
 #include "recorder/plan/steps.h"
 
-static int find_wanted_cpus(struct event_plan *plan, struct cpu_map *wanted, struct prec_error *err)
+/* *@left_out is how many of the CPUs of -C are not online. */
+static int find_wanted_cpus(const struct event_plan *plan, struct cpu_map *wanted, size_t *left_out,
+			    struct prec_error *err)
 {
 	const struct rec_options *options = plan->options;
 
@@ -19,16 +21,38 @@ static int find_wanted_cpus(struct event_plan *plan, struct cpu_map *wanted, str
 
 	if (cpu_map_parse(wanted, options->cpus, err))
 		return -1;
-	size_t asked = wanted->count;
-
+	*left_out = wanted->count;
 	cpu_map_intersect(wanted, &plan->online);
+	*left_out -= wanted->count;
+	return 0;
+}
+
+static int check_wanted_cpus(struct event_plan *plan, const struct cpu_map *wanted, size_t left_out,
+			     struct prec_error *err)
+{
+	const char *cpus = plan->options->cpus;
+
 	if (!wanted->count)
-		return refuse(err, "none of the CPUs %s is online", options->cpus);
-	if (wanted->count == asked)
+		return refuse(err, "none of the CPUs %s is online", cpus);
+	if (!left_out)
 		return 0;
-	return plan_notice(plan, err, PREC_KIND(cpu_offline), options->cpus,
-			   "left out %zu of the CPUs %s, as offline or absent",
-			   asked - wanted->count, options->cpus);
+	return plan_notice(plan, err, PREC_KIND(cpu_offline), cpus,
+			   "left out %zu of the CPUs %s, as offline or absent", left_out, cpus);
+}
+
+static int place_helper(const struct event_plan *plan, const struct cpu_map *wanted,
+			struct event *helper, struct prec_error *err)
+{
+	if (helper->sideband_only && cpu_map_find(wanted, CPU_ANY, NULL))
+		return cpu_map_add(&helper->cpus, CPU_ANY, err);
+	for (size_t i = 0; i < plan->online.count; i++) {
+		struct cpu cpu = plan->online.cpus[i];
+
+		if (!(helper->lookout == LOOKOUT_CPUS && cpu_map_find(wanted, cpu, NULL)) &&
+		    cpu_map_add(&helper->cpus, cpu, err))
+			return -1;
+	}
+	return 0;
 }
 
 /* Keep the first CPU of each package, or of each die where a package has several. */
@@ -66,25 +90,29 @@ static int place_group(struct event_plan *plan, const struct event_catalog *cata
 		uncore |= pmu && pmu->is_uncore;
 		per_package |= group[i].per_package;
 	}
-	if (cpu_map_add_all(cpus, uncore || group->sideband_only ? &plan->online : wanted, err))
+	cpus->count = 0;
+	if (event_is_helper(group) ? place_helper(plan, wanted, group, err)
+				   : cpu_map_add_all(cpus, uncore ? &plan->online : wanted, err))
 		return -1;
-	if (group->sideband_only && cpu_map_find(wanted, CPU_ANY, NULL)) {
-		cpus->count = 1;
-		cpus->cpus[0] = CPU_ANY;
-	}
 
 	bool anywhere = cpu_map_find(cpus, CPU_ANY, NULL);
 
 	for (size_t i = 0; i < size; i++) {
 		const struct pmu *pmu = catalog_find_pmu(catalog, group[i].pmu);
 
-		if (pmu && pmu->has_cpus && !(anywhere && pmu->cpus.count))
+		if (!pmu || !pmu->has_cpus)
+			continue;
+		if (!anywhere || !pmu->cpus.count)
 			cpu_map_intersect(cpus, &pmu->cpus);
+		else if (cpu_map_add_all(&group->reach, &pmu->cpus, err))
+			return -1;
 	}
+	cpu_map_intersect(&group->reach, &plan->online);
 	if (per_package && !anywhere && keep_one_per_package(catalog->sysfs, cpus, err))
 		return -1;
 	for (size_t i = 0; i < size; i++) {
-		group[i].cpu_wide = uncore || !options_target_is_tasks(plan->options);
+		group[i].is_uncore = uncore || per_package;
+		group[i].cpu_wide |= uncore || !options_target_is_tasks(plan->options);
 		if (i && cpu_map_add_all(&group[i].cpus, cpus, err))
 			return -1;
 	}
@@ -107,7 +135,6 @@ static int keep_tracer_from_inheriting(struct event_plan *plan, struct event *gr
 	const struct rec_options *options = plan->options;
 	const struct event_overrides *overrides = &group->overrides;
 	bool inherits = overrides->has_inherit ? overrides->inherit : !options->no_inherit;
-	bool overwrites = overrides->has_overwrite ? overrides->overwrite : options->overwrite;
 	const struct event *tracer = group;
 
 	while (tracer < group + size && !cannot_be_inherited(tracer))
@@ -118,8 +145,8 @@ static int keep_tracer_from_inheriting(struct event_plan *plan, struct event *gr
 		group[i].overrides.has_inherit = true;
 		group[i].overrides.inherit = false;
 	}
-	if (size == 1 && !options->stat && !options->per_thread && !overwrites &&
-	    !overrides->sample_read) {
+	if (size == 1 && !options->stat && !options->per_thread &&
+	    !event_is_overwritten(group, options) && !overrides->sample_read) {
 		group->target_only = group->cpu_wide = true;
 		return 0;
 	}
@@ -138,11 +165,12 @@ static int drop_events_without_cpus(struct event_plan *plan, struct prec_error *
 		const struct event *event = &list->items[i];
 
 		if (event->tool || event->cpus.count) {
-			asked_for += !event->sideband_only && !event->off_cpu;
+			asked_for += !event_is_helper(event) && !event->off_cpu;
 			i++;
 			continue;
 		}
-		if (plan_notice(plan, err, PREC_KIND(event_dropped), event->name,
+		if (!event->lookout &&
+		    plan_notice(plan, err, PREC_KIND(event_dropped), event->name,
 				"left out %s, since its PMU has none of the CPUs to be watched",
 				event->name))
 			return -1;
@@ -180,8 +208,11 @@ int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalo
 		     struct cpu_map *wanted, struct prec_error *err)
 {
 	struct event_list *list = &plan->events;
+	size_t left_out = 0;
 
-	if (find_online_cpus(plan, catalog->sysfs, err) || find_wanted_cpus(plan, wanted, err))
+	if (find_online_cpus(plan, catalog->sysfs, err) ||
+	    find_wanted_cpus(plan, wanted, &left_out, err) ||
+	    check_wanted_cpus(plan, wanted, left_out, err))
 		return -1;
 	for (size_t i = 0, size; i < list->count; i += size) {
 		size = event_list_group_size(list, i);
@@ -191,4 +222,29 @@ int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalo
 			return -1;
 	}
 	return drop_events_without_cpus(plan, err);
+}
+
+/* A PMU's list of CPUs may have grown too. An uncore PMU moves its counters by itself. */
+int plan_place_again(struct event_plan *plan, struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+	struct cpu_map wanted = { 0 };
+	struct event_catalog catalog;
+	size_t left_out;
+
+	catalog_init(&catalog, plan->options->sysfs);
+	bool failed =
+		catalog_load_pmus(&catalog, err) || find_wanted_cpus(plan, &wanted, &left_out, err);
+
+	for (size_t i = 0, size; !failed && i < list->count; i += size) {
+		struct event *group = &list->items[i];
+
+		size = event_list_group_size(list, i);
+		if (!group->tool && !group->is_uncore &&
+		    !(group->reach.count && !cpu_map_find(&group->cpus, CPU_ANY, NULL)))
+			failed = place_group(plan, &catalog, &wanted, group, size, err);
+	}
+	catalog_deinit(&catalog);
+	cpu_map_deinit(&wanted);
+	return failed ? -1 : 0;
 }

@@ -26,6 +26,12 @@ struct event_plan {
 int plan_init(struct event_plan *plan, const struct rec_options *options, struct prec_error *err);
 void plan_deinit(struct event_plan *plan);
 
+/* Give each event the CPUs that it would have if those in `online` had been so from the start. */
+int plan_place_again(struct event_plan *plan, struct prec_error *err);
+
+/* Say that a lookout cannot be had. */
+int plan_notice_no_lookout(struct event_plan *plan, enum lookout lookout, struct prec_error *err);
+
 /* Add a notice, unless it repeats an earlier one. */
 PREC_PRINTF(5, 6)
 int plan_notice(struct event_plan *plan, struct prec_error *err, const char *kind,

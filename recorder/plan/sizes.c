@@ -182,7 +182,7 @@ bool plan_shares_rings(const struct event_plan *plan, size_t sample_bytes)
 static uint32_t watermark_of(const struct event *event, long copy, size_t sample_bytes)
 {
 	if (event->sideband_only)
-		return !is_busy(&event->attr);
+		return !event->lookout && !is_busy(&event->attr);
 	if (copy <= 0 || event->attr.write_backward)
 		return 0;
 	return MIN(sample_bytes, LARGEST_RING_BYTES) / WAKEUP_SHARE;

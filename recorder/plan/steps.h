@@ -8,6 +8,22 @@
 int plan_choose_events(struct event_plan *plan, struct event_catalog *catalog,
 		       struct prec_error *err);
 
+/* leaders.c: put the events that need a certain leader into a group that has it. */
+int plan_add_leaders(struct event_plan *plan, const struct event_catalog *catalog,
+		     struct prec_error *err);
+
+/* own_events.c: append events that the user did not name; the one that samples CPU time. */
+int plan_add_defaults(struct event_catalog *catalog, const char *text, struct event_list *list,
+		      struct prec_error *err);
+int plan_add_cpu_event(struct event_catalog *catalog, struct event_list *list,
+		       struct prec_error *err);
+
+/* own_events.c: what --off-cpu stands for; the tracker, the lookouts and the stopwatch. */
+int plan_add_off_cpu_events(struct event_plan *plan, struct event_catalog *catalog,
+			    struct prec_error *err);
+int plan_add_helpers(struct event_plan *plan, struct event_catalog *catalog,
+		     struct prec_error *err);
+
 /* Give each event its CPUs, and drop those that are left with none. @wanted gets the target's. */
 int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalog,
 		     struct cpu_map *wanted, struct prec_error *err);

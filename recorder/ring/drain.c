@@ -35,7 +35,7 @@ int drain_init(struct drain *drain, struct rings *rings, struct record_filter *f
 		.rings = rings,
 		.filter = filter,
 		.store = store,
-		.events = store_events(store),
+		.events = &store->events,
 		.clock = options->clockid,
 		.drained_at = record_clock_ns(options->clockid),
 		.history_limit = overwritten ? MAX(overwritten, LEAST_HISTORY_BYTES) : 0,
@@ -145,6 +145,19 @@ static int send_taken(struct drain *drain, struct cpu cpu, struct prec_error *er
 	    filter_apply(drain->filter, drain->taken.data, &size, err))
 		return -1;
 	return enqueue(drain, cpu, drain->taken.data, size, err);
+}
+
+int drain_send_sample(struct drain *drain, struct prec_sample *sample, uint16_t misc,
+		      struct prec_error *err)
+{
+	int owner = (int)prec_events_find_id(drain->events, sample->identifier)->event;
+
+	if (pruner_write(drain->pruner, owner, misc, sample, &drain->taken, err))
+		return -1;
+	size_t size = drain->taken.size;
+
+	drain->taken.size = 0;
+	return enqueue(drain, CPU_ANY, drain->taken.data, size, err);
 }
 
 /* The record that starts @offset bytes into the @unread ones; NULL after a failure. */

@@ -63,6 +63,10 @@ int drain_dump(struct drain *drain, struct prec_error *err);
 int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
 	       struct prec_error *err);
 
+/* Prune and send a sample that rec has made, of an event that is pruned. */
+int drain_send_sample(struct drain *drain, struct prec_sample *sample, uint16_t misc,
+		      struct prec_error *err);
+
 /* Keep a number in the recording. */
 int drain_send_fact(struct drain *drain, const char *key, uint64_t value, struct prec_error *err);
 

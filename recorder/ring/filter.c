@@ -28,6 +28,7 @@ int filter_start(struct record_filter *filter, struct counters *counters,
 
 	filter->counters = counters;
 	filter->events = events;
+	lookouts_init(&filter->lookouts, list);
 	for (size_t i = 0; i < list->count; i++) {
 		const struct event *event = &list->items[i];
 
@@ -47,6 +48,7 @@ void filter_deinit(struct record_filter *filter)
 {
 	duplicates_deinit(&filter->duplicates);
 	descendants_deinit(&filter->descendants);
+	prec_buf_free(&filter->lookouts.made);
 	free(filter->samples);
 	filter->samples = NULL;
 }
@@ -108,8 +110,12 @@ int filter_apply(struct record_filter *filter, uint8_t *records, size_t *size,
 			return -1;
 		if (drop)
 			continue;
-		memmove(records + kept, records + at, record.bytes.size);
-		kept += record.bytes.size;
+		struct prec_bytes bytes = record.bytes;
+
+		if (is_parsed && lookouts_rewrite(&filter->lookouts, &record, &bytes, err))
+			return -1;
+		memmove(records + kept, bytes.data, bytes.size);
+		kept += bytes.size;
 	}
 	*size = kept;
 	return 0;

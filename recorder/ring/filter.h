@@ -4,7 +4,7 @@
  * A thread with two sets of counters keeps the records of one. An event with the term nr=N runs on
  * a little before it can be stopped, and its first N samples are kept. A tracer that has to watch
  * whole CPUs keeps its target's samples, and an event with --exclude-perf those that are not rec's.
- * The anchors of uprobes learn of new processes here too.
+ * The anchors of uprobes learn of new processes here too, and a lookout's hits are rewritten.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 #include "recorder/open/counters.h"
 #include "recorder/ring/descendants.h"
 #include "recorder/ring/duplicates.h"
+#include "recorder/ring/lookouts.h"
 
 struct record_filter {
 	struct counters *counters;
@@ -21,6 +22,7 @@ struct record_filter {
 	uint64_t *samples; /* For each event, if any has a limit. */
 	bool follows_descendants;
 	struct target_descendants descendants;
+	struct lookouts lookouts;
 	uint32_t own_pid; /* 0 unless an event leaves out rec's hits. */
 };
 
@@ -31,7 +33,7 @@ void filter_deinit(struct record_filter *filter);
 static inline bool filter_is_needed(const struct record_filter *filter)
 {
 	return filter->has_late_threads || filter->samples || filter->follows_descendants ||
-	       filter->own_pid || filter->counters->anchors.follows_forks;
+	       filter->own_pid || filter->lookouts.kinds || filter->counters->anchors.follows_forks;
 }
 
 /* Remove records in place, and update *size. A FORK must come before its child's records. */

@@ -251,6 +251,17 @@ static int connect_counter(struct rings *rings, size_t index, struct prec_error 
 	return redirect(rings, index, &rings->items[copies - 1], err);
 }
 
+static void drop_from(struct rings *rings, size_t first)
+{
+	while (rings->count > first) {
+		struct shared_ring *shared = &rings->items[--rings->count];
+
+		ring_unmap(&shared->ring);
+		prec_map_remove(&rings->by_place,
+				place_of(&rings->counters->items[shared->owner], shared->use));
+	}
+}
+
 int rings_connect(struct rings *rings, struct prec_error *err)
 {
 	const struct counters *counters = rings->counters;
@@ -268,8 +279,10 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 	} else {
 		int cause = map_from(rings, first_new);
 
-		if (cause)
+		if (cause) {
+			drop_from(rings, first_new);
 			return fail_to_map(rings, cause, err);
+		}
 		map_copies(rings, first_new, rings->copy_bytes);
 	}
 	for (; rings->connected < counters->count; rings->connected++)

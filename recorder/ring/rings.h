@@ -49,7 +49,8 @@ struct rings {
 
 /*
  * Give a ring to each counter that has none yet. The first call settles the rings' size: without
- * -m it is halved until they fit in the memory that this user may lock.
+ * -m it is halved until they fit in the memory that this user may lock. If a later call finds no
+ * room, it adds no ring.
  */
 int rings_connect(struct rings *rings, struct prec_error *err);
 void rings_deinit(struct rings *rings);

@@ -14,8 +14,6 @@ enum {
 	 * Only a chain of that many births, each within those few microseconds, could escape.
 	 */
 	MAX_LISTINGS = 8,
-	/* The rings are drained between this many processes. */
-	PROCESSES_A_ROUND = 64,
 	MAX_GENERATIONS = 256,
 	REPEATS = 2,
 };
@@ -94,6 +92,9 @@ int session_attach(struct rec_session *s, struct prec_error *err)
 {
 	bool is_command = options_target_is_command(s->options);
 
+	if (options_name_tasks(s->options) && proc_list_processes(&s->elders, err))
+		return -1;
+	pid_set_sort(&s->elders);
 	if (open_with_rings(s, is_command ? &s->workload.pid : s->targets.threads.items,
 			    is_command ? 1 : s->targets.threads.count, err))
 		return -1;
@@ -134,13 +135,14 @@ static bool is_watched(const struct rec_session *s, pid_t pid)
 			    ? task.parent == s->workload.pid
 			    : pid_set_has(&s->targets.processes, task.parent))
 			return true;
-		if (!proc_read_stat(task.parent, false, &task))
+		if (pid_set_has(&s->elders, task.parent) ||
+		    !proc_read_stat(task.parent, false, &task))
 			break;
 	}
 	return false;
 }
 
-/* At the start, only the targets themselves are watched; later their descendants are too. */
+/* At the start, only the targets themselves are watched; later their new descendants too. */
 static int list_watched(const struct rec_session *s, bool at_start, struct pid_set *out,
 			struct prec_error *err)
 {
@@ -167,6 +169,27 @@ static int list_watched(const struct rec_session *s, bool at_start, struct pid_s
 	return 0;
 }
 
+int session_list_threads(const struct rec_session *s, bool at_start, struct pid_set *out,
+			 struct prec_error *err)
+{
+	const struct rec_options *options = s->options;
+	bool keeps_to_named = options_name_tasks(options) &&
+			      (options->no_inherit || (at_start && options->tids.count));
+	struct pid_set processes = { 0 };
+	int result = 0;
+
+	if (options_target_is_command(options) && options->no_inherit)
+		return pid_set_add(out, s->workload.pid, err);
+	for (size_t i = 0; keeps_to_named && !result && i < s->targets.threads.count; i++)
+		result = pid_set_add(out, s->targets.threads.items[i], err);
+	if (!keeps_to_named)
+		result = list_watched(s, at_start, &processes, err);
+	for (size_t i = 0; !result && i < processes.count; i++)
+		result = proc_list_threads(processes.items[i], out, err);
+	pid_set_free(&processes);
+	return result;
+}
+
 static int send_described(struct rec_session *s, struct synthesizer *synth, struct prec_error *err)
 {
 	struct prec_buf *records = &synth->records;
@@ -182,7 +205,7 @@ static int send_described(struct rec_session *s, struct synthesizer *synth, stru
 static int describe_all(struct rec_session *s, struct synthesizer *synth,
 			const struct pid_set *processes, struct prec_error *err)
 {
-	if ((kernel_is_sampled(store_events(&s->store)) && kernel_add_mappings(synth, err)) ||
+	if ((kernel_is_sampled(&s->store.events) && kernel_add_mappings(synth, err)) ||
 	    (s->options->all_cgroups && synthesize_cgroups(synth, err)) ||
 	    send_described(s, synth, err))
 		return -1;
@@ -190,7 +213,7 @@ static int describe_all(struct rec_session *s, struct synthesizer *synth,
 		if (synthesize_process(synth, processes->items[i], err) ||
 		    send_described(s, synth, err))
 			return -1;
-		if ((i + 1) % PROCESSES_A_ROUND == 0 && drain_round(&s->drain, err))
+		if ((i + 1) % TASKS_A_ROUND == 0 && drain_round(&s->drain, err))
 			return -1;
 	}
 	if (!synth->hidden || synth->time)
@@ -205,7 +228,7 @@ int session_describe(struct rec_session *s, uint64_t time, struct prec_error *er
 {
 	struct pid_set processes = { 0 };
 	struct synthesizer synth = {
-		.attr = prec_events_trailer_attr(store_events(&s->store), -1),
+		.attr = prec_events_trailer_attr(&s->store.events, -1),
 		.clock = s->options->clockid,
 		.time = time,
 		.data_mappings = s->options->data,

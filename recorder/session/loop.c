@@ -27,6 +27,7 @@
 
 /* Counters without rings give no sign when their tasks have gone. */
 #define WATCH_TARGETS_EVERY (50 * MILLISECOND)
+#define WATCH_CPUS_EVERY (500 * MILLISECOND)
 
 enum {
 	POLL_SIGNALS,
@@ -39,8 +40,9 @@ enum {
 struct loop {
 	struct rec_session *session;
 	struct pollfd *fds;
+	size_t fd_capacity;
 	uint64_t resume_at, stop_at, flush_at, switch_at, interval_at, samples_at, offer_at;
-	uint64_t started_at, intervals;
+	uint64_t cpus_at, started_at, intervals;
 	bool rings_follow_tasks;
 	bool was_enabled; /* By a command. */
 	bool switch_wanted, owes_ack;
@@ -68,6 +70,8 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	bool in_storm = joiner_sees_storm(s->drain.joiner, now);
 	uint64_t span = busy || in_storm ? BUSY_ROUND : IDLE_ROUND;
 
+	if (!prec_grow(loop->fds, loop->fd_capacity, POLL_RINGS + s->rings.count))
+		return prec_fail_memory(err);
 	if (options_name_tasks(s->options) && !loop->rings_follow_tasks)
 		span = MIN(span, WATCH_TARGETS_EVERY);
 	uint64_t timer = MIN(MIN(loop->resume_at, loop->stop_at),
@@ -120,7 +124,7 @@ static bool switch_event(struct rec_session *s, const char *name, bool enabled)
 	for (size_t i = 0; i < s->plan->events.count; i++) {
 		const struct event *event = &s->plan->events.items[i];
 
-		if (event->sideband_only || event->tool || event->unsupported ||
+		if (event_is_helper(event) || event->tool || event->unsupported ||
 		    strcmp(event->name, name) != 0)
 			continue;
 		counters_switch_event(&s->counters, i, enabled);
@@ -146,9 +150,13 @@ static int mark_pause(struct rec_session *s, bool resumes, uint64_t flags, struc
 /* The marks lie outside the time that the events take to go off and to come on. */
 static int switch_all(struct rec_session *s, bool enabled, struct prec_error *err)
 {
-	if (enabled)
-		return session_set_enabled(s, true, err) ? -1 : mark_pause(s, true, 0, err);
-	return mark_pause(s, false, 0, err) ? -1 : session_set_enabled(s, false, err);
+	bool was_paused = s->counters.paused;
+
+	if (!enabled)
+		return mark_pause(s, false, 0, err) ? -1 : session_set_enabled(s, false, err);
+	if (session_set_enabled(s, true, err) || mark_pause(s, true, 0, err))
+		return -1;
+	return was_paused ? session_find_sleepers(s, record_clock_ns(s->options->clockid), err) : 0;
 }
 
 static int set_enabled(struct rec_session *s, const char *event, bool enabled,
@@ -221,6 +229,8 @@ static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 	const struct rec_options *options = s->options;
 
 	if (is_due(&loop->resume_at, 0, now) && end_delay(loop, err))
+		return -1;
+	if (is_due(&loop->cpus_at, WATCH_CPUS_EVERY, now) && session_follow_cpus(s, err))
 		return -1;
 	if (is_due(&loop->switch_at, options->switch_output_ns, now))
 		loop->switch_wanted = true;
@@ -321,7 +331,7 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 	uint64_t delay = options->delay_ms > 0 ? (uint64_t)options->delay_ms * MILLISECOND : 0;
 	struct loop loop = {
 		.session = s,
-		.fds = calloc(POLL_RINGS + s->rings.count, sizeof(*loop.fds)),
+		.cpus_at = now + WATCH_CPUS_EVERY,
 		.resume_at = after(now, delay),
 		.stop_at = after(now + delay, options->duration_ns),
 		.flush_at = now + IDLE_ROUND,
@@ -331,7 +341,7 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 		.interval_at = after(now + delay, options->interval_ms * MILLISECOND),
 		.rings_follow_tasks = rings_have_tasks(&s->rings),
 	};
-	int result = loop.fds ? 0 : prec_fail_memory(err);
+	int result = 0;
 
 	loop.samples_at = next_round(&loop, now);
 	while (!result && !s->ending)

@@ -65,6 +65,7 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 	     workload_hold(&s->workload, options->command, &s->signals.original_mask,
 			   records_to_stdout(s), err)) ||
 	    host_note_facts(s->store.writer, s->plan, argv, err) ||
+	    sleeper_reader_init(&s->sleepers, s->plan, err) ||
 	    probes_define(&s->probes, s->plan, err) || session_attach(s, err))
 		return -1;
 	probes_unlock(&s->probes);
@@ -73,12 +74,18 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 
 	if (store_start(&s->store, &s->counters, MAX(2 * ring_bytes, LEAST_BACKLOG_BYTES), err))
 		return -1;
-	const struct prec_events *events = store_events(&s->store);
+	const struct prec_events *events = &s->store.events;
 
 	if (drain_init(&s->drain, &s->rings, &s->filter, &s->store, err) ||
 	    filter_start(&s->filter, &s->counters, events, err) ||
-	    (!options->stat && session_describe(s, 0, err)) || session_tell_notices(s, err))
+	    (!options->stat && session_describe(s, 0, err)) || session_tell_notices(s, err) ||
+	    session_follow_cpus(s, err))
 		return -1;
+	if (s->filter.lookouts.kinds &&
+	    drain_send_fact(&s->drain, PREC_FACT_LOOKOUTS, s->filter.lookouts.kinds, err))
+		return -1;
+	if (sleepers_are_wanted(s->plan))
+		s->sleepers.attr = &events->items[events->count - 1].attr;
 	return priority_raise(options->realtime_priority, err);
 }
 
@@ -97,7 +104,9 @@ static int start(struct rec_session *s, struct prec_error *err)
 	    queue_send(&s->store.queue, STORE_START, now, NULL, 0, err))
 		return -1;
 	queue_offer(&s->store.queue);
-	return 0;
+	return options->delay_ms || options_target_is_command(options)
+		       ? 0
+		       : session_find_sleepers(s, record_clock_ns(options->clockid), err);
 }
 
 /* Only where one file holds the samples of all that time. */
@@ -267,12 +276,15 @@ int session_run(struct event_plan *plan, char **argv)
 		status = conclude(&s, record(&s, &err) ? &err : NULL);
 	store_deinit(&s.store);
 	stat_destroy(s.stat);
+	sleeper_reader_deinit(&s.sleepers);
+	prec_map_free(&s.cpus);
 	drain_deinit(&s.drain);
 	filter_deinit(&s.filter);
 	rings_deinit(&s.rings);
 	counters_deinit(&s.counters);
 	probes_remove(&s.probes);
 	targets_deinit(&s.targets);
+	pid_set_free(&s.elders);
 	control_deinit(&s.control);
 	if (s.signals.fd >= 0)
 		close(s.signals.fd);

@@ -1,6 +1,7 @@
 /* One run of rec, from opening the events to the exit status. */
 #pragma once
 
+#include "recorder/capture/sleepers.h"
 #include "recorder/open/probes.h"
 #include "recorder/output/store.h"
 #include "recorder/ring/drain.h"
@@ -21,6 +22,9 @@ int session_failure_status(const struct rec_options *options);
 /* Time enough for the kernel to finish making a thread. */
 #define BIRTH_US 1000
 
+/* The rings are drained between this many tasks that are looked up. */
+#define TASKS_A_ROUND 64
+
 enum ending {
 	STILL_RECORDING,
 	COMMAND_ENDED,
@@ -38,6 +42,7 @@ struct rec_session {
 	struct signal_fd signals;
 	struct control_channel control;
 	struct target_tasks targets;
+	struct pid_set elders; /* The processes from before rec attached to tasks, sorted. */
 	struct workload workload;
 	struct defined_probes probes;
 	struct counters counters;
@@ -46,6 +51,8 @@ struct rec_session {
 	struct drain drain;
 	struct store_thread store;
 	struct stat_collector *stat;
+	struct sleeper_reader sleepers;
+	struct prec_map cpus; /* Each that has been online: see hotplug.c. */
 
 	size_t notices_told;
 	enum ending ending;
@@ -63,11 +70,21 @@ int session_attach(struct rec_session *session, struct prec_error *err);
 /* attach.c: resume or pause the counters. */
 int session_set_enabled(struct rec_session *session, bool enabled, struct prec_error *err);
 
+/* attach.c: append the threads that the events follow now, or all if they watch whole CPUs. */
+int session_list_threads(const struct rec_session *session, bool at_start, struct pid_set *out,
+			 struct prec_error *err);
+
 /* attach.c: send records for the kernel and the tasks that exist, stamped with @time. */
 int session_describe(struct rec_session *session, uint64_t time, struct prec_error *err);
 
 /* attach.c: if sideband has been lost, mark the hole and describe everything afresh. */
 int session_mark_hole(struct rec_session *session, struct prec_error *err);
+
+/* asleep.c: begin a wait at @since for each thread that has been blocked from then on. */
+int session_find_sleepers(struct rec_session *session, uint64_t since, struct prec_error *err);
+
+/* hotplug.c: watch the CPUs that have come online since the last call. */
+int session_follow_cpus(struct rec_session *session, struct prec_error *err);
 
 /* loop.c: drain the rings and obey signals, commands and timers, until there is an `ending`. */
 int session_loop(struct rec_session *session, struct prec_error *err);

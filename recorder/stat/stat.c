@@ -26,6 +26,7 @@ struct stat_collector {
 	struct counter_reading *current, *previous;
 	size_t *row_of;
 	size_t count;
+	struct prec_map stopwatches; /* By thread and CPU: the number of that counter. */
 
 	struct stat_row *rows; /* By event, and then by place. */
 	size_t row_count;
@@ -86,6 +87,7 @@ static void make_rows(struct stat_collector *collector)
 	struct stat_row *rows = collector->rows;
 	size_t count = 0;
 
+	collector->row_count = 0;
 	for (size_t i = 0; i < collector->count; i++)
 		rows[count++] = (struct stat_row){ .event = counters[i].event,
 						   .place = place_of(collector, &counters[i]) };
@@ -111,6 +113,48 @@ static void make_rows(struct stat_collector *collector)
 		label_row(collector, &rows[i]);
 }
 
+static uint64_t place_key(pid_t tid, struct cpu cpu)
+{
+	return (uint64_t)tid << 32 | (uint32_t)cpu.number;
+}
+
+/* Make room for the counters that there are now. */
+static int take_counters(struct stat_collector *collector, struct prec_error *err)
+{
+	const struct counters *counters = collector->counters;
+	struct counter_reading *readings = calloc(2 * counters->count + 1, sizeof(*readings));
+
+	if (readings && collector->count)
+		memcpy(readings, collector->current, collector->count * sizeof(*readings));
+	free(collector->current);
+	free(collector->row_of);
+	free(collector->rows);
+	collector->current = readings;
+	collector->row_of = calloc(counters->count + 1, sizeof(*collector->row_of));
+	collector->rows =
+		calloc(counters->count + counters->plan->events.count, sizeof(*collector->rows));
+	collector->count = collector->row_count = 0;
+	if (!readings || !collector->row_of || !collector->rows)
+		return prec_fail_memory(err);
+	collector->previous = readings + counters->count;
+	collector->count = counters->count;
+	make_rows(collector);
+	for (size_t i = 0; i < counters->count; i++) {
+		const struct counter *counter = &counters->items[i];
+		const struct event *event = counters_event(counters, i);
+
+		if (!event_is_helper(event) || event->lookout || counter->tid < 0)
+			continue;
+		uint64_t *number = prec_map_insert(&collector->stopwatches,
+						   place_key(counter->tid, counter->cpu));
+
+		if (!number)
+			return prec_fail_memory(err);
+		*number = i;
+	}
+	return 0;
+}
+
 int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
 		void *context, struct stat_collector **ret, struct prec_error *err)
 {
@@ -125,17 +169,10 @@ int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count
 					      .out = table,
 					      .start_ns = start_ns,
 					      .last_ns = start_ns };
-	collector->count = counters->count;
-	collector->current = calloc(2 * counters->count + 1, sizeof(*collector->current));
-	collector->row_of = calloc(counters->count + 1, sizeof(*collector->row_of));
-	collector->rows =
-		calloc(counters->count + counters->plan->events.count, sizeof(*collector->rows));
-	if (!collector->current || !collector->row_of || !collector->rows) {
+	if (take_counters(collector, err)) {
 		stat_destroy(collector);
-		return prec_fail_memory(err);
+		return -1;
 	}
-	collector->previous = collector->current + counters->count;
-	make_rows(collector);
 	*ret = collector;
 	return 0;
 }
@@ -152,30 +189,79 @@ void stat_destroy(struct stat_collector *collector)
 	free(collector->current);
 	free(collector->row_of);
 	free(collector->rows);
+	prec_map_free(&collector->stopwatches);
 	free(collector);
+}
+
+static struct counter_reading since_last(const struct stat_collector *collector, size_t index)
+{
+	struct counter_reading now = collector->current[index], before = collector->previous[index];
+
+	now.value -= counters_event(collector->counters, index)->snapshot ? 0 : before.value;
+	now.running_ns -= before.running_ns;
+	now.enabled_ns -= before.enabled_ns;
+	return now;
 }
 
 /*
  * A task's counter that is tied to some CPUs is "enabled but not running" whenever the task is on
- * the others. That is not multiplexing, and nothing was missed that an estimate should make up.
+ * the others. That is not multiplexing, and nothing was missed that an estimate should make up. The
+ * stopwatch never waits for a counter, and so tells the share of time that the task spent on each.
  */
-static bool waits_for_its_cpus(const struct event *event, const struct counter *counter)
-{
-	return !event->cpu_wide && (event->one_core_type || counter->cpu.number >= 0);
-}
-
-static struct counter_reading difference(const struct stat_collector *collector, size_t index)
+static double share_in_reach(const struct stat_collector *collector, size_t index)
 {
 	const struct counter *counter = &collector->counters->items[index];
-	const struct event *event = &collector->plan->events.items[counter->event];
-	struct counter_reading now = collector->current[index], before = collector->previous[index];
+	const struct event *leader =
+		&collector->plan->events.items[counters_event(collector->counters, index)->leader];
+	bool is_anywhere = counter->cpu.number < 0;
+	double share = 0;
 
-	now.value -= event->snapshot ? 0 : before.value;
-	now.running_ns -= before.running_ns;
-	now.enabled_ns -= before.enabled_ns;
-	if (event->snapshot || event_is_in_software(event) ||
-	    (collector->plan->options->stat && waits_for_its_cpus(event, counter)))
+	for (size_t i = 0; i < (is_anywhere ? leader->reach.count : 1); i++) {
+		const uint64_t *number =
+			prec_map_find(&collector->stopwatches,
+				      place_key(counter->tid, is_anywhere ? leader->reach.cpus[i]
+									  : counter->cpu));
+		struct counter_reading watch = { 0 };
+
+		if (number)
+			watch = since_last(collector, *number);
+		share += (double)watch.running_ns / (double)MAX(watch.enabled_ns, 1);
+	}
+	return share;
+}
+
+/* A stopwatch is not started and read at the same instant as the counter. */
+static uint64_t without_skew(uint64_t enabled_ns, uint64_t running_ns)
+{
+	return enabled_ns < running_ns + MAX(enabled_ns / 100, MILLISECOND) ? running_ns
+									    : enabled_ns;
+}
+
+static bool is_timed_by_stopwatch(const struct stat_collector *collector, size_t index)
+{
+	const struct counter *counter = &collector->counters->items[index];
+
+	return counter->tid >= 0 && (counter->cpu.number >= 0 ||
+				     counters_event(collector->counters, index)->one_core_type);
+}
+
+static struct counter_reading difference(const struct stat_collector *collector, size_t index,
+					 uint64_t interval_ns)
+{
+	const struct event *event = counters_event(collector->counters, index);
+	struct counter_reading now = since_last(collector, index);
+
+	/* The sum of the others must not look whole. */
+	if (now.has_lost_its_place)
+		return (struct counter_reading){ .enabled_ns = interval_ns };
+	if (event->snapshot || event_is_in_software(event)) {
 		now.enabled_ns = now.running_ns;
+	} else if (is_timed_by_stopwatch(collector, index)) {
+		now.enabled_ns =
+			(uint64_t)((double)now.enabled_ns * share_in_reach(collector, index));
+		if (collector->plan->options->stat)
+			now.enabled_ns = without_skew(now.enabled_ns, now.running_ns);
+	}
 	return now;
 }
 
@@ -200,7 +286,8 @@ static int store(const struct stat_collector *collector, size_t event, int cpu, 
 		.cpu = cpu,
 		.time = collector->last_ns,
 		.event = event,
-		.flags = collector->plan->options->stat ? 0 : PREC_COUNT_SAMPLED,
+		.flags = PREC_COUNT_IN_REACH |
+			 (collector->plan->options->stat ? 0 : PREC_COUNT_SAMPLED),
 		.value = reading->value,
 		.enabled = reading->enabled_ns,
 		.running = reading->running_ns,
@@ -225,18 +312,25 @@ static int store_counter(const struct stat_collector *collector, size_t index,
 static struct counter_reading read_tool(enum tool_event tool, uint64_t interval_ns,
 					const struct rusage *usage)
 {
+	struct counter_reading reading = { .value = interval_ns,
+					   .enabled_ns = interval_ns,
+					   .running_ns = interval_ns };
+
 	if (tool == TOOL_DURATION_TIME)
-		return (struct counter_reading){ interval_ns, interval_ns, interval_ns, 0 };
+		return reading;
 	if (tool == TOOL_NONE || !usage)
 		return (struct counter_reading){ 0 };
-	return (struct counter_reading){ timeval_ns(tool == TOOL_USER_TIME ? usage->ru_utime
-									   : usage->ru_stime),
-					 interval_ns, interval_ns, 0 };
+	reading.value = timeval_ns(tool == TOOL_USER_TIME ? usage->ru_utime : usage->ru_stime);
+	return reading;
 }
 
 /* Read every counter, and sum what is new into the rows. */
 static int take_readings(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err)
 {
+	uint64_t interval_ns = now_ns - collector->last_ns;
+
+	if (collector->count != collector->counters->count && take_counters(collector, err))
+		return -1;
 	memcpy(collector->previous, collector->current,
 	       collector->count * sizeof(*collector->current));
 	if (counters_read(collector->counters, collector->current, err))
@@ -249,10 +343,12 @@ static int take_readings(struct stat_collector *collector, uint64_t now_ns, stru
 		row->counted = false;
 	}
 	for (size_t i = 0; i < collector->count; i++) {
-		struct counter_reading reading = difference(collector, i);
+		struct counter_reading reading = difference(collector, i, interval_ns);
 
 		add_to_row(&collector->rows[collector->row_of[i]], &reading);
-		if (collector->plan->options->stat && store_counter(collector, i, &reading, err))
+		if (collector->plan->options->stat &&
+		    !counters_event(collector->counters, i)->is_stopwatch &&
+		    store_counter(collector, i, &reading, err))
 			return -1;
 	}
 	return 0;
@@ -299,16 +395,18 @@ int stat_interval(struct stat_collector *collector, uint64_t now_ns, struct prec
 	return count_interval(collector, now_ns, NULL, err);
 }
 
-/* A thread's counters on the several CPUs were all enabled for the same span of time. */
+/* The tracker runs on through a pause, so then only its shares of all CPUs add up rightly. */
 static uint64_t time_enabled(const struct stat_collector *collector, const struct stat_row *row)
 {
 	const struct event *event = &collector->plan->events.items[row->event];
+	const struct rec_options *options = collector->plan->options;
+	bool may_pause = options->delay_ms || options->control_fifo || options->control_fd >= 0;
 
 	if (event->cpu_wide)
 		return row->enabled_ns;
-	if (event->one_core_type || event_is_in_software(event) || collector->plan->options->cpus)
+	if (may_pause && event_waits_for_its_cpus(event, options))
 		return row->running_ns;
-	return MAX(row->enabled_ns / event->cpus.count, row->running_ns);
+	return without_skew(row->enabled_ns, row->running_ns);
 }
 
 /* A sampling run stores one total for each event, unless that would count other tasks too. */
@@ -319,8 +417,9 @@ static int store_totals(struct stat_collector *collector, uint64_t now_ns, struc
 	for (const struct stat_row *row = collector->rows;
 	     row < collector->rows + collector->row_count; row++) {
 		const struct event *event = &collector->plan->events.items[row->event];
-		struct counter_reading total = { row->value, time_enabled(collector, row),
-						 row->running_ns, 0 };
+		struct counter_reading total = { .value = row->value,
+						 .enabled_ns = time_enabled(collector, row),
+						 .running_ns = row->running_ns };
 
 		if (!event->sideband_only && !event->target_only &&
 		    store(collector, row->event, -1, row->place, &total, err))

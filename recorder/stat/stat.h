@@ -11,10 +11,7 @@ struct stat_collector;
 /* Takes the body of each PREC_RECORD_COUNT. Returns 0, or -1 with @err set. */
 typedef int count_sink(void *context, const struct prec_sideband *count, struct prec_error *err);
 
-/*
- * @start_ns is when counting starts, on the recording's clock. The table goes to @table. No counter
- * may be added afterwards.
- */
+/* @start_ns is when counting starts, on the recording's clock. The table goes to @table. */
 int stat_create(struct counters *counters, uint64_t start_ns, FILE *table, count_sink *sink,
 		void *context, struct stat_collector **ret, struct prec_error *err);
 void stat_destroy(struct stat_collector *collector);

@@ -51,6 +51,7 @@ static double companion(const struct stat_table *table, const struct stat_row *r
 		if (type == PERF_TYPE_SOFTWARE
 			    ? event_is_clock(event)
 			    : event->attr.config == config &&
+				      (!own->one_core_type || !strcmp(event->pmu, own->pmu)) &&
 				      event->attr.exclude_user == own->attr.exclude_user &&
 				      event->attr.exclude_kernel == own->attr.exclude_kernel)
 			return other->estimate;
@@ -209,6 +210,8 @@ static void print_rows(const struct stat_table *table, bool with_time)
 	     row++) {
 		char count[64];
 
+		if (event_of(table, row)->is_stopwatch)
+			continue;
 		format_count(table, row, count, sizeof(count));
 		if (with_time)
 			fprintf(table->out, "%*" PRIu64 ".%09" PRIu64 "%s", separator ? 1 : 6,

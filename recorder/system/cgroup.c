@@ -9,11 +9,14 @@
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "libformat/cli/values.h"
+#include "recorder/system/pseudofs.h"
 
 enum {
-	MAX_PATTERN_SIZE = 4096
+	MAX_PATTERN_SIZE = 4096,
+	MAX_THREAD_LIST_BYTES = 64 << 20,
 };
 
 /* Where the hierarchy is mounted: version 1's perf_event controller, or else version 2. */
@@ -56,6 +59,38 @@ int cgroup_open(const char *name, struct prec_error *err)
 		return fd;
 	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot open cgroup '%s'", name);
 	return advise(err, "name a folder under %s; /proc/PID/cgroup shows a process's", mount);
+}
+
+/* It closes @dir. A cgroup can vanish meanwhile. Version 1 has the list under another name. */
+static int add_threads_under(int dir, struct pid_set *out, struct prec_error *err)
+{
+	struct folder_listing below = { 0 };
+	struct prec_buf text = { 0 };
+	int result = 0;
+
+	if (pseudofs_read_all(&text, MAX_THREAD_LIST_BYTES, dir, "cgroup.threads") ||
+	    pseudofs_read_all(&text, MAX_THREAD_LIST_BYTES, dir, "tasks"))
+		for (char *at = (char *)text.data; !result && at && *at; at = strchr(at + 1, '\n'))
+			result = pid_set_add(out, (pid_t)strtol(at, NULL, 10), err);
+	prec_buf_free(&text);
+	if (!result)
+		result = pseudofs_list(&below, err, dir, ".");
+	for (size_t i = 0; !result && i < below.count; i++) {
+		int fd = openat(dir, below.entries[i]->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (fd >= 0)
+			result = add_threads_under(fd, out, err);
+	}
+	folder_listing_deinit(&below);
+	close(dir);
+	return result;
+}
+
+int cgroup_list_threads(const char *name, struct pid_set *out, struct prec_error *err)
+{
+	int dir = cgroup_open(name, err);
+
+	return dir < 0 ? -1 : add_threads_under(dir, out, err);
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b)

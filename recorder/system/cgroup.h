@@ -2,9 +2,13 @@
 #pragma once
 
 #include "libformat/base/error.h"
+#include "recorder/system/proc.h"
 
 /* Open the folder of a cgroup, named from the hierarchy's root. Returns the descriptor. */
 int cgroup_open(const char *name, struct prec_error *err);
+
+/* Append the threads of a cgroup, and of those below it. */
+int cgroup_list_threads(const char *name, struct pid_set *out, struct prec_error *err);
 
 /* Both return 0 to go on, or -1 with @err set. */
 typedef int cgroup_walker(void *context, const char *path, uint64_t id, struct prec_error *err);

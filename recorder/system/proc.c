@@ -1,5 +1,6 @@
 #include "recorder/system/proc.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ enum {
 	STAT_CHILDREN_SYSTEM = 17,
 	STAT_THREADS = 20,
 	STAT_START = 22,
+	STAT_CPU = 39,
 };
 
 int pid_set_add(struct pid_set *set, pid_t pid, struct prec_error *err)
@@ -108,7 +110,7 @@ bool proc_sees_every_task(void)
 
 bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 {
-	uint64_t fields[STAT_START + 1], tick_ns = SECOND / sysconf(_SC_CLK_TCK);
+	uint64_t fields[STAT_CPU + 1], tick_ns = SECOND / sysconf(_SC_CLK_TCK);
 	char text[1024];
 
 	if (!(whole_process ? pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/%d/stat", tid)
@@ -123,12 +125,13 @@ bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 		return false;
 	char *next = name_end + 3;
 
-	for (size_t i = STAT_PARENT; i <= STAT_START; i++)
+	for (size_t i = STAT_PARENT; i <= STAT_CPU; i++)
 		fields[i] = strtoull(next, &next, 10);
 	*ret = (struct task_stat){
 		.state = name_end[2],
 		.parent = (pid_t)fields[STAT_PARENT],
 		.threads = (long)fields[STAT_THREADS],
+		.cpu = (int)fields[STAT_CPU],
 		.user_ns = fields[STAT_USER] * tick_ns,
 		.system_ns = fields[STAT_SYSTEM] * tick_ns,
 		.children_user_ns = fields[STAT_CHILDREN_USER] * tick_ns,
@@ -137,6 +140,14 @@ bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 	};
 	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)(name_end - name - 1), name + 1);
 	return true;
+}
+
+bool proc_is_32_bit(pid_t tid)
+{
+	char start[EI_CLASS + 2];
+
+	return pseudofs_read(start, sizeof(start), AT_FDCWD, "/proc/%d/exe", tid) &&
+	       start[EI_CLASS] == ELFCLASS32;
 }
 
 bool proc_may_have_children(pid_t tid)

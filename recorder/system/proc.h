@@ -33,6 +33,7 @@ struct task_stat {
 	char state;
 	pid_t parent;
 	long threads;
+	int cpu; /* On which it last ran. */
 	uint64_t user_ns, system_ns;
 	uint64_t children_user_ns, children_system_ns; /* Of those that it has waited for. */
 	uint64_t start_ns;			       /* On CLOCK_BOOTTIME. */
@@ -40,6 +41,9 @@ struct task_stat {
 
 /* False if the task has gone. */
 bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret);
+
+/* Whether its program is an ELF file of 32 bits. */
+bool proc_is_32_bit(pid_t tid);
 
 /* False only if the kernel says that the thread has none. */
 bool proc_may_have_children(pid_t tid);

@@ -1,0 +1,163 @@
+/* The events that rec adds by itself. */
+#include "recorder/event/parse.h"
+#include "recorder/plan/steps.h"
+
+int plan_add_defaults(struct event_catalog *catalog, const char *text, struct event_list *list,
+		      struct prec_error *err)
+{
+	size_t first = list->count;
+
+	if (events_parse(catalog, text, list, err))
+		return -1;
+	for (size_t i = first; i < list->count; i++)
+		list->items[i].is_default = true;
+	return 0;
+}
+
+int plan_add_cpu_event(struct event_catalog *catalog, struct event_list *list,
+		       struct prec_error *err)
+{
+	size_t first = list->count;
+
+	if (plan_add_defaults(catalog, "cycles", list, err))
+		return -1;
+	for (size_t i = first; i < list->count; i++)
+		list->items[i].overrides.precise_max = true;
+	return 0;
+}
+
+/* Whether the user has chosen what samples the CPU. With `-e dummy`, that is nothing. */
+static bool has_cpu_event(const struct event_list *list)
+{
+	for (const struct event *event = list->items; event < list->items + list->count; event++)
+		if (!event_is_in_software(event) || event_is_clock(event) ||
+		    event_is_software(event, PERF_COUNT_SW_DUMMY))
+			return true;
+	return false;
+}
+
+/* A sample at each context switch. A period that was meant for other events is not the CPU's. */
+static int add_for_cgroup(struct event_plan *plan, struct event_catalog *catalog,
+			  const char *cgroup, bool with_cpu_event, struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+	uint64_t frequency = plan->options->frequency;
+	size_t first = list->count;
+
+	if (with_cpu_event && plan_add_cpu_event(catalog, list, err))
+		return -1;
+	for (size_t i = first; i < list->count; i++)
+		list->items[i].overrides.frequency = frequency ? frequency : DEFAULT_FREQUENCY;
+	if (plan_add_defaults(catalog, "context-switches", list, err))
+		return -1;
+	list->items[list->count - 1].off_cpu = true;
+	list->items[list->count - 1].overrides.period = 1;
+	for (size_t i = first; cgroup && i < list->count; i++)
+		if (event_set_text(&list->items[i].cgroup, err, "%s", cgroup))
+			return -1;
+	return 0;
+}
+
+int plan_add_off_cpu_events(struct event_plan *plan, struct event_catalog *catalog,
+			    struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+	bool with_cpu_event = !has_cpu_event(list);
+
+	for (size_t i = 0, chosen = list->count; i < chosen; i++) {
+		const char *cgroup = list->items[i].cgroup;
+		size_t earlier = 0;
+
+		while (!event_is_in_cgroup(&list->items[earlier], cgroup))
+			earlier++;
+		if (earlier == i && add_for_cgroup(plan, catalog, cgroup, with_cpu_event, err))
+			return -1;
+	}
+	return 0;
+}
+
+/* NULL after a failure. */
+static struct event *add_helper(struct event_plan *plan, struct event_catalog *catalog,
+				const char *text, struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+
+	if (plan_add_defaults(catalog, text, list, err))
+		return NULL;
+	struct event *event = &list->items[list->count - 1];
+
+	event->is_stopwatch = plan->options->stat;
+	event->sideband_only = !plan->options->stat;
+
+	/* It follows the children that any event follows, even with --no-inherit. */
+	for (const struct event *other = list->items; other < event; other++) {
+		if (other->overrides.has_inherit && other->overrides.inherit)
+			event->overrides.has_inherit = event->overrides.inherit = true;
+	}
+	return event;
+}
+
+static bool needs_stopwatch(const struct event_plan *plan)
+{
+	const struct event_list *list = &plan->events;
+
+	for (const struct event *event = list->items; event < list->items + list->count; event++)
+		if (!event_is_in_software(event) && event_waits_for_its_cpus(event, plan->options))
+			return options_target_is_tasks(plan->options);
+	return false;
+}
+
+/* Whether records will be joined in pairs. A flight recorder could not keep the lookouts' own. */
+static bool needs_lookouts(const struct event_plan *plan)
+{
+	const struct event_list *list = &plan->events;
+	bool has_pairs = plan->options->off_cpu || plan->options->switch_events;
+
+	for (const struct event *event = list->items; event < list->items + list->count; event++) {
+		if (event_is_overwritten(event, plan->options))
+			return false;
+		has_pairs |= event->tracepoint && (strstr(event->tracepoint, "syscalls:sys_") ||
+						   strstr(event->tracepoint, "sched:sched_wak"));
+	}
+	return has_pairs;
+}
+
+int plan_notice_no_lookout(struct event_plan *plan, enum lookout lookout, struct prec_error *err)
+{
+	return plan_notice(
+		plan, err, PREC_KIND(not_permitted), lookout == LOOKOUT_CPUS ? "-C" : "-G",
+		"moves of threads to another %s may not be watched, so waits will be uncertain, and system calls without a duration; record as root",
+		lookout == LOOKOUT_CPUS ? "CPU" : "cgroup");
+}
+
+static int add_lookout(struct event_plan *plan, struct event_catalog *catalog, enum lookout lookout,
+		       struct prec_error *err)
+{
+	struct event *event = add_helper(
+		plan, catalog,
+		lookout == LOOKOUT_CPUS ? "cpu-migrations" : "cgroup:cgroup_attach_task", err);
+
+	if (!event)
+		return err->code == PREC_ERROR_MEMORY ? -1
+						      : plan_notice_no_lookout(plan, lookout, err);
+	event->lookout = lookout;
+	return 0;
+}
+
+/*
+ * The sideband has an event of its own, the tracker, and so a ring of its own: no storm of samples
+ * can cost it a mapping, and it runs on every CPU and while the others are paused. It also does the
+ * work of the stopwatch.
+ */
+int plan_add_helpers(struct event_plan *plan, struct event_catalog *catalog, struct prec_error *err)
+{
+	const struct rec_options *options = plan->options;
+
+	if ((!options->stat || needs_stopwatch(plan)) && !add_helper(plan, catalog, "dummy:u", err))
+		return -1;
+	if (options->stat || !needs_lookouts(plan))
+		return 0;
+	if (options->cpus && add_lookout(plan, catalog, LOOKOUT_CPUS, err))
+		return -1;
+	return options->has_cgroups ? add_lookout(plan, catalog, LOOKOUT_CGROUPS, err) : 0;
+}
