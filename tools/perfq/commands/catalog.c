@@ -9,7 +9,7 @@
 #include "tools/perfq/text/nearest.h"
 
 #define BY_THREAD (TAKES_RECORDING | TAKES_PLACE | TAKES_PROCESS)
-#define BY_SAMPLE (BY_THREAD | TAKES_EVENT)
+#define BY_SAMPLE (BY_THREAD | TAKES_EVENT | TAKES_LATENCY)
 #define LISTS (TAKES_FORMAT | TAKES_LIMIT)
 
 #include "tools/perfq/reports/recordings.sql.inc"
@@ -198,6 +198,7 @@ static const struct report_section syscalls = {
 	.columns = {
 		{ "duration_ns", "time", STYLE_DURATION, COLUMN_BAR },
 		{ "count", "calls", STYLE_COUNT, 0 },
+		{ "untimed", "untimed", STYLE_COUNT, COLUMN_IF_ANY },
 		{ "errors", "errors", STYLE_COUNT, 0 },
 		{ "p50_ns", "p50", STYLE_DURATION, 0 },
 		{ "p90_ns", "p90", STYLE_DURATION, COLUMN_SPARE },
@@ -263,6 +264,7 @@ static const struct report_section metrics = {
 		{ "value", "value", STYLE_REAL, 0 },
 		{ "unit", "unit", STYLE_TEXT, 0 },
 		{ "metric", "metric", STYLE_TEXT, 0 },
+		{ "basis", "basis", STYLE_TEXT, COLUMN_IF_ANY },
 		{ "modes", "modes", STYLE_TEXT, COLUMN_IF_ANY },
 		{ "cgroup", "cgroup", STYLE_DETAIL, COLUMN_IF_ANY },
 	},
@@ -327,12 +329,12 @@ static const struct perfq_command commands[] = {
 	{ "problems", .options = LISTS | TAKES_RECORDING, .sections = { &problems } },
 	{ "recordings", .options = LISTS | TAKES_RECORDING, .sections = { &recordings } },
 	{ "diff", .run = diff_run, .any_operands = true,
-	  .options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE, .limit = 25,
+	  .options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE | TAKES_OFF_CPU, .limit = 25,
 	  .sections = { &diff } },
 	{ "sql", .run = query_run, .operand = "QUERY", .options = TAKES_FORMAT },
 	{ "flame", .run = flame_run, .any_operands = true,
-	  .options = BY_SAMPLE | TAKES_EXPORT | TAKES_FLAME },
-	{ "export", .run = export_run, .options = BY_SAMPLE | TAKES_EXPORT },
+	  .options = BY_SAMPLE | TAKES_OFF_CPU | TAKES_EXPORT | TAKES_FLAME },
+	{ "export", .run = export_run, .options = BY_SAMPLE | TAKES_OFF_CPU | TAKES_EXPORT },
 };
 
 int command_find(const char *name, const struct perfq_command **ret, struct prec_error *err)

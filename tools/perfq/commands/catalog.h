@@ -45,8 +45,10 @@ enum option_group {
 	TAKES_MIN_PERCENT = 1 << 7,
 	TAKES_INTERVAL = 1 << 8,
 	TAKES_GATE = 1 << 9,
-	TAKES_EXPORT = 1 << 10, /* --off-cpu and --to */
+	TAKES_EXPORT = 1 << 10, /* --to */
 	TAKES_FLAME = 1 << 11,
+	TAKES_OFF_CPU = 1 << 12,
+	TAKES_LATENCY = 1 << 13,
 };
 
 struct perfq_command {

@@ -136,8 +136,10 @@ static const struct cli_option option_table[] = {
 	  cli_set_duration, FIELD(interval_ns) },
 	{ 0, "fail-above", "P", TAKES_GATE, "diff: exit 1 on growth above P% of the whole",
 	  set_percent, FIELD(fail_above) },
-	{ 0, "off-cpu", NULL, TAKES_EXPORT, "flame, export: weigh by time spent waiting",
+	{ 0, "off-cpu", NULL, TAKES_OFF_CPU, "diff, flame, export: weigh by time spent waiting",
 	  cli_set_flag, FIELD(off_cpu) },
+	{ 0, "latency", NULL, TAKES_LATENCY, "share a sample among the threads that were running",
+	  cli_set_flag, FIELD(filters.latency) },
 	{ 0, "inverted", NULL, TAKES_FLAME, "flame: put the innermost functions at the root",
 	  cli_set_flag, FIELD(inverted) },
 	{ 0, "diff", NULL, TAKES_FLAME, "flame: compare two sides, named as for diff",
@@ -220,6 +222,16 @@ static int check_operands(const struct perfq_command *command, const struct cli_
 		      spare, may_be_function ? "a function with --under, or " : "");
 }
 
+static int check_off_cpu(const struct sample_filters *filters, struct prec_error *err)
+{
+	if (filters->event || filters->latency)
+		return refuse(err, "--off-cpu takes the place of an event: leave out %s",
+			      filters->event ? "--event" : "--latency");
+	if (filters->cpus.count)
+		return refuse(err, "time off the CPU is spent on no CPU: leave out --cpu");
+	return 0;
+}
+
 int options_parse(int argc, char **argv, struct perfq_options *options, struct prec_error *err)
 {
 	struct cli_line line;
@@ -239,6 +251,8 @@ int options_parse(int argc, char **argv, struct perfq_options *options, struct p
 
 	if (misplaced)
 		return refuse(err, "--%s does not apply to '%s'", misplaced->name, name);
+	if (options->off_cpu && check_off_cpu(&options->filters, err))
+		return -1;
 	if (line.operand_count > 1)
 		options->operands = (struct cli_words){ .at = (const char **)line.operands + 1,
 							.count = line.operand_count - 1 };

@@ -1,21 +1,25 @@
 /*
  * `perfq diff`. Both sides are read in one query, so two databases are attached to one connection.
- * The changes are kept in a temporary table, from which the heading and the gate are read too.
+ * The changes are kept in a temporary table, from which the gate's culprit is read too.
  */
+#include <string.h>
+
+#include "tools/perfq/commands/gate.h"
 #include "tools/perfq/commands/report.h"
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/notices.h"
+#include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
 #include "tools/perfq/tree/sums.h"
 
-#include "tools/perfq/reports/diff_gate.sql.inc"
-#include "tools/perfq/reports/diff_whole.sql.inc"
 #include "tools/perfq/reports/parts/changes.sql.inc"
 #include "tools/perfq/reports/parts/diff_side.sql.inc"
 
 struct diff {
 	const struct perfq_options *options;
 	struct scope before, after;
+	struct side_runs before_runs, after_runs;
 	char *attach;  /* For --show-sql; NULL if both sides are in one database. */
 	char *changes; /* The query that compares them. */
 	char *heading;
@@ -45,21 +49,41 @@ static int attach(struct diff *diff, struct prec_error *err)
 	return scope_share(&diff->before, &diff->after, "before_db", err);
 }
 
-static char *expand_changes(const struct diff *diff)
+/* NULL after a failure. With one run, periods stay whole numbers. */
+static char *expand_side(const struct scope *side, struct prec_error *err)
 {
-	char *before = template_expand(&diff->before, diff_side_sql, NULL);
-	char *after = template_expand(&diff->after, diff_side_sql, NULL);
+	char divisor[NUMBER_BYTES];
+	int64_t runs;
+
+	if (runs_count(side, &runs, err))
+		return NULL;
+	sqlite3_snprintf(NUMBER_BYTES, divisor, runs > 1 ? "%lld.0" : "1", (long long)runs);
+	char *sql =
+		template_expand(side, diff_side_sql,
+				(struct template_variable[]){ { "runs", .sql = divisor }, { 0 } });
+
+	if (!sql)
+		(void)prec_fail_memory(err);
+	return sql;
+}
+
+static int expand_changes(struct diff *diff, struct prec_error *err)
+{
+	char *before = expand_side(&diff->before, err);
+	char *after = before ? expand_side(&diff->after, err) : NULL;
 	const struct template_variable variables[] = {
 		{ .name = "before", .sql = before },
 		{ .name = "after", .sql = after },
+		{ .name = "variances", .sql = diff->options->off_cpu ? "0" : "9" },
 		{ 0 },
 	};
-	char *changes =
-		before && after ? template_expand(&diff->after, changes_sql, variables) : NULL;
+	int result = after ? 0 : -1;
 
+	if (after && !(diff->changes = template_expand(&diff->after, changes_sql, variables)))
+		result = prec_fail_memory(err);
 	sqlite3_free(before);
 	sqlite3_free(after);
-	return changes;
+	return result;
 }
 
 static int store_changes(const struct diff *diff, struct prec_error *err)
@@ -87,65 +111,48 @@ static int prepare(const struct diff *diff, const char *template, sqlite3_stmt *
 	return scope_prepare(&diff->after, template, variables, ret, err);
 }
 
-enum {
-	WHOLE_BEFORE,
-	WHOLE_AFTER,
-	WHOLE_PERCENT,
-	WHOLE_NOISE
-};
-
-static int describe_whole(struct diff *diff, sqlite3_stmt *whole, struct prec_error *err)
-{
-	bool is_time = diff->after.event_is_time;
-	char before[NUMBER_BYTES], after[NUMBER_BYTES], change[NUMBER_BYTES];
-	double before_period = sqlite3_column_double(whole, WHOLE_BEFORE);
-	double after_period = sqlite3_column_double(whole, WHOLE_AFTER);
-
-	/* A gate must not pass because a filter, or a broken run, left nothing to compare. */
-	if (before_period == 0 || (after_period == 0 && diff->options->fail_above >= 0))
-		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples of %s to compare",
-				 before_period == 0 ? diff->before.name : diff->after.name,
-				 diff->after.event);
-	diff->heading = sqlite3_mprintf(
-		"%s: %s in %s, %s in %s: %s%s", diff->after.event,
-		number_format(before, STYLE_PERIOD, before_period, is_time), diff->before.name,
-		number_format(after, STYLE_PERIOD, after_period, is_time), diff->after.name,
-		number_format(change, STYLE_PERCENT_CHANGE,
-			      sqlite3_column_double(whole, WHOLE_PERCENT), false),
-		sqlite3_column_int(whole, WHOLE_NOISE) ? ", within noise" : "");
-	return diff->heading ? 0 : prec_fail_memory(err);
-}
-
 static int make_heading(struct diff *diff, struct prec_error *err)
 {
-	sqlite3_stmt *whole;
-	int result = prepare(diff, diff_whole_sql, &whole, err);
+	bool is_gate = diff->options->fail_above >= 0;
 
-	if (result == 0)
-		result = scope_step(&diff->after, whole, err) < 0
-				 ? -1
-				 : describe_whole(diff, whole, err);
-	sqlite3_finalize(whole);
-	return result;
+	diff->before_runs.scope = &diff->before;
+	diff->after_runs.scope = &diff->after;
+	if (side_runs_load(&diff->before_runs, is_gate, err) ||
+	    side_runs_load(&diff->after_runs, is_gate, err))
+		return -1;
+	bool has_before = diff->before_runs.weight.mean > 0;
+
+	/* A gate must not pass because a filter, or a broken run, left nothing to compare. */
+	if (!has_before || (diff->after_runs.weight.mean == 0 && is_gate))
+		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no %s %s to compare",
+				 has_before ? diff->after.name : diff->before.name,
+				 diff->options->off_cpu ? "time" : "samples of", diff->after.event);
+	diff->heading = gate_heading(&diff->before_runs, &diff->after_runs);
+	return diff->heading ? 0 : prec_fail_memory(err);
 }
 
 static int check_gate(const struct diff *diff, struct prec_error *err)
 {
-	double allowed = diff->options->fail_above;
 	sqlite3_stmt *worst;
+	int found = prepare(diff,
+			    "SELECT function FROM ({changes}) WHERE {by}_change > 0"
+			    " ORDER BY {by}_change DESC, self_change DESC LIMIT 1",
+			    &worst, err)
+			    ? -1
+			    : scope_step(&diff->after, worst, err);
 
-	if (prepare(diff, diff_gate_sql, &worst, err))
-		return -1;
-	int found = scope_step(&diff->after, worst, err);
-
-	if (found > 0 && sqlite3_column_double(worst, 1) > allowed)
-		found = prec_fail(
-			err, PREC_ERROR_ARGUMENT,
-			"%s grew by %.1f%% of all %s before, which is above --fail-above %g",
-			sqlite3_column_text(worst, 0), sqlite3_column_double(worst, 1),
-			diff->after.event, allowed);
+	if (found >= 0)
+		found = gate_check(&diff->before_runs, &diff->after_runs, diff->options->fail_above,
+				   found ? (const char *)sqlite3_column_text(worst, 0) : NULL, err);
 	sqlite3_finalize(worst);
-	return found < 0 ? -1 : 0;
+	return found;
+}
+
+static int choose_waits(struct scope *side, struct prec_error *err)
+{
+	side->filters.waits = side->event_is_time = true;
+	side->event = strdup("off-CPU");
+	return side->event ? notice_uncertain(side, err) : prec_fail_memory(err);
 }
 
 static int run(struct diff *diff, struct report_page *page, struct prec_error *err)
@@ -154,6 +161,8 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 
 	if (scope_open_pair(&diff->before, &diff->after, options, err) ||
 	    notice_incomplete(&diff->before, err) || notice_incomplete(&diff->after, err) ||
+	    (options->off_cpu &&
+	     (choose_waits(&diff->before, err) || choose_waits(&diff->after, err))) ||
 	    attach(diff, err))
 		return -1;
 	if (!options->show_sql && (mark_under(&diff->before, "is_under_before", err) ||
@@ -161,9 +170,8 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 				   sum_functions(&diff->before, "sums_before", err) ||
 				   sum_functions(&diff->after, "sums_after", err)))
 		return -1;
-	diff->changes = expand_changes(diff);
-	if (!diff->changes)
-		return prec_fail_memory(err);
+	if (expand_changes(diff, err))
+		return -1;
 	if (!options->show_sql && (store_changes(diff, err) || make_heading(diff, err)))
 		return -1;
 	page->sections[page->count++] = options->command->sections[0];
@@ -172,9 +180,11 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 	page->preamble = diff->attach;
 	page->heading = diff->heading;
 	page->footnote =
-		"Changes are in % of the whole before. One after a ~ is within sampling noise.";
-	if (page_note_stacks(page, &diff->before, false, err) ||
-	    page_note_stacks(page, &diff->after, false, err) || page_print(page, err))
+		options->off_cpu
+			? "Changes are in % of the whole before."
+			: "Changes are in % of the whole before. One after a ~ is within sampling noise.";
+	if (page_note_stacks(page, &diff->before, options->off_cpu, err) ||
+	    page_note_stacks(page, &diff->after, options->off_cpu, err) || page_print(page, err))
 		return -1;
 	return options->show_sql || options->fail_above < 0 ? 0 : check_gate(diff, err);
 }

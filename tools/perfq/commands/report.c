@@ -5,6 +5,7 @@
 
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/notices.h"
 #include "tools/perfq/tree/sums.h"
 
 static const char source_sql[] =
@@ -18,35 +19,11 @@ const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *opt
 	return sqlite3_snprintf(NUMBER_BYTES, buffer, "%lld", limit ? limit : -1);
 }
 
-static const char incomplete_sql[] =
-	"SELECT printf('%s is %s; see: %s problems', r.path, r.status, {perfq})"
-	" FROM {db}recordings r WHERE r.status <> 'complete' AND {recordings}";
 static const char other_events_sql[] =
 	"SELECT 'showing ' || {event} || '; --event picks another: '"
-	" || group_concat(base_name, ', ') FROM (SELECT DISTINCT e.base_name"
-	" FROM events e JOIN recordings r ON r.id = e.recording_id"
-	" WHERE {recordings} AND e.samples > 0 AND e.base_name <> {event} LIMIT 5)";
-
-/* Say the text that @template gives, if it gives any. @function is for {function}, or NULL. */
-static int notice(const struct scope *scope, const char *template, const char *function,
-		  struct prec_error *err)
-{
-	const struct template_variable variables[] = { { "function", .function = function },
-						       { "perfq", .text = scope->perfq.text },
-						       { 0 } };
-	sqlite3_stmt *statement;
-	int found = scope_first_row(scope, template, variables, &statement, err);
-
-	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
-		say("%s", sqlite3_column_text(statement, 0));
-	sqlite3_finalize(statement);
-	return found < 0 ? -1 : 0;
-}
-
-int notice_incomplete(const struct scope *scope, struct prec_error *err)
-{
-	return notice(scope, incomplete_sql, NULL, err);
-}
+	" || group_concat(label, ', ') FROM (SELECT DISTINCT label FROM event_labels"
+	" JOIN events e ON e.id = event_id JOIN recordings r ON r.id = e.recording_id"
+	" WHERE {recordings} AND e.samples > 0 AND label <> {event} LIMIT 5)";
 
 static int choose_event(struct scope *scope, const struct perfq_command *report,
 			struct prec_error *err)
@@ -185,7 +162,12 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
 	    page_note_stacks(page, scope, report->callers == CALLERS_OF_WAITS, err))
 		return -1;
-	if ((has_event && one_section && notice_incomplete(scope, err)) || page_print(page, err))
+	if (report->callers == CALLERS_OF_WAITS && notice_uncertain(scope, err))
+		return -1;
+	/* The others show it in their rows. */
+	if ((report->options & TAKES_PLACE && !report->sections[2] &&
+	     notice_incomplete(scope, err)) ||
+	    page_print(page, err))
 		return -1;
 	if (page->results[0].rows == 0)
 		explain_blank(page, report);

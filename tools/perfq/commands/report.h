@@ -39,6 +39,3 @@ void page_free(struct report_page *page);
 
 /* The report's -n as SQL, in @buffer. */
 const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *options);
-
-/* Give notice if any chosen recording is not whole. */
-int notice_incomplete(const struct scope *scope, struct prec_error *err);

@@ -83,7 +83,7 @@ int export_run(const struct perfq_options *options, struct prec_error *err)
 	struct profile profile;
 	int status = 0;
 
-	if (find_format(options->to, &format, err) < 0 || profile_check_options(options, err) < 0)
+	if (find_format(options->to, &format, err) < 0)
 		return -1;
 	output_keep_notes_out(options->output);
 	if (profile_init(&profile, &format->shape, err) < 0 ||

@@ -6,6 +6,7 @@
 
 #include "libformat/cli/output.h"
 #include "tools/perfq/flame/picture.h"
+#include "tools/perfq/query/runs.h"
 
 #define MOST_TICKS 2500 /* A range can be selected about as finely as a screen shows it. */
 
@@ -17,8 +18,9 @@ static const char last_time_query[] =
 	" SELECT {off_cpu_run}, o.start_ns + o.duration_ns FROM off_cpu o WHERE {off_cpu})";
 
 static const char other_events_query[] =
-	"SELECT e.base_name FROM events e JOIN recordings r ON r.id = e.recording_id"
-	" WHERE {recordings} AND e.samples > 0 AND e.base_name IS NOT NULL"
+	"SELECT label FROM event_labels JOIN events e ON e.id = event_id"
+	" JOIN recordings r ON r.id = e.recording_id"
+	" WHERE {recordings} AND e.samples > 0 AND label IS NOT NULL"
 	" GROUP BY 1 ORDER BY min(e.id)";
 
 /*
@@ -119,9 +121,16 @@ static int load_sides(struct flame *flame, bool off_cpu, bool required, struct p
 	struct profile *profile = &flame->picture.profile;
 
 	for (size_t i = 0; i < flame->side_count; i++) {
+		struct scope side = flame->sides[i];
+		int64_t runs = 1;
+
+		side.filters.waits = off_cpu;
 		if (profile_load(profile, &flame->sides[i], off_cpu, err) < 0 ||
-		    (required && profile_need_samples(profile, &flame->sides[i], err) < 0))
+		    (required && profile_need_samples(profile, &flame->sides[i], err) < 0) ||
+		    (side.is_side && runs_count(&side, &runs, err)))
 			return -1;
+		if (runs > 1)
+			profile_take_mean(profile, runs);
 	}
 	return 0;
 }
@@ -158,7 +167,8 @@ static int load_series(struct flame *flame, struct prec_error *err)
 	const struct perfq_options *options = flame->options;
 	const struct profile *profile = &flame->picture.profile;
 	const struct scope *first = &flame->sides[0];
-	bool one = flame->svg || options->filters.event || options->off_cpu;
+	bool one = flame->svg || options->filters.event || options->off_cpu ||
+		   options->filters.latency;
 
 	if (load_sides(flame, options->off_cpu, one || options->diff, err) < 0)
 		return -1;
@@ -254,8 +264,7 @@ int flame_run(const struct perfq_options *options, struct prec_error *err)
 
 	if (options->output)
 		output_keep_notes_out(options->output);
-	if (profile_check_options(options, err) < 0 || choose_format(&flame, err) < 0 ||
-	    load(&flame, err) < 0 || save(&flame, err) < 0)
+	if (choose_format(&flame, err) < 0 || load(&flame, err) < 0 || save(&flame, err) < 0)
 		status = -1;
 	profile_free(&flame.picture.profile);
 	scope_close(&flame.sides[0]);

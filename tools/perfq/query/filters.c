@@ -47,7 +47,7 @@ bool filters_pick_samples(const struct sample_filters *filters)
 {
 	return filters->pids.count || filters->tids.count || filters->cpus.count ||
 	       filters->comms.count || filters->under.count || filters->from.given ||
-	       filters->to.given;
+	       filters->to.given || filters->latency || filters->waits;
 }
 
 static bool is_number(const char *text, const char *digits)
@@ -343,10 +343,22 @@ static void choose_any_samples(struct conjunction *all)
 	add_row_filters(all, "time_ns", true);
 }
 
-static void choose_off_cpu(struct conjunction *all)
+static void add_waits(struct conjunction *all, const char *status)
 {
+	next_condition(all);
+	sqlite3_str_appendf(all->out, "o.status %s 'uncertain'", status);
 	add_recordings(all);
 	add_row_filters(all, "start_ns", true);
+}
+
+static void choose_off_cpu(struct conjunction *all)
+{
+	add_waits(all, "<>");
+}
+
+static void choose_uncertain(struct conjunction *all)
+{
+	add_waits(all, "=");
 }
 
 static void choose_syscalls(struct conjunction *all)
@@ -380,13 +392,10 @@ bool filter_named(sqlite3_str *out, const struct scope *scope, const char *name)
 		const char *name, *row;
 		void (*add)(struct conjunction *all);
 	} conditions[] = {
-		{ "samples", "s", choose_samples },
-		{ "any_samples", "s", choose_any_samples },
-		{ "off_cpu", "o", choose_off_cpu },
-		{ "syscalls", "y", choose_syscalls },
-		{ "counts", "c", choose_counts },
-		{ "events", "e", choose_events },
-		{ "recordings", "r", choose_recordings },
+		{ "samples", "s", choose_samples },   { "any_samples", "s", choose_any_samples },
+		{ "off_cpu", "o", choose_off_cpu },   { "uncertain", "o", choose_uncertain },
+		{ "syscalls", "y", choose_syscalls }, { "counts", "c", choose_counts },
+		{ "events", "e", choose_events },     { "recordings", "r", choose_recordings },
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(conditions); i++) {

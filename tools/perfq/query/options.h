@@ -18,6 +18,8 @@ struct sample_filters {
 	struct cli_words recordings; /* Ids or paths. */
 	struct cli_words under;	     /* Functions that must all be on the stack. */
 	struct time_bound from, to;
+	bool latency; /* Each weighs its period over the number of threads that were running. */
+	bool waits;   /* For a diff: waits take the place of samples. */
 };
 
 enum report_format {

@@ -42,6 +42,19 @@ int runs_find(struct scope *scope, struct prec_error *err)
 	return more;
 }
 
+int runs_count(const struct scope *scope, int64_t *ret, struct prec_error *err)
+{
+	sqlite3_stmt *row;
+	int found = scope_first_row(
+		scope,
+		"SELECT count(DISTINCT {recording_run}) FROM {db}recordings r WHERE {compared}",
+		NULL, &row, err);
+
+	*ret = found > 0 ? sqlite3_column_int64(row, 0) : 0;
+	sqlite3_finalize(row);
+	return found < 0 ? -1 : 0;
+}
+
 static void append_search(sqlite3_str *out, const struct run_range *ranges, size_t count,
 			  const char *row, const char *column)
 {

@@ -12,3 +12,6 @@ int runs_find(struct scope *scope, struct prec_error *err);
 /* Append the id of the recording that begins the run of the one whose id is in @row.@column. */
 void runs_append_first(sqlite3_str *out, const struct scope *scope, const char *row,
 		       const char *column);
+
+/* How many runs a side of a comparison has. */
+int runs_count(const struct scope *scope, int64_t *ret, struct prec_error *err);

@@ -261,11 +261,32 @@ int scope_share(struct scope *scope, const struct scope *host, const char *name,
 
 /* Type 1 is PERF_TYPE_SOFTWARE, whose first two events are cpu-clock and task-clock. */
 static const char choose_event_sql[] =
-	"SELECT CASE WHEN ?1 IS NULL OR e.base_name = ?1 THEN e.base_name ELSE e.name END,"
-	"       e.base_name <> ?1, e.type = 1 AND e.config IN (0, 1)"
-	"  FROM events e JOIN recordings r ON r.id = e.recording_id"
-	" WHERE {recordings} AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND e.samples > 0))"
-	" ORDER BY 2, e.id LIMIT 1";
+	"SELECT CASE WHEN is_exact THEN name ELSE base_name END, is_exact, type = 1 AND config IN (0, 1)"
+	"  FROM (SELECT e.*, e.base_name <> ifnull(?1, e.base_name) OR (ifnull(e.name = ?1, true)"
+	"          AND EXISTS (SELECT * FROM event_labels JOIN events d ON d.id = event_id"
+	"                       WHERE d.recording_id = r.id AND d.base_name = e.base_name"
+	"                         AND label <> d.base_name)) AS is_exact"
+	"          FROM events e JOIN recordings r ON r.id = e.recording_id WHERE {recordings}"
+	"           AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND e.samples > 0))"
+	"         ORDER BY e.base_name <> ?1, e.name <> ?1, e.id LIMIT 1)";
+
+static const char has_parallelism_sql[] =
+	"SELECT 1 FROM parallelism p CROSS JOIN samples s ON s.id = p.sample_id"
+	" WHERE s.event_id IN (SELECT e.id FROM events e WHERE {events})";
+
+static int check_latency(const struct scope *scope, struct prec_error *err)
+{
+	if (!scope->filters.latency || !scope->event)
+		return 0;
+	int found = scope_has_row(scope, has_parallelism_sql, NULL, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	return prec_fail(
+		err, PREC_ERROR_ARGUMENT,
+		"%s does not say how many threads ran at each sample of %s; record with rec --latency",
+		scope->name, scope->event);
+}
 
 int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err)
 {
@@ -293,7 +314,7 @@ int scope_choose_event(struct scope *scope, const char *name, struct prec_error 
 			err);
 	free(scope->event);
 	scope->event = event;
-	return found < 0 ? -1 : 0;
+	return found < 0 ? -1 : check_latency(scope, err);
 }
 
 /* Open one side of a comparison. A file that has a label's name is taken as the file. */
@@ -361,8 +382,11 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 	}
 	if (open_side(before, sides.count ? sides.at[0] : before->own_path, options->input, after,
 		      err) ||
-	    check_under_either(before, after, err) ||
-	    scope_choose_event(before, options->filters.event, err) ||
+	    check_under_either(before, after, err))
+		return -1;
+	if (options->off_cpu)
+		return 0;
+	if (scope_choose_event(before, options->filters.event, err) ||
 	    scope_choose_event(after, before->event, err))
 		return -1;
 	if (!before->event)

@@ -6,11 +6,14 @@
  *
  *   {samples}        condition on `samples AS s`: the chosen event and every filter
  *   {any_samples}    the same for all events
- *   {off_cpu}        condition on `off_cpu AS o`: every filter but --event
+ *   {off_cpu}        condition on `off_cpu AS o`: every filter but --event, and it is certain
+ *   {uncertain}      the same for those that are not
+ *   {weight}         what `samples AS s` counts for
  *   {syscalls}       the same on `syscalls AS y`
  *   {counts}         condition on `counts AS c`: the filters that apply to counts
  *   {events}         condition on `events AS e`: the chosen event, in the chosen recordings
  *   {recordings}     condition on `recordings AS r`: --recording and --label
+ *   {compared}       the same, and it has what a diff compares
  *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
  *   {off_cpu_run}    the same for `off_cpu AS o`
  *   {recording_run}  the same for `recordings AS r`
@@ -60,7 +63,7 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 		    struct prec_error *err);
 
 /*
- * Choose the event called @name, by base_name or else by name, in place of any earlier choice.
+ * Choose the event called @name, by label, base_name or name, in place of any earlier choice.
  * NULL picks the first that has samples; if none has, `event` is NULL and {samples} is false.
  */
 int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err);

@@ -15,6 +15,9 @@ struct expansion {
 	const struct template_variable *variables;
 };
 
+static const char latency_weight[] =
+	"coalesce(s.period, 1)"
+	" / coalesce((SELECT threads FROM {db}parallelism WHERE sample_id = s.id), 1)";
 static const char function_name[] =
 	"coalesce(f.name, m.name || printf('+0x%x', coalesce(f.address, 0)))";
 
@@ -22,15 +25,19 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/branches_summed.sql.inc"
 #include "tools/perfq/reports/parts/call_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/compared.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
+#include "tools/perfq/reports/parts/recording_weights_filtered.sql.inc"
+#include "tools/perfq/reports/parts/recording_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/recording_weights_waits.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/stack_weights.sql.inc"
 #include "tools/perfq/reports/parts/stack_weights_summed.sql.inc"
+#include "tools/perfq/reports/parts/stack_weights_waits.sql.inc"
 #include "tools/perfq/reports/parts/wanted.sql.inc"
-#include "tools/perfq/reports/parts/whole_change.sql.inc"
 
 /*
  * Common table expressions that reports share. Sums that the converter stored hold for whole
@@ -39,22 +46,28 @@ static const char function_name[] =
 static const struct part {
 	const char *name;
 	const char *stored, *filtered;
-	const char *summed; /* In place of either, once tree/sums.c has done the sums. */
+	const char *summed;   /* In place of either, once tree/sums.c has done the sums. */
+	const char *of_waits; /* Likewise, where those take the place of samples. */
 } parts[] = {
-	{ "stack_weights", stack_weights_sql, stack_weights_sql, stack_weights_summed_sql },
-	{ "wanted", wanted_sql, wanted_sql, NULL },
-	{ "whole_change", whole_change_sql, whole_change_sql, NULL },
-	{ "self_weights", self_weights_stored_sql, self_weights_filtered_sql, NULL },
+	{ "stack_weights", stack_weights_sql, stack_weights_sql, stack_weights_summed_sql,
+	  stack_weights_waits_sql },
+	{ "wanted", wanted_sql, wanted_sql, NULL, NULL },
+	{ "compared", compared_sql, compared_sql, NULL, "{recordings}" },
+	{ "recording_weights", recording_weights_stored_sql, recording_weights_filtered_sql, NULL,
+	  recording_weights_waits_sql },
+	{ "self_weights", self_weights_stored_sql, self_weights_filtered_sql, NULL, NULL },
 	{ "function_weights", function_weights_stored_sql, function_weights_filtered_sql,
-	  function_weights_summed_sql },
-	{ "call_weights", call_weights_stored_sql, call_weights_filtered_sql, NULL },
-	{ "branches", branches_sql, branches_sql, branches_summed_sql },
+	  function_weights_summed_sql, NULL },
+	{ "call_weights", call_weights_stored_sql, call_weights_filtered_sql, NULL, NULL },
+	{ "branches", branches_sql, branches_sql, branches_summed_sql, NULL },
 };
 
 static const char *form_of(const struct part *part, const struct scope *scope)
 {
 	if (scope->sums && part->summed)
 		return part->summed;
+	if (scope->filters.waits && part->of_waits)
+		return part->of_waits;
 	return filters_pick_samples(&scope->filters) ? part->filtered : part->stored;
 }
 
@@ -97,6 +110,9 @@ static bool append_named(const struct expansion *expansion, const char *name)
 		sqlite3_str_appendall(expansion->out, expansion->scope->sums);
 	else if (strcmp(name, "event") == 0)
 		sql_append_text(expansion->out, expansion->scope->event, -1);
+	else if (strcmp(name, "weight") == 0)
+		expand(expansion, expansion->scope->filters.latency ? latency_weight
+								    : "coalesce(s.period, 1)");
 	else if (strcmp(name, "function_name") == 0)
 		sqlite3_str_appendall(expansion->out, function_name);
 	else if (strcmp(name, "sample_run") == 0)

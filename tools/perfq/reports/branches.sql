@@ -3,7 +3,7 @@
 WITH
 pairs AS (
   SELECT b.from_function_id, b.to_function_id, count(*) AS count,
-         sum(coalesce(s.period, 1)) AS period, sum(b.mispredicted) AS mispredicted,
+         sum({weight}) AS period, sum(b.mispredicted) AS mispredicted,
          100 * avg(b.mispredicted) AS mispredicted_percent, avg(nullif(b.cycles, 0)) AS cycles
   FROM branches b JOIN samples s ON s.id = b.sample_id
   WHERE {samples}

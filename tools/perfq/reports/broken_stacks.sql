@@ -1,12 +1,12 @@
 -- The end of the notice about stacks that are not whole, of which the heaviest have the status ?1.
--- perf2sql words that problem as "N% of stacks CAUSE, DETAILS; REMEDY". Its share and details are
+-- perf2sql words that problem as "N% of [EVENT] stacks CAUSE, DETAILS; REMEDY". Its share and details are
 -- of the whole recording, so they are left out. A uretprobe has no status of its own, and speaks
 -- where nothing else does.
 WITH problem AS (
-  SELECT replace(substr(p.message, instr(p.message, '% of stacks ') + 12),
+  SELECT replace(substr(p.message, instr(p.message, ' stacks ') + 8),
                  ' in ' || coalesce(p.subject, '') || '; ', '; ') AS text
   FROM {db}problems p JOIN {db}recordings r ON r.id = p.recording_id
-  WHERE {recordings} AND p.message GLOB '*% of stacks *'
+  WHERE {recordings} AND p.message GLOB '*% of*stacks *'
     AND CASE p.kind WHEN 'cut_stacks' THEN replace(p.subject, 'max_stack', 'too_deep')
                     WHEN 'no_frame_pointers' THEN 'no_frame_pointer'
                     WHEN 'skipped_callers' THEN 'gap' END IN (?1, 'uretprobe')

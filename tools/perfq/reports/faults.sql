@@ -4,7 +4,7 @@
 WITH mapping_weights AS (
   SELECT max(m.id) AS mapping_id, m.process_id, m.path, min(m.address) AS address,
          max(m.address + m.size) - min(m.address) AS size, count(*) AS samples,
-         sum(coalesce(s.period, 1)) AS period, count(DISTINCT a.addr >> 12) AS pages
+         sum({weight}) AS period, count(DISTINCT a.addr >> 12) AS pages
   FROM memory_accesses a JOIN samples s ON s.id = a.sample_id
   LEFT JOIN mappings m ON m.id = a.mapping_id
   WHERE {samples}

@@ -16,7 +16,7 @@ SELECT name, sum(count) AS count, sum(errors) AS errors, sum(count * duration_ns
        min(CASE WHEN percentile >= 50 THEN duration_ns END) AS p50_ns,
        min(CASE WHEN percentile >= 90 THEN duration_ns END) AS p90_ns,
        min(CASE WHEN percentile >= 99 THEN duration_ns END) AS p99_ns,
-       max(duration_ns) AS max_ns
+       max(duration_ns) AS max_ns, sum(count - timed) AS untimed
 FROM ranked
 GROUP BY name
 ORDER BY 4 DESC, 2 DESC, 1

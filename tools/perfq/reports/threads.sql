@@ -1,6 +1,6 @@
 -- threads: the busiest threads, each under its last name. An exec begins a new row.
 WITH thread_weights AS (
-  SELECT s.thread_id, count(*) AS samples, sum(coalesce(s.period, 1)) AS period
+  SELECT s.thread_id, count(*) AS samples, sum({weight}) AS period
   FROM samples s
   WHERE {samples}
   GROUP BY s.thread_id)

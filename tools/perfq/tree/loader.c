@@ -31,7 +31,7 @@ int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_v
 {
 	const char *query = off_cpu ? "SELECT visit(?1, stack_id, duration_ns{place})"
 				      " FROM {db}off_cpu o WHERE {off_cpu}"
-				    : "SELECT visit(?1, stack_id, coalesce(period, 1){place})"
+				    : "SELECT visit(?1, stack_id, {weight}{place})"
 				      " FROM {db}samples s WHERE {samples}";
 	const char *place = off_cpu ? ", thread_id, recording_id, start_ns"
 				    : ", thread_id, recording_id, time_ns";

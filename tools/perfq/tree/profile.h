@@ -82,9 +82,6 @@ struct profile {
 	size_t series_count;
 };
 
-/* Refuse the filters that --off-cpu cannot honour. */
-int profile_check_options(const struct perfq_options *options, struct prec_error *err);
-
 /* Call profile_free() whether or not this succeeds; a zeroed profile can be freed too. */
 int profile_init(struct profile *profile, const struct profile_shape *shape,
 		 struct prec_error *err);
@@ -93,6 +90,9 @@ void profile_free(struct profile *profile);
 /* Add a series, which may be empty: the scope's chosen event, or its time off the CPU. */
 int profile_load(struct profile *profile, const struct scope *scope, bool off_cpu,
 		 struct prec_error *err);
+
+/* Divide the periods of the series that was loaded last by the number of its runs. */
+void profile_take_mean(struct profile *profile, uint64_t runs);
 
 /* Fail, with the remedy, if the series that was loaded last from @scope is empty. */
 int profile_need_samples(const struct profile *profile, const struct scope *scope,

@@ -4,6 +4,7 @@
  *
  * Every sample counts: one without a stack, and code outside any mapping, get a frame that says so.
  */
+#include "tools/perfq/query/notices.h"
 #include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/loader.h"
 #include "tools/perfq/tree/profile.h"
@@ -278,10 +279,25 @@ int profile_load(struct profile *profile, const struct scope *scope, bool off_cp
 
 	weighed.weights = stack_weights_create(scope, err);
 	bool failed = !weighed.weights || read_series(profile, series, &weighed, err) ||
+		      (off_cpu && notice_uncertain(scope, err)) ||
 		      (series->whole.samples && add_note(profile, series, &weighed, err));
 
 	free(weighed.weights);
 	return failed ? -1 : 0;
+}
+
+/* What rounding takes from one row goes to the next. */
+void profile_take_mean(struct profile *profile, uint64_t runs)
+{
+	struct profile_series *series = &profile->series[profile->series_count - 1];
+	uint64_t rest = 0;
+
+	for (uint32_t i = 0; i < series->rows.count; i++) {
+		rest += series->rows.at[i].weight.period;
+		series->rows.at[i].weight.period = rest / runs;
+		rest %= runs;
+	}
+	series->whole.period /= runs;
 }
 
 int profile_need_samples(const struct profile *profile, const struct scope *scope,
@@ -302,13 +318,4 @@ int profile_need_samples(const struct profile *profile, const struct scope *scop
 				 scope->name, scope->perfq.text);
 	return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples of %s that match the filters",
 			 scope->name, scope->event);
-}
-
-int profile_check_options(const struct perfq_options *options, struct prec_error *err)
-{
-	if (options->off_cpu && options->filters.event)
-		return refuse(err, "--off-cpu takes the place of an event: leave out --event");
-	if (options->off_cpu && options->filters.cpus.count)
-		return refuse(err, "time off the CPU is spent on no CPU: leave out --cpu");
-	return 0;
 }

@@ -22,7 +22,7 @@ struct summation {
 static int weigh_nodes(struct summation *sum)
 {
 	const struct stack_weights *by_stack = sum->scope->weights =
-		stack_weights_scan(sum->scope, false, sum->err);
+		stack_weights_scan(sum->scope, sum->scope->filters.waits, sum->err);
 	uint32_t node;
 
 	if (!by_stack)

@@ -30,17 +30,17 @@ changed AS (
          sum(after_self_period) OVER () AS after_period
   FROM pairs)
 -- A period made of n samples has a variance of period^2 / n. A change is noise if it is within
--- three standard deviations.
+-- three standard deviations. Waits are not sampled, and have none.
 SELECT *, 100.0 * self_change / before_period AS self_change_percent,
        100.0 * total_change / before_period AS total_change_percent,
        100.0 * before_self_period / before_period AS before_self_percent,
        100.0 * after_self_period / after_period AS after_self_percent,
        100.0 * before_total_period / before_period AS before_total_percent,
        100.0 * after_total_period / after_period AS after_total_percent,
-       1.0 * self_change * self_change <= 9 * (
+       1.0 * self_change * self_change <= {variances} * (
          1.0 * before_self_period * before_self_period / max(before_self_samples, 1) +
          1.0 * after_self_period * after_self_period / max(after_self_samples, 1)) AS self_noise,
-       1.0 * total_change * total_change <= 9 * (
+       1.0 * total_change * total_change <= {variances} * (
          1.0 * before_total_period * before_total_period / max(before_total_samples, 1) +
          1.0 * after_total_period * after_total_period / max(after_total_samples, 1)) AS total_noise
 FROM changed

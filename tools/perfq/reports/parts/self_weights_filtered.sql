@@ -1,6 +1,6 @@
 -- Each function's own samples, among those chosen.
 self_weights AS (
-  SELECT s.function_id, count(*) AS samples, sum(coalesce(s.period, 1)) AS period
+  SELECT s.function_id, count(*) AS samples, sum({weight}) AS period
   FROM {db}samples s
   WHERE {samples}
   GROUP BY s.function_id)

@@ -1,6 +1,6 @@
 -- The chosen samples, added up by stack: there are far fewer stacks than samples.
 stack_weights AS (
-  SELECT s.stack_id, count(*) AS samples, sum(coalesce(s.period, 1)) AS period
+  SELECT s.stack_id, count(*) AS samples, sum({weight}) AS period
   FROM {db}samples s
   WHERE {samples}
   GROUP BY s.stack_id),

@@ -1,0 +1,25 @@
+/* How the two sides of a diff compare as wholes, run by run, and the gate that --fail-above sets.
+ */
+#pragma once
+
+#include "tools/perfq/commands/significance.h"
+#include "tools/perfq/query/scope.h"
+
+/* Set `scope`, and zero the rest. */
+struct side_runs {
+	const struct scope *scope;
+	struct spread weight, duration;
+	struct spread blocked; /* Only for a gate, and of the runs that recorded it. */
+};
+
+int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err);
+
+/* One line on the change of the whole, for sqlite3_free(); NULL if memory ran out. */
+char *gate_heading(const struct side_runs *before, const struct side_runs *after);
+
+/*
+ * Fail if a side is not whole, or if the second is over @allowed percent worse. @culprit is the
+ * function that grew most, or NULL.
+ */
+int gate_check(const struct side_runs *before, const struct side_runs *after, double allowed,
+	       const char *culprit, struct prec_error *err);

@@ -1,0 +1,39 @@
+#include "tools/perfq/query/notices.h"
+
+#include "libformat/cli/message.h"
+
+static const char incomplete_sql[] =
+	"SELECT printf('%s is %s; see: %s problems', r.path,"
+	" CASE r.status WHEN 'complete' THEN 'cut short' ELSE r.status END, {perfq})"
+	" FROM {db}recordings r WHERE {recordings} AND (r.status <> 'complete'"
+	" OR r.id IN (SELECT recording_id FROM {db}problems WHERE kind = 'size_limit'))";
+static const char uncertain_sql[] =
+	"SELECT printf('left out %d waits of %.3f s in all, in which their threads may have run"
+	" unseen; see: %s problems', count, ns / 1e9, {perfq})"
+	" FROM (SELECT count(*) AS count, total(duration_ns) AS ns FROM {db}off_cpu o"
+	" WHERE {uncertain}) WHERE count";
+
+int notice(const struct scope *scope, const char *template, const char *function,
+	   struct prec_error *err)
+{
+	const struct template_variable variables[] = { { "function", .function = function },
+						       { "perfq", .text = scope->perfq.text },
+						       { 0 } };
+	sqlite3_stmt *statement;
+	int found = scope_first_row(scope, template, variables, &statement, err);
+
+	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
+		say("%s", sqlite3_column_text(statement, 0));
+	sqlite3_finalize(statement);
+	return found < 0 ? -1 : 0;
+}
+
+int notice_incomplete(const struct scope *scope, struct prec_error *err)
+{
+	return notice(scope, incomplete_sql, NULL, err);
+}
+
+int notice_uncertain(const struct scope *scope, struct prec_error *err)
+{
+	return notice(scope, uncertain_sql, NULL, err);
+}

@@ -1,0 +1,14 @@
+/* What a report says on standard error about how far its figures go. */
+#pragma once
+
+#include "tools/perfq/query/scope.h"
+
+/* Say the text that @template gives, if it gives any. @function is for {function}, or NULL. */
+int notice(const struct scope *scope, const char *template, const char *function,
+	   struct prec_error *err);
+
+/* Give notice if any chosen recording is not whole. */
+int notice_incomplete(const struct scope *scope, struct prec_error *err);
+
+/* Give notice of the waits that {off_cpu} leaves out. */
+int notice_uncertain(const struct scope *scope, struct prec_error *err);

@@ -1,4 +1,0 @@
--- The heading of diff: how the whole profile changed.
-WITH
-{whole_change}
-SELECT was, now, percent, noise FROM whole_change;
