@@ -10,8 +10,8 @@ A page's blocks run in order, in one folder, with the programs on PATH. The fold
 
 Comments on the lines before a block say more, each as <!-- KEY: VALUE -->:
 
-    needs      root, tracefs, kernel or system (that kind of sampling), pmu, or programs. Where one
-               is missing the block is skipped. A block that uses sudo needs root.
+    needs      root, tracefs, kernel or system (that kind of sampling), pmu, x86_64, or programs. Where
+               one is missing the block is skipped. A block that uses sudo needs root.
     setup      shell commands to run first; $ROOT is the checkout
     prints     a regular expression that the output has to hold
     status     the exit status, if not 0
@@ -27,12 +27,14 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, need, need_recording, need_root, run, with_tracefs, workload
+from harness import (BUILD, ROOT, Database, need, need_recording, need_root, run, with_tracefs,
+                     workload)
+from scenes import execute
 
 PAGES = sorted(str(path.relative_to(ROOT)) for pattern in ("README.md", "docs/*.md", "spec/*.md")
                for path in ROOT.glob(pattern))
@@ -43,6 +45,8 @@ COMMAND = re.compile(r"^(\$ )?(rec|perfrec|perf2sql|recfile|perfq|perf|sqlite3|s
                      r"|spark-submit)( |$)", re.M)
 BLOCK = re.compile(r"^(?P<notes>(?:<!--(?:(?!-->).)*-->\n+)*)(?P<indent> *)```(?P<language>\w*)\n"
                    r"(?P<code>.*?)^(?P=indent)```$", re.M | re.S)
+ROWS_OF_AN_EVENT = {"sample_rows": "event_id", "profile_rows": "event_id", "call_rows": "event_id",
+                    "stack_statuses": "event_id", "events": "id"}
 # Where `make test-fleet` puts DuckDB.
 FLEET_ENV = Path(os.environ.get("FLEET_ENV", Path.home() / ".cache/perf2sql/fleet"))
 
@@ -115,6 +119,9 @@ def wrapper_for(block):
             need_recording(name)
         elif name == "pmu":
             need_pmu()
+        elif name == "x86_64":
+            if os.uname().machine != name:
+                pytest.skip("it names the registers of x86-64")
         else:
             need(name)
     return wrapper
@@ -127,7 +134,7 @@ def run_block(block):
         assert result.returncode == 0, f"{block.place}: {setup}\n{result.stderr}"
     if block.get("save"):
         Path(block.get("save")).write_text(block.code)
-        return
+        return ""
     if block.language == "sql":
         result = run("sqlite3", "-bail", block.get("database", "perf.db"), input=block.code,
                      status=None)
@@ -140,6 +147,7 @@ def run_block(block):
     assert block.language != "sql" or result.stdout, f"no rows from {story}"
     for pattern in block.all("prints"):
         assert re.search(pattern, output, re.M), f"no '{pattern}' from {story}"
+    return result.stdout
 
 
 @pytest.fixture
@@ -170,18 +178,50 @@ def runnable_blocks(page):
     return [block for block in blocks_of(page, (ROOT / page).read_text()) if block.runs_here]
 
 
-@pytest.mark.parametrize("page", filter(runnable_blocks, PAGES))
-@pytest.mark.slow
-def test_page_runs(page, stage):
+def run_page(page, run_one):
     need_recording()
     skipped = []
     for block in runnable_blocks(page):
         try:
-            run_block(block)
+            run_one(block)
         except pytest.skip.Exception as reason:
             skipped.append(f"{block.place}: {reason}")
     if skipped:
         pytest.skip("the rest ran, but not " + "; ".join(skipped))
+
+
+@pytest.mark.parametrize("page", filter(runnable_blocks, PAGES))
+@pytest.mark.slow
+def test_page_runs(page, stage):
+    run_page(page, run_block)
+
+
+def ask_with_and_without_a_second_event(block):
+    """Record one event more. Each query has to give the same once that event's rows are gone."""
+    def add_event(match):
+        first = "" if " -e " in match[0] else "-e cycles "
+        return f"{match[1]}{first}-e task-clock/freq=2000,name=second/ {match[2]}"
+
+    if block.language == "sh":
+        run_block(replace(block, code=re.sub(r"(\brec (?:.|\\\n)*?)(\./\w+)", add_event, block.code)))
+        query = re.search(r"^sqlite3 perf.db '(.*)'", block.code, re.M | re.S)
+        if not query:
+            return
+        block = replace(block, language="sql", code=query[1])
+    database, answer = block.get("database", "perf.db"), run_block(block)
+    shutil.copy(database, "both.db")
+    assert Database(database).value("SELECT min(samples) FROM events WHERE name GLOB 'second*'")
+    execute("".join(f"DELETE FROM {table} WHERE {column} IN"
+                    " (SELECT id FROM events WHERE name GLOB 'second*');"
+                    for table, column in ROWS_OF_AN_EVENT.items()), database)
+    assert run_block(block) == answer, block.place
+    shutil.move("both.db", database)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cookbook.md"])
+@pytest.mark.slow
+def test_no_recipe_adds_up_different_events(page, stage):
+    run_page(page, ask_with_and_without_a_second_event)
 
 
 @pytest.mark.parametrize("text", [

@@ -35,18 +35,20 @@ TOTALS = [
 ]
 
 
-def craft(path, host, program, base, hot, other):
+def craft(path, host, program, base, hot, other, events=("cycles",)):
     """A recording of a program that is known only by its build id."""
     symbols = {line.split()[-1]: base + int(line.split()[0], 16)
                for line in run("nm", "--defined-only", program).stdout.splitlines()}
     (build_id,) = re.findall(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)
     data = PerfData(hostname=host, arch=os.uname().machine)
-    data.event("cycles", CALLCHAIN)
+    for name in events:
+        data.event(name, CALLCHAIN)
     data.comm(1, pid=7, comm="app", exec=True)
     data.mmap(2, pid=7, address=base, size=0x10000, path=f"/opt/{base:x}/app", build_id=build_id)
     chains = [[symbols["main"]]] * other + [[symbols["hot"], symbols["main"] + 1]] * hot
     for time, chain in enumerate(chains[::-1] if hot % 2 else chains, base):
-        data.sample(time, pid=7, ip=chain[0], callchain=[CONTEXT_USER, *chain])
+        data.sample(time, pid=7, ip=chain[0], callchain=[CONTEXT_USER, *chain],
+                    event=data.events[time % len(events)])
     path.parent.mkdir(parents=True, exist_ok=True)
     data.write(path)
 
@@ -88,7 +90,8 @@ def fleet(tmp_path_factory):
     fleet.new = shutil.copy(workload("spin.c", "-pie", "-fPIE", "-O1"), fleet.debug / "new")
     fleet.good = [fleet.input / name for name in ("web-1/a.data", ODD_NAME, "live/perf.rec")]
     craft(fleet.good[0], "web-1", old, 0x5500000000, hot=60, other=40)
-    craft(fleet.good[1], ODD_HOST, old, 0x5600000000, hot=40001, other=30000)
+    craft(fleet.good[1], ODD_HOST, old, 0x5600000000, hot=40001, other=30000,
+          events=("cpu_core/cycles/", "cpu_atom/cycles/"))
     run(REC, "-o", fleet.whole, "--", workload("spin.c"), "1500")
     fleet.good[2].parent.mkdir()
     fleet.good[2].write_bytes(fleet.whole.read_bytes()[:-200])
