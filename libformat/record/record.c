@@ -17,15 +17,19 @@ enum prec_parse_result prec_record_parse(const struct prec_events *events, const
 	if (header.size < PREC_HEADER_BYTES)
 		return PREC_MALFORMED;
 	ret->event = prec_events_owner(events, data);
-	if (header.type != PERF_RECORD_SAMPLE)
-		failed = prec_sideband_parse(prec_events_trailer_attr(events, ret->event), data,
-					     events->big_endian, &ret->sideband, &ret->sample);
-	else if (ret->event < 0)
+	if (header.type != PERF_RECORD_SAMPLE) {
+		const struct prec_attr *attr = prec_events_trailer_attr(events, ret->event);
+
+		ret->misc = prec_sideband_misc(attr, data, events->big_endian);
+		failed = prec_sideband_parse(attr, data, events->big_endian, &ret->sideband,
+					     &ret->sample);
+	} else if (ret->event < 0) {
 		return PREC_UNKNOWN_EVENT;
-	else
+	} else {
 		failed = prec_sample_parse(
 			&events->items[ret->event].attr, data + PREC_HEADER_BYTES,
 			header.size - PREC_HEADER_BYTES, events->big_endian, &ret->sample);
+	}
 	if (failed)
 		return PREC_MALFORMED;
 	if (header.type == PREC_RECORD_COUNT) {

@@ -184,11 +184,24 @@ size_t prec_sideband_trailer_at(const uint8_t *record, size_t trailer_size, bool
 	return c.failed ? at_end : c.pos;
 }
 
+/* A minor number has 20 bits, an inode's is not 0, and a generation has 32 bits. */
+uint16_t prec_sideband_misc(const struct prec_attr *attr, const uint8_t *record, bool big_endian)
+{
+	struct prec_header header = prec_header_load(record, big_endian);
+
+	if (header.type != PERF_RECORD_MMAP2 || header.size < 64 || !attr || attr->build_id ||
+	    prec_load32(record + 44, big_endian) >> 20 || !prec_load64(record + 48, big_endian) ||
+	    prec_load64(record + 56, big_endian) >> 32)
+		return header.misc;
+	return header.misc & ~PREC_MISC_MMAP_BUILD_ID;
+}
+
 const char *prec_sideband_parse(const struct prec_attr *attr, const uint8_t *record,
 				bool big_endian, struct prec_sideband *body,
 				struct prec_sample *trailer)
 {
 	struct prec_header header = prec_header_load(record, big_endian);
+	uint16_t misc = prec_sideband_misc(attr, record, big_endian);
 	const struct record_def *def = find_def(header.type);
 
 	if (header.type >= PREC_RECORD_USER_START)
@@ -201,7 +214,7 @@ const char *prec_sideband_parse(const struct prec_attr *attr, const uint8_t *rec
 	struct prec_cursor c = prec_cursor_over(record, header.size - trailer_size, big_endian);
 
 	c.pos = PREC_HEADER_BYTES;
-	for (const struct field *f = NULL; (f = next_field(def, f, header.misc));) {
+	for (const struct field *f = NULL; (f = next_field(def, f, misc));) {
 		parse_field(&c, f, attr, body);
 		if (c.failed)
 			return f->name;

@@ -55,6 +55,12 @@ const char *prec_record_type_name(uint32_t type);
 size_t prec_sideband_trailer_at(const uint8_t *record, size_t trailer_size, bool big_endian);
 
 /*
+ * The record's misc. While any event on the machine asks for build ids, many kernels set that flag
+ * in the MMAP2 records of other events too, which have an inode all the same.
+ */
+uint16_t prec_sideband_misc(const struct prec_attr *attr, const uint8_t *record, bool big_endian);
+
+/*
  * Parse the record of a known type at @record. @attr is that of the event that wrote it, and
  * gives the trailer's layout; NULL means no trailer. Returns NULL, or what did not fit.
  */

@@ -49,6 +49,11 @@ def need_pmu(name):
         pytest.skip(f"this kernel has no {name} PMU")
 
 
+def need_cpus(*numbers):
+    if not set(numbers) <= os.sched_getaffinity(0):
+        pytest.skip(f"this takes CPUs {numbers}")
+
+
 def attr_of(db, name=None):
     """The stored attr of the event with that name, or of the first."""
     data = db.column("SELECT attr FROM events WHERE name = coalesce(?, name) ORDER BY id", name)[0]

@@ -1,4 +1,4 @@
-"""A sample's other fields, counters, losses and sideband records, each in its table."""
+"""A sample's other fields, losses and sideband records, each in its table."""
 
 import json
 import os
@@ -10,7 +10,6 @@ from craft import PerfData
 from harness import REC, ROOT, convert, need, need_recording, need_root, profile, run, workload
 
 EITHER_ORDER = pytest.mark.parametrize("order", ["<", ">"], ids=["little", "big"])
-GROUP_READ = craft.FORMAT_GROUP | craft.FORMAT_ID
 CORPUS = ROOT.parent / "shared" / "perfdata"
 
 
@@ -75,6 +74,13 @@ def test_data_sources_in_words(order):
         (0x5ffe, 0x900, "/data", 0), (0x5fff, None, "/data", 1), (0x6000, None, None, 2)]
 
 
+def test_a_cache_below_the_first_level():
+    data = PerfData()
+    data.event("mem", craft.DATA_SRC)
+    data.sample(1, data_src=0x2 | 0x02 << 5 | 7 << 33)
+    assert convert(data.write()).column("SELECT level FROM memory_accesses") == ["L0"]
+
+
 @pytest.mark.parametrize("arch, bits, names", [
     ("x86_64", [0, 8, 16, 23, 34, 35], ["ax", "ip", "r8", "r15", "xmm1_lo", "xmm1_hi"]),
     ("aarch64", [0, 29, 30, 31, 32], ["x0", "x29", "lr", "sp", "pc"]),
@@ -137,120 +143,6 @@ def test_rare_fields_and_payloads(order):
                                                          (1, "raw", b"raw!")]
     assert db.rows("SELECT hw_weight, cgroup FROM samples WHERE id = 1") == [(1, "/system.slice")]
     assert db.rows("SELECT kernel_id, path, time_ns FROM cgroups") == [(55, "/system.slice", None)]
-
-
-# Counters
-
-def test_each_cpus_counter_has_its_own_deltas():
-    data = PerfData()
-    data.event("cycles", craft.READ, ids=[1, 2], read_format=GROUP_READ)
-    data.event("instructions", craft.READ, ids=[3, 4], read_format=GROUP_READ)
-    data.sample(1, id=1, read=[2, 100, 1, 10, 3])
-    data.sample(2, id=2, read=[2, 50, 2, 5, 4])
-    data.sample(3, id=1, read=[2, 250, 1, 10, 3])
-    data.sample(4, id=1, read=[1, 1, 999])
-    db = convert(data.write())
-    assert db.rows("SELECT event, value, delta FROM sample_counts ORDER BY sample_id, 1") == [
-        ("cycles", 100, 100), ("instructions", 10, 10), ("cycles", 50, 50), ("instructions", 5, 5),
-        ("cycles", 250, 150), ("instructions", 10, 0)]
-    assert problems(db, "unknown_counter") == [("sample_counts", 1)]
-
-
-def test_an_inherited_counter_starts_afresh_in_each_thread():
-    data = PerfData()
-    event = data.event("cycles", craft.READ, read_format=craft.FORMAT_ID, inherit=1)
-    data.sample(1, pid=7, read=[100, event.id])
-    data.sample(2, pid=8, read=[30, event.id])
-    data.sample(3, pid=7, read=[160, event.id])
-    data.exit(4, 8)
-    data.fork(5, 8, 7)
-    data.sample(6, pid=8, read=[45, event.id])
-    assert convert(data.write()).column("SELECT delta FROM sample_counts ORDER BY sample_id") == [
-        100, 30, 60, 45]
-
-
-def test_live_leader_sampling():
-    db = profile("-e", "{page-faults/period=5/,minor-faults,major-faults}:Su", "true")
-    samples = db.value("SELECT count(*) FROM samples")
-    assert samples and db.rows(
-        "SELECT delta, count(*) FROM sample_counts WHERE event LIKE 'page-faults%' GROUP BY 1") == [
-        (5, samples)]
-    assert db.value("SELECT count(*) FROM sample_counts") == 3 * samples
-
-
-def stat_file(events, rounds):
-    """A `perf stat record` file. Each round is (time, [(value, enabled, running) per event])."""
-    data = PerfData()
-    made = [data.event(name, sample_type=craft.IDENTIFIER, period=0, sample_id_all=0, **attr)
-            for name, attr in events]
-    data.features[19] = b""
-    data.record(73, data.pack("QQ16s", 1, 7, b"app"))
-    data.record(74, craft.padded(data.pack("HHH", 0, 1, 0xffff)))
-    for time, totals in rounds:
-        for event, total in zip(made, totals):
-            data.record(76, data.pack("QIIQQQ", event.id, 0, 0, *total))
-        data.record(77, data.words([0, time]))
-    return convert(data.write())
-
-
-def test_estimates_and_counters_that_never_ran():
-    db = stat_file([("cycles", {}), ("instructions", {"config": 1})],
-                   [(1000, [(300, 900, 300), (0, 900, 0)]),
-                    (3000, [(400, 1900, 1300), (70, 1900, 500)])])
-    assert db.rows("SELECT event, time_ns, interval_ns, value, enabled_ns, running_ns, estimate"
-                   " FROM counts ORDER BY 2, 1") == [
-        ("cycles", 1000, 1000, 300, 900, 300, 900),
-        ("instructions", 1000, 1000, None, 900, 0, None),
-        ("cycles", 3000, 2000, 100, 1000, 1000, 100),
-        ("instructions", 3000, 2000, 70, 1000, 500, 140)]
-    assert db.rows("SELECT time_ns, metric, value FROM metrics") == [(3000, "ipc", 1.4)]
-
-
-def test_metrics_pair_events_by_what_they_count():
-    events = {
-        "task-clock": ({"type": 1, "config": 1}, 500), "cpu-clock": ({"type": 1}, 500),
-        "mine": ({}, 2000), "cycles": ({}, 2000), "instructions": ({"config": 1}, 3000),
-        "instructions:u": ({"config": 1, "exclude_kernel": 1, "exclude_hv": 1}, 1000),
-        "L1-dcache-loads": ({"type": 3}, 800),
-        "L1-dcache-load-misses": ({"type": 3, "config": 1 << 16}, 40),
-        "branch-misses": ({"config": 5}, 7),
-    }
-    db = stat_file([(name, attr) for name, (attr, _) in events.items()],
-                   [(1000, [(value, 500, 500) for _, value in events.values()])])
-    assert db.rows("SELECT metric, modes, value FROM metrics ORDER BY 1") == [
-        ("cpus_used", None, 0.5), ("frequency", None, 4.0), ("ipc", None, 1.5),
-        ("l1d_miss_rate", None, 5.0)]
-
-
-def test_halves_of_a_hybrid_cpu_add_up_unscaled():
-    halves = [(f"{pmu}/{name}/", {"config": type << 32 | config, "enable_on_exec": 1})
-              for config, name in enumerate(["cycles", "instructions"])
-              for pmu, type in (("cpu_core", 4), ("cpu_atom", 10))]
-    db = stat_file(halves, [(100, [(75, 100, 75), (25, 100, 25), (180, 100, 75), (20, 100, 25)])])
-    assert db.column("SELECT estimate FROM counts ORDER BY event_id") == [75, 25, 180, 20]
-    assert db.rows("SELECT metric, value FROM metrics") == [("ipc", 2.0)]
-
-
-def test_a_threads_totals():
-    data = PerfData()
-    event = data.event("cycles", read_format=7, inherit_stat=1)
-    data.sideband(8, data.pack("IIQQQQ", 7, 8, 1234, 100, 40, event.id), 50, 7, 8)
-    assert convert(data.write()).rows("SELECT tid, time_ns, value, estimate FROM counts") == [
-        (8, 50, 1234, 1234)]
-
-
-@pytest.mark.parametrize("recorder", ["rec", "perf"])
-def test_live_counts(recorder):
-    need_recording()
-    if recorder == "perf":
-        need("perf")
-    command = [REC, "--stat"] if recorder == "rec" else ["perf", "stat", "record"]
-    run(*command, "-o", "out", "-I", 30, "-e", "task-clock,page-faults", workload("spin.c"), 100)
-    db = convert("out")
-    assert db.value("SELECT count(DISTINCT time_ns) FROM counts") >= 2
-    assert db.value("SELECT sum(estimate) FROM counts WHERE event LIKE 'task-clock%'") >= 60e6
-    assert 0 < db.value("SELECT sum(numerator) / sum(denominator) FROM metrics"
-                        " WHERE metric = 'cpus_used'") < 1.1
 
 
 # Losses

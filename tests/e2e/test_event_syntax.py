@@ -22,7 +22,8 @@ CACHE += """L1-icache-loads L1-icache-load-misses L1-icache-prefetches iTLB-load
 MODIFIED = [f"cycles:{m}" for m in
             "u k h uk kh ukh G H GH uG Gu kH I uI p pp ppp up kpp pG D e De uD W S".split()]
 OTHERS = """r1a8 r0 rc0:u rffffffffffff:k mem:0x1000 mem:4096:r mem:0x1000:w mem:0x1000:x
-    mem:0x1000/1 mem:0x1000/2:w mem:0x1000/8:rw mem:0x1000:w:u mem:0x1000:k cycles/period=1000/
+    mem:0x1000/1 mem:0x1000/2:w mem:0x1000/8:rw mem:0x1000:w:u mem:0x1000:wu
+    mem:0x1000/8:rwk mem:0x1000:k cycles/period=1000/
     cycles/config=5/u instructions/config1=7,config2=9/ cpu-clock/name=tick/ software/config=2/
     cpu/event=0x3c/ cpu/event=0xc4,umask=0x20/u cpu/event=14,edge,inv,cmask=1/k cpu/wide=0x2d/
     cpu/config=0x1234,config1=5/ cpu/mem-loads/ cpu/instructions/pp cpu/r1a8/
@@ -142,7 +143,7 @@ def test_branch_options():
         return dry_run(*arguments, "true", sysfs=server())[0]["branch_sample_type"]
 
     assert branches("-b") == 0x8
-    assert branches("-j", "u") == 0x9
+    assert branches("-j", "u") == branches("--all-user", "-b") == 0x9
     assert branches("-j", "any_call,any_ret,k,save_type") == 0x10032
     assert branches("--call-graph", "lbr") == 0x2c801
     assert branches("-b", "-e", "cycles/branch_type=no/") == 0

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from harness import (REC, convert, kernel_setting, need, need_recording, need_root, run,
                      with_tracefs, workload)
-from known_events import (attr_of, exact, faults_in_touch, need_pmu, other_kernel, problems, touch,
-                          watchpoint)
-from machines import machine
+from known_events import (attr_of, exact, faults_in_touch, need_cpus, need_pmu, other_kernel,
+                          problems, touch, watchpoint)
+from machines import dry_run, machine, pick
 
 FORMAT_GROUP, FORMAT_LOST, SAMPLE_WEIGHT, SAMPLE_WEIGHT_STRUCT = 1 << 3, 1 << 4, 1 << 14, 1 << 24
 
@@ -64,6 +64,21 @@ def test_precision_is_lowered_until_it_opens(modifier, allowed, warned):
     assert ("fallback" in problems(db)) == warned
 
 
+@pytest.mark.parametrize("allowed", [0, 2])
+def test_the_default_is_the_most_precise_that_opens(allowed):
+    need_recording("kernel")
+    _, db = record("-c", 1, *touch(30), COUNTERS=4, MAX_PRECISE=allowed)
+    assert attr_of(db)["precise_ip"] == allowed and faults_in_touch(db, "cycles") == 30
+    assert "fallback" not in problems(db)
+
+
+def test_deferred_chains_are_asked_for_and_done_without():
+    (event,) = dry_run("--call-graph", "fp,9,defer", "-e", "faults", "true")
+    assert pick([event], "defer_callchain", "defer_output", "sample_max_stack") == [(1, 1, 9)]
+    _, db = record("--call-graph", "fp,defer", "-e", "cpu-clock", workload("spin.c"), 50)
+    assert db.column("SELECT DISTINCT caller FROM calls WHERE callee = 'hot'") == ["main"]
+
+
 def test_only_a_weak_group_falls_apart():
     group = "{cycles,instructions,branches}:u"
     said = refusal("-e", group, COUNTERS=2)
@@ -86,20 +101,6 @@ def test_a_weak_group_that_was_read_at_once_falls_apart(mode):
     assert len(values) >= 3 and len(set(values)) == 1 and values[0] > 30
 
 
-def test_each_kind_of_core_is_sampled_on_its_own_cpus():
-    if not {0, 1} <= os.sched_getaffinity(0):
-        pytest.skip("this takes CPUs 0 and 1")
-    sysfs = machine("hybrid", "0-1", {"cpu_core": {"type": 4, "cpus": 0},
-                                      "cpu_atom": {"type": 10, "cpus": 1}})
-    program, _ = touch(0)
-    _, db = record("--sysfs", sysfs, "-e", "cycles:u", "-c", 1, "sh", "-c",
-                   f"taskset -c 0 {program} 20; taskset -c 1 {program} 50", COUNTERS=4)
-    assert db.rows("SELECT event, base_name, config >> 32, cpu, count(*) FROM samples s"
-                   " JOIN events e ON e.id = event_id WHERE symbol = 'touch'"
-                   " GROUP BY 1, 4 ORDER BY 4") == [
-        ("cpu_core/cycles/u", "cycles", 4, 0, 20), ("cpu_atom/cycles/u", "cycles", 10, 1, 50)]
-
-
 def test_a_pmus_scale_and_unit_reach_the_table_and_the_database():
     need_recording("system")
     sysfs = machine("uncore", "0", {"meter": {
@@ -114,8 +115,7 @@ def test_a_pmus_scale_and_unit_reach_the_table_and_the_database():
 
 
 def test_an_offline_cpu_is_left_out_and_listed():
-    if not {0, 1} <= os.sched_getaffinity(0):
-        pytest.skip("this takes CPUs 0 and 1")
+    need_cpus(0, 1)
     said, db = record("-e", "faults:u", "-c", 1, "taskset", "-c", 1, *touch(30), OFFLINE_CPU=0)
     assert faults_in_touch(db, "faults:u") == 30
     assert "left out CPU 0" in said and "left out CPU 0" in problems(db)["cpu_offline"]

@@ -148,6 +148,17 @@ def test_progress_shows_only_on_a_terminal(on_terminal):
     assert (" left" in text) == on_terminal
 
 
+def test_many_samples_of_one_event_hide_no_fault_of_another():
+    app, data = program(), recording()
+    faults = data.event("faults", type=1, config=2)
+    app.start(data, 1, 7)
+    for time_ns in range(10, 5000):
+        data.sample(time_ns, 7, app.address["work"], event=faults)
+    for time_ns in range(5000, 5040):
+        data.sample(time_ns, 7, 0x700010 if time_ns % 2 else app.address["work"])
+    assert "50.0% of cycles samples are outside every known" in convert(data.write()).messages
+
+
 def test_unnamed_samples_are_reported_with_the_build_id_and_the_remedy():
     app, data = program(), recording()
     app.start(data, 1, 7)

@@ -431,3 +431,21 @@ def test_stat_in_a_pipe():
     assert db.value("SELECT count(*) FROM counts WHERE value > 0") == 2
     run(RECFILE, "convert", "stat.pipe", "-o", "copy.rec", "--to", "rec")
     assert_same_rows(db, convert("copy.rec"))
+
+
+def test_the_newest_header_features():
+    data = PerfData()
+    data.event()
+    data.features[35] = data.pack("IQQQ", 1, 0x1000, 0x2000, 0)
+    data.features[36] = data.string("5e0b")
+    db = convert(data.write())
+    assert db.column("SELECT value FROM facts WHERE key = 'boot_id'") == ["5e0b"]
+    assert db.rows("SELECT * FROM problems") == []
+
+
+def test_an_inode_under_the_flag_of_another_recorders_build_id_is_no_build_id():
+    data = PerfData()
+    data.event()
+    data.mmap(1, 1, 0x1000, 0x1000, "/app", inode=77, misc=craft.USER | 0x4000)
+    data.sample(2)
+    assert "inode=77" in run(RECFILE, "dump", data.write()).stdout

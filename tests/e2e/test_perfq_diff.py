@@ -1,4 +1,4 @@
-"""perfq diff: what changed, what is noise, and the gate."""
+"""perfq diff: what changed, and what is noise."""
 
 import pytest
 
@@ -77,24 +77,6 @@ def test_a_renamed_program_still_matches(recordings):
         convert(path)
     change("UPDATE modules SET name = 'app-2.0'")
     assert ask(COLUMNS, "diff") == CHANGES
-
-
-@pytest.mark.parametrize("before, after, options, culprit", [
-    ({"work": 1000}, {"work": 1300}, "--fail-above 29", "grew by 30.0%"),
-    ({"work": 1000}, {"work": 1300}, "--fail-above 30%", None),
-    ({"work": 1000}, {"work": 500}, "--fail-above 0", None),
-    ({"work": 100}, {"work": 130}, "--fail-above 5", None),
-    ({"work": 900, "descend": 100}, {"work": 300, "descend": 300}, "--fail-above 10 -n 1",
-     "descend grew by 20.0%"),
-    ({"work": 500, "descend": 500}, {"work": 590, "descend": 590}, "--fail-above 10",
-     "the whole profile grew by 18.0%"),
-], ids=["above", "at", "faster", "noise", "hidden row", "spread out"])
-def test_the_gate(before, after, options, culprit):
-    convert(write("before.data", **before))
-    convert(write("after.data", **after))
-    result = perfq("diff", *options.split(), status=1 if culprit else 0)
-    assert "work" in result.stdout
-    assert culprit in result.stderr if culprit else result.stderr == ""
 
 
 def test_a_gate_does_not_pass_for_lack_of_samples():

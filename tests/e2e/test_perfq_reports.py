@@ -443,3 +443,21 @@ def test_a_real_recording():
     assert ask("depth", "tree")[0] == 0
     assert any("sink += i" in text for text in ask("source", "lines", "hot"))
     assert sum(ask("period", "timeline")) == db.value("SELECT sum(period) FROM samples")
+
+
+def test_latency_shares_a_sample_among_the_threads_that_ran():
+    app, data = program(), recording(context_switch=1)
+    app.start(data, 1, 7)
+    app.sample(data, 10, 7, "work", "main", period=100)
+    data.fork(20, 7, 7, tid=8)
+    data.switch(21, 7, tid=8)
+    for tid in 7, 8:
+        app.sample(data, 30, 7, "descend", "main", tid=tid, period=60)
+    data.switch(40, 7, tid=8, out=True)
+    app.sample(data, 50, 7, "work", "main", period=10)
+    convert(data.write())
+    assert ask("function self_period", "top", "-n", 2) == [("descend", 120), ("work", 110)]
+    assert ask("function self_period", "top", "-n", 2, "--latency") == [
+        ("work", 110), ("descend", 60)]
+    convert(usual())
+    assert "record with rec --latency" in perfq("top", "--latency", status=1).stderr

@@ -8,30 +8,14 @@ import craft
 import pytest
 from craft import PerfData
 from harness import REC, convert, need, need_recording, profile, run, with_tracefs, workload
+from machines import dry_run, server
+from traces import EITHER_RECORDER, Calls, switching, trace
 
 WAKE = [("char comm[16]", 8, 16, 1), ("pid_t pid", 24, 4, 1), ("int target_cpu", 28, 4, 1)]
 SWITCH = [("pid_t prev_pid", 8, 4, 1), ("pid_t next_pid", 12, 4, 1), ("long prev_state", 16, 8, 1)]
-NUMBER_AND_RESULT = [("long id", 8, 8, 1), ("long ret", 16, 8, 1)]
-EITHER_RECORDER = pytest.mark.parametrize("recorder", ["rec", "perf"])
-
-
-def trace(recorder, *arguments, wrapper=()):
-    """Record with tracefs; return the database and what the workload printed."""
-    if recorder == "perf":
-        need("perf")
-    command = [REC] if recorder == "rec" else ["perf", "record"]
-    printed = run(*with_tracefs(*wrapper, *command, "-o", "out", *arguments)).stdout
-    return convert("out"), printed
 
 
 # Off-CPU time
-
-def switching():
-    data = PerfData()
-    data.event("context-switches", craft.CALLCHAIN, type=1, config=3, period=1, context_switch=1)
-    data.comm(1, 7, "app")
-    return data
-
 
 def intervals(data):
     return convert(data.write()).rows(
@@ -128,6 +112,20 @@ def test_live_off_cpu():
     # A virtual CPU that is held up can find a nap over before it began.
     assert 8 <= len(naps) <= 10
     assert 15e6 < sum(ns for ns, in naps) < db.value("SELECT end_ns - start_ns FROM recordings")
+
+
+@pytest.mark.parametrize("events, sampled", [
+    ("mem:0x1000", ["mem:0x1000", "cycles"]), ("faults", ["faults", "cycles"]),
+    ("task-clock", ["task-clock"]), ("instructions", ["instructions"]), ("dummy", ["dummy"])])
+def test_off_cpu_samples_the_cpu_unless_an_event_does(events, sampled):
+    planned = dry_run("--off-cpu", "-e", events, "true", sysfs=server())
+    assert [event["name"] for event in planned] == [*sampled, "context-switches"]
+
+
+def test_a_period_for_tracepoints_is_not_the_cpus():
+    db, _ = trace("rec", "--off-cpu", "-c", 1, "-e", "sched:sched_switch", workload("spin.c"), 100)
+    assert 30 < db.value("SELECT count(*) FROM samples WHERE function = 'hot'"
+                         " AND event GLOB 'c[py][uc]*'") < 1000
 
 
 def test_live_off_cpu_from_perf_with_sched_switch():
@@ -241,25 +239,6 @@ def test_live_wakeups(recorder, wrapper):
 
 
 # System calls
-
-class Calls(PerfData):
-    def __init__(self, **options):
-        super().__init__(**options)
-        self.entries = self.tracepoint("raw_syscalls:sys_enter", 1, NUMBER_AND_RESULT[:1])
-        self.exits = self.tracepoint("raw_syscalls:sys_exit", 2, NUMBER_AND_RESULT)
-
-    def enter(self, time, number, pid=7, cpu=0):
-        self.sample(time, pid, event=self.entries, cpu=cpu,
-                    raw=self.payload(self.entries, pid, "q", number))
-
-    def leave(self, time, number, result=0, pid=7, cpu=0):
-        self.sample(time, pid, event=self.exits, cpu=cpu,
-                    raw=self.payload(self.exits, pid, "qq", number, result))
-
-    def calls(self, columns="name, start_ns, duration_ns, result"):
-        return convert(self.write()).rows(
-            f"SELECT {columns} FROM syscalls ORDER BY coalesce(sample_id, exit_sample_id)")
-
 
 def test_calls_pair_up_within_a_thread():
     data = Calls()

@@ -310,6 +310,20 @@ def test_arm64_through_a_signal_trampoline_without_unwind_data():
     assert holds(real_stacks(db)[0], "sort", "rt_sigreturn", "leaf", "compare", "main", "_start")
 
 
+@pytest.mark.parametrize("skid", [True, False])
+def test_a_precise_event_is_unwound_from_where_its_registers_were_taken(skid):
+    program, registers, stack = arm64_snapshot(NO_FRAME_POINTERS)
+    leaf, elsewhere = registers[32], binaries.symbols(program)["sort"][0] + 8
+    exact, interrupted = (elsewhere, leaf) if skid else (leaf, elsewhere)
+    data = craft.PerfData(arch="aarch64")
+    data.event("cycles", craft.CALLCHAIN | craft.REGS_USER | craft.STACK_USER, precise_ip=2,
+               sample_regs_user=ARM64_REGISTERS, sample_stack_user=8192)
+    binaries.map_program(data, program, base=0)
+    data.sample(10, binaries.PID, exact, callchain=[craft.CONTEXT_USER, interrupted],
+                regs_user=[*registers[:32], exact], stack=stack)
+    assert holds(real_stacks(convert(data.write()))[0], "sort", "main", "_start")
+
+
 @x86_only
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_the_first_instruction_of_a_stub_and_stacks_that_go_nowhere(linker):

@@ -2,7 +2,7 @@
  * A library for LD_PRELOAD that makes perf_event_open answer as other kernels and machines do.
  * Each variable is a number:
  *
- *   KERNEL_VERSION    504 for Linux 5.4: refuse what came later
+ *   KERNEL_VERSION    504 for Linux 5.4: refuse what came later, as it did on arm64
  *   ALL_ERRNO         refuse every event with this errno
  *   HARDWARE_ERRNO    refuse hardware events with this errno
  *   COUNTERS          have a PMU with this many counters, all of which count page faults
@@ -79,6 +79,8 @@ static int refusal(struct perf_event_attr *attr, int cpu, int group, unsigned lo
 		counters_used = 0;
 	if (attr->type != PERF_TYPE_HARDWARE)
 		return 0;
+	if (attr->config >> 32 && setting("KERNEL_VERSION", 9999) < 606)
+		return ENOENT;
 	if (!getenv("COUNTERS"))
 		return (int)setting("HARDWARE_ERRNO", 0);
 	if (attr->precise_ip > setting("MAX_PRECISE", 0))

@@ -64,6 +64,7 @@ static const struct {
 	{ 0x10004, 0, 24, "RESUME time=5 flags=17 " },
 	{ 0x10005, 0, 24, "DAMAGE time=5 flags=17 " },
 	{ 0x10006, 0, 40, "WAITING time=5 pid=1 tid=-1 since=20 flags=17 " },
+	{ 0x10007, 0, 24, "UNSEEN time=5 tid=-1 flags=17 " },
 };
 
 static const struct prec_event event = {

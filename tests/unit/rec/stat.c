@@ -7,6 +7,7 @@
 #include "tests/unit/unit.h"
 
 #define SECOND 1000000000
+#define MS UINT64_C(1000000)
 
 static struct bench {
 	struct rec_options options;
@@ -133,16 +134,39 @@ TEST(a_group_is_read_once_through_its_leader)
 }
 END_TEST
 
-TEST(time_on_another_kind_of_core_is_not_made_up_for)
+/* The thread spent 40 ms of its 100 on CPU 1, which is the small core. */
+static void count_on_the_small_core(uint64_t running_ms)
 {
 	struct event *event = add_event("cpu_atom/cycles/", PERF_COUNT_HW_CPU_CYCLES);
 
 	event->cpu_wide = false;
 	event->one_core_type = true;
+	ck_assert_int_eq(cpu_map_add(&event->reach, (struct cpu){ 1 }, &b.err), 0);
+	event = add_event("dummy:u", PERF_COUNT_SW_DUMMY);
+	event->attr.type = PERF_TYPE_SOFTWARE;
+	event->cpu_wide = false;
+	event->is_stopwatch = true;
 	add_counter(0, -1);
+	add_counter(1, 0);
+	add_counter(1, 1);
+	b.items[0].tid = b.items[1].tid = b.items[2].tid = 7;
 	begin();
-	WILL_READ(0, 50, 100, 25);
-	end("50;;cpu_atom/cycles/;25;100.00;2.000;GHz\n");
+	WILL_READ(0, running_ms * 2 * MS, 100 * MS, running_ms * MS);
+	WILL_READ(1, 0, 100 * MS, 60 * MS);
+	WILL_READ(2, 0, 100 * MS, 40 * MS);
+}
+
+TEST(time_on_another_kind_of_core_is_not_made_up_for)
+{
+	count_on_the_small_core(40);
+	end("80000000;;cpu_atom/cycles/;40000000;100.00;2.000;GHz\n");
+}
+END_TEST
+
+TEST(time_without_a_counter_on_its_own_kind_is)
+{
+	count_on_the_small_core(10);
+	end("80000000;;cpu_atom/cycles/;10000000;25.00;2.000;GHz\n");
 }
 END_TEST
 
@@ -152,6 +176,6 @@ TEST(a_pinned_counter_that_lost_its_place_is_not_counted)
 	add_counter(0, 0);
 	begin();
 	close(b.inputs[0]);
-	end("<not counted>;;cycles:D;0;100.00;;\n");
+	end("<not counted>;;cycles:D;0;0.00;;\n");
 }
 END_TEST
