@@ -5,11 +5,9 @@
 #include "converter/unwind/rule.h"
 
 #include <elf.h>
-#include <sys/param.h>
 
 /* A compiler may put this many instructions between saving a frame record and pointing at it. */
 #define ARM64_PROLOGUE_SLACK 4
-#define X86_PROLOGUE_BYTES 96
 
 static enum frame_pointer_use judge_x86(const struct rule *rule, struct prec_bytes code,
 					bool is_return, const struct unwind_target *target)
@@ -213,64 +211,5 @@ int frame_pointer_judge(struct sym_module *public, uint64_t offset, bool is_retu
 		return -1;
 	if (store_lock(module->store))
 		judge(module, offset, is_return, rule, target, ret);
-	return store_unlock(module->store, err);
-}
-
-/* The room that @code takes for locals with a `sub $N, %rsp`; -1 if that varies, as by alloca(). */
-static int64_t room_for_locals(struct prec_bytes code)
-{
-	int64_t room = 0;
-
-	for (size_t at = 0; at + 7 <= code.size; at++) {
-		const uint8_t *bytes = code.data + at;
-
-		if (((bytes[0] | 4) == 0x4c && bytes[1] == 0x29 && (bytes[2] & 0xc7) == 0xc4) ||
-		    !memcmp(bytes, "\x48\x83\xe4", 3))
-			return -1;
-		if (room || at >= X86_PROLOGUE_BYTES)
-			continue;
-		if (!memcmp(bytes, "\x48\x83\xec", 3) || !memcmp(bytes, "\x48\x83\xc4\x80", 4))
-			room = bytes[3];
-		else if (!memcmp(bytes, "\x48\x81\xec", 3))
-			room = prec_load32(bytes + 3, false);
-	}
-	return room;
-}
-
-static int64_t height_at(struct module *module, uint64_t offset, const struct rule *rule)
-{
-	uint64_t address;
-	int64_t pushed = 0;
-
-	if (!module_open(module) || !module_address(module, offset - 1, &address))
-		return -1;
-	const struct range *function = ranges_find(&module->binary->frames, address);
-
-	if (!function)
-		return -1;
-	struct prec_bytes code = binary_code(module->binary, function->start);
-
-	/* Without a `mov %rsp, %rbp`, it is a part that was split off. */
-	if (!code.size || !memmem(code.data, MIN(code.size, X86_PROLOGUE_BYTES), "\x48\x89\xe5", 3))
-		return -1;
-	code.size = MIN(code.size, address - function->start + 6);
-	int64_t room = room_for_locals(code);
-
-	for (size_t i = 0; i < rule->saved_count; i++)
-		pushed = MAX(pushed, -rule->saved[i].offset - rule->cfa_offset);
-	/* Both pointers are multiples of 16 at a call, for which a compiler may push once more. */
-	return room < 0 ? -1 : roundup(pushed + room, 16);
-}
-
-int frame_pointer_height(struct sym_module *public, uint64_t offset, const struct rule *rule,
-			 int64_t *ret, struct prec_error *err)
-{
-	struct module *module = module_of(public);
-
-	*ret = -1;
-	if (public->kind != SYM_KIND_FILE)
-		return 0;
-	if (store_lock(module->store))
-		*ret = height_at(module, offset, rule);
 	return store_unlock(module->store, err);
 }

@@ -4,8 +4,6 @@
 #include "converter/symbols/symbols.h"
 #include "converter/unwind/status.h"
 
-struct rule;
-
 enum frame_pointer_use {
 	FRAME_POINTER_UNKNOWN, /* No rules say. */
 	FRAME_POINTER_KEPT,    /* The chain's next entry is the caller. */
@@ -28,13 +26,6 @@ struct frame_pointer_facts {
 	bool has_own_stacks; /* JIT code whose stacks begin in such code. */
 	bool is_main;	     /* Set by the resolver, which has the name. */
 };
-
-/*
- * How far an x86-64 function's frame pointer lies above its stack pointer, by its prologue; or -1
- * if that cannot be told. @rule is the one at @offset. Takes the store's lock.
- */
-int frame_pointer_height(struct sym_module *module, uint64_t offset, const struct rule *rule,
-			 int64_t *ret, struct prec_error *err);
 
 /* The arguments are those of sym_locate(). Takes the store's lock. */
 int frame_pointer_judge(struct sym_module *module, uint64_t offset, bool is_return,

@@ -1,7 +1,7 @@
 /* The loop over frames, with a direct-mapped cache of rules in front of the store's. */
 #include "converter/unwind/unwind.h"
 
-#include "converter/unwind/frame_pointer.h"
+#include "converter/unwind/frame_height.h"
 #include "converter/unwind/join.h"
 #include "converter/unwind/step.h"
 #include "libformat/base/map.h"
@@ -323,7 +323,7 @@ static int infer_frame_pointer(struct walk *walk, const struct rule *rule, const
 	    rule->cfa_register != target->fp || state_get(&walk->state, target->fp, &fp) ||
 	    !state_get(&walk->state, target->sp, &sp))
 		return 0;
-	if (frame_pointer_height(binding.module, frame->address - binding.bias, rule, &height, err))
+	if (frame_height(binding.module, frame->address - binding.bias, &height, err))
 		return -1;
 	if (height >= 0)
 		state_set(&walk->state, target->fp, sp + (uint64_t)height);

@@ -82,6 +82,25 @@ static int choose_events(struct prec_export *export, struct prec_error *err)
 	return 0;
 }
 
+/* Each counter's CPU and thread, which tell whose totals a sample reads, and what was watched. */
+static void put_id_index(struct prec_export *export)
+{
+	const struct prec_events *events = &export->recording->defs.events;
+
+	for (const struct prec_id *id = events->ids; id < events->ids + events->id_count; id++) {
+		if (id->event >= events->count || !export->events[id->event].source ||
+		    !(export->events[id->event].attr.sample_type & PERF_SAMPLE_TID) ||
+		    (id->cpu < 0 && id->tid < 0))
+			continue;
+		const uint64_t words[] = { 1, id->id, 0, (int64_t)id->cpu, (int64_t)id->tid };
+		size_t start = prec_record_begin(&export->out, PREC_PD_RECORD_ID_INDEX, 0);
+
+		for (size_t i = 0; i < PREC_COUNT_OF(words); i++)
+			prec_buf_u64(&export->out, words[i]);
+		prec_record_end(&export->out, start);
+	}
+}
+
 static void put_file_front(struct prec_export *export)
 {
 	struct prec_buf *out = &export->out;
@@ -182,6 +201,7 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 	}
 	if (!as_pipe)
 		put_file_front(export);
+	put_id_index(export);
 	prec_export_first_records(export);
 	for (size_t i = 0; i < recording->attachment_count; i++)
 		export->omitted.attachments +=

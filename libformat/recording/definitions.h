@@ -19,6 +19,8 @@
 #define PREC_FACT_CPU_COUNT "cpu_count"	  /* Online. */
 #define PREC_FACT_MEMORY_KIB "memory_kib" /* Total. */
 #define PREC_FACT_BOOT_ID "boot_id"
+#define PREC_FACT_CONTINUED "continued"	    /* 1 if the run goes on in another file, or else 0. */
+#define PREC_FACT_EXIT_STATUS "exit_status" /* Of the command, if that ended the run. */
 /* Which departures all have an UNSEEN record: the sum of these. */
 #define PREC_FACT_LOOKOUTS "lookouts"
 #define PREC_LOOKOUT_CPUS 1

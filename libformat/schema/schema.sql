@@ -63,20 +63,22 @@ CREATE TABLE events (
 );
 
 -- The name under which an event's periods may be added to those of others. The halves of a hybrid
--- CPU's event share their base name; cycles:u beside cycles does not.
+-- CPU's event share their base name; cycles:u beside cycles does not. Of type 1, the software events,
+-- --off-cpu adds 3, context-switches, and 9, whose samples are of threads found asleep.
 CREATE VIEW event_labels AS
 SELECT e.id AS event_id, CASE WHEN EXISTS (
     SELECT * FROM events d
      WHERE d.recording_id = e.recording_id AND d.base_name = e.base_name AND d.name <> e.name
        AND (substr(d.name, 1, instr(d.name, '/')) = substr(e.name, 1, instr(e.name, '/'))
             OR NOT (instr(d.name, '/' || d.base_name) AND instr(e.name, '/' || e.base_name))))
-    THEN e.name ELSE e.base_name END AS label
+    THEN e.name ELSE e.base_name END AS label,
+    CASE WHEN e.samples AND (e.type, e.config) IS NOT (1, 9) THEN (e.type, e.config) IS (1, 3)
+         AND e.id > (SELECT min(id) FROM events WHERE recording_id = e.recording_id) END AS rank
   FROM events e;
 
 CREATE VIEW main_events AS
 SELECT event_id FROM event_labels
- WHERE label = (SELECT label FROM event_labels
-                 WHERE event_id = (SELECT min(id) FROM events WHERE samples));
+ WHERE label = (SELECT label FROM event_labels WHERE rank NOT NULL ORDER BY rank, event_id);
 
 -- Reasons to distrust the result.
 CREATE TABLE problems (

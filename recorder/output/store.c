@@ -112,7 +112,8 @@ static int note_midway_start(struct store_thread *store, uint64_t time, struct p
 
 static int switch_file(struct store_thread *store, uint64_t time, struct prec_error *err)
 {
-	if (end_file(store, time, true, err))
+	if (prec_writer_set_number(store->writer, PREC_FACT_CONTINUED, 1, err) ||
+	    end_file(store, time, true, err))
 		return -1;
 	if (!store->files.output.in_place)
 		say("wrote %s", store->files.finished.text);
@@ -261,6 +262,8 @@ static int take_message(struct store_thread *store, const struct queue_message *
 	}
 	if (!store->has_file)
 		return 0;
+	if (prec_writer_set_number(store->writer, PREC_FACT_CONTINUED, 0, err))
+		return -1;
 	return end_file(store, message->value, store->plan->options->switch_output, err);
 }
 

@@ -73,7 +73,11 @@ int plan_add_off_cpu_events(struct event_plan *plan, struct event_catalog *catal
 		if (earlier == i && add_for_cgroup(plan, catalog, cgroup, with_cpu_event, err))
 			return -1;
 	}
-	return 0;
+	if (!plan->options->overwrite || options_target_is_command(plan->options))
+		return 0;
+	return plan_notice(
+		plan, err, PREC_KIND(event_dropped), "asleep",
+		"with --overwrite, a thread that is blocked already has no wait until it has run; leave that out for a process that hangs");
 }
 
 /* NULL after a failure. */

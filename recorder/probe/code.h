@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libformat/binary/elf_file.h"
-#include "recorder/probe/instruction.h"
+#include "libformat/binary/instruction.h"
 
 struct code_stretch {
 	const struct elf_section *section;

@@ -49,6 +49,10 @@ static int add_cpu(struct rec_session *s, struct cpu cpu, bool is_new, struct pr
 	    plan_notice(s->plan, err, PREC_KIND(cpu_offline), path_printf("%d", cpu.number).text,
 			"CPU %d came online, and is left out: %s", cpu.number, refusal.cause))
 		return -1;
+	if (s->counters.count > first && s->counters.has_started &&
+	    plan_notice(s->plan, err, PREC_KIND(cpu_late), NULL,
+			"a CPU came online, and up to half a second of what ran on it is missing"))
+		return -1;
 	if (store_add_counters(&s->store, &s->counters, first, err) ||
 	    counters_start(&s->counters, err))
 		return -1;

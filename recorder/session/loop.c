@@ -347,5 +347,5 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 	while (!result && !s->ending)
 		result = take_turn(&loop, err);
 	free(loop.fds);
-	return result;
+	return result ? -1 : session_follow_cpus(s, err);
 }

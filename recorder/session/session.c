@@ -145,6 +145,10 @@ static int send_remainder(struct rec_session *s, uint64_t time, struct prec_erro
 	    send_cpu_time(s, options_target_is_command(s->options) ? usage : NULL, err))
 		return -1;
 
+	if (s->ending == COMMAND_ENDED && drain_send_fact(&s->drain, PREC_FACT_EXIT_STATUS,
+							  workload_exit_code(&s->workload), err))
+		return -1;
+
 	/* The totals of a whole run would mislead in a file that holds a part of it. */
 	if ((s->options->stat || !(s->options->switch_output || s->drain.history_limit)) &&
 	    stat_finish(s->stat, time, usage, err))

@@ -3,7 +3,7 @@
 import craft
 import pytest
 from craft import PerfData
-from harness import REC, convert, need, need_recording, profile, run, workload
+from harness import REC, RECFILE, convert, need, need_recording, profile, run, workload
 from known_events import cgroup, problems, touch
 from reports import ask
 
@@ -47,8 +47,9 @@ def test_a_whole_cpu_has_one_counter_whatever_its_attr_says(tid, deltas):
     data.record(69, data.words([1, event.id, 0, 0, tid]))
     for pid, value in (7, 100), (8, 130), (7, 160):
         data.sample(value, pid=pid, read=[value, event.id])
-    assert convert(data.write()).column(
-        "SELECT delta FROM sample_counts ORDER BY sample_id") == deltas
+    run(RECFILE, "convert", data.write(), "--to", "perf", "-o", "copy")
+    for path in "perf.data", "copy":
+        assert convert(path).column("SELECT delta FROM sample_counts ORDER BY sample_id") == deltas
 
 
 @pytest.mark.parametrize("recorder", ["rec", "perf"])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import REC, convert, need_recording, run, workload
-from known_events import need_cpus, other_kernel, touch
+from known_events import need_cpus, other_kernel, problems, touch
 from machines import X86_FORMAT, dry_run, machine, pick, server
 from running import Process, Recorder, wait_until
 
@@ -110,4 +110,5 @@ def test_a_cpu_that_comes_online_is_recorded(target, query, count):
                 puppet.popen.stdin.write(step)
                 puppet.read_line()
             recorder.stop()
-    assert convert("perf.rec").value(query, puppet.pid) == count
+    db = convert("perf.rec")
+    assert db.value(query, puppet.pid) == count and "cpu_late" in problems(db)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from craft import CALLCHAIN
-from harness import convert
+from craft import CALLCHAIN, PerfData
+from harness import REC, convert, profile, run, workload
 from reports import MS, ask, change, perfq
 from scenes import program, recording
 
 
-def run_of(waits=None, **counts):
+def run_of(waits=None, preempted=False, **counts):
     """Samples of 1 ms in each function, and then a wait of so many ms if those are recorded."""
     app, data, time = program(), recording(context_switch=waits is not None), MS
     app.start(data, time, 7)
@@ -19,7 +19,7 @@ def run_of(waits=None, **counts):
         for _ in range(count):
             app.sample(data, time := time + MS, 7, name, "main", period=MS)
     if waits is not None:
-        data.switch(time, 7, out=True)
+        data.switch(time, 7, out=True, preempted=preempted)
         data.switch(time + waits * MS + 1, 7)
     return data
 
@@ -27,8 +27,8 @@ def run_of(waits=None, **counts):
 def side(name, *runs):
     """Each run is a PerfData, or the samples of work()."""
     paths = []
-    for number, run in enumerate(runs):
-        data = run_of(work=run) if isinstance(run, int) else run
+    for number, given in enumerate(runs):
+        data = run_of(work=given) if isinstance(given, int) else given
         data.features[3] = data.string(f"{name}{number}")
         paths.append(data.write(f"{name}{number}.data"))
     convert(*paths, output=f"{name}.db")
@@ -54,7 +54,9 @@ def heading():
     ([200, 201, 199], [230, 231], 5, "15.2%"),
     ([200, 201, 199], [230], 5, "15.0%"),
     ([150, 200, 250], [180, 230, 280], 5, None),
-], ids=["above", "at", "faster", "few samples", "more runs", "fewer runs", "one run", "spread"])
+    ([200, 202, 198], [300, 310, 890], 5, "150.0%"),
+], ids=["above", "at", "faster", "few samples", "more runs", "fewer runs", "one run", "spread",
+        "erratic"])
 def test_means_are_compared_in_the_light_of_their_spread(before, after, limit, growth):
     side("a", *before)
     side("b", *after)
@@ -143,11 +145,56 @@ def test_a_run_with_no_samples_does_not_lower_the_mean():
 
 
 @pytest.mark.parametrize("before, after, failure", [
-    (0, 50, "waiting made a run 49.5% longer"), (50, 50, ""), (50, 0, ""), (None, 50, "")])
+    (0, 50, "a run took 49.5% longer"), (50, 50, ""), (50, 0, ""), (None, 50, ""), (0, 9, "")])
 def test_waiting_is_compared_where_both_sides_recorded_it(before, after, failure):
     side("a", run_of(before, work=101))
     side("b", run_of(after, work=101))
     assert failure in gate() and bool(gate()) == bool(failure)
+
+
+def test_a_sleep_is_not_hidden_by_fewer_idle_threads_and_a_busy_machine_is_no_regression():
+    idle = run_of(0, work=100)
+    idle.switch(MS, 7, tid=8, out=True)
+    side("a", idle)
+    side("b", run_of(50, work=100))
+    assert "a run took 50.0% longer" in gate()
+    side("b", run_of(50, preempted=True, work=100))
+    assert gate() == ""
+
+
+def test_the_cpu_is_judged_beside_a_first_event_that_is_not_time():
+    for name, count in ("a", 100), ("b", 200):
+        data = run_of(work=count)
+        data.events.insert(0, data.event("faults", type=1, config=2))
+        data.events.pop()
+        data.sample(2 * MS, 7)
+        side(name, data)
+    assert heading().startswith("faults") and "cycles grew by 100.0%" in gate()
+    assert gate(5, "--event", "faults") == ""
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("left_out, has", [("exclude_kernel", "user space"),
+                                           ("exclude_user", "the kernel")])
+def test_different_modes_are_not_compared(left_out, has, order):
+    data = PerfData(order)
+    data.event("cycles", **{left_out: 1})
+    data.sample(1)
+    side("a", 10)
+    side("b", data)
+    assert f"b0.data has only {has}, and " in gate()
+
+
+@pytest.mark.parametrize("options, script, flaw", [
+    ("", "$0 30; kill -ABRT $$", "ended with exit status 134"),
+    ("--duration 50ms", "exec $0 5000", "was stopped before any command ended"),
+    ("--switch-output=0.1s", "$0 250", "the part after it is missing")])
+def test_a_run_that_ended_early_is_not_judged(options, script, flaw):
+    profile("--", workload("spin.c"), 100, output="a.db")
+    run(REC, "-o", "b.rec", *options.split(), "sh", "-c", f"ulimit -c 0; {script}", workload("spin.c"),
+        status=None)
+    convert(min(Path().glob("b.rec*")), output="b.db")
+    assert flaw in gate()
 
 
 def test_waits_take_the_place_of_samples():

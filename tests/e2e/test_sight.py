@@ -13,11 +13,13 @@ AWAY = ["cpu=0", "cpu=0", "cpu=1", "spin=300", "cpu=0"]
 def watch_part(data, option):
     """As perf notes it: two CPUs, and the command line."""
     data.features[7] = data.pack("II", 2, 2)
-    words = ["perf", "record", *option.split(), "--", "true"]
+    words = ["perf", "record", *option.split(), "true"]
     data.features[11] = data.pack("I", len(words)) + b"".join(map(data.string, words))
 
 
-@pytest.mark.parametrize("option, joined", [("-C 0", False), ("-a -G web", False), ("-a", True)])
+@pytest.mark.parametrize("option, joined", [
+    ("-C 0", False), ("-aG web", False), ("-a -e x --filter a<1 --cgroup=web", False), ("-a", True),
+    ("-a -eG cmake -G Ninja", True), ("-a -- ls -C", True)])
 def test_without_lookouts_only_a_brief_call_is_joined(option, joined):
     data = Calls()
     watch_part(data, option)

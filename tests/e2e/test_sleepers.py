@@ -40,6 +40,7 @@ def test_a_hung_process_has_waits_stacks_and_calls(flags):
     assert db.rows("SELECT name, start_ns, duration_ns FROM syscalls ORDER BY 1") == [
         (name, None, None) for name in ("futex", "futex", "read")]
     assert ask("name untimed", "syscalls") == [("futex", 2), ("read", 1)]
+    assert db.rows("SELECT * FROM main_events") == []
     assert "hunter2" not in run(RECFILE, "dump", "perf.rec").stdout
     run(RECFILE, "convert", "perf.rec", "--to", "perf", "-o", "perf.data")
     assert b"hunter2" not in Path("perf.data").read_bytes()

@@ -1,6 +1,7 @@
 /* Never ends: take() waits for a lock, receive() for a pipe, and main() for a thread. */
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -18,7 +19,7 @@ __attribute__((noinline)) static void receive(void)
 {
 	char byte;
 
-	sink += read(ends[0], &byte, 1);
+	sink += syscall(SYS_read, ends[0], &byte, 1, 0, 0, 0); /* The last is pushed. */
 }
 
 static void *locker(void *unused)

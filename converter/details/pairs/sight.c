@@ -3,18 +3,37 @@
 /* Each move between CPUs takes an interrupt and a switch on either. */
 #define ROUND_TRIP_NS 10000
 
-/* In a perf.data, only the command line may tell. It can go on with the workload's. */
-static bool was_given(const struct detail_context *ctx, const char *option, const char *long_option)
+/* The end of a word of a command line, which has single quotes where a shell would need them. */
+static const char *end_of_word(const char *at)
 {
-	const char *recorder = prec_definitions_fact(ctx->defs, PREC_FACT_RECORDER);
-	const char *command = recorder && prec_starts_with(recorder, "rec ")
-				      ? NULL
-				      : prec_definitions_fact(ctx->defs, PREC_FACT_COMMAND);
-	const char *end = command ? strstr(command, " -- ") : NULL;
-	size_t length = end ? (size_t)(end - command) : command ? strlen(command) : 0;
+	for (bool is_quoted = false; *at && (is_quoted || *at != ' '); at++)
+		is_quoted ^= *at == '\'' && (is_quoted || at[-1] != '\\');
+	return at;
+}
 
-	return length && (memmem(command, length, option, strlen(option)) ||
-			  memmem(command, length, long_option, strlen(long_option)));
+/* In a perf.data, only the command line may tell. Its options end where the workload begins. */
+static bool was_given(const struct detail_context *ctx, char letter, const char *long_option)
+{
+	const char *command = prec_definitions_fact(ctx->defs, PREC_FACT_COMMAND);
+	bool may_be_value = true; /* Or the name of perf's command. */
+
+	for (const char *at = command ? strchr(command, ' ') : NULL; at && *at++;) {
+		const char *word = at + (*at == '\'');
+
+		at = end_of_word(at);
+		if (prec_starts_with(word, "-- ") || (*word != '-' && !may_be_value))
+			return false;
+		/* These letters take a value, which is the rest of the word or else the next. */
+		const char *last = word + strcspn(word, "CDFGcejkmoprtu ");
+
+		if (prec_starts_with(word, "--") ? prec_starts_with(word, long_option)
+						 : *word == '-' && *last == letter)
+			return true;
+		may_be_value = prec_starts_with(word, "--") ? !memchr(word, '=', at - word)
+			       : *word == '-'		    ? last + 1 == at
+							    : prec_starts_with(at, " record ");
+	}
+	return false;
 }
 
 int sight_add_event(struct sight *sight, const struct detail_context *ctx, size_t index,
@@ -31,11 +50,11 @@ int sight_add_event(struct sight *sight, const struct detail_context *ctx, size_
 	}
 	prec_definitions_number(ctx->defs, PREC_FACT_CPU_COUNT, &online);
 	prec_definitions_number(ctx->defs, PREC_FACT_LOOKOUTS, &lookouts);
-	sight->lacks_cpus = sight->cpus.count ? sight->cpus.count < online
-					      : !per_task && counters < online &&
-							was_given(ctx, " -C", " --cpu");
+	sight->lacks_cpus =
+		sight->cpus.count ? sight->cpus.count < online
+				  : !per_task && counters < online && was_given(ctx, 'C', "--cpu");
 	bool has_cgroup =
-		events->items[index].cgroup || (!per_task && was_given(ctx, " -G", " --cgroup"));
+		events->items[index].cgroup || (!per_task && was_given(ctx, 'G', "--cgroup"));
 
 	sight->is_blind = (sight->lacks_cpus && !(lookouts & PREC_LOOKOUT_CPUS)) ||
 			  (has_cgroup && !(lookouts & PREC_LOOKOUT_CGROUPS));

@@ -16,6 +16,11 @@
 #include "tools/perfq/reports/parts/changes.sql.inc"
 #include "tools/perfq/reports/parts/diff_side.sql.inc"
 
+static const char cpu_event_sql[] =
+	"SELECT label FROM {db}event_labels JOIN {db}events e ON e.id = event_id"
+	" JOIN {db}recordings r ON r.id = e.recording_id WHERE {recordings} AND e.samples"
+	" AND e.base_name IN ('cycles', 'cpu-cycles', 'cpu-clock', 'task-clock') ORDER BY e.id";
+
 struct diff {
 	const struct perfq_options *options;
 	struct scope before, after;
@@ -111,12 +116,12 @@ static int prepare(const struct diff *diff, const char *template, sqlite3_stmt *
 	return scope_prepare(&diff->after, template, variables, ret, err);
 }
 
-static int make_heading(struct diff *diff, struct prec_error *err)
+static int load_runs(struct diff *diff, struct prec_error *err)
 {
 	bool is_gate = diff->options->fail_above >= 0;
 
-	diff->before_runs.scope = &diff->before;
-	diff->after_runs.scope = &diff->after;
+	diff->before_runs = (struct side_runs){ .scope = &diff->before };
+	diff->after_runs = (struct side_runs){ .scope = &diff->after };
 	if (side_runs_load(&diff->before_runs, is_gate, err) ||
 	    side_runs_load(&diff->after_runs, is_gate, err))
 		return -1;
@@ -127,11 +132,18 @@ static int make_heading(struct diff *diff, struct prec_error *err)
 		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no %s %s to compare",
 				 has_before ? diff->after.name : diff->before.name,
 				 diff->options->off_cpu ? "time" : "samples of", diff->after.event);
+	return 0;
+}
+
+static int make_heading(struct diff *diff, struct prec_error *err)
+{
+	if (load_runs(diff, err))
+		return -1;
 	diff->heading = gate_heading(&diff->before_runs, &diff->after_runs);
 	return diff->heading ? 0 : prec_fail_memory(err);
 }
 
-static int check_gate(const struct diff *diff, struct prec_error *err)
+static int check_event(const struct diff *diff, struct prec_error *err)
 {
 	sqlite3_stmt *worst;
 	int found = prepare(diff,
@@ -143,9 +155,39 @@ static int check_gate(const struct diff *diff, struct prec_error *err)
 
 	if (found >= 0)
 		found = gate_check(&diff->before_runs, &diff->after_runs, diff->options->fail_above,
-				   found ? (const char *)sqlite3_column_text(worst, 0) : NULL, err);
+				   found && !diff->options->off_cpu
+					   ? (const char *)sqlite3_column_text(worst, 0)
+					   : NULL,
+				   err);
 	sqlite3_finalize(worst);
 	return found;
+}
+
+/* The first event can be a tracepoint, which says nothing of the time that a run took. */
+static int check_cpu_event(struct diff *diff, struct prec_error *err)
+{
+	sqlite3_stmt *row;
+	int found = scope_first_row(&diff->before, cpu_event_sql, NULL, &row, err);
+	const char *name = found > 0 ? (const char *)sqlite3_column_text(row, 0) : NULL;
+
+	if (name && strcmp(name, diff->before.event) != 0 &&
+	    (scope_choose_event(&diff->before, name, err) ||
+	     scope_choose_event(&diff->after, name, err) || load_runs(diff, err) ||
+	     gate_check(&diff->before_runs, &diff->after_runs, diff->options->fail_above, NULL,
+			err)))
+		found = -1;
+	sqlite3_finalize(row);
+	return found < 0 ? -1 : 0;
+}
+
+static int check_gate(struct diff *diff, struct prec_error *err)
+{
+	const struct perfq_options *options = diff->options;
+
+	if (check_event(diff, err) ||
+	    (!options->off_cpu && !options->filters.event && check_cpu_event(diff, err)))
+		return -1;
+	return gate_check_length(&diff->before_runs, &diff->after_runs, options->fail_above, err);
 }
 
 static int choose_waits(struct scope *side, struct prec_error *err)

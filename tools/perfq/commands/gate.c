@@ -5,23 +5,30 @@
 #include "tools/perfq/commands/gate.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "libformat/cli/message.h"
 #include "tools/perfq/render/cell.h"
 
 #include "tools/perfq/reports/diff_flaw.sql.inc"
 #include "tools/perfq/reports/diff_runs.sql.inc"
+#include "tools/perfq/reports/diff_traits.sql.inc"
+
+/* Equal runs wait for less than this longer, by the scheduler's whim. */
+#define LEAST_WAIT_NS 10e6
 
 enum {
 	RUN_SAMPLES,
 	RUN_PERIOD,
 	RUN_DURATION,
 	RUN_BLOCKED,
+	RUN_PREEMPTED,
 };
 
-static const char user_only_sql[] =
-	"SELECT 1 FROM {db}problems p JOIN {db}recordings r ON r.id = p.recording_id"
-	" WHERE {compared} AND p.kind = 'user_only'";
+/* The first run's, with its path. */
+struct trait {
+	char *path, *text;
+};
 
 int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err)
 {
@@ -37,7 +44,8 @@ int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err
 		spread_add(&side->weight, sqlite3_column_double(run, RUN_PERIOD),
 			   scope->filters.waits ? 0 : sqlite3_column_double(run, RUN_SAMPLES));
 		spread_add(&side->duration, sqlite3_column_double(run, RUN_DURATION), 0);
-		if (with_waits && sqlite3_column_type(run, RUN_BLOCKED) != SQLITE_NULL)
+		spread_add(&side->preempted, sqlite3_column_double(run, RUN_PREEMPTED), 0);
+		if (sqlite3_column_type(run, RUN_BLOCKED) != SQLITE_NULL)
 			spread_add(&side->blocked, sqlite3_column_double(run, RUN_BLOCKED), 0);
 	}
 	sqlite3_finalize(run);
@@ -101,22 +109,83 @@ static int check_whole(const struct scope *scope, struct prec_error *err)
 	return found;
 }
 
-static int check_modes(const struct scope *before, const struct scope *after,
-		       struct prec_error *err)
+static int check_traits(const struct scope *scope, struct trait traits[2], struct prec_error *err)
 {
-	int was = scope_has_row(before, user_only_sql, NULL, err);
-	int is = was < 0 ? -1 : scope_has_row(after, user_only_sql, NULL, err);
+	sqlite3_stmt *row;
+	int more = scope_first_row(scope, diff_traits_sql, NULL, &row, err);
 
-	if (is < 0 || was == is || after->filters.waits)
-		return is < 0 ? -1 : 0;
-	return prec_fail(err, PREC_ERROR_ARGUMENT,
-			 "cannot judge %s against %s, since only one has the kernel's share",
-			 (was ? before : after)->name, (was ? after : before)->name);
+	for (; more > 0; more = scope_step(scope, row, err)) {
+		struct trait *first = &traits[sqlite3_column_int(row, 0)];
+		const char *text = (const char *)sqlite3_column_text(row, 2);
+
+		if (!first->text)
+			*first = (struct trait){ sqlite3_mprintf("%s", sqlite3_column_text(row, 1)),
+						 sqlite3_mprintf("%s", text) };
+		if (!text || !first->path || !first->text)
+			more = prec_fail_memory(err);
+		else if (strcmp(text, first->text) != 0)
+			more = prec_fail(err, PREC_ERROR_ARGUMENT,
+					 "cannot judge %s, since %s %s, and %s %s", scope->name,
+					 sqlite3_column_text(row, 1), text, first->path,
+					 first->text);
+		if (more < 0)
+			break;
+	}
+	sqlite3_finalize(row);
+	return more;
 }
 
-/* A thread that is idle for longer in a run of the same length, or a new one, has cost nothing. */
-static int check_waits(const struct side_runs *before, const struct side_runs *after,
-		       double allowed, struct prec_error *err)
+static int check_alike(const struct scope *before, const struct scope *after,
+		       struct prec_error *err)
+{
+	struct trait traits[2] = { 0 };
+	bool failed = check_traits(before, traits, err) || check_traits(after, traits, err);
+
+	for (size_t i = 0; i < PREC_COUNT_OF(traits); i++) {
+		sqlite3_free(traits[i].path);
+		sqlite3_free(traits[i].text);
+	}
+	return failed ? -1 : 0;
+}
+
+/* A regression that makes runs vary widely must not excuse itself, if it has hit them all. */
+static bool has_grown(const struct spread *before, const struct spread *after, double allowed)
+{
+	return spread_compare(before, after).is_real ||
+	       (before->runs > 1 && after->runs > 1 &&
+		100 * (after->least - before->most) > allowed * before->mean);
+}
+
+int gate_check(const struct side_runs *before, const struct side_runs *after, double allowed,
+	       const char *culprit, struct prec_error *err)
+{
+	double change = growth(&before->weight, &after->weight);
+	double percent = 100 * change / before->weight.mean;
+
+	if (check_whole(before->scope, err) || check_whole(after->scope, err) ||
+	    check_alike(before->scope, after->scope, err))
+		return -1;
+	if (100 * change <= allowed * before->weight.mean ||
+	    (after->scope->filters.waits && change < LEAST_WAIT_NS))
+		return 0;
+	if (!has_grown(&before->weight, &after->weight, allowed)) {
+		say("%s grew by %.1f%%, which passes as noise; record more runs, or longer ones",
+		    after->scope->event, percent);
+		return 0;
+	}
+	return prec_fail(err, PREC_ERROR_ARGUMENT,
+			 "%s grew by %.1f%%, which is above --fail-above %g%s%s",
+			 after->scope->event, percent, allowed, culprit ? "; most of all in " : "",
+			 culprit ? culprit : "");
+}
+
+/*
+ * Waits are summed over threads, and one that is idle for longer in a run of the same length has
+ * cost nothing. So it is the length that counts, as far as blocking explains it or a busy machine
+ * does not.
+ */
+int gate_check_length(const struct side_runs *before, const struct side_runs *after, double allowed,
+		      struct prec_error *err)
 {
 	if (before->blocked.runs < before->weight.runs ||
 	    after->blocked.runs < after->weight.runs) {
@@ -124,32 +193,15 @@ static int check_waits(const struct side_runs *before, const struct side_runs *a
 			say("waits are not compared, since only some of the runs recorded them");
 		return 0;
 	}
-	double ns = fmin(growth(&before->blocked, &after->blocked),
-			 growth(&before->duration, &after->duration));
+	double longer = growth(&before->duration, &after->duration);
+	double ns = fmin(longer, fmax(growth(&before->blocked, &after->blocked),
+				      longer - growth(&before->preempted, &after->preempted)));
 
-	if (100 * ns <= allowed * before->duration.mean ||
-	    !spread_compare(&before->blocked, &after->blocked).is_real ||
-	    !spread_compare(&before->duration, &after->duration).is_real)
+	if (100 * ns <= allowed * before->duration.mean || ns < LEAST_WAIT_NS ||
+	    !has_grown(&before->duration, &after->duration, allowed))
 		return 0;
 	prec_error_set(err, PREC_ERROR_ARGUMENT, 0,
-		       "waiting made a run %.1f%% longer, which is above --fail-above %g",
+		       "with its waits, a run took %.1f%% longer, which is above --fail-above %g",
 		       100 * ns / before->duration.mean, allowed);
-	return advise(err, "add --off-cpu to see where");
-}
-
-int gate_check(const struct side_runs *before, const struct side_runs *after, double allowed,
-	       const char *culprit, struct prec_error *err)
-{
-	double change = growth(&before->weight, &after->weight);
-
-	if (check_whole(before->scope, err) || check_whole(after->scope, err) ||
-	    check_modes(before->scope, after->scope, err))
-		return -1;
-	if (100 * change <= allowed * before->weight.mean ||
-	    !spread_compare(&before->weight, &after->weight).is_real)
-		return check_waits(before, after, allowed, err);
-	return prec_fail(err, PREC_ERROR_ARGUMENT,
-			 "%s grew by %.1f%%, which is above --fail-above %g%s%s",
-			 after->scope->event, 100 * change / before->weight.mean, allowed,
-			 culprit ? "; most of all in " : "", culprit ? culprit : "");
+	return advise(err, "add --off-cpu --by total to see where it waits");
 }

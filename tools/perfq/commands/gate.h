@@ -1,5 +1,4 @@
-/* How the two sides of a diff compare as wholes, run by run, and the gate that --fail-above sets.
- */
+/* How the two sides of a diff compare as wholes, run by run; and the gate of --fail-above. */
 #pragma once
 
 #include "tools/perfq/commands/significance.h"
@@ -9,7 +8,7 @@
 struct side_runs {
 	const struct scope *scope;
 	struct spread weight, duration;
-	struct spread blocked; /* Only for a gate, and of the runs that recorded it. */
+	struct spread blocked, preempted; /* Only for a gate, and of the runs that recorded it. */
 };
 
 int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err);
@@ -23,3 +22,8 @@ char *gate_heading(const struct side_runs *before, const struct side_runs *after
  */
 int gate_check(const struct side_runs *before, const struct side_runs *after, double allowed,
 	       const char *culprit, struct prec_error *err);
+
+/* Fail if the runs have their waits, and those of the second side took over @allowed percent
+ * longer. */
+int gate_check_length(const struct side_runs *before, const struct side_runs *after, double allowed,
+		      struct prec_error *err);

@@ -11,6 +11,8 @@ void spread_add(struct spread *spread, double figure, double samples)
 {
 	double from_old_mean = figure - spread->mean;
 
+	spread->least = spread->runs > 0 ? fmin(spread->least, figure) : figure;
+	spread->most = fmax(spread->most, figure);
 	spread->runs++;
 	spread->mean += from_old_mean / spread->runs;
 	spread->squares += from_old_mean * (figure - spread->mean);

@@ -6,7 +6,8 @@
 /* One figure of each run. A zeroed one is empty. */
 struct spread {
 	double runs, mean, squares; /* The last is the sum of squared deviations. */
-	double samples;		    /* That all the figures were made of; 0 if they are exact. */
+	double least, most;
+	double samples; /* That all the figures were made of; 0 if they are exact. */
 };
 
 void spread_add(struct spread *spread, double figure, double samples);

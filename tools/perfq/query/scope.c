@@ -263,16 +263,17 @@ int scope_share(struct scope *scope, const struct scope *host, const char *name,
 static const char choose_event_sql[] =
 	"SELECT CASE WHEN is_exact THEN name ELSE base_name END, is_exact, type = 1 AND config IN (0, 1)"
 	"  FROM (SELECT e.*, e.base_name <> ifnull(?1, e.base_name) OR (ifnull(e.name = ?1, true)"
-	"          AND EXISTS (SELECT * FROM event_labels JOIN events d ON d.id = event_id"
+	"          AND EXISTS (SELECT * FROM {db}event_labels JOIN {db}events d ON d.id = event_id"
 	"                       WHERE d.recording_id = r.id AND d.base_name = e.base_name"
 	"                         AND label <> d.base_name)) AS is_exact"
-	"          FROM events e JOIN recordings r ON r.id = e.recording_id WHERE {recordings}"
-	"           AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND e.samples > 0))"
-	"         ORDER BY e.base_name <> ?1, e.name <> ?1, e.id LIMIT 1)";
+	"          FROM {db}events e JOIN {db}recordings r ON r.id = e.recording_id"
+	"          JOIN {db}event_labels l ON l.event_id = e.id WHERE {recordings}"
+	"           AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND l.rank NOT NULL))"
+	"         ORDER BY e.base_name <> ?1, e.name <> ?1, ?1 IS NULL AND l.rank, e.id LIMIT 1)";
 
 static const char has_parallelism_sql[] =
-	"SELECT 1 FROM parallelism p CROSS JOIN samples s ON s.id = p.sample_id"
-	" WHERE s.event_id IN (SELECT e.id FROM events e WHERE {events})";
+	"SELECT 1 FROM {db}parallelism p CROSS JOIN {db}samples s ON s.id = p.sample_id"
+	" WHERE s.event_id IN (SELECT e.id FROM {db}events e WHERE {events})";
 
 static int check_latency(const struct scope *scope, struct prec_error *err)
 {
@@ -309,8 +310,8 @@ int scope_choose_event(struct scope *scope, const char *name, struct prec_error 
 	if (found == 0 && name)
 		found = fail_unknown(
 			scope, "event", name,
-			"SELECT DISTINCT e.base_name FROM events e"
-			" JOIN recordings r ON r.id = e.recording_id WHERE {recordings}",
+			"SELECT DISTINCT e.base_name FROM {db}events e"
+			" JOIN {db}recordings r ON r.id = e.recording_id WHERE {recordings}",
 			err);
 	free(scope->event);
 	scope->event = event;

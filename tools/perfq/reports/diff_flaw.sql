@@ -8,7 +8,7 @@ UNION ALL
 SELECT r.path, 'has a problem: ' || p.message
 FROM chosen r JOIN {db}problems p ON p.recording_id = r.id
 WHERE p.kind IN ('lost_records', 'losses_unknown', 'size_limit', 'malformed_record', 'unknown_event',
-                 'uncertain_waits')
+                 'uncertain_waits', 'cpu_late')
    OR (p.kind IN ('multiplexed', 'low_coverage') AND p.subject IN (SELECT name FROM sampled))
 UNION ALL
 SELECT r.path, 'lacks over 1% of its samples, which were dropped or throttled; sample less often'
@@ -22,6 +22,11 @@ FROM chosen
 WHERE id IN (SELECT recording_id FROM {db}facts WHERE key = 'midway')
   AND id NOT IN (SELECT recording_id FROM {db}facts WHERE key = 'wrapped_ns' AND value = '0')
   AND start_ns NOT IN (SELECT end_ns FROM chosen WHERE end_ns NOT NULL)
+UNION ALL
+SELECT path, 'is an earlier part of a run, and the part after it is missing'
+FROM chosen
+WHERE id IN (SELECT recording_id FROM {db}facts WHERE key = 'continued' AND value = '1')
+  AND end_ns NOT IN (SELECT start_ns FROM chosen WHERE start_ns NOT NULL)
 UNION ALL
 SELECT r.path, 'has no samples of ' || {event}
 FROM chosen r JOIN sampled e ON e.recording_id = r.id

@@ -2,7 +2,7 @@
  * The lengths of x86 instructions. A disassembler would be many times the size of rec, on every
  * machine that records.
  */
-#include "recorder/probe/instruction.h"
+#include "libformat/binary/instruction.h"
 
 /*
  * What follows each opcode:

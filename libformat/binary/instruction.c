@@ -1,4 +1,4 @@
-#include "recorder/probe/instruction.h"
+#include "libformat/binary/instruction.h"
 
 #include <elf.h>
 

@@ -8,7 +8,7 @@ enum instruction_kind {
 	INSTRUCTION_FILLER, /* A no-op or a trap, as pads code. */
 	INSTRUCTION_ADD,    /* Of one register to another, as a jump through a table needs. */
 	INSTRUCTION_LOAD,   /* Of a whole register. */
-	INSTRUCTION_RETURN,
+	INSTRUCTION_RETURN, /* It and the rest lead elsewhere. */
 	INSTRUCTION_JUMP,
 	INSTRUCTION_BRANCH, /* A jump on a condition. */
 	INSTRUCTION_COMPUTED_JUMP,
