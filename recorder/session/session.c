@@ -109,13 +109,34 @@ static int start(struct rec_session *s, struct prec_error *err)
 		       : session_find_sleepers(s, record_clock_ns(options->clockid), err);
 }
 
+static bool sees_all_cpu_time(const struct rec_session *s)
+{
+	return !s->was_paused && !s->was_switched && !s->options->switch_output &&
+	       !s->options->cpus && !s->options->no_inherit && !s->drain.history_limit &&
+	       s->ending != CUT_SHORT;
+}
+
+/* The kernel silently takes its counters from a process that gains privileges. */
+static int check_counts(struct rec_session *s, const struct rusage *usage, struct prec_error *err)
+{
+	uint64_t used_ns = timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);
+	uint64_t counted_ns = stat_longest_enabled_ns(s->stat);
+
+	if (!sees_all_cpu_time(s) || !s->counters.count ||
+	    used_ns < counted_ns + MAX(counted_ns / 4, 50 * MILLISECOND))
+		return 0;
+	return plan_notice(
+		s->plan, err, PREC_KIND(cut_counts), NULL,
+		"the counts cover only %.3f s of the %.3f s of CPU time used; counting ends in a program that is setuid or has capabilities, unless rec runs as root",
+		(double)counted_ns / 1e9, (double)used_ns / 1e9);
+}
+
 /* Only where one file holds the samples of all that time. */
 static int send_cpu_time(struct rec_session *s, const struct rusage *usage, struct prec_error *err)
 {
 	uint64_t user_ns, system_ns;
 
-	if (s->was_paused || s->was_switched || s->options->switch_output || s->options->cpus ||
-	    s->options->no_inherit || s->drain.history_limit || s->ending == CUT_SHORT)
+	if (!sees_all_cpu_time(s))
 		return 0;
 	if (usage) {
 		user_ns = timeval_ns(usage->ru_utime);
@@ -153,7 +174,9 @@ static int send_remainder(struct rec_session *s, uint64_t time, struct prec_erro
 	if ((s->options->stat || !(s->options->switch_output || s->drain.history_limit)) &&
 	    stat_finish(s->stat, time, usage, err))
 		return -1;
-	if (session_tell_notices(s, err))
+	if ((s->options->stat && usage && options_target_is_command(s->options) &&
+	     check_counts(s, usage, err)) ||
+	    session_tell_notices(s, err))
 		return -1;
 	return queue_send(&s->store.queue, STORE_FLUSH, 0, NULL, 0, err);
 }

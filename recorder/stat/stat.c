@@ -439,3 +439,12 @@ int stat_finish(struct stat_collector *collector, uint64_t now_ns, const struct 
 		return 0;
 	return count_interval(collector, now_ns, usage, err);
 }
+
+uint64_t stat_longest_enabled_ns(const struct stat_collector *collector)
+{
+	uint64_t longest = 0;
+
+	for (size_t i = 0; i < collector->count; i++)
+		longest = MAX(longest, collector->current[i].enabled_ns);
+	return longest;
+}

@@ -28,3 +28,6 @@ int stat_interval(struct stat_collector *collector, uint64_t now_ns, struct prec
  */
 int stat_finish(struct stat_collector *collector, uint64_t now_ns, const struct rusage *usage,
 		struct prec_error *err);
+
+/* The longest that any counter had been enabled, when they were last read. */
+uint64_t stat_longest_enabled_ns(const struct stat_collector *collector);

@@ -38,8 +38,8 @@ def test_the_specification_has_exactly_the_columns_of_an_empty_database():
     assert set(names) == set(documented) | set(re.findall(r"^\| `(\w+)`", storage, re.M))
     for name, columns in documented.items():
         assert db.column("SELECT name FROM pragma_table_info(?)", name) == columns, name
-        assert len(db.rows(f"SELECT * FROM {name}")) == (name in ("recordings", "events", "event_labels")) \
-            or name == "facts"
+        assert name == "facts" or len(db.rows(f"SELECT * FROM {name}")) == (
+            name in ("recordings", "events", "event_labels"))
     assert db.value("PRAGMA application_id") == int.from_bytes(b"P2SQ", "big")
     assert f"`PRAGMA user_version` is {db.value('PRAGMA user_version')}." in \
         (ROOT / "spec/schema.md").read_text()

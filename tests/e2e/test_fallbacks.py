@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import (REC, convert, kernel_setting, need, need_recording, need_root, run,
+from harness import (PERFQ, REC, convert, kernel_setting, need, need_recording, need_root, run,
                      with_tracefs, workload)
 from known_events import (attr_of, exact, faults_in_touch, need_cpus, need_pmu, other_kernel,
                           problems, touch, watchpoint)
@@ -268,6 +268,17 @@ def test_an_ordinary_user_is_told_that_switches_cannot_be_counted(ordinary):
     assert "cannot count context-switches" in said
     counts = dict(convert("perf.rec").rows("SELECT event, value FROM counts"))
     assert counts["context-switches"] is None and counts["page-faults:u"] > 0
+
+
+def test_counts_that_a_setuid_program_cut_do_not_look_whole(ordinary):
+    need_root("make a setuid program")
+    assert "cover only" not in run(*ordinary, "./rec", "--stat", "./spin", 100).stderr
+    os.chmod("spin", 0o4755)
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        pytest.skip("this file system ignores the setuid bit")
+    assert "cover only" in run(*ordinary, "./rec", "--stat", "./spin", 100).stderr
+    convert("perf.rec")
+    assert "perf.rec is not whole" in run(PERFQ, "stat").stderr
 
 
 def test_an_ordinary_user_gets_off_cpu_intervals_without_stacks(ordinary):

@@ -25,7 +25,7 @@ enum {
 	RUN_PREEMPTED,
 };
 
-/* The first run's, with its path. */
+/* The first run's, with its path and side. */
 struct trait {
 	char *path, *text;
 };
@@ -119,7 +119,9 @@ static int check_traits(const struct scope *scope, struct trait traits[2], struc
 		const char *text = (const char *)sqlite3_column_text(row, 2);
 
 		if (!first->text)
-			*first = (struct trait){ sqlite3_mprintf("%s", sqlite3_column_text(row, 1)),
+			*first = (struct trait){ sqlite3_mprintf("%s in %s",
+								 sqlite3_column_text(row, 1),
+								 scope->name),
 						 sqlite3_mprintf("%s", text) };
 		if (!text || !first->path || !first->text)
 			more = prec_fail_memory(err);

@@ -4,9 +4,10 @@
 
 static const char incomplete_sql[] =
 	"SELECT printf('%s is %s; see: %s problems', r.path,"
-	" CASE r.status WHEN 'complete' THEN 'cut short' ELSE r.status END, {perfq})"
+	" CASE r.status WHEN 'complete' THEN 'not whole' ELSE r.status END, {perfq})"
 	" FROM {db}recordings r WHERE {recordings} AND (r.status <> 'complete'"
-	" OR r.id IN (SELECT recording_id FROM {db}problems WHERE kind = 'size_limit'))";
+	" OR r.id IN (SELECT recording_id FROM {db}problems"
+	" WHERE kind IN ('size_limit', 'cpu_late', 'cut_counts')))";
 static const char uncertain_sql[] =
 	"SELECT printf('left out %d waits of %.3f s in all, in which their threads may have run"
 	" unseen; see: %s problems', count, ns / 1e9, {perfq})"
