@@ -116,14 +116,17 @@ static bool sees_all_cpu_time(const struct rec_session *s)
 	       s->ending != CUT_SHORT;
 }
 
-/* The kernel silently takes its counters from a process that gains privileges. */
+/*
+ * The kernel silently takes its counters from a process that gains privileges. They also miss the
+ * freeing of its memory at exit, so only a large shortfall is told.
+ */
 static int check_counts(struct rec_session *s, const struct rusage *usage, struct prec_error *err)
 {
 	uint64_t used_ns = timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);
 	uint64_t counted_ns = stat_longest_enabled_ns(s->stat);
 
 	if (!sees_all_cpu_time(s) || !s->counters.count ||
-	    used_ns < counted_ns + MAX(counted_ns / 4, 50 * MILLISECOND))
+	    used_ns < counted_ns + MAX(counted_ns, 50 * MILLISECOND))
 		return 0;
 	return plan_notice(
 		s->plan, err, PREC_KIND(cut_counts), NULL,

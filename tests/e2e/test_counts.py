@@ -129,7 +129,8 @@ def test_metrics_pair_events_by_what_they_count():
         ("l1d_miss_rate", None, 5.0)]
 
 
-@pytest.mark.parametrize("enabled, estimates", [(100, [75, 25, 180, 20]), (200, [150, 50, 360, 40])])
+@pytest.mark.parametrize("enabled, estimates", [
+    (100, [75, 25, 180, 20]), (200, [150, 50, 360, 40])])
 def test_halves_of_a_hybrid_cpu_are_scaled_by_what_both_missed(enabled, estimates):
     halves = [(f"{pmu}/{name}/", {"config": type << 32 | config, "enable_on_exec": 1})
               for config, name in enumerate(["cycles", "instructions"])

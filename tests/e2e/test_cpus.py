@@ -17,8 +17,12 @@ def two_kinds(big, small):
     return machine("hybrid", "0-1", {big: {"type": 4, "cpus": 0}, small: {"type": 10, "cpus": 1}})
 
 
-def on_each_cpu():
-    return [workload("puppet.c"), "cpu=0", "touch=2000", "cpu=1", "touch=5000"]
+def on_old_big_little(*options, **kernel):
+    """7,000 page faults, which the mock counts as cycles."""
+    run(REC, "--sysfs", two_kinds("armv8_cortex_a72", "armv8_cortex_a53"), *options,
+        "-e", "cycles:u", workload("puppet.c"), "cpu=0", "touch=2000", "cpu=1", "touch=5000",
+        env=other_kernel(COUNTERS=4, KERNEL_VERSION=605, **kernel))
+    return convert("perf.rec")
 
 
 def test_each_kind_of_core_is_sampled_on_its_own_cpus():
@@ -33,17 +37,14 @@ def test_each_kind_of_core_is_sampled_on_its_own_cpus():
 
 @pytest.mark.parametrize("divisor", [1, 4])
 def test_big_little_counts_before_linux_6_6(divisor):
-    run(REC, "--sysfs", two_kinds("armv8_cortex_a72", "armv8_cortex_a53"), "--stat", "-e", "cycles:u",
-        *on_each_cpu(), env=other_kernel(COUNTERS=4, KERNEL_VERSION=605, RUNNING_DIVISOR=divisor))
-    db = convert("perf.rec")
+    db = on_old_big_little("--stat", RUNNING_DIVISOR=divisor)
     assert db.value("SELECT sum(value) FROM counts") == pytest.approx(7000, abs=200)
     assert db.value("SELECT sum(estimate) FROM counts") == pytest.approx(7000 * divisor, rel=0.25)
 
 
 def test_big_little_samples_of_a_thread_count_once_before_linux_6_6():
-    run(REC, "--sysfs", two_kinds("armv8_cortex_a72", "armv8_cortex_a53"), "--per-thread",
-        "-e", "cycles:u", "-c", 100, *on_each_cpu(), env=other_kernel(COUNTERS=4, KERNEL_VERSION=605))
-    assert sum(row[2] for row in convert("perf.rec").rows(TOUCHED)) == pytest.approx(70, abs=2)
+    db = on_old_big_little("--per-thread", "-c", 100)
+    assert sum(row[2] for row in db.rows(TOUCHED)) == pytest.approx(70, abs=2)
 
 
 def recent_intel():
@@ -74,7 +75,8 @@ def test_top_down_events_are_read_with_anothers_samples():
                                         "topdown-retiring", "true", status=2).stderr
 
 
-@pytest.mark.parametrize("event", ["cpu/mem-loads,ldlat=30/pp", "{mem-loads-aux,cpu/mem-loads,ldlat=30/pp}"])
+@pytest.mark.parametrize("event", ["cpu/mem-loads,ldlat=30/pp",
+                                   "{mem-loads-aux,cpu/mem-loads,ldlat=30/pp}"])
 def test_mem_loads_has_its_auxiliary_leader_where_there_is_one(event):
     columns = "config", "config1", "leader", "precise_ip", "sample_freq"
     assert pick(dry_run("-e", event, "-d", "true", sysfs=recent_intel()), *columns) == [

@@ -7,7 +7,7 @@ import platform
 import craft
 import pytest
 from craft import PerfData
-from harness import REC, ROOT, convert, need, need_recording, need_root, profile, run, workload
+from harness import REC, ROOT, convert, need_recording, need_root, profile, run, workload
 
 EITHER_ORDER = pytest.mark.parametrize("order", ["<", ">"], ids=["little", "big"])
 CORPUS = ROOT.parent / "shared" / "perfdata"

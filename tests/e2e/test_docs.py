@@ -10,8 +10,8 @@ A page's blocks run in order, in one folder, with the programs on PATH. The fold
 
 Comments on the lines before a block say more, each as <!-- KEY: VALUE -->:
 
-    needs      root, tracefs, kernel or system (that kind of sampling), pmu, x86_64, or programs. Where
-               one is missing the block is skipped. A block that uses sudo needs root.
+    needs      root, tracefs, kernel or system (that kind of sampling), pmu, x86_64, or programs.
+               Where one is missing the block is skipped. A block that uses sudo needs root.
     setup      shell commands to run first; $ROOT is the checkout
     prints     a regular expression that the output has to hold
     status     the exit status, if not 0
@@ -203,7 +203,8 @@ def ask_with_and_without_a_second_event(block):
         return f"{match[1]}{first}-e task-clock/freq=2000,name=second/ {match[2]}"
 
     if block.language == "sh":
-        run_block(replace(block, code=re.sub(r"(\brec (?:.|\\\n)*?)(\./\w+)", add_event, block.code)))
+        code = re.sub(r"(\brec (?:.|\\\n)*?)(\./\w+)", add_event, block.code)
+        run_block(replace(block, code=code))
         query = re.search(r"^sqlite3 perf.db '(.*)'", block.code, re.M | re.S)
         if not query:
             return

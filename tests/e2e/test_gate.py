@@ -191,8 +191,8 @@ def test_different_modes_are_not_compared(left_out, has, order):
     ("--switch-output=0.1s", "$0 250", "the part after it is missing")])
 def test_a_run_that_ended_early_is_not_judged(options, script, flaw):
     profile("--", workload("spin.c"), 100, output="a.db")
-    run(REC, "-o", "b.rec", *options.split(), "sh", "-c", f"ulimit -c 0; {script}", workload("spin.c"),
-        status=None)
+    run(REC, "-o", "b.rec", *options.split(), "sh", "-c", f"ulimit -c 0; {script}",
+        workload("spin.c"), status=None)
     convert(min(Path().glob("b.rec*")), output="b.db")
     assert flaw in gate()
 

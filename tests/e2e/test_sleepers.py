@@ -29,8 +29,8 @@ def own_frames(db):
         " WHERE f.stack_id = o.stack_id AND module = 'hang') FROM off_cpu o"))
 
 
-@pytest.mark.parametrize("flags", [
-    "-fomit-frame-pointer", pytest.param("-O2", marks=x86_only), pytest.param("-O0", marks=x86_only)])
+@pytest.mark.parametrize("flags", ["-fomit-frame-pointer", pytest.param("-O2", marks=x86_only),
+                                   pytest.param("-O0", marks=x86_only)])
 def test_a_hung_process_has_waits_stacks_and_calls(flags):
     with hanging(flags) as process:
         db = profile(*BRIEFLY, "-p", process.pid)

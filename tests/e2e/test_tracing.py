@@ -7,7 +7,7 @@ from pathlib import Path
 import craft
 import pytest
 from craft import PerfData
-from harness import REC, convert, need, need_recording, profile, run, with_tracefs, workload
+from harness import convert, need_recording, profile, run, workload
 from machines import dry_run, server
 from traces import EITHER_RECORDER, Calls, switching, trace
 
