@@ -1,4 +1,5 @@
 import pytest
+from harness import need_recording
 
 pytest.register_assert_rewrite("reports")
 
@@ -9,3 +10,13 @@ def private_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+
+
+@pytest.fixture
+def no_trace_left(tmp_path):
+    """A recording of the whole machine is other people's business."""
+    need_recording("system")
+    yield
+    for path in tmp_path.iterdir():
+        if path.is_file():
+            path.unlink()

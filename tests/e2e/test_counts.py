@@ -53,7 +53,8 @@ def test_a_whole_cpu_has_one_counter_whatever_its_attr_says(tid, deltas):
 
 
 @pytest.mark.parametrize("recorder", ["rec", "perf"])
-def test_live_deltas_of_a_cgroup_add_up_to_its_count(recorder):
+@pytest.mark.alone
+def test_live_deltas_of_a_cgroup_add_up_to_its_count(recorder, no_trace_left):
     if recorder == "perf":
         need("perf")
     with cgroup("deltas") as (name, inside):

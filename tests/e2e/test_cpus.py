@@ -99,9 +99,9 @@ def bring_online(sysfs, recorder):
     ("-p", "SELECT count(*) FROM samples WHERE symbol = 'touch' AND pid = ?", 50),
     ("-a", "SELECT count(*) FROM samples WHERE symbol = 'touch' AND pid = ?", 50),
     ("-a --stat", "SELECT value >= 50 FROM counts WHERE cpu = 1 AND ?", 1)])
-def test_a_cpu_that_comes_online_is_recorded(target, query, count):
+@pytest.mark.alone
+def test_a_cpu_that_comes_online_is_recorded(target, query, count, no_trace_left):
     need_cpus(0, 1)
-    need_recording("system")
     sysfs = machine("growing", "0", {})
     with Process(workload("puppet.c")) as puppet:
         puppet.read_line()

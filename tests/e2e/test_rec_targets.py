@@ -19,15 +19,6 @@ from running import FAULTS, Crowd, Process, Recorder, count_consecutive, crowd, 
 USER = 40000 + os.getpid() % 20000
 
 
-@pytest.fixture
-def no_trace_left():
-    """A recording of the whole machine is other people's business."""
-    need_recording("system")
-    yield
-    for path in Path().glob("perf.*"):
-        path.unlink()
-
-
 def steps_by(db, column):
     return dict(db.rows(f"SELECT {column}, count(*) FROM samples WHERE symbol = 'step' GROUP BY 1"))
 

@@ -1,7 +1,7 @@
 """No two records are a pair if their thread may have run unseen between them."""
 
 import pytest
-from harness import RECFILE, convert, need_recording, run, with_tracefs, workload
+from harness import RECFILE, convert, run, with_tracefs, workload
 from known_events import cgroup, need_cpus, problems
 from reports import MS, ask, perfq
 from running import Process, Recorder, states, wait_until
@@ -54,9 +54,9 @@ def test_uncertain_waits_are_in_no_total():
 
 
 @EITHER_RECORDER
-def test_time_on_another_cpu_is_neither_a_call_nor_a_wait(recorder):
+@pytest.mark.alone
+def test_time_on_another_cpu_is_neither_a_call_nor_a_wait(recorder, no_trace_left):
     need_cpus(0, 1)
-    need_recording("system")
     db, _ = trace(recorder, "-C", 0, "--switch-events", "-e", "syscalls:sys_*_sched_setaffinity",
                   "taskset", "-c", 0, workload("puppet.c"), *AWAY)
     if recorder == "rec":
@@ -70,9 +70,9 @@ def test_time_on_another_cpu_is_neither_a_call_nor_a_wait(recorder):
                    " AND duration_ns > 3e8 AND status <> 'uncertain'") == []
 
 
-def test_a_thread_that_keeps_to_the_watched_cpu_has_its_calls_and_waits():
+@pytest.mark.alone
+def test_a_thread_that_keeps_to_the_watched_cpu_has_its_calls_and_waits(no_trace_left):
     need_cpus(0, 1)
-    need_recording("system")
     db, _ = trace("rec", "-C", 0, "--off-cpu", "-e", "syscalls:sys_*_clock_nanosleep",
                   "taskset", "-c", 0, "sleep", 0.05)
     assert db.value("SELECT max(duration_ns) FROM syscalls WHERE comm = 'sleep'") > 49e6
@@ -80,7 +80,8 @@ def test_a_thread_that_keeps_to_the_watched_cpu_has_its_calls_and_waits():
                     " WHERE comm = 'sleep' AND status = 'complete'") > 40e6
 
 
-def test_time_in_another_cgroup_is_neither_a_call_nor_a_wait():
+@pytest.mark.alone
+def test_time_in_another_cgroup_is_neither_a_call_nor_a_wait(no_trace_left):
     def step(inside=None):
         if inside:
             run("sh", "-c", f'echo {puppet.pid} >"$0/cgroup.procs"', inside[-1])

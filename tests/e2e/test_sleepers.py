@@ -65,7 +65,8 @@ def test_a_stopped_process_and_one_thread():
         assert profile(*BRIEFLY, "-t", process.pid).rows(WAITS, process.pid) == WHOLE_WAITS[:1]
 
 
-def test_those_of_a_cgroup_and_no_others():
+@pytest.mark.alone
+def test_those_of_a_cgroup_and_no_others(no_trace_left):
     with cgroup("asleep") as (name, inside), hanging(), hanging(wrapper=inside) as process:
         db = profile(*BRIEFLY, "-e", "cpu-clock", "-G", name)
     assert db.rows(WAITS, process.pid) == WHOLE_WAITS
