@@ -101,7 +101,7 @@ static struct ratio ratio_of(const struct stat_table *table, const struct stat_r
 	double clock = companion(table, row, PERF_TYPE_SOFTWARE, 0);
 
 	if (type == PERF_TYPE_HARDWARE && config == PERF_COUNT_HW_CPU_CYCLES)
-		return divide(row->estimate, event->one_core_type ? (double)row->running_ns : clock,
+		return divide(row->estimate, event->one_core_type ? (double)row->enabled_ns : clock,
 			      "GHz");
 	return rate(row->estimate, clock);
 }
