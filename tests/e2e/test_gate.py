@@ -60,8 +60,9 @@ def heading():
 def test_means_are_compared_in_the_light_of_their_spread(before, after, limit, growth):
     side("a", *before)
     side("b", *after)
-    assert gate(limit) == (f"perfq: cycles grew by {growth}, which is above --fail-above {limit};"
-                           " most of all in work\n" if growth else "")
+    assert gate(limit) == gate(limit, "--pid", 7) == (
+        f"perfq: cycles grew by {growth}, which is above --fail-above {limit};"
+        " most of all in work\n" if growth else "")
 
 
 @pytest.mark.parametrize("before, after, test", [
@@ -170,6 +171,7 @@ def test_the_cpu_is_judged_beside_a_first_event_that_is_not_time():
         data.sample(2 * MS, 7)
         side(name, data)
     assert heading().startswith("faults") and "cycles grew by 100.0%" in gate()
+    assert "cycles grew by 100.0%" in gate(5, "--pid", 7)
     assert gate(5, "--event", "faults") == ""
 
 

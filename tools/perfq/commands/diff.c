@@ -170,6 +170,7 @@ static int check_cpu_event(struct diff *diff, struct prec_error *err)
 	int found = scope_first_row(&diff->before, cpu_event_sql, NULL, &row, err);
 	const char *name = found > 0 ? (const char *)sqlite3_column_text(row, 0) : NULL;
 
+	diff->before.sums = diff->after.sums = NULL; /* They are of the event that was shown. */
 	if (name && strcmp(name, diff->before.event) != 0 &&
 	    (scope_choose_event(&diff->before, name, err) ||
 	     scope_choose_event(&diff->after, name, err) || load_runs(diff, err) ||

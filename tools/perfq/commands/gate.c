@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "libformat/cli/message.h"
+#include "tools/perfq/query/runs.h"
 #include "tools/perfq/render/cell.h"
 
 #include "tools/perfq/reports/diff_flaw.sql.inc"
@@ -32,17 +33,23 @@ struct trait {
 
 int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err)
 {
-	const struct scope *scope = side->scope;
-	bool with_waits = for_gate && !scope->filters.waits;
+	struct scope scope = *side->scope;
+	bool with_waits = for_gate && !scope.filters.waits;
 	const struct template_variable variables[] = {
 		{ "with_waits", .sql = with_waits ? "true" : "false" }, { 0 }
 	};
 	sqlite3_stmt *run;
-	int more = scope_first_row(scope, diff_runs_sql, variables, &run, err);
+	int64_t runs;
 
-	for (; more > 0; more = scope_step(scope, run, err)) {
+	if (runs_count(&scope, &runs, err))
+		return -1;
+	if (runs > 1)
+		scope.sums = NULL;
+	int more = scope_first_row(&scope, diff_runs_sql, variables, &run, err);
+
+	for (; more > 0; more = scope_step(&scope, run, err)) {
 		spread_add(&side->weight, sqlite3_column_double(run, RUN_PERIOD),
-			   scope->filters.waits ? 0 : sqlite3_column_double(run, RUN_SAMPLES));
+			   scope.filters.waits ? 0 : sqlite3_column_double(run, RUN_SAMPLES));
 		spread_add(&side->duration, sqlite3_column_double(run, RUN_DURATION), 0);
 		spread_add(&side->preempted, sqlite3_column_double(run, RUN_PREEMPTED), 0);
 		if (sqlite3_column_type(run, RUN_BLOCKED) != SQLITE_NULL)

@@ -31,6 +31,7 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/recording_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_waits.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
@@ -53,8 +54,8 @@ static const struct part {
 	  stack_weights_waits_sql },
 	{ "wanted", wanted_sql, wanted_sql, NULL, NULL },
 	{ "compared", compared_sql, compared_sql, NULL, "{recordings}" },
-	{ "recording_weights", recording_weights_stored_sql, recording_weights_filtered_sql, NULL,
-	  recording_weights_waits_sql },
+	{ "recording_weights", recording_weights_stored_sql, recording_weights_filtered_sql,
+	  recording_weights_summed_sql, recording_weights_waits_sql },
 	{ "self_weights", self_weights_stored_sql, self_weights_filtered_sql, NULL, NULL },
 	{ "function_weights", function_weights_stored_sql, function_weights_filtered_sql,
 	  function_weights_summed_sql, NULL },
