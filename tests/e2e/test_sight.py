@@ -40,6 +40,19 @@ def test_a_call_is_not_joined_while_another_cpu_drops_records():
     assert data.calls("duration_ns") == [(None,)] * 3
 
 
+@pytest.mark.parametrize("survives", [True, False])
+def test_the_record_before_a_loss_is_not_taken_for_the_one_after_it(survives):
+    start, end = (10, 90_000) if survives else (MS, 2 * MS)
+    data = Calls()
+    data.leave(1, 0, cpu=1)
+    data.enter(start, 0)
+    data.leave(end, 0)
+    data.lost(end + 1, 2, cpu=1, event=data.exits, pid=7)
+    if survives:
+        data.leave(end + 1, 0, cpu=1)
+    assert set(data.calls("duration_ns")) == {(None,)}
+
+
 def test_uncertain_waits_are_in_no_total():
     data = switching()
     data.switch(10, 7, out=True)

@@ -1,11 +1,15 @@
 /*
  * A ring tells of a loss only with the next record that fits, which can be long after, and the
- * kernel stamps the LOST record later than that survivor. So the hole reaches back to the ring's
- * record before, past any number of the other rings' records.
+ * kernel stamps the LOST record with that survivor's time or a little later. So the hole reaches
+ * back to the ring's record before, past any number of the other rings' records. A record that only
+ * looks like the survivor gets a hole on both sides.
  */
 #include "converter/details/pairs/holes.h"
 
 #include <stdlib.h>
+
+/* A LOST record comes this soon after its survivor, unless the CPU was held up. */
+#define SURVIVOR_NS 100000
 
 /* After the record of this number, a ring begins or ceases to drop records. */
 struct hole_edge {
@@ -15,8 +19,10 @@ struct hole_edge {
 
 struct ring_history {
 	uint64_t last, previous; /* The numbers of its last two records, or 0. */
+	uint64_t last_time;
 	int32_t last_tid;
 	int last_event;
+	bool last_is_loss;
 	size_t holes_before; /* Of the recording, before its last record. */
 };
 
@@ -54,11 +60,15 @@ static int follow_ring(struct record_holes *h, const struct detail_context *ctx,
 	if (!ring)
 		return -1;
 	if (record->type == PERF_RECORD_LOST) {
-		bool last_is_survivor = ring->last && ring->last_event == record->event &&
-					ring->last_tid == record->sample.tid;
+		bool may_have_survived = ring->last && ring->last_event == record->event &&
+					 ring->last_tid == record->sample.tid;
 
-		result = last_is_survivor ? add_hole(h, ring->previous, ring->last - 1, err)
-					  : add_hole(h, ring->last, before, err);
+		if (may_have_survived)
+			result = add_hole(h, ring->previous, ring->last - 1, err);
+		if (!result && (!may_have_survived || record->time - ring->last_time > SURVIVOR_NS))
+			result = add_hole(h, ring->last, before, err);
+	} else if (ring->last_is_loss && record->time == ring->last_time) {
+		result = add_hole(h, ring->previous, ring->last - 1, err);
 	} else if (event->attr.write_backward && !ring->last && has_wrapped(ctx, record)) {
 		result = add_hole(h, 0, before, err);
 	}
@@ -66,8 +76,13 @@ static int follow_ring(struct record_holes *h, const struct detail_context *ctx,
 	if (!result && holes_before != ring->holes_before &&
 	    (add_hole(h, ring->last, ring->last, err) || add_hole(h, before, before, err)))
 		return -1;
-	*ring = (struct ring_history){ h->now.number, ring->last, record->sample.tid, record->event,
-				       holes_before };
+	*ring = (struct ring_history){ .last = h->now.number,
+				       .previous = ring->last,
+				       .last_time = record->time,
+				       .last_tid = record->sample.tid,
+				       .last_event = record->event,
+				       .last_is_loss = record->type == PERF_RECORD_LOST,
+				       .holes_before = holes_before };
 	return result;
 }
 
