@@ -19,8 +19,7 @@ bool sleepers_are_wanted(const struct event_plan *plan)
 	const struct rec_options *options = plan->options;
 
 	return options->off_cpu && !options->overwrite &&
-	       (!options_target_is_command(options) || options->delay_ms || options->control_fifo ||
-		options->control_fd >= 0);
+	       (!options_target_is_command(options) || options_may_pause(options));
 }
 
 struct prec_event sleepers_event(const struct event_plan *plan)

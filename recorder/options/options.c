@@ -25,7 +25,7 @@ bool options_target_is_tasks(const struct rec_options *options)
 
 static int check_combinations(const struct rec_options *o, struct prec_error *err)
 {
-	bool controlled = o->control_fifo || o->control_fd >= 0;
+	bool controlled = options_have_control(o);
 	const struct {
 		bool broken;
 		const char *message;

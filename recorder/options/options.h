@@ -115,3 +115,14 @@ bool options_target_is_command(const struct rec_options *options);
 
 /* Whether the events follow tasks (the command, -p, -t, -u), as opposed to whole CPUs. */
 bool options_target_is_tasks(const struct rec_options *options);
+
+static inline bool options_have_control(const struct rec_options *options)
+{
+	return options->control_fifo || options->control_fd >= 0;
+}
+
+/* Whether the events can be off for a part of the run. */
+static inline bool options_may_pause(const struct rec_options *options)
+{
+	return options->delay_ms || options_have_control(options);
+}

@@ -253,7 +253,7 @@ HANDLER(set_control)
 {
 	const char *list = text;
 
-	if (options->control_fifo || options->control_fd >= 0)
+	if (options_have_control(options))
 		return refuse(err, "it has already been given");
 	if (prec_starts_with(text, "fifo:")) {
 		list += 5;

@@ -400,11 +400,10 @@ static uint64_t time_enabled(const struct stat_collector *collector, const struc
 {
 	const struct event *event = &collector->plan->events.items[row->event];
 	const struct rec_options *options = collector->plan->options;
-	bool may_pause = options->delay_ms || options->control_fifo || options->control_fd >= 0;
 
 	if (event->cpu_wide)
 		return row->enabled_ns;
-	if (may_pause && event_waits_for_its_cpus(event, options))
+	if (options_may_pause(options) && event_waits_for_its_cpus(event, options))
 		return row->running_ns;
 	return without_skew(row->enabled_ns, row->running_ns);
 }

@@ -84,9 +84,9 @@ class Process:
         assert line
         return line.strip()
 
-    def step(self, count):
-        """Have the crowd that it runs take that many faults in each thread."""
-        self.popen.stdin.write(b"%d\n" % count)
+    def step(self, work):
+        """Have the crowd that it runs take that many faults a thread, or a puppet that step."""
+        self.popen.stdin.write(f"{work}\n".encode())
         self.read_line()
 
     def signal(self, number):

@@ -108,9 +108,8 @@ def test_a_cpu_that_comes_online_is_recorded(target, query, count, no_trace_left
         with Recorder("--sysfs", sysfs, "-e", "faults/period=1/u",
                       *(["-p", puppet.pid] if target == "-p" else target.split())) as recorder:
             bring_online(sysfs, recorder)
-            for step in b"cpu=1\n", b"touch=50\n":
-                puppet.popen.stdin.write(step)
-                puppet.read_line()
+            puppet.step("cpu=1")
+            puppet.step("touch=50")
             recorder.stop()
     db = convert("perf.rec")
     assert db.value(query, puppet.pid) == count and "cpu_late" in problems(db)

@@ -98,8 +98,7 @@ def test_time_in_another_cgroup_is_neither_a_call_nor_a_wait(no_trace_left):
     def step(inside=None):
         if inside:
             run("sh", "-c", f'echo {puppet.pid} >"$0/cgroup.procs"', inside[-1])
-        puppet.popen.stdin.write(b"touch=1\n")
-        puppet.read_line()
+        puppet.step("touch=1")
         wait_until(lambda: states(puppet.pid) == {"S"})
 
     with (cgroup("here") as (name, here), cgroup("there") as (_, there),

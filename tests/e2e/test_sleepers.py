@@ -85,8 +85,7 @@ def test_a_wait_that_was_found_ends_when_its_thread_wakes():
         puppet.read_line()
         wait_until(lambda: states(puppet.pid) == {"S"})
         with Recorder("--off-cpu", "-p", puppet.pid) as recorder:
-            puppet.popen.stdin.write(b"spin=20\n")
-            puppet.read_line()
+            puppet.step("spin=20")
             recorder.stop()
     db = convert("perf.rec")
     assert db.rows("SELECT o.status, s.event FROM off_cpu o JOIN samples s ON s.id = o.sample_id"
