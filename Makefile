@@ -5,7 +5,7 @@
 # make lint   checks format, layers and warnings
 #
 # Options: PFM=1 links rec with libpfm4, for --pfm-events. CC, CFLAGS, CPPFLAGS and LDFLAGS are
-# honoured. BUILD moves the output folder.
+# honoured. BUILD moves the output folder. CLANG compiles rec's BPF programs.
 
 VERSION := 1.0.0
 BUILD ?= build
@@ -24,19 +24,19 @@ files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPREC_VERSION='"$(VERSION)"' \
-	-I. -I$(BUILD)/gen -pthread -fvisibility=hidden -fno-omit-frame-pointer \
+	-I. -I$(BUILD)/gen -pthread -fvisibility=hidden -fno-omit-frame-pointer -fno-math-errno \
 	$(WARNINGS) $(if $(PFM),-DREC_HAVE_PFM)
 
 # A part is an archive of the sources in its folders. A program also has a main.c. `shared` is what
 # the programs have in common beyond the public library.
 shared_DIR := libformat/cli libformat/binary libformat/schema
 shared_USES := libformat
-shared_LIBS = $(libformat_LIBS)
+shared_LIBS = -liberty $(libformat_LIBS)
 libformat_DIR := $(filter-out $(shared_DIR),$(patsubst %/,%,$(wildcard libformat/*/)))
 libformat_LIBS := -lzstd -lxxhash
 rec_DIR := recorder
 rec_USES := shared libformat
-rec_LIBS := $(libformat_LIBS) $(if $(PFM),-lpfm)
+rec_LIBS := -liberty -lm $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
 perf2sql_USES := shared libformat
 symbols_LIBS := -ldw -lelf -liberty -llzma -ldeflate -ldl $(libformat_LIBS)
@@ -51,17 +51,34 @@ perfq_LIBS := -lsqlite3 -lz -lxxhash -lm
 PROGRAMS := rec perf2sql recfile perfq
 PARTS := libformat shared $(PROGRAMS)
 $(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
-	$(filter-out $($(p)_DIR)/main.c,$(call files_in,$($(p)_DIR),*.c))))
+	$(filter-out $($(p)_DIR)/main.c %.bpf.c,$(call files_in,$($(p)_DIR),*.c))))
 
 # Text that is compiled in. DIR/x.sql becomes "DIR/x.sql.inc", which defines the static string
 # x_sql.
 EMBEDDED := $(patsubst %,$(BUILD)/gen/%.inc,$(foreach suffix,sql js css html txt, \
 	$(call files_in,libformat recorder converter tools/recfile tools/perfq,*.$(suffix))))
 
+# $(call embed,NAME,FILE)
+embed = { echo 'static const char $(subst .,_,$(1))[] = {'; \
+	od -An -v -to1 $(2) | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo '0 };'; }
+
 $(BUILD)/gen/%.inc: % Makefile
 	@mkdir -p $(@D)
-	$(Q){ echo 'static const char $(subst .,_,$(<F))[] = {'; \
-		od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo '0 };'; } >$@
+	$(Q)$(call embed,$(<F),$<) >$@
+
+# So are rec's BPF programs: DIR/x.bpf.c becomes "DIR/x.bpf.inc", which defines x_bpf.
+CLANG ?= $(firstword $(foreach dir,$(subst :, ,$(PATH)),$(wildcard $(dir)/clang)) \
+	$(wildcard /usr/bin/clang-[0-9]*))
+BPF_FLAGS := -target bpfel -std=gnu11 -ffreestanding -O2 -I. $(filter-out -Wshadow,$(WARNINGS))
+BPF_SOURCES := $(call files_in,recorder,*.bpf.c)
+EMBEDDED += $(BPF_SOURCES:%.c=$(BUILD)/gen/%.inc)
+
+$(BUILD)/gen/%.bpf.inc: %.bpf.c $(wildcard recorder/bpf/programs/*.h) libformat/record/hits.h Makefile
+	$(call say,BPF)
+	@mkdir -p $(@D)
+	$(Q)$(if $(CLANG),$(CLANG) $(BPF_FLAGS) -c -o $(@:.inc=.o) $<, \
+		echo "Without clang, rec will have no --argv, and --syscalls no files." >$(@:.inc=.o) >&2)
+	$(Q)$(call embed,$(*F).bpf,$(@:.inc=.o)) >$@
 
 # The tables and columns of the database, as a macro.
 EMBEDDED += $(BUILD)/gen/libformat/schema/tables.inc

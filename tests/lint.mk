@@ -14,6 +14,13 @@ $(BUILD)/lint/%.c.ok: %.c .clang-tidy | $(EMBEDDED)
 	$(Q)clang-tidy --quiet $< -- $(LINT_FLAGS) >$@.log 2>&1 || { cat $@.log; false; }
 	@touch $@
 
+$(BUILD)/lint/%.bpf.c.ok: %.bpf.c $(BUILD)/gen/%.bpf.inc .clang-tidy
+	$(call say,LINT)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -Werror -S -o /dev/null $<
+	$(Q)clang-tidy --quiet $< -- $(BPF_FLAGS) >$@.log 2>&1 || { cat $@.log; false; }
+	@touch $@
+
 -include $(call files_in,$(BUILD)/lint,*.d)
 
 .PHONY: lint lint-c lint-layers lint-scripts format

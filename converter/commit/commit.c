@@ -1,6 +1,7 @@
 #include "converter/commit/commit.h"
 
 #include "converter/tables/seams.h"
+#include "converter/tables/span_links.h"
 
 #include <stdlib.h>
 
@@ -86,6 +87,7 @@ int commit_end(struct commit *commit, struct prec_error *err)
 	    tallies_write(&c->tallies, &output->tree, c->events, c->recording->defs.events.count,
 			  output->db, err) ||
 	    summary_write(c, err) ||
+	    (c->spans && span_links_settle(output->db, c->span_base, err)) ||
 	    (c->has_open_waits && seams_join_waits(output->db, c->id, c->waits, err)) ||
 	    (c->has_every_call && seams_note_calls(output->db, c->id, err)))
 		return -1;

@@ -56,6 +56,9 @@ void stacks_recall(struct commit *commit, struct queued_record *items, size_t co
 int stacks_find_tally(struct commit *commit, struct queued_record *sample, struct prec_error *err);
 
 int diagnostics_write(struct conversion *c, const struct details *details, struct prec_error *err);
+
+/* The CPU time that a unit of an event's period stands for; 0 if it does not follow CPU time. */
+double coverage_ns_per_period(const struct prec_event *event, const struct event_total *total);
 int coverage_write(struct conversion *c, const struct details *details, struct prec_error *err);
 int history_write(struct conversion *c, struct prec_error *err);
 int summary_write(struct conversion *c, struct prec_error *err);

@@ -4,19 +4,38 @@
 /* Coverage is judged only where at least this many samples were to be expected. */
 #define FEWEST_EXPECTED_SAMPLES 50
 
+static bool is_clock(const struct prec_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static bool is_cycles(const struct prec_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE &&
+	       (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
 /* Nanoseconds of CPU time between an event's samples; 0 if it does not follow CPU time. */
 static double sampling_interval(const struct prec_event *event)
 {
 	const struct prec_attr *attr = &event->attr;
-	bool is_clock =
-		attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						     attr->config == PERF_COUNT_SW_TASK_CLOCK);
-	bool is_cycles = attr->type == PERF_TYPE_HARDWARE &&
-			 (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
 
-	if (attr->freq && attr->sample_freq && (is_clock || is_cycles))
+	if (attr->freq && attr->sample_freq && (is_clock(attr) || is_cycles(attr)))
 		return 1e9 / (double)attr->sample_freq;
-	return is_clock && !attr->freq ? (double)attr->sample_period : 0;
+	return is_clock(attr) && !attr->freq ? (double)attr->sample_period : 0;
+}
+
+/* A thread's first samples come faster than asked, so the counter's own pace is the better. */
+double coverage_ns_per_period(const struct prec_event *event, const struct event_total *total)
+{
+	if (!is_cycles(&event->attr))
+		return is_clock(&event->attr);
+	if (total->counted)
+		return (double)total->counted_ns / (double)total->counted;
+	return total->period
+		       ? sampling_interval(event) * (double)total->samples / (double)total->period
+		       : 0;
 }
 
 /* Whether @event is @whole, or the same event on other CPUs or in another cgroup. */

@@ -6,6 +6,19 @@ static struct value value_time(uint64_t time_ns)
 	return value_int_if(time_ns != TIME_UNKNOWN, (int64_t)time_ns);
 }
 
+/* A fork has its parent's, until it executes a program. */
+static struct value command_line(const struct conversion *c, const struct process *process)
+{
+	const char *json = prec_map_get(&c->command_lines, process->number);
+
+	while (!json && c->command_lines.count && process->start_ns && process->parent &&
+	       process->parent->pid != process->pid) {
+		process = process->parent;
+		json = prec_map_get(&c->command_lines, process->number);
+	}
+	return json ? (struct value){ VALUE_TEXT, strlen(json), .data = json } : value_null();
+}
+
 static int write_process(struct conversion *c, const struct process *process,
 			 struct prec_error *err)
 {
@@ -17,6 +30,7 @@ static int write_process(struct conversion *c, const struct process *process,
 		.comm = value_string(process->main_thread ? process->main_thread->last_comm : NULL),
 		.start_ns = value_time(process->start_ns),
 		.end_ns = value_time(process->end_ns),
+		.argv = command_line(c, process),
 	};
 
 	return ROW_ADD(c->output->db, &row, err);

@@ -60,6 +60,7 @@ static int write_row(struct commit *commit, const struct prec_record *record,
 		.addr = value_int_if(fields & PERF_SAMPLE_ADDR, (int64_t)sample->addr),
 		.hw_weight = weight_of(sample),
 		.cgroup_id = value_int_if(fields & PERF_SAMPLE_CGROUP, (int64_t)sample->cgroup),
+		.span_id = value_id(details_span_id(commit->details)),
 	};
 
 	return ROW_ADD(c->output->db, &row, err);
@@ -67,6 +68,9 @@ static int write_row(struct commit *commit, const struct prec_record *record,
 
 int samples_add(struct commit *commit, struct queued_record *sample, struct prec_error *err)
 {
+	if (prec_event_has_hits(sample->request.event))
+		return details_sample(commit->details, sample->request.record,
+				      &(struct sample_keys){ .task = sample->origin.task }, err);
 	if (find_comm(commit, sample->origin.comm, err) ||
 	    (!sample->has_tally && stacks_find_tally(commit, sample, err)))
 		return -1;
@@ -88,10 +92,11 @@ int samples_add(struct commit *commit, struct queued_record *sample, struct prec
 		.id = ++c->last_sample_id,
 		.event_id = total->id,
 		.stack_id = tally ? tree_id(&c->output->tree.stack_ids, tally->stack) : 0,
+		.stack = tally ? tally->stack : 0,
 		.task = sample->origin.task,
 	};
 
-	if (write_row(commit, record, &keys, period, tally ? tally->frame_id : 0, err))
+	if (details_sample(commit->details, record, &keys, err))
 		return -1;
-	return details_sample(commit->details, record, &keys, err);
+	return write_row(commit, record, &keys, period, tally ? tally->frame_id : 0, err);
 }

@@ -25,6 +25,7 @@ static int write_event(struct conversion *c, size_t index, struct prec_error *er
 	if (!base_name)
 		return prec_fail_memory(err);
 	prec_event_base_name(name, base_name, room);
+	double ns_per_period = coverage_ns_per_period(event, total);
 	struct db_events row = {
 		.id = value_int(total->id),
 		.recording_id = value_int(c->id),
@@ -44,6 +45,7 @@ static int write_event(struct conversion *c, size_t index, struct prec_error *er
 		.attr = value_blob(event->stored_attr.data, event->stored_attr.size),
 		.table_name = value_string(total->table_name),
 		.period = value_int_if(total->has_period, (int64_t)total->period),
+		.ns_per_period = ns_per_period > 0 ? value_real(ns_per_period) : value_null(),
 	};
 	int result = ROW_ADD(c->output->db, &row, err);
 

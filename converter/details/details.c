@@ -9,6 +9,7 @@
 #include "converter/details/pairs/pairs.h"
 #include "converter/details/pairs/sight.h"
 #include "converter/details/sideband/sideband.h"
+#include "converter/details/spans/spans.h"
 #include "converter/details/tracepoints/tracepoints.h"
 
 enum {
@@ -17,13 +18,12 @@ enum {
 
 /* They are called in this order, which is also that of their problems. */
 static const struct detail_handler *const handlers[] = {
-	[LOSSES] = &losses_handler, &tracepoints_handler,
-	&off_cpu_handler,	    &wakeups_handler,
-	&syscalls_handler,	    &sideband_handler,
-	&sample_counts_handler,	    &counts_handler,
-	&branches_handler,	    &memory_handler,
-	&registers_handler,	    &rare_fields_handler,
-	&parallelism_handler,
+	[LOSSES] = &losses_handler, &tracepoints_handler,   &spans_handler,
+	&off_cpu_handler,	    &wakeups_handler,	    &syscalls_handler,
+	&sideband_handler,	    &sample_counts_handler, &counts_handler,
+	&branches_handler,	    &memory_handler,	    &registers_handler,
+	&rare_fields_handler,	    &parallelism_handler,   &locks_handler,
+	&arguments_handler,
 };
 
 struct details {
@@ -40,16 +40,23 @@ static int begin_handler(struct details *d, size_t index, struct prec_error *err
 	const struct detail_handler *handler = handlers[index];
 	const struct prec_events *events = d->ctx.events;
 
-	for (size_t i = 0; i < events->count; i++)
-		if ((events->items[i].attr.sample_type & handler->fields) ||
-		    (handler->takes_event && handler->takes_event(events, &events->items[i])))
+	if (handler->state_size) {
+		d->states[index] =
+			calloc(1, handler->state_size + events->count * handler->event_size);
+		if (!d->states[index])
+			return prec_fail_memory(err);
+	}
+	if (handler->begin && handler->begin(d->states[index], &d->ctx, err))
+		return -1;
+	for (size_t i = 0; i < events->count; i++) {
+		const struct prec_event *event = &events->items[i];
+
+		if ((event->attr.sample_type & handler->fields && !prec_event_has_hits(event)) ||
+		    (handler->takes_event && handler->takes_event(events, event)) ||
+		    (handler->takes_all && handler->takes_all(d->states[index])))
 			d->takers[i] |= 1ull << index;
-	if (!handler->state_size)
-		return 0;
-	d->states[index] = calloc(1, handler->state_size + events->count * handler->event_size);
-	if (!d->states[index])
-		return prec_fail_memory(err);
-	return handler->begin ? handler->begin(d->states[index], &d->ctx, err) : 0;
+	}
+	return 0;
 }
 
 int details_begin(struct conversion *conversion, struct details **ret, struct prec_error *err)
@@ -84,6 +91,11 @@ int details_sample(struct details *d, const struct prec_record *record,
 			return -1;
 	}
 	return 0;
+}
+
+int64_t details_span_id(const struct details *d)
+{
+	return d->ctx.span_id;
 }
 
 /* Whether the machine, the stacks or the holes use records of this type. */

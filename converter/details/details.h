@@ -17,6 +17,9 @@ int details_begin(struct conversion *conversion, struct details **ret, struct pr
 int details_sample(struct details *details, const struct prec_record *record,
 		   const struct sample_keys *keys, struct prec_error *err);
 
+/* The innermost span around the last sample; or 0. */
+int64_t details_span_id(const struct details *details);
+
 /* Any record but a sample. */
 int details_record(struct details *details, const struct prec_record *record,
 		   struct prec_error *err);

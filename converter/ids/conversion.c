@@ -8,7 +8,8 @@
 
 static bool has_row(const struct prec_event *event)
 {
-	return event->stored_attr.size && !(event->flags & PREC_EVENT_TRACKER);
+	return event->stored_attr.size && !(event->flags & PREC_EVENT_TRACKER) &&
+	       !prec_event_has_hits(event);
 }
 
 void conversion_set_up_walker(const struct conversion *c, struct stack_walker *walker)
@@ -43,6 +44,11 @@ int conversion_begin(struct conversion *c, struct sym_store *symbols, struct pre
 
 void conversion_free(struct conversion *c)
 {
+	const struct prec_map_slot *line;
+
+	for (size_t position = 0; (line = prec_map_next(&c->command_lines, &position));)
+		free(prec_map_pointer(&line->value));
+	prec_map_free(&c->command_lines);
 	walker_free(&c->walker);
 	tallies_free(&c->tallies);
 	machine_free(&c->machine);
@@ -111,6 +117,37 @@ int conversion_function_id(struct conversion *c, uint64_t address, int64_t *ret,
 		return -1;
 	*ret = place.symbol_id;
 	return 0;
+}
+
+int conversion_signature(const struct conversion *c, int64_t function_id, uint64_t address,
+			 struct sym_signature *ret, struct prec_error *err)
+{
+	const struct sym_function *function = catalog_function(&c->output->catalog, function_id);
+	const struct mapping *mapping = space_find(c->origin->view.user, address);
+
+	ret->result = (struct sym_integer){ .size = sizeof(uint64_t) };
+	for (uint8_t i = 0; i < SYM_ARGUMENTS; i++)
+		ret->arguments[i] = (struct sym_integer){ .place = i, .size = sizeof(uint64_t) };
+	if (!function || !mapping || !mapping->binding.module)
+		return 0;
+	return sym_signature(mapping->binding.module, address - mapping->binding.bias, function,
+			     ret, err);
+}
+
+/* Data is seldom among the mappings. It lies above its file's code, and below the next file's. */
+int conversion_variable(const struct conversion *c, uint64_t address, struct sym_variable *ret,
+			struct prec_error *err)
+{
+	const struct space *space = c->origin->view.user;
+	const struct mapping *code = NULL;
+
+	*ret = (struct sym_variable){ 0 };
+	for (const struct mapping *at = space_next(space, 0); at && at->address <= address;
+	     at = space_after(space, at))
+		code = at->executable && !at->is_jit && at->binding.module ? at : code;
+	return code ? sym_variable(code->binding.module, code->address - code->binding.bias,
+				   address - code->address, ret, err)
+		    : 0;
 }
 
 int conversion_warn(struct conversion *c, bool names_input, const char *message,

@@ -33,7 +33,9 @@ struct record_origin {
 	const char *comm; /* Use these two, since the task's own have moved on. */
 	bool has_exited;
 	uint32_t thread_count;
-	struct address_view view; /* For a sample. */
+	/* For a sample. */
+	struct address_view view;
+	uint64_t probed_pc;
 };
 
 struct conversion {
@@ -47,15 +49,17 @@ struct conversion {
 	bool has_row; /* In `recordings`, from a shorter copy. */
 	int64_t id, last_sample_id;
 	/* The ids that earlier recordings took. The machine's numbers count on from these. */
-	int64_t process_base, thread_base, mapping_base;
+	int64_t process_base, thread_base, mapping_base, span_base;
 	struct event_total *events;
 	struct tallies tallies;
 	const struct record_origin *origin; /* Of the record in hand. */
 	uint64_t time_ns, start_ns; /* Of the record in hand, and of the first that had a time. */
 	uint64_t samples, unjoined_samples;
-	uint64_t waits;	     /* Rows of `off_cpu`. */
-	bool has_open_waits; /* Some of them reach beyond this file. */
-	bool has_every_call; /* It has system calls, and no hole from its start to its end. */
+	uint64_t waits, spans; /* Rows of `off_cpu` and `spans`. */
+	bool has_open_waits;   /* Some waits reach beyond this file. */
+	bool has_every_call;   /* It has system calls, and no hole from its start to its end. */
+
+	struct prec_map command_lines; /* By a process's number, as JSON. They are owned. */
 
 	struct sym_scope *scope;
 	struct machine machine;
@@ -64,8 +68,9 @@ struct conversion {
 
 /* What became of a sample. */
 struct sample_keys {
-	int64_t id, event_id, stack_id;
-	const struct task *task; /* NULL if the sample does not say which thread it is of. */
+	int64_t id, event_id, stack_id; /* All 0 for one that has no row. */
+	uint32_t stack;			/* Its number in the tree. */
+	const struct task *task;	/* NULL if the sample does not say which thread it is of. */
 };
 
 /* Call it with the first group of members and the id set. Free it even if this fails. */
@@ -105,6 +110,14 @@ int64_t conversion_mapping_id(const struct conversion *c, uint64_t address);
 /* The real (not inlined) function around @address, likewise. It is cached, and so cheap. */
 int conversion_function_id(struct conversion *c, uint64_t address, int64_t *ret,
 			   struct prec_error *err);
+
+/* Of that function, whose entry is probed at @address. Without DWARF: the bare registers. */
+int conversion_signature(const struct conversion *c, int64_t function_id, uint64_t address,
+			 struct sym_signature *ret, struct prec_error *err);
+
+/* The variable at @address in the process of the sample in hand. */
+int conversion_variable(const struct conversion *c, uint64_t address, struct sym_variable *ret,
+			struct prec_error *err);
 
 /* Keep a warning for the end. With @names_input, the recording's path comes before it. */
 int conversion_warn(struct conversion *c, bool names_input, const char *message,

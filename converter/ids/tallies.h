@@ -27,7 +27,8 @@ struct tallies {
 
 /* What a recording holds of one event. */
 struct event_total {
-	int64_t id; /* 0 for an event that has no row. */
+	uint64_t counted, counted_ns; /* If it followed threads: its whole count, in so long. */
+	int64_t id;		      /* 0 for an event that has no row. */
 	uint64_t samples, period;
 	uint64_t unannounced, nameless; /* Samples whose thread has no name. */
 	bool has_period;

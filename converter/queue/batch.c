@@ -30,6 +30,7 @@ void batch_add(struct record_batch *batch, const struct prec_record *record,
 	item->request.event = &events->items[record->event];
 	item->request.view = item->origin.view;
 	item->request.deferred = deferred;
+	item->request.probed_pc = item->origin.probed_pc;
 }
 
 /* They are moved out of the walker, and the buffer may move until the last has been added. */

@@ -84,5 +84,9 @@ int intake_record(struct machine_intake *intake, const struct prec_record *recor
 		.has_exited = task && task->exited,
 		.thread_count = (uint32_t)machine->thread_count,
 	};
-	return 0;
+	if (!intake->probed.arch || !task || record->type != PERF_RECORD_SAMPLE)
+		return 0;
+	return probed_follow(&intake->probed,
+			     &intake->conversion->recording->defs.events.items[record->event],
+			     record, task, &ret->probed_pc, err);
 }

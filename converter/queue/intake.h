@@ -5,11 +5,13 @@
 #pragma once
 
 #include "converter/ids/conversion.h"
+#include "converter/stacks/probed.h"
 
-/* To begin, zero it and set the conversion. */
+/* To begin, zero it, set the conversion, and begin `probed`. */
 struct machine_intake {
 	struct conversion *conversion;
 	struct task *last_task; /* Of the previous sample, unless sideband came since. */
+	struct probed_places probed;
 };
 
 /* It leaves the view empty. A sample's process then owns its space, so that one can be taken. */

@@ -13,6 +13,7 @@ void queue_begin(struct record_queue *queue, struct commit *commit, unsigned job
 
 	queue->commit = commit;
 	queue->intake.conversion = c;
+	probed_begin(&queue->intake.probed, &c->recording->defs);
 	/* A chain is hashed in less time than it takes to reach another CPU. */
 	if (prec_events_have_field(&c->recording->defs.events, PERF_SAMPLE_STACK_USER))
 		queue->max_lead = QUEUE_BATCHES - 1;
@@ -128,6 +129,7 @@ int queue_add_now(struct record_queue *queue, const struct prec_record *record,
 void queue_free(struct record_queue *queue)
 {
 	workers_end(&queue->workers);
+	probed_free(&queue->intake.probed);
 	for (size_t i = 0; i <= queue->max_lead; i++) {
 		empty(queue, &queue->batches[i]);
 		prec_buf_free(&queue->batches[i].frames);

@@ -1,6 +1,7 @@
 #include "converter/stacks/callers.h"
 
 #include "converter/stacks/chain.h"
+#include "converter/stacks/probed.h"
 #include "converter/unwind/call_site.h"
 
 /* Every architecture's pages are a multiple of this. */
@@ -22,11 +23,8 @@ static int add_site(struct resolver *resolver, const struct stack_request *reque
 /* What the kernel puts in place of a return address is the first byte of a page that it maps. */
 static bool is_probe_return(const struct space *user, uint64_t address)
 {
-	const struct mapping *mapping =
-		address && !(address % LEAST_PAGE_BYTES) ? space_find(user, address) : NULL;
-
-	return mapping && mapping->binding.module &&
-	       !strcmp(mapping->binding.module->name, "[uprobes]");
+	return address && !(address % LEAST_PAGE_BYTES) &&
+	       probed_is_page(space_find(user, address));
 }
 
 /* On arm64, a function that has not saved its link register has its caller there. */

@@ -17,6 +17,7 @@ struct stack_request {
 	const struct prec_event *event;
 	struct address_view view;
 	struct prec_words deferred;
+	uint64_t probed_pc;	      /* See probed.h. */
 	struct unwind_result unwound; /* Zero, or what walker_unwind() has made it. */
 };
 

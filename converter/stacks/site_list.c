@@ -1,5 +1,6 @@
 #include "converter/stacks/site_list.h"
 
+#include "converter/stacks/probed.h"
 #include "libformat/base/buf.h"
 
 /* The kernel's own limit on a chain, unless the attr says otherwise. */
@@ -35,8 +36,7 @@ static bool is_uprobe(const struct stack_request *request)
 	const struct prec_event *event = request->event;
 
 	return space_of_sample(request->record) == SPACE_USER &&
-	       (event->attr.type == PERF_TYPE_TRACEPOINT ||
-		(event->pmu && !strcmp(event->pmu, "uprobe")));
+	       (event->attr.type == PERF_TYPE_TRACEPOINT || probed_by(event));
 }
 
 static void take_chain(struct chain_taker *taker, struct prec_words chain, enum address_space space)
@@ -143,6 +143,11 @@ bool site_list_fill(struct site_list *list, const struct walker_settings *settin
 	for (size_t i = 0; i < unwound->frame_count; i++)
 		list->sites[list->count++] = unwound->frames[i];
 	find_chain(&taker, unwound);
-	add_ip(list, request->record);
+	/* The sample's own address may be the one that has been put right. */
+	if (!request->probed_pc || space != SPACE_USER || !list->count)
+		add_ip(list, request->record);
+	for (size_t i = 0; request->probed_pc && !unwound->frame_count && i < list->count; i++)
+		if (list->sites[i].space == SPACE_USER && !list->sites[i].is_return)
+			list->sites[i].address = request->probed_pc;
 	return true;
 }

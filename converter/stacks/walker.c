@@ -1,6 +1,7 @@
 #include "converter/stacks/walker.h"
 
 #include "converter/stacks/skid.h"
+#include "libformat/base/map.h"
 #include "libformat/recording/definitions.h"
 
 #include <stdlib.h>
@@ -56,8 +57,9 @@ int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 {
 	const uint64_t copy = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	const struct prec_sample *sample = &request->record->sample;
-	struct unwind_input input = { walker->settings.arch, request->event, request->record,
-				      request->view.user, user_chain_of(request) };
+	struct unwind_input input = { walker->settings.arch,  request->event,
+				      request->record,	      request->view.user,
+				      user_chain_of(request), request->probed_pc };
 
 	/* A recorder that unwinds by itself leaves a chain in place of the registers. */
 	if ((sample->fields & copy) == copy && (sample->regs_user.abi || !input.chain.count))
@@ -84,7 +86,7 @@ struct chain_hash walker_hash(const struct stack_request *request)
 		uint64_t ip, user_generation, kernel_generation, kind, address, top_word;
 		XXH128_hash_t chain, rest;
 	} key = {
-		.ip = record->sample.ip,
+		.ip = record->sample.ip ^ prec_mix(request->probed_pc),
 		.user_generation = space_generation(request->view.user),
 		.kernel_generation = space_generation(request->view.kernel),
 		.kind = (uint64_t)record->event << 32 | unwound->chained << 16 |

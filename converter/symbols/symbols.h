@@ -92,5 +92,13 @@ int sym_locate(struct sym_module *module, uint64_t offset, bool is_return, uint6
 int sym_choose(const struct sym_location **location, const struct sym_location *caller,
 	       bool is_32_bit, struct prec_error *err);
 
+/* Correct *@ret by the DWARF of @function, whose entry is probed at @offset. */
+int sym_signature(struct sym_module *module, uint64_t offset, const struct sym_function *function,
+		  struct sym_signature *ret, struct prec_error *err);
+
+/* The variable that lies @distance bytes above the code at @offset. */
+int sym_variable(struct sym_module *module, uint64_t offset, uint64_t distance,
+		 struct sym_variable *ret, struct prec_error *err);
+
 /* The text of `modules.symbol_status`. */
 const char *sym_status_name(enum sym_status status);

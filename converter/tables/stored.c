@@ -89,7 +89,8 @@ int stored_add_label(struct database *db, int64_t id, const char *label, struct 
 int stored_update_statistics(struct database *db, struct prec_error *err)
 {
 	static const char *const tables[] = { "sample_rows", "stack_rows", "stack_node_rows",
-					      "frame_rows",  "functions",  "threads" };
+					      "frame_rows",  "functions",  "threads",
+					      "spans" };
 
 	/* This makes the table of statistics, if need be. */
 	if (sql_run(db, err, "ANALYZE sqlite_master"))

@@ -408,13 +408,16 @@ static int unwind_either_way(struct unwinder *unwinder, struct walk *walk,
 			     struct unwind_result *ret, struct prec_error *err)
 {
 	const struct unwind_input *input = walk->input;
+	bool has_skidded = input->event->attr.precise_ip && input->chain.count &&
+			   walk->state.pc == input->record->sample.ip &&
+			   walk->state.pc != prec_word(input->chain, 0);
 
-	if (!input->event->attr.precise_ip || !input->chain.count ||
-	    walk->state.pc != input->record->sample.ip ||
-	    walk->state.pc == prec_word(input->chain, 0))
+	if (!has_skidded && !input->likely_pc)
 		return unwind_copy(unwinder, walk, ret, err);
-	const uint64_t starts[] = { prec_word(input->chain, 0), walk->state.pc,
-				    prec_word(input->chain, 0) };
+	uint64_t likely = input->likely_pc ? input->likely_pc : prec_word(input->chain, 0);
+	/* Code that has no rules can seem to have a caller, so a copied instruction is no start. */
+	bool is_near = !input->likely_pc || walk->state.pc == likely + 1;
+	const uint64_t starts[] = { likely, is_near ? walk->state.pc : likely, likely };
 	const struct unwind_result blank = *ret;
 
 	for (size_t i = 0; i < PREC_COUNT_OF(starts) && ret->status != UNWIND_COMPLETE; i++) {

@@ -21,6 +21,7 @@ struct unwind_input {
 	const struct prec_record *record;
 	const struct space *space;
 	struct prec_words chain; /* The user part of the frame-pointer chain, if there is one. */
+	uint64_t likely_pc;	 /* To try before the sample's own; or 0. */
 };
 
 struct unwind_result {

@@ -8,6 +8,8 @@ enum instruction_kind {
 	INSTRUCTION_FILLER, /* A no-op or a trap, as pads code. */
 	INSTRUCTION_ADD,    /* Of one register to another, as a jump through a table needs. */
 	INSTRUCTION_LOAD,   /* Of a whole register. */
+	INSTRUCTION_INERT,  /* On x86, it changes the flags at most: a comparison, or endbr. */
+	INSTRUCTION_PUSH,   /* On x86, of a register. */
 	INSTRUCTION_RETURN, /* It and the rest lead elsewhere. */
 	INSTRUCTION_JUMP,
 	INSTRUCTION_BRANCH, /* A jump on a condition. */

@@ -53,7 +53,7 @@ static bool add_attachment(struct recording_index *index, const struct prec_atta
 int recording_index_init(struct recording_index *index, const struct prec_recording *recording,
 			 struct prec_error *err)
 {
-	*index = (struct recording_index){ .recording = recording };
+	*index = (struct recording_index){ .recording = recording, .read = prec_attachment_read };
 	relate_host(index);
 	if (!prec_definitions_number(&recording->defs, PREC_FACT_ORIGIN_MODIFIED_NS,
 				     &index->modified_ns))
@@ -140,7 +140,7 @@ const struct prec_attachment *attachment_of_pid(const struct recording_index *in
 int attachment_read(const struct recording_index *index, const struct prec_attachment *attachment,
 		    struct prec_buf *out, struct prec_error *err)
 {
-	if (prec_attachment_read(index->recording, attachment, out, err) == 0)
+	if (index->read(index->recording, attachment, out, err) == 0)
 		return !attachment->damaged;
 	return err->code == PREC_ERROR_MEMORY || err->code == PREC_ERROR_SYSTEM ? -1 : 0;
 }

@@ -20,6 +20,10 @@ struct recording_index {
 	uint64_t modified_ns; /* When its recorder last wrote it, since 1970; or 0. */
 	struct key_chains binaries_by_path;
 	struct key_chains attachments_by_id, attachments_by_path, attachments_by_pid;
+	/* It is prec_attachment_read(). Through a pointer, rec links no decompressor. */
+	int (*read)(const struct prec_recording *recording,
+		    const struct prec_attachment *attachment, struct prec_buf *out,
+		    struct prec_error *err);
 };
 
 /* The recording is borrowed. Call the second even if the first fails. */

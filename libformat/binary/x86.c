@@ -144,8 +144,22 @@ static size_t immediate_bytes(const struct x86_decoder *d, char form)
 	}
 }
 
+static bool is_inert(const struct x86_decoder *d)
+{
+	unsigned opcode = d->opcode, operation = d->modrm >> 3 & 7;
+
+	return (opcode >= 0x38 && opcode <= 0x3d) || opcode == 0x84 || opcode == 0x85 ||
+	       (opcode >= 0x80 && opcode <= 0x83 && operation == 7) ||
+	       ((opcode == 0xf6 || opcode == 0xf7) && !operation) ||
+	       (opcode == AFTER_0F + 0x1e && (d->modrm == 0xfa || d->modrm == 0xfb));
+}
+
 static enum instruction_kind kind_of(const struct x86_decoder *d, char form)
 {
+	if (is_inert(d))
+		return INSTRUCTION_INERT;
+	if (d->opcode >= 0x50 && d->opcode <= 0x57)
+		return INSTRUCTION_PUSH;
 	switch (d->opcode) {
 	case 0xc2:
 	case 0xc3:

@@ -87,7 +87,9 @@ static void put_id_index(struct prec_export *export)
 {
 	const struct prec_events *events = &export->recording->defs.events;
 
-	for (const struct prec_id *id = events->ids; id < events->ids + events->id_count; id++) {
+	for (size_t n = 0; n < events->id_count; n++) {
+		const struct prec_id *id = &events->ids[n];
+
 		if (id->event >= events->count || !export->events[id->event].source ||
 		    !(export->events[id->event].attr.sample_type & PERF_SAMPLE_TID) ||
 		    (id->cpu < 0 && id->tid < 0))
@@ -278,6 +280,17 @@ static int finish_file(struct prec_export *export, struct prec_error *err)
 	return flush(export, err);
 }
 
+static bool has_hits(const struct prec_definitions *defs)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < defs->fact_count; i++)
+		has_any |= prec_starts_with(defs->facts[i].key, PREC_FACT_SPAN);
+	for (size_t i = 0; i < defs->events.count; i++)
+		has_any |= prec_event_has_hits(&defs->events.items[i]);
+	return has_any;
+}
+
 int prec_export_finish(struct prec_export *export, struct prec_export_omissions *ret,
 		       struct prec_error *err)
 {
@@ -285,6 +298,7 @@ int prec_export_finish(struct prec_export *export, struct prec_export_omissions 
 		return prec_fail_memory(err);
 	if (end_round(export, err) || (!export->as_pipe && finish_file(export, err)))
 		return -1;
+	export->omitted.hits = has_hits(&export->recording->defs);
 	*ret = export->omitted;
 	return 0;
 }

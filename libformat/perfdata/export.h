@@ -15,6 +15,7 @@ struct prec_export_omissions {
 	uint64_t attachments; /* Binaries, symbols and JIT files. */
 	bool pauses;	      /* Marks of them that perf would heed. */
 	bool counts_merged;   /* Counts for each CPU or thread were added up. */
+	bool hits;	      /* What makes spans, paths and command lines of samples. */
 };
 
 /*

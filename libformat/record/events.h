@@ -23,6 +23,9 @@ enum {
 	 * stack copy a 0 stands for any other value, and a user chain ends before the first.
 	 */
 	PREC_EVENT_PRUNED = 1 << 7,
+	/* Its samples are the ends of traced calls; are notes. hits.h has both. */
+	PREC_EVENT_CALLS = 1 << 8,
+	PREC_EVENT_NOTES = 1 << 9,
 };
 
 /* Texts are NULL where absent. In a set they live as long as the set. */
@@ -55,6 +58,12 @@ struct prec_event {
 static inline bool prec_event_is_of_sleepers(const struct prec_event *event)
 {
 	return (event->flags & PREC_EVENT_OFF_CPU) && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+/* Whether its samples stand for something else, as hits.h says. */
+static inline bool prec_event_has_hits(const struct prec_event *event)
+{
+	return event->flags & (PREC_EVENT_CALLS | PREC_EVENT_NOTES);
 }
 
 /* Pointers to an event's texts, for an initializer, in the order in which a container has them. */

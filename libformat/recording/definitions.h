@@ -21,6 +21,8 @@
 #define PREC_FACT_BOOT_ID "boot_id"
 #define PREC_FACT_CONTINUED "continued"	    /* 1 if the run goes on in another file, or else 0. */
 #define PREC_FACT_EXIT_STATUS "exit_status" /* Of the command, if that ended the run. */
+/* How many runs were asked for. A RESUME record begins each but the first. */
+#define PREC_FACT_REPEATS "repeats"
 /* Which departures all have an UNSEEN record: the sum of these. */
 #define PREC_FACT_LOOKOUTS "lookouts"
 #define PREC_LOOKOUT_CPUS 1
@@ -44,6 +46,8 @@
 #define PREC_FACT_SYSTEM_NS "system_ns"
 /* The mask of the user registers that were asked for; samples may hold more, for unwinding. */
 #define PREC_FACT_USER_REGS "user_regs"
+/* Before a number: "BEGIN,BEGIN END,END NAME", the events of a span between two, by number. */
+#define PREC_FACT_SPAN "span_"
 /* perf's TIME_CONV as "shift mult zero cycles mask cap_short", for a jitdump's raw ticks. */
 #define PREC_FACT_TIME_CONV "time_conv"
 /* "perf.data", in a container that was converted from one. */

@@ -59,7 +59,8 @@ CREATE TABLE events (
     samples      INTEGER,
     attr         BLOB,    -- struct perf_event_attr
     table_name   TEXT,    -- the tp_* table of a tracepoint
-    period       INTEGER  -- of all its samples
+    period       INTEGER, -- of all its samples
+    ns_per_period REAL    -- if it follows CPU time
 );
 
 -- The name under which an event's periods may be added to those of others. The halves of a hybrid
@@ -120,7 +121,8 @@ CREATE TABLE processes (
     parent_id    INTEGER REFERENCES processes,
     comm         TEXT,
     start_ns     INTEGER,
-    end_ns       INTEGER
+    end_ns       INTEGER,
+    argv         TEXT     -- a JSON array
 );
 
 CREATE TABLE threads (
@@ -274,7 +276,8 @@ CREATE TABLE sample_rows (
     cpumode      INTEGER, -- PERF_RECORD_MISC_KERNEL and so on
     addr         INTEGER,
     hw_weight    INTEGER,
-    cgroup_id    INTEGER  -- cgroups.kernel_id
+    cgroup_id    INTEGER, -- cgroups.kernel_id
+    span_id      INTEGER
 );
 
 CREATE INDEX samples_by_time ON sample_rows (time_ns);
@@ -299,7 +302,7 @@ SELECT s.id, s.recording_id, s.event_id,
        s.stack_id, s.addr, s.hw_weight,
        (SELECT path FROM cgroups
          WHERE recording_id = s.recording_id AND kernel_id = s.cgroup_id) AS cgroup,
-       s.frame_id, (SELECT tier FROM frames WHERE id = s.frame_id) AS tier
+       s.frame_id, (SELECT tier FROM frames WHERE id = s.frame_id) AS tier, s.span_id
   FROM sample_rows s;
 
 ----------------------------------------------------------------- totals, computed in advance
@@ -477,7 +480,8 @@ CREATE TABLE off_cpu (
     cpu INTEGER,
     next_tid INTEGER,
     status TEXT NOT NULL, -- complete, unfinished, uncertain
-    since_ns INTEGER -- if it reaches beyond its file: when it really began
+    since_ns INTEGER, -- if it reaches beyond its file: when it really began
+    span_id INTEGER
 );
 
 -- How many threads were on a CPU at a sample.
@@ -517,7 +521,61 @@ CREATE TABLE syscalls (
     error TEXT,
     stack_id INTEGER,
     sample_id INTEGER, -- of the entry
-    exit_sample_id INTEGER
+    exit_sample_id INTEGER,
+    span_id INTEGER,
+    path TEXT
+);
+
+-- A call of a traced function, or the time between two events of a thread.
+CREATE TABLE spans (
+    id            INTEGER PRIMARY KEY,
+    name          TEXT,
+    thread_id     INTEGER,
+    start_ns      INTEGER,
+    duration_ns   INTEGER,
+    result        INTEGER,
+    parent_id     INTEGER,
+    status        TEXT,    -- complete, unwound, tail_call, exited, unfinished, unstarted, uncertain
+    recording_id  INTEGER,
+    pid           INTEGER,
+    tid           INTEGER,
+    comm          TEXT,
+    on_cpu_ns     INTEGER,
+    off_cpu_ns    INTEGER,
+    at_least_ns   INTEGER, -- if it has a start and no duration
+    function_id   INTEGER,
+    caller_id     INTEGER,
+    sample_id     INTEGER,
+    end_sample_id INTEGER,
+    arg1          INTEGER,
+    arg2          INTEGER,
+    arg3          INTEGER,
+    arg4          INTEGER,
+    arg5          INTEGER,
+    arg6          INTEGER
+);
+
+-- A wait for a futex.
+CREATE TABLE lock_waits (
+    recording_id    INTEGER,
+    thread_id       INTEGER,
+    pid             INTEGER,
+    tid             INTEGER,
+    comm            TEXT,
+    start_ns        INTEGER,
+    duration_ns     INTEGER,
+    address         INTEGER,
+    name            TEXT,
+    kind            TEXT,    -- mutex, rwlock, other; condition, semaphore, join, barrier, park
+    contended       INTEGER, -- it is of one of the first three kinds
+    status          TEXT,    -- complete, unfinished, uncertain
+    error           TEXT,
+    stack_id        INTEGER,
+    sample_id       INTEGER,
+    span_id         INTEGER,
+    waker_thread_id INTEGER,
+    waker_stack_id  INTEGER,
+    waker_sample_id INTEGER
 );
 
 -- What one counter counted in one interval, on one CPU or thread.
@@ -533,12 +591,13 @@ CREATE TABLE count_rows (
     running_ns INTEGER,
     estimate INTEGER,
     quantity TEXT, -- the generic event that this is, if metrics uses it
-    modes TEXT -- of u, k and h, those counted; NULL for all
+    modes TEXT, -- of u, k and h, those counted; NULL for all
+    run INTEGER
 );
 
 CREATE VIEW counts AS
 SELECT c.recording_id, c.event_id, e.name AS event, e.cgroup, c.time_ns, c.interval_ns, c.cpu,
-    c.tid, c.value, c.enabled_ns, c.running_ns, c.estimate
+    c.tid, c.value, c.enabled_ns, c.running_ns, c.estimate, c.run
 FROM count_rows c JOIN events e ON e.id = c.event_id;
 
 -- The usual ratios, for each interval and cgroup in which both of their events were counted.

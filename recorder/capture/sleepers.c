@@ -1,6 +1,7 @@
 #include "recorder/capture/sleepers.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <xxhash.h>
 
@@ -18,7 +19,7 @@ bool sleepers_are_wanted(const struct event_plan *plan)
 {
 	const struct rec_options *options = plan->options;
 
-	return options->off_cpu && !options->overwrite &&
+	return (options->off_cpu || options->locks) && !options->overwrite &&
 	       (!options_target_is_command(options) || options_may_pause(options));
 }
 
@@ -78,10 +79,11 @@ int sleeper_reader_init(struct sleeper_reader *reader, const struct event_plan *
 
 	if (!sleepers_are_wanted(plan))
 		return 0;
+	reader->with_futexes = plan->options->locks;
 	reader->stack = malloc(SLEEPER_STACK_BYTES);
 	if (!reader->stack)
 		return prec_fail_memory(err);
-	if (plan->options->user_callchains ||
+	if (plan->options->user_callchains || !plan->options->off_cpu ||
 	    !pseudofs_read(byte, sizeof(byte), AT_FDCWD, "/proc/self/stack"))
 		return 0;
 	bool failed = kallsyms_load(&table, "/proc/kallsyms", err) ||
@@ -130,7 +132,7 @@ static void read_kernel_stack(struct sleeper_reader *reader, struct prec_sample 
 }
 
 /* The file has the call's number, or -1; then six arguments, unless it is -1; then SP and PC. */
-static bool read_call(struct sleeper_reader *reader, const struct prec_sample *sample)
+static bool read_call(struct sleeper_reader *reader, struct prec_sample *sample)
 {
 	char text[256], *at;
 
@@ -140,14 +142,20 @@ static bool read_call(struct sleeper_reader *reader, const struct prec_sample *s
 	int32_t call = (int32_t)strtol(text, &at, 10);
 
 	memset(reader->registers, 0, sizeof(reader->registers));
-	while (*at == ' ') {
+	for (size_t i = 0; *at == ' '; i++) {
 		reader->registers[0] = reader->registers[1];
 		reader->registers[1] = strtoull(at + 1, &at, 16);
+		if (i < SLEEPER_FUTEX_ARGUMENTS)
+			memcpy(reader->raw + sizeof(call) + i * sizeof(uint64_t),
+			       &reader->registers[1], sizeof(uint64_t));
 	}
 	/* A kernel thread has zeros. */
-	if (reader->registers[1])
-		reader->call = call;
-	return reader->registers[1];
+	if (!reader->registers[1])
+		return false;
+	memcpy(reader->raw, &call, sizeof(call));
+	if (reader->with_futexes && call == SYS_futex && !proc_is_32_bit(sample->tid))
+		sample->raw.size = sizeof(reader->raw);
+	return true;
 }
 
 static void read_user_stack(struct sleeper_reader *reader, struct prec_sample *sample)
@@ -193,14 +201,14 @@ bool sleeper_read(struct sleeper_reader *reader, pid_t tid, struct prec_sample *
 		.fields = reader->attr->sample_type,
 		.identifier = SLEEPERS_ID,
 		.tid = tid,
-		.raw = { (uint8_t *)&reader->call, sizeof(reader->call) },
+		.raw = { reader->raw, sizeof(int32_t) },
 	};
 	int64_t switches = switches_if_blocked(tid, &ret->pid);
 
 	if (switches < 0)
 		return false;
 	ret->time = record_clock_ns(reader->attr->clockid);
-	reader->call = -1;
+	memset(reader->raw, 0xff, sizeof(int32_t));
 	read_kernel_stack(reader, ret);
 	if (read_call(reader, ret) && !reader->attr->exclude_callchain_user)
 		read_user_stack(reader, ret);

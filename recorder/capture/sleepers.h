@@ -13,6 +13,7 @@
 enum {
 	SLEEPER_STACK_BYTES = 60 << 10,
 	SLEEPER_KERNEL_FRAMES = 64,
+	SLEEPER_FUTEX_ARGUMENTS = 3,
 };
 
 /* A zeroed one can be freed. */
@@ -20,8 +21,10 @@ struct sleeper_reader {
 	const struct prec_attr *attr; /* Of their event; NULL if the run has none. */
 	struct prec_map kernel;	      /* A function's address, by the hash of its name and size. */
 
-	/* The parts of the last sample. */
-	int32_t call;
+	bool with_futexes;
+
+	/* The parts of the last sample. `raw` has a call's number, and a futex's arguments. */
+	uint8_t raw[sizeof(int32_t) + SLEEPER_FUTEX_ARGUMENTS * sizeof(uint64_t)];
 	uint64_t registers[2], chain[1 + SLEEPER_KERNEL_FRAMES];
 	uint8_t *stack;
 };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "recorder/event/event.h"
+#include "recorder/probe/programs.h"
 #include "recorder/system/pseudofs.h"
 
 /* The most of tracefs's lists of probes that is read. */
@@ -24,7 +25,8 @@ struct event_catalog {
 	const char *sysfs;
 	struct pmu *pmus; /* NULL until loaded. Core PMUs first, by type; then the rest, by name. */
 	size_t pmu_count, core_count;
-	int tracefs; /* Its `events` folder; -1 until it is opened. */
+	int tracefs;		       /* Its `events` folder; -1 until it is opened. */
+	struct program_files programs; /* None, until it is given its options. */
 };
 
 void catalog_init(struct event_catalog *catalog, const char *sysfs);

@@ -16,7 +16,7 @@ static const size_t text_offsets[] = {
 	offsetof(struct event, group_name),	offsetof(struct event, cgroup),
 	offsetof(struct event, filter),		offsetof(struct event, unit),
 	offsetof(struct event, tracepoint),	offsetof(struct event, format),
-	offsetof(struct event, probe),		offsetof(struct event, exits),
+	offsetof(struct event, probe),		offsetof(struct event, places),
 	offsetof(struct event, defined_filter),
 };
 
@@ -285,6 +285,8 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 			 (event_is_helper(event) ? PREC_EVENT_TRACKER : 0) |
 			 (only_unwinds ? PREC_EVENT_UNWIND_REGS : 0) |
 			 (event->pruned ? PREC_EVENT_PRUNED : 0) |
+			 (event->traces_calls ? PREC_EVENT_CALLS : 0) |
+			 (event->takes_notes ? PREC_EVENT_NOTES : 0) |
 			 (event->off_cpu ? PREC_EVENT_OFF_CPU : 0),
 	};
 }

@@ -42,6 +42,8 @@ struct event_overrides {
 	struct call_graph call_graph;
 	uint64_t branch_sample_type;
 	bool has_call_graph, has_branch_type;
+	bool user_chain_only;
+	bool sees_all; /* Whatever --all-user and --all-kernel say. */
 	bool has_inherit, inherit;
 	bool has_overwrite, overwrite;
 	bool has_privilege; /* u, k or h */
@@ -66,9 +68,8 @@ struct event {
 	char *tracepoint; /* "system:name" */
 	char *format;	  /* The tracepoint's format text. */
 	char *probe;	  /* What a probe's config1 points to: a path or a kernel function. */
-	/* Of a return probe in a program: its places (probe/places.h), the tail calls last. */
-	char *exits;
-	size_t tail_calls_at; /* Where those begin in that text. */
+	char *places; /* Of a probe in a program, unless config2 says all: see probe/places.h. */
+	size_t tail_calls_at; /* If it `is_at_exits`: where those begin in that text. */
 	char *defined_filter; /* What the next needs. */
 	uint64_t defined_id;  /* The tracepoint that is opened in place of a probe; or 0. */
 
@@ -79,11 +80,14 @@ struct event {
 	enum tool_event tool;
 	struct event_overrides overrides;
 	bool per_package, snapshot;
-	bool is_probe, is_kernel_return_probe;
+	bool is_probe, is_at_exits, is_kernel_return_probe;
 	bool has_no_registers; /* Whatever the options ask for. */
 	bool one_core_type;    /* Its PMU covers only some of a hybrid machine's CPUs. */
 	bool only_counts;      /* It takes no samples, though others of its group may. */
 	enum lookout lookout;
+	bool traces_calls, takes_notes;	   /* See libformat/record/hits.h. */
+	uint64_t begins_spans, ends_spans; /* A bit for each --trace. */
+	unsigned unread_arguments;	   /* Of a static probe: a bit for each. */
 
 	struct cpu_map cpus;	/* Just CPU_ANY for an event that follows a task anywhere. */
 	struct cpu_map reach;	/* The CPUs of its PMU, if it is on CPU_ANY and of one core type. */

@@ -2,11 +2,15 @@
 #include "recorder/event/list.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
+#include "libformat/base/text.h"
+#include "libformat/binary/elf_file.h"
 #include "libformat/cli/message.h"
 #include "libformat/record/names.h"
 #include "recorder/event/hint.h"
 #include "recorder/event/pfm.h"
+#include "recorder/event/static_probes.h"
 #include "recorder/system/perf_event.h"
 
 struct entry {
@@ -151,6 +155,7 @@ static bool entry_matches(const char *pattern, const struct entry *entry)
 		{ "hardware", "hw" },	{ "software", "sw" },
 		{ "cache", "hwcache" }, { "tracepoint", "tracepoints" },
 		{ "pmu", "pmus" },	{ "tool", "tools" },
+		{ "sdt", "usdt" },
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(kinds); i++) {
@@ -208,25 +213,77 @@ static void print_forms(struct event_lister *listing)
 	}
 }
 
+static int print_static_probes(struct event_lister *listing, const char *path,
+			       struct prec_error *err)
+{
+	struct prec_intern names = { 0 };
+	int result = static_probes_list(path, &names, err);
+
+	for (size_t i = 0; i < names.count; i++) {
+		struct prec_buf name = { 0 };
+
+		prec_text_printable(&name, names.items[i].data, names.items[i].size);
+		if (prec_buf_cstr(&name))
+			print_entry(listing,
+				    &(struct entry){ .name = (char *)name.data, .kind = "sdt" });
+		prec_buf_free(&name);
+	}
+	prec_intern_free(&names);
+	return result;
+}
+
+static int list_machine(struct event_catalog *catalog, struct event_lister *listing,
+			struct prec_error *err)
+{
+	const struct rec_options *options = catalog->programs.options;
+	const char *pattern = listing->pattern;
+	struct walk walk = { catalog, print_entry, listing };
+	char path[PATH_MAX];
+
+	if (options->command && !program_locate(*options->command, path))
+		return refuse(err,
+			      "--list takes one pattern, and then a command; put it in quotes");
+	if (walk_events(&walk, err) || programs_load(&catalog->programs, err))
+		return -1;
+	print_forms(listing);
+	pfm_each_event(print_vendor_event, listing);
+	for (size_t i = 0; i < catalog->programs.count; i++)
+		if (print_static_probes(listing, catalog->programs.items[i].path, err) &&
+		    error_is_shortage(err))
+			return -1;
+	listing->pattern = NULL;
+	return pattern && program_locate(pattern, path) ? print_static_probes(listing, path, err)
+							: 0;
+}
+
+/* A pattern can have a slash too, as the names of a PMU's events do. */
+static bool names_file(const char *pattern)
+{
+	struct stat status;
+
+	return pattern && strpbrk(pattern, "/.") && !stat(pattern, &status) &&
+	       S_ISREG(status.st_mode);
+}
+
 int events_print_list(const struct rec_options *options, struct prec_error *err)
 {
+	const char *pattern = options->list_pattern;
+	bool is_file = names_file(pattern);
 	struct event_catalog catalog;
-	struct event_lister listing = { .catalog = &catalog, .pattern = options->list_pattern };
-	struct walk walk = { &catalog, print_entry, &listing };
+	struct event_lister listing = { .catalog = &catalog, .pattern = is_file ? NULL : pattern };
 	struct prec_error no_tracefs;
-	bool has_tracefs;
-	int result;
 
 	catalog_init(&catalog, options->sysfs);
-	has_tracefs = catalog_open_tracefs(&catalog, &no_tracefs) == 0;
-	result = walk_events(&walk, err);
+	catalog.programs.options = options;
+	bool lacks_tracefs = !is_file && catalog_open_tracefs(&catalog, &no_tracefs);
+	int result = is_file ? print_static_probes(&listing, pattern, err)
+			     : list_machine(&catalog, &listing, err);
+
 	if (!result) {
-		print_forms(&listing);
-		pfm_each_event(print_vendor_event, &listing);
 		if (!listing.text.size && !listing.text.failed)
-			say("no event matches '%s'", options->list_pattern);
+			say(is_file ? "%s has no static probes" : "no event matches '%s'", pattern);
 		result = print_buf(&listing.text, err);
-		if (!has_tracefs && !say_is_quiet)
+		if (lacks_tracefs && !say_is_quiet)
 			say_error(&no_tracefs);
 	}
 	prec_buf_free(&listing.text);

@@ -21,6 +21,7 @@ void catalog_deinit(struct event_catalog *catalog)
 	for (size_t i = 0; i < catalog->pmu_count; i++)
 		cpu_map_deinit(&catalog->pmus[i].cpus);
 	free(catalog->pmus);
+	programs_deinit(&catalog->programs);
 	if (catalog->tracefs >= 0)
 		close(catalog->tracefs);
 }

@@ -10,8 +10,10 @@
 #include "recorder/event/hint.h"
 #include "recorder/event/list.h"
 #include "recorder/event/pfm.h"
+#include "recorder/event/static_probes.h"
 #include "recorder/event/terms.h"
 #include "recorder/event/uprobe.h"
+#include "recorder/probe/sdt.h"
 
 struct request {
 	struct event_catalog *catalog;
@@ -138,6 +140,29 @@ static int resolve_tracepoints(struct request *request, struct prec_error *err)
 		return 0;
 	snprintf(name, sizeof(name), "%s:%s", spec->head, spec->detail);
 	return catalog_fail_unknown(request->catalog, name, err);
+}
+
+/* If no file has it, someone may have defined it in tracefs, as `perf probe` does. */
+static int resolve_static_probes(struct request *request, struct prec_error *err)
+{
+	const struct event_spec *spec = request->spec;
+	struct event_list *list = request->list;
+	size_t first = list->count;
+
+	if (static_probes_resolve(request->catalog, spec, list, err))
+		return -1;
+	for (struct event *event = list->items + first; event < list->items + list->count; event++)
+		if (event_set_text(&event->name, err, "%s%.*s", event->tracepoint,
+				   spec->suffix_length, spec->suffix) ||
+		    event_modify(event, spec->modifiers, err) || finish_event(request, event, err))
+			return -1;
+	if (list->count > first || (!*spec->file && !resolve_tracepoints(request, err)))
+		return 0;
+	(void)refuse(err, "%s has no static probe %s:%s",
+		     *spec->file ? spec->file : "the target, with its libraries,", spec->head,
+		     spec->detail);
+	return advise(err, "rec --list FILE shows those of a file, and %s:%s@FILE names one there",
+		      spec->head, spec->detail);
 }
 
 /* A name alone stands for that event of every PMU that has one. Returns how many do, or -1. */
@@ -360,7 +385,9 @@ int spec_resolve(struct event_catalog *catalog, const struct event_spec *spec,
 
 	switch (spec->kind) {
 	case SPEC_TRACEPOINT:
-		return resolve_tracepoints(&request, err);
+		return prec_starts_with(spec->head, SDT_PREFIX)
+			       ? resolve_static_probes(&request, err)
+			       : resolve_tracepoints(&request, err);
 	case SPEC_BREAKPOINT:
 		return resolve_breakpoint(&request, err);
 	case SPEC_UPROBE:

@@ -5,6 +5,7 @@
 
 #include "libformat/cli/message.h"
 #include "libformat/record/names.h"
+#include "recorder/probe/sdt.h"
 
 #define SPACES " \t\r\n"
 #define DELIMITERS ",{}/:" SPACES
@@ -88,6 +89,15 @@ static int scan_uprobe(const char **at, struct event_spec *spec, struct prec_err
 	return advise(err, "give the mangled one, which nm and `functions.linkage_name` show");
 }
 
+static int scan_static_probe(const char **at, struct event_spec *spec, struct prec_error *err)
+{
+	spec->kind = SPEC_TRACEPOINT;
+	if (take(at, strcspn(*at, "@" DELIMITERS), spec->detail, sizeof(spec->detail), err))
+		return -1;
+	return skip(at, "@") ? take(at, strcspn(*at, ",}"), spec->file, sizeof(spec->file), err)
+			     : 0;
+}
+
 /* "a:b" is a tracepoint, unless b can be modifiers or a can only be an event. */
 static bool is_tracepoint(const char *head, const char *rest)
 {
@@ -113,6 +123,8 @@ static int scan_head(const char **at, struct event_spec *spec, struct prec_error
 	}
 	if (take_word(at, "an event", spec->head, sizeof(spec->head), err))
 		return -1;
+	if (prec_starts_with(spec->head, SDT_PREFIX) && skip(at, ":"))
+		return scan_static_probe(at, spec, err);
 	if (!is_tracepoint(spec->head, *at))
 		return 0;
 	spec->kind = SPEC_TRACEPOINT;

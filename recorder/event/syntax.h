@@ -27,6 +27,7 @@ struct event_spec {
 	bool on_return;
 	char head[PATH_MAX];
 	char detail[1024];
+	char file[PATH_MAX]; /* Of a static probe, after an @. */
 	bool has_terms;
 	char terms[SPEC_TERMS_BYTES];
 	char modifiers[SPEC_MODIFIERS_BYTES];

@@ -2,101 +2,78 @@
 
 #include <stdlib.h>
 
-#include "libformat/binary/elf_symtab.h"
 #include "libformat/cli/message.h"
+#include "libformat/cli/path.h"
+#include "libformat/record/hits.h"
 #include "recorder/event/hint.h"
+#include "recorder/probe/calls.h"
 #include "recorder/probe/code.h"
 #include "recorder/probe/exits.h"
 
-struct search {
-	const char *name;
-	bool found, ambiguous, indirect;
-	uint64_t offset;
+static void consider_name(void *hint, const char *name)
+{
+	hint_consider(hint, name);
+}
+
+/* @where is the file, or says which ones were searched. */
+static int fail_to_find(const char *where, const struct spelling_hint *hint, struct prec_error *err)
+{
+	(void)refuse(err, "%s has no function '%s'", where, hint->typed);
+	if (*hint->nearest)
+		return hint_advise(hint, err);
+	return advise(
+		err,
+		"give its name as nm shows it; one that is always inlined has no code of its own, and a stripped file needs its debug file");
+}
+
+/* Returns whether it has any, or -1. */
+static int find_functions(struct elf_file *file, struct function_search *search,
+			  struct spelling_hint *hint, struct prec_error *err)
+{
+	search->see_name = consider_name;
+	search->context = hint;
+	if (functions_find(file, search, err))
+		return -1;
+	if (!search->has_indirect)
+		return search->count > 0;
+	(void)refuse(err, "'%s' in %s only chooses, at start-up, which function will do its work",
+		     search->name, file->source);
+	return advise(err, "probe that function, by the file offset that objdump -dF shows");
+}
+
+static int find_only_function(struct elf_file *file, const char *name, uint64_t *ret,
+			      struct prec_error *err)
+{
+	struct function_search search = { .name = name };
 	struct spelling_hint hint;
-	bool wants_hint;
-};
 
-static void consider(const struct elf_symbol *symbol, struct search *search)
-{
-	const struct elf_section *home = symbol->section;
-	size_t length = strlen(search->name);
-	uint64_t offset = symbol->value - home->address;
+	hint_init(&hint, name);
+	int found = find_functions(file, &search, &hint, err);
 
-	if (search->wants_hint)
-		hint_consider(&search->hint, symbol->name);
-	if (strncmp(symbol->name, search->name, length) != 0 ||
-	    (symbol->name[length] && !prec_starts_with(symbol->name + length, "@@")) ||
-	    home->type != SHT_PROGBITS || offset >= home->contents.size)
-		return;
-	offset += home->offset;
-	search->ambiguous |= search->found && offset != search->offset;
-	search->indirect |= symbol->type == STT_GNU_IFUNC;
-	search->found = true;
-	search->offset = offset;
-}
-
-static void search_table(struct elf_symtab table, struct search *search)
-{
-	struct elf_symbol symbol;
-
-	for (size_t i = 0; elf_symtab_get(&table, i, &symbol); i++)
-		if (!symbol.is_hidden && symbol.section &&
-		    (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
-			consider(&symbol, search);
-}
-
-static void search_file(const struct elf_file *file, struct search *search)
-{
-	search_table(elf_symtab_of(file, SHT_DYNSYM), search);
-	if (!search->found)
-		search_table(elf_symtab_of(file, SHT_SYMTAB), search);
-}
-
-static int find_function(const struct elf_file *file, const char *path, const char *name,
-			 uint64_t *ret, struct prec_error *err)
-{
-	struct search search = { .name = name };
-
-	search_file(file, &search);
-	if (search.ambiguous) {
-		(void)refuse(err, "%s has several functions called '%s'", path, name);
-		return advise(err, "give the file offset of one, which objdump -dF shows");
-	}
-	if (search.indirect) {
-		(void)refuse(
-			err,
-			"'%s' in %s only chooses, at start-up, which function will do its work",
-			name, path);
-		return advise(err,
-			      "probe that function, by the file offset that objdump -dF shows");
-	}
-	if (search.found) {
-		*ret = search.offset;
+	*ret = found > 0 ? search.items->offset : 0;
+	free(search.items);
+	if (found <= 0)
+		return found ? -1 : fail_to_find(file->source, &hint, err);
+	if (search.count == 1)
 		return 0;
-	}
-
-	search.wants_hint = true;
-	hint_init(&search.hint, name);
-	search_file(file, &search);
-	(void)refuse(err, "%s has no function '%s'", path, name);
-	if (*search.hint.nearest)
-		return hint_advise(&search.hint, err);
-	return advise(err,
-		      "give its name as nm shows it, or its file offset if the file is stripped");
+	(void)refuse(err, "%s has several functions called '%s'", file->source, name);
+	return advise(err, "give the file offset of one, which objdump -dF shows");
 }
 
 static int place_at_exits(const struct elf_file *file, struct event *event, struct prec_error *err)
 {
 	struct function_exits exits = { 0 };
 	bool failed = exits_find(file, event->attr.config2, &exits, err) ||
-		      event_set_text(&event->exits, err, "%s%s", (char *)exits.returns.data,
+		      event_set_text(&event->places, err, "%s%s", (char *)exits.returns.data,
 				     (char *)exits.tail_calls.data);
 
+	if (!failed && !*event->places)
+		failed = refuse(err, "that function in %s never returns", file->source);
+	event->is_at_exits = true;
 	event->tail_calls_at = exits.returns.size;
 	if (!failed)
-		event->attr.config2 = strtoull(event->exits, NULL, 0);
-	prec_buf_free(&exits.returns);
-	prec_buf_free(&exits.tail_calls);
+		event->attr.config2 = strtoull(event->places, NULL, 0);
+	exits_free(&exits);
 	return failed ? -1 : 0;
 }
 
@@ -105,22 +82,115 @@ int uprobe_locate(struct event *event, const char *name, bool on_return, struct 
 	struct elf_file *file;
 	uint64_t start = 0;
 
-	if (elf_file_open(event->probe, &file, err)) {
-		/* An offset alone is the kernel's to judge. */
-		if (!*name && !on_return)
-			return 0;
-		return err->code == PREC_ERROR_MALFORMED
-			       ? refuse(err, "%s is not an ELF file", event->probe)
-			       : -1;
-	}
-	bool failed = elf_file_map(file, err) ||
-		      (*name && find_function(file, event->probe, name, &start, err));
+	/* An offset alone is the kernel's to judge. */
+	if (functions_open(event->probe, &file, err))
+		return *name || on_return ? -1 : 0;
+	bool failed = *name && find_only_function(file, name, &start, err);
 
 	event->attr.config2 += start;
 	failed = failed || (on_return ? place_at_exits(file, event, err)
 				      : code_check_place(file, event->attr.config2, err));
 	elf_file_release(file);
 	return failed ? -1 : 0;
+}
+
+int uprobe_make_tracepoint(struct event *event, const char *path, const char *name,
+			   struct prec_error *err)
+{
+	event->attr.type = PERF_TYPE_TRACEPOINT;
+	event->is_probe = true;
+	bool failed = event_set_text(&event->pmu, err, "uprobe") ||
+		      event_set_text(&event->probe, err, "%s", path) ||
+		      event_set_text(&event->tracepoint, err, "%s", name);
+
+	return failed ? -1 : 0;
+}
+
+/* Give @event the places of @hint's function in @path. Returns whether it is there, or -1. */
+static int place_calls(struct event *event, const char *path, struct spelling_hint *hint,
+		       struct prec_error *err)
+{
+	struct function_search search = { .name = hint->typed, .is_loose = true };
+	struct prec_buf places = { 0 };
+	struct elf_file *file;
+
+	if (functions_open(path, &file, err))
+		return -1;
+	int found = find_functions(file, &search, hint, err);
+
+	if (found > 0 && (calls_add_places(file, &search, &places, err) ||
+			  uprobe_make_tracepoint(event, path, CALLS_TRACEPOINT, err) ||
+			  event_set_text(&event->places, err, "%s", (char *)places.data)))
+		found = -1;
+	prec_buf_free(&places);
+	free(search.items);
+	elf_file_release(file);
+	return found;
+}
+
+/* A file, a library or a program that the target has, or else a command. */
+static bool locate_binary(const struct program_files *programs, const char *name,
+			  char path[PATH_MAX])
+{
+	const struct program_file *mapped = programs_find(programs, name);
+	struct stat status;
+
+	if (!stat(name, &status) && S_ISREG(status.st_mode))
+		return realpath(name, path);
+	if (mapped)
+		snprintf(path, PATH_MAX, "%s", mapped->path);
+	return mapped || program_locate(name, path);
+}
+
+static int place_in_target(const struct program_files *programs, struct event *event,
+			   const char *unknown_binary, struct prec_error *err)
+{
+	struct spelling_hint hint;
+	size_t count = 0;
+
+	hint_init(&hint, event->name);
+	for (; count < programs->count && programs->items[count].is_targets; count++) {
+		int found = place_calls(event, programs->items[count].path, &hint, err);
+
+		if (found)
+			return found < 0 ? -1 : 0;
+	}
+	if (count && !*unknown_binary)
+		return fail_to_find(
+			path_printf("%s, with its libraries,", programs->items->name).text, &hint,
+			err);
+	if (*unknown_binary)
+		(void)refuse(err, "'%s' is no file, and the target maps no library of that name",
+			     unknown_binary);
+	else
+		(void)refuse(err, "there is no command or attached process to look for it in");
+	return advise(err, "give the path of the program or library, as PATH:FUNCTION");
+}
+
+int uprobe_trace_calls(struct event_catalog *catalog, const char *what, struct event_list *list,
+		       struct prec_error *err)
+{
+	struct event *event = event_list_add(list, err);
+	struct path_text binary = { "" };
+	struct spelling_hint hint;
+	char path[PATH_MAX];
+
+	if (!event || event_set_text(&event->name, err, "%s", what) ||
+	    programs_load(&catalog->programs, err))
+		return -1;
+	event->traces_calls = true;
+	for (const char *colon = what; (colon = strchr(colon + 1, ':'));) {
+		if (colon[1] == ':' || colon[-1] == ':')
+			continue;
+		binary = path_printf("%.*s", (int)(colon - what), what);
+		if (!locate_binary(&catalog->programs, binary.text, path))
+			continue;
+		hint_init(&hint, colon + 1);
+		int found = place_calls(event, path, &hint, err);
+
+		return found > 0 ? 0 : found ? -1 : fail_to_find(path, &hint, err);
+	}
+	return place_in_target(&catalog->programs, event, binary.text, err);
 }
 
 /* The file of the kernel's return probe @tracepoint, whose line is "r:SYSTEM/NAME PATH:0xOFFSET".

@@ -74,12 +74,14 @@ int counters_set_paused(struct counters *counters, bool paused, struct prec_erro
 	return 0;
 }
 
+/* Notes go on to the last, or a call would get the file of an earlier one. */
 void counters_stop(struct counters *counters)
 {
-	for (size_t i = 0; i < counters->count; i++) {
-		if (is_switchable(counters, i))
-			set_enabled(&counters->items[i], false);
-	}
+	for (int of_notes = 0; of_notes < 2; of_notes++)
+		for (size_t i = 0; i < counters->count; i++)
+			if (counters_event(counters, i)->takes_notes == of_notes &&
+			    is_switchable(counters, i))
+				set_enabled(&counters->items[i], false);
 }
 
 void counters_switch_event(struct counters *counters, size_t event, bool enabled)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "libformat/base/clock.h"
+#include "libformat/base/limits.h"
 #include "libformat/cli/path.h"
 #include "recorder/event/catalog.h"
 #include "recorder/open/opener.h"
@@ -129,7 +130,7 @@ static int define_kprobe(int tracefs, const char *name, const struct event *even
 /* Returns how many places it has, or -1. Each has a line, in which white space ends a path. */
 static int define_uprobe(int tracefs, const char *name, const struct event *event)
 {
-	struct path_text only = path_printf("%#" PRIx64 " ", event->attr.config2);
+	struct path_text only = path_printf("%#" PRIx64 "\n", event->attr.config2);
 	uint64_t semaphore = event->attr.config >> SEMAPHORE_SHIFT;
 	struct path_text suffix = path_printf("(%#" PRIx64 ")", semaphore);
 	int file = open(event->probe, O_PATH | O_CLOEXEC), count = 0;
@@ -138,12 +139,12 @@ static int define_uprobe(int tracefs, const char *name, const struct event *even
 
 	if (path.text[strcspn(path.text, " \t\n\v\f\r\xa0#")])
 		path = path_printf("/proc/self/fd/%d", file);
-	for (const char *rest = event->exits ? event->exits : only.text;
+	for (const char *rest = event->places ? event->places : only.text;
 	     count >= 0 && places_next(&rest, &place);) {
 		struct path_text line =
-			path_printf("p:%s %s:%#" PRIx64 "%s%s", name, path.text, place.offset,
-				    semaphore ? suffix.text : "",
-				    places_have_branches(event->exits)
+			path_printf("p:%s %s:%#" PRIx64 "%s%.*s%s", name, path.text, place.offset,
+				    semaphore ? suffix.text : "", place.rest_length, place.rest,
+				    places_have_branches(event->places)
 					    ? path_printf(PLACE_ARGUMENTS, place.condition).text
 					    : "");
 
@@ -151,6 +152,21 @@ static int define_uprobe(int tracefs, const char *name, const struct event *even
 	}
 	close_keeping_errno(file);
 	return count;
+}
+
+/* The format begins with the name that the probe has in tracefs, which means nothing later. */
+static int take_format(int tracefs, const char *name, struct event *event, struct prec_error *err)
+{
+	struct prec_buf format = { 0 };
+	int result = pseudofs_read_all(&format, PREC_MAX_TEXT_BYTES, tracefs, "%s/format", name)
+			     ? event_set_text(&event->format, err, "name: %s%s",
+					      strchr(event->tracepoint, ':') + 1,
+					      strchrnul((char *)format.data, '\n'))
+			     : explain_probe(event, errno, err);
+
+	event->attr.config = event->defined_id;
+	prec_buf_free(&format);
+	return result;
 }
 
 static int define(int tracefs, const char *name, struct event *event, struct prec_error *err)
@@ -164,16 +180,18 @@ static int define(int tracefs, const char *name, struct event *event, struct pre
 	    (places > 1 && count_listed(tracefs, list_of(event), path_printf("%s ", name).text,
 					false) < (size_t)places))
 		return prec_fail(err, PREC_ERROR_SYSTEM,
-				 "%s has several exits, and a probe on all takes Linux 5.4",
+				 "%s has several places, and a probe on all takes Linux 5.4",
 				 event->name);
 	if (places < 0 || !pseudofs_read(id, sizeof(id), tracefs, "%s/id", name))
 		return explain_probe(event, errno, err);
 	event->defined_id = strtoull(id, NULL, 10);
-	if (!places_have_branches(event->exits))
+	if (event->tracepoint && take_format(tracefs, name, event, err))
+		return -1;
+	if (!places_have_branches(event->places))
 		return 0;
 	struct prec_buf filter = { 0 };
 
-	places_filter(event->exits, &filter);
+	places_filter(event->places, &filter);
 	bool is_whole = prec_buf_cstr(&filter);
 
 	event->defined_filter = (char *)filter.data;
@@ -186,12 +204,13 @@ static int do_without_tracefs(struct event_plan *plan, size_t index, struct prec
 	struct event *event = &plan->events.items[index],
 		     *group = &plan->events.items[event->leader];
 	size_t group_size = event_list_group_size(&plan->events, event->leader);
-	const char *places = event->exits;
+	const char *places = event->places;
 	struct probe_place place;
 
-	if (places_have_branches(places) || (group_size > 1 && places_count(places) > 1)) {
+	if (event->tracepoint || places_have_branches(places) ||
+	    (group_size > 1 && places_count(places) > 1)) {
 		prec_error_set(err, PREC_ERROR_SYSTEM, 0,
-			       "not permitted to set probes in tracefs, as the exits of %s need",
+			       "not permitted to set probes in tracefs, which %s needs",
 			       event->name);
 		return advise(err, "run rec as root");
 	}
@@ -223,7 +242,7 @@ static int define_all(struct defined_probes *probes, struct event_plan *plan,
 	for (size_t i = 0, planned = plan->events.count; i < planned; i++) {
 		struct event *event = &plan->events.items[i];
 
-		if (!event->is_probe || !(event->exits || event_follows_tasks(event)))
+		if (!event->is_probe || !(event->places || event_follows_tasks(event)))
 			continue;
 		if (catalog_open_tracefs(catalog, err) ||
 		    faccessat(catalog->tracefs, list_of(event), W_OK, AT_EACCESS)) {

@@ -59,7 +59,7 @@ int rehearsal_begin(struct probe_rehearsal *rehearsal, const struct event_list *
 		for (size_t i = 0; i < events->count; i++) {
 			const struct event *event = &events->items[i];
 
-			if (event_is_uprobe(event) && (event->exits == NULL) == of_entries &&
+			if (event_is_uprobe(event) && event->is_at_exits != of_entries &&
 			    rehearse(rehearsal, event, err))
 				return -1;
 		}

@@ -44,6 +44,9 @@ static int check_combinations(const struct rec_options *o, struct prec_error *er
 		{ o->no_aggregation && !o->cpus && options_target_is_tasks(o),
 		  "-A needs -a, -C or cgroups" },
 		{ o->interval_count && !o->interval_ms, "--interval-count needs -I" },
+		{ o->repeats && !o->line.operand_count, "-r needs a command" },
+		{ o->repeats && (o->interval_ms || o->duration_ns || controlled),
+		  "-r cannot go with -I, --timeout, --duration or --control" },
 		{ o->switch_max_files && !o->switch_output,
 		  "--switch-max-files needs --switch-output" },
 		{ o->switch_output && strcmp(o->output, "-") == 0,
@@ -73,10 +76,15 @@ static int take_operands(struct rec_options *options, struct prec_error *err)
 	const struct cli_line *line = &options->line;
 
 	if (options->list) {
-		if (line->operand_count > (options->list_pattern ? 0 : 1))
-			return refuse(err, "--list takes one pattern; put it in quotes");
-		if (line->operand_count)
+		bool has_pattern = !options->list_pattern && line->operand_count;
+
+		if (has_pattern)
 			options->list_pattern = line->operands[0];
+		char **rest = line->operands + has_pattern;
+
+		rest += line->operand_count > has_pattern && !strcmp(*rest, "--");
+		if (rest < line->operands + line->operand_count)
+			options->command = rest;
 	} else if (line->operand_count) {
 		options->command = line->operands;
 	} else if (options_target_is_command(options) && !options->dry_run) {
@@ -150,6 +158,7 @@ void options_deinit(struct rec_options *options)
 	free(options->pids.items);
 	free(options->tids.items);
 	free(options->events);
+	free(options->traces.at);
 	free(options->control_fifo);
 	free(options->ack_fifo);
 }

@@ -11,6 +11,7 @@
 
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_STACK_BYTES 32768
+#define MAX_TRACES 64
 
 /* With `-D -1`, events stay off until --control enables them. */
 #define DELAY_UNTIL_ENABLED (-1)
@@ -79,6 +80,8 @@ struct rec_options {
 	int clockid; /* CLOCK_MONOTONIC unless -k was given. */
 	bool switch_events, namespaces, all_cgroups, no_bpf_event;
 	bool all_user, all_kernel, group, off_cpu;
+	struct cli_words traces;
+	bool syscalls, locks, argv;
 
 	/* Rings and output. */
 	const char *output;    /* "perf.rec" by default; "-" is stdout. */
@@ -98,6 +101,7 @@ struct rec_options {
 	/* Counting. */
 	uint64_t interval_ms;	 /* 0: one reading at the end. */
 	uint64_t interval_count; /* Stop after this many intervals. 0: no limit. */
+	uint64_t repeats;	 /* -r. 0: not given. */
 	bool no_aggregation, no_scale;
 	unsigned detail;       /* How many times -d was given. */
 	const char *separator; /* -x */
@@ -119,6 +123,13 @@ bool options_target_is_tasks(const struct rec_options *options);
 static inline bool options_have_control(const struct rec_options *options)
 {
 	return options->control_fifo || options->control_fd >= 0;
+}
+
+/* Spans need them to tell their time on the CPU from the rest, and locks to follow sleepers. */
+static inline bool options_want_switches(const struct rec_options *options)
+{
+	return options->switch_events || options->off_cpu || options->traces.count ||
+	       options->locks;
 }
 
 /* Whether the events can be off for a part of the run. */

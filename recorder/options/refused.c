@@ -45,8 +45,6 @@ const struct cli_refusal rec_refusals[] = {
 	  "use perfq stat --format json on the converted recording" },
 	{ 'M', "metrics", WHEN_COUNTING, by_metrics },
 	{ 'n', "null", WHEN_COUNTING, "use -e duration_time" },
-	{ 'r', "repeat", WHEN_COUNTING,
-	  "run rec several times, and give perf2sql all the recordings" },
 	{ 'S', "sync", WHEN_COUNTING, NULL },
 	{ 'T', "transaction", WHEN_COUNTING, by_metrics },
 	{ 'b', "bpf-prog", WHEN_COUNTING, no_bpf },

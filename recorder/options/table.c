@@ -307,6 +307,14 @@ static const struct cli_option option_table[] = {
 	  "fail, and do not slow down, above the kernel's top rate", FLAG(strict_frequency) },
 	{ 0, "off-cpu", NULL, WHEN_SAMPLING,
 	  "also record where and how long threads wait", FLAG(off_cpu) },
+	{ 0, "trace", "WHAT", WHEN_SAMPLING,
+	  "also record each call of [BINARY:]FUNC, or each EVENT..EVENT", FIELD(cli_add_word, traces) },
+	{ 0, "locks", NULL, WHEN_SAMPLING,
+	  "also record waits for locks, and who released them", FLAG(locks) },
+	{ 0, "syscalls", NULL, WHEN_SAMPLING,
+	  "also record system calls, with their files and sockets", FLAG(syscalls) },
+	{ 0, "argv", NULL, WHEN_SAMPLING,
+	  "also record command lines, which can hold secrets", FLAG(argv) },
 
 	CLI_HEADING("Targets (default: COMMAND and its children)"),
 	{ 'p', "pid", "PIDS", ALWAYS, "running processes", FIELD(add_pids, pids) },
@@ -393,6 +401,8 @@ static const struct cli_option option_table[] = {
 	  "read the counters this often", FIELD(set_milliseconds, interval_ms) },
 	{ 0, "interval-count", "N", WHEN_COUNTING,
 	  "stop after N intervals", FIELD(set_count, interval_count) },
+	{ 'r', "repeat", "N", WHEN_COUNTING,
+	  "run the command N times; print the mean and the spread", FIELD(set_count, repeats) },
 	{ 0, "timeout", "MS", WHEN_COUNTING, "stop after this long", CALL(set_timeout) },
 	{ 'A', "no-aggr", NULL, WHEN_COUNTING, "a line for each CPU", FLAG(no_aggregation) },
 	{ 0, "for-each-cgroup", "LIST", WHEN_COUNTING,
@@ -421,7 +431,8 @@ static const struct cli_option option_table[] = {
 	  "no build-id cache is written", CALL(already_so) },
 
 	CLI_HEADING("Other"),
-	{ 0, "list", "[PATTERN]", ALWAYS, "show this machine's events", CALL(set_list) },
+	{ 0, "list", "[PATTERN]", ALWAYS,
+	  "show this machine's events, or a program's static probes", CALL(set_list) },
 	{ 0, "dry-run", NULL, ALWAYS,
 	  "print what would be opened, as JSON, and open nothing", FLAG(dry_run) },
 	{ 0, "sysfs", "DIR", ALWAYS,
@@ -436,7 +447,7 @@ static const char introduction[] =
 	"Usage: rec [OPTIONS] [--] COMMAND...\n"
 	"       rec -p PIDS | -t TIDS | -u USER | -a | -C CPUS | -G CGROUPS [OPTIONS] [-- COMMAND...]\n"
 	"       rec --stat [OPTIONS] ...\n"
-	"       rec --list [PATTERN]\n"
+	"       rec --list [PATTERN | FILE] [-p PIDS | COMMAND]\n"
 	"\n"
 	"Record performance events into a file that perf2sql turns into a database.\n"
 	"Options mean what they do in `perf record`, or with --stat in `perf stat`.\n";
@@ -445,6 +456,7 @@ static const char examples[] =
 	"Examples:\n"
 	"  rec ./app                              sample a command, with whole stacks\n"
 	"  rec --off-cpu ./app                    the same, and where it waits\n"
+	"  rec --trace handle --off-cpu ./server  the same, and each call of handle()\n"
 	"  rec -p 1234 --duration 10              sample a running process\n"
 	"  rec -e page-faults -c 1 -d ./app       every page fault, with its address\n"
 	"  rec -a -e 'sched:*' -- sleep 1         the scheduler's tracepoints, everywhere\n"

@@ -357,6 +357,43 @@ int store_add_counters(struct store_thread *store, const struct counters *counte
 	return 0;
 }
 
+static void put_numbers(struct prec_buf *text, const struct event_list *events, size_t trace,
+			bool of_ends)
+{
+	const char *separator = "";
+
+	for (size_t i = 0; i < events->count; i++) {
+		if (!((of_ends ? events->items[i].ends_spans : events->items[i].begins_spans) >>
+			      trace &
+		      1))
+			continue;
+		prec_buf_printf(text, "%s%zu", separator, i);
+		separator = ",";
+	}
+	prec_buf_text(text, *separator ? " " : "");
+}
+
+/* Say which events begin and end the spans of --trace number @trace, if it is of that kind. */
+static int define_span(struct store_thread *store, size_t trace, struct prec_error *err)
+{
+	struct prec_buf text = { 0 };
+	int result = 0;
+
+	put_numbers(&text, &store->plan->events, trace, false);
+	put_numbers(&text, &store->plan->events, trace, true);
+	if (text.size || text.failed) {
+		prec_buf_text(&text, store->plan->options->traces.at[trace]);
+		result = prec_buf_cstr(&text)
+				 ? prec_writer_set_fact(
+					   store->writer,
+					   path_printf(PREC_FACT_SPAN "%zu", trace).text,
+					   (char *)text.data, err)
+				 : prec_fail_memory(err);
+	}
+	prec_buf_free(&text);
+	return result;
+}
+
 /* The event of sleepers is in no plan, since it is never opened. It comes last. */
 static int define_events(struct store_thread *store, const struct counters *counters,
 			 struct prec_error *err)
@@ -366,6 +403,9 @@ static int define_events(struct store_thread *store, const struct counters *coun
 	store->events.big_endian = PREC_HOST_BIG_ENDIAN;
 	for (size_t i = 0; i < events->count; i++)
 		if (define_event(store, event_list_describe(events, i), err))
+			return -1;
+	for (size_t i = 0; i < store->plan->options->traces.count; i++)
+		if (define_span(store, i, err))
 			return -1;
 	if (store_add_counters(store, counters, 0, err))
 		return -1;

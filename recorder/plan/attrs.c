@@ -103,7 +103,8 @@ static int set_call_graph(const struct rec_options *options, struct event *event
 		return 0;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = graph.max_stack;
-	attr->exclude_callchain_kernel = options->user_callchains || attr->exclude_kernel;
+	attr->exclude_callchain_kernel = options->user_callchains || attr->exclude_kernel ||
+					 (event->overrides.user_chain_only && !kernel_only);
 	attr->exclude_callchain_user = kernel_only || graph.mode == CALL_GRAPH_DWARF;
 	/* A wait that never ends would never get its chain. */
 	attr->defer_callchain = attr->defer_output =
@@ -194,7 +195,9 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 	}
 	attr->wakeup_events = options->no_buffering;
 	set_rate(options, event);
-	if (!event->off_cpu)
+	if (event->traces_calls || event->takes_notes)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	else if (!event->off_cpu)
 		set_sample_contents(options, event);
 	if (set_call_graph(options, event, err))
 		return -1;
@@ -212,7 +215,7 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 
 static void set_privilege(const struct rec_options *options, struct event *event)
 {
-	if (event_is_helper(event) || event->off_cpu ||
+	if (event_is_helper(event) || event->off_cpu || event->overrides.sees_all ||
 	    (!options->all_user && !options->all_kernel))
 		return;
 	event->attr.exclude_kernel = options->all_user;
@@ -231,8 +234,8 @@ static int configure_event(const struct rec_options *options, struct event_list 
 	set_privilege(options, event);
 	if (event->overrides.precise_max)
 		attr->precise_ip = 3;
-	attr->inherit =
-		leader->overrides.has_inherit ? leader->overrides.inherit : !options->no_inherit;
+	attr->inherit = leader->overrides.has_inherit ? leader->overrides.inherit
+						      : !options->no_inherit && !event->takes_notes;
 	attr->disabled = event == leader;
 	attr->enable_on_exec = event == leader && !event->cpu_wide &&
 			       options_target_is_command(options) &&
@@ -310,7 +313,7 @@ int plan_configure_attrs(struct event_plan *plan, const struct cpu_map *wanted,
 		if (configure_event(plan->options, &plan->events, i, err))
 			return -1;
 	}
-	if (plan->options->switch_events || plan->options->off_cpu)
+	if (options_want_switches(plan->options))
 		ask_for_switches(plan, wanted);
 	return 0;
 }

@@ -211,7 +211,7 @@ static int take_tail_calls(struct event_plan *plan, size_t index, struct prec_er
 	struct event *event = &plan->events.items[index];
 	const struct event model = *event;
 
-	if (!event->exits || !event->exits[event->tail_calls_at])
+	if (!event->is_at_exits || !event->places[event->tail_calls_at])
 		return 0;
 	if (plan_notice(
 		    plan, err, PREC_KIND(tail_call), event->name,
@@ -224,12 +224,24 @@ static int take_tail_calls(struct event_plan *plan, size_t index, struct prec_er
 		return 0;
 	struct event *jumps = event_list_add_copy(&plan->events, &model, err);
 
-	if (!jumps || event_set_text(&jumps->exits, err, "%s", model.exits + model.tail_calls_at))
+	if (!jumps || event_set_text(&jumps->places, err, "%s", model.places + model.tail_calls_at))
 		return -1;
-	model.exits[model.tail_calls_at] = '\0';
+	model.places[model.tail_calls_at] = '\0';
 	jumps->tail_calls_at = 0;
 	jumps->has_no_registers = true;
-	jumps->attr.config2 = strtoull(jumps->exits, NULL, 0);
+	jumps->attr.config2 = strtoull(jumps->places, NULL, 0);
+	return 0;
+}
+
+static int tell_of_unread_arguments(struct event_plan *plan, const struct event *event,
+				    struct prec_error *err)
+{
+	for (unsigned rest = event->unread_arguments; rest; rest &= rest - 1)
+		if (plan_notice(
+			    plan, err, PREC_KIND(unread_argument), event->name,
+			    "arg%d of %s is not recorded where it is a floating-point number, or has an address that the kernel cannot work out",
+			    __builtin_ctz(rest) + 1, event->name))
+			return -1;
 	return 0;
 }
 
@@ -253,10 +265,13 @@ int plan_choose_events(struct event_plan *plan, struct event_catalog *catalog,
 	    (options->group && make_one_group(&chooser, err)) ||
 	    plan_add_leaders(plan, catalog, err) ||
 	    (for_each && copy_for_each_cgroup(&chooser, for_each, err)) ||
-	    check_events(&chooser, err))
+	    check_events(&chooser, err) ||
+	    (options->off_cpu && plan_add_off_cpu_events(plan, catalog, err)) ||
+	    plan_add_traces(plan, catalog, err))
 		return -1;
 	for (size_t i = 0, chosen = plan->events.count; i < chosen; i++)
-		if (take_tail_calls(plan, i, err))
+		if (tell_of_unread_arguments(plan, &plan->events.items[i], err) ||
+		    take_tail_calls(plan, i, err))
 			return -1;
-	return options->off_cpu ? plan_add_off_cpu_events(plan, catalog, err) : 0;
+	return 0;
 }

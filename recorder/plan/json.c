@@ -82,7 +82,7 @@ static void put_event(struct prec_buf *out, const struct event *event,
 	put_text(out, "cgroup_name", event->cgroup);
 	put_text(out, "filter", event->filter);
 	put_text(out, "probe", event->probe);
-	put_exits(out, event->exits);
+	put_exits(out, event->is_at_exits ? event->places : NULL);
 	put_text(out, "unit", event->unit);
 	prec_buf_printf(out, ", \"scale\": %.17g, \"per_pkg\": %d, \"snapshot\": %d", event->scale,
 			event->per_package, event->snapshot);

@@ -58,21 +58,76 @@ static int add_for_cgroup(struct event_plan *plan, struct event_catalog *catalog
 	return 0;
 }
 
+static bool is_first_in_cgroup(const struct event_list *list, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (event_is_in_cgroup(&list->items[i], list->items[index].cgroup))
+			return false;
+	return true;
+}
+
+/* Whether @known records each hit that @wanted would. */
+static bool can_serve_as(const struct rec_options *options, const struct event *known,
+			 const struct event *wanted)
+{
+	uint64_t period = known->overrides.period ? known->overrides.period : options->period;
+
+	return !strcmp(known->name, wanted->name) && !known->filter &&
+	       !known->overrides.frequency && !known->overrides.max_events &&
+	       (period ? period == 1 : !options->frequency && known->tracepoint) &&
+	       (!wanted->places || (known->places && !strcmp(known->places, wanted->places) &&
+				    !strcmp(known->probe, wanted->probe)));
+}
+
+/* A stack costs more than all the rest of a hit, and the kernel's part is always the same. */
+static int add_hits(struct event_plan *plan, const struct event *wanted, const char *cgroup,
+		    struct hit_use use, struct prec_error *err)
+{
+	struct event_list *list = &plan->events;
+	struct event *event = list->items, *end = event + list->count;
+
+	while (event < end &&
+	       !(event_is_in_cgroup(event, cgroup) && can_serve_as(plan->options, event, wanted)))
+		event++;
+	if (event == end) {
+		event = event_list_add_copy(list, wanted, err);
+		if (!event || (cgroup && event_set_text(&event->cgroup, err, "%s", cgroup)))
+			return -1;
+		event->overrides.period = 1;
+		event->overrides.sees_all = true;
+		event->overrides.user_chain_only = use.needs_stacks;
+		if (!use.needs_stacks && !event->overrides.has_call_graph) {
+			event->overrides.has_call_graph = true;
+			event->overrides.call_graph.mode = CALL_GRAPH_NONE;
+		}
+	}
+	event->begins_spans |= use.begins_spans;
+	event->ends_spans |= use.ends_spans;
+	return 0;
+}
+
+int plan_add_every_hit(struct event_plan *plan, const struct event *wanted, struct hit_use use,
+		       struct prec_error *err)
+{
+	const struct event_list *list = &plan->events;
+
+	for (size_t i = 0, chosen = list->count; i < chosen; i++)
+		if (is_first_in_cgroup(list, i) &&
+		    add_hits(plan, wanted, list->items[i].cgroup, use, err))
+			return -1;
+	return 0;
+}
+
 int plan_add_off_cpu_events(struct event_plan *plan, struct event_catalog *catalog,
 			    struct prec_error *err)
 {
 	struct event_list *list = &plan->events;
 	bool with_cpu_event = !has_cpu_event(list);
 
-	for (size_t i = 0, chosen = list->count; i < chosen; i++) {
-		const char *cgroup = list->items[i].cgroup;
-		size_t earlier = 0;
-
-		while (!event_is_in_cgroup(&list->items[earlier], cgroup))
-			earlier++;
-		if (earlier == i && add_for_cgroup(plan, catalog, cgroup, with_cpu_event, err))
+	for (size_t i = 0, chosen = list->count; i < chosen; i++)
+		if (is_first_in_cgroup(list, i) &&
+		    add_for_cgroup(plan, catalog, list->items[i].cgroup, with_cpu_event, err))
 			return -1;
-	}
 	if (!plan->options->overwrite || options_target_is_command(plan->options))
 		return 0;
 	return plan_notice(
@@ -115,7 +170,7 @@ static bool needs_stopwatch(const struct event_plan *plan)
 static bool needs_lookouts(const struct event_plan *plan)
 {
 	const struct event_list *list = &plan->events;
-	bool has_pairs = plan->options->off_cpu || plan->options->switch_events;
+	bool has_pairs = options_want_switches(plan->options);
 
 	for (const struct event *event = list->items; event < list->items + list->count; event++) {
 		if (event_is_overwritten(event, plan->options))

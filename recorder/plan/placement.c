@@ -90,9 +90,11 @@ static int place_group(struct event_plan *plan, const struct event_catalog *cata
 		uncore |= pmu && pmu->is_uncore;
 		per_package |= group[i].per_package;
 	}
+	if (uncore || (group->takes_notes && cpu_map_find(wanted, CPU_ANY, NULL)))
+		wanted = &plan->online;
 	cpus->count = 0;
 	if (event_is_helper(group) ? place_helper(plan, wanted, group, err)
-				   : cpu_map_add_all(cpus, uncore ? &plan->online : wanted, err))
+				   : cpu_map_add_all(cpus, wanted, err))
 		return -1;
 
 	bool anywhere = cpu_map_find(cpus, CPU_ANY, NULL);

@@ -14,6 +14,7 @@ int plan_init(struct event_plan *plan, const struct rec_options *options, struct
 
 	*plan = (struct event_plan){ .options = options };
 	catalog_init(&catalog, options->sysfs);
+	catalog.programs.options = options;
 	failed = plan_choose_events(plan, &catalog, err) || plan_add_helpers(plan, &catalog, err) ||
 		 plan_assign_cpus(plan, &catalog, &wanted, err) ||
 		 plan_configure_attrs(plan, &wanted, err);

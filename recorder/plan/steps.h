@@ -18,6 +18,19 @@ int plan_add_defaults(struct event_catalog *catalog, const char *text, struct ev
 int plan_add_cpu_event(struct event_catalog *catalog, struct event_list *list,
 		       struct prec_error *err);
 
+/* What an event that plan_add_every_hit() adds is for. */
+struct hit_use {
+	bool needs_stacks;
+	uint64_t begins_spans, ends_spans;
+};
+
+/* own_events.c: have each hit of @wanted recorded, in each cgroup, unless it is already. */
+int plan_add_every_hit(struct event_plan *plan, const struct event *wanted, struct hit_use use,
+		       struct prec_error *err);
+
+/* traces.c: what --trace, --locks, --syscalls and --argv stand for. */
+int plan_add_traces(struct event_plan *plan, struct event_catalog *catalog, struct prec_error *err);
+
 /* own_events.c: what --off-cpu stands for; the tracker, the lookouts and the stopwatch. */
 int plan_add_off_cpu_events(struct event_plan *plan, struct event_catalog *catalog,
 			    struct prec_error *err);

@@ -20,6 +20,22 @@ bool code_address(const struct elf_file *file, uint64_t offset, uint64_t *ret)
 	return false;
 }
 
+bool code_offset(const struct elf_file *file, uint64_t address, uint64_t *ret)
+{
+	elf_for_each_section(file, section) {
+		*ret = section->offset + (address - section->address);
+		if (section->flags & SHF_EXECINSTR &&
+		    address - section->address < section->contents.size)
+			return true;
+	}
+	return false;
+}
+
+bool code_is_go(const struct elf_file *file)
+{
+	return elf_file_section(file, ".gopclntab") || elf_file_section(file, ".go.buildinfo");
+}
+
 static void find_symbol(struct elf_symtab table, uint64_t address, struct code_stretch *ret)
 {
 	struct elf_symbol symbol;
@@ -106,6 +122,33 @@ int stretch_decode(const struct elf_file *file, struct code_stretch *stretch,
 		at += instruction.size;
 	}
 	return jumps_agree(stretch);
+}
+
+/* Where the bytes at @address lead if they are a call or a long jump, which they need not be. */
+static uint64_t far_target(const struct elf_file *file, const uint8_t *bytes, uint64_t address)
+{
+	uint32_t word = prec_load32(bytes + (file->machine != EM_AARCH64), false);
+
+	if (file->machine != EM_AARCH64)
+		return (*bytes & 0xfe) == 0xe8 ? address + 5 + (int32_t)word : 0;
+	return (word >> 26 & 31) == 5 ? address + ((int32_t)(word << 6) >> 4) : 0;
+}
+
+size_t code_count_callers(const struct elf_file *file, const struct code_stretch *function)
+{
+	const struct elf_section *section = function->section;
+	size_t count = 0, step = file->machine == EM_AARCH64 ? 4 : 1;
+
+	for (size_t at = 0; at + 5 <= section->contents.size; at += step) {
+		uint64_t address = section->address + at;
+
+		if (far_target(file, section->contents.data + at, address) != function->start)
+			continue;
+		if (stretch_holds(function, address))
+			return SIZE_MAX;
+		count++;
+	}
+	return count;
 }
 
 int code_check_place(const struct elf_file *file, uint64_t offset, struct prec_error *err)

@@ -15,6 +15,11 @@ struct code_stretch {
 /* The address of the code at @offset of @file, which is in memory. False if there is none. */
 bool code_address(const struct elf_file *file, uint64_t offset, uint64_t *ret);
 
+/* The other way. */
+bool code_offset(const struct elf_file *file, uint64_t address, uint64_t *ret);
+
+bool code_is_go(const struct elf_file *file);
+
 /* False if nothing says where the code around @address begins and ends. */
 bool stretch_find(const struct elf_file *file, uint64_t address, struct code_stretch *ret);
 
@@ -26,6 +31,9 @@ static inline bool stretch_holds(const struct code_stretch *stretch, uint64_t ad
 {
 	return address >= stretch->start && address < stretch->end;
 }
+
+/* At least as many as the direct calls and jumps to a function; SIZE_MAX if it calls itself. */
+size_t code_count_callers(const struct elf_file *file, const struct code_stretch *function);
 
 /* Fail if a probe at @offset is sure to land inside an instruction, which it would corrupt. */
 int code_check_place(const struct elf_file *file, uint64_t offset, struct prec_error *err);

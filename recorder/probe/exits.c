@@ -44,7 +44,7 @@ const char *exits_kernel_hazard(const struct elf_file *file)
 	bool throws = elf_file_section(file, ".gcc_except_table") &&
 		      !prec_starts_with(basename(file->source), "libc.so");
 
-	if (elf_file_section(file, ".gopclntab") || elf_file_section(file, ".go.buildinfo"))
+	if (code_is_go(file))
 		return "Go moves its stacks";
 	if (imports(file, "swapcontext"))
 		return "it switches stacks";
@@ -211,20 +211,62 @@ static bool is_unclear(const struct probed_function *f)
 	return computed ? computed > 1 : direct > 0;
 }
 
+static int add_tail_call(const struct probed_function *f, const struct instruction *jump,
+			 struct probe_place place, struct function_exits *exits)
+{
+	uint64_t target;
+
+	if (!prec_grow(exits->targets, exits->target_capacity, exits->target_count + 1))
+		return prec_fail_memory(f->err);
+	exits->targets[exits->target_count++] =
+		is_direct(jump) && code_offset(f->file, jump->target, &target) ? target : 0;
+	places_add(&exits->tail_calls, place);
+	return 0;
+}
+
 static int list_exits(const struct probed_function *f, const struct code_stretch *part,
 		      bool may_compute_calls, struct function_exits *exits)
 {
 	for_each_instruction(part, at) {
-		uint64_t offset = at->address - part->section->address + part->section->offset;
+		struct probe_place place = { at->address - part->section->address +
+						     part->section->offset,
+					     .condition = at->condition };
 		bool leaves = is_direct(at) && !is_own(f, at->target);
 
 		if (leaves && at->kind == INSTRUCTION_BRANCH && !at->condition)
 			return refuse_because(f, "it leaves by a conditional jump of a rare kind");
 		if (at->kind == INSTRUCTION_COMPUTED_JUMP)
 			leaves = may_compute_calls && !stays_within(f, part, at);
-		if (leaves || at->kind == INSTRUCTION_RETURN)
-			places_add(leaves ? &exits->tail_calls : &exits->returns,
-				   (struct probe_place){ offset, at->condition });
+		if (leaves && add_tail_call(f, at, place, exits))
+			return -1;
+		if (at->kind == INSTRUCTION_RETURN)
+			places_add(&exits->returns, place);
+		if (is_direct(at) && at->target == f->parts->start)
+			places_add(&exits->restarts, place);
+	}
+	return 0;
+}
+
+/*
+ * The kernel emulates a probed push or jump. Any other instruction it single-steps, which in a
+ * virtual machine takes ten times as long. So this gives the distance to such a one, if all before
+ * it leaves the registers alone, and nothing else leads there; or else 0.
+ */
+static uint64_t distance_to_emulated(const struct probed_function *f)
+{
+	const struct code_stretch *first = f->parts;
+
+	for (size_t i = 0; i < f->count; i++)
+		for_each_instruction(&f->parts[i], at)
+			if (at->kind == INSTRUCTION_COMPUTED_JUMP && !has_frame(f, at->address))
+				return 0;
+	for_each_instruction(first, at) {
+		if (at > first->instructions && prec_map_find(&f->targets, at->address))
+			break;
+		if (at->kind != INSTRUCTION_INERT)
+			return at->kind == INSTRUCTION_PUSH || is_direct(at)
+				       ? at->address - first->start
+				       : 0;
 	}
 	return 0;
 }
@@ -251,10 +293,10 @@ static int find(struct probed_function *f, uint64_t offset, struct function_exit
 	for (size_t i = 0; i < f->count; i++)
 		if (list_exits(f, &f->parts[i], may_compute_calls, exits))
 			return -1;
-	if (!prec_buf_cstr(&exits->returns) || !prec_buf_cstr(&exits->tail_calls))
+	exits->entry = offset + (address == f->parts->start ? distance_to_emulated(f) : 0);
+	if (!prec_buf_cstr(&exits->returns) || !prec_buf_cstr(&exits->tail_calls) ||
+	    !prec_buf_cstr(&exits->restarts))
 		return prec_fail_memory(f->err);
-	if (!exits->returns.size && !exits->tail_calls.size)
-		return refuse(f->err, "that function in %s never returns", f->file->source);
 	return 0;
 }
 
@@ -268,4 +310,12 @@ int exits_find(const struct elf_file *file, uint64_t offset, struct function_exi
 		free(f.parts[i].instructions);
 	prec_map_free(&f.targets);
 	return result;
+}
+
+void exits_free(struct function_exits *exits)
+{
+	prec_buf_free(&exits->returns);
+	prec_buf_free(&exits->tail_calls);
+	prec_buf_free(&exits->restarts);
+	free(exits->targets);
 }

@@ -7,11 +7,17 @@
 
 #include "libformat/binary/elf_file.h"
 
-/* Both are texts as places.h has them. */
+/* The first three are texts as places.h has them. A zeroed one is empty. */
 struct function_exits {
 	struct prec_buf returns;
 	struct prec_buf tail_calls; /* Jumps to another function, which returns in its place. */
+	struct prec_buf restarts;   /* Jumps to its own entry. */
+	uint64_t *targets;	    /* For each tail call, an offset in the file; 0 if computed. */
+	size_t target_count, target_capacity;
+	uint64_t entry; /* The offset at which a probe sees each call most cheaply. */
 };
+
+void exits_free(struct function_exits *exits);
 
 /*
  * Add those of the function around @offset of @file, which is in memory. Fails, for the user to

@@ -6,7 +6,16 @@
 void places_add(struct prec_buf *places, struct probe_place place)
 {
 	prec_buf_printf(places, "%#" PRIx64, place.offset);
-	prec_buf_printf(places, place.condition ? "/%u " : " ", place.condition);
+	if (place.condition)
+		prec_buf_printf(places, "/%u", place.condition);
+	prec_buf_printf(places, "%.*s\n", place.rest_length, place.rest ? place.rest : "");
+}
+
+void places_add_all(struct prec_buf *places, const char *from, const char *rest)
+{
+	for (struct probe_place place; places_next(&from, &place);)
+		places_add(places, (struct probe_place){ place.offset, place.condition, rest,
+							 (int)strlen(rest) });
 }
 
 bool places_next(const char **places, struct probe_place *ret)
@@ -17,7 +26,9 @@ bool places_next(const char **places, struct probe_place *ret)
 		return false;
 	ret->offset = strtoull(*places, &end, 0);
 	ret->condition = *end == '/' ? (unsigned)strtoul(end + 1, &end, 10) : 0;
-	*places = end + 1;
+	ret->rest = end;
+	ret->rest_length = (int)strcspn(end, "\n");
+	*places = end + ret->rest_length + 1;
 	return true;
 }
 

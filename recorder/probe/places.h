@@ -1,6 +1,6 @@
 /*
- * The places of a return probe, as a text. Each is an offset in the file in hex, then for a branch
- * "/" and its condition, and then a space.
+ * The places of a probe, as a text. Each has a line: an offset in the file in hex, then for a
+ * branch "/" and its condition, and then whatever tracefs is to be told after the offset.
  */
 #pragma once
 
@@ -9,9 +9,14 @@
 struct probe_place {
 	uint64_t offset;
 	unsigned condition; /* An instruction's; 0 unless it is a branch, which may not be taken. */
+	const char *rest;   /* Its semaphore and what it fetches. It need not end in a NUL. */
+	int rest_length;
 };
 
 void places_add(struct prec_buf *places, struct probe_place place);
+
+/* Add the places of @from, which may be NULL, with this `rest`. */
+void places_add_all(struct prec_buf *places, const char *from, const char *rest);
 
 /* Take the first place off *places. False if there is none, or the text is NULL. */
 bool places_next(const char **places, struct probe_place *ret);

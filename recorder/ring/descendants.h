@@ -23,6 +23,6 @@ int descendants_follow(struct target_descendants *descendants, const struct prec
 bool descendants_has(const struct target_descendants *descendants,
 		     const struct prec_sample *sample);
 
-/* Say that every ring has been emptied once more. */
+/* Say that no sample from before the last such call is still to come. */
 void descendants_end_round(struct target_descendants *descendants);
 void descendants_deinit(struct target_descendants *descendants);

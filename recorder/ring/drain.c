@@ -353,6 +353,7 @@ static void keep_history(struct drain *drain, uint64_t settled)
 	drain->watermark = MAX(drain->watermark, drain->history_mark);
 	drain->history_mark = settled;
 	drain->history_bytes = 0;
+	descendants_end_round(&drain->filter->descendants);
 }
 
 static uint64_t settled_time(const struct drain *drain)
@@ -381,7 +382,7 @@ int drain_round(struct drain *drain, struct prec_error *err)
 	if (move_all(drain, err))
 		return -1;
 	if (!drain->is_behind)
-		filter_end_round(drain->filter);
+		filter_end_round(drain->filter, drain->history_limit);
 	if (!drain->is_behind && sideband_is_whole(drain)) {
 		if (drain->history_limit)
 			keep_history(drain, settled);

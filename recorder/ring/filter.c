@@ -121,8 +121,9 @@ int filter_apply(struct record_filter *filter, uint8_t *records, size_t *size,
 	return 0;
 }
 
-void filter_end_round(struct record_filter *filter)
+void filter_end_round(struct record_filter *filter, bool samples_wait)
 {
 	duplicates_end_round(&filter->duplicates);
-	descendants_end_round(&filter->descendants);
+	if (!samples_wait)
+		descendants_end_round(&filter->descendants);
 }

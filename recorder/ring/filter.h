@@ -40,5 +40,5 @@ static inline bool filter_is_needed(const struct record_filter *filter)
 int filter_apply(struct record_filter *filter, uint8_t *records, size_t *size,
 		 struct prec_error *err);
 
-/* Say that every ring has been emptied once more. */
-void filter_end_round(struct record_filter *filter);
+/* Say that every ring has been emptied once more, but with @samples_wait the overwritten ones. */
+void filter_end_round(struct record_filter *filter, bool samples_wait);

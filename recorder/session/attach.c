@@ -96,7 +96,8 @@ int session_attach(struct rec_session *s, struct prec_error *err)
 		return -1;
 	pid_set_sort(&s->elders);
 	if (open_with_rings(s, is_command ? &s->workload.pid : s->targets.threads.items,
-			    is_command ? 1 : s->targets.threads.count, err))
+			    is_command ? 1 : s->targets.threads.count, err) ||
+	    notes_connect(&s->notes, &s->counters, 0, err))
 		return -1;
 	if (is_command)
 		return counters_start(&s->counters, err);
@@ -211,6 +212,7 @@ static int describe_all(struct rec_session *s, struct synthesizer *synth,
 		return -1;
 	for (size_t i = 0; i < processes->count; i++) {
 		if (synthesize_process(synth, processes->items[i], err) ||
+		    notes_describe(&s->counters, synth, processes->items[i], err) ||
 		    send_described(s, synth, err))
 			return -1;
 		if ((i + 1) % TASKS_A_ROUND == 0 && drain_round(&s->drain, err))
@@ -245,6 +247,22 @@ int session_describe(struct rec_session *s, uint64_t time, struct prec_error *er
 	prec_buf_free(&synth.records);
 	pid_set_free(&processes);
 	return result;
+}
+
+int session_describe_arguments(struct rec_session *s, struct prec_error *err)
+{
+	struct synthesizer synth = { .records.big_endian = PREC_HOST_BIG_ENDIAN };
+	struct pid_set processes = { 0 };
+	bool failed = s->options->argv && list_watched(s, false, &processes, err);
+
+	for (size_t i = 0; !failed && i < processes.count; i++) {
+		synth.time = record_clock_ns(s->options->clockid);
+		failed = notes_describe(&s->counters, &synth, processes.items[i], err) ||
+			 send_described(s, &synth, err);
+	}
+	prec_buf_free(&synth.records);
+	pid_set_free(&processes);
+	return failed ? -1 : 0;
 }
 
 int session_mark_hole(struct rec_session *s, struct prec_error *err)

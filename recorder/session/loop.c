@@ -156,7 +156,11 @@ static int switch_all(struct rec_session *s, bool enabled, struct prec_error *er
 		return mark_pause(s, false, 0, err) ? -1 : session_set_enabled(s, false, err);
 	if (session_set_enabled(s, true, err) || mark_pause(s, true, 0, err))
 		return -1;
-	return was_paused ? session_find_sleepers(s, record_clock_ns(s->options->clockid), err) : 0;
+	if (!was_paused)
+		return 0;
+	if (session_find_sleepers(s, record_clock_ns(s->options->clockid), err))
+		return -1;
+	return session_describe_arguments(s, err);
 }
 
 static int set_enabled(struct rec_session *s, const char *event, bool enabled,
@@ -179,10 +183,7 @@ static int end_delay(const struct loop *loop, struct prec_error *err)
 
 	if (switch_all(s, true, err))
 		return -1;
-	if (!s->options->stat || loop->was_enabled)
-		return 0;
-	stat_start_at(s->stat, time);
-	return drain_send_fact(&s->drain, PREC_FACT_START_NS, time, err);
+	return !s->options->stat || loop->was_enabled ? 0 : session_count_from(s, time, err);
 }
 
 /* What follows the word at the start of @line, or NULL if it starts otherwise. */

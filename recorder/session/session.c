@@ -53,6 +53,14 @@ static bool records_to_stdout(const struct rec_session *s)
 	       ours.st_ino == standard.st_ino && !S_ISCHR(ours.st_mode);
 }
 
+int session_hold_command(struct rec_session *s, struct prec_error *err)
+{
+	return s->options->command
+		       ? workload_hold(&s->workload, s->options->command, &s->signals.original_mask,
+				       records_to_stdout(s), err)
+		       : 0;
+}
+
 /* All that can be refused, while the command is still held and the previous output untouched. */
 static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 {
@@ -61,12 +69,10 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 	/* Opening a FIFO can wait for ever, so signals still work until that is done. */
 	if (control_init(&s->control, options, err) || targets_init(&s->targets, options, err) ||
 	    store_init(&s->store, s->plan, err) || signal_fd_init(&s->signals, err) ||
-	    (options->command &&
-	     workload_hold(&s->workload, options->command, &s->signals.original_mask,
-			   records_to_stdout(s), err)) ||
-	    host_note_facts(s->store.writer, s->plan, argv, err) ||
+	    session_hold_command(s, err) || host_note_facts(s->store.writer, s->plan, argv, err) ||
 	    sleeper_reader_init(&s->sleepers, s->plan, err) ||
-	    probes_define(&s->probes, s->plan, err) || session_attach(s, err))
+	    probes_define(&s->probes, s->plan, err) || notes_load(&s->notes, s->plan, err) ||
+	    session_attach(s, err))
 		return -1;
 	probes_unlock(&s->probes);
 	size_t ring_bytes =
@@ -86,7 +92,10 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 		return -1;
 	if (sleepers_are_wanted(s->plan))
 		s->sleepers.attr = &events->items[events->count - 1].attr;
-	return priority_raise(options->realtime_priority, err);
+	/* Later runs would inherit the priority. */
+	return options->repeats
+		       ? drain_send_fact(&s->drain, PREC_FACT_REPEATS, options->repeats, err)
+		       : priority_raise(options->realtime_priority, err);
 }
 
 static int start(struct rec_session *s, struct prec_error *err)
@@ -173,10 +182,13 @@ static int send_remainder(struct rec_session *s, uint64_t time, struct prec_erro
 							  workload_exit_code(&s->workload), err))
 		return -1;
 
-	/* The totals of a whole run would mislead in a file that holds a part of it. */
-	if ((s->options->stat || !(s->options->switch_output || s->drain.history_limit)) &&
-	    stat_finish(s->stat, time, usage, err))
+	/* A run's totals would mislead in a file that has a part of it, or beside whole runs. */
+	bool is_partial = s->options->stat ? s->runs_done && s->ending != COMMAND_ENDED
+					   : s->options->switch_output || s->drain.history_limit;
+
+	if (!is_partial && stat_finish(s->stat, time, usage, err))
 		return -1;
+	stat_print_means(s->stat);
 	if ((s->options->stat && usage && options_target_is_command(s->options) &&
 	     check_counts(s, usage, err)) ||
 	    session_tell_notices(s, err))
@@ -229,7 +241,7 @@ static void wait_for_store(struct rec_session *s)
 static int record(struct rec_session *s, struct prec_error *err)
 {
 	struct prec_error later;
-	int result = session_loop(s, err);
+	int result = session_loop(s, err) ? -1 : session_repeat(s, err);
 
 	counters_stop(&s->counters);
 	uint64_t time = record_clock_ns(s->options->clockid);
@@ -267,6 +279,7 @@ static int conclude(struct rec_session *s, const struct prec_error *failure)
 		    workload_is_running(&s->workload) ? ", and the command runs on" : "");
 	if (!failure)
 		session_summarize(s);
+	bpf_object_close(&s->notes);
 	rings_deinit(&s->rings);
 	counters_deinit(&s->counters);
 	probes_remove(&s->probes);
@@ -310,6 +323,7 @@ int session_run(struct event_plan *plan, char **argv)
 	prec_map_free(&s.cpus);
 	drain_deinit(&s.drain);
 	filter_deinit(&s.filter);
+	bpf_object_close(&s.notes);
 	rings_deinit(&s.rings);
 	counters_deinit(&s.counters);
 	probes_remove(&s.probes);

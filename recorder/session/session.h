@@ -1,6 +1,7 @@
 /* One run of rec, from opening the events to the exit status. */
 #pragma once
 
+#include "recorder/bpf/notes.h"
 #include "recorder/capture/sleepers.h"
 #include "recorder/open/probes.h"
 #include "recorder/output/store.h"
@@ -45,6 +46,7 @@ struct rec_session {
 	struct pid_set elders; /* The processes from before rec attached to tasks, sorted. */
 	struct workload workload;
 	struct defined_probes probes;
+	struct bpf_object notes;
 	struct counters counters;
 	struct rings rings;
 	struct record_filter filter;
@@ -55,6 +57,7 @@ struct rec_session {
 	struct prec_map cpus; /* Each that has been online: see hotplug.c. */
 
 	size_t notices_told;
+	size_t runs_done; /* With -r, before the present one. */
 	enum ending ending;
 	bool was_paused, was_switched;
 	/* The CPU time that the targets had used at the start, if `knows_cpu_time`. */
@@ -83,11 +86,23 @@ int session_mark_hole(struct rec_session *session, struct prec_error *err);
 /* asleep.c: begin a wait at @since for each thread that has been blocked from then on. */
 int session_find_sleepers(struct rec_session *session, uint64_t since, struct prec_error *err);
 
+/* With --argv, send the command lines of the processes, which may have begun during a pause. */
+int session_describe_arguments(struct rec_session *session, struct prec_error *err);
+
 /* hotplug.c: watch the CPUs that have come online since the last call. */
 int session_follow_cpus(struct rec_session *session, struct prec_error *err);
 
 /* loop.c: drain the rings and obey signals, commands and timers, until there is an `ending`. */
 int session_loop(struct rec_session *session, struct prec_error *err);
+
+/* repeats.c: with --stat, counting starts at @time, after a delay or for another run. */
+int session_count_from(struct rec_session *session, uint64_t time, struct prec_error *err);
+
+/* repeats.c: after the first run, make the others. The last is left for the caller to end. */
+int session_repeat(struct rec_session *session, struct prec_error *err);
+
+/* session.c: fork the command, if there is one. */
+int session_hold_command(struct rec_session *session, struct prec_error *err);
 
 /* session.c: print the plan's new notices, and keep them in the recording. */
 int session_tell_notices(struct rec_session *session, struct prec_error *err);

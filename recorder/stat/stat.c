@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 #include "recorder/open/read.h"
-#include "recorder/stat/table.h"
+#include "recorder/stat/means.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/pseudofs.h"
 
@@ -30,6 +30,7 @@ struct stat_collector {
 
 	struct stat_row *rows; /* By event, and then by place. */
 	size_t row_count;
+	struct stat_means means;
 };
 
 /* The CPU that stands for a core is the first of its threads. */
@@ -182,6 +183,23 @@ void stat_start_at(struct stat_collector *collector, uint64_t start_ns)
 	collector->start_ns = collector->last_ns = start_ns;
 }
 
+int stat_start_again(struct stat_collector *collector, struct prec_error *err)
+{
+	if (collector->count != collector->counters->count && take_counters(collector, err))
+		return -1;
+	return counters_read(collector->counters, collector->current, err);
+}
+
+void stat_print_means(struct stat_collector *collector)
+{
+	struct stat_table table = { .plan = collector->plan, .out = collector->out };
+
+	if (say_is_quiet || !collector->means.runs)
+		return;
+	means_fill_table(&collector->means, &table);
+	table_print_summary(&table, NULL);
+}
+
 void stat_destroy(struct stat_collector *collector)
 {
 	if (!collector)
@@ -189,6 +207,7 @@ void stat_destroy(struct stat_collector *collector)
 	free(collector->current);
 	free(collector->row_of);
 	free(collector->rows);
+	free(collector->means.rows);
 	prec_map_free(&collector->stopwatches);
 	free(collector);
 }
@@ -358,10 +377,10 @@ static int count_interval(struct stat_collector *collector, uint64_t now_ns,
 			  const struct rusage *usage, struct prec_error *err)
 {
 	const struct rec_options *options = collector->plan->options;
-	struct stat_table table = {
-		collector->plan, NULL, 0, now_ns - collector->start_ns, now_ns - collector->last_ns,
-		collector->out
-	};
+	struct stat_table table = { .plan = collector->plan,
+				    .since_start_ns = now_ns - collector->start_ns,
+				    .interval_ns = now_ns - collector->last_ns,
+				    .out = collector->out };
 
 	if (take_readings(collector, now_ns, err))
 		return -1;
@@ -381,6 +400,8 @@ static int count_interval(struct stat_collector *collector, uint64_t now_ns,
 	collector->intervals++;
 	table.rows = collector->rows;
 	table.row_count = collector->row_count;
+	if (options->repeats > 1)
+		return means_add(&collector->means, &table, err);
 	if (say_is_quiet)
 		return 0;
 	if (options->interval_ms)
@@ -420,7 +441,8 @@ static int store_totals(struct stat_collector *collector, uint64_t now_ns, struc
 						 .enabled_ns = time_enabled(collector, row),
 						 .running_ns = row->running_ns };
 
-		if (!event->sideband_only && !event->target_only &&
+		if (!event->sideband_only && !event->target_only && !event->traces_calls &&
+		    !event->takes_notes &&
 		    store(collector, row->event, -1, row->place, &total, err))
 			return -1;
 	}

@@ -19,6 +19,10 @@ void stat_destroy(struct stat_collector *collector);
 /* For -D: counting starts only now. */
 void stat_start_at(struct stat_collector *collector, uint64_t start_ns);
 
+/* For -r: forget what was counted since the last run; and after all of them, print their means. */
+int stat_start_again(struct stat_collector *collector, struct prec_error *err);
+void stat_print_means(struct stat_collector *collector);
+
 /* For -I: store and print what was counted since the last call. */
 int stat_interval(struct stat_collector *collector, uint64_t now_ns, struct prec_error *err);
 

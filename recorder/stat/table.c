@@ -173,6 +173,8 @@ static void print_fields(const struct stat_table *table, const struct stat_row *
 	print_field(table, event->name);
 	if (table->plan->options->has_cgroups)
 		print_field(table, event->cgroup);
+	if (table->runs)
+		fprintf(out, "%.2f%%%s", 100 * row->spread, separator);
 	fprintf(out, "%" PRIu64 "%s%.2f%s", row->running_ns, separator, percent_running(row),
 		separator);
 	if (ratio.unit)
@@ -197,6 +199,9 @@ static void print_aligned(const struct stat_table *table, const struct stat_row 
 	if (ratio.unit)
 		width += fprintf(out, "%*s # %8.3f %s", width < 32 ? 32 - width : 0, "",
 				 ratio.value, ratio.unit);
+	if (table->runs && row->counted)
+		width += fprintf(out, "%*s ( +-%6.2f%% )", width < 64 ? 64 - width : 0, "",
+				 100 * row->spread);
 	if (row->running_ns != row->enabled_ns)
 		fprintf(out, "%*s (%.2f%%)", width < 64 ? 64 - width : 0, "", percent_running(row));
 	fputc('\n', out);
@@ -269,9 +274,17 @@ void table_print_summary(const struct stat_table *table, const struct rusage *us
 	}
 	fputs("\n Performance counter stats for ", out);
 	print_target(table->plan->options, out);
+	if (table->runs)
+		fprintf(out, " (%zu run%s)", table->runs, table->runs == 1 ? "" : "s");
 	fputs(":\n\n", out);
 	print_rows(table, false);
-	fprintf(out, "\n%18.9f seconds time elapsed\n\n", (double)table->since_start_ns / 1e9);
+	double seconds = (double)table->since_start_ns / 1e9;
+
+	if (table->runs)
+		fprintf(out, "\n%18.9f +- %.9f seconds time elapsed  ( +-%6.2f%% )\n\n", seconds,
+			seconds * table->spread, 100 * table->spread);
+	else
+		fprintf(out, "\n%18.9f seconds time elapsed\n\n", seconds);
 	if (usage)
 		fprintf(out, "%18.9f seconds user\n%18.9f seconds sys\n\n",
 			(double)timeval_ns(usage->ru_utime) / SECOND,

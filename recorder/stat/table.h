@@ -12,6 +12,7 @@ struct stat_row {
 	char label[32]; /* For that place, or empty. */
 	uint64_t value, enabled_ns, running_ns;
 	double estimate; /* The sum of each counter's own estimate. */
+	double spread;	 /* Of a mean: its standard error, as a share of it. */
 	bool counted;
 };
 
@@ -20,6 +21,8 @@ struct stat_table {
 	const struct stat_row *rows;
 	size_t row_count;
 	uint64_t since_start_ns, interval_ns;
+	size_t runs;   /* Of which all this is the mean; 0 without -r. */
+	double spread; /* Of that time. */
 	FILE *out;
 };
 

@@ -31,6 +31,8 @@ int workload_hold(struct workload *workload, char **command, const sigset_t *mas
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return prec_fail_os(err, errno, "cannot start %s", command[0]);
 
+	if (!workload->pid)
+		getrlimit(RLIMIT_NOFILE, &workload->descriptors);
 	/* If it were ignored, the kernel would discard the command's status. */
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	pid_t pid = fork();
@@ -38,6 +40,7 @@ int workload_hold(struct workload *workload, char **command, const sigset_t *mas
 
 	if (pid == 0) {
 		signal(SIGCHLD, on_child);
+		setrlimit(RLIMIT_NOFILE, &workload->descriptors);
 		close(ends[0]);
 		run_when_released(ends[1], command, mask, spare_stdout);
 	}
@@ -46,7 +49,10 @@ int workload_hold(struct workload *workload, char **command, const sigset_t *mas
 		close(ends[0]);
 		return prec_fail_os(err, cause, "cannot start %s", command[0]);
 	}
-	*workload = (struct workload){ .name = command[0], .pid = pid, .channel = ends[0] };
+	*workload = (struct workload){ .name = command[0],
+				       .pid = pid,
+				       .channel = ends[0],
+				       .descriptors = workload->descriptors };
 	return 0;
 }
 

@@ -24,10 +24,12 @@ struct workload {
 	bool ended, not_executed;
 	int status; /* As wait() gives it, once it has ended. */
 	struct rusage usage;
+	struct rlimit descriptors; /* As rec had it when it first started the command. */
 };
 
 /*
- * The command starts with the signal @mask, and with all else as rec has it now. With
+ * @workload is zeroed, or has ended. The command starts with the signal @mask, and with all else as
+ * rec has it now. With
  * @spare_stdout its standard output goes to standard error.
  */
 int workload_hold(struct workload *workload, char **command, const sigset_t *mask,

@@ -328,7 +328,7 @@ def test_vendor_names_through_libpfm4(monkeypatch):
     run("gcc", "-std=c11", "-D_GNU_SOURCE", "-DREC_HAVE_PFM", f"-I{ROOT}", "-pthread", "-o", "rec",
         ROOT / "recorder/event/pfm.c", build / "obj/recorder/main.o", build / "lib/rec.a",
         build / "lib/shared.a", build / "lib/libformat.a", "-lzstd", "-lxxhash", "-lpfm",
-        *os.environ.get("CFLAGS", "").split())
+        "-liberty", "-lm", *os.environ.get("CFLAGS", "").split())
     monkeypatch.setenv("LIBPFM_FORCE_PMU", "skl")
     events = dry_run("--pfm-events", "{inst_retired:any_p:u,br_misp_retired:period=77}", "true",
                      sysfs=server(), rec="./rec")

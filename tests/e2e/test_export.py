@@ -102,7 +102,8 @@ def test_every_stack_has_its_weight(weights):
         ("work", "k_write"): 100 * MS}
     assert weights("--event", "page-faults") == {
         ("main", "parse", "copy"): 30, ("main", "render"): 2**40}
-    assert weights("--off-cpu") == {("work", "k_sleep"): 800 * MS, ("main", "k_read"): 199 * MS}
+    assert weights("--off-cpu") == {("work", "k_sleep", "[blocked]"): 800 * MS,
+                                    ("main", "k_read", "[blocked]"): 199 * MS}
     assert weights("--tid", "101") == {("work", "k_write"): 60 * MS}
     assert weights("--under", "copy", "--time", "0.15,0.82") == {
         ("main", "parse", "copy"): 50 * MS, ("main", "render", "copy"): 20 * MS}
@@ -121,7 +122,7 @@ def test_samples_without_names_or_stacks_count(weights):
         db.wait("main", 5, 7)
         db.wait(None, 5, 7)
     assert weights() == {("main", "app+0x1230"): 3 * MS, ("[no stack]",): 2 * MS}
-    assert weights("--off-cpu") == {("main",): 7 * MS, ("[no stack]",): 7 * MS}
+    assert weights("--off-cpu") == {("main", "[blocked]"): 7 * MS, ("[blocked]",): 7 * MS}
 
 
 @pytest.mark.parametrize("to", ["folded", "speedscope", "firefox"])

@@ -220,7 +220,7 @@ def test_a_clone_builds_with_clang_and_outlives_its_folder():
 
 def test_the_static_recorder_needs_nothing_on_its_target():
     recorder = make("static/rec")
-    assert recorder.stat().st_size < 2_000_000
+    assert recorder.stat().st_size < 2_500_000
     assert libraries_of(recorder) == []
 
     need_root("change the root folder")

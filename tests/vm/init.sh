@@ -17,6 +17,8 @@ cd /out || exit
 /rec -o stat.rec --stat -e task-clock,page-faults /spin 100
 /rec -o kprobe.rec -e kprobe:write_null,kretprobe:write_null sh -c '/exact 30 2; /exact 30'
 /rec -o uprobe.rec -e uprobe:/exact:step,uretprobe:/exact:step sh -c '/exact 30 2; /exact 30'
+/rec -o spans.rec --trace handle --off-cpu --locks --syscalls --argv \
+	sh -c 'echo four >log; /server 100; true'
 /rec -o function.rec -e ftrace:function --filter 'ip == write_null' /exact 30 2
 /rec -o group.rec -e '{cpu-clock,page-faults}:S' /spin 100
 /rec -o dwarf.rec --call-graph dwarf /spin 100

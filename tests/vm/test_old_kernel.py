@@ -34,6 +34,7 @@ MACHINES = {
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 PROGRAMS = {
     "spin.c": [], "syscalls.c": [], "pingpong.c": [], "exact.c": [], "symbols/leaf.c": [],
+    "server.c": [],
     "symbols/stacks.c": [NO_FRAME_POINTERS, "-fno-ipa-cp", "-fno-ipa-sra"],
 }
 SECRET = b"hunter2!"
@@ -141,6 +142,17 @@ def test_counts(guest):
         "SELECT sum(estimate) FROM counts WHERE event = 'task-clock'") > 90e6
 
 
+def test_spans_locks_paths_and_command_lines(guest):
+    db = recorded(guest, "spans.rec")
+    assert db.rows("SELECT arg1, result, off_cpu_ns > 9e7 FROM spans") == [
+        (i, -1 if i % 2 else i, i == 100) for i in range(1, 101)]
+    assert db.rows("SELECT span_id, function FROM lock_waits JOIN stack_functions f"
+                   " ON f.stack_id = waker_stack_id WHERE name = 'cache_lock'"
+                   " AND function = 'flush_cache'") == [(100, "flush_cache")]
+    assert db.column("SELECT path FROM syscalls WHERE name = 'write'") == ["/out/log"]
+    assert db.value("SELECT argv FROM processes WHERE comm = 'server'") == '["/server","100"]'
+
+
 def test_probes_follow_threads_and_children(guest):
     assert recorded(guest, "kprobe.rec").rows("SELECT name, samples FROM events ORDER BY id") == [
         ("kprobe:write_null", 90), ("kretprobe:write_null", 90)]
@@ -188,7 +200,7 @@ def test_hardware_events_are_counted_and_take_turns(guest):
 
 
 def test_the_recorder_is_small(guest):
-    assert (guest / "root/rec").stat().st_size < 2_000_000
+    assert (guest / "root/rec").stat().st_size < 2_500_000
 
 
 def stacks_of(db, where="mode = 'user'"):

@@ -130,7 +130,8 @@ STATIC_ARM64_CC := aarch64-linux-gnu-gcc -O2 -idirafter $(STATIC_ARM64_ROOT)/usr
 $(STATIC_ARM64_ROOT)/.unpacked:
 	@command -v aarch64-linux-gnu-gcc >/dev/null || { echo "The cross compiler is missing:" \
 		"apt-get install gcc-aarch64-linux-gnu libc6-dev-arm64-cross" >&2; false; }
-	$(Q)tests/packages/sysroot.sh arm64 $(@D) libzstd-dev libxxhash-dev $(if $(PFM),libpfm4-dev)
+	$(Q)tests/packages/sysroot.sh arm64 $(@D) libzstd-dev libxxhash-dev libiberty-dev \
+		$(if $(PFM),libpfm4-dev)
 	@touch $@
 
 $(eval $(call variant,$(STATIC_ARM64),$(STATIC_ARM64_CC) $$(STATIC_FLAGS)))

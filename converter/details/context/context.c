@@ -96,7 +96,9 @@ int detail_context_init(struct detail_context *ctx, struct conversion *conversio
 	};
 	if (!ctx->traits)
 		return prec_fail_memory(err);
-	for (const struct prec_id *id = events->ids; id < events->ids + events->id_count; id++) {
+	for (size_t i = 0; i < events->id_count; i++) {
+		const struct prec_id *id = &events->ids[i];
+
 		if (id->event >= events->count)
 			continue;
 		ctx->traits[id->event].has_ids = true;
@@ -154,6 +156,12 @@ bool detail_is_tracepoint(const struct prec_event *event, const char *name)
 	return event->attr.type == PERF_TYPE_TRACEPOINT && event->name &&
 	       !strncmp(event->name, name, length) &&
 	       (!event->name[length] || strchr(":/", event->name[length]));
+}
+
+bool detail_has_notes(const struct prec_events *all, const struct prec_event *event)
+{
+	(void)all;
+	return event->flags & PREC_EVENT_NOTES;
 }
 
 struct value detail_words(struct word_list *room, const struct flag_word *words, uint64_t flags)

@@ -38,7 +38,9 @@ struct detail_context {
 	enum detail_arch arch;
 	struct record_holes *holes;
 	struct held_pairs *held;
-	uint64_t uncertain_waits, parted_calls; /* Counted as the pairs are written. */
+	int64_t span_id; /* The innermost around the sample or switch in hand; or 0. */
+	uint64_t uncertain_waits, parted_calls,
+		uncertain_spans; /* Counted as the pairs are written. */
 };
 
 /* Free `traits` whatever the result. */
@@ -74,6 +76,9 @@ static inline struct value detail_thread_id(const struct detail_context *ctx,
 
 /* Whether @event is the tracepoint "system:name", even if the recording has no format for it. */
 bool detail_is_tracepoint(const struct prec_event *event, const char *name);
+
+/* For a handler's `takes_event`. */
+bool detail_has_notes(const struct prec_events *all, const struct prec_event *event);
 
 /* Item @index of an array of names, in which some may be NULL; NULL beyond its end. */
 #define DETAIL_NAME(names, index) ((index) < PREC_COUNT_OF(names) ? (names)[index] : NULL)

@@ -9,8 +9,9 @@ struct detail_handler {
 	size_t state_size, event_size;
 	int (*begin)(void *state, struct detail_context *ctx, struct prec_error *err);
 
-	/* It gets the samples that have any of these fields, and those of the events it takes. */
+	/* It gets the rows of `samples` that have any of these fields, and the events it takes. */
 	uint64_t fields;
+	bool (*takes_all)(const void *state);
 	bool (*takes_event)(const struct prec_events *all, const struct prec_event *event);
 	int (*sample)(void *state, struct detail_context *ctx, const struct prec_record *record,
 		      const struct sample_keys *keys, struct prec_error *err);

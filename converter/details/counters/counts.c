@@ -26,7 +26,8 @@ struct half_sum {
 
 struct counts {
 	uint64_t start_ns, end_ns; /* Of the interval in hand. */
-	bool start_known;
+	bool start_known, has_counted;
+	int64_t run; /* Of `rec --stat -r`, from 1; else 0. */
 	uint64_t unknown;
 	struct event_quantity *quantities;
 	struct half_count *halves;
@@ -40,6 +41,7 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 
 	c->start_known = prec_definitions_number(ctx->defs, PREC_FACT_START_NS, &c->start_ns);
 	c->end_ns = c->start_ns;
+	c->run = prec_definitions_fact(ctx->defs, PREC_FACT_REPEATS) != NULL;
 	c->quantities = calloc(ctx->events->count + 1, sizeof(*c->quantities));
 	return c->quantities ? quantities_find(ctx, c->quantities, err) : prec_fail_memory(err);
 }
@@ -100,6 +102,8 @@ static int add_halves(struct counts *c, struct detail_context *ctx, struct prec_
 	struct prec_map sums = { 0 };
 	int result = 0;
 
+	if (!c->half_count)
+		return 0;
 	for (const struct half_count *h = c->halves; !result && h < c->halves + c->half_count;
 	     h++) {
 		struct half_sum *sum = state_get(&sums, halves_key(c, h), sizeof(*sum), err);
@@ -134,6 +138,7 @@ static int take_interval(struct counts *c, struct detail_context *ctx,
 		c->start_known |= c->end_ns != c->start_ns;
 		c->start_ns = c->end_ns;
 		c->end_ns = body->time;
+		c->has_counted = true;
 	}
 	struct db_count_rows row = {
 		.time_ns = value_int(body->time),
@@ -143,11 +148,16 @@ static int take_interval(struct counts *c, struct detail_context *ctx,
 		.value = value_int(body->value),
 		.enabled_ns = value_int(body->enabled),
 		.running_ns = value_int(body->running),
+		.run = value_id(c->run),
 	};
 
 	bool follows_tasks = body->event < ctx->events->count &&
 			     (body->tid >= 0 || ctx->traits[body->event].per_task);
 
+	if (is_total && follows_tasks) {
+		ctx->conversion->events[body->event].counted += body->value;
+		ctx->conversion->events[body->event].counted_ns += body->running;
+	}
 	/* A task's counter on some CPUs is enabled, not running, while the task is elsewhere. */
 	if (!follows_tasks || (body->flags & PREC_COUNT_IN_REACH) ||
 	    (body->cpu < 0 && !c->quantities[body->event].halves))
@@ -191,8 +201,17 @@ static int take_totals(struct counts *c, struct detail_context *ctx,
 static int take_record(void *state, struct detail_context *ctx, const struct prec_record *record,
 		       struct prec_error *err)
 {
-	return record->type == PERF_RECORD_READ ? take_totals(state, ctx, record, err)
-						: take_interval(state, ctx, record, err);
+	struct counts *c = state;
+
+	if (record->type != PREC_RECORD_RESUME)
+		return record->type == PERF_RECORD_READ ? take_totals(c, ctx, record, err)
+							: take_interval(c, ctx, record, err);
+	if (c->run) {
+		c->run += c->has_counted;
+		c->has_counted = false;
+		c->end_ns = record->time;
+	}
+	return 0;
 }
 
 static int note_turns(const struct counts *c, struct detail_context *ctx, size_t index,
@@ -243,7 +262,7 @@ const struct detail_handler counts_handler = {
 	.state_size = sizeof(struct counts),
 	.event_size = sizeof(struct turns),
 	.begin = begin,
-	.types = { PREC_RECORD_COUNT, PERF_RECORD_READ },
+	.types = { PREC_RECORD_COUNT, PERF_RECORD_READ, PREC_RECORD_RESUME },
 	.record = take_record,
 	.end = end,
 	.deinit = deinit,

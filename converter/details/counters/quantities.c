@@ -55,7 +55,9 @@ static bool has_several_arm_cores(const struct prec_events *events)
 {
 	const char *first = NULL;
 
-	for (const struct prec_event *e = events->items; e < events->items + events->count; e++) {
+	for (size_t i = 0; i < events->count; i++) {
+		const struct prec_event *e = &events->items[i];
+
 		if (is_of_arm_core(e) && first && strcmp(first, e->pmu) != 0)
 			return true;
 		first = is_of_arm_core(e) ? e->pmu : first;

@@ -30,6 +30,7 @@ struct interval {
 	bool preempted, is_uncertain;
 	bool was_found; /* It began before the events came on. */
 	int event;
+	int64_t span_id;
 };
 
 struct thread_state {
@@ -116,6 +117,7 @@ static int write_interval(void *state, struct detail_context *ctx, const void *p
 		.next_tid = away->next_tid,
 		.status = value_string(is_certain ? away->status : "uncertain"),
 		.since_ns = value_id((int64_t)away->since_ns),
+		.span_id = value_id(away->span_id),
 	};
 
 	ctx->conversion->waits++;
@@ -170,6 +172,7 @@ static int switch_out(struct off_cpu *o, struct detail_context *ctx,
 		.next_tid = value_int_if(record->type == PERF_RECORD_SWITCH_CPU_WIDE,
 					 record->sideband.tid),
 		.event = record->event,
+		.span_id = ctx->span_id,
 	};
 	if (may_be_same_cpu(thread->sampled.cpu, cpu))
 		away->sampled = thread->sampled;

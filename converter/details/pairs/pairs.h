@@ -9,7 +9,8 @@
 
 #include "converter/details/context/handler.h"
 
-extern const struct detail_handler off_cpu_handler, wakeups_handler, syscalls_handler;
+extern const struct detail_handler off_cpu_handler, wakeups_handler, syscalls_handler,
+	locks_handler;
 
 /* It follows the same switch records, but makes no pairs. */
 extern const struct detail_handler parallelism_handler;

@@ -43,7 +43,9 @@ int sight_add_event(struct sight *sight, const struct detail_context *ctx, size_
 	bool per_task = ctx->traits[index].per_task;
 	uint64_t online = 0, lookouts = 0, counters = 0;
 
-	for (const struct prec_id *id = events->ids; id < events->ids + events->id_count; id++) {
+	for (size_t n = 0; n < events->id_count; n++) {
+		const struct prec_id *id = &events->ids[n];
+
 		counters += id->event == index;
 		if (id->event == index && id->cpu >= 0 && !prec_map_insert(&sight->cpus, id->cpu))
 			return prec_fail_memory(err);
@@ -92,7 +94,10 @@ int sight_note_doubts(struct detail_context *ctx, struct prec_error *err)
 
 	if (DETAIL_PROBLEM(ctx, err, PROBLEM_WARNING, uncertain_waits, NULL, ctx->uncertain_waits,
 			   "%llu waits are uncertain, and in no total of perfq's: %s",
-			   (unsigned long long)ctx->uncertain_waits, why))
+			   (unsigned long long)ctx->uncertain_waits, why) ||
+	    DETAIL_PROBLEM(ctx, err, PROBLEM_WARNING, uncertain_spans, NULL, ctx->uncertain_spans,
+			   "%llu spans are uncertain, and have no duration: %s",
+			   (unsigned long long)ctx->uncertain_spans, why))
 		return -1;
 	return DETAIL_PROBLEM(ctx, err, PROBLEM_WARNING, parted_calls, NULL, ctx->parted_calls,
 			      "%llu system calls have a row for each end, and no duration: %s",

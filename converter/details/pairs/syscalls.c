@@ -7,6 +7,7 @@
  */
 #include "converter/details/pairs/held.h"
 #include "converter/details/pairs/pairs.h"
+#include "converter/details/pairs/paths.h"
 #include "converter/details/pairs/sight.h"
 #include "converter/details/pairs/syscall_names.h"
 #include "converter/details/tracepoints/trace_format.h"
@@ -24,8 +25,9 @@ struct call_end {
 	const struct task *task; /* NULL if this end was not seen. */
 	const char *comm, *name;
 	struct value number, time;
-	int64_t stack_id, sample_id;
+	int64_t stack_id, sample_id, span_id;
 	struct record_moment moment;
+	struct call_path path;
 };
 
 struct call {
@@ -36,6 +38,7 @@ struct call {
 
 struct syscalls {
 	struct prec_map threads; /* Their calls in progress. */
+	struct call_paths paths;
 	struct sight sight;
 	bool has_calls, has_unseen;
 	struct syscall_event events[];
@@ -127,6 +130,15 @@ static enum detail_arch numbering(const struct detail_context *ctx, const struct
 	return ctx->arch == ARCH_ARM64 ? ARCH_ARM : ARCH_OTHER;
 }
 
+/* An exit's own note comes first. A note that was lost may have named another file. */
+static const char *path_of(const struct detail_context *ctx, const struct call_end *entry,
+			   const struct call_end *exit)
+{
+	const struct call_end *end = exit->path.noted.number ? exit : entry;
+
+	return holes_may_pair(ctx->holes, end->path.noted, end->moment) ? end->path.text : NULL;
+}
+
 /* Either end may be one that was not seen. */
 static int add_call(struct detail_context *ctx, const struct call_end *entry,
 		    const struct call_end *exit, struct value result, struct prec_error *err)
@@ -149,6 +161,8 @@ static int add_call(struct detail_context *ctx, const struct call_end *entry,
 		.stack_id = value_id(first->stack_id),
 		.sample_id = value_id(entry->sample_id),
 		.exit_sample_id = value_id(exit->sample_id),
+		.span_id = value_id(entry->span_id),
+		.path = value_string(path_of(ctx, entry, exit)),
 	};
 
 	return ROW_ADD(ctx->db, &row, err);
@@ -218,6 +232,8 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	struct prec_bytes payload = record->sample.raw;
 	bool is_asleep = prec_event_is_of_sleepers(&ctx->events->items[record->event]);
 
+	if (task && task->tid > 0 && detail_has_notes(NULL, &ctx->events->items[record->event]))
+		return paths_take_note(&s->paths, ctx, task->tid, payload, err);
 	if (!task || !(event->is_used || is_asleep))
 		return 0;
 	struct value number = is_asleep ? call_of_sleeper(ctx, payload)
@@ -233,6 +249,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		.time = is_asleep ? value_null() : detail_time(record),
 		.stack_id = keys->stack_id,
 		.sample_id = keys->id,
+		.span_id = ctx->span_id,
 		.moment = ctx->holes->now,
 	};
 	struct call *call =
@@ -247,9 +264,12 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	if ((!event->is_exit || !is_exit_of(&call->entry, &seen)) && hold_call(s, ctx, call, err))
 		return -1;
 	if (!event->is_exit) {
+		if (!is_asleep)
+			seen.path = paths_at_entry(&s->paths, task->tid, number.integer);
 		*call = (struct call){ .entry = seen };
 		return 0;
 	}
+	seen.path = paths_at_exit(&s->paths, task->tid, number.integer);
 	call->exit = seen;
 	call->result = trace_field_value(event->result, payload);
 	return hold_call(s, ctx, call, err);
@@ -280,6 +300,7 @@ static int take_record(void *state, struct detail_context *ctx, const struct pre
 	int result = call ? hold_call(s, ctx, call, err) : 0;
 
 	state_drop(&s->threads, record->sideband.tid);
+	paths_forget(&s->paths, record->sideband.tid);
 	return result;
 }
 
@@ -305,6 +326,7 @@ static void deinit(void *state)
 	struct syscalls *s = state;
 
 	states_free(&s->threads);
+	paths_deinit(&s->paths);
 	sight_deinit(&s->sight);
 }
 
@@ -313,6 +335,7 @@ const struct detail_handler syscalls_handler = {
 	.event_size = sizeof(struct syscall_event),
 	.begin = begin,
 	.fields = PERF_SAMPLE_RAW,
+	.takes_event = detail_has_notes,
 	.sample = take_sample,
 	.types = { PERF_RECORD_EXIT, PREC_RECORD_UNSEEN },
 	.record = take_record,

@@ -69,7 +69,8 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 	for (size_t i = 0; i < t->count; i++) {
 		const struct prec_event *event = &ctx->events->items[i];
 
-		if (!event->format || !event->tracepoint || (event->flags & PREC_EVENT_TRACKER) ||
+		if (!event->format || !event->tracepoint ||
+		    !conversion_event_id(ctx->conversion, i) ||
 		    !(event->attr.sample_type & PERF_SAMPLE_RAW))
 			continue;
 		int usable = trace_format_init(&t->items[i].format, event->format,

@@ -6,6 +6,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "converter/symbols/base/signature.h"
 #include "converter/symbols/dwarf/split_unit.h"
 #include "converter/symbols/elf/elf_handle.h"
 
@@ -76,3 +77,13 @@ const char *debug_info_defining_file(struct debug_info *info, Dwarf_Die *functio
 
 /* A function's mangled name if it has one, else its name with its namespaces; or NULL. */
 const char *debug_function_name(struct pool *pool, Dwarf_Die *function);
+
+/*
+ * Put right what @function shows to be otherwise in *@ret. @entry is its address in the file of its
+ * DWARF. A clone takes its arguments where it likes.
+ */
+void debug_signature(struct debug_function *function, uint16_t machine, uint64_t entry,
+		     bool is_clone, struct sym_signature *ret);
+
+/* DWARF that was made only for backtraces has none, and so shows each function as void(void). */
+bool debug_has_types(Dwarf_Die *function);

@@ -1,8 +1,8 @@
 /* The name of a function that DWARF describes, for when no symbol does. */
 #include <dwarf.h>
 
-#include "converter/symbols/base/demangle.h"
 #include "converter/symbols/dwarf/debug_info.h"
+#include "libformat/binary/demangle.h"
 
 /* A definition refers to an abstract one, which refers to a declaration; never much further. */
 #define MAX_REFERENCES 16

@@ -1,6 +1,7 @@
 /* What the symbol store takes and hands out. symbols.h has the functions, and the rules. */
 #pragma once
 
+#include "converter/symbols/base/signature.h"
 #include "libformat/base/bytes.h"
 #include "libformat/base/error.h"
 #include "libformat/recording/attachment.h"
@@ -114,6 +115,11 @@ static inline struct sym_function *sym_real_function(const struct sym_location *
 {
 	return location->frames[location->frame_count - 1].function;
 }
+
+struct sym_variable {
+	const char *name; /* Demangled; or NULL. */
+	uint64_t offset;  /* Within it. */
+};
 
 /* A mapping as its record describes it. Whatever the record lacks is zero. */
 struct sym_mapping {

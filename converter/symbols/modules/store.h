@@ -3,9 +3,9 @@
 
 #include <pthread.h>
 
-#include "converter/symbols/base/demangle.h"
 #include "converter/symbols/base/pool.h"
 #include "converter/symbols/modules/names.h"
+#include "libformat/binary/demangle.h"
 #include "libformat/binary/search.h"
 
 struct debuginfod;

@@ -1,9 +1,9 @@
 /* Ranges, symbol tables, kallsyms, demangling and source paths. */
 #include <stdlib.h>
 
-#include "converter/symbols/base/demangle.h"
 #include "converter/symbols/dwarf/source_path.h"
 #include "converter/symbols/kernel/kallsyms.h"
+#include "libformat/binary/demangle.h"
 #include "tests/unit/unit.h"
 
 static const char *name_at(const struct symbol_table *table, uint64_t address)

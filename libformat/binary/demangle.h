@@ -15,4 +15,7 @@
  */
 size_t demangle(const char *symbol, char out[DEMANGLE_MAX_BYTES]);
 
+/* The same with a C++ function's parameters, as `nm -C` shows it. False for any other symbol. */
+bool demangle_in_full(const char *symbol, char out[DEMANGLE_MAX_BYTES]);
+
 bool is_mangled(const char *symbol);

@@ -2,7 +2,7 @@
  * Demangling by libiberty, through its callback interface so that the output can be bounded: a
  * short name with back references can expand exponentially.
  */
-#include "converter/symbols/base/demangle.h"
+#include "libformat/binary/demangle.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
@@ -181,4 +181,16 @@ size_t demangle(const char *symbol, char out[DEMANGLE_MAX_BYTES])
 		memcpy(out, symbol, output.length);
 	}
 	return (size_t)(stpcpy(out + output.length, suffix) - out);
+}
+
+bool demangle_in_full(const char *symbol, char out[DEMANGLE_MAX_BYTES])
+{
+	struct name_buffer output = { .text = out };
+
+	if (strlen(symbol) >= MAX_MANGLED_BYTES ||
+	    !attempt(cplus_demangle_v3_callback, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+		     symbol, &output))
+		return false;
+	out[output.length] = '\0';
+	return true;
 }
