@@ -103,7 +103,7 @@ def test_a_narrow_diff_keeps_the_amounts_that_it_orders_by_and_uses_its_room(by,
 def test_csv_and_json_agree_and_have_the_schemas_names(database):
     rows = objects("top")
     assert list(csv.DictReader(io.StringIO(perfq("top", "--format", "csv").stdout))) == [
-        {name: str(value) for name, value in row.items()} for row in rows]
+        {name: "" if value is None else str(value) for name, value in row.items()} for row in rows]
     shared = ("event function_id function module self_samples total_samples self_period"
               " total_period self_percent total_percent").split()
     assert {tuple(row[name] for name in shared) for row in rows} == set(

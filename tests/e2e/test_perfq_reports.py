@@ -296,7 +296,7 @@ def test_a_summary_tells_of_trouble_in_the_recordings_that_it_leaves_out():
 
 
 @pytest.mark.parametrize("report, remedy", [
-    ("offcpu", "--off-cpu"), ("syscalls", "raw_syscalls"), ("faults", "page-faults -c 1"),
+    ("offcpu", "--off-cpu"), ("syscalls", "--syscalls"), ("faults", "page-faults -c 1"),
     ("branches", "rec -b"), ("stat", "--stat")])
 def test_a_report_with_nothing_to_show_says_what_to_record(database, report, remedy):
     result = perfq(report)
@@ -417,7 +417,7 @@ def test_what_is_not_there_is_an_error(database, arguments, message):
 @pytest.mark.parametrize("arguments, message", [
     ("tpo", "'top'"), ("callers", "FUNC"), ("top perf.db", "-i"), ("top --time 3", "FROM,TO"),
     ("top --time 2,1", "empty"), ("top --pid 1,x", "--pid"), ("top -n -1", "--limit"),
-    ("top --by name", "self|total"), ("top --format xml", "table|csv|json"),
+    ("top --by size", "self|total"), ("top --format xml", "table|csv|json"),
     ("top --label x", "KEY=VALUE"), ("top -e a -e b", "twice"), ("top --nope", "--nope"),
     ("top --fail-above 1", "does not apply"), ("diff --fail-above nan", "percentage"),
     ("timeline --interval 0", "--interval"), ("top --event", "needs a value")])

@@ -8,8 +8,10 @@
 #include "tools/perfq/flame/flame.h"
 #include "tools/perfq/text/nearest.h"
 
-#define BY_THREAD (TAKES_RECORDING | TAKES_PLACE | TAKES_PROCESS)
-#define BY_SAMPLE (BY_THREAD | TAKES_EVENT | TAKES_LATENCY)
+#define BY_SPAN (TAKES_RECORDING | TAKES_PLACE | TAKES_PROCESS | TAKES_SPAN)
+#define BY_THREAD (BY_SPAN | TAKES_CPU | TAKES_UNDER)
+#define BY_EVENT (BY_THREAD | TAKES_EVENT | TAKES_LATENCY)
+#define BY_SAMPLE (BY_EVENT | TAKES_WAITS)
 #define LISTS (TAKES_FORMAT | TAKES_LIMIT)
 
 #include "tools/perfq/reports/recordings.sql.inc"
@@ -65,6 +67,8 @@ static const struct report_section top = {
 		{ "total_percent", "total", STYLE_PERCENT, COLUMN_TOTAL },
 		{ "self_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
 		{ "self_period", "period", STYLE_PERIOD, COLUMN_SPARE },
+		{ "self_blocked_ns", "blocked", STYLE_DURATION, COLUMN_IF_ANY },
+		{ "self_preempted_ns", "preempted", STYLE_DURATION, COLUMN_IF_ANY },
 		{ "function", "function", STYLE_NAME, 0 },
 		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
 	},
@@ -137,6 +141,8 @@ static const struct report_section threads = {
 		{ "percent", "share", STYLE_PERCENT, COLUMN_BAR },
 		{ "samples", "samples", STYLE_COUNT, 0 },
 		{ "period", "period", STYLE_PERIOD, 0 },
+		{ "blocked_ns", "blocked", STYLE_DURATION, COLUMN_IF_ANY },
+		{ "preempted_ns", "preempted", STYLE_DURATION, COLUMN_IF_ANY },
 		{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
 		{ "pid", "pid", STYLE_NUMBER, 0 },
 		{ "tid", "tid", STYLE_NUMBER, 0 },
@@ -194,7 +200,7 @@ static const struct report_section offcpu = {
 static const struct report_section syscalls = {
 	.name = "syscalls",
 	.sql = syscalls_sql,
-	.when_empty = "record with rec -e raw_syscalls:sys_enter,raw_syscalls:sys_exit",
+	.when_empty = "record with rec --syscalls",
 	.columns = {
 		{ "duration_ns", "time", STYLE_DURATION, COLUMN_BAR },
 		{ "count", "calls", STYLE_COUNT, 0 },
@@ -205,6 +211,108 @@ static const struct report_section syscalls = {
 		{ "p99_ns", "p99", STYLE_DURATION, 0 },
 		{ "max_ns", "max", STYLE_DURATION, COLUMN_SPARE },
 		{ "name", "syscall", STYLE_NAME, 0 },
+	},
+};
+
+#include "tools/perfq/reports/files.sql.inc"
+static const struct report_section files = {
+	.name = "files",
+	.sql = files_sql,
+	.when_empty = "record with rec --syscalls",
+	.columns = {
+		{ "duration_ns", "time", STYLE_DURATION, COLUMN_BAR },
+		{ "count", "calls", STYLE_COUNT, 0 },
+		{ "errors", "errors", STYLE_COUNT, COLUMN_SPARE },
+		{ "max_ns", "max", STYLE_DURATION, COLUMN_SPARE },
+		{ "read_bytes", "bytes read", STYLE_COUNT, 0 },
+		{ "written_bytes", "written", STYLE_COUNT, 0 },
+		{ "path", "file", STYLE_NAME, 0 },
+	},
+};
+
+#include "tools/perfq/reports/spans.sql.inc"
+static const struct report_section spans = {
+	.name = "spans",
+	.sql = spans_sql,
+	.when_empty = "record with rec --trace FUNC",
+	.columns = {
+		{ "duration_ns", "time", STYLE_DURATION, 0 },
+		{ "count", "calls", STYLE_COUNT, 0 },
+		{ "p50_ns", "p50", STYLE_DURATION, 0 },
+		{ "p90_ns", "p90", STYLE_DURATION, COLUMN_SPARE },
+		{ "p99_ns", "p99", STYLE_DURATION, 0 },
+		{ "p999_ns", "p99.9", STYLE_DURATION, COLUMN_SPARE },
+		{ "max_ns", "max", STYLE_DURATION, 0 },
+		{ "off_cpu_percent", "off CPU", STYLE_PERCENT, COLUMN_IF_ANY },
+		{ "name", "span", STYLE_NAME, 0 },
+		{ "ending", "status", STYLE_TEXT, COLUMN_IF_ANY },
+	},
+};
+
+#include "tools/perfq/reports/span_histogram.sql.inc"
+static const struct report_section span_histogram = {
+	.name = "histogram",
+	.sql = span_histogram_sql,
+	.columns = {
+		{ "from_ns", "from", STYLE_DURATION, 0 },
+		{ "to_ns", "to", STYLE_DURATION, 0 },
+		{ "count", "calls", STYLE_COUNT, COLUMN_BAR },
+		{ "percent", "share", STYLE_PERCENT, 0 },
+		{ "duration_ns", "time", STYLE_DURATION, 0 },
+		{ "name", "span", STYLE_NAME, COLUMN_IF_VARIED },
+		{ "ending", "status", STYLE_TEXT, COLUMN_IF_ANY },
+	},
+};
+
+#include "tools/perfq/reports/slowest_spans.sql.inc"
+static const struct report_section slowest_spans = {
+	.name = "slowest",
+	.sql = slowest_spans_sql,
+	.columns = {
+		{ "duration_ns", "slowest", STYLE_DURATION, 0 },
+		{ "at_least_ns", "at least", STYLE_DURATION, COLUMN_IF_ANY },
+		{ "off_cpu_ns", "off CPU", STYLE_DURATION, COLUMN_IF_ANY },
+		{ "offset_ns", "at", STYLE_SECONDS, 0 },
+		{ "id", "id", STYLE_NUMBER, 0 },
+		{ "tid", "tid", STYLE_NUMBER, COLUMN_SPARE },
+		{ "result", "result", STYLE_NUMBER, COLUMN_IF_ANY | COLUMN_SPARE },
+		{ "name", "span", STYLE_NAME, COLUMN_IF_VARIED },
+		{ "ending", "status", STYLE_TEXT, COLUMN_IF_ANY },
+		{ "arguments", "arguments", STYLE_SOURCE, COLUMN_IF_ANY },
+	},
+};
+
+#include "tools/perfq/reports/locks.sql.inc"
+static const struct report_section locks = {
+	.name = "locks",
+	.sql = locks_sql,
+	.when_empty = "record with rec --locks; a lock that is never contended leaves no trace",
+	.columns = {
+		{ "duration_ns", "waited", STYLE_DURATION, COLUMN_BAR },
+		{ "count", "times", STYLE_COUNT, 0 },
+		{ "max_ns", "longest", STYLE_DURATION, 0 },
+		{ "unfinished", "unfinished", STYLE_COUNT, COLUMN_IF_ANY },
+		{ "pid", "pid", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "kind", "kind", STYLE_TEXT, 0 },
+		{ "lock", "lock", STYLE_NAME, 0 },
+		{ "stack", "waited in", STYLE_TEXT, COLUMN_STACK },
+		{ "waker_stack", "released by", STYLE_TEXT, COLUMN_STACK },
+	},
+};
+
+#include "tools/perfq/reports/processes.sql.inc"
+static const struct report_section processes = {
+	.name = "processes",
+	.sql = processes_sql,
+	.columns = {
+		{ "offset_ns", "start", STYLE_SECONDS, 0 },
+		{ "wall_ns", "wall", STYLE_DURATION, 0 },
+		{ "cpu_ns", "CPU", STYLE_DURATION, COLUMN_IF_ANY },
+		{ "total_cpu_ns", "total CPU", STYLE_DURATION, COLUMN_IF_ANY | COLUMN_SPARE },
+		{ "recording_id", "recording", STYLE_NUMBER, COLUMN_IF_VARIED },
+		{ "pid", "pid", STYLE_NUMBER, 0 },
+		{ "status", "status", STYLE_TEXT, COLUMN_IF_ANY | COLUMN_SPARE },
+		{ "command", "command", STYLE_SOURCE, COLUMN_TREE },
 	},
 };
 
@@ -252,6 +360,8 @@ static const struct report_section stat_counts = {
 		{ "event", "event", STYLE_NAME, 0 },
 		{ "cgroup", "cgroup", STYLE_DETAIL, COLUMN_IF_ANY },
 		{ "running_percent", "running", STYLE_PERCENT, 0 },
+		{ "runs", "mean of", STYLE_COUNT, COLUMN_IF_ANY },
+		{ "range_percent", "range", STYLE_PERCENT, COLUMN_IF_ANY },
 	},
 };
 
@@ -301,40 +411,50 @@ static const char branch_event[] =
 	"SELECT e.base_name FROM events e JOIN recordings r ON r.id = e.recording_id"
 	" WHERE {recordings} AND e.samples > 0 AND e.sample_type & 2048 ORDER BY e.id";
 
+static const struct perfq_command syscalls_by_file = { "syscalls", .options = LISTS | BY_THREAD,
+						       .limit = 25, .sections = { &files } };
+
 static const struct perfq_command commands[] = {
 	{ "summary", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 10, .sums = SUM_FUNCTIONS,
-	  .sections = { &recordings, &events, &stat_counts, &top, &offcpu, &syscalls, &problems } },
+	  .sections = { &recordings, &events, &stat_counts, &top, &spans, &offcpu, &locks,
+			&syscalls, &problems } },
 	{ "top", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25, .sums = SUM_FUNCTIONS,
-	  .callers = CALLERS_OF_SAMPLES, .sections = { &top } },
+	  .callers = CALLERS_ALL, .sections = { &top } },
 	{ "callers", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
-	  .sums = SUM_STACKS, .callers = CALLERS_OF_SAMPLES, .sections = { &callers } },
+	  .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &callers } },
 	{ "callees", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
-	  .sums = SUM_STACKS, .callers = CALLERS_OF_SAMPLES, .sections = { &callees } },
+	  .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &callees } },
 	{ "tree", .options = LISTS | BY_SAMPLE | TAKES_MIN_PERCENT, .sums = SUM_BRANCHES,
-	  .callers = CALLERS_OF_SAMPLES, .sections = { &tree } },
+	  .callers = CALLERS_ALL, .sections = { &tree } },
 	{ "lines", .operand = "FUNC", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25,
-	  .sums = SUM_STACKS, .callers = CALLERS_OF_SAMPLES, .sections = { &lines } },
+	  .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &lines } },
 	{ "threads", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &threads } },
 	{ "modules", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &modules } },
 	{ "timeline", .options = LISTS | BY_SAMPLE | TAKES_INTERVAL, .sections = { &timeline } },
-	{ "offcpu", .options = LISTS | BY_THREAD, .limit = 25, .callers = CALLERS_OF_WAITS,
-	  .sections = { &offcpu } },
-	{ "syscalls", .options = LISTS | BY_THREAD, .limit = 25, .sections = { &syscalls } },
-	{ "faults", .event_query = fault_event, .options = LISTS | BY_SAMPLE, .limit = 25,
+	{ "offcpu", .options = LISTS | BY_THREAD, .limit = 25, .callers = CALLERS_ALL,
+	  .weighing = WEIGHS_WAITS, .sections = { &offcpu } },
+	{ "spans", .options = LISTS | BY_SPAN, .limit = 10,
+	  .sections = { &spans, &span_histogram, &slowest_spans } },
+	{ "locks", .options = LISTS | BY_THREAD | TAKES_IDLE, .limit = 10, .sections = { &locks } },
+	{ "syscalls", .options = LISTS | BY_THREAD | TAKES_ORDER, .limit = 25,
+	  .by_file = &syscalls_by_file, .sections = { &syscalls } },
+	{ "processes", .options = LISTS | TAKES_RECORDING | TAKES_PROCESS,
+	  .weighing = WEIGHS_CPU_TIME, .sections = { &processes } },
+	{ "faults", .event_query = fault_event, .options = LISTS | BY_EVENT, .limit = 25,
 	  .sections = { &faults } },
-	{ "branches", .event_query = branch_event, .options = LISTS | BY_SAMPLE, .limit = 25,
+	{ "branches", .event_query = branch_event, .options = LISTS | BY_EVENT, .limit = 25,
 	  .sections = { &branches } },
-	{ "stat", .options = LISTS | TAKES_RECORDING | TAKES_EVENT | TAKES_PLACE,
+	{ "stat", .options = LISTS | TAKES_RECORDING | TAKES_EVENT | TAKES_PLACE | TAKES_CPU,
 	  .sections = { &stat_counts, &metrics } },
 	{ "problems", .options = LISTS | TAKES_RECORDING, .sections = { &problems } },
 	{ "recordings", .options = LISTS | TAKES_RECORDING, .sections = { &recordings } },
 	{ "diff", .run = diff_run, .any_operands = true,
-	  .options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE | TAKES_OFF_CPU, .limit = 25,
+	  .options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE, .limit = 25,
 	  .sections = { &diff } },
 	{ "sql", .run = query_run, .operand = "QUERY", .options = TAKES_FORMAT },
 	{ "flame", .run = flame_run, .any_operands = true,
-	  .options = BY_SAMPLE | TAKES_OFF_CPU | TAKES_EXPORT | TAKES_FLAME },
-	{ "export", .run = export_run, .options = BY_SAMPLE | TAKES_OFF_CPU | TAKES_EXPORT },
+	  .options = BY_SAMPLE | TAKES_EXPORT | TAKES_FLAME },
+	{ "export", .run = export_run, .options = BY_SAMPLE | TAKES_EXPORT },
 };
 
 int command_find(const char *name, const struct perfq_command **ret, struct prec_error *err)

@@ -4,7 +4,7 @@
 #include "tools/perfq/query/options.h"
 #include "tools/perfq/render/table.h"
 
-#define MAX_SECTIONS 7
+#define MAX_SECTIONS 9
 
 /* One query and its table. */
 struct report_section {
@@ -18,27 +18,18 @@ struct report_section {
 	bool exhaustive;	/* It is no ranking, so a summary says if it cuts it short. */
 };
 
-/* Which sums of tree/sums.h its queries can use. */
-enum stack_sums {
-	SUM_NONE,
-	SUM_STACKS,
-	SUM_FUNCTIONS,
-	SUM_BRANCHES,
-};
-
 /* Whose callers its rows depend on, so that it tells of the stacks that are not whole. */
 enum callers_used {
 	CALLERS_UNDER, /* Only those that --under looks at. */
-	CALLERS_OF_SAMPLES,
-	CALLERS_OF_WAITS,
+	CALLERS_ALL,
 };
 
 /* The groups of options that only some commands take. */
 enum option_group {
 	TAKES_EVENT = 1 << 0,
 	TAKES_RECORDING = 1 << 1, /* --recording and --label */
-	TAKES_PLACE = 1 << 2,	  /* --tid, --cpu and --time, which counts have too */
-	TAKES_PROCESS = 1 << 3,	  /* --pid, --comm and --under */
+	TAKES_PLACE = 1 << 2,	  /* --tid and --time, which counts have too */
+	TAKES_PROCESS = 1 << 3,	  /* --pid */
 	TAKES_LIMIT = 1 << 4,
 	TAKES_FORMAT = 1 << 5, /* --format, --color and --show-sql */
 	TAKES_ORDER = 1 << 6,
@@ -47,8 +38,12 @@ enum option_group {
 	TAKES_GATE = 1 << 9,
 	TAKES_EXPORT = 1 << 10, /* --to */
 	TAKES_FLAME = 1 << 11,
-	TAKES_OFF_CPU = 1 << 12,
+	TAKES_WAITS = 1 << 12, /* --off-cpu and --wall */
 	TAKES_LATENCY = 1 << 13,
+	TAKES_CPU = 1 << 14,
+	TAKES_UNDER = 1 << 15,
+	TAKES_SPAN = 1 << 16, /* --span, --slower-than and --comm */
+	TAKES_IDLE = 1 << 17,
 };
 
 struct perfq_command {
@@ -60,7 +55,9 @@ struct perfq_command {
 	unsigned options;	 /* Its option groups. */
 	int64_t limit;		 /* The default for -n; 0 is every row. */
 	const char *event_query; /* Gives the default event, if not the first with samples. */
-	enum stack_sums sums;
+	enum weighing weighing;	 /* What it weighs whatever the options say. */
+	const struct perfq_command *by_file; /* What --by file makes of it. */
+	enum stack_sums sums;		     /* Which its queries can use. */
 	enum callers_used callers;
 	const struct report_section *sections[MAX_SECTIONS + 1];
 };

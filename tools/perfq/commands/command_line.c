@@ -10,7 +10,7 @@
 
 #define FORMATS "table|csv|json"
 #define COLORS "auto|always|never"
-#define ORDERS "self|total"
+#define ORDERS "self|total|name|file"
 
 HANDLER(set_event)
 {
@@ -89,6 +89,34 @@ HANDLER(set_choice)
 	return *(int *)field < 0 ? -1 : 0;
 }
 
+static int set_weighing(struct sample_filters *filters, enum weighing weighing,
+			struct prec_error *err)
+{
+	if (filters->weighing && filters->weighing != weighing)
+		return refuse(err, "--wall and --off-cpu cannot go together");
+	filters->weighing = weighing;
+	return 0;
+}
+
+HANDLER(set_wall)
+{
+	return set_weighing(&options->filters, WEIGHS_WALL, err);
+}
+
+HANDLER(set_off_cpu)
+{
+	return set_weighing(&options->filters, WEIGHS_WAITS, err);
+}
+
+/* Nothing is as quick as 1 ns, and 0 stands for no filter. */
+HANDLER(set_slower)
+{
+	if (!parse_time(text, field))
+		return refuse(err, "'%s' is not a time such as 90ms", text);
+	options->filters.slower_ns += !options->filters.slower_ns;
+	return 0;
+}
+
 /* Unlike a path, it may be empty. */
 HANDLER(set_title)
 {
@@ -104,17 +132,21 @@ static const struct cli_option option_table[] = {
 	{ 'p', "pid", "LIST", TAKES_PROCESS, "processes, such as 100,200-210",
 	  add_list, FIELD(filters.pids) },
 	{ 't', "tid", "LIST", TAKES_PLACE, "threads", add_list, FIELD(filters.tids) },
-	{ 0, "comm", "NAMES", TAKES_PROCESS, "threads by name",
+	{ 0, "comm", "NAMES", TAKES_SPAN, "threads by name",
 	  cli_add_word, FIELD(filters.comms) },
-	{ 'C', "cpu", "LIST", TAKES_PLACE, "CPUs", add_list, FIELD(filters.cpus) },
+	{ 'C', "cpu", "LIST", TAKES_CPU, "CPUs", add_list, FIELD(filters.cpus) },
 	{ 0, "time", "FROM,TO", TAKES_PLACE, "since the run began, such as 1.5,2 or 500ms,",
 	  set_time, 0 },
 	{ 0, "label", "KEY=VALUE", TAKES_RECORDING, "recordings with that label",
 	  add_label, FIELD(filters.labels) },
 	{ 0, "recording", "ID|PATH", TAKES_RECORDING, "that recording",
 	  cli_add_word, FIELD(filters.recordings) },
-	{ 0, "under", "FUNC", TAKES_PROCESS, "samples with FUNC on their stack",
+	{ 0, "under", "FUNC", TAKES_UNDER, "samples with FUNC on their stack",
 	  cli_add_word, FIELD(filters.under) },
+	{ 0, "span", "NAME", TAKES_SPAN, "what happened within the spans of rec --trace NAME",
+	  cli_add_word, FIELD(filters.spans) },
+	{ 0, "slower-than", "TIME", TAKES_SPAN, "only spans that took longer, such as 90ms",
+	  set_slower, FIELD(filters.slower_ns) },
 	{ 'n', "limit", "N", TAKES_LIMIT, "at most N rows; 0 for all", set_limit, FIELD(limit) },
 
 	CLI_HEADING("Options"),
@@ -128,7 +160,7 @@ static const struct cli_option option_table[] = {
 	  set_choice, FIELD(color) },
 	{ 0, "show-sql", NULL, TAKES_FORMAT, "print the report's SQL, and do not run it",
 	  cli_set_flag, FIELD(show_sql) },
-	{ 0, "by", ORDERS, TAKES_ORDER, "top, lines, diff: the order (default: self)",
+	{ 0, "by", "WHAT", TAKES_ORDER, "top, lines, diff: self or total; syscalls: name or file",
 	  set_choice, FIELD(by) },
 	{ 0, "min-percent", "P", TAKES_MIN_PERCENT, "tree: leave out smaller branches (default: 1)",
 	  set_percent, FIELD(min_percent) },
@@ -136,8 +168,10 @@ static const struct cli_option option_table[] = {
 	  cli_set_duration, FIELD(interval_ns) },
 	{ 0, "fail-above", "P", TAKES_GATE, "diff: exit 1 on growth above P% of the whole",
 	  set_percent, FIELD(fail_above) },
-	{ 0, "off-cpu", NULL, TAKES_OFF_CPU, "diff, flame, export: weigh by time spent waiting",
-	  cli_set_flag, FIELD(off_cpu) },
+	{ 0, "wall", NULL, TAKES_WAITS, "weigh by time on and off the CPU together", set_wall, 0 },
+	{ 0, "off-cpu", NULL, TAKES_WAITS, "weigh by time spent waiting", set_off_cpu, 0 },
+	{ 0, "idle", NULL, TAKES_IDLE, "locks: waits for work, as on condition variables",
+	  cli_set_flag, FIELD(idle) },
 	{ 0, "latency", NULL, TAKES_LATENCY, "share a sample among the threads that were running",
 	  cli_set_flag, FIELD(filters.latency) },
 	{ 0, "inverted", NULL, TAKES_FLAME, "flame: put the innermost functions at the root",
@@ -189,6 +223,7 @@ static const struct cli_program program = {
 	.after_options = "Examples:\n"
 			 "  perfq top --by total -n 10\n"
 			 "  perfq callers malloc --comm worker --time 2,3\n"
+			 "  perfq top --wall --span handle --slower-than 90ms\n"
 			 "  perfq diff before.db after.db --fail-above 5\n"
 			 "  perfq top --show-sql | sqlite3 perf.db\n"
 			 "  perfq flame -o flame.html\n",
@@ -216,19 +251,36 @@ static int check_operands(const struct perfq_command *command, const struct cli_
 		return refuse(err, "usage: perfq %s %s", command->name, command->operand);
 
 	const char *spare = operands->at[needed];
-	bool may_be_function = command->options & TAKES_PROCESS && !strstr(spare, ".db");
+	bool may_be_function = command->options & TAKES_UNDER && !strstr(spare, ".db");
 
 	return refuse(err, "'%s' has no use for '%s'; name %sa database with -i", command->name,
 		      spare, may_be_function ? "a function with --under, or " : "");
 }
 
-static int check_off_cpu(const struct sample_filters *filters, struct prec_error *err)
+static int check_waits(const struct sample_filters *filters, struct prec_error *err)
 {
-	if (filters->event || filters->latency)
-		return refuse(err, "--off-cpu takes the place of an event: leave out %s",
-			      filters->event ? "--event" : "--latency");
+	bool is_wall = filters->weighing == WEIGHS_WALL;
+
+	if ((filters->event && !is_wall) || filters->latency)
+		return refuse(err, "%s takes the place of an event: leave out %s",
+			      is_wall ? "--wall" : "--off-cpu",
+			      filters->latency ? "--latency" : "--event");
 	if (filters->cpus.count)
 		return refuse(err, "time off the CPU is spent on no CPU: leave out --cpu");
+	return 0;
+}
+
+/* Some commands have a form that --by picks, and a weighing of their own. */
+static int apply_command(struct perfq_options *options, struct prec_error *err)
+{
+	const struct perfq_command *command = options->command;
+
+	if (options->by != BY_SELF && (options->by >= BY_NAME) != !!command->by_file)
+		return refuse(err, "for '%s', --by takes %s", command->name,
+			      command->by_file ? "name or file" : "self or total");
+	if (options->by == BY_FILE)
+		options->command = command->by_file;
+	options->filters.weighing |= command->weighing;
 	return 0;
 }
 
@@ -251,7 +303,8 @@ int options_parse(int argc, char **argv, struct perfq_options *options, struct p
 
 	if (misplaced)
 		return refuse(err, "--%s does not apply to '%s'", misplaced->name, name);
-	if (options->off_cpu && check_off_cpu(&options->filters, err))
+	if ((options->filters.weighing && check_waits(&options->filters, err)) ||
+	    apply_command(options, err))
 		return -1;
 	if (line.operand_count > 1)
 		options->operands = (struct cli_words){ .at = (const char **)line.operands + 1,
@@ -270,4 +323,5 @@ void options_free(struct perfq_options *options)
 	free(filters->labels.at);
 	free(filters->recordings.at);
 	free(filters->under.at);
+	free(filters->spans.at);
 }

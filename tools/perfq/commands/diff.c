@@ -11,6 +11,7 @@
 #include "tools/perfq/query/notices.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
+#include "tools/perfq/query/weighing.h"
 #include "tools/perfq/tree/sums.h"
 
 #include "tools/perfq/reports/parts/changes.sql.inc"
@@ -28,6 +29,7 @@ struct diff {
 	char *attach;  /* For --show-sql; NULL if both sides are in one database. */
 	char *changes; /* The query that compares them. */
 	char *heading;
+	char footnote[100];
 };
 
 static int attach(struct diff *diff, struct prec_error *err)
@@ -79,7 +81,7 @@ static int expand_changes(struct diff *diff, struct prec_error *err)
 	const struct template_variable variables[] = {
 		{ .name = "before", .sql = before },
 		{ .name = "after", .sql = after },
-		{ .name = "variances", .sql = diff->options->off_cpu ? "0" : "9" },
+		{ .name = "basis", .sql = diff->after.is_per_call ? "after" : "before" },
 		{ 0 },
 	};
 	int result = after ? 0 : -1;
@@ -125,13 +127,19 @@ static int load_runs(struct diff *diff, struct prec_error *err)
 	if (side_runs_load(&diff->before_runs, is_gate, err) ||
 	    side_runs_load(&diff->after_runs, is_gate, err))
 		return -1;
-	bool has_before = diff->before_runs.weight.mean > 0;
+	if (diff->after.is_per_call && (!diff->before_runs.calls || !diff->after_runs.calls))
+		return prec_fail(
+			err, PREC_ERROR_ARGUMENT,
+			"%s of the calls took longer than that; '%s spans' shows how long they took",
+			diff->after_runs.calls ? "all" : "none", diff->after.perfq.text);
+	bool has_before = diff->before_runs.weight.mean > 0 || diff->after.is_per_call;
 
 	/* A gate must not pass because a filter, or a broken run, left nothing to compare. */
 	if (!has_before || (diff->after_runs.weight.mean == 0 && is_gate))
 		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no %s %s to compare",
 				 has_before ? diff->after.name : diff->before.name,
-				 diff->options->off_cpu ? "time" : "samples of", diff->after.event);
+				 diff->after.filters.weighing ? "time" : "samples of",
+				 weighing_label(&diff->after));
 	return 0;
 }
 
@@ -155,10 +163,7 @@ static int check_event(const struct diff *diff, struct prec_error *err)
 
 	if (found >= 0)
 		found = gate_check(&diff->before_runs, &diff->after_runs, diff->options->fail_above,
-				   found && !diff->options->off_cpu
-					   ? (const char *)sqlite3_column_text(worst, 0)
-					   : NULL,
-				   err);
+				   found ? (const char *)sqlite3_column_text(worst, 0) : NULL, err);
 	sqlite3_finalize(worst);
 	return found;
 }
@@ -186,16 +191,14 @@ static int check_gate(struct diff *diff, struct prec_error *err)
 	const struct perfq_options *options = diff->options;
 
 	if (check_event(diff, err) ||
-	    (!options->off_cpu && !options->filters.event && check_cpu_event(diff, err)))
+	    (!options->filters.weighing && !options->filters.event && check_cpu_event(diff, err)))
 		return -1;
 	return gate_check_length(&diff->before_runs, &diff->after_runs, options->fail_above, err);
 }
 
-static int choose_waits(struct scope *side, struct prec_error *err)
+static int give_notices(const struct scope *side, struct prec_error *err)
 {
-	side->filters.waits = side->event_is_time = true;
-	side->event = strdup("off-CPU");
-	return side->event ? notice_uncertain(side, err) : prec_fail_memory(err);
+	return notice_incomplete(side, err) ? -1 : notice_waits(side, err);
 }
 
 static int run(struct diff *diff, struct report_page *page, struct prec_error *err)
@@ -203,11 +206,12 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 	const struct perfq_options *options = diff->options;
 
 	if (scope_open_pair(&diff->before, &diff->after, options, err) ||
-	    notice_incomplete(&diff->before, err) || notice_incomplete(&diff->after, err) ||
-	    (options->off_cpu &&
-	     (choose_waits(&diff->before, err) || choose_waits(&diff->after, err))) ||
-	    attach(diff, err))
+	    (!diff->after.is_per_call && give_notices(&diff->before, err)) ||
+	    give_notices(&diff->after, err) || attach(diff, err))
 		return -1;
+	if (diff->after.is_per_call && options->fail_above >= 0)
+		return refuse(err,
+			      "--fail-above needs two databases or labels beside --slower-than");
 	if (!options->show_sql && (mark_under(&diff->before, "is_under_before", err) ||
 				   mark_under(&diff->after, "is_under_after", err) ||
 				   sum_functions(&diff->before, "sums_before", err) ||
@@ -222,12 +226,14 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 		return -1;
 	page->preamble = diff->attach;
 	page->heading = diff->heading;
-	page->footnote =
-		options->off_cpu
-			? "Changes are in % of the whole before."
-			: "Changes are in % of the whole before. One after a ~ is within sampling noise.";
-	if (page_note_stacks(page, &diff->before, options->off_cpu, err) ||
-	    page_note_stacks(page, &diff->after, options->off_cpu, err) || page_print(page, err))
+	page->footnote = sqlite3_snprintf(
+		sizeof(diff->footnote), diff->footnote, "Changes are in %% of %s.%s",
+		diff->after.is_per_call ? "a slower call" : "the whole before",
+		options->filters.weighing == WEIGHS_WAITS
+			? ""
+			: " One after a ~ is within sampling noise.");
+	if (page_note_stacks(page, &diff->before, err) ||
+	    page_note_stacks(page, &diff->after, err) || page_print(page, err))
 		return -1;
 	return options->show_sql || options->fail_above < 0 ? 0 : check_gate(diff, err);
 }

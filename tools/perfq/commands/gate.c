@@ -9,6 +9,7 @@
 
 #include "libformat/cli/message.h"
 #include "tools/perfq/query/runs.h"
+#include "tools/perfq/query/weighing.h"
 #include "tools/perfq/render/cell.h"
 
 #include "tools/perfq/reports/diff_flaw.sql.inc"
@@ -31,10 +32,27 @@ struct trait {
 	char *path, *text;
 };
 
+/* All of a side's calls count as one run, which weighs their mean. */
+static int load_calls(struct side_runs *side, int64_t calls, struct prec_error *err)
+{
+	sqlite3_stmt *row;
+	int found = scope_first_row(
+		side->scope,
+		"WITH {recording_weights} SELECT total(samples), total(period) FROM recording_weights",
+		NULL, &row, err);
+
+	side->calls = calls;
+	if (found > 0 && calls)
+		spread_add(&side->weight, sqlite3_column_double(row, RUN_PERIOD) / (double)calls,
+			   sqlite3_column_double(row, RUN_SAMPLES));
+	sqlite3_finalize(row);
+	return found < 0 ? -1 : 0;
+}
+
 int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err)
 {
 	struct scope scope = *side->scope;
-	bool with_waits = for_gate && !scope.filters.waits;
+	bool with_waits = for_gate && !scope.filters.weighing;
 	const struct template_variable variables[] = {
 		{ "with_waits", .sql = with_waits ? "true" : "false" }, { 0 }
 	};
@@ -43,13 +61,15 @@ int side_runs_load(struct side_runs *side, bool for_gate, struct prec_error *err
 
 	if (runs_count(&scope, &runs, err))
 		return -1;
+	if (scope.is_per_call)
+		return load_calls(side, runs, err);
 	if (runs > 1)
 		scope.sums = NULL;
 	int more = scope_first_row(&scope, diff_runs_sql, variables, &run, err);
 
 	for (; more > 0; more = scope_step(&scope, run, err)) {
 		spread_add(&side->weight, sqlite3_column_double(run, RUN_PERIOD),
-			   scope.filters.waits ? 0 : sqlite3_column_double(run, RUN_SAMPLES));
+			   sqlite3_column_double(run, RUN_SAMPLES));
 		spread_add(&side->duration, sqlite3_column_double(run, RUN_DURATION), 0);
 		spread_add(&side->preempted, sqlite3_column_double(run, RUN_PREEMPTED), 0);
 		if (sqlite3_column_type(run, RUN_BLOCKED) != SQLITE_NULL)
@@ -67,7 +87,7 @@ static double growth(const struct spread *before, const struct spread *after)
 static void put_side(sqlite3_str *out, const struct side_runs *side, bool with_runs)
 {
 	const struct spread *weight = &side->weight;
-	bool is_time = side->scope->event_is_time;
+	bool is_time = weighing_is_time(side->scope);
 	char number[NUMBER_BYTES];
 
 	sqlite3_str_appendall(out, number_format(number, STYLE_PERIOD, weight->mean, is_time));
@@ -76,7 +96,9 @@ static void put_side(sqlite3_str *out, const struct side_runs *side, bool with_r
 				    number_format(number, STYLE_PERIOD,
 						  sqrt(weight->squares / (weight->runs - 1)),
 						  is_time));
-	sqlite3_str_appendf(out, " in %s", side->scope->name);
+	sqlite3_str_appendf(out, " in %s%s", side->calls ? "each of " : "", side->scope->name);
+	if (side->calls)
+		sqlite3_str_appendf(out, " (%,lld)", (long long)side->calls);
 	if (with_runs)
 		sqlite3_str_appendf(out, " (%.0f run%s)", weight->runs,
 				    weight->runs > 1 ? "s" : "");
@@ -89,10 +111,12 @@ char *gate_heading(const struct side_runs *before, const struct side_runs *after
 	sqlite3_str *out = sqlite3_str_new(NULL);
 	char change[NUMBER_BYTES];
 
-	sqlite3_str_appendf(out, "%s: ", after->scope->event);
+	sqlite3_str_appendf(out, "%s: ", weighing_label(after->scope));
 	put_side(out, before, verdict.test);
 	sqlite3_str_appendall(out, ", ");
 	put_side(out, after, verdict.test);
+	if (before->calls)
+		return sqlite3_str_finish(out);
 	sqlite3_str_appendf(out, ": %s%s",
 			    number_format(change, STYLE_PERCENT_CHANGE, percent, false),
 			    verdict.is_real ? "" : ", within noise");
@@ -175,17 +199,17 @@ int gate_check(const struct side_runs *before, const struct side_runs *after, do
 	    check_alike(before->scope, after->scope, err))
 		return -1;
 	if (100 * change <= allowed * before->weight.mean ||
-	    (after->scope->filters.waits && change < LEAST_WAIT_NS))
+	    (after->scope->filters.weighing == WEIGHS_WAITS && change < LEAST_WAIT_NS))
 		return 0;
 	if (!has_grown(&before->weight, &after->weight, allowed)) {
 		say("%s grew by %.1f%%, which passes as noise; record more runs, or longer ones",
-		    after->scope->event, percent);
+		    weighing_label(after->scope), percent);
 		return 0;
 	}
 	return prec_fail(err, PREC_ERROR_ARGUMENT,
 			 "%s grew by %.1f%%, which is above --fail-above %g%s%s",
-			 after->scope->event, percent, allowed, culprit ? "; most of all in " : "",
-			 culprit ? culprit : "");
+			 weighing_label(after->scope), percent, allowed,
+			 culprit ? "; most of all in " : "", culprit ? culprit : "");
 }
 
 /*

@@ -7,6 +7,7 @@
 /* Set `scope`, and zero the rest. */
 struct side_runs {
 	const struct scope *scope;
+	int64_t calls; /* If it `is_per_call`. */
 	struct spread weight, duration;
 	struct spread blocked, preempted; /* Only for a gate, and of the runs that recorded it. */
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tools/perfq/commands/report.h"
+#include "tools/perfq/query/weighing.h"
 #include "tools/perfq/text/text.h"
 #include "tools/perfq/tree/broken.h"
 
@@ -42,35 +43,42 @@ static void print_title(const struct report_page *page, const struct report_sect
 	int period = result_column(statement, "event_period");
 	char number[NUMBER_BYTES];
 
-	if (!section || samples < 0 || period < 0 || !scope->event)
+	if (!section || samples < 0 || period < 0 || !weighing_label(scope))
 		return;
 	if (section->title) {
 		fprintf(file, "%s ", section->title);
 		put_text(file, page->options->operands.at[0]);
 		fputs("; ", file);
 	}
-	put_text(file, scope->event);
+	put_text(file, weighing_label(scope));
 	double count = sqlite3_column_double(statement, samples);
+	enum weighing weighing = scope->filters.weighing;
 
-	fprintf(file, ": %s %s", number_format(number, STYLE_COUNT, count, false),
-		count == 1 ? "sample" : "samples");
+	fputs(": ", file);
+	if (weighing != WEIGHS_WALL)
+		fprintf(file, "%s %s%s%s", number_format(number, STYLE_COUNT, count, false),
+			weighing ? "wait" : "sample", count == 1 ? "" : "s",
+			weighing_is_time(scope) ? ", " : " of ");
 	number_format(number, STYLE_PERIOD, sqlite3_column_double(statement, period),
-		      scope->event_is_time);
-	fprintf(file, scope->event_is_time ? ", %s\n" : " of %s events\n", number);
+		      weighing_is_time(scope));
+	fprintf(file, "%s%s\n", number, weighing_is_time(scope) ? "" : " events");
 }
 
 /* Under --by total, the bar and the amounts beside it are of the total. */
 static const struct report_column *show_totals(struct report_column *copy,
 					       const struct report_column *columns)
 {
+	static const char *const totals[] = { "total_samples", "total_period", "total_blocked_ns",
+					      "total_preempted_ns" };
+
 	for (struct report_column *to = copy; (*to = *columns++).name; to++) {
 		to->flags =
 			to->flags & COLUMN_TOTAL ? to->flags | COLUMN_BAR : to->flags & ~COLUMN_BAR;
-		if (strcmp(to->name, "self_samples") == 0)
-			to->name = "total_samples";
-		else if (strcmp(to->name, "self_period") == 0)
-			to->name = "total_period";
-		else if (strstr(to->name, "_self_period"))
+		for (size_t i = 0; i < PREC_COUNT_OF(totals); i++)
+			if (prec_starts_with(to->name, "self_") &&
+			    !strcmp(strchr(to->name, '_'), strchr(totals[i], '_')))
+				to->name = totals[i];
+		if (strstr(to->name, "_self_period"))
 			to->flags |= COLUMN_ASIDE;
 	}
 	return copy;
@@ -164,12 +172,11 @@ int page_print(struct report_page *page, struct prec_error *err)
 	return failed ? -1 : 0;
 }
 
-int page_note_stacks(struct report_page *page, const struct scope *scope, bool off_cpu,
-		     struct prec_error *err)
+int page_note_stacks(struct report_page *page, const struct scope *scope, struct prec_error *err)
 {
 	if (say_is_quiet || page->options->show_sql)
 		return 0;
-	return broken_stacks_describe(scope, off_cpu, &page->notices[!!page->notices[0]], err);
+	return broken_stacks_describe(scope, &page->notices[!!page->notices[0]], err);
 }
 
 void page_free(struct report_page *page)

@@ -6,6 +6,7 @@
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/notices.h"
+#include "tools/perfq/query/weighing.h"
 #include "tools/perfq/tree/sums.h"
 
 static const char source_sql[] =
@@ -24,6 +25,10 @@ static const char other_events_sql[] =
 	" || group_concat(label, ', ') FROM (SELECT DISTINCT label FROM event_labels"
 	" JOIN events e ON e.id = event_id JOIN recordings r ON r.id = e.recording_id"
 	" WHERE {recordings} AND e.samples > 0 AND label <> {event} LIMIT 5)";
+
+static const char idle_sql[] =
+	"SELECT printf('left out %.3f s of waiting for work, as on condition variables; --idle shows that',"
+	" ns / 1e9) FROM (SELECT sum(duration_ns) AS ns FROM lock_waits l WHERE {locks} AND NOT contended) WHERE ns";
 
 static int choose_event(struct scope *scope, const struct perfq_command *report,
 			struct prec_error *err)
@@ -64,6 +69,7 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 		{ .name = "to", .sql = to },
 		{ .name = "min_percent",
 		  .sql = sqlite3_snprintf(NUMBER_BYTES, percent, "%!.15g", options->min_percent) },
+		{ .name = "idle", .sql = options->idle ? "true" : "false" },
 		{ .name = "own_side", .sql = callers ? "callee" : "caller" },
 		{ .name = "other_side", .sql = callers ? "caller" : "callee" },
 		{ .name = "step", .sql = callers ? "+ 1" : "- 1" },
@@ -73,7 +79,7 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 	};
 
 	for (const struct report_section *const *section = report->sections; *section; section++) {
-		if ((*section)->only_counting && page->count && page->scope->event)
+		if ((*section)->only_counting && page->count && weighing_label(page->scope))
 			continue;
 		struct query_result *result = &page->results[page->count];
 
@@ -95,7 +101,7 @@ static int add_up_stacks(struct scope *scope, const struct perfq_options *option
 	if (report->sums == SUM_NONE)
 		return 0;
 	if (report->sums == SUM_STACKS)
-		return sum_stacks(scope, err);
+		return sum_stacks(scope, "stack_sums", err);
 	if (report->sums == SUM_BRANCHES)
 		return sum_branches(scope, "branch_sums", options->min_percent, err);
 	return sum_functions(scope, "function_sums", err);
@@ -105,21 +111,27 @@ static void explain_blank(const struct report_page *page, const struct perfq_com
 {
 	const struct report_section *section = page->sections[0];
 	const struct scope *scope = page->scope;
-	bool filtered = filters_pick_samples(&scope->filters);
+	struct sample_filters unweighed = scope->filters;
+
+	unweighed.weighing = WEIGHS_PERIODS;
+	bool filtered = filters_pick_samples(&unweighed);
 
 	if (section->when_empty)
 		say("nothing to show; %s%s", filtered ? "widen the filters, or " : "",
 		    section->when_empty);
 	else if (!(report->options & TAKES_EVENT))
 		say("%s has no %s", scope->name, section->name);
-	else if (!scope->event)
+	else if (scope->filters.weighing == WEIGHS_WAITS && !filtered)
+		say("nothing to show; record with rec --off-cpu");
+	else if (!weighing_label(scope))
 		say("%s has no samples; to see what it has, run: %s summary", scope->name,
 		    scope->perfq.text);
 	else if (report->operand)
 		say("%s has no %s in %s samples of %s", page->options->operands.at[0],
-		    section->name, filtered ? "the chosen" : "the", scope->event);
+		    section->name, filtered ? "the chosen" : "the", weighing_label(scope));
 	else
-		say("no samples of %s%s", scope->event, filtered ? " match the filters" : "");
+		say("no samples of %s%s", weighing_label(scope),
+		    filtered ? " match the filters" : "");
 }
 
 /* A summary must not look clean because its trouble is in the rows that it leaves out. */
@@ -147,7 +159,7 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	bool one_section = !report->sections[1];
 
 	if (scope_open(scope, options->input, &options->filters, err) ||
-	    (has_event && choose_event(scope, report, err)) ||
+	    ((has_event || report->weighing) && choose_event(scope, report, err)) ||
 	    (report->operand && scope_check_function(scope, options->operands.at[0], err)) ||
 	    source_register(scope, err) || add_up_stacks(scope, options, report, err) ||
 	    prepare_sections(page, report, err))
@@ -155,17 +167,18 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	if (options->show_sql)
 		return page_print(page, err);
 	if (has_event && one_section && !options->filters.event && !report->event_query &&
-	    notice(scope, other_events_sql, NULL, err))
+	    !options->filters.weighing && notice(scope, other_events_sql, NULL, err))
 		return -1;
 	if (report->operand && notice(scope, namesakes_sql, options->operands.at[0], err))
 		return -1;
 	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
-	    page_note_stacks(page, scope, report->callers == CALLERS_OF_WAITS, err))
+	    page_note_stacks(page, scope, err))
 		return -1;
-	if (report->callers == CALLERS_OF_WAITS && notice_uncertain(scope, err))
+	if (notice_waits(scope, err) ||
+	    (report->options & TAKES_IDLE && !options->idle && notice(scope, idle_sql, NULL, err)))
 		return -1;
 	/* The others show it in their rows. */
-	if ((report->options & TAKES_PLACE && !report->sections[2] &&
+	if ((report->options & (TAKES_PLACE | TAKES_PROCESS) && !report->sections[0]->card &&
 	     notice_incomplete(scope, err)) ||
 	    page_print(page, err))
 		return -1;

@@ -31,8 +31,7 @@ struct report_page {
 int page_print(struct report_page *page, struct prec_error *err);
 
 /* Have page_print() say how many of @scope's stacks are not whole, if that matters. */
-int page_note_stacks(struct report_page *page, const struct scope *scope, bool off_cpu,
-		     struct prec_error *err);
+int page_note_stacks(struct report_page *page, const struct scope *scope, struct prec_error *err);
 
 /* Finalize the queries. */
 void page_free(struct report_page *page);

@@ -51,8 +51,7 @@ static int load(struct profile *profile, struct scope *scope, const struct perfq
 {
 	if (scope_open(scope, options->input, &options->filters, err) < 0 ||
 	    scope_choose_event(scope, options->filters.event, err) < 0 ||
-	    profile_load(profile, scope, options->off_cpu, err) < 0 ||
-	    profile_need_samples(profile, scope, err) < 0)
+	    profile_load(profile, scope, err) < 0 || profile_need_samples(profile, scope, err) < 0)
 		return -1;
 	profile_say_notes(profile, 1);
 	return profile_finish(profile, err);

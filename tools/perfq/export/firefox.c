@@ -247,7 +247,8 @@ static void write_meta(FILE *file, const struct profile *profile)
 {
 	static const char *const colors[KIND_COUNT] = {
 		[KIND_PROGRAM] = "orange", [KIND_LIBRARY] = "yellow", [KIND_KERNEL] = "blue",
-		[KIND_JIT] = "green",	   [KIND_UNNAMED] = "grey",   [KIND_GAP] = "purple",
+		[KIND_JIT] = "green",	   [KIND_UNNAMED] = "grey",   [KIND_WAIT] = "lightblue",
+		[KIND_GAP] = "purple",
 	};
 	const struct profile_series *series = &profile->series[0];
 	uint64_t period = series->whole.period / series->whole.samples;
@@ -255,7 +256,7 @@ static void write_meta(FILE *file, const struct profile *profile)
 	fputs("{\"meta\":{\"version\":27,\"preprocessedProfileVersion\":47,\"product\":", file);
 	export_json_text(file, profile, series->name);
 	write_ms(file, ",\"interval\":",
-		 series->is_time && !series->off_cpu && period ? period : NS_PER_MS);
+		 series->is_time && !series->weighing && period ? period : NS_PER_MS);
 	fputs(",\"startTime\":0,\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
 	      "\"importedFrom\":\"perfq " PREC_VERSION "\",\"usesOnlyOneStackType\":true,"
 	      "\"sourceCodeIsNotOnSearchfox\":true,\"markerSchema\":[],\"categories\":[",

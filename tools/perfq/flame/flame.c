@@ -116,7 +116,8 @@ static int choose_tick(struct flame *flame, struct profile_shape *shape, struct 
 }
 
 /* Add a series for each side. */
-static int load_sides(struct flame *flame, bool off_cpu, bool required, struct prec_error *err)
+static int load_sides(struct flame *flame, enum weighing weighing, bool required,
+		      struct prec_error *err)
 {
 	struct profile *profile = &flame->picture.profile;
 
@@ -124,9 +125,9 @@ static int load_sides(struct flame *flame, bool off_cpu, bool required, struct p
 		struct scope side = flame->sides[i];
 		int64_t runs = 1;
 
-		side.filters.waits = off_cpu;
-		if (profile_load(profile, &flame->sides[i], off_cpu, err) < 0 ||
-		    (required && profile_need_samples(profile, &flame->sides[i], err) < 0) ||
+		side.filters.weighing = weighing;
+		if (profile_load(profile, &side, err) < 0 ||
+		    (required && profile_need_samples(profile, &side, err) < 0) ||
 		    (side.is_side && runs_count(&side, &runs, err)))
 			return -1;
 		if (runs > 1)
@@ -145,7 +146,7 @@ static int load_other_event(struct flame *flame, const char *name, struct prec_e
 		return 0;
 	if (scope_choose_event(&flame->sides[0], name, err) < 0)
 		return -1;
-	return load_sides(flame, false, false, err);
+	return load_sides(flame, WEIGHS_PERIODS, false, err);
 }
 
 static int load_other_events(struct flame *flame, struct prec_error *err)
@@ -167,16 +168,16 @@ static int load_series(struct flame *flame, struct prec_error *err)
 	const struct perfq_options *options = flame->options;
 	const struct profile *profile = &flame->picture.profile;
 	const struct scope *first = &flame->sides[0];
-	bool one = flame->svg || options->filters.event || options->off_cpu ||
+	bool one = flame->svg || options->filters.event || options->filters.weighing ||
 		   options->filters.latency;
 
-	if (load_sides(flame, options->off_cpu, one || options->diff, err) < 0)
+	if (load_sides(flame, options->filters.weighing, one || options->diff, err) < 0)
 		return -1;
 	if (one)
 		return 0;
 	if (!options->diff && load_other_events(flame, err) < 0)
 		return -1;
-	if (!options->filters.cpus.count && load_sides(flame, true, false, err) < 0)
+	if (!options->filters.cpus.count && load_sides(flame, WEIGHS_WAITS, false, err) < 0)
 		return -1;
 	for (size_t i = 0; i < profile->series_count; i++) {
 		if (profile->series[i].whole.samples)

@@ -9,7 +9,7 @@
  *   list of frames: name, module, file, kind
  *   list of threads: name, tid as text
  *   table of nodes, in preorder: depth, frame
- *   list of events: name, is_time, off_cpu, and a list of one side, or of two in a diff
+ *   list of events: name, is_time, its enum weighing, and a list of one side or of two
  *
  * A side is a note, and a table of rows: time, thread, node, samples, weight. A time is the
  * difference from the row before, and so is a node where the time and the thread are that row's.
@@ -116,7 +116,7 @@ static void add_events(struct prec_buf *data, struct profile *profile, size_t si
 			continue;
 		add_string(data, profile_text(profile, first->name));
 		prec_buf_varint(data, first->is_time);
-		prec_buf_varint(data, first->off_cpu);
+		prec_buf_varint(data, first->weighing);
 		prec_buf_varint(data, sides);
 		for (size_t side = 0; side < sides; side++) {
 			add_string(data, profile_text(profile, first[side].note));

@@ -30,7 +30,7 @@ static const struct {
 } kinds[KIND_COUNT] = {
 	[KIND_PROGRAM] = { 20, 212, 88 }, [KIND_LIBRARY] = { 42, 190, 82 },
 	[KIND_KERNEL] = { 168, 236, 42 }, [KIND_JIT] = { 92, 150, 48 },
-	[KIND_UNNAMED] = { 30, 210, 8 },
+	[KIND_UNNAMED] = { 30, 210, 8 },  [KIND_WAIT] = { 212, 280, 70 },
 };
 
 struct box {
@@ -118,7 +118,9 @@ static void write_figures(const struct drawing *d, uint32_t node)
 			100 * after / fmax(1, (double)d->series->whole.period));
 		write_weight(d, d->after[node].period);
 		fprintf(d->file, ", %" PRIu64 " %s%s", d->after[node].samples,
-			d->series->off_cpu ? "wait" : "sample",
+			d->series->weighing == WEIGHS_WALL ? "interval"
+			: d->series->weighing		   ? "wait"
+							   : "sample",
 			d->after[node].samples == 1 ? "" : "s");
 		return;
 	}
@@ -166,7 +168,7 @@ static unsigned int color_of(const struct drawing *d, uint32_t node)
 	}
 
 	enum frame_kind kind = node_frame(profile, node)->kind;
-	int hue = d->series->off_cpu ? kinds[kind].off_cpu_hue : kinds[kind].hue;
+	int hue = d->series->weighing == WEIGHS_WAITS ? kinds[kind].off_cpu_hue : kinds[kind].hue;
 	int hash = 0;
 
 	for (const char *at = profile_text(profile, node_frame(profile, node)->name); *at; at++)

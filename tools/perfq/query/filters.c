@@ -9,6 +9,7 @@
 #include "tools/perfq/text/text.h"
 
 #include "tools/perfq/reports/parts/under.sql.inc"
+#include "tools/perfq/reports/parts/within.sql.inc"
 
 /* Conditions joined by AND. */
 struct conjunction {
@@ -47,7 +48,8 @@ bool filters_pick_samples(const struct sample_filters *filters)
 {
 	return filters->pids.count || filters->tids.count || filters->cpus.count ||
 	       filters->comms.count || filters->under.count || filters->from.given ||
-	       filters->to.given || filters->latency || filters->waits;
+	       filters->to.given || filters->latency || filters->weighing ||
+	       filters_pick_spans(filters);
 }
 
 static bool is_number(const char *text, const char *digits)
@@ -317,22 +319,78 @@ static void add_under(struct conjunction *all)
 	}
 }
 
-/* The filters that samples, off-CPU intervals and system calls share; the cheapest come first. */
-static void add_row_filters(struct conjunction *all, const char *time_column, bool has_cpu)
+/* One that is known to have lasted longer is slower, whether or not its end was seen. */
+static void choose_by_name_and_length(struct conjunction *all)
 {
 	const struct sample_filters *filters = &all->scope->filters;
 
-	if (has_cpu)
-		add_numbers(all, "cpu", &filters->cpus);
+	for (size_t i = 0; i < filters->spans.count; i++) {
+		if (!i)
+			next_condition(all);
+		sqlite3_str_appendall(all->out, i ? ", " : "p.name IN (");
+		sql_append_text(all->out, filters->spans.at[i], -1);
+		sqlite3_str_appendall(all->out, i + 1 == filters->spans.count ? ")" : "");
+	}
+	if (!filters->slower_ns)
+		return;
+	next_condition(all);
+	sqlite3_str_appendf(
+		all->out,
+		filters->is_rest
+			? "ifnull(p.duration_ns, p.at_least_ns) <= %lld AND p.status IN ('complete', 'tail_call')"
+			: "ifnull(p.duration_ns, p.at_least_ns) > %lld",
+		(long long)filters->slower_ns);
+}
+
+/* @test is IN or NOT IN. With @of_slower it tests the slower spans on either side. */
+static void add_within(struct conjunction *all, const char *column, const char *test,
+		       bool of_slower)
+{
+	struct scope scope = *all->scope;
+
+	scope.filters.is_rest &= !of_slower;
+	next_condition(all);
+	sqlite3_str_appendf(all->out, "%s %s (\n", column, test);
+	template_append(all->out, &scope, within_sql, NULL);
+	sqlite3_str_appendall(all->out, ")");
+}
+
+/* A quick call within a slow one is a part of that. */
+static void add_spans(struct conjunction *all)
+{
+	if (filters_pick_spans(&all->scope->filters))
+		add_within(all, path_printf("%s.span_id", all->row).text, "IN", false);
+	if (all->scope->filters.is_rest)
+		add_within(all, path_printf("%s.span_id", all->row).text, "NOT IN", true);
+}
+
+static void add_thread_filters(struct conjunction *all, const char *time_column)
+{
+	const struct sample_filters *filters = &all->scope->filters;
+
 	add_time(all, time_column);
 	add_numbers(all, "pid", &filters->pids);
 	add_numbers(all, "tid", &filters->tids);
 	add_comms(all, &filters->comms);
+}
+
+/* The filters that samples, off-CPU intervals and system calls share; the cheapest come first. */
+static void add_row_filters(struct conjunction *all, const char *time_column, bool has_cpu)
+{
+	if (has_cpu)
+		add_numbers(all, "cpu", &all->scope->filters.cpus);
+	add_thread_filters(all, time_column);
+	add_spans(all);
 	add_under(all);
 }
 
 static void choose_samples(struct conjunction *all)
 {
+	if (all->scope->filters.weighing == WEIGHS_WAITS) {
+		next_condition(all);
+		sqlite3_str_appendall(all->out, "false");
+		return;
+	}
 	add_event(all);
 	add_row_filters(all, "time_ns", true);
 }
@@ -361,7 +419,8 @@ static void choose_uncertain(struct conjunction *all)
 	add_waits(all, "=");
 }
 
-static void choose_syscalls(struct conjunction *all)
+/* @sample_id is the sample that has the row's CPU. */
+static void add_call_filters(struct conjunction *all, const char *sample_id)
 {
 	struct conjunction entry = { .out = all->out, .scope = all->scope, .row = "s" };
 
@@ -372,8 +431,47 @@ static void choose_syscalls(struct conjunction *all)
 	next_condition(all);
 	sqlite3_str_appendall(all->out, "(SELECT ");
 	add_numbers(&entry, "cpu", &all->scope->filters.cpus);
+	sqlite3_str_appendf(all->out, " FROM samples s WHERE s.id = %s)", sample_id);
+}
+
+static void choose_syscalls(struct conjunction *all)
+{
+	add_call_filters(all, "coalesce(y.sample_id, y.exit_sample_id)");
+}
+
+static void choose_locks(struct conjunction *all)
+{
+	next_condition(all);
+	sqlite3_str_appendall(all->out, "l.duration_ns NOT NULL");
+	add_call_filters(all, "l.sample_id");
+}
+
+static void choose_spans(struct conjunction *all)
+{
+	choose_by_name_and_length(all);
+	add_recordings(all);
+	add_thread_filters(all, "start_ns");
+}
+
+static void choose_outermost_spans(struct conjunction *all)
+{
+	choose_spans(all);
+	add_within(all, "ifnull(p.parent_id, 0)", "NOT IN", false);
+	if (all->scope->filters.is_rest)
+		add_within(all, "p.id", "NOT IN", true);
+}
+
+/* With --pid, the trees begin at those processes. */
+static void choose_roots(struct conjunction *all)
+{
+	const struct cli_words *pids = &all->scope->filters.pids;
+
+	add_numbers(all, "pid", pids);
+	next_condition(all);
 	sqlite3_str_appendall(
-		all->out, " FROM samples s WHERE s.id = coalesce(y.sample_id, y.exit_sample_id))");
+		all->out, "ifnull(p.parent_id, 0) NOT IN (SELECT id FROM programs p WHERE true");
+	add_numbers(all, "pid", pids);
+	sqlite3_str_appendall(all->out, ")");
 }
 
 static void choose_counts(struct conjunction *all)
@@ -392,10 +490,19 @@ bool filter_named(sqlite3_str *out, const struct scope *scope, const char *name)
 		const char *name, *row;
 		void (*add)(struct conjunction *all);
 	} conditions[] = {
-		{ "samples", "s", choose_samples },   { "any_samples", "s", choose_any_samples },
-		{ "off_cpu", "o", choose_off_cpu },   { "uncertain", "o", choose_uncertain },
-		{ "syscalls", "y", choose_syscalls }, { "counts", "c", choose_counts },
-		{ "events", "e", choose_events },     { "recordings", "r", choose_recordings },
+		{ "samples", "s", choose_samples },
+		{ "any_samples", "s", choose_any_samples },
+		{ "off_cpu", "o", choose_off_cpu },
+		{ "uncertain", "o", choose_uncertain },
+		{ "syscalls", "y", choose_syscalls },
+		{ "counts", "c", choose_counts },
+		{ "events", "e", choose_events },
+		{ "recordings", "r", choose_recordings },
+		{ "locks", "l", choose_locks },
+		{ "spans", "p", choose_spans },
+		{ "chosen_spans", "p", choose_by_name_and_length },
+		{ "outermost_spans", "p", choose_outermost_spans },
+		{ "roots", "p", choose_roots },
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(conditions); i++) {

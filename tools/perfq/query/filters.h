@@ -8,6 +8,11 @@
 /* Whether any filter keeps only some of an event's samples. */
 bool filters_pick_samples(const struct sample_filters *filters);
 
+static inline bool filters_pick_spans(const struct sample_filters *filters)
+{
+	return filters->spans.count || filters->slower_ns;
+}
+
 /* The condition that a template calls {@name}; false if there is none. scope.h lists them. */
 bool filter_named(sqlite3_str *out, const struct scope *scope, const char *name);
 

@@ -14,6 +14,10 @@ static const char uncertain_sql[] =
 	" FROM (SELECT count(*) AS count, total(duration_ns) AS ns FROM {db}off_cpu o"
 	" WHERE {uncertain}) WHERE count";
 
+static const char stackless_sql[] =
+	"SELECT 'no wait has a stack, so none is named; record with rec --off-cpu, as root'"
+	" WHERE EXISTS (SELECT * FROM {db}off_cpu) AND NOT EXISTS (SELECT * FROM {db}off_cpu WHERE stack_id)";
+
 int notice(const struct scope *scope, const char *template, const char *function,
 	   struct prec_error *err)
 {
@@ -34,7 +38,10 @@ int notice_incomplete(const struct scope *scope, struct prec_error *err)
 	return notice(scope, incomplete_sql, NULL, err);
 }
 
-int notice_uncertain(const struct scope *scope, struct prec_error *err)
+int notice_waits(const struct scope *scope, struct prec_error *err)
 {
-	return notice(scope, uncertain_sql, NULL, err);
+	if (!(scope->filters.weighing & WEIGHS_WAITS))
+		return 0;
+	return notice(scope, stackless_sql, NULL, err) ? -1
+						       : notice(scope, uncertain_sql, NULL, err);
 }

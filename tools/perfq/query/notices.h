@@ -10,5 +10,5 @@ int notice(const struct scope *scope, const char *template, const char *function
 /* Give notice if any chosen recording is not whole. */
 int notice_incomplete(const struct scope *scope, struct prec_error *err);
 
-/* Give notice of the waits that {off_cpu} leaves out. */
-int notice_uncertain(const struct scope *scope, struct prec_error *err);
+/* If waits are weighed: those that are left out as uncertain, and whether they lack stacks. */
+int notice_waits(const struct scope *scope, struct prec_error *err);

@@ -9,6 +9,13 @@ struct time_bound {
 	int64_t ns;
 };
 
+enum weighing {
+	WEIGHS_PERIODS = 0,
+	WEIGHS_CPU_TIME = 1 << 0, /* The samples, in nanoseconds whatever their event counts. */
+	WEIGHS_WAITS = 1 << 1,
+	WEIGHS_WALL = WEIGHS_CPU_TIME | WEIGHS_WAITS,
+};
+
 /* Which samples a report looks at. Every filter that is given must hold. */
 struct sample_filters {
 	const char *event;
@@ -17,9 +24,12 @@ struct sample_filters {
 	struct cli_words labels;     /* KEY=VALUE */
 	struct cli_words recordings; /* Ids or paths. */
 	struct cli_words under;	     /* Functions that must all be on the stack. */
+	struct cli_words spans;	     /* Names, which are alternatives. */
+	uint64_t slower_ns;	     /* --slower-than; 0 if not given. */
+	bool is_rest; /* The spans that are not slower take the place of those that are. */
 	struct time_bound from, to;
 	bool latency; /* Each weighs its period over the number of threads that were running. */
-	bool waits;   /* For a diff: waits take the place of samples. */
+	enum weighing weighing;
 };
 
 enum report_format {
@@ -29,7 +39,9 @@ enum report_format {
 };
 enum report_order {
 	BY_SELF,
-	BY_TOTAL
+	BY_TOTAL,
+	BY_NAME,
+	BY_FILE
 };
 enum color_choice {
 	COLOR_AUTO,
@@ -52,10 +64,10 @@ struct perfq_options {
 	int64_t limit;	      /* -n; 0 is every row, and -1 the report's default. */
 	uint64_t interval_ns; /* timeline --interval; 0 picks one. */
 	double min_percent;   /* tree --min-percent */
+	bool idle;	      /* locks --idle */
 	double fail_above;    /* diff --fail-above; negative if not given. */
 
 	/* flame and export. */
-	bool off_cpu;	   /* --off-cpu: weigh by time spent switched out. */
 	bool inverted;	   /* flame --inverted */
 	bool diff;	   /* flame --diff [BEFORE [AFTER]]: see scope_open_pair(). */
 	const char *title; /* flame --title, or NULL. */

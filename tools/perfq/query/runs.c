@@ -47,7 +47,9 @@ int runs_count(const struct scope *scope, int64_t *ret, struct prec_error *err)
 	sqlite3_stmt *row;
 	int found = scope_first_row(
 		scope,
-		"SELECT count(DISTINCT {recording_run}) FROM {db}recordings r WHERE {compared}",
+		scope->is_per_call
+			? "SELECT count(*) FROM spans p WHERE {outermost_spans}"
+			: "SELECT count(DISTINCT {recording_run}) FROM {db}recordings r WHERE {compared}",
 		NULL, &row, err);
 
 	*ret = found > 0 ? sqlite3_column_int64(row, 0) : 0;

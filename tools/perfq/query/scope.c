@@ -7,8 +7,10 @@
 
 #include "libformat/cli/output.h"
 #include "tools/perfq/query/database.h"
+#include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
+#include "tools/perfq/query/weighing.h"
 #include "tools/perfq/text/nearest.h"
 
 #define DEFAULT_INPUT "perf.db"
@@ -202,6 +204,31 @@ static int check_recordings(const struct scope *scope, struct prec_error *err)
 			 "no recording in %s matches every --label and --recording", scope->path);
 }
 
+static int check_spans(const struct scope *scope, struct prec_error *err)
+{
+	const struct cli_words *names = &scope->filters.spans;
+	int found = filters_pick_spans(&scope->filters)
+			    ? scope_has_row(scope, "SELECT 1 FROM spans", NULL, err)
+			    : 1;
+
+	if (!found)
+		return prec_fail(err, PREC_ERROR_ARGUMENT,
+				 "%s has no spans; record with rec --trace FUNC", scope->path);
+	for (size_t i = 0; found > 0 && i < names->count; i++) {
+		const struct template_variable variables[] = { { "name", .text = names->at[i] },
+							       { 0 } };
+
+		found = scope_has_row(scope, "SELECT 1 FROM spans WHERE name = {name}", variables,
+				      err);
+		if (!found)
+			return fail_unknown(
+				&(struct scope){
+					.db = scope->db, .path = scope->path, .name = scope->path },
+				"span", names->at[i], "SELECT DISTINCT name FROM spans", err);
+	}
+	return found < 0 ? -1 : 0;
+}
+
 /* If @other, which may be NULL, has the file open, its connection serves for both. */
 static int open_recordings(struct scope *scope, const char *path, const struct scope *other,
 			   struct prec_error *err)
@@ -221,7 +248,7 @@ static int open_recordings(struct scope *scope, const char *path, const struct s
 		   database_open(scope->path, &scope->db, err) || define_visit(scope, err)) {
 		return -1;
 	}
-	return check_recordings(scope, err) ? -1 : runs_find(scope, err);
+	return check_recordings(scope, err) || check_spans(scope, err) ? -1 : runs_find(scope, err);
 }
 
 int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
@@ -268,35 +295,21 @@ static const char choose_event_sql[] =
 	"                         AND label <> d.base_name)) AS is_exact"
 	"          FROM {db}events e JOIN {db}recordings r ON r.id = e.recording_id"
 	"          JOIN {db}event_labels l ON l.event_id = e.id WHERE {recordings}"
-	"           AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND l.rank NOT NULL))"
-	"         ORDER BY e.base_name <> ?1, e.name <> ?1, ?1 IS NULL AND l.rank, e.id LIMIT 1)";
-
-static const char has_parallelism_sql[] =
-	"SELECT 1 FROM {db}parallelism p CROSS JOIN {db}samples s ON s.id = p.sample_id"
-	" WHERE s.event_id IN (SELECT e.id FROM {db}events e WHERE {events})";
-
-static int check_latency(const struct scope *scope, struct prec_error *err)
-{
-	if (!scope->filters.latency || !scope->event)
-		return 0;
-	int found = scope_has_row(scope, has_parallelism_sql, NULL, err);
-
-	if (found)
-		return found < 0 ? -1 : 0;
-	return prec_fail(
-		err, PREC_ERROR_ARGUMENT,
-		"%s does not say how many threads ran at each sample of %s; record with rec --latency",
-		scope->name, scope->event);
-}
+	"           AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND"
+	"                CASE WHEN ?2 THEN e.ns_per_period ELSE l.rank END NOT NULL))"
+	"         ORDER BY e.base_name <> ?1, e.name <> ?1, ?1 IS NULL AND ifnull(l.rank, 1), e.id LIMIT 1)";
 
 int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
 	char *event = NULL;
 
+	if (scope->filters.weighing == WEIGHS_WAITS)
+		return 0;
 	if (scope_prepare(scope, choose_event_sql, NULL, &statement, err))
 		return -1;
 	sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
+	sqlite3_bind_int(statement, 2, scope->filters.weighing != WEIGHS_PERIODS);
 	int found = scope_step(scope, statement, err);
 
 	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT) {
@@ -315,7 +328,7 @@ int scope_choose_event(struct scope *scope, const char *name, struct prec_error 
 			err);
 	free(scope->event);
 	scope->event = event;
-	return found < 0 ? -1 : check_latency(scope, err);
+	return found < 0 ? -1 : weighing_check(scope, err);
 }
 
 /* Open one side of a comparison. A file that has a label's name is taken as the file. */
@@ -364,9 +377,15 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 		sides = *labels;
 		before->filters.labels.count = after->filters.labels.count = 0;
 	}
+	if (sides.count == 0 && options->filters.slower_ns) {
+		before->filters.is_rest = true;
+		before->name = "the other calls";
+		after->name = "the slower calls";
+		before->is_per_call = after->is_per_call = true;
+	}
 	if (open_side(after, sides.count > 1 ? sides.at[1] : NULL, options->input, NULL, err))
 		return -1;
-	if (sides.count == 0) {
+	if (sides.count == 0 && !after->is_per_call) {
 		struct path_text target;
 
 		/* The previous database is beside the file that a link leads to. */
@@ -385,12 +404,10 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 		      err) ||
 	    check_under_either(before, after, err))
 		return -1;
-	if (options->off_cpu)
-		return 0;
 	if (scope_choose_event(before, options->filters.event, err) ||
 	    scope_choose_event(after, before->event, err))
 		return -1;
-	if (!before->event)
+	if (!weighing_label(before))
 		return prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no samples to compare",
 				 before->name);
 	return 0;

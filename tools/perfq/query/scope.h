@@ -8,14 +8,20 @@
  *   {any_samples}    the same for all events
  *   {off_cpu}        condition on `off_cpu AS o`: every filter but --event, and it is certain
  *   {uncertain}      the same for those that are not
- *   {weight}         what `samples AS s` counts for
  *   {syscalls}       the same on `syscalls AS y`
+ *   {locks}          the same on `lock_waits AS l`
+ *   {spans}          the same on `spans AS p`; {outermost_spans} leaves out those within others
+ *   {sample_weight}  what `samples AS s` counts for
+ *   {weighed}        after FROM: the chosen samples, and the waits if those are weighed, as `s`,
+ *                    and a WHERE. A row has a {weight}, {counts_as} samples, and for a wait
+ *                    {preempted} and a {first_depth}.
  *   {counts}         condition on `counts AS c`: the filters that apply to counts
  *   {events}         condition on `events AS e`: the chosen event, in the chosen recordings
  *   {recordings}     condition on `recordings AS r`: --recording and --label
  *   {compared}       the same, and it has what a diff compares
  *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
  *   {off_cpu_run}    the same for `off_cpu AS o`
+ *   {span_run}       the same for `spans AS p`
  *   {recording_run}  the same for `recordings AS r`
  *   {function_name}  for `functions AS f` and `modules AS m`: the name, or module+0xSTART
  */
@@ -25,6 +31,14 @@
 
 #include "libformat/cli/path.h"
 #include "tools/perfq/query/options.h"
+
+/* The sums of tree/sums.h. */
+enum stack_sums {
+	SUM_NONE,
+	SUM_STACKS,
+	SUM_FUNCTIONS,
+	SUM_BRANCHES,
+};
 
 struct scope {
 	sqlite3 *db; /* In one read transaction, so all queries see the same rows. */
@@ -37,9 +51,11 @@ struct scope {
 	bool event_is_time;  /* Its periods are nanoseconds. */
 	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
 	bool is_side;	     /* Of a comparison, so messages give its name. */
+	bool is_per_call;    /* The sides are spans, and a period is the mean of those. */
 	bool borrows_db;     /* Another scope closes it. */
 	const char *sums;    /* The temporary table that tree/sums.h made, or NULL. */
-	const char *under;   /* The SQL function that it made, or NULL. */
+	enum stack_sums sums_kind;
+	const char *under;	       /* The SQL function that it made, or NULL. */
 	struct stack_weights *weights; /* What it added up, or NULL; see tree/loader.h. */
 	char *own_path;		       /* Holds `path` where that was made up. */
 	const char **own_labels;       /* Holds the labels of `filters` where a side adds one. */
@@ -57,7 +73,8 @@ void scope_close(struct scope *scope);
 
 /*
  * Open the two sides of a comparison and choose the same event in both. Each operand is a
- * database or a KEY=VALUE label in the input; the defaults are INPUT.old and INPUT.
+ * database or a KEY=VALUE label in the input; the defaults are INPUT.old and INPUT, or with
+ * --slower-than the other spans and the slower ones.
  */
 int scope_open_pair(struct scope *before, struct scope *after, const struct perfq_options *options,
 		    struct prec_error *err);

@@ -8,6 +8,7 @@
 
 #include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/runs.h"
+#include "tools/perfq/query/weighing.h"
 
 struct expansion {
 	sqlite3_str *out;
@@ -18,6 +19,8 @@ struct expansion {
 static const char latency_weight[] =
 	"coalesce(s.period, 1)"
 	" / coalesce((SELECT threads FROM {db}parallelism WHERE sample_id = s.id), 1)";
+static const char time_weight[] =
+	"CAST(s.period * (SELECT ns_per_period FROM {db}events WHERE id = s.event_id) AS INTEGER)";
 static const char function_name[] =
 	"coalesce(f.name, m.name || printf('+0x%x', coalesce(f.address, 0)))";
 
@@ -29,16 +32,22 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
+#include "tools/perfq/reports/parts/is_runtime.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_waits.sql.inc"
+#include "tools/perfq/reports/parts/sampled_stacks.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/slots.sql.inc"
+#include "tools/perfq/reports/parts/slots_waits.sql.inc"
 #include "tools/perfq/reports/parts/stack_weights.sql.inc"
-#include "tools/perfq/reports/parts/stack_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/stack_weights_waits.sql.inc"
+#include "tools/perfq/reports/parts/timed_spans.sql.inc"
+#include "tools/perfq/reports/parts/wait_weights.sql.inc"
 #include "tools/perfq/reports/parts/wanted.sql.inc"
+#include "tools/perfq/reports/parts/weighed_waits.sql.inc"
 
 /*
  * Common table expressions that reports share. Sums that the converter stored hold for whole
@@ -47,29 +56,47 @@ static const char function_name[] =
 static const struct part {
 	const char *name;
 	const char *stored, *filtered;
-	const char *summed;   /* In place of either, once tree/sums.c has done the sums. */
-	const char *of_waits; /* Likewise, where those take the place of samples. */
+	const char *summed;	/* In place of either, once tree/sums.c has done its sums. */
+	enum stack_sums sums;	/* Which those are. */
+	const char *with_waits; /* Otherwise, where those are weighed too. */
 } parts[] = {
-	{ "stack_weights", stack_weights_sql, stack_weights_sql, stack_weights_summed_sql,
-	  stack_weights_waits_sql },
-	{ "wanted", wanted_sql, wanted_sql, NULL, NULL },
-	{ "compared", compared_sql, compared_sql, NULL, "{recordings}" },
+	{ "sampled_stacks", sampled_stacks_sql, .summed = "SELECT * FROM {sums}", SUM_STACKS },
+	{ "stack_weights", stack_weights_sql, .with_waits = stack_weights_waits_sql },
+	{ "wait_weights", .stored = wait_weights_sql },
+	{ "is_runtime", .stored = is_runtime_sql },
+	{ "wanted", .stored = wanted_sql },
+	{ "timed_spans", .stored = timed_spans_sql },
+	{ "compared", compared_sql, .with_waits = "{recordings}" },
 	{ "recording_weights", recording_weights_stored_sql, recording_weights_filtered_sql,
-	  recording_weights_summed_sql, recording_weights_waits_sql },
-	{ "self_weights", self_weights_stored_sql, self_weights_filtered_sql, NULL, NULL },
+	  recording_weights_summed_sql, SUM_FUNCTIONS, recording_weights_waits_sql },
+	{ "self_weights", self_weights_stored_sql, .filtered = self_weights_filtered_sql },
 	{ "function_weights", function_weights_stored_sql, function_weights_filtered_sql,
-	  function_weights_summed_sql, NULL },
-	{ "call_weights", call_weights_stored_sql, call_weights_filtered_sql, NULL, NULL },
-	{ "branches", branches_sql, branches_sql, branches_summed_sql, NULL },
+	  function_weights_summed_sql, .sums = SUM_FUNCTIONS },
+	{ "call_weights", call_weights_stored_sql, .filtered = call_weights_filtered_sql },
+	{ "branches", branches_sql, .summed = branches_summed_sql, SUM_BRANCHES },
+	{ "slots", slots_sql, .with_waits = slots_waits_sql },
+	{ "weighed", "{db}samples s\n  WHERE {samples}", .with_waits = weighed_waits_sql },
+	{ "weight", "{sample_weight}", .with_waits = "s.weight" },
+	{ "preempted", "NULL", .with_waits = "s.preempted" },
+	{ "first_depth", "0", .with_waits = "s.first_depth" },
+	{ "counts_as", "1", .with_waits = "(s.preempted IS NULL OR NOT {is_wall})" },
 };
 
 static const char *form_of(const struct part *part, const struct scope *scope)
 {
-	if (scope->sums && part->summed)
+	if (scope->sums && scope->sums_kind == part->sums)
 		return part->summed;
-	if (scope->filters.waits && part->of_waits)
-		return part->of_waits;
-	return filters_pick_samples(&scope->filters) ? part->filtered : part->stored;
+	if (scope->filters.weighing & WEIGHS_WAITS && part->with_waits)
+		return part->with_waits;
+	return part->filtered && filters_pick_samples(&scope->filters) ? part->filtered
+								       : part->stored;
+}
+
+static const char *sample_weight(const struct sample_filters *filters)
+{
+	if (filters->weighing & WEIGHS_CPU_TIME)
+		return time_weight;
+	return filters->latency ? latency_weight : "coalesce(s.period, 1)";
 }
 
 static void expand(const struct expansion *expansion, const char *template);
@@ -110,16 +137,20 @@ static bool append_named(const struct expansion *expansion, const char *name)
 	else if (strcmp(name, "sums") == 0)
 		sqlite3_str_appendall(expansion->out, expansion->scope->sums);
 	else if (strcmp(name, "event") == 0)
-		sql_append_text(expansion->out, expansion->scope->event, -1);
-	else if (strcmp(name, "weight") == 0)
-		expand(expansion, expansion->scope->filters.latency ? latency_weight
-								    : "coalesce(s.period, 1)");
+		sql_append_text(expansion->out, weighing_label(expansion->scope), -1);
+	else if (strcmp(name, "sample_weight") == 0)
+		expand(expansion, sample_weight(&expansion->scope->filters));
+	else if (strcmp(name, "is_wall") == 0)
+		expand(expansion,
+		       expansion->scope->filters.weighing == WEIGHS_WALL ? "true" : "false");
 	else if (strcmp(name, "function_name") == 0)
 		sqlite3_str_appendall(expansion->out, function_name);
 	else if (strcmp(name, "sample_run") == 0)
 		runs_append_first(expansion->out, expansion->scope, "s", "recording_id");
 	else if (strcmp(name, "off_cpu_run") == 0)
 		runs_append_first(expansion->out, expansion->scope, "o", "recording_id");
+	else if (strcmp(name, "span_run") == 0)
+		runs_append_first(expansion->out, expansion->scope, "p", "recording_id");
 	else if (strcmp(name, "recording_run") == 0)
 		runs_append_first(expansion->out, expansion->scope, "r", "id");
 	else

@@ -16,6 +16,7 @@
 #define TREE_NAME_WIDTH 20  /* Indenting stops where it would leave a name less. */
 #define MAX_PADDED_WIDTH 72
 #define MIN_MESSAGE_WIDTH 30
+#define STACK_INDENT 15
 #define HOT_PERCENT 20
 #define WARM_PERCENT 5
 
@@ -74,7 +75,7 @@ static void measure_column(struct layout *layout, size_t i)
 		measure->largest = MAX(measure->largest, fabs(cell->number));
 		varied |= strcmp(cell->text, table->rows[0]->cells[i].text) != 0;
 	}
-	if ((column->flags & COLUMN_IF_ANY && !measure->width) ||
+	if (column->flags & COLUMN_STACK || (column->flags & COLUMN_IF_ANY && !measure->width) ||
 	    (column->flags & COLUMN_IF_VARIED && !varied))
 		measure->width = 0;
 	else
@@ -345,6 +346,36 @@ static void put_cell(struct layout *layout, size_t at, size_t i)
 	layout->spaces += GAP;
 }
 
+/* From the innermost function outwards, as far as the width allows on each line. */
+static void put_stack(struct layout *layout, const char *heading, char *folded)
+{
+	size_t used = STACK_INDENT;
+
+	if (!*folded)
+		return;
+	put_aligned(layout, heading, STACK_INDENT - 1, true, DIM);
+	layout->spaces++;
+	for (;;) {
+		char *separator = strrchr(folded, ';');
+		const char *name = separator ? separator + 1 : folded;
+		size_t width = text_width(name) + strlen(" < ");
+
+		if (layout->display->width && used > STACK_INDENT &&
+		    used + width > layout->display->width) {
+			end_line(layout);
+			used = layout->spaces = STACK_INDENT;
+		}
+		put(layout, name, NULL);
+		used += width;
+		if (!separator)
+			break;
+		*separator = '\0';
+		put(layout, " <", DIM);
+		layout->spaces++;
+	}
+	end_line(layout);
+}
+
 static void put_table(struct layout *layout)
 {
 	const struct text_table *table = layout->table;
@@ -362,6 +393,10 @@ static void put_table(struct layout *layout)
 			if (layout->measures[i].width)
 				put_cell(layout, at, i);
 		end_line(layout);
+		for (size_t i = 0; i < table->column_count; i++)
+			if (table->columns[i].flags & COLUMN_STACK)
+				put_stack(layout, table->columns[i].heading,
+					  table->rows[at]->cells[i].text);
 	}
 }
 

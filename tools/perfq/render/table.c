@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/perfq/query/weighing.h"
+
 int result_column(sqlite3_stmt *statement, const char *name)
 {
 	for (int i = 0; i < sqlite3_column_count(statement); i++) {
@@ -95,7 +97,7 @@ int table_load(struct text_table *table, const struct report_column *columns,
 {
 	int more;
 
-	*table = (struct text_table){ .period_is_time = scope->event_is_time };
+	*table = (struct text_table){ .period_is_time = weighing_is_time(scope) };
 	if (set_columns(table, columns, statement))
 		return prec_fail_memory(err);
 	do {

@@ -17,6 +17,7 @@ enum column_flag {
 	COLUMN_SPARE = 1 << 5, /* Leave it out of a narrow terminal, the last such one first. */
 	COLUMN_TOTAL = 1 << 6, /* It gets the bar under --by total. */
 	COLUMN_ASIDE = 1 << 7, /* Leave it out of a narrow terminal before the spare ones. */
+	COLUMN_STACK = 1 << 8, /* A folded stack, which gets lines of its own below the row. */
 };
 
 /* How to show one column of a result. */

@@ -1,5 +1,5 @@
 -- diff: what changed between two profiles, the largest change first. A change's percentage is of
--- the whole period before.
+-- the whole period before, or of a slower call's.
 WITH changes AS (
 {changes})
 SELECT {event} AS event, *, {by}_noise AS noise,

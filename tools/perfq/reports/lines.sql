@@ -15,15 +15,15 @@ places AS (
 -- frame_ids lists a stack's frames from the innermost, negated where the function recurs further
 -- out. A line counts once for a sample, however often it is on the stack.
 hits AS (
-  SELECT a.owner, a.file, a.line, a.address, min(h.depth) = 0 AS own, h.samples, h.period,
+  SELECT a.owner, a.file, a.line, a.address, max(h.depth = h.own_depth) AS own, h.samples, h.period,
          min(a.function_id) AS least_id, max(a.function_id) AS greatest_id
-  FROM (SELECT w.stack_id, w.samples, w.period, j.key AS depth, abs(j.value) AS frame_id
+  FROM (SELECT w.*, j.key AS depth, abs(j.value) AS frame_id
         FROM stack_weights w
         CROSS JOIN stack_rows k ON k.id = w.stack_id
         CROSS JOIN json_each(k.frame_ids) j
-        WHERE abs(j.value) IN (SELECT id FROM places)) h
+        WHERE abs(j.value) IN (SELECT id FROM places) AND j.key >= w.first_depth) h
   JOIN places a ON a.id = h.frame_id
-  GROUP BY h.stack_id, a.owner, a.line, a.address, a.file),
+  GROUP BY h.stack_id, h.preempted, a.owner, a.line, a.address, a.file),
 line_weights AS (
   SELECT CASE WHEN min(least_id) = max(greatest_id) THEN min(least_id) END AS function_id,
          owner, file, line, address, sum(own * samples) AS self_samples,

@@ -13,12 +13,8 @@ waits AS (
 system_functions AS (
   SELECT f.id
   FROM functions f JOIN modules m ON m.id = f.module_id
-  WHERE m.path GLOB '/lib*.so*' OR m.path GLOB '/usr/lib*.so*' OR m.name GLOB 'libc.so*'
-     OR m.name = '[vdso]'
-     OR f.file GLOB '/usr/include/*' OR f.file GLOB '*/include/c++/*' OR f.file GLOB '/rustc/*'
-     OR f.file GLOB '/usr/lib/go*' OR f.file GLOB '/usr/local/go/*'
-     OR f.name GLOB 'std::*' OR f.name GLOB 'runtime.*'
-     OR f.name GLOB '__*' OR f.name = '_start'),
+  WHERE m.path GLOB '/lib*.so*' OR m.path GLOB '/usr/lib*.so*' OR
+    {is_runtime}),
 -- The kernel and its modules have their names in brackets.
 user_frames AS (
   SELECT stack_id, depth, function_id

@@ -14,15 +14,7 @@ step (ns) AS (
   SELECT coalesce({interval}, min(ns * factor), 1000000000)
   FROM powers, (SELECT 1 AS factor UNION SELECT 2 UNION SELECT 5)
   WHERE 40.0 * ns * factor >= (SELECT min(max(l.ns), {to}) - {from} FROM run_lengths l)),
-run_slots AS (
-  SELECT (s.time_ns - (SELECT start_ns FROM recordings WHERE id = {sample_run}))
-           / (SELECT ns FROM step) AS slot,
-         s.function_id, {sample_run} AS run, count(*) AS samples,
-         sum({weight}) AS period
-  FROM samples s
-  WHERE {samples}
-    AND s.time_ns IS NOT NULL
-  GROUP BY 1, 2, 3),
+{slots},
 run_ends AS (
   SELECT l.ns / (SELECT ns FROM step) AS slot
   FROM run_lengths l
@@ -52,6 +44,7 @@ SELECT {event} AS event, a.slot * step.ns AS offset_ns, step.ns AS interval_ns,
        coalesce(w.samples, 0) AS samples, coalesce(w.period, 0) AS period,
        -- Only the two clocks' periods are nanoseconds.
        CASE WHEN (SELECT e.type = 1 AND e.config IN (0, 1) FROM events e WHERE {events})
+                 AND NOT {is_wall}
             THEN 100.0 * coalesce(w.period, 0) / step.ns / coalesce(a.runs, 1) END AS cpu_percent,
        {function_name} AS function,
        m.name AS module, 100.0 * w.self_period / w.period AS self_percent,

@@ -89,14 +89,14 @@ static int count_weighed(struct census *census, const struct stack_weights *by_s
 			  take_stack, census, census->err);
 }
 
-static int count_samples(struct census *census, bool off_cpu)
+static int count_samples(struct census *census)
 {
 	int result = scope_has_row(census->scope, "SELECT 1 FROM {db}stacks WHERE " IS_BROKEN, NULL,
 				   census->err);
 
 	if (result <= 0)
 		return result;
-	struct stack_weights *by_stack = stack_weights_scan(census->scope, off_cpu, census->err);
+	struct stack_weights *by_stack = stack_weights_scan(census->scope, census->err);
 
 	result = by_stack ? count_weighed(census, by_stack) : -1;
 	free(by_stack);
@@ -104,9 +104,9 @@ static int count_samples(struct census *census, bool off_cpu)
 }
 
 /* Recordings that were converted into version 1 have no stored totals. */
-static int take_census(struct census *census, bool off_cpu)
+static int take_census(struct census *census)
 {
-	int scans = off_cpu || filters_pick_samples(&census->scope->filters);
+	int scans = filters_pick_samples(&census->scope->filters);
 
 	if (!scans)
 		scans = scope_has_row(census->scope,
@@ -118,7 +118,7 @@ static int take_census(struct census *census, bool off_cpu)
 	if (!scans)
 		return count_stored(census);
 	return census->scope->weights ? count_weighed(census, census->scope->weights)
-				      : count_samples(census, off_cpu);
+				      : count_samples(census);
 }
 
 static int describe(const struct scope *scope, double percent, const char *status, char **ret,
@@ -142,8 +142,7 @@ static int describe(const struct scope *scope, double percent, const char *statu
 	return found;
 }
 
-int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
-			   struct prec_error *err)
+int broken_stacks_describe(const struct scope *scope, char **ret, struct prec_error *err)
 {
 	struct scope view = *scope;
 	struct census census = { .scope = &view, .err = err, .count = 1 };
@@ -151,11 +150,11 @@ int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
 	size_t worst = 1;
 
 	*ret = NULL;
-	if (view.filters.under.count)
+	if (view.filters.under.count || view.filters.weighing & WEIGHS_WAITS)
 		view.weights = NULL;
 	view.under = NULL;
 	view.filters.under.count = 0;
-	if (take_census(&census, off_cpu))
+	if (take_census(&census))
 		return -1;
 	for (size_t i = 1; i < census.count; i++) {
 		weight_add(&broken, census.weights[i]);

@@ -10,5 +10,4 @@
  * For the scope's chosen event, or its time off the CPU. Sets *@ret to text to sqlite3_free(), or
  * to NULL if they are too few to matter.
  */
-int broken_stacks_describe(const struct scope *scope, bool off_cpu, char **ret,
-			   struct prec_error *err);
+int broken_stacks_describe(const struct scope *scope, char **ret, struct prec_error *err);

@@ -26,19 +26,15 @@ struct path_step {
 	uint32_t label;
 };
 
-int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
-		 void *context, struct prec_error *err)
+int samples_scan(const struct scope *scope, bool with_place, row_visitor *take, void *context,
+		 struct prec_error *err)
 {
-	const char *query = off_cpu ? "SELECT visit(?1, stack_id, duration_ns{place})"
-				      " FROM {db}off_cpu o WHERE {off_cpu}"
-				    : "SELECT visit(?1, stack_id, {weight}{place})"
-				      " FROM {db}samples s WHERE {samples}";
-	const char *place = off_cpu ? ", thread_id, recording_id, start_ns"
-				    : ", thread_id, recording_id, time_ns";
-	const struct template_variable variables[] = { { "place", .sql = with_place ? place : "" },
-						       { 0 } };
-
-	return scope_scan(scope, query, variables, take, context, err);
+	return scope_scan(scope,
+			  with_place
+				  ? "SELECT visit(?1, stack_id, {weight}, thread_id, recording_id,"
+				    " time_ns, {first_depth}, {preempted}) FROM {weighed}"
+				  : "SELECT visit(?1, stack_id, {weight}) FROM {weighed}",
+			  NULL, take, context, err);
 }
 
 int fail_damaged(const struct scope *scope, const char *table, uint64_t id, struct prec_error *err)
@@ -92,7 +88,7 @@ int stack_weights_add(struct stack_weights *weights, const struct scope *scope,
 	return 0;
 }
 
-struct weighing {
+struct stack_scale {
 	struct stack_weights *weights;
 	const struct scope *scope;
 	struct prec_error *err;
@@ -100,19 +96,18 @@ struct weighing {
 
 static int weigh_sample(void *context, sqlite3_value **sample)
 {
-	const struct weighing *weighing = context;
+	const struct stack_scale *scale = context;
 
-	return stack_weights_add(weighing->weights, weighing->scope, sample, weighing->err);
+	return stack_weights_add(scale->weights, scale->scope, sample, scale->err);
 }
 
-struct stack_weights *stack_weights_scan(const struct scope *scope, bool off_cpu,
-					 struct prec_error *err)
+struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_error *err)
 {
-	struct weighing weighing = { stack_weights_create(scope, err), scope, err };
+	struct stack_scale scale = { stack_weights_create(scope, err), scope, err };
 
-	if (weighing.weights && !samples_scan(scope, off_cpu, false, weigh_sample, &weighing, err))
-		return weighing.weights;
-	free(weighing.weights);
+	if (scale.weights && !samples_scan(scope, false, weigh_sample, &scale, err))
+		return scale.weights;
+	free(scale.weights);
 	return NULL;
 }
 
@@ -238,7 +233,7 @@ static int add_path(struct tree_loader *loader, uint32_t id, uint32_t *ret)
 			return prec_fail_memory(loader->err);
 		row = loader->steps[count].row;
 		if (row)
-			*row = (struct stack_row){ .state = ROW_IN_TREE, .value = *ret };
+			*row = (struct stack_row){ ROW_IN_TREE, row->next, .value = *ret };
 	}
 	return 0;
 }
@@ -263,8 +258,24 @@ int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret)
 	if (stack->state == ROW_READ) {
 		if (add_path(loader, stack->next, ret) || (loader->inverted && invert(loader, ret)))
 			return -1;
-		*stack = (struct stack_row){ .state = ROW_IN_TREE, .value = *ret };
+		*stack = (struct stack_row){ ROW_IN_TREE, stack->next, .value = *ret };
 	}
 	*ret = stack->value;
 	return 0;
+}
+
+int loader_add_wait(struct tree_loader *loader, uint64_t id, int first_depth, bool preempted,
+		    uint32_t *ret)
+{
+	const struct stack_row *row = need_row(loader, &loader->stacks, id);
+	uint32_t label = preempted ? LABEL_PREEMPTED : LABEL_BLOCKED;
+
+	while (row && first_depth-- > 0)
+		row = need_row(loader, &loader->nodes, row->next);
+	if (!row || add_path(loader, row->next, ret) ||
+	    (loader->relabel && loader->relabel(loader->context, &label)))
+		return -1;
+	if (tree_descend(loader->tree, ret, label))
+		return prec_fail_memory(loader->err);
+	return loader->inverted ? invert(loader, ret) : 0;
 }

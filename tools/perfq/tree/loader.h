@@ -15,11 +15,13 @@ enum sample_column {
 	SAMPLE_THREAD, /* From here on, they are given only `with_place`. */
 	SAMPLE_RECORDING,
 	SAMPLE_TIME,
+	SAMPLE_FIRST_DEPTH,
+	SAMPLE_PREEMPTED, /* NULL for a sample. */
 };
 
-/* Call @take, until it fails, for each sample or each interval that the filters choose. */
-int samples_scan(const struct scope *scope, bool off_cpu, bool with_place, row_visitor *take,
-		 void *context, struct prec_error *err);
+/* Call @take, until it fails, for each sample and each wait that the scope weighs. */
+int samples_scan(const struct scope *scope, bool with_place, row_visitor *take, void *context,
+		 struct prec_error *err);
 
 /* The chosen samples' weight by stack. Free it with free(). */
 struct stack_weights {
@@ -29,13 +31,15 @@ struct stack_weights {
 
 /* All zero, for stack_weights_add(); or else with every sample. NULL on failure. */
 struct stack_weights *stack_weights_create(const struct scope *scope, struct prec_error *err);
-struct stack_weights *stack_weights_scan(const struct scope *scope, bool off_cpu,
-					 struct prec_error *err);
+struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_error *err);
 int stack_weights_add(struct stack_weights *weights, const struct scope *scope,
 		      sqlite3_value **sample, struct prec_error *err);
 
 /* The label of a gap: a node of its own between a frame and one that need not be its caller. */
 #define LABEL_GAP UINT32_MAX
+/* Those of the leaves in which waits end. */
+#define LABEL_BLOCKED (LABEL_GAP - 1)
+#define LABEL_PREEMPTED (LABEL_GAP - 2)
 
 /* The rows of `stacks` or of `stack_nodes`, by id. */
 struct stack_rows {
@@ -55,7 +59,7 @@ struct tree_loader {
 	struct call_tree *inverted; /* If set, stacks end up here, innermost frame first. */
 	bool only_labelled;	    /* Frames whose label is 0 are left out. */
 	bool with_gaps;		    /* Needed wherever a parent is taken for a caller. */
-	/* If set, it turns LABEL_GAP, or what the database gives, into a label, innermost first. */
+	/* If set, it turns a LABEL_*, or what the database gives, into a label, innermost first. */
 	int (*relabel)(void *context, uint32_t *label);
 	void *context;
 
@@ -76,6 +80,10 @@ int loader_has_stack(struct tree_loader *loader, uint32_t id);
 
 /* The node at which stack @id ends; TREE_ROOT if it has no frames. */
 int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret);
+
+/* The leaf of a wait, below the frame of its stack at @first_depth. */
+int loader_add_wait(struct tree_loader *loader, uint64_t id, int first_depth, bool preempted,
+		    uint32_t *ret);
 
 /* Give one more than the largest id of @table. Ids are dense, so they can index an array. */
 int count_ids(const struct scope *scope, const char *table, uint32_t *ret, struct prec_error *err);

@@ -51,12 +51,12 @@ int profile_init(struct profile *profile, const struct profile_shape *shape, str
 }
 
 /* Its name is kept apart from a function's as the root's is. */
-int profile_add_gap(struct profile *profile, uint32_t *ret)
+int profile_add_mark(struct profile *profile, const char *name, enum frame_kind kind, uint32_t *ret)
 {
-	int64_t name = prec_intern_add(&profile->texts, GAP_NAME, sizeof(GAP_NAME));
-	const struct profile_frame gap = { .name = name, .kind = KIND_GAP };
+	int64_t text = prec_intern_add(&profile->texts, name, strlen(name) + 1);
+	const struct profile_frame mark = { .name = text, .kind = kind };
 
-	return name < 0 ? -1 : profile_add_frame(profile, &gap, ret);
+	return text < 0 ? -1 : profile_add_frame(profile, &mark, ret);
 }
 
 void profile_say_notes(const struct profile *profile, size_t count)
@@ -81,7 +81,8 @@ const char *frame_kind_name(enum frame_kind kind)
 {
 	static const char *const names[KIND_COUNT] = {
 		[KIND_PROGRAM] = "program", [KIND_LIBRARY] = "library", [KIND_KERNEL] = "kernel",
-		[KIND_JIT] = "JIT",	    [KIND_UNNAMED] = "unnamed", [KIND_GAP] = "gap",
+		[KIND_JIT] = "JIT",	    [KIND_UNNAMED] = "unnamed", [KIND_WAIT] = "wait",
+		[KIND_GAP] = "gap",
 	};
 
 	return names[kind];

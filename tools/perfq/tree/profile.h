@@ -30,7 +30,8 @@ enum frame_kind {
 	KIND_KERNEL,
 	KIND_JIT,
 	KIND_UNNAMED,
-	KIND_GAP, /* No function: the frames on its two sides need not be caller and callee. */
+	KIND_WAIT, /* No function: the leaf in which a wait ends. */
+	KIND_GAP,  /* No function: the frames on its two sides need not be caller and callee. */
 	KIND_COUNT
 };
 
@@ -57,9 +58,9 @@ struct profile_row {
 
 struct profile_series {
 	uint32_t name;
-	uint32_t note; /* How many of its stacks are not whole, or PROFILE_NO_TEXT. */
-	bool is_time;  /* Weights are nanoseconds. */
-	bool off_cpu;
+	uint32_t note;		/* How many of its stacks are not whole, or PROFILE_NO_TEXT. */
+	bool is_time;		/* Weights are nanoseconds. */
+	enum weighing weighing; /* With waits, each row is an interval, even a sample's. */
 	NUMBERED_SET(struct profile_row) rows;
 	struct sample_weight whole; /* At most INT64_MAX, so no sum of rows overflows. */
 };
@@ -87,9 +88,8 @@ int profile_init(struct profile *profile, const struct profile_shape *shape,
 		 struct prec_error *err);
 void profile_free(struct profile *profile);
 
-/* Add a series, which may be empty: the scope's chosen event, or its time off the CPU. */
-int profile_load(struct profile *profile, const struct scope *scope, bool off_cpu,
-		 struct prec_error *err);
+/* Add a series, which may be empty: what the scope weighs. */
+int profile_load(struct profile *profile, const struct scope *scope, struct prec_error *err);
 
 /* Divide the periods of the series that was loaded last by the number of its runs. */
 void profile_take_mean(struct profile *profile, uint64_t runs);
@@ -106,7 +106,9 @@ int profile_finish(struct profile *profile, struct prec_error *err);
 /* Each gives the number of its argument, adding it if it is new. -1 if memory ran out. */
 int profile_add_text(struct profile *profile, const char *text, uint32_t *ret);
 int profile_add_frame(struct profile *profile, const struct profile_frame *frame, uint32_t *ret);
-int profile_add_gap(struct profile *profile, uint32_t *ret);
+/* A frame that is no function. */
+int profile_add_mark(struct profile *profile, const char *name, enum frame_kind kind,
+		     uint32_t *ret);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t text)
 {

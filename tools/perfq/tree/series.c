@@ -5,6 +5,7 @@
  * Every sample counts: one without a stack, and code outside any mapping, get a frame that says so.
  */
 #include "tools/perfq/query/notices.h"
+#include "tools/perfq/query/weighing.h"
 #include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/loader.h"
 #include "tools/perfq/tree/profile.h"
@@ -121,17 +122,29 @@ static int label_frame(void *context, uint32_t *label)
 {
 	struct series_reader *reader = context;
 
-	if (*label != LABEL_GAP)
+	if (*label < LABEL_PREEMPTED)
 		return resolve(reader, &reader->frames, *label, label);
-	return profile_add_gap(reader->profile, label) ? prec_fail_memory(reader->stacks.err) : 0;
+	const char *name = *label == LABEL_GAP	     ? GAP_NAME
+			   : *label == LABEL_BLOCKED ? "[blocked]"
+						     : "[preempted]";
+
+	return profile_add_mark(reader->profile, name, *label == LABEL_GAP ? KIND_GAP : KIND_WAIT,
+				label)
+		       ? prec_fail_memory(reader->stacks.err)
+		       : 0;
 }
 
-static int find_node(struct series_reader *reader, uint64_t stack_id, uint32_t *ret)
+static int find_node(struct series_reader *reader, sqlite3_value **sample, uint32_t *ret)
 {
+	uint64_t stack_id = sqlite3_value_int64(sample[SAMPLE_STACK]);
 	struct profile *profile = reader->profile;
 	struct profile_frame frame = { .kind = KIND_UNNAMED };
 	uint32_t label;
 
+	if (sqlite3_value_type(sample[SAMPLE_PREEMPTED]) != SQLITE_NULL)
+		return loader_add_wait(&reader->stacks, stack_id,
+				       sqlite3_value_int(sample[SAMPLE_FIRST_DEPTH]),
+				       sqlite3_value_int(sample[SAMPLE_PREEMPTED]), ret);
 	if (loader_add_stack(&reader->stacks, stack_id, ret))
 		return -1;
 	if (*ret != TREE_ROOT)
@@ -171,7 +184,7 @@ static int add_row(struct profile_series *series, int64_t tick_ns, struct profil
 	uint32_t at;
 
 	/* An interval's weight is its extent in time, so two of them never make one row. */
-	if (tick_ns != PROFILE_TIMELESS && series->off_cpu)
+	if (tick_ns != PROFILE_TIMELESS && series->weighing & WEIGHS_WAITS)
 		return numbered_append(&series->rows.set, row, sizeof(*row));
 	if (tick_ns != PROFILE_TIMELESS)
 		key.time_ns = row->time_ns - row->time_ns % tick_ns;
@@ -196,7 +209,7 @@ static int add_sample(void *context, sqlite3_value **sample)
 	if (stack_weights_add(reader->stacks.scope->weights, reader->stacks.scope, sample, err) ||
 	    resolve(reader, &reader->threads, sqlite3_value_int64(sample[SAMPLE_THREAD]),
 		    &row.thread) ||
-	    find_node(reader, sqlite3_value_int64(sample[SAMPLE_STACK]), &row.node) ||
+	    find_node(reader, sample, &row.node) ||
 	    (tick_ns != PROFILE_TIMELESS && find_time(reader, sample, &row.time_ns)))
 		return -1;
 	return add_row(reader->series, tick_ns, &row) ? prec_fail_memory(err) : 0;
@@ -235,7 +248,7 @@ static int read_series(struct profile *profile, struct profile_series *series,
 		open_lookup(scope, &reader.frames, by_line ? line_query : function_query, err) ||
 		open_lookup(scope, &reader.threads, thread_query, err) ||
 		scope_prepare(scope, start_query, NULL, &reader.starts, err) ||
-		samples_scan(scope, series->off_cpu, true, add_sample, &reader, err);
+		samples_scan(scope, true, add_sample, &reader, err);
 
 	numbered_seal(&series->rows.set);
 	loader_close(&reader.stacks);
@@ -252,7 +265,7 @@ static int add_note(struct profile *profile, struct profile_series *series,
 {
 	char *note;
 
-	if (broken_stacks_describe(scope, series->off_cpu, &note, err))
+	if (broken_stacks_describe(scope, &note, err))
 		return -1;
 	bool failed = note && profile_add_text(profile, note, &series->note);
 
@@ -260,10 +273,9 @@ static int add_note(struct profile *profile, struct profile_series *series,
 	return failed ? prec_fail_memory(err) : 0;
 }
 
-int profile_load(struct profile *profile, const struct scope *scope, bool off_cpu,
-		 struct prec_error *err)
+int profile_load(struct profile *profile, const struct scope *scope, struct prec_error *err)
 {
-	const char *name = off_cpu ? "off-CPU" : scope->event;
+	const char *name = weighing_label(scope);
 
 	if (profile->series_count == PROFILE_MAX_SERIES)
 		return prec_fail(err, PREC_ERROR_LIMIT,
@@ -271,15 +283,15 @@ int profile_load(struct profile *profile, const struct scope *scope, bool off_cp
 				 PROFILE_MAX_SERIES);
 	struct profile_series *series = &profile->series[profile->series_count++];
 
-	*series = (struct profile_series){ .off_cpu = off_cpu,
-					   .is_time = off_cpu || scope->event_is_time };
+	*series = (struct profile_series){ .weighing = scope->filters.weighing,
+					   .is_time = weighing_is_time(scope) };
 	if (profile_add_text(profile, name ? name : "", &series->name))
 		return prec_fail_memory(err);
 	struct scope weighed = *scope;
 
 	weighed.weights = stack_weights_create(scope, err);
 	bool failed = !weighed.weights || read_series(profile, series, &weighed, err) ||
-		      (off_cpu && notice_uncertain(scope, err)) ||
+		      notice_waits(scope, err) ||
 		      (series->whole.samples && add_note(profile, series, &weighed, err));
 
 	free(weighed.weights);
@@ -307,7 +319,7 @@ int profile_need_samples(const struct profile *profile, const struct scope *scop
 
 	if (series->whole.samples)
 		return 0;
-	if (series->off_cpu)
+	if (series->weighing == WEIGHS_WAITS)
 		return prec_fail(
 			err, PREC_ERROR_ARGUMENT,
 			"%s has no time off the CPU that matches; rec --off-cpu records it",

@@ -18,17 +18,43 @@ struct summation {
 	sqlite3_stmt *insert;
 };
 
+/* Waits have few stacks, so SQL adds them up. NULL on failure. */
+static struct stack_weights *weigh_samples(struct scope *scope, struct prec_error *err)
+{
+	struct scope sampled = *scope;
+
+	if (scope->filters.weighing == WEIGHS_WAITS)
+		return stack_weights_create(scope, err);
+	sampled.filters.weighing &= ~WEIGHS_WAITS;
+	return stack_weights_scan(&sampled, err);
+}
+
+static int weigh_wait(void *context, sqlite3_value **row)
+{
+	struct summation *sum = context;
+	uint32_t node;
+
+	if (loader_add_wait(&sum->loader, sqlite3_value_int64(row[0]), sqlite3_value_int(row[1]),
+			    sqlite3_value_int(row[2]), &node))
+		return -1;
+	weight_add(&sum->by_node[node], (struct sample_weight){ sqlite3_value_int64(row[3]),
+								sqlite3_value_int64(row[4]) });
+	return 0;
+}
+
 /* Stacks are read fastest in the order of their ids, so samples are first added up by stack. */
 static int weigh_nodes(struct summation *sum)
 {
 	const struct stack_weights *by_stack = sum->scope->weights =
-		stack_weights_scan(sum->scope, sum->scope->filters.waits, sum->err);
+		weigh_samples(sum->scope, sum->err);
+	bool has_waits = sum->scope->filters.weighing & WEIGHS_WAITS;
 	uint32_t node;
 
 	if (!by_stack)
 		return -1;
 	/* The tree gets no more nodes than this, and only the pages in use take memory. */
-	sum->by_node = calloc((size_t)sum->loader.nodes.count * (sum->loader.with_gaps ? 2 : 1),
+	sum->by_node = calloc((size_t)sum->loader.nodes.count *
+				      (1 + sum->loader.with_gaps + 2 * has_waits),
 			      sizeof(*sum->by_node));
 	if (!sum->by_node || tree_init(&sum->tree))
 		return prec_fail_memory(sum->err);
@@ -39,7 +65,12 @@ static int weigh_nodes(struct summation *sum)
 			return -1;
 		weight_add(&sum->by_node[node], by_stack->at[stack]);
 	}
-	return 0;
+	if (!has_waits)
+		return 0;
+	return scope_scan(
+		sum->scope,
+		"WITH {wait_weights} SELECT visit(?1, stack_id, first_depth, preempted, samples, period) FROM wait_weights",
+		NULL, weigh_wait, sum, sum->err);
 }
 
 /* Load the tree, with each node's own weight in `by_node`. */
@@ -56,7 +87,7 @@ static int load(struct summation *sum, const char *label, bool with_gaps)
 }
 
 /* Turn `by_node` into totals, and make the table @name, with NAME_whole beside it. */
-static int add_up(struct summation *sum, const char *name)
+static int add_up(struct summation *sum, const char *name, enum stack_sums kind)
 {
 	tree_add_up(&sum->tree, sum->by_node);
 	const struct sample_weight *whole = &sum->by_node[TREE_ROOT];
@@ -70,6 +101,7 @@ static int add_up(struct summation *sum, const char *name)
 
 	sqlite3_free(create);
 	sum->scope->sums = name;
+	sum->scope->sums_kind = kind;
 	return result ? -1
 		      : scope_prepare(sum->scope,
 				      "INSERT INTO {sums} VALUES (?, ?, nullif(?, 0), ?, ?, ?, ?)",
@@ -84,11 +116,11 @@ static int insert_values(struct summation *sum, const uint64_t *values, size_t c
 	return sqlite3_reset(sum->insert) == SQLITE_OK ? 0 : scope_fail(sum->scope, sum->err);
 }
 
-/* A gap gets the function_id -1, as in branches.sql. */
+/* Gaps and the leaves of waits get negative ids, as in branches.sql. */
 static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t function,
 		  struct sample_weight self, struct sample_weight total)
 {
-	uint64_t function_id = function == LABEL_GAP ? UINT64_MAX : function;
+	uint64_t function_id = (uint64_t)(int64_t)(int32_t)function;
 	const uint64_t values[] = { id,		  parent,	 function_id,
 				    self.samples, total.samples, self.period,
 				    total.period };
@@ -104,19 +136,23 @@ static int finish(struct summation *sum, bool failed)
 	return failed ? -1 : 0;
 }
 
-int sum_stacks(struct scope *scope, struct prec_error *err)
+int sum_stacks(struct scope *scope, const char *name, struct prec_error *err)
 {
 	struct summation sum = { .scope = scope, .err = err };
 
 	if (!filters_pick_samples(&scope->filters))
 		return 0;
-	scope->sums = "stack_sums";
-	scope->weights = stack_weights_scan(scope, false, err);
+	scope->sums = name;
+	scope->sums_kind = SUM_STACKS;
+	scope->weights = weigh_samples(scope, err);
 	bool failed =
 		!scope->weights ||
-		scope_execute(scope,
-			      "CREATE TEMP TABLE stack_sums (stack_id INTEGER, samples, period)",
-			      err) ||
+		scope_execute(
+			scope,
+			path_printf("CREATE TEMP TABLE %s (stack_id INTEGER, samples, period)",
+				    name)
+				.text,
+			err) ||
 		scope_prepare(scope, "INSERT INTO {sums} VALUES (?, ?, ?)", NULL, &sum.insert, err);
 
 	for (uint32_t id = 0; !failed && id < scope->weights->count; id++) {
@@ -143,7 +179,7 @@ static int store_functions(struct summation *sum, const char *name, struct funct
 					    sum->err);
 		weight_add(&functions[nodes[node].label / 2].self, sum->by_node[node]);
 	}
-	if (add_up(sum, name))
+	if (add_up(sum, name, SUM_FUNCTIONS))
 		return -1;
 	for (uint32_t node = TREE_ROOT + 1; node < sum->tree.count; node++)
 		if (nodes[node].label % 2 == 0)
@@ -162,6 +198,8 @@ int sum_functions(struct scope *scope, const char *name, struct prec_error *err)
 
 	if (!filters_pick_samples(&scope->filters))
 		return 0;
+	if (scope->filters.weighing & WEIGHS_WAITS)
+		return sum_stacks(scope, name, err);
 	if (count_ids(scope, "functions", &count, err))
 		return -1;
 	struct function_sum *functions = calloc(count, sizeof(*functions));
@@ -182,7 +220,7 @@ static int store_branches(struct summation *sum, const char *name, double min_pe
 	if (!self)
 		return prec_fail_memory(sum->err);
 	memcpy(self, sum->by_node, sum->tree.count * sizeof(*self));
-	int result = add_up(sum, name);
+	int result = add_up(sum, name, SUM_BRANCHES);
 	double least = min_percent * (double)total[TREE_ROOT].period;
 
 	for (uint32_t id = TREE_ROOT + 1; id < sum->tree.count && result == 0; id++)

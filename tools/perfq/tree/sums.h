@@ -8,8 +8,8 @@
 
 #include "tools/perfq/query/scope.h"
 
-/* For {stack_weights}, under a name of its own. It does nothing without a filter. */
-int sum_stacks(struct scope *scope, struct prec_error *err);
+/* For {stack_weights}. It does nothing without a filter. */
+int sum_stacks(struct scope *scope, const char *name, struct prec_error *err);
 
 /* For {function_weights}. It does nothing where the totals that perf2sql stored will serve. */
 int sum_functions(struct scope *scope, const char *name, struct prec_error *err);

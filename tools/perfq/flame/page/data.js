@@ -97,13 +97,11 @@ function readRows(reader) {
 
 // `sides` holds one set of rows or, in a diff, those before and those after.
 function readEvent(reader, clock) {
-	return {
-		...clock,
-		name: reader.text(),
-		isTime: reader.number() === 1,
-		offCpu: reader.number() === 1,
-		sides: reader.list(readRows),
-	};
+	const name = reader.text();
+	const isTime = reader.number() === 1;
+	const weighs = ["periods", "CPU time", "waits", "wall"][reader.number()];
+	const hasIntervals = weighs !== "periods";
+	return { ...clock, name, isTime, weighs, hasIntervals, sides: reader.list(readRows) };
 }
 
 async function loadProfile(base64) {

@@ -63,9 +63,10 @@ class Strip {
 
 	// The mean weight of a tick in each bar. Few rows get few bars, which are less ragged.
 	bars(weights) {
-		const { ticks, sides, offCpu } = this.event;
+		const { ticks, sides, hasIntervals } = this.event;
 		const filled = Math.ceil(Math.max(...sides.map(rows => rows.size)) / ROWS_PER_BAR);
-		const span = roundStep(ticks / (offCpu ? MOST_BARS : Math.min(MOST_BARS, filled)));
+		const count = hasIntervals ? MOST_BARS : Math.min(MOST_BARS, filled);
+		const span = roundStep(ticks / count);
 		const bars = [];
 
 		for (let from = 0; from < ticks; from += span) {

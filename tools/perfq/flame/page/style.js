@@ -83,7 +83,8 @@ function describeSums(event, sums, whole) {
 		return describeChange(event, sums[0], sums[1]);
 
 	const { weight, samples, self } = sums[0];
-	const noun = (event.offCpu ? "wait" : "sample") + (samples === 1 ? "" : "s");
+	const nouns = { periods: "sample", waits: "wait", wall: "interval" };
+	const noun = nouns[event.weighs] + (samples === 1 ? "" : "s");
 	const parts = [formatWeight(event, weight), `${formatCount(samples)} ${noun}`];
 	if (whole)
 		parts.unshift(formatShare(weight, whole[0].weight));
@@ -99,6 +100,7 @@ const KINDS = {
 	kernel: { hue: 168, offCpuHue: 236, saturation: 42 },
 	JIT: { hue: 92, offCpuHue: 150, saturation: 48 },
 	unnamed: { hue: 30, offCpuHue: 210, saturation: 8 },
+	wait: { hue: 212, offCpuHue: 280, saturation: 70 },
 };
 const HUE_MORE = 4;
 const HUE_LESS = 214;
@@ -134,7 +136,7 @@ class Palette {
 	// The shade, 0 to 4, sets neighbours apart.
 	ofKind(kind, shade) {
 		const { hue, offCpuHue, saturation } = KINDS[kind];
-		const base = this.event.offCpu ? offCpuHue : hue;
+		const base = this.event.weighs === "waits" ? offCpuHue : hue;
 		return this.tint(base + 2 * shade - 4, saturation, 0.4 + 0.1 * shade);
 	}
 

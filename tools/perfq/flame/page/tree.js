@@ -34,7 +34,7 @@ class Sums {
 	select(event, rows, threads, from, to) {
 		this.self.fill(0);
 		this.selfSamples.fill(0);
-		if (event.offCpu)
+		if (event.hasIntervals)
 			this.addWaits(rows, threads, from, to);
 		else
 			this.addSamples(rows, threads, findRow(rows, from), findRow(rows, to));
@@ -82,7 +82,7 @@ function sumOverTime(event, rows, threads, nodes) {
 			continue;
 		const first = Math.floor(rows.time[row] / event.tick);
 		const end = rows.time[row] + rows.weight[row];
-		const last = event.offCpu ? Math.floor(end / event.tick) : first;
+		const last = event.hasIntervals ? Math.floor(end / event.tick) : first;
 		if (last === first) {
 			weights[first] += rows.weight[row];
 			continue;

@@ -1,12 +1,20 @@
 {stack_weights},
+-- The node at which each stack counts. A wait has a leaf there, with the function_id -2 if it was
+-- blocked and -3 if preempted, whose id is below those of all gaps.
+skipping (node_id, rest, preempted, samples, period) AS (
+  SELECT k.node_id, w.first_depth, w.preempted, w.samples, w.period
+  FROM stack_weights w LEFT JOIN stacks k ON k.id = w.stack_id
+  UNION ALL
+  SELECT n.parent_id, s.rest - 1, s.preempted, s.samples, s.period
+  FROM skipping s CROSS JOIN stack_nodes n ON n.id = s.node_id
+  WHERE s.rest > 0),
 -- Carry each stack's weight from its innermost node up to its root. A node's gap is a step of its
 -- own on the way, with the node's id negated and the function_id -1.
 climb (id, parent_id, function_id, own, samples, period) AS (
-  SELECT n.id, CASE WHEN n.gap THEN -n.id ELSE n.parent_id END, n.function_id, 1,
-         w.samples, w.period
-  FROM stack_weights w
-  CROSS JOIN stacks k ON k.id = w.stack_id
-  CROSS JOIN stack_nodes n ON n.id = k.node_id
+  SELECT n.id, CASE WHEN n.gap THEN -n.id ELSE n.parent_id END, n.function_id,
+         w.preempted IS NULL, w.samples, w.period
+  FROM skipping w CROSS JOIN stack_nodes n ON n.id = w.node_id
+  WHERE NOT w.rest
   UNION ALL
   SELECT c.parent_id, CASE WHEN n.gap AND c.parent_id > 0 THEN -n.id ELSE n.parent_id END,
          CASE WHEN c.parent_id > 0 THEN n.function_id ELSE -1 END, 0, c.samples, c.period
@@ -16,7 +24,11 @@ node_weights AS (
   SELECT id, coalesce(parent_id, 0) AS parent_id, function_id, sum(own * samples) AS self_samples,
          sum(samples) AS total_samples, sum(own * period) AS self_period,
          sum(period) AS total_period
-  FROM climb
+  FROM (SELECT * FROM climb
+        UNION ALL
+        SELECT -(1 << 40) - 2 * ifnull(node_id, 0) - preempted, node_id, -2 - preempted, 1, samples,
+               period
+        FROM skipping WHERE NOT rest AND preempted NOT NULL)
   GROUP BY id),
 -- Walk down again. A branch is a set of nodes, known by its first, and their children are grouped
 -- by function; what is too small is never entered.

@@ -19,6 +19,8 @@ pairs AS (
          sum(is_after * total_samples) AS after_total_samples,
          sum((NOT is_after) * total_period) AS before_total_period,
          sum(is_after * total_period) AS after_total_period,
+         total(self_sampled * self_sampled / self_samples) AS self_variance,
+         total(total_sampled * total_sampled / total_samples) AS total_variance,
          CASE WHEN min(linkage_name) = max(linkage_name) THEN min(linkage_name) END AS linkage_name
   FROM (SELECT 0 AS is_after, * FROM before_side UNION ALL SELECT 1, * FROM after_side)
   GROUP BY function, CASE WHEN module IN common_modules THEN module END,
@@ -29,18 +31,13 @@ changed AS (
          sum(before_self_period) OVER () AS before_period,
          sum(after_self_period) OVER () AS after_period
   FROM pairs)
--- A period made of n samples has a variance of period^2 / n. A change is noise if it is within
--- three standard deviations. Waits are not sampled, and have none.
-SELECT *, 100.0 * self_change / before_period AS self_change_percent,
-       100.0 * total_change / before_period AS total_change_percent,
+-- A change is noise if it is within three standard deviations.
+SELECT *, 100.0 * self_change / {basis}_period AS self_change_percent,
+       100.0 * total_change / {basis}_period AS total_change_percent,
        100.0 * before_self_period / before_period AS before_self_percent,
        100.0 * after_self_period / after_period AS after_self_percent,
        100.0 * before_total_period / before_period AS before_total_percent,
        100.0 * after_total_period / after_period AS after_total_percent,
-       1.0 * self_change * self_change <= {variances} * (
-         1.0 * before_self_period * before_self_period / max(before_self_samples, 1) +
-         1.0 * after_self_period * after_self_period / max(after_self_samples, 1)) AS self_noise,
-       1.0 * total_change * total_change <= {variances} * (
-         1.0 * before_total_period * before_total_period / max(before_total_samples, 1) +
-         1.0 * after_total_period * after_total_period / max(after_total_samples, 1)) AS total_noise
+       1.0 * self_change * self_change <= 9 * self_variance AS self_noise,
+       1.0 * total_change * total_change <= 9 * total_variance AS total_noise
 FROM changed

@@ -30,9 +30,14 @@ families AS (
          max(sum(total_samples * (ifnull(function_id, 0) NOT IN nested)), max(total_samples),
              sum(self_samples)) AS total_samples,
          max(sum(total_period * (ifnull(function_id, 0) NOT IN nested)), max(total_period),
-             sum(self_period)) AS total_period
+             sum(self_period)) AS total_period,
+         total(self_blocked_ns) + total(self_preempted_ns) AS self_waited,
+         max(ifnull(total_blocked_ns, 0) + ifnull(total_preempted_ns, 0)) AS total_waited
   FROM folded GROUP BY 1, 2, 3)
--- A period is the mean of the runs.
+-- A period is the mean of the runs. One that is made of n samples has a variance of period^2 / n.
+-- Waits are not sampled, and have none.
 SELECT function, original AS linkage_name, module, self_samples, total_samples,
-       self_period / {runs} AS self_period, total_period / {runs} AS total_period
+       self_period / {runs} AS self_period, total_period / {runs} AS total_period,
+       (self_period - self_waited) / {runs} AS self_sampled,
+       (total_period - total_waited) / {runs} AS total_sampled
 FROM families

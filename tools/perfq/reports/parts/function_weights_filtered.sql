@@ -1,17 +1,23 @@
 {stack_weights},
--- A stack counts for the total of each function on it, once however often that recurs, and for
--- the self of its innermost one.
+-- A stack counts for the total of each function on it, once however often that recurs, and for the
+-- self of one. frame_ids lists its frames from the innermost, negated where the function recurs
+-- further out. A wait that has no stack gets a row without a function.
+frame_weights AS (
+  SELECT abs(j.value) AS frame_id, ifnull(j.key = w.own_depth, true) AS is_self,
+         ifnull(j.value > 0, true) AS is_total, w.preempted, sum(w.samples) AS samples,
+         sum(w.period) AS period
+  FROM stack_weights w
+  LEFT JOIN {db}stack_rows k ON k.id = w.stack_id
+  LEFT JOIN json_each(k.frame_ids) j
+  WHERE ifnull(j.key >= w.first_depth, w.preempted NOT NULL)
+  GROUP BY 1, 2, 3, 4),
 function_weights AS (
-  SELECT function_id, sum(self_samples) AS self_samples, sum(total_samples) AS total_samples,
-         sum(self_period) AS self_period, sum(total_period) AS total_period
-  FROM (SELECT f.function_id, 0 AS self_samples, sum(w.samples) AS total_samples,
-               0 AS self_period, sum(w.period) AS total_period
-        FROM stack_weights w CROSS JOIN {db}stack_functions f ON f.stack_id = w.stack_id
-        GROUP BY f.function_id
-        UNION ALL
-        SELECT n.function_id, sum(w.samples), 0, sum(w.period), 0
-        FROM stack_weights w
-        CROSS JOIN {db}stacks k ON k.id = w.stack_id
-        CROSS JOIN {db}stack_nodes n ON n.id = k.node_id
-        GROUP BY n.function_id)
-  GROUP BY function_id)
+  SELECT (SELECT function_id FROM {db}frames WHERE id = frame_id) AS function_id,
+         sum(is_self * samples) AS self_samples, sum(is_total * samples) AS total_samples,
+         sum(is_self * period) AS self_period, sum(is_total * period) AS total_period,
+         sum(is_self * period * (NOT preempted)) AS self_blocked_ns,
+         sum(is_total * period * (NOT preempted)) AS total_blocked_ns,
+         sum(is_self * period * preempted) AS self_preempted_ns,
+         sum(is_total * period * preempted) AS total_preempted_ns
+  FROM frame_weights
+  GROUP BY 1)

@@ -1,8 +1,7 @@
--- The chosen samples, added up by stack: there are far fewer stacks than samples.
+-- The chosen samples, added up by stack: there are far fewer stacks than samples. The last three
+-- columns matter only for waits.
 stack_weights AS (
-  SELECT s.stack_id, count(*) AS samples, sum({weight}) AS period
-  FROM {db}samples s
-  WHERE {samples}
-  GROUP BY s.stack_id),
+  SELECT *, 0 AS first_depth, 0 AS own_depth, NULL AS preempted FROM (
+    {sampled_stacks})),
 -- The whole that percentages refer to.
 whole AS (SELECT sum(samples) AS samples, sum(period) AS period FROM stack_weights)

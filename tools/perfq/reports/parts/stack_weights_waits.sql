@@ -1,8 +1,8 @@
--- The chosen waits, added up by stack. Each weighs its length.
+{wait_weights},
 stack_weights AS (
-  SELECT o.stack_id, count(*) AS samples, sum(o.duration_ns) AS period
-  FROM {db}off_cpu o
-  WHERE {off_cpu} AND o.stack_id NOT NULL
-  GROUP BY o.stack_id),
+  SELECT *, 0 AS first_depth, 0 AS own_depth, NULL AS preempted FROM (
+    {sampled_stacks})
+  UNION ALL
+  SELECT stack_id, samples, period, first_depth, own_depth, preempted FROM wait_weights),
 -- The whole that percentages refer to.
 whole AS (SELECT sum(samples) AS samples, sum(period) AS period FROM stack_weights)
