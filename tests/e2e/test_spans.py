@@ -272,6 +272,19 @@ def test_spans_of_appended_recordings_keep_apart():
     assert db.value("SELECT count(*) FROM spans") == 6
 
 
+def test_the_tree_of_processes_keeps_the_branches_that_have_the_span():
+    shutil.copy(workload("server.c"), "server")
+    db = profile("--trace", "server:handle", "sh", "-c", "sleep 0; ./server 5; ./server 100; true")
+    assert ask("comm", "processes") == ["sh", "sleep", "server", "server"]
+    rows = ask("comm total_cpu_ns", "processes", "--span", "server:handle")
+    assert [comm for comm, _ in rows] == ["sh", "server", "server"]
+    assert rows[0][1] == db.value(
+        "SELECT sum(CAST(s.period * e.ns_per_period AS INTEGER))"
+        " FROM samples s JOIN events e ON e.id = s.event_id WHERE s.span_id NOT NULL")
+    assert ask("pid", "processes", "--slower-than", "90ms")[1:] == db.column(
+        "SELECT DISTINCT pid FROM spans WHERE duration_ns > 9e7")
+
+
 def test_the_slow_calls_of_a_server():
     db = profile("--trace", "handle", "--off-cpu", "--syscalls",
                  "./" + shutil.copy(workload("server.c"), "server"), 300)

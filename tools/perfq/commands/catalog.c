@@ -8,7 +8,7 @@
 #include "tools/perfq/flame/flame.h"
 #include "tools/perfq/text/nearest.h"
 
-#define BY_SPAN (TAKES_RECORDING | TAKES_PLACE | TAKES_PROCESS | TAKES_SPAN)
+#define BY_SPAN (TAKES_RECORDING | TAKES_PLACE | TAKES_PROCESS | TAKES_COMM | TAKES_SPAN)
 #define BY_THREAD (BY_SPAN | TAKES_CPU | TAKES_UNDER)
 #define BY_EVENT (BY_THREAD | TAKES_EVENT | TAKES_LATENCY)
 #define BY_SAMPLE (BY_EVENT | TAKES_WAITS)
@@ -438,7 +438,7 @@ static const struct perfq_command commands[] = {
 	{ "locks", .options = LISTS | BY_THREAD | TAKES_IDLE, .limit = 10, .sections = { &locks } },
 	{ "syscalls", .options = LISTS | BY_THREAD | TAKES_ORDER, .limit = 25,
 	  .by_file = &syscalls_by_file, .sections = { &syscalls } },
-	{ "processes", .options = LISTS | TAKES_RECORDING | TAKES_PROCESS,
+	{ "processes", .options = LISTS | TAKES_RECORDING | TAKES_PROCESS | TAKES_SPAN,
 	  .weighing = WEIGHS_CPU_TIME, .sections = { &processes } },
 	{ "faults", .event_query = fault_event, .options = LISTS | BY_EVENT, .limit = 25,
 	  .sections = { &faults } },

@@ -42,8 +42,9 @@ enum option_group {
 	TAKES_LATENCY = 1 << 13,
 	TAKES_CPU = 1 << 14,
 	TAKES_UNDER = 1 << 15,
-	TAKES_SPAN = 1 << 16, /* --span, --slower-than and --comm */
+	TAKES_SPAN = 1 << 16, /* --span and --slower-than */
 	TAKES_IDLE = 1 << 17,
+	TAKES_COMM = 1 << 18,
 };
 
 struct perfq_command {

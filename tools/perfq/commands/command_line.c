@@ -132,7 +132,7 @@ static const struct cli_option option_table[] = {
 	{ 'p', "pid", "LIST", TAKES_PROCESS, "processes, such as 100,200-210",
 	  add_list, FIELD(filters.pids) },
 	{ 't', "tid", "LIST", TAKES_PLACE, "threads", add_list, FIELD(filters.tids) },
-	{ 0, "comm", "NAMES", TAKES_SPAN, "threads by name",
+	{ 0, "comm", "NAMES", TAKES_COMM, "threads by name",
 	  cli_add_word, FIELD(filters.comms) },
 	{ 'C', "cpu", "LIST", TAKES_CPU, "CPUs", add_list, FIELD(filters.cpus) },
 	{ 0, "time", "FROM,TO", TAKES_PLACE, "since the run began, such as 1.5,2 or 500ms,",

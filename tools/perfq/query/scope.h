@@ -11,6 +11,7 @@
  *   {syscalls}       the same on `syscalls AS y`
  *   {locks}          the same on `lock_waits AS l`
  *   {spans}          the same on `spans AS p`; {outermost_spans} leaves out those within others
+ *   {by_span}        whether --span or --slower-than was given
  *   {sample_weight}  what `samples AS s` counts for
  *   {weighed}        after FROM: the chosen samples, and the waits if those are weighed, as `s`,
  *                    and a WHERE. A row has a {weight}, {counts_as} samples, and for a wait

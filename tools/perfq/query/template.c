@@ -143,6 +143,9 @@ static bool append_named(const struct expansion *expansion, const char *name)
 	else if (strcmp(name, "is_wall") == 0)
 		expand(expansion,
 		       expansion->scope->filters.weighing == WEIGHS_WALL ? "true" : "false");
+	else if (strcmp(name, "by_span") == 0)
+		expand(expansion,
+		       filters_pick_spans(&expansion->scope->filters) ? "true" : "false");
 	else if (strcmp(name, "function_name") == 0)
 		sqlite3_str_appendall(expansion->out, function_name);
 	else if (strcmp(name, "sample_run") == 0)

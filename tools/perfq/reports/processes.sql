@@ -20,6 +20,10 @@ own AS (
   FROM (SELECT s.thread_id, sum({sample_weight}) AS ns FROM samples s WHERE {samples} GROUP BY 1) s
   JOIN threads t ON t.id = s.thread_id LEFT JOIN forks f ON f.id = t.process_id
   GROUP BY 1),
+with_spans AS (
+  SELECT DISTINCT ifnull(f.program_id, t.process_id) AS id
+  FROM spans p JOIN threads t ON t.id = p.thread_id LEFT JOIN forks f ON f.id = t.process_id
+  WHERE {by_span} AND {spans}),
 -- Each program with itself and all its descendants.
 kin (id, pid, descendant_id) AS (
   SELECT id, pid, id FROM programs
@@ -29,7 +33,7 @@ kin (id, pid, descendant_id) AS (
 totals AS (
   SELECT k.id, ifnull(sum(own.cpu_ns), 0) AS cpu_ns,
          max(CASE WHEN d.pid = k.pid THEN ifnull(d.end_ns, d.last_ns) END) AS end_ns,
-         max(d.pid = k.pid AND d.end_ns IS NULL) AS is_running
+         max(d.pid = k.pid AND d.end_ns IS NULL) AS is_running, max(d.id IN with_spans) AS leads_to_span
   FROM kin k JOIN programs d ON d.id = k.descendant_id LEFT JOIN own ON own.id = d.id
   GROUP BY k.id),
 -- The queue is ordered so that the walk is depth first. Without a LIMIT, some versions of SQLite
@@ -57,4 +61,5 @@ SELECT w.depth, p.id AS process_id, p.parent_id, p.recording_id, p.pid, p.comm, 
                FROM json_each(p.argv)), p.comm) AS command
 FROM walk w CROSS JOIN programs p ON p.id = w.id
 JOIN totals t ON t.id = p.id LEFT JOIN own ON own.id = p.id
+WHERE t.leads_to_span OR NOT {by_span}
 LIMIT {limit};
