@@ -11,6 +11,8 @@ from frame import Row, at_most, benchmark, measure, number, scaled, seconds, sha
 from harness import PERF2SQL, PERFQ, REC, convert, need, need_uprobes, run, with_tracefs, workload
 
 TURNS = 5
+# A peer that drops calls does not pay for them, so each gets rings that hold a whole run.
+PEER_PAGES = 16384
 SERIES = "SELECT value FROM generate_series(1, {})"
 PRINT_CALLS = """
 uprobe:%(place)s /pid == cpid/ { @start[tid] = nsecs; @argument[tid] = arg0; }
@@ -39,12 +41,12 @@ def by_rec(table, *options):
 
 def by_bpftrace(script):
     need("bpftrace")
-    return (lambda program: ["bpftrace", "-o", "printed", "-e", script,
-                             "-c", " ".join(map(str, program))],
+    return (lambda program: ["env", f"BPFTRACE_PERF_RB_PAGES={PEER_PAGES}", "bpftrace", "-o",
+                             "printed", "-e", script, "-c", " ".join(map(str, program))],
             lambda: count_lines("^call "))
 
 
-BY_PERF = (lambda program: ["perf", "trace", "-o", "printed", "--", *program],
+BY_PERF = (lambda program: ["perf", "trace", "-m", PEER_PAGES, "-o", "printed", "--", *program],
            lambda: count_lines(r"\) += "))
 
 
@@ -95,9 +97,11 @@ def syscalls():
         return [shutil.which("dd"), "if=/dev/zero", "of=/dev/null", "bs=1", "status=none",
                 f"count={count}"]
 
+    bpftrace = {"bpftrace": by_bpftrace(PRINT_SYSCALLS)}
     yield from compare("A system call of `dd`", copy_bytes, scaled(200_000),
-                       by_rec("syscalls", "--syscalls"),
-                       {"bpftrace": by_bpftrace(PRINT_SYSCALLS), "`perf trace`": BY_PERF})
+                       by_rec("syscalls", "--syscalls"), {**bpftrace, "`perf trace`": BY_PERF})
+    yield from compare("The same with `--call-graph none`", copy_bytes, scaled(200_000),
+                       by_rec("syscalls", "--syscalls", "--call-graph", "none"), bpftrace)
 
 
 @benchmark
