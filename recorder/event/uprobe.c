@@ -15,8 +15,23 @@ static void consider_name(void *hint, const char *name)
 	hint_consider(hint, name);
 }
 
+/* Comparing the spellings costs more than a search, so it waits until that has failed. */
+static void seek_hint(const char *path, bool is_loose, struct spelling_hint *hint)
+{
+	struct function_search search = { hint->typed, is_loose, consider_name, .context = hint };
+	struct prec_error ignored;
+	struct elf_file *file;
+
+	if (functions_open(path, &file, &ignored))
+		return;
+	(void)functions_find(file, &search, &ignored);
+	free(search.items);
+	elf_file_release(file);
+}
+
 /* @where is the file, or says which ones were searched. */
-static int fail_to_find(const char *where, const struct spelling_hint *hint, struct prec_error *err)
+static int fail_with_hint(const char *where, const struct spelling_hint *hint,
+			  struct prec_error *err)
 {
 	(void)refuse(err, "%s has no function '%s'", where, hint->typed);
 	if (*hint->nearest)
@@ -26,12 +41,19 @@ static int fail_to_find(const char *where, const struct spelling_hint *hint, str
 		"give its name as nm shows it; one that is always inlined has no code of its own, and a stripped file needs its debug file");
 }
 
+static int fail_to_find(const char *path, const char *name, bool is_loose, struct prec_error *err)
+{
+	struct spelling_hint hint;
+
+	hint_init(&hint, name);
+	seek_hint(path, is_loose, &hint);
+	return fail_with_hint(path, &hint, err);
+}
+
 /* Returns whether it has any, or -1. */
 static int find_functions(struct elf_file *file, struct function_search *search,
-			  struct spelling_hint *hint, struct prec_error *err)
+			  struct prec_error *err)
 {
-	search->see_name = consider_name;
-	search->context = hint;
 	if (functions_find(file, search, err))
 		return -1;
 	if (!search->has_indirect)
@@ -45,15 +67,12 @@ static int find_only_function(struct elf_file *file, const char *name, uint64_t 
 			      struct prec_error *err)
 {
 	struct function_search search = { .name = name };
-	struct spelling_hint hint;
-
-	hint_init(&hint, name);
-	int found = find_functions(file, &search, &hint, err);
+	int found = find_functions(file, &search, err);
 
 	*ret = found > 0 ? search.items->offset : 0;
 	free(search.items);
 	if (found <= 0)
-		return found ? -1 : fail_to_find(file->source, &hint, err);
+		return found ? -1 : fail_to_find(file->source, name, false, err);
 	if (search.count == 1)
 		return 0;
 	(void)refuse(err, "%s has several functions called '%s'", file->source, name);
@@ -106,17 +125,17 @@ int uprobe_make_tracepoint(struct event *event, const char *path, const char *na
 	return failed ? -1 : 0;
 }
 
-/* Give @event the places of @hint's function in @path. Returns whether it is there, or -1. */
-static int place_calls(struct event *event, const char *path, struct spelling_hint *hint,
+/* Give @event the places of the function @name in @path. Returns whether it is there, or -1. */
+static int place_calls(struct event *event, const char *path, const char *name,
 		       struct prec_error *err)
 {
-	struct function_search search = { .name = hint->typed, .is_loose = true };
+	struct function_search search = { .name = name, .is_loose = true };
 	struct prec_buf places = { 0 };
 	struct elf_file *file;
 
 	if (functions_open(path, &file, err))
 		return -1;
-	int found = find_functions(file, &search, hint, err);
+	int found = find_functions(file, &search, err);
 
 	if (found > 0 && (calls_add_places(file, &search, &places, err) ||
 			  uprobe_make_tracepoint(event, path, CALLS_TRACEPOINT, err) ||
@@ -148,17 +167,20 @@ static int place_in_target(const struct program_files *programs, struct event *e
 	struct spelling_hint hint;
 	size_t count = 0;
 
-	hint_init(&hint, event->name);
 	for (; count < programs->count && programs->items[count].is_targets; count++) {
-		int found = place_calls(event, programs->items[count].path, &hint, err);
+		int found = place_calls(event, programs->items[count].path, event->name, err);
 
 		if (found)
 			return found < 0 ? -1 : 0;
 	}
-	if (count && !*unknown_binary)
-		return fail_to_find(
+	if (count && !*unknown_binary) {
+		hint_init(&hint, event->name);
+		for (size_t i = 0; i < count; i++)
+			seek_hint(programs->items[i].path, true, &hint);
+		return fail_with_hint(
 			path_printf("%s, with its libraries,", programs->items->name).text, &hint,
 			err);
+	}
 	if (*unknown_binary)
 		(void)refuse(err, "'%s' is no file, and the target maps no library of that name",
 			     unknown_binary);
@@ -172,7 +194,6 @@ int uprobe_trace_calls(struct event_catalog *catalog, const char *what, struct e
 {
 	struct event *event = event_list_add(list, err);
 	struct path_text binary = { "" };
-	struct spelling_hint hint;
 	char path[PATH_MAX];
 
 	if (!event || event_set_text(&event->name, err, "%s", what) ||
@@ -185,10 +206,9 @@ int uprobe_trace_calls(struct event_catalog *catalog, const char *what, struct e
 		binary = path_printf("%.*s", (int)(colon - what), what);
 		if (!locate_binary(&catalog->programs, binary.text, path))
 			continue;
-		hint_init(&hint, colon + 1);
-		int found = place_calls(event, path, &hint, err);
+		int found = place_calls(event, path, colon + 1, err);
 
-		return found > 0 ? 0 : found ? -1 : fail_to_find(path, &hint, err);
+		return found > 0 ? 0 : found ? -1 : fail_to_find(path, colon + 1, true, err);
 	}
 	return place_in_target(&catalog->programs, event, binary.text, err);
 }
