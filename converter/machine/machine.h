@@ -36,6 +36,12 @@ struct process {
 	bool ended;
 };
 
+/* A key for a map, from a @number that means something only in @process, as an address does. */
+static inline uint64_t process_key(const struct process *process, uint64_t number)
+{
+	return prec_mix(process->number) ^ number;
+}
+
 /* A thread of one process image. */
 struct task {
 	uint32_t number;

@@ -37,12 +37,13 @@ int probed_follow(struct probed_places *probed, const struct prec_event *event,
 		  const struct prec_record *record, const struct task *task, uint64_t *ret,
 		  struct prec_error *err)
 {
-	uint64_t process = prec_mix(task->process->number);
+	const struct process *process = task->process;
 	uint64_t *last = prec_map_insert(&probed->last_hit, (uint32_t)task->tid);
 	bool is_hit = probed_by(event);
 
 	*ret = 0;
-	if (!last || (is_hit && !prec_map_insert(&probed->places, process ^ record->sample.ip)))
+	if (!last ||
+	    (is_hit && !prec_map_insert(&probed->places, process_key(process, record->sample.ip))))
 		return prec_fail_memory(err);
 	if (is_hit) {
 		*last = record->sample.ip;
@@ -50,11 +51,11 @@ int probed_follow(struct probed_places *probed, const struct prec_event *event,
 	}
 	uint64_t pc = user_pc(probed, record);
 
-	if (*last && probed_is_page(space_find(task->process->space, pc)))
+	if (*last && probed_is_page(space_find(process->space, pc)))
 		*ret = *last + (probed->is_x86 ? pc % SLOT_BYTES : 0);
 	else if (probed->is_x86 && space_of_sample(record) == SPACE_KERNEL &&
-		 prec_map_find(&probed->places, process ^ (pc - BREAKPOINT_BYTES)) &&
-		 !prec_map_find(&probed->places, process ^ pc))
+		 prec_map_find(&probed->places, process_key(process, pc - BREAKPOINT_BYTES)) &&
+		 !prec_map_find(&probed->places, process_key(process, pc)))
 		*ret = pc - BREAKPOINT_BYTES;
 	return 0;
 }

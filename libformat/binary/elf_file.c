@@ -94,21 +94,29 @@ bool build_id_set(struct prec_build_id *id, struct prec_bytes bytes)
 	return true;
 }
 
+bool elf_next_note(struct prec_cursor *c, size_t align, const char *owner, uint32_t type,
+		   struct prec_bytes *ret)
+{
+	while (prec_cursor_left(c)) {
+		uint32_t name_size = prec_cursor_u32(c), size = prec_cursor_u32(c);
+		uint32_t own_type = prec_cursor_u32(c);
+		const uint8_t *name = prec_cursor_take(c, name_size);
+
+		prec_cursor_take(c, -c->pos % align);
+		*ret = prec_cursor_bytes(c, size);
+		prec_cursor_take(c, -c->pos % align);
+		if (name && own_type == type && name_size == strlen(owner) + 1 &&
+		    memcmp(name, owner, name_size) == 0)
+			return true;
+	}
+	return false;
+}
+
 static bool find_build_id(struct prec_cursor c, size_t align, struct prec_build_id *ret)
 {
-	while (prec_cursor_left(&c)) {
-		uint32_t name_size = prec_cursor_u32(&c), size = prec_cursor_u32(&c);
-		uint32_t type = prec_cursor_u32(&c);
-		const uint8_t *name = prec_cursor_take(&c, name_size);
-
-		prec_cursor_take(&c, -c.pos % align);
-		struct prec_bytes id = prec_cursor_bytes(&c, size);
-
-		if (name && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(name, ELF_NOTE_GNU, name_size) == 0 && build_id_set(ret, id))
+	for (struct prec_bytes id; elf_next_note(&c, align, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &id);)
+		if (build_id_set(ret, id))
 			return true;
-		prec_cursor_take(&c, -c.pos % align);
-	}
 	return false;
 }
 

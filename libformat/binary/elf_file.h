@@ -92,6 +92,10 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 struct prec_cursor elf_section_cursor(const struct elf_file *file,
 				      const struct elf_section *section);
 
+/* Move @c past the next note of that owner and type, and give its body, which is empty if cut. */
+bool elf_next_note(struct prec_cursor *c, size_t align, const char *owner, uint32_t type,
+		   struct prec_bytes *ret);
+
 /* From @address to the end of its segment, in a file that is in memory; else empty. */
 struct prec_bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 

@@ -46,6 +46,13 @@ enum file_form {
 	FORM_SOCKET, /* The text has its protocol, and its own or its peer's name, likewise. */
 };
 
+/* Linux's numbers, which need not be this machine's. */
+enum socket_family {
+	FAMILY_UNIX = 1,
+	FAMILY_INET = 2,
+	FAMILY_INET6 = 10,
+};
+
 struct file_note {
 	struct note_head head;
 	uint64_t inode;

@@ -48,6 +48,7 @@
 #define PREC_FACT_USER_REGS "user_regs"
 /* Before a number: "BEGIN,BEGIN END,END NAME", the events of a span between two, by number. */
 #define PREC_FACT_SPAN "span_"
+#define PREC_MAX_TRACES 64 /* That number is below this. */
 /* perf's TIME_CONV as "shift mult zero cycles mask cap_short", for a jitdump's raw ticks. */
 #define PREC_FACT_TIME_CONV "time_conv"
 /* "perf.data", in a container that was converted from one. */

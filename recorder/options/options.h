@@ -11,7 +11,6 @@
 
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_STACK_BYTES 32768
-#define MAX_TRACES 64
 
 /* With `-D -1`, events stay off until --control enables them. */
 #define DELAY_UNTIL_ENABLED (-1)

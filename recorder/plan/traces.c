@@ -1,6 +1,7 @@
 /* The events that --trace, --locks, --syscalls and --argv stand for. */
 #include "libformat/cli/message.h"
 #include "libformat/cli/path.h"
+#include "libformat/recording/definitions.h"
 #include "recorder/event/parse.h"
 #include "recorder/event/uprobe.h"
 #include "recorder/plan/steps.h"
@@ -105,8 +106,8 @@ int plan_add_traces(struct event_plan *plan, struct event_catalog *catalog, stru
 	const struct rec_options *options = plan->options;
 	const struct cli_words *traces = &options->traces;
 
-	if (traces->count > MAX_TRACES)
-		return refuse(err, "--trace can be given at most %d times", MAX_TRACES);
+	if (traces->count > PREC_MAX_TRACES)
+		return refuse(err, "--trace can be given at most %d times", PREC_MAX_TRACES);
 	for (size_t i = 0; i < traces->count; i++)
 		if (add_trace(plan, catalog, i, err))
 			return blame(err, "--trace %s", traces->at[i]);

@@ -136,11 +136,10 @@ static int add_function(struct call_placer *p, uint64_t offset, bool is_delegate
 				 : judge_target(p, exits.targets[i]);
 		add_as(p, p->places, place, result ? hand_on : tail_call);
 	}
-	places_add_all(p->places, (char *)exits.returns.data,
-		       fetches(p->convention, is_delegate ? HIT_DELEGATE_RETURN : HIT_RETURN).text);
-	places_add_all(
-		p->places, (char *)exits.restarts.data,
-		fetches(p->convention, is_delegate ? HIT_DELEGATE_HAND_ON : HIT_RESTART).text);
+	for (const char *rest = (char *)exits.returns.data; places_next(&rest, &place);)
+		add_as(p, p->places, place, is_delegate ? HIT_DELEGATE_RETURN : HIT_RETURN);
+	for (const char *rest = (char *)exits.restarts.data; places_next(&rest, &place);)
+		add_as(p, p->places, place, is_delegate ? HIT_DELEGATE_HAND_ON : HIT_RESTART);
 	add_as(p, &p->entries, (struct probe_place){ .offset = exits.entry },
 	       is_delegate ? HIT_DELEGATE_ENTRY : HIT_ENTRY);
 	exits_free(&exits);

@@ -11,13 +11,6 @@ void places_add(struct prec_buf *places, struct probe_place place)
 	prec_buf_printf(places, "%.*s\n", place.rest_length, place.rest ? place.rest : "");
 }
 
-void places_add_all(struct prec_buf *places, const char *from, const char *rest)
-{
-	for (struct probe_place place; places_next(&from, &place);)
-		places_add(places, (struct probe_place){ place.offset, place.condition, rest,
-							 (int)strlen(rest) });
-}
-
 bool places_next(const char **places, struct probe_place *ret)
 {
 	char *end;

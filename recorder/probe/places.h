@@ -15,9 +15,6 @@ struct probe_place {
 
 void places_add(struct prec_buf *places, struct probe_place place);
 
-/* Add the places of @from, which may be NULL, with this `rest`. */
-void places_add_all(struct prec_buf *places, const char *from, const char *rest);
-
 /* Take the first place off *places. False if there is none, or the text is NULL. */
 bool places_next(const char **places, struct probe_place *ret);
 

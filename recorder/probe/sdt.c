@@ -45,17 +45,12 @@ static bool parse_site(const struct elf_file *file, struct prec_cursor note, str
 bool sdt_next(const struct elf_file *file, size_t *position, struct sdt_site *ret)
 {
 	struct prec_cursor c = elf_section_cursor(file, elf_file_section(file, ".note.stapsdt"));
+	struct prec_bytes body;
 
-	for (prec_cursor_take(&c, *position); !c.failed;) {
-		uint64_t name_size = prec_cursor_u32(&c), size = prec_cursor_u32(&c);
-		uint32_t type = prec_cursor_u32(&c);
-		const uint8_t *name = prec_cursor_take(&c, (name_size + 3) / 4 * 4);
-		const uint8_t *body = prec_cursor_take(&c, (size + 3) / 4 * 4);
-
-		*position += 12 + (name_size + 3) / 4 * 4 + (size + 3) / 4 * 4;
-		if (!c.failed && type == NOTE_TYPE && name_size == sizeof("stapsdt") &&
-		    !memcmp(name, "stapsdt", name_size) &&
-		    parse_site(file, prec_cursor_over(body, size, file->big_endian), ret))
+	prec_cursor_take(&c, *position);
+	while (elf_next_note(&c, 4, "stapsdt", NOTE_TYPE, &body) && !c.failed) {
+		*position = c.pos;
+		if (parse_site(file, prec_cursor_over(body.data, body.size, file->big_endian), ret))
 			return true;
 	}
 	return false;

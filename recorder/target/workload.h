@@ -29,8 +29,7 @@ struct workload {
 
 /*
  * @workload is zeroed, or has ended. The command starts with the signal @mask, and with all else as
- * rec has it now. With
- * @spare_stdout its standard output goes to standard error.
+ * rec has it now. With @spare_stdout its standard output goes to standard error.
  */
 int workload_hold(struct workload *workload, char **command, const sigset_t *mask,
 		  bool spare_stdout, struct prec_error *err);

@@ -39,8 +39,8 @@ struct detail_context {
 	struct record_holes *holes;
 	struct held_pairs *held;
 	int64_t span_id; /* The innermost around the sample or switch in hand; or 0. */
-	uint64_t uncertain_waits, parted_calls,
-		uncertain_spans; /* Counted as the pairs are written. */
+	/* Counted as the pairs are written. */
+	uint64_t uncertain_waits, parted_calls, uncertain_spans;
 };
 
 /* Free `traits` whatever the result. */

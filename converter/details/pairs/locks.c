@@ -11,6 +11,7 @@
 #include "converter/details/pairs/pairs.h"
 #include "converter/details/pairs/sight.h"
 #include "converter/details/pairs/syscall_names.h"
+#include "converter/details/pairs/tids.h"
 #include "converter/details/tracepoints/trace_format.h"
 
 enum futex_role {
@@ -58,9 +59,9 @@ struct known_futex {
 
 struct locks {
 	struct prec_map threads; /* Their futex calls in progress. */
-	struct prec_map tids;	 /* By the host's numbers, where those differ. */
 	struct prec_map futexes; /* By process and address. */
 	struct prec_intern names;
+	struct matched_tids tids;
 	struct sight sight;
 	struct futex_event events[];
 };
@@ -169,7 +170,7 @@ static int end_call(struct locks *l, struct detail_context *ctx, struct futex_wa
 static struct known_futex *find_futex(struct locks *l, const struct conversion *c, uint64_t address,
 				      struct prec_error *err)
 {
-	uint64_t key = prec_mix(c->origin->task->process->number) ^ address;
+	uint64_t key = process_key(c->origin->task->process, address);
 	struct known_futex *futex = state_find(&l->futexes, key);
 	struct prec_buf name = { 0 };
 	struct sym_variable variable;
@@ -243,9 +244,9 @@ static int take_sleeper(struct locks *l, struct detail_context *ctx, struct fute
 static void take_waking(struct locks *l, const struct futex_event *event,
 			const struct futex_wait *own, struct prec_bytes payload)
 {
-	uint64_t number = trace_field_value(event->woken, payload).integer;
-	const uint64_t *tid = l->tids.count ? prec_map_find(&l->tids, number) : &number;
-	struct futex_wait *woken = tid ? state_find(&l->threads, *tid) : NULL;
+	int32_t tid =
+		tids_local(&l->tids, (int32_t)trace_field_value(event->woken, payload).integer);
+	struct futex_wait *woken = state_find(&l->threads, tid);
 
 	if (woken && own->call.task && !own->kind &&
 	    !(trace_field_value(event->flags, payload).integer & IN_INTERRUPT))
@@ -267,15 +268,9 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		return -1;
 	if (event->role == ROLE_ASLEEP)
 		return take_sleeper(l, ctx, own, payload, keys, err);
-	int64_t on_host = trace_field_value(event->thread, payload).integer;
-
-	if (on_host != keys->task->tid) {
-		uint64_t *tid = prec_map_insert(&l->tids, on_host);
-
-		if (!tid)
-			return prec_fail_memory(err);
-		*tid = keys->task->tid;
-	}
+	if (tids_match(&l->tids, (int32_t)trace_field_value(event->thread, payload).integer,
+		       keys->task->tid, err))
+		return -1;
 	if (event->role == ROLE_ENTRY)
 		return enter(l, ctx, own,
 			     (struct futex_arguments){
@@ -324,7 +319,7 @@ static void deinit(void *state)
 
 	states_free(&l->threads);
 	states_free(&l->futexes);
-	prec_map_free(&l->tids);
+	tids_deinit(&l->tids);
 	prec_intern_free(&l->names);
 	sight_deinit(&l->sight);
 }

@@ -6,10 +6,7 @@
 
 #include "libformat/record/hits.h"
 
-/* Linux's numbers, which need not be this machine's. */
 enum {
-	FAMILY_INET = 2,
-	FAMILY_INET6 = 10,
 	MAX_CALLS_OF_THREAD = 512,
 };
 

@@ -232,7 +232,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 	struct prec_bytes payload = record->sample.raw;
 	bool is_asleep = prec_event_is_of_sleepers(&ctx->events->items[record->event]);
 
-	if (task && task->tid > 0 && detail_has_notes(NULL, &ctx->events->items[record->event]))
+	if (task && task->tid > 0 && ctx->events->items[record->event].flags & PREC_EVENT_NOTES)
 		return paths_take_note(&s->paths, ctx, task->tid, payload, err);
 	if (!task || !(event->is_used || is_asleep))
 		return 0;

@@ -3,14 +3,11 @@
  *
  * A wakeup waits here until its thread is seen to get a CPU, which gives its delay. If anything
  * shows that the thread ran unseen, or never stopped running, the delay is unknown.
- *
- * A tracepoint's fields hold global tids, while samples and switch records hold those of the
- * recorder's pid namespace. Each hit of a tracepoint has both for the running thread, and so they
- * are matched.
  */
 #include "converter/details/pairs/held.h"
 #include "converter/details/pairs/pairs.h"
 #include "converter/details/pairs/sight.h"
+#include "converter/details/pairs/tids.h"
 #include "converter/details/tracepoints/trace_format.h"
 
 enum {
@@ -57,9 +54,7 @@ struct wakeups {
 	struct prec_map echoed; /* While rows are written: the wakeups that replace their echoes. */
 	bool sees_switches;
 	struct sight sight; /* Of those. */
-	/* The recorder ran in a pid namespace. Then these hold the tids that have been matched. */
-	bool nested;
-	struct prec_map local_tids, global_tids;
+	struct matched_tids tids;
 	struct sched_event events[];
 };
 
@@ -118,16 +113,6 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 	return 0;
 }
 
-/* @tid as @known has it; 0 if that is unknown. */
-static int32_t translate(const struct wakeups *w, const struct prec_map *known, int32_t tid)
-{
-	if (!w->nested)
-		return tid;
-	const uint64_t *found = prec_map_find(known, tid);
-
-	return found ? (int32_t)*found : 0;
-}
-
 static int match_tids(struct wakeups *w, struct value global, const struct record_origin *origin,
 		      struct prec_error *err)
 {
@@ -135,24 +120,13 @@ static int match_tids(struct wakeups *w, struct value global, const struct recor
 
 	if (global.type == VALUE_NULL || !task || task->tid < 0 || origin->has_exited)
 		return 0;
-	w->nested |= global.integer != task->tid;
-	if (!w->nested || !task->tid)
-		return 0;
-
-	uint64_t *to_local = prec_map_insert(&w->local_tids, (int32_t)global.integer);
-	uint64_t *to_global = prec_map_insert(&w->global_tids, task->tid);
-
-	if (!to_local || !to_global)
-		return prec_fail_memory(err);
-	*to_local = task->tid;
-	*to_global = global.integer;
-	return 0;
+	return tids_match(&w->tids, (int32_t)global.integer, task->tid, err);
 }
 
 static const struct task *find_task(const struct wakeups *w, const struct detail_context *ctx,
 				    int32_t global_tid)
 {
-	int32_t tid = translate(w, &w->local_tids, global_tid);
+	int32_t tid = tids_local(&w->tids, global_tid);
 
 	return tid > 0 ? conversion_find_thread(ctx->conversion, tid) : NULL;
 }
@@ -328,7 +302,7 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 static int take_switch(struct wakeups *w, struct detail_context *ctx,
 		       const struct prec_record *record, struct prec_error *err)
 {
-	int32_t tid = translate(w, &w->global_tids, record->sample.tid);
+	int32_t tid = tids_global(&w->tids, record->sample.tid);
 
 	if (tid <= 0)
 		return 0;
@@ -342,11 +316,10 @@ static int take_switch(struct wakeups *w, struct detail_context *ctx,
 static int take_exit(struct wakeups *w, struct detail_context *ctx, int32_t tid,
 		     struct prec_error *err)
 {
-	int32_t global_tid = translate(w, &w->global_tids, tid);
+	int32_t global_tid = tids_global(&w->tids, tid);
 	int result = global_tid > 0 ? settle(w, ctx, global_tid, value_null(), err) : 0;
 
-	prec_map_remove(&w->global_tids, tid);
-	prec_map_remove(&w->local_tids, global_tid);
+	tids_forget(&w->tids, tid);
 	return result;
 }
 
@@ -356,8 +329,7 @@ static int take_unseen(struct wakeups *w, struct detail_context *ctx,
 	struct wakeup *wakeup;
 
 	if (body->flags & PREC_UNSEEN_RUNS)
-		return settle(w, ctx, translate(w, &w->global_tids, body->tid),
-			      value_int(body->time), err);
+		return settle(w, ctx, tids_global(&w->tids, body->tid), value_int(body->time), err);
 	for (size_t position = 0; (wakeup = state_next(&w->waiting, &position));)
 		wakeup->was_unseen |= sight_loses(body, find_task(w, ctx, wakeup->global_tid));
 	return 0;
@@ -390,8 +362,7 @@ static void deinit(void *state)
 	sight_deinit(&w->sight);
 	states_free(&w->echoed);
 	states_free(&w->waiting);
-	prec_map_free(&w->local_tids);
-	prec_map_free(&w->global_tids);
+	tids_deinit(&w->tids);
 }
 
 const struct detail_handler wakeups_handler = {

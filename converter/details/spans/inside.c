@@ -1,10 +1,8 @@
 #include "converter/details/spans/inside.h"
 
-/* In a sample's user registers. */
-enum {
-	X86_SP = 7,
-	ARM64_SP = 31,
-};
+#include <elf.h>
+
+#include "converter/unwind/target.h"
 
 /* How far the probe of an entry can lie past the function's start. */
 #define PROLOGUE_BYTES 64
@@ -12,8 +10,11 @@ enum {
 bool spans_stack_pointer(const struct detail_context *ctx, const struct prec_sample *sample,
 			 uint64_t *ret)
 {
+	const struct unwind_target *target =
+		unwind_target_for_machine(ctx->arch == ARCH_ARM64 ? EM_AARCH64 : EM_X86_64);
+
 	return sample->fields & PERF_SAMPLE_REGS_USER &&
-	       prec_regs_get(&sample->regs_user, ctx->arch == ARCH_ARM64 ? ARM64_SP : X86_SP, ret);
+	       prec_regs_get(&sample->regs_user, target->perf_bits[target->sp], ret);
 }
 
 /* Count the frames of each function. */

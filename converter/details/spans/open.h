@@ -65,7 +65,7 @@ struct open_spans {
 /* A key for @number, which means something only in the process of the record in hand. */
 static inline uint64_t spans_in_process(const struct detail_context *ctx, uint64_t number)
 {
-	return prec_mix(ctx->conversion->origin->task->process->number) ^ number;
+	return process_key(ctx->conversion->origin->task->process, number);
 }
 
 /* The lane of the thread of the record in hand, after closing any that an exec has left behind. */

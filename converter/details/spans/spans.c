@@ -9,7 +9,6 @@
 #include "converter/tables/stored.h"
 
 enum {
-	MAX_TRACES = 64,
 	/* Beyond so many, the outermost of the spans between events is taken to have no end. */
 	MAX_NESTING = 4096,
 };
@@ -22,7 +21,7 @@ struct span_event {
 struct spans {
 	struct open_spans open;
 	struct call_follower follower;
-	const char *names[MAX_TRACES];
+	const char *names[PREC_MAX_TRACES];
 	bool has_traces;
 	size_t event_count;
 	struct span_event events[];
@@ -47,7 +46,7 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 
 	s->open.ctx = ctx;
 	s->event_count = ctx->events->count;
-	for (size_t i = 0; i < MAX_TRACES; i++) {
+	for (size_t i = 0; i < PREC_MAX_TRACES; i++) {
 		char key[32];
 
 		snprintf(key, sizeof(key), PREC_FACT_SPAN "%zu", i);

@@ -9,9 +9,6 @@ enum {
 	NAME_BYTES = 256,
 	MAX_STEPS = 64, /* Folders and mounts on the way to the root. */
 	SOCKET_NAME_BYTES = 108,
-	FAMILY_UNIX = 1,
-	FAMILY_INET = 2,
-	FAMILY_INET6 = 10,
 	MODE_TYPE = 0170000,
 	MODE_SOCKET = 0140000,
 };
