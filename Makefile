@@ -73,11 +73,12 @@ BPF_FLAGS := -target bpfel -std=gnu11 -ffreestanding -O2 -I. $(filter-out -Wshad
 BPF_SOURCES := $(call files_in,recorder,*.bpf.c)
 EMBEDDED += $(BPF_SOURCES:%.c=$(BUILD)/gen/%.inc)
 
-$(BUILD)/gen/%.bpf.inc: %.bpf.c $(wildcard recorder/bpf/programs/*.h) libformat/record/hits.h Makefile
+$(BUILD)/gen/%.bpf.inc: %.bpf.c $(filter-out %.c,$(wildcard recorder/bpf/programs/*)) \
+		libformat/record/hits.h Makefile
 	$(call say,BPF)
 	@mkdir -p $(@D)
 	$(Q)$(if $(CLANG),$(CLANG) $(BPF_FLAGS) -c -o $(@:.inc=.o) $<, \
-		echo "Without clang, rec will have no --argv, and --syscalls no files." >$(@:.inc=.o) >&2)
+		echo "Without clang, rec will have no --argv, no files of system calls and no Python frames." >$(@:.inc=.o) >&2)
 	$(Q)$(call embed,$(*F).bpf,$(@:.inc=.o)) >$@
 
 # The tables and columns of the database, as a macro.

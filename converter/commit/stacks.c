@@ -14,10 +14,9 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 		.in_kernel = stack->sites->space == SPACE_KERNEL,
 	};
 	size_t count = 0;
+	struct place place;
 
 	for (size_t i = 0; i < stack->count; i++) {
-		struct place place;
-
 		if (catalog_place(&output->catalog, &stack->sites[i], &place, err))
 			return -1;
 		if (!prec_grow(commit->frames, commit->frame_capacity, count + place.count))
@@ -26,9 +25,10 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 			commit->frames[count++] = output->catalog.place_frames[place.first + j];
 		if (stack->sites[i].gap)
 			commit->frames[count - 1] |= FRAME_GAP;
-		if (&stack->sites[i] == stack->culprit)
-			model.culprit_id = place.symbol_id;
 	}
+	if (stack->culprit && catalog_place(&output->catalog, stack->culprit, &place, err))
+		return -1;
+	model.culprit_id = place.symbol_id;
 	model.frame_id = commit->frames[0] & ~FRAME_GAP;
 	if (tree_stack(&output->tree, commit->frames, count, stack->status, &model.stack, err))
 		return -1;

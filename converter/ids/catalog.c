@@ -58,10 +58,17 @@ int catalog_text(struct code_catalog *catalog, const char *text, uint32_t *ret,
 
 static struct db_modules row_of(const struct sym_module *module)
 {
-	const char *kind = module->is_program ? "program" : "library";
+	static const char *const kinds[] = {
+		[SYM_KIND_FILE] = "library",
+		[SYM_KIND_VDSO] = "library",
+		[SYM_KIND_JIT] = "jit",
+		[SYM_KIND_KERNEL] = "kernel",
+		[SYM_KIND_KERNEL_MODULE] = "kernel",
+		[SYM_KIND_KSYMBOL] = "kernel",
+		[SYM_KIND_INTERPRETED] = "interpreted",
+	};
+	const char *kind = module->is_program ? "program" : kinds[module->kind];
 
-	if (module->kind != SYM_KIND_FILE && module->kind != SYM_KIND_VDSO)
-		kind = module->kind == SYM_KIND_JIT ? "jit" : "kernel";
 	return (struct db_modules){
 		.name = value_string(module->name),
 		.path = value_string(module->path),

@@ -47,11 +47,15 @@ enum address_space {
 	SPACE_FOREIGN, /* A guest's or a hypervisor's, of which nothing is known. */
 };
 
+#define SITE_TOP_UNIT 8
+
 /* An address of a call chain. It has no padding, so that chains can be hashed. */
 struct site {
 	uint64_t address;
-	uint32_t space; /* An enum address_space. */
-	uint32_t is_return;
+	uint16_t space; /* An enum address_space. */
+	uint16_t is_return;
+	/* If it was asked for and is known: how far up the stack its frame ends, in those units. */
+	uint32_t top;
 };
 
 /* What one thread had mapped at one time. Any thread may read it, whatever the machine does. */

@@ -15,7 +15,8 @@ static int add_site(struct resolver *resolver, const struct stack_request *reque
 
 	if (!found)
 		return -1;
-	stack->sites[stack->count++] = *found;
+	stack->sites[stack->count] = *found;
+	stack->sites[stack->count++].top = site.top;
 	stack->depends_on_time |= found->depends_on_time;
 	return 0;
 }
@@ -31,7 +32,7 @@ static bool is_probe_return(const struct space *user, uint64_t address)
 static int add_link(struct resolver *resolver, const struct stack_request *request,
 		    struct user_chain *chain, struct sample_stack *stack, struct prec_error *err)
 {
-	struct site caller = { request->unwound.link, SPACE_USER, true };
+	struct site caller = { request->unwound.link, SPACE_USER, true, 0 };
 	struct frame_pointer_facts facts;
 
 	if (resolver_facts(resolver, request->view.user, chain->sites, &facts, err))
@@ -71,7 +72,7 @@ static int add_chained(struct resolver *resolver, const struct stack_request *re
 static int doubt_frame(struct resolver *resolver, const struct stack_request *request,
 		       struct resolved_site *innermost, struct prec_error *err)
 {
-	struct site top = { request->unwound.top_word, SPACE_USER, true };
+	struct site top = { request->unwound.top_word, SPACE_USER, true, 0 };
 	const struct resolved_site *found =
 		resolver_find(resolver, request->view, top, request->record->time, err);
 	enum call_evidence call = CALL_POSSIBLE;

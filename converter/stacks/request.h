@@ -2,6 +2,7 @@
 #pragma once
 
 #include "converter/unwind/unwind.h"
+#include "libformat/record/interpreted.h"
 
 /* What holds for a whole recording. */
 struct walker_settings {
@@ -33,8 +34,18 @@ static inline enum address_space space_of_sample(const struct prec_record *recor
 	}
 }
 
+/* Its native part. */
 static inline struct prec_words chain_of(const struct prec_sample *sample)
 {
-	return sample->fields & PERF_SAMPLE_CALLCHAIN ? sample->callchain
-						      : (struct prec_words){ 0 };
+	struct prec_words chain = prec_sample_chain(sample);
+
+	prec_chain_split(&chain);
+	return chain;
+}
+
+static inline struct prec_interpreted interpreted_of(const struct prec_sample *sample)
+{
+	struct prec_words chain = prec_sample_chain(sample);
+
+	return prec_chain_split(&chain);
 }

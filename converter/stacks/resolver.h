@@ -14,6 +14,7 @@ struct resolved_site {
 	bool depends_on_time : 1; /* JIT code: it may be another location later. */
 	bool has_choices : 1;	  /* As its location. */
 	bool gap;		  /* On a stack: the next site need not be its caller. */
+	uint16_t top;		  /* On a stack: as its struct site has it. */
 };
 
 struct resolver_entry {

@@ -63,7 +63,7 @@ static void take_chain(struct chain_taker *taker, struct prec_words chain, enum 
 		if (!(taker->left_out >> space & 1) && (address || may_be_junk))
 			list->sites[list->count++] = (struct site){
 				address + (is_return && address ? taker->adjustment : 0), space,
-				is_return
+				is_return, 0
 			};
 		is_return = true;
 	}
@@ -104,7 +104,7 @@ static void add_ip(struct site_list *list, const struct prec_record *record)
 	if (!list->has_own_ip)
 		return;
 	memmove(list->sites + 1, list->sites, list->count++ * sizeof(*list->sites));
-	list->sites[0] = (struct site){ record->sample.ip, space_of_sample(record), false };
+	list->sites[0] = (struct site){ record->sample.ip, space_of_sample(record), false, 0 };
 }
 
 bool site_list_fill(struct site_list *list, const struct walker_settings *settings,

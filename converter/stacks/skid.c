@@ -25,6 +25,7 @@ int skid_mend(struct resolved_site *sites, size_t *count, bool marks_gap, struct
 		if (resolved_function(&sites[i]) != function || sites[i].space != sites->space)
 			continue;
 		sites->gap = sites[i].gap;
+		sites->top = sites[i].top;
 		remove_after_first(sites, count, i);
 		return 0;
 	}

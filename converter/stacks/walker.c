@@ -38,7 +38,7 @@ static void take_branches(struct stack_walker *walker, struct stack_request *req
 	struct site *frames = walker->unwinder.frames;
 	size_t count = 1;
 
-	frames[0] = (struct site){ prec_branch(&sample->branches, 0).to, SPACE_USER, false };
+	frames[0] = (struct site){ prec_branch(&sample->branches, 0).to, SPACE_USER, false, 0 };
 	if (space_of_sample(request->record) == SPACE_USER && sample->fields & PERF_SAMPLE_IP)
 		frames[0].address = sample->ip;
 	else if (chain.count)
@@ -47,7 +47,7 @@ static void take_branches(struct stack_walker *walker, struct stack_request *req
 		uint64_t from = prec_branch(&sample->branches, i).from;
 
 		if (from && !(from >> 63))
-			frames[count++] = (struct site){ from, SPACE_USER, false };
+			frames[count++] = (struct site){ from, SPACE_USER, false, 0 };
 	}
 	request->unwound = (struct unwind_result){ frames, count, .status = UNWIND_BRANCHES_CUT };
 }
@@ -57,9 +57,13 @@ int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 {
 	const uint64_t copy = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	const struct prec_sample *sample = &request->record->sample;
-	struct unwind_input input = { walker->settings.arch,  request->event,
-				      request->record,	      request->view.user,
-				      user_chain_of(request), request->probed_pc };
+	struct unwind_input input = { walker->settings.arch,
+				      request->event,
+				      request->record,
+				      request->view.user,
+				      user_chain_of(request),
+				      request->probed_pc,
+				      interpreted_of(sample).entries.count };
 
 	/* A recorder that unwinds by itself leaves a chain in place of the registers. */
 	if ((sample->fields & copy) == copy && (sample->regs_user.abi || !input.chain.count))
@@ -80,7 +84,7 @@ struct chain_hash walker_hash(const struct stack_request *request)
 {
 	const struct prec_record *record = request->record;
 	const struct unwind_result *unwound = &request->unwound;
-	struct prec_words chain = chain_of(&record->sample);
+	struct prec_words chain = prec_sample_chain(&record->sample);
 	size_t count = chain.count;
 	struct {
 		uint64_t ip, user_generation, kernel_generation, kind, address, top_word;
@@ -147,12 +151,15 @@ int walker_frames(struct stack_walker *walker, const struct stack_request *reque
 		ret->culprit = &ret->sites[i];
 	if (ret->status == UNWIND_COMPLETE && ret->culprit && ret->culprit->gap)
 		ret->status = UNWIND_GAP;
-	return 0;
+	return walker->settings.raw_chains
+		       ? 0
+		       : interleave(&walker->resolver, request, &walker->interleaved, ret, err);
 }
 
 void walker_free(struct stack_walker *walker)
 {
 	free(walker->list.sites);
 	free(walker->resolved);
+	free(walker->interleaved.sites);
 	free(walker->resolver.facts);
 }

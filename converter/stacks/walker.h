@@ -1,12 +1,12 @@
 /*
  * From a sample to its frames: joins its ip, the kernel's chain, a deferred chain and the frames
- * from a stack copy or from branch records, and names each. The result depends on the request
- * alone, and has no ids. A walker holds only caches, and belongs to one thread; any number may run
- * at once.
+ * from a stack copy or from branch records, names each, and adds those of an interpreter. The
+ * result depends on the request alone, and has no ids. A walker holds only caches, and belongs to
+ * one thread; any number may run at once.
  */
 #pragma once
 
-#include "converter/stacks/callers.h"
+#include "converter/stacks/interleave.h"
 
 /*
  * Requests with the same hash have the same stack, unless that depends on the time. The odds of a
@@ -24,6 +24,7 @@ struct stack_walker {
 	struct site_list list;
 	struct resolved_site *resolved;
 	size_t resolved_capacity;
+	struct interleaved_sites interleaved;
 	struct resolver resolver;
 	struct unwinder unwinder;
 };

@@ -39,8 +39,8 @@ static struct sym_frame frame_of(struct sym_function *function, struct source_li
 	return (struct sym_frame){ .function = function, .file = source.file, .line = source.line };
 }
 
-static struct sym_location *single_frame(struct module *module, uint64_t address,
-					 struct sym_function *function, struct source_line source)
+struct sym_location *location_single(struct module *module, uint64_t address,
+				     struct sym_function *function, struct source_line source)
 {
 	struct sym_location *location = create(module, address, 1);
 
@@ -111,13 +111,13 @@ static struct sym_location *describe(struct module *module, uint64_t address, ui
 	struct debug_function described;
 
 	if (!function || function->ambiguous)
-		return single_frame(module, address, function, (struct source_line){ 0 });
+		return location_single(module, address, function, (struct source_line){ 0 });
 	if (module->binary->go.count && !(info && debug_info_function(info, code, &described)))
 		location = with_go_table(module, address, code);
 	if (location)
 		return location;
 	return info ? with_debug_info(module, info, address, code)
-		    : single_frame(module, address, function, (struct source_line){ 0 });
+		    : location_single(module, address, function, (struct source_line){ 0 });
 }
 
 static bool has_choices(struct module *module, const struct sym_location *location, uint64_t code)
@@ -139,8 +139,8 @@ static struct sym_location *resolve(struct module *module, uint64_t offset, bool
 	uint64_t address = code + is_return;
 
 	if (!is_placed || !module->binary)
-		return single_frame(module, address, function_remainder(module),
-				    (struct source_line){ 0 });
+		return location_single(module, address, function_remainder(module),
+				       (struct source_line){ 0 });
 	if (is_return && module->public.kind == SYM_KIND_FILE &&
 	    is_planted_return(module->binary, address))
 		code = address;
@@ -181,7 +181,7 @@ static struct sym_location *locate_jit(struct module *module, uint64_t address, 
 		source = jitdump_line(&store->pool, found.code[0], address - is_return);
 	const char *tier;
 
-	location = single_frame(module, address, jit_function_of(module, &found, &tier), source);
+	location = location_single(module, address, jit_function_of(module, &found, &tier), source);
 	if (location)
 		location->tier = tier;
 	pool_map_put(&store->pool, &module->jit_locations, key, location);

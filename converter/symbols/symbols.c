@@ -84,6 +84,7 @@ void sym_scope_end(struct sym_scope *scope)
 		module_release(scope->modules.objects[i]);
 	registry_free(&scope->modules);
 	prec_map_free(&scope->claimed);
+	prec_map_free(&scope->interpreted);
 	if (scope->split_file)
 		close(scope->split_fd);
 	kernel_free(scope->kernel);

@@ -64,6 +64,10 @@ int sym_scope_bind_stored(struct sym_scope *scope, const struct sym_module *stor
 int sym_scope_bind_kernel_address(struct sym_scope *scope, uint64_t address,
 				  struct sym_binding *ret, struct prec_error *err);
 
+/* The interpreted frame of that number; NULL if the recording does not have it. */
+int sym_scope_interpreted(struct sym_scope *scope, uint64_t number, const struct sym_location **ret,
+			  struct prec_error *err);
+
 /*
  * Move what look-ups have had to put up with (inferred sizes, ambiguous JIT names, missing .dwo
  * files, debuginfod's deadline) into the problems of @ret, in a fixed order. The caller frees it.

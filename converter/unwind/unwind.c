@@ -210,6 +210,9 @@ static enum unwind_status leave(struct walk *walk, const struct rule *rule, stru
 	frame->is_return &= !rule->is_signal;
 	if (step != STEP_DONE)
 		return why_stopped(walk, rule, step);
+	if (walk->input->wants_tops && state_get(&walk->state, target->sp, &next_sp) &&
+	    (next_sp - walk->stack.address) / SITE_TOP_UNIT <= UINT16_MAX)
+		frame->top = (next_sp - walk->stack.address) / SITE_TOP_UNIT;
 	if (rule->is_signal)
 		walk->left_stack |= !state_get(&walk->state, target->sp, &next_sp) ||
 				    next_sp - sp > MAX_SIGNAL_FRAME_BYTES;
@@ -257,7 +260,7 @@ static int is_blank_above(struct unwinder *unwinder, const struct walk *walk, ui
 		return 0;
 	for (; sp + stack.word_size <= end && (is_jit || sp - blank_from < BLANK_BYTES);
 	     sp += stack.word_size) {
-		struct site word = { 0, SPACE_USER, true };
+		struct site word = { 0, SPACE_USER, true, 0 };
 		const struct mapping *code = stack_read(&stack, sp, &word.address)
 						     ? find_caller(space, NULL, walk->target, &word)
 						     : NULL;
@@ -347,7 +350,7 @@ static int climb(struct unwinder *unwinder, struct walk *walk, const struct mapp
 		walk->jit_frames = mapping->is_jit ? walk->jit_frames + 1 : 0;
 		if (result->status)
 			return judge_end(unwinder, walk, rule, result, err);
-		struct site caller = { walk->state.pc, SPACE_USER, !rule->is_signal };
+		struct site caller = { walk->state.pc, SPACE_USER, !rule->is_signal, 0 };
 
 		mapping = find_caller(walk->input->space, mapping, walk->target, &caller);
 		if (!mapping) {
@@ -372,7 +375,7 @@ static void go_on_by_chain(struct unwinder *unwinder, struct walk *walk, uint64_
 
 	for (; next < chain.count && result->frame_count < UNWIND_MAX_FRAMES; result->chained++)
 		unwinder->frames[result->frame_count++] =
-			(struct site){ prec_word(chain, next++), SPACE_USER, true };
+			(struct site){ prec_word(chain, next++), SPACE_USER, true, 0 };
 	/* So it was a frame pointer after all, which led out of the copy. */
 	if (result->status == UNWIND_NO_FRAME_POINTER && result->chained && result->is_joined &&
 	    !walk->last.fp)
@@ -387,7 +390,7 @@ static int unwind_copy(struct unwinder *unwinder, struct walk *walk, struct unwi
 	/* In the middle of an exec, the registers are still those of a program that is gone. */
 	if (!mapping && !walk->stack.size)
 		return 0;
-	unwinder->frames[0] = (struct site){ walk->state.pc, SPACE_USER, false };
+	unwinder->frames[0] = (struct site){ walk->state.pc, SPACE_USER, false, 0 };
 	ret->frame_count = 1;
 	ret->status = UNWIND_UNMAPPED;
 	note_anchor(walk);
@@ -479,6 +482,7 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		.word_size = walk.target->word_size,
 		.is_pruned = pruned->word_size || is_pruned(input),
 	};
+	ret->sp = walk.stack.address;
 	spread(unwinder->spread, pruned, false);
 	int result = unwind_either_way(unwinder, &walk, ret, err);
 
@@ -491,7 +495,7 @@ uint64_t unwind_link_register(const struct unwind_input *input)
 	const struct prec_regs *regs = &input->record->sample.regs_user;
 	const struct unwind_target *target =
 		regs->abi ? unwind_target_for_sample(input->arch, regs->abi, regs->mask) : NULL;
-	struct site caller = { 0, SPACE_USER, true };
+	struct site caller = { 0, SPACE_USER, true, 0 };
 
 	if (!target || target->call_push ||
 	    !sampled_register(input, target, target->perf_bits[target->return_column],

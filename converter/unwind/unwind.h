@@ -22,6 +22,7 @@ struct unwind_input {
 	const struct space *space;
 	struct prec_words chain; /* The user part of the frame-pointer chain, if there is one. */
 	uint64_t likely_pc;	 /* To try before the sample's own; or 0. */
+	bool wants_tops;	 /* Of the frames. */
 };
 
 struct unwind_result {
@@ -36,6 +37,7 @@ struct unwind_result {
 	uint64_t top_word; /* Code that may be the caller of an innermost frame without rules; or 0.
 			    */
 	uint64_t link;	   /* For an arm64 sample without a copy: its link register, or 0. */
+	uint64_t sp;	   /* From which the tops of frames are counted. */
 };
 
 struct cached_rule {

@@ -442,6 +442,12 @@ int elf_file_open_within(const char *path, uint64_t offset, struct elf_file **re
 	return -1;
 }
 
+int elf_file_from_descriptor(int fd, const char *source, struct elf_file **ret,
+			     struct prec_error *err)
+{
+	return create((struct elf_file){ .source = source, .fd = fd }, ret, err);
+}
+
 int elf_file_from_image(struct prec_buf *image, const char *source, struct elf_file **ret,
 			struct prec_error *err)
 {

@@ -66,6 +66,10 @@ uint64_t elf_start_within(int fd, uint64_t offset);
 int elf_file_open_within(const char *path, uint64_t offset, struct elf_file **ret,
 			 struct prec_error *err);
 
+/* Takes @fd, which is of a regular file, whether or not that is ELF. */
+int elf_file_from_descriptor(int fd, const char *source, struct elf_file **ret,
+			     struct prec_error *err);
+
 /* Takes the contents of @image, whether or not they are ELF. */
 int elf_file_from_image(struct prec_buf *image, const char *source, struct elf_file **ret,
 			struct prec_error *err);

@@ -31,6 +31,27 @@ struct elf_symtab elf_symtab_of(const struct elf_file *file, uint32_t type)
 	return table;
 }
 
+int elf_symtab_read(struct elf_file *file, uint32_t type, struct prec_buf rooms[2],
+		    struct elf_symtab *ret, struct prec_error *err)
+{
+	struct elf_section *parts[2] = { NULL };
+	int result = 0;
+
+	for (size_t i = 0; i < file->section_count; i++)
+		if (file->sections[i].type == type &&
+		    file->sections[i].link < file->section_count) {
+			parts[0] = &file->sections[i];
+			parts[1] = &file->sections[parts[0]->link];
+		}
+	for (size_t i = 0; !result && i < 2 && parts[i]; i++)
+		result = elf_file_read(file, parts[i]->offset, parts[i]->size, &rooms[i],
+				       &parts[i]->contents, err);
+	*ret = elf_symtab_of(file, type);
+	for (size_t i = 0; i < 2 && parts[i]; i++)
+		parts[i]->contents = (struct prec_bytes){ 0 };
+	return result;
+}
+
 /* 0 if the array is too short. */
 static uint32_t item_of(struct prec_cursor array, size_t index, size_t width)
 {

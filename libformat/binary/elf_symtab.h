@@ -20,6 +20,11 @@ struct elf_symbol {
 /* The table of @type, which is SHT_SYMTAB or SHT_DYNSYM. It is empty if the file has none. */
 struct elf_symtab elf_symtab_of(const struct elf_file *file, uint32_t type);
 
+/* The same, less the versions, for a file that is not in memory. The table lies in the two @rooms.
+ */
+int elf_symtab_read(struct elf_file *file, uint32_t type, struct prec_buf rooms[2],
+		    struct elf_symtab *ret, struct prec_error *err);
+
 /* False past the last symbol. */
 bool elf_symtab_get(const struct elf_symtab *table, size_t index, struct elf_symbol *ret);
 

@@ -17,6 +17,7 @@ int prec_writer_attach(struct prec_writer *writer, const struct prec_attachment_
 
 	if (!writer->has_file)
 		return prec_fail(err, PREC_ERROR_ARGUMENT, "there is no file to attach to");
+	writer->has_interpreted_frames |= info->kind == PREC_ATTACHMENT_FRAMES;
 	prec_buf_u32(&attachment.head, writer->attachment_count);
 	prec_buf_u64(&attachment.head, 0);
 	prec_attachment_info_write(info, &attachment.head);

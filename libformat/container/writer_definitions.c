@@ -36,20 +36,22 @@ static int queued(struct prec_writer *writer, struct prec_error *err)
 	return prec_writer_put_new_definitions(writer, err);
 }
 
-/* Version 1 can read all but pruned samples. */
-static unsigned min_reader(const struct prec_events *events)
+/* Version 1 can read all but pruned samples and interpreted frames. */
+static unsigned min_reader(const struct prec_writer *writer)
 {
+	const struct prec_events *events = &writer->defs.events;
+
 	for (size_t i = 0; i < events->count; i++)
 		if (events->items[i].flags & PREC_EVENT_PRUNED)
 			return PREC_PRUNING_VERSION;
-	return 1;
+	return writer->has_interpreted_frames ? PREC_PRUNING_VERSION : 1;
 }
 
 static int put_header(struct prec_writer *writer, struct prec_error *err)
 {
 	struct prec_header_head head = {
 		.version = PREC_FORMAT_VERSION,
-		.min_reader = min_reader(&writer->defs.events),
+		.min_reader = min_reader(writer),
 		.flags = writer->opts.big_endian ? PREC_HEADER_BIG_ENDIAN : 0,
 	};
 	struct prec_buf bytes = { 0 };

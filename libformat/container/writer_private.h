@@ -17,6 +17,7 @@ struct prec_writer {
 	struct prec_writer_opts opts;
 	struct prec_emitter emitter;
 	bool has_file;
+	bool has_interpreted_frames;
 
 	struct prec_definitions defs;
 	struct prec_buf entries; /* Definitions that the file lacks. */

@@ -207,7 +207,8 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 	prec_export_first_records(export);
 	for (size_t i = 0; i < recording->attachment_count; i++)
 		export->omitted.attachments +=
-			recording->attachments[i].info.kind != PREC_ATTACHMENT_PERF_FEATURE;
+			recording->attachments[i].info.kind != PREC_ATTACHMENT_PERF_FEATURE &&
+			recording->attachments[i].info.kind != PREC_ATTACHMENT_FRAMES;
 	*ret = export;
 	return 0;
 }

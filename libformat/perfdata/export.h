@@ -16,6 +16,7 @@ struct prec_export_omissions {
 	bool pauses;	      /* Marks of them that perf would heed. */
 	bool counts_merged;   /* Counts for each CPU or thread were added up. */
 	bool hits;	      /* What makes spans, paths and command lines of samples. */
+	bool interpreted;     /* The frames of interpreters. */
 };
 
 /*

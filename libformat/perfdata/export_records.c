@@ -6,6 +6,7 @@
 #include "libformat/perfdata/export_parts.h"
 #include "libformat/perfdata/marks.h"
 #include "libformat/perfdata/pruned.h"
+#include "libformat/record/interpreted.h"
 
 #include <stdlib.h>
 
@@ -169,6 +170,9 @@ static void put_sample(struct prec_export *export, struct prec_record *record)
 			attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX;
 		sample->branches.counters.count = 0;
 	}
+	if (sample->fields & PERF_SAMPLE_CALLCHAIN)
+		export->omitted.interpreted |=
+			prec_chain_split(&sample->callchain).entries.count != 0;
 	if (sample->fields & PERF_SAMPLE_REGS_USER)
 		drop_simd(&sample->regs_user);
 	if (sample->fields & PERF_SAMPLE_REGS_INTR)

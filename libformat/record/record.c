@@ -1,6 +1,8 @@
 /* Parsing any record, and the public ways to look into one. */
 #include "libformat/record/record.h"
 
+#include "libformat/record/interpreted.h"
+
 enum prec_parse_result prec_record_parse(const struct prec_events *events, const uint8_t *data,
 					 struct prec_record *ret)
 {
@@ -134,12 +136,12 @@ const char *prec_record_text(const struct prec_record *record, const char *field
 
 size_t prec_record_callchain(const struct prec_record *record, uint64_t *addresses, size_t room)
 {
+	struct prec_words chain = prec_sample_chain(&record->sample);
 	size_t count = 0;
 
-	if (!(record->sample.fields & PERF_SAMPLE_CALLCHAIN))
-		return 0;
-	for (size_t i = 0; i < record->sample.callchain.count; i++) {
-		uint64_t address = prec_word(record->sample.callchain, i);
+	prec_chain_split(&chain);
+	for (size_t i = 0; i < chain.count; i++) {
+		uint64_t address = prec_word(chain, i);
 
 		/* What follows is a cookie, and not an address. */
 		if (address == PREC_CONTEXT_USER_DEFERRED)

@@ -155,6 +155,12 @@ struct prec_sample {
 	struct prec_bytes aux;
 };
 
+static inline struct prec_words prec_sample_chain(const struct prec_sample *sample)
+{
+	return sample->fields & PERF_SAMPLE_CALLCHAIN ? sample->callchain
+						      : (struct prec_words){ 0 };
+}
+
 /* The end of a sample's chain, from PERF_CONTEXT_USER on; or nothing. */
 struct prec_words prec_sample_user_chain(const struct prec_sample *sample);
 

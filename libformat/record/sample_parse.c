@@ -252,10 +252,8 @@ struct prec_branch prec_branch(const struct prec_branch_stack *stack, size_t ind
 
 struct prec_words prec_sample_user_chain(const struct prec_sample *sample)
 {
-	struct prec_words chain = { 0 };
+	struct prec_words chain = prec_sample_chain(sample);
 
-	if (sample->fields & PERF_SAMPLE_CALLCHAIN)
-		chain = sample->callchain;
 	for (; chain.count && prec_word(chain, 0) != PERF_CONTEXT_USER; chain.count--)
 		chain.data += 8;
 	return chain;

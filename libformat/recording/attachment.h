@@ -26,6 +26,8 @@ enum prec_attachment_kind {
 	PREC_ATTACHMENT_JIT_CLOCKS = 9,
 	/* One row: the process from which `pid` has JIT code by a fork, and the time of that. */
 	PREC_ATTACHMENT_JIT_ORIGIN = 10,
+	/* Rows of struct prec_interpreted_frame. A recording can have many; they add up. */
+	PREC_ATTACHMENT_FRAMES = 11,
 };
 
 struct prec_attachment_info {

@@ -11,15 +11,12 @@
 
 #define MAX_COMMAND_LINE_BYTES (2 << 20)
 
-/* The programs are for 64-bit kernels, and can tell a 32-bit call only on these. */
-#if defined(__x86_64__) || (defined(__aarch64__) && !defined(__AARCH64EB__))
-#define KNOWS_MACHINE true
+#if BPF_KNOWS_MACHINE
 #define SHAPE(name, descriptor, path, habits) [SYS_##name] = { descriptor, path, habits },
 static const struct call_shape shapes[CALL_NUMBERS] = {
 #include "recorder/bpf/shapes.def"
 };
 #else
-#define KNOWS_MACHINE false
 static const struct call_shape shapes[CALL_NUMBERS];
 #endif
 
@@ -31,13 +28,10 @@ static int open_object(struct bpf_object *object, const struct event_plan *plan,
 
 	for (size_t i = 0; i < plan->events.count; i++)
 		events += plan->events.items[i].takes_notes;
-	if (events > 1 || !KNOWS_MACHINE)
+	if (events > 1)
 		return prec_fail(err, PREC_ERROR_SYSTEM,
-				 events > 1 ? "rec's BPF programs can watch only one cgroup"
-					    : "rec has BPF programs only for x86-64 and arm64");
-	if (bpf_object_open(
-		    object,
-		    (struct prec_bytes){ (const uint8_t *)notes_bpf, sizeof(notes_bpf) - 1 }, err))
+				 "rec's BPF programs can watch only one cgroup");
+	if (bpf_object_open(object, BPF_IMAGE(notes_bpf), err))
 		return -1;
 	return bpf_object_set(object, "settings", 0, &settings, err);
 }
@@ -49,7 +43,9 @@ static int run_at(struct bpf_object *object, const char *program, const struct e
 
 	while (!event->tracepoint || strcmp(event->tracepoint, tracepoint) != 0)
 		event++;
-	return bpf_object_run(object, program, event->attr.config, err);
+	int fd = bpf_object_load(object, program, BPF_PROG_TYPE_TRACEPOINT, err);
+
+	return fd < 0 ? -1 : bpf_object_run(object, fd, event->attr.config, err);
 }
 
 static int follow_calls(struct bpf_object *object, const struct event_list *list,

@@ -39,7 +39,7 @@ static uint64_t key_of(const struct prec_sideband *mapping)
 }
 
 /* One build can lie otherwise at the same path, and an archive holds several. */
-static uint64_t key_with_place(const struct prec_sideband *mapping)
+uint64_t binaries_key(const struct prec_sideband *mapping)
 {
 	return key_of(mapping) ^ prec_mix(mapping->pgoff ^ prec_mix(mapping->length));
 }
@@ -133,7 +133,7 @@ static int identify(struct mapped_binaries *b, int fd, const struct prec_sideban
 static int examine(struct mapped_binaries *b, int fd, const struct prec_sideband *mapping,
 		   uint64_t time, struct prec_error *err)
 {
-	uint64_t key = key_with_place(mapping);
+	uint64_t key = binaries_key(mapping);
 	struct stat st;
 
 	if (mapping->build_id.size || !time)
@@ -152,7 +152,7 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 
 	if (kind != PREC_MAPPING_FILE && !is_memfd)
 		return 0;
-	uint64_t key = key_with_place(mapping);
+	uint64_t key = binaries_key(mapping);
 
 	if ((mapping->build_id.size || !time) && prec_map_find(&b->done, key)) {
 		if (mapping->build_id.size && !is_memfd)
@@ -179,7 +179,7 @@ int binaries_see(struct mapped_binaries *b, const struct prec_sideband *mapping,
 
 bool binaries_are_known(const struct mapped_binaries *b, const struct prec_sideband *mapping)
 {
-	uint64_t key = key_with_place(mapping);
+	uint64_t key = binaries_key(mapping);
 
 	return b->known[key % PREC_COUNT_OF(b->known)] == key;
 }

@@ -34,6 +34,16 @@ struct mapped_binaries {
 	uint32_t attachment;
 };
 
+static inline bool binaries_maps_user_code(struct prec_header header)
+{
+	return (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) &&
+	       (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL &&
+	       !(header.misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
+/* The same for mappings of the same part of one file. */
+uint64_t binaries_key(const struct prec_sideband *mapping);
+
 void binaries_deinit(struct mapped_binaries *binaries);
 
 /* @time is the mapping's, or 0 if it was there before the recording. */

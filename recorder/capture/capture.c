@@ -6,6 +6,7 @@
 #include "libformat/record/mapping.h"
 #include "libformat/record/record.h"
 #include "recorder/capture/binaries.h"
+#include "recorder/capture/interpreted.h"
 #include "recorder/capture/jit.h"
 #include "recorder/capture/kernel.h"
 #include "recorder/capture/vdso.h"
@@ -31,6 +32,7 @@ struct target_capture {
 	struct mapped_binaries binaries;
 	struct vdso_images vdso;
 	struct jit_files jit;
+	struct interpreted_frames frames;
 	atomic_bool follows_jit; /* As of the last round. */
 };
 
@@ -65,6 +67,7 @@ void capture_destroy(struct target_capture *c)
 	binaries_deinit(&c->binaries);
 	vdso_deinit(&c->vdso);
 	jit_deinit(&c->jit);
+	interpreted_deinit(&c->frames);
 	free(c);
 }
 
@@ -81,11 +84,9 @@ static int keep_change(struct target_capture *c, const uint8_t *record, size_t s
 	return 0;
 }
 
-static bool maps_user_code(struct prec_header header)
+int capture_add_frame(struct target_capture *c, struct prec_bytes row, struct prec_error *err)
 {
-	return (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) &&
-	       (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL &&
-	       !(header.misc & PERF_RECORD_MISC_MMAP_DATA);
+	return interpreted_add(&c->frames, row, err);
 }
 
 int capture_see(struct target_capture *c, struct prec_header header, const uint8_t *bytes,
@@ -96,17 +97,19 @@ int capture_see(struct target_capture *c, struct prec_header header, const uint8
 
 	switch (header.type) {
 	case PERF_RECORD_SAMPLE:
-		if (!in_kernel && !c->has_branches)
+		if (!in_kernel && !c->has_branches && !c->frames.count)
 			return 0;
 		break;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
 		return keep_change(c, bytes, header.size, err);
 	default:
-		return maps_user_code(header) ? keep_change(c, bytes, header.size, err) : 0;
+		return binaries_maps_user_code(header) ? keep_change(c, bytes, header.size, err)
+						       : 0;
 	}
 	if (prec_record_parse(c->events, bytes, &record) != PREC_PARSED)
 		return 0;
+	interpreted_see(&c->frames, &record.sample);
 	return kernel_names_see(&c->kernel, &record.sample, in_kernel, err);
 }
 
@@ -117,7 +120,7 @@ bool capture_is_urgent(const struct target_capture *c, const struct prec_events 
 
 	if (c->follows_jit)
 		return true;
-	if (!maps_user_code(prec_header_load(bytes, PREC_HOST_BIG_ENDIAN)) ||
+	if (!binaries_maps_user_code(prec_header_load(bytes, PREC_HOST_BIG_ENDIAN)) ||
 	    prec_record_parse(events, bytes, &record) != PREC_PARSED)
 		return false;
 	if (strcmp(record.sideband.name, VDSO_PATH) == 0)
@@ -198,12 +201,13 @@ void capture_begin_file(struct target_capture *c)
 	binaries_begin_file(&c->binaries);
 	vdso_begin_file(&c->vdso);
 	jit_begin_file(&c->jit);
+	interpreted_begin_file(&c->frames);
 }
 
 int capture_flush(struct target_capture *c, struct prec_error *err)
 {
 	if (vdso_flush(&c->vdso, err) || kernel_names_flush(&c->kernel, err) ||
-	    jit_flush(&c->jit, err))
+	    jit_flush(&c->jit, err) || interpreted_flush(&c->frames, c->writer, err))
 		return -1;
 
 	/* However busy the store is, embedding makes some headway. */

@@ -15,6 +15,10 @@ int capture_create(struct prec_writer *writer, const struct rec_options *options
 		   struct target_capture **ret, struct prec_error *err);
 void capture_destroy(struct target_capture *capture);
 
+/* Take the row of the next interpreted frame, before any sample uses it. */
+int capture_add_frame(struct target_capture *capture, struct prec_bytes row,
+		      struct prec_error *err);
+
 int capture_see(struct target_capture *capture, struct prec_header header, const uint8_t *record,
 		struct prec_error *err);
 

@@ -195,6 +195,13 @@ static int64_t switches_if_blocked(pid_t tid, pid_t *pid)
 	       strtoll(proc_status_field(text, "nonvoluntary_ctxt_switches"), NULL, 10);
 }
 
+bool sleeper_has_woken(const struct sleeper_reader *reader, pid_t tid)
+{
+	pid_t pid;
+
+	return switches_if_blocked(tid, &pid) != reader->switches;
+}
+
 bool sleeper_read(struct sleeper_reader *reader, pid_t tid, struct prec_sample *ret)
 {
 	*ret = (struct prec_sample){
@@ -203,14 +210,13 @@ bool sleeper_read(struct sleeper_reader *reader, pid_t tid, struct prec_sample *
 		.tid = tid,
 		.raw = { reader->raw, sizeof(int32_t) },
 	};
-	int64_t switches = switches_if_blocked(tid, &ret->pid);
-
-	if (switches < 0)
+	reader->switches = switches_if_blocked(tid, &ret->pid);
+	if (reader->switches < 0)
 		return false;
 	ret->time = record_clock_ns(reader->attr->clockid);
 	memset(reader->raw, 0xff, sizeof(int32_t));
 	read_kernel_stack(reader, ret);
 	if (read_call(reader, ret) && !reader->attr->exclude_callchain_user)
 		read_user_stack(reader, ret);
-	return switches_if_blocked(tid, &ret->pid) == switches;
+	return !sleeper_has_woken(reader, tid);
 }

@@ -27,6 +27,7 @@ struct sleeper_reader {
 	uint8_t raw[sizeof(int32_t) + SLEEPER_FUTEX_ARGUMENTS * sizeof(uint64_t)];
 	uint64_t registers[2], chain[1 + SLEEPER_KERNEL_FRAMES];
 	uint8_t *stack;
+	int64_t switches; /* How often its thread had left a CPU. */
 };
 
 /* Whether threads can be blocked already when this run's events are turned on. */
@@ -43,3 +44,6 @@ void sleeper_reader_deinit(struct sleeper_reader *reader);
  * borrows from @reader. It has no `ip` if nothing of its stack may be read.
  */
 bool sleeper_read(struct sleeper_reader *reader, pid_t tid, struct prec_sample *ret);
+
+/* Whether the thread of the last sample has run since that was begun. */
+bool sleeper_has_woken(const struct sleeper_reader *reader, pid_t tid);

@@ -73,6 +73,7 @@ struct event {
 	char *defined_filter; /* What the next needs. */
 	uint64_t defined_id;  /* The tracepoint that is opened in place of a probe; or 0. */
 
+	int program; /* A BPF program that is to run at each sample; or 0. Borrowed. */
 	enum stack_copies copies;
 	uint64_t asked_registers; /* By --user-regs. The attr's others serve unwinding. */
 

@@ -88,7 +88,7 @@ static struct counter open_counter(const struct counters *counters,
 	return counter;
 }
 
-/* Give a new counter its id and its filter. */
+/* Give a new counter its id, its program and its filter. It can do without the second. */
 static int prepare(const struct counters *counters, struct counter *counter, struct prec_error *err)
 {
 	const struct event *event = &counters->plan->events.items[counter->event];
@@ -96,6 +96,8 @@ static int prepare(const struct counters *counters, struct counter *counter, str
 	if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) &&
 	    counter_read_id(counters, counter, err))
 		return -1;
+	if (event->program)
+		ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, event->program);
 	if (set_filter(counter->fd, event) == 0)
 		return 0;
 	if (event->defined_filter)

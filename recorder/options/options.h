@@ -87,7 +87,7 @@ struct rec_options {
 	uint64_t ring_pages;   /* -m, rounded up to a power of two. 0: not given. */
 	int compression_level; /* 1 by default; 0: none. */
 	int realtime_priority; /* -r. 0: not given. */
-	bool embed, no_jit;
+	bool embed, no_jit, no_python;
 	bool overwrite;
 	bool switch_output;	       /* Given in any form; SIGUSR2 then always rotates. */
 	uint64_t switch_output_ns;     /* 0: not by time. */

@@ -384,6 +384,7 @@ static const struct cli_option option_table[] = {
 	{ 0, "embed", NULL, WHEN_SAMPLING,
 	  "store the mapped programs and libraries too", FLAG(embed) },
 	{ 0, "no-jit", NULL, WHEN_SAMPLING, "do not store JIT maps and dumps", FLAG(no_jit) },
+	{ 0, "no-python", NULL, WHEN_SAMPLING, "do not look for Python's frames", FLAG(no_python) },
 	{ 0, "overwrite", NULL, WHEN_SAMPLING,
 	  "keep the latest samples; write them on SIGUSR2 and at exit", FLAG(overwrite) },
 	{ 0, "switch-output", "[=WHEN]", WHEN_SAMPLING,

@@ -244,6 +244,9 @@ static int take_message(struct store_thread *store, const struct queue_message *
 		return take_notice(store, body, err);
 	case STORE_ID:
 		return prec_writer_add_id(store->writer, *(const struct prec_id *)body, err);
+	case STORE_FRAME:
+		return capture_add_frame(store->capture, (struct prec_bytes){ body, message->size },
+					 err);
 	case STORE_START:
 		return take_start(store, message->value, err);
 	case STORE_SIDEBAND:

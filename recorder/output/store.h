@@ -21,6 +21,7 @@ enum store_message {
 	STORE_FACT,	/* A number; its key. */
 	STORE_NOTICE,	/* Nothing; a struct rec_notice. */
 	STORE_ID,	/* Nothing; the struct prec_id of a counter that was opened later. */
+	STORE_FRAME,	/* Nothing; the row of the next interpreted frame. */
 	STORE_START,	/* The time. Recording has begun, so the file may take its name. */
 	STORE_SIDEBAND, /* 1 if the samples that follow have all their sideband before them. */
 	/* A watermark; the drain's `drained_at`. No record so far depends on one still to come. */

@@ -26,7 +26,8 @@ enum {
 };
 
 int drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
-	       struct store_thread *store, struct prec_error *err)
+	       struct interpreters *interpreters, struct store_thread *store,
+	       struct prec_error *err)
 {
 	const struct rec_options *options = rings->counters->plan->options;
 	size_t overwritten = rings_bytes(rings, RING_OVERWRITTEN);
@@ -34,6 +35,7 @@ int drain_init(struct drain *drain, struct rings *rings, struct record_filter *f
 	*drain = (struct drain){
 		.rings = rings,
 		.filter = filter,
+		.interpreters = interpreters,
 		.store = store,
 		.events = &store->events,
 		.clock = options->clockid,
@@ -82,6 +84,9 @@ static size_t whole_records(const uint8_t *records, size_t size)
 static int enqueue(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
 		   struct prec_error *err)
 {
+	if (interpreters_see(drain->interpreters, drain->events,
+			     (struct prec_bytes){ records, size }, err))
+		return -1;
 	for (size_t done = 0, room; done < size;) {
 		uint8_t *to =
 			queue_reserve(&drain->store->queue, header_at(records + done).size, &room);
@@ -138,26 +143,32 @@ static int take(struct drain *drain, const uint8_t *record, struct prec_error *e
 
 static int send_taken(struct drain *drain, struct cpu cpu, struct prec_error *err)
 {
-	size_t size = drain->taken.size;
+	struct prec_bytes records = prec_buf_bytes(&drain->taken);
 
 	drain->taken.size = 0;
-	if (filter_is_needed(drain->filter) &&
-	    filter_apply(drain->filter, drain->taken.data, &size, err))
+	if ((filter_is_needed(drain->filter) &&
+	     filter_apply(drain->filter, drain->taken.data, &records.size, err)) ||
+	    interpreters_join(drain->interpreters, drain->events, &records, err))
 		return -1;
-	return enqueue(drain, cpu, drain->taken.data, size, err);
+	return enqueue(drain, cpu, records.data, records.size, err);
 }
 
-int drain_send_sample(struct drain *drain, struct prec_sample *sample, uint16_t misc,
-		      struct prec_error *err)
+int drain_send_sleeper(struct drain *drain, const struct sleeper_reader *reader,
+		       struct prec_sample *sample, struct prec_error *err)
 {
 	int owner = (int)prec_events_find_id(drain->events, sample->identifier)->event;
+	uint16_t misc = sample->callchain.count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 
 	if (pruner_write(drain->pruner, owner, misc, sample, &drain->taken, err))
 		return -1;
-	size_t size = drain->taken.size;
+	struct prec_bytes native = prec_buf_bytes(&drain->taken), record = native;
 
 	drain->taken.size = 0;
-	return enqueue(drain, CPU_ANY, drain->taken.data, size, err);
+	if (interpreters_join_blocked(drain->interpreters, drain->events, &record, err))
+		return -1;
+	if (record.data != native.data && sleeper_has_woken(reader, sample->tid))
+		record = native;
+	return enqueue(drain, CPU_ANY, record.data, record.size, err);
 }
 
 /* The record that starts @offset bytes into the @unread ones; NULL after a failure. */
@@ -265,6 +276,8 @@ static int move_all_sideband(struct drain *drain, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
 
+	if (interpreters_take_walks(drain->interpreters, drain->watermark, err))
+		return -1;
 	for (size_t i = 0; i < rings->count; i++)
 		if (rings->items[i].use == RING_SIDEBAND && rings->items[i].ring.control &&
 		    move_sideband(drain, i, err))

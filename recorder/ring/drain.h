@@ -8,6 +8,8 @@
 #pragma once
 
 #include "libformat/record/sideband.h"
+#include "recorder/capture/sleepers.h"
+#include "recorder/interpreters/interpreters.h"
 #include "recorder/output/store.h"
 #include "recorder/ring/copies.h"
 #include "recorder/ring/filter.h"
@@ -17,6 +19,7 @@ struct drain {
 	/* All borrowed. */
 	struct rings *rings;
 	struct record_filter *filter;
+	struct interpreters *interpreters;
 	struct store_thread *store;
 	const struct prec_events *events;
 	clockid_t clock;
@@ -42,7 +45,8 @@ struct drain {
 };
 
 int drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,
-	       struct store_thread *store, struct prec_error *err);
+	       struct interpreters *interpreters, struct store_thread *store,
+	       struct prec_error *err);
 void drain_deinit(struct drain *drain);
 
 int drain_round(struct drain *drain, struct prec_error *err);
@@ -63,9 +67,9 @@ int drain_dump(struct drain *drain, struct prec_error *err);
 int drain_send(struct drain *drain, struct cpu cpu, const uint8_t *records, size_t size,
 	       struct prec_error *err);
 
-/* Prune and send a sample that rec has made, of an event that is pruned. */
-int drain_send_sample(struct drain *drain, struct prec_sample *sample, uint16_t misc,
-		      struct prec_error *err);
+/* Prune and send the sample that @reader has just made, with any frames of an interpreter. */
+int drain_send_sleeper(struct drain *drain, const struct sleeper_reader *reader,
+		       struct prec_sample *sample, struct prec_error *err);
 
 /* Keep a number in the recording. */
 int drain_send_fact(struct drain *drain, const char *key, uint64_t value, struct prec_error *err);

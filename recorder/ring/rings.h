@@ -11,7 +11,7 @@
 
 #include "libformat/base/map.h"
 #include "recorder/open/counters.h"
-#include "recorder/ring/ring.h"
+#include "recorder/system/ring.h"
 
 enum ring_use {
 	RING_SIDEBAND,

@@ -48,11 +48,7 @@ static int look_at(struct rec_session *s, pid_t tid, uint64_t since, struct prec
 	sample.cpu = task.cpu;
 	if (drain_synthesize(&s->drain, PREC_RECORD_WAITING, &wait, NULL, err))
 		return -1;
-	if (!sample.ip)
-		return 0;
-	return drain_send_sample(
-		&s->drain, &sample,
-		sample.callchain.count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, err);
+	return sample.ip ? drain_send_sleeper(&s->drain, &s->sleepers, &sample, err) : 0;
 }
 
 int session_find_sleepers(struct rec_session *s, uint64_t since, struct prec_error *err)

@@ -54,7 +54,8 @@ static int add_cpu(struct rec_session *s, struct cpu cpu, bool is_new, struct pr
 			"a CPU came online, and up to half a second of what ran on it is missing"))
 		return -1;
 	if (store_add_counters(&s->store, &s->counters, first, err) ||
-	    notes_connect(&s->notes, &s->counters, first, err) || counters_start(&s->counters, err))
+	    notes_connect(&s->notes, &s->counters, first, err) ||
+	    interpreters_add_cpu(&s->interpreters, cpu, err) || counters_start(&s->counters, err))
 		return -1;
 	return drain_send_fact(&s->drain, PREC_FACT_CPU_COUNT, s->plan->online.count, err);
 }

@@ -18,6 +18,9 @@
 /* While sideband or copies keep coming, or the queue is full, rounds go by the clock. */
 #define BUSY_ROUND (10 * MILLISECOND)
 
+/* An interpreter runs its first frames about this long after it is mapped. */
+#define SCOUTING_ROUND (2 * MILLISECOND)
+
 /*
  * Copies that end at an untouched page are whole again only after a round has seen them. So that
  * a short recording loses no greater share than a long one, rounds last this part of its age.
@@ -33,7 +36,7 @@ enum {
 	POLL_SIGNALS,
 	POLL_STORE,
 	POLL_CONTROL,
-	POLL_RINGS
+	POLL_SCOUT, /* The rings of walks follow, and then the others. */
 };
 
 /* Times are on CLOCK_MONOTONIC, whatever the recording's clock is. */
@@ -69,9 +72,12 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	bool busy = s->drain.saw_sideband || s->drain.is_behind;
 	bool in_storm = joiner_sees_storm(s->drain.joiner, now);
 	uint64_t span = busy || in_storm ? BUSY_ROUND : IDLE_ROUND;
+	size_t first_ring = POLL_SCOUT + 1 + s->interpreters.cpu_count;
 
-	if (!prec_grow(loop->fds, loop->fd_capacity, POLL_RINGS + s->rings.count))
+	if (!prec_grow(loop->fds, loop->fd_capacity, first_ring + s->rings.count))
 		return prec_fail_memory(err);
+	if (s->drain.saw_sideband && s->interpreters.walker)
+		span = SCOUTING_ROUND;
 	if (options_name_tasks(s->options) && !loop->rings_follow_tasks)
 		span = MIN(span, WATCH_TARGETS_EVERY);
 	uint64_t timer = MIN(MIN(loop->resume_at, loop->stop_at),
@@ -81,11 +87,12 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	loop->fds[POLL_SIGNALS] = (struct pollfd){ .fd = s->signals.fd, .events = POLLIN };
 	loop->fds[POLL_STORE] = (struct pollfd){ .fd = s->store.status_fd, .events = POLLIN };
 	loop->fds[POLL_CONTROL] = (struct pollfd){ .fd = s->control.fd, .events = POLLIN };
-	rings_prepare_poll(&s->rings, !busy, !in_storm, loop->fds + POLL_RINGS);
-	if (ppoll(loop->fds, POLL_RINGS + s->rings.count,
+	interpreters_prepare_poll(&s->interpreters, loop->fds + POLL_SCOUT);
+	rings_prepare_poll(&s->rings, !busy, !in_storm, loop->fds + first_ring);
+	if (ppoll(loop->fds, first_ring + s->rings.count,
 		  &(struct timespec){ .tv_nsec = (long)span }, NULL) < 0)
 		return errno == EINTR ? 0 : prec_fail_os(err, errno, "cannot wait for records");
-	rings_note_poll(&s->rings, loop->fds + POLL_RINGS);
+	rings_note_poll(&s->rings, loop->fds + first_ring);
 	return 0;
 }
 
@@ -309,6 +316,8 @@ static int take_turn(struct loop *loop, struct prec_error *err)
 		return -1;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
+	if (loop->fds[POLL_SCOUT].revents && interpreters_catch_up(&s->interpreters, false, err))
+		return -1;
 	if (loop->fds[POLL_SIGNALS].revents)
 		take_signals(loop);
 	if (!s->ending && (s->store.failed || s->store.is_full))

@@ -72,6 +72,7 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 	    session_hold_command(s, err) || host_note_facts(s->store.writer, s->plan, argv, err) ||
 	    sleeper_reader_init(&s->sleepers, s->plan, err) ||
 	    probes_define(&s->probes, s->plan, err) || notes_load(&s->notes, s->plan, err) ||
+	    interpreters_init(&s->interpreters, s->plan, &s->counters, &s->store.queue, err) ||
 	    session_attach(s, err))
 		return -1;
 	probes_unlock(&s->probes);
@@ -82,9 +83,10 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 		return -1;
 	const struct prec_events *events = &s->store.events;
 
-	if (drain_init(&s->drain, &s->rings, &s->filter, &s->store, err) ||
+	if (drain_init(&s->drain, &s->rings, &s->filter, &s->interpreters, &s->store, err) ||
 	    filter_start(&s->filter, &s->counters, events, err) ||
-	    (!options->stat && session_describe(s, 0, err)) || session_tell_notices(s, err) ||
+	    (!options->stat && session_describe(s, 0, err)) ||
+	    interpreters_catch_up(&s->interpreters, true, err) || session_tell_notices(s, err) ||
 	    session_follow_cpus(s, err))
 		return -1;
 	if (s->filter.lookouts.kinds &&
@@ -174,6 +176,7 @@ static int send_remainder(struct rec_session *s, uint64_t time, struct prec_erro
 
 	s->drain.is_last = true;
 	if (drain_dump(&s->drain, err) || session_mark_hole(s, err) ||
+	    interpreters_finish(&s->interpreters, err) ||
 	    losses_send_unannounced(&s->drain, time, err) ||
 	    send_cpu_time(s, options_target_is_command(s->options) ? usage : NULL, err))
 		return -1;
@@ -280,6 +283,7 @@ static int conclude(struct rec_session *s, const struct prec_error *failure)
 	if (!failure)
 		session_summarize(s);
 	bpf_object_close(&s->notes);
+	interpreters_deinit(&s->interpreters);
 	rings_deinit(&s->rings);
 	counters_deinit(&s->counters);
 	probes_remove(&s->probes);
@@ -324,6 +328,7 @@ int session_run(struct event_plan *plan, char **argv)
 	drain_deinit(&s.drain);
 	filter_deinit(&s.filter);
 	bpf_object_close(&s.notes);
+	interpreters_deinit(&s.interpreters);
 	rings_deinit(&s.rings);
 	counters_deinit(&s.counters);
 	probes_remove(&s.probes);

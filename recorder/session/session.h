@@ -47,6 +47,7 @@ struct rec_session {
 	struct workload workload;
 	struct defined_probes probes;
 	struct bpf_object notes;
+	struct interpreters interpreters;
 	struct counters counters;
 	struct rings rings;
 	struct record_filter filter;

@@ -112,3 +112,14 @@ int cpu_topology(const char *sysfs, struct cpu cpu, const char *file, int otherw
 	return (int)pseudofs_number(otherwise, "%s/devices/system/cpu/cpu%d/topology/%s", sysfs,
 				    cpu.number, file);
 }
+
+/* The list ends in the highest number that a CPU can have. */
+unsigned cpu_count_possible(void)
+{
+	char list[SYSFS_TEXT_BYTES] = "", *last = list;
+
+	pseudofs_read(list, sizeof(list), AT_FDCWD, "/sys/devices/system/cpu/possible");
+	while (strpbrk(last, ",-"))
+		last++;
+	return strtoul(last, NULL, 10) + 1;
+}

@@ -41,3 +41,6 @@ int cpu_map_online(const char *sysfs, struct cpu_map *map, struct prec_error *er
 
 /* The number that a file in a CPU's topology folder starts with; @otherwise if there is none. */
 int cpu_topology(const char *sysfs, struct cpu cpu, const char *file, int otherwise);
+
+/* Every CPU that this machine can have has a number below this. */
+unsigned cpu_count_possible(void);

@@ -20,7 +20,10 @@ enum {
 	STAT_CHILDREN_SYSTEM = 17,
 	STAT_THREADS = 20,
 	STAT_START = 22,
+	STAT_CODE = 26,
+	STAT_CODE_END = 27,
 	STAT_CPU = 39,
+	STAT_ARGUMENTS = 48,
 };
 
 int pid_set_add(struct pid_set *set, pid_t pid, struct prec_error *err)
@@ -110,7 +113,7 @@ bool proc_sees_every_task(void)
 
 bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 {
-	uint64_t fields[STAT_CPU + 1], tick_ns = SECOND / sysconf(_SC_CLK_TCK);
+	uint64_t fields[STAT_ARGUMENTS + 1], tick_ns = SECOND / sysconf(_SC_CLK_TCK);
 	char text[1024];
 
 	if (!(whole_process ? pseudofs_read(text, sizeof(text), AT_FDCWD, "/proc/%d/stat", tid)
@@ -125,7 +128,7 @@ bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 		return false;
 	char *next = name_end + 3;
 
-	for (size_t i = STAT_PARENT; i <= STAT_CPU; i++)
+	for (size_t i = STAT_PARENT; i <= STAT_ARGUMENTS; i++)
 		fields[i] = strtoull(next, &next, 10);
 	*ret = (struct task_stat){
 		.state = name_end[2],
@@ -137,6 +140,9 @@ bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret)
 		.children_user_ns = fields[STAT_CHILDREN_USER] * tick_ns,
 		.children_system_ns = fields[STAT_CHILDREN_SYSTEM] * tick_ns,
 		.start_ns = fields[STAT_START] * tick_ns,
+		.code = fields[STAT_CODE],
+		.code_end = fields[STAT_CODE_END],
+		.arguments = fields[STAT_ARGUMENTS],
 	};
 	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)(name_end - name - 1), name + 1);
 	return true;

@@ -28,6 +28,8 @@ static void note_omitted(const struct prec_export_omissions *omitted)
 		say("perf does not know of pauses: there a wait or a call may seem to span one");
 	if (omitted->counts_merged)
 		say("the counts of the CPUs and threads were added up");
+	if (omitted->interpreted)
+		say("perf.data has no place for Python frames: its stacks are the native ones");
 	if (omitted->hits)
 		say("perf.data has no spans, paths or command lines: there they are plain samples");
 }

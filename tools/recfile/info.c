@@ -17,6 +17,7 @@ static const char *const attachment_kinds[] = {
 	[PREC_ATTACHMENT_JIT_GROWTH] = "JIT map times",
 	[PREC_ATTACHMENT_JIT_CLOCKS] = "jitdump clocks",
 	[PREC_ATTACHMENT_JIT_ORIGIN] = "JIT origin",
+	[PREC_ATTACHMENT_FRAMES] = "interpreted frames",
 	[PREC_ATTACHMENT_SYMBOLS] = "symbols",
 	[PREC_ATTACHMENT_PERF_FEATURE] = "perf feature",
 };

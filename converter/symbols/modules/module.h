@@ -39,7 +39,7 @@ struct module {
 	struct prec_map functions; /* By their symbol, their range, or for JIT code their name. */
 	struct prec_map doubts;	   /* Functions that stand for several, by the first symbol. */
 	struct prec_map by_entry;  /* By their DWARF entry. */
-	struct registry inlined_only; /* By name and file. */
+	struct registry inlined_only; /* By name and file. So are interpreted functions. */
 	struct sym_function *remainder;
 };
 

@@ -34,7 +34,8 @@ enum sym_kind {
 	SYM_KIND_JIT, /* Its names depend on the time: do not cache them by address alone. */
 	SYM_KIND_KERNEL,
 	SYM_KIND_KERNEL_MODULE,
-	SYM_KIND_KSYMBOL, /* One BPF program or trampoline. */
+	SYM_KIND_KSYMBOL,     /* One BPF program or trampoline. */
+	SYM_KIND_INTERPRETED, /* The functions of one language. They are in no mapping. */
 };
 
 enum sym_status {

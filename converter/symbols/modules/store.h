@@ -36,6 +36,8 @@ struct sym_scope {
 	struct registry modules; /* Those that end with the scope. */
 	struct prec_map claimed; /* The JIT attachments that have found their process. */
 	struct kernel *kernel;
+	struct prec_map interpreted; /* Locations, by the numbers of their frames. */
+	bool has_read_interpreted;
 	const struct prec_attachment *split_file; /* The one that is open; or NULL. */
 	int split_fd;
 

@@ -10,14 +10,18 @@
 
 #include "recorder/bpf/programs/shared.h"
 
-/* The loader links no functions. */
-#define INLINE static inline __attribute__((always_inline))
 #define PROGRAM(name)            \
 	int name(void *context); \
 	__attribute__((section("program/" #name))) int name(void *context)
 
+/* The only kind that is not inlined. Each program of an object must come to call all of them. */
+#define FUNCTION(name)           \
+	long name(uint64_t key); \
+	__attribute__((noinline)) long name(uint64_t key)
+
 enum {
 	MAP_ARRAY = 2,
+	MAP_OF_PROGRAMS = 3,
 	MAP_OF_EVENTS = 4, /* Of an event for each CPU. */
 	MAP_ARRAY_FOR_EACH_CPU = 6,
 	MAP_LRU_HASH = 9,
@@ -53,6 +57,7 @@ static long (*const map_set)(void *map, const uint32_t *key, const void *value,
 static long (*const map_remove)(void *map, const uint32_t *key) = (void *)3;
 static uint64_t (*const clock_ns)(void) = (void *)5;
 static uint32_t (*const current_cpu)(void) = (void *)8;
+static long (*const hand_on)(void *context, void *programs, uint32_t key) = (void *)12;
 static uint64_t (*const current_ids)(void) = (void *)14;
 static long (*const output)(void *context, void *events, uint64_t cpu, const void *data,
 			    uint64_t size) = (void *)25;
@@ -65,6 +70,11 @@ static long (*const read_kernel_text)(void *to, uint32_t size, uint64_t from) = 
 /* NOLINTEND(performance-no-int-to-ptr) */
 
 #define THIS_CPU UINT32_MAX
+
+INLINE void *entry_of(void *map, uint32_t key)
+{
+	return map_find(map, &key);
+}
 
 INLINE uint64_t peek(uint64_t address, uint32_t size)
 {

@@ -45,11 +45,6 @@ MAP(renames, MAP_ARRAY, uint64_t, 1); /* How many there have been, by any task. 
 MAP(rooms, MAP_ARRAY_FOR_EACH_CPU, struct note_room, 1);
 MAP(pieces, MAP_ARRAY_FOR_EACH_CPU, struct arguments_room, 1);
 
-INLINE void *entry_of(void *map, uint32_t key)
-{
-	return map_find(map, &key);
-}
-
 /* rec drops the notes of the few other tasks that pass. Older kernels have two contexts a task. */
 INLINE bool may_be_target(uint64_t task)
 {
@@ -132,12 +127,6 @@ INLINE bool send(void *context, enum note_kind kind, uint64_t task,
 
 	return size <= sizeof(room->text) &&
 	       !output(context, &events, THIS_CPU, room, sizeof(room->note) + size);
-}
-
-INLINE uint64_t mix(uint64_t hash, uint64_t value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
 }
 
 /* A dentry's memory is soon used again, but then for another name or inode. */

@@ -4,6 +4,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A program calls only the functions that kernel.h lets it. */
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE uint64_t mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 29;
+}
+
 /* The section "maps" is an array of these. */
 struct map_definition {
 	uint32_t type, key_size, value_size;

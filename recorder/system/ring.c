@@ -1,4 +1,4 @@
-#include "recorder/ring/ring.h"
+#include "recorder/system/ring.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
