@@ -246,9 +246,10 @@ static void write_thread(struct thread_tables *t, const struct profile_row *rows
 static void write_meta(FILE *file, const struct profile *profile)
 {
 	static const char *const colors[KIND_COUNT] = {
-		[KIND_PROGRAM] = "orange", [KIND_LIBRARY] = "yellow", [KIND_KERNEL] = "blue",
-		[KIND_JIT] = "green",	   [KIND_UNNAMED] = "grey",   [KIND_WAIT] = "lightblue",
-		[KIND_GAP] = "purple",
+		[KIND_PROGRAM] = "orange", [KIND_LIBRARY] = "yellow",
+		[KIND_KERNEL] = "blue",	   [KIND_JIT] = "green",
+		[KIND_UNNAMED] = "grey",   [KIND_WAIT] = "lightblue",
+		[KIND_GAP] = "purple",	   [KIND_INTERPRETED] = "magenta",
 	};
 	const struct profile_series *series = &profile->series[0];
 	uint64_t period = series->whole.period / series->whole.samples;

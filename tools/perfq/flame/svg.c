@@ -28,9 +28,10 @@ enum {
 static const struct {
 	int hue, off_cpu_hue, saturation;
 } kinds[KIND_COUNT] = {
-	[KIND_PROGRAM] = { 20, 212, 88 }, [KIND_LIBRARY] = { 42, 190, 82 },
-	[KIND_KERNEL] = { 168, 236, 42 }, [KIND_JIT] = { 92, 150, 48 },
-	[KIND_UNNAMED] = { 30, 210, 8 },  [KIND_WAIT] = { 212, 280, 70 },
+	[KIND_PROGRAM] = { 20, 212, 88 },      [KIND_LIBRARY] = { 42, 190, 82 },
+	[KIND_KERNEL] = { 168, 236, 42 },      [KIND_JIT] = { 92, 150, 48 },
+	[KIND_UNNAMED] = { 30, 210, 8 },       [KIND_WAIT] = { 212, 280, 70 },
+	[KIND_INTERPRETED] = { 335, 315, 62 },
 };
 
 struct box {

@@ -15,11 +15,11 @@ system_functions AS (
   FROM functions f JOIN modules m ON m.id = f.module_id
   WHERE m.path GLOB '/lib*.so*' OR m.path GLOB '/usr/lib*.so*' OR
     {is_runtime}),
--- The kernel and its modules have their names in brackets.
 user_frames AS (
-  SELECT stack_id, depth, function_id
-  FROM stack_frames
-  WHERE module NOT LIKE '[%]' OR module IN ('[vdso]', '[jit]')),
+  SELECT k.stack_id, k.depth, k.function_id
+  FROM stack_frames k CROSS JOIN functions f ON f.id = k.function_id
+  CROSS JOIN modules m ON m.id = f.module_id
+  WHERE m.kind IS NOT 'kernel'),
 -- The LIMIT makes SQLite work these depths out once.
 located AS (
   SELECT w.*, (SELECT min(depth) FROM user_frames WHERE stack_id = w.stack_id) AS own_depth,

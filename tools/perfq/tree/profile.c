@@ -80,9 +80,10 @@ void profile_free(struct profile *profile)
 const char *frame_kind_name(enum frame_kind kind)
 {
 	static const char *const names[KIND_COUNT] = {
-		[KIND_PROGRAM] = "program", [KIND_LIBRARY] = "library", [KIND_KERNEL] = "kernel",
-		[KIND_JIT] = "JIT",	    [KIND_UNNAMED] = "unnamed", [KIND_WAIT] = "wait",
-		[KIND_GAP] = "gap",
+		[KIND_PROGRAM] = "program", [KIND_LIBRARY] = "library",
+		[KIND_KERNEL] = "kernel",   [KIND_JIT] = "JIT",
+		[KIND_UNNAMED] = "unnamed", [KIND_WAIT] = "wait",
+		[KIND_GAP] = "gap",	    [KIND_INTERPRETED] = "interpreted",
 	};
 
 	return names[kind];

@@ -29,6 +29,7 @@ enum frame_kind {
 	KIND_LIBRARY,
 	KIND_KERNEL,
 	KIND_JIT,
+	KIND_INTERPRETED,
 	KIND_UNNAMED,
 	KIND_WAIT, /* No function: the leaf in which a wait ends. */
 	KIND_GAP,  /* No function: the frames on its two sides need not be caller and callee. */

@@ -99,6 +99,7 @@ const KINDS = {
 	library: { hue: 42, offCpuHue: 190, saturation: 82 },
 	kernel: { hue: 168, offCpuHue: 236, saturation: 42 },
 	JIT: { hue: 92, offCpuHue: 150, saturation: 48 },
+	interpreted: { hue: 335, offCpuHue: 315, saturation: 62 },
 	unnamed: { hue: 30, offCpuHue: 210, saturation: 8 },
 	wait: { hue: 212, offCpuHue: 280, saturation: 70 },
 };

@@ -5,7 +5,7 @@ waits AS (
   WHERE {off_cpu}
   GROUP BY 1, 2),
 wait_frames AS (
-  SELECT k.stack_id, k.depth, f.name, m.name LIKE '[%]' AND m.name NOT IN ('[vdso]', '[jit]') AS in_kernel,
+  SELECT k.stack_id, k.depth, f.name, m.kind IS 'kernel' AS in_kernel,
          {is_runtime} IS TRUE AS in_runtime
   FROM {db}stack_frames k JOIN {db}functions f ON f.id = k.function_id
   JOIN {db}modules m ON m.id = f.module_id
