@@ -1,6 +1,7 @@
 """Databases written straight from lists of stacks, for pictures and exports with exact totals."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -10,6 +11,7 @@ MS = 1_000_000
 START = 5000 * MS
 PID = 100
 GAP = object()
+MODULES = {"k_": ("[kernel]", "kernel"), "c_": ("libc.so.6", "library")}
 
 AWKWARD_NAMES = [
     "</script><script>document.title='changed'</script>",
@@ -23,7 +25,11 @@ AWKWARD_NAMES = [
 
 
 class Stacks:
-    """A stack is "outer;inner", or a list of names and GAPs, or None. k_* is the kernel's."""
+    """A stack is "outer;inner" with ~ for a gap, or a list of names and GAPs, or None.
+
+    k_* is the kernel's, and c_* is in libc.so.6. FILE:NAME:LINE is at that line of an interpreted
+    function, which begins at the multiple of 10 before it.
+    """
 
     def __init__(self, path):
         self.db = sqlite3.connect(path)
@@ -51,21 +57,29 @@ class Stacks:
                 f" VALUES ({', '.join('?' * len(values))})", list(values.values())).lastrowid
         return self.ids[key]
 
+    def frame(self, name):
+        file, line, more = "app.c", 7, {"address": 0x1230}
+        module, kind = MODULES.get((name or "")[:2], ("app", "program"))
+        if re.fullmatch(r"\S+\.py:\S+:\d+", name or ""):
+            file, name, line = name.split(":")
+            module, kind = "[python]", "interpreted"
+            more = {"address": int(line) // 10 * 10, "file": file}
+        function = self.row("functions", module_id=self.row("modules", name=module, kind=kind),
+                            name=name, **more)
+        return function, self.row("frame_rows", function_id=function, line=int(line),
+                                  file_id=self.row("texts", text=file))
+
     def stack(self, stack, status):
         if stack is None:
             return None
-        node, frames, gaps, gap = None, [], "", False
+        node, frames, functions, gaps, gap = None, [], set(), "", False
         for name in stack.split(";") if isinstance(stack, str) else stack:
-            if name is GAP:
+            if name is GAP or name == "~":
                 gap = True
                 continue
-            module = (self.row("modules", name="[kernel]", kind="kernel")
-                      if name and name[:2] == "k_"
-                      else self.row("modules", name="app", kind="program"))
-            function = self.row("functions", module_id=module, name=name, address=0x1230)
-            frame = self.row("frame_rows", function_id=function, line=7,
-                             file_id=self.row("texts", text="app.c"))
-            repeated = frame in frames
+            function, frame = self.frame(name)
+            repeated = function in functions
+            functions.add(function)
             node = self.row("stack_node_rows", parent_id=node, function_id=function,
                             frame_id=frame, repeated=repeated, gap=gap)
             frames.insert(0, -frame if repeated else frame)
@@ -87,10 +101,11 @@ class Stacks:
             " comm_id, time_ns) VALUES (1, 0, ?, ?, ?, ?, ?, ?)",
             [(*fixed, START + time * MS) for time in times_ms])
 
-    def wait(self, stack, start_ms, duration_ms, tid=PID, comm="app", status=None):
+    def wait(self, stack, start_ms, duration_ms, tid=PID, comm="app", status=None,
+             preempted=0):
         self.row("off_cpu", recording_id=1, thread_id=self.thread(tid, comm), pid=PID, tid=tid,
                  comm=comm, start_ns=START + start_ms * MS, duration_ns=duration_ms * MS,
-                 preempted=0, stack_id=self.stack(stack, status), status="complete")
+                 preempted=preempted, stack_id=self.stack(stack, status), status="complete")
 
 
 def write_usual(path):
@@ -122,6 +137,22 @@ def write_gaps(path):
                message="9.9% of stacks have a gap, most often in <[u8; 4]>::f; use copies")
         db.row("problems", recording_id=1, kind="cut_stacks", subject="stack_cut",
                message="9.9% of stacks are cut where the copy ends; copy more")
+
+
+def write_mixed(path, scale=1):
+    """100 ms of cpu-clock in Python and native code, with gaps, and 100 ms of waiting."""
+    with Stacks(path) as db:
+        for count, stack, status in [
+                (40, "start;a.py:run:11;sort;a.py:key:21;add;c_malloc;k_fault", "complete"),
+                (25, "start;~;eval;a.py:run:12;c_qsort;~;c_merge;sort;a.py:key:22", "gap"),
+                (20, "start;a.py:run:11;eval;a.py:run:13;~;c_malloc", "gap"),
+                (10, "c_clone;k_exit", "complete"),
+                (5, None, None)]:
+            db.sample(stack, range(count), period=scale * MS, status=status)
+        db.db.execute("UPDATE events SET ns_per_period = 1")
+        db.wait("start;a.py:run:14;a.py:__enter__:31;c_read;k_read;k_schedule", 100, 70)
+        db.wait("start;a.py:run:11;sort;k_irq;k_schedule", 200, 20, preempted=1)
+        db.wait("c_clone;k_wait;k_schedule", 300, 10)
 
 
 def write_awkward(path):

@@ -12,6 +12,7 @@
 #define BY_THREAD (BY_SPAN | TAKES_CPU | TAKES_UNDER)
 #define BY_EVENT (BY_THREAD | TAKES_EVENT | TAKES_LATENCY)
 #define BY_SAMPLE (BY_EVENT | TAKES_WAITS)
+#define BY_STACK (BY_SAMPLE | TAKES_FOLD)
 #define LISTS (TAKES_FORMAT | TAKES_LIMIT)
 
 #include "tools/perfq/reports/recordings.sql.inc"
@@ -415,27 +416,28 @@ static const struct perfq_command syscalls_by_file = { "syscalls", .options = LI
 						       .limit = 25, .sections = { &files } };
 
 static const struct perfq_command commands[] = {
-	{ "summary", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 10, .sums = SUM_FUNCTIONS,
+	{ "summary", .options = LISTS | BY_STACK | TAKES_ORDER, .limit = 10, .sums = SUM_FUNCTIONS,
 	  .sections = { &recordings, &events, &stat_counts, &top, &spans, &offcpu, &locks,
 			&syscalls, &problems } },
-	{ "top", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25, .sums = SUM_FUNCTIONS,
+	{ "top", .options = LISTS | BY_STACK | TAKES_ORDER, .limit = 25, .sums = SUM_FUNCTIONS,
 	  .callers = CALLERS_ALL, .sections = { &top } },
-	{ "callers", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
+	{ "callers", .operand = "FUNC", .options = LISTS | BY_STACK, .limit = 25,
 	  .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &callers } },
-	{ "callees", .operand = "FUNC", .options = LISTS | BY_SAMPLE, .limit = 25,
+	{ "callees", .operand = "FUNC", .options = LISTS | BY_STACK, .limit = 25,
 	  .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &callees } },
-	{ "tree", .options = LISTS | BY_SAMPLE | TAKES_MIN_PERCENT, .sums = SUM_BRANCHES,
+	{ "tree", .options = LISTS | BY_STACK | TAKES_MIN_PERCENT, .sums = SUM_BRANCHES,
 	  .callers = CALLERS_ALL, .sections = { &tree } },
-	{ "lines", .operand = "FUNC", .options = LISTS | BY_SAMPLE | TAKES_ORDER, .limit = 25,
-	  .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &lines } },
+	{ "lines", .operand = "FUNC", .optional = true, .options = LISTS | BY_STACK | TAKES_ORDER,
+	  .limit = 25, .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &lines } },
 	{ "threads", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &threads } },
-	{ "modules", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &modules } },
-	{ "timeline", .options = LISTS | BY_SAMPLE | TAKES_INTERVAL, .sections = { &timeline } },
-	{ "offcpu", .options = LISTS | BY_THREAD, .limit = 25, .callers = CALLERS_ALL,
+	{ "modules", .options = LISTS | BY_STACK, .limit = 25, .sections = { &modules } },
+	{ "timeline", .options = LISTS | BY_STACK | TAKES_INTERVAL, .sections = { &timeline } },
+	{ "offcpu", .options = LISTS | BY_THREAD | TAKES_FOLD, .limit = 25, .callers = CALLERS_ALL,
 	  .weighing = WEIGHS_WAITS, .sections = { &offcpu } },
 	{ "spans", .options = LISTS | BY_SPAN, .limit = 10,
 	  .sections = { &spans, &span_histogram, &slowest_spans } },
-	{ "locks", .options = LISTS | BY_THREAD | TAKES_IDLE, .limit = 10, .sections = { &locks } },
+	{ "locks", .options = LISTS | BY_THREAD | TAKES_FOLD | TAKES_IDLE, .limit = 10,
+	  .sections = { &locks } },
 	{ "syscalls", .options = LISTS | BY_THREAD | TAKES_ORDER, .limit = 25,
 	  .by_file = &syscalls_by_file, .sections = { &syscalls } },
 	{ "processes", .options = LISTS | TAKES_RECORDING | TAKES_PROCESS | TAKES_SPAN,
@@ -449,12 +451,12 @@ static const struct perfq_command commands[] = {
 	{ "problems", .options = LISTS | TAKES_RECORDING, .sections = { &problems } },
 	{ "recordings", .options = LISTS | TAKES_RECORDING, .sections = { &recordings } },
 	{ "diff", .run = diff_run, .any_operands = true,
-	  .options = LISTS | BY_SAMPLE | TAKES_ORDER | TAKES_GATE, .limit = 25,
+	  .options = LISTS | BY_STACK | TAKES_ORDER | TAKES_GATE, .limit = 25,
 	  .sections = { &diff } },
 	{ "sql", .run = query_run, .operand = "QUERY", .options = TAKES_FORMAT },
 	{ "flame", .run = flame_run, .any_operands = true,
-	  .options = BY_SAMPLE | TAKES_EXPORT | TAKES_FLAME },
-	{ "export", .run = export_run, .options = BY_SAMPLE | TAKES_EXPORT },
+	  .options = BY_STACK | TAKES_EXPORT | TAKES_FLAME },
+	{ "export", .run = export_run, .options = BY_STACK | TAKES_EXPORT },
 };
 
 int command_find(const char *name, const struct perfq_command **ret, struct prec_error *err)

@@ -45,6 +45,7 @@ enum option_group {
 	TAKES_SPAN = 1 << 16, /* --span and --slower-than */
 	TAKES_IDLE = 1 << 17,
 	TAKES_COMM = 1 << 18,
+	TAKES_FOLD = 1 << 19, /* --only and --hide */
 };
 
 struct perfq_command {
@@ -52,6 +53,7 @@ struct perfq_command {
 	/* NULL for a report that is no more than its sections. */
 	int (*run)(const struct perfq_options *options, struct prec_error *err);
 	const char *operand;	 /* The one that it needs, such as "FUNC"; NULL if none. */
+	bool optional;		 /* It can do without that one. */
 	bool any_operands;	 /* It checks them itself. */
 	unsigned options;	 /* Its option groups. */
 	int64_t limit;		 /* The default for -n; 0 is every row. */

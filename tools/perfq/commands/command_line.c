@@ -147,6 +147,10 @@ static const struct cli_option option_table[] = {
 	  cli_add_word, FIELD(filters.spans) },
 	{ 0, "slower-than", "TIME", TAKES_SPAN, "only spans that took longer, such as 90ms",
 	  set_slower, FIELD(filters.slower_ns) },
+	{ 0, "only", "MODULE", TAKES_FOLD, "fold other modules' frames into their callers",
+	  cli_add_word, FIELD(filters.only) },
+	{ 0, "hide", "MODULE", TAKES_FOLD, "fold that module's frames into their callers",
+	  cli_add_word, FIELD(filters.hide) },
 	{ 'n', "limit", "N", TAKES_LIMIT, "at most N rows; 0 for all", set_limit, FIELD(limit) },
 
 	CLI_HEADING("Options"),
@@ -196,7 +200,7 @@ static const struct cli_refusal perf_options[] = {
 	{ 0, "children", ALWAYS, "use 'perfq top --by total'" },
 	{ 0, "no-children", ALWAYS, "leave it out: 'perfq top' orders by self" },
 	{ 'c', "comms", ALWAYS, "use --comm" },
-	{ 'd', "dsos", ALWAYS, "use 'perfq modules', or perfq sql on the column profile.module" },
+	{ 'd', "dsos", ALWAYS, "use --only MODULE, or 'perfq modules'" },
 	{ 'S', "symbols", ALWAYS, "use --under FUNC, or 'perfq callers FUNC'" },
 	{ 0, "percent-limit", ALWAYS, "use -n, or 'perfq tree --min-percent P'" },
 	{ 'g', "call-graph", ALWAYS, USE_TREE },
@@ -222,6 +226,7 @@ static const struct cli_program program = {
 	.before_options = usage_txt,
 	.after_options = "Examples:\n"
 			 "  perfq top --by total -n 10\n"
+			 "  perfq top --only '[python]'\n"
 			 "  perfq callers malloc --comm worker --time 2,3\n"
 			 "  perfq top --wall --span handle --slower-than 90ms\n"
 			 "  perfq diff before.db after.db --fail-above 5\n"
@@ -248,7 +253,9 @@ static int check_operands(const struct perfq_command *command, const struct cli_
 	if (command->any_operands || operands->count == needed)
 		return 0;
 	if (operands->count < needed)
-		return refuse(err, "usage: perfq %s %s", command->name, command->operand);
+		return command->optional
+			       ? 0
+			       : refuse(err, "usage: perfq %s %s", command->name, command->operand);
 
 	const char *spare = operands->at[needed];
 	bool may_be_function = command->options & TAKES_UNDER && !strstr(spare, ".db");
@@ -324,4 +331,6 @@ void options_free(struct perfq_options *options)
 	free(filters->recordings.at);
 	free(filters->under.at);
 	free(filters->spans.at);
+	free(filters->only.at);
+	free(filters->hide.at);
 }

@@ -8,6 +8,7 @@
 #include "tools/perfq/commands/report.h"
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/fold.h"
 #include "tools/perfq/query/notices.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
@@ -26,13 +27,13 @@ struct diff {
 	const struct perfq_options *options;
 	struct scope before, after;
 	struct side_runs before_runs, after_runs;
-	char *attach;  /* For --show-sql; NULL if both sides are in one database. */
 	char *changes; /* The query that compares them. */
 	char *heading;
 	char footnote[100];
 };
 
-static int attach(struct diff *diff, struct prec_error *err)
+/* *@script gets the SQL that does the same, unless both sides are in one database. */
+static int attach(struct diff *diff, char **script, struct prec_error *err)
 {
 	if (diff->before.borrows_db)
 		return 0;
@@ -43,10 +44,10 @@ static int attach(struct diff *diff, struct prec_error *err)
 	sqlite3_str_appendall(sql, " AS before_db;\nATTACH ");
 	sql_append_text(sql, diff->after.path, -1);
 	sqlite3_str_appendall(sql, " AS after_db;\n");
-	diff->attach = sqlite3_str_finish(sql);
+	*script = sqlite3_str_finish(sql);
 	diff->before.prefix = "before_db.";
 	diff->after.prefix = "after_db.";
-	if (!diff->attach)
+	if (!*script)
 		return prec_fail_memory(err);
 	/* A connection that was opened read-only cannot take in a copy. */
 	if (database_is_copy(diff->before.db) && !database_is_copy(diff->after.db) &&
@@ -207,14 +208,18 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 
 	if (scope_open_pair(&diff->before, &diff->after, options, err) ||
 	    (!diff->after.is_per_call && give_notices(&diff->before, err)) ||
-	    give_notices(&diff->after, err) || attach(diff, err))
+	    give_notices(&diff->after, err) || attach(diff, &page->preamble, err))
 		return -1;
 	if (diff->after.is_per_call && options->fail_above >= 0)
 		return refuse(err,
 			      "--fail-above needs two databases or labels beside --slower-than");
 	if (!options->show_sql && (mark_under(&diff->before, "is_under_before", err) ||
-				   mark_under(&diff->after, "is_under_after", err) ||
-				   sum_functions(&diff->before, "sums_before", err) ||
+				   mark_under(&diff->after, "is_under_after", err)))
+		return -1;
+	if (fold_stacks(&diff->before, &page->preamble, err) ||
+	    fold_stacks(&diff->after, &page->preamble, err))
+		return -1;
+	if (!options->show_sql && (sum_functions(&diff->before, "sums_before", err) ||
 				   sum_functions(&diff->after, "sums_after", err)))
 		return -1;
 	if (expand_changes(diff, err))
@@ -224,7 +229,6 @@ static int run(struct diff *diff, struct report_page *page, struct prec_error *e
 	page->sections[page->count++] = options->command->sections[0];
 	if (prepare(diff, page->sections[0]->sql, &page->results[0].statement, err))
 		return -1;
-	page->preamble = diff->attach;
 	page->heading = diff->heading;
 	page->footnote = sqlite3_snprintf(
 		sizeof(diff->footnote), diff->footnote, "Changes are in %% of %s.%s",
@@ -245,7 +249,6 @@ int diff_run(const struct perfq_options *options, struct prec_error *err)
 	int result = run(&diff, &page, err);
 
 	page_free(&page);
-	sqlite3_free(diff.attach);
 	sqlite3_free(diff.changes);
 	sqlite3_free(diff.heading);
 	scope_close(&diff.before);

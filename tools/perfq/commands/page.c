@@ -45,7 +45,7 @@ static void print_title(const struct report_page *page, const struct report_sect
 
 	if (!section || samples < 0 || period < 0 || !weighing_label(scope))
 		return;
-	if (section->title) {
+	if (section->title && page->options->operands.count) {
 		fprintf(file, "%s ", section->title);
 		put_text(file, page->options->operands.at[0]);
 		fputs("; ", file);
@@ -184,6 +184,8 @@ void page_free(struct report_page *page)
 	for (size_t i = 0; i < page->count; i++)
 		sqlite3_finalize(page->results[i].statement);
 	page->count = 0;
+	sqlite3_free(page->preamble);
+	page->preamble = NULL;
 	for (size_t i = 0; i < PREC_COUNT_OF(page->notices); i++) {
 		sqlite3_free(page->notices[i]);
 		page->notices[i] = NULL;

@@ -65,8 +65,8 @@ static int run(struct report_page *page, struct scope *scope, const char *sql,
 		return -1;
 	if (options->show_sql) {
 		page_free(page);
-		page->preamble = sql;
-		return page_print(page, err);
+		page->preamble = sqlite3_mprintf("%s", sql);
+		return page->preamble ? page_print(page, err) : prec_fail_memory(err);
 	}
 	if (page_print(page, err))
 		return -1;

@@ -5,6 +5,7 @@
 
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/fold.h"
 #include "tools/perfq/query/notices.h"
 #include "tools/perfq/query/weighing.h"
 #include "tools/perfq/tree/sums.h"
@@ -46,6 +47,12 @@ static int choose_event(struct scope *scope, const struct perfq_command *report,
 	return found < 0 ? -1 : 0;
 }
 
+/* FUNC, or NULL. */
+static const char *function_of(const struct perfq_options *options)
+{
+	return options->operands.count ? options->operands.at[0] : NULL;
+}
+
 static int prepare_sections(struct report_page *page, const struct perfq_command *report,
 			    struct prec_error *err)
 {
@@ -60,8 +67,7 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 	if (options->interval_ns)
 		sqlite3_snprintf(NUMBER_BYTES, interval, "%lld", (long long)options->interval_ns);
 	const struct template_variable variables[] = {
-		{ .name = "function",
-		  .function = report->operand ? options->operands.at[0] : NULL },
+		{ .name = "function", .function = function_of(options), .sql = "true" },
 		{ .name = "limit", .sql = limit_sql(limit, options) },
 		{ .name = "by", .sql = options->by == BY_TOTAL ? "total" : "self" },
 		{ .name = "interval", .sql = interval },
@@ -91,14 +97,35 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 	return 0;
 }
 
+/* --under has to see the stacks before they are folded. */
+static int choose_frames(struct scope *scope, const struct perfq_options *options, char **script,
+			 struct prec_error *err)
+{
+	const char *function = function_of(options);
+	const struct template_variable variables[] = { { "function", .function = function },
+						       { 0 } };
+
+	if ((function && scope_check_function(scope, function, err)) ||
+	    (!options->show_sql && mark_under(scope, "is_under", err)) ||
+	    fold_stacks(scope, script, err))
+		return -1;
+	if (!function || !scope->is_folded)
+		return 0;
+	int found =
+		scope_has_row(scope, "SELECT 1 FROM functions f WHERE {function}", variables, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	return prec_fail(err, PREC_ERROR_ARGUMENT,
+			 "'%s' is in a module that --only or --hide leaves out;"
+			 " --under picks the samples that have it",
+			 function);
+}
+
 static int add_up_stacks(struct scope *scope, const struct perfq_options *options,
 			 const struct perfq_command *report, struct prec_error *err)
 {
-	if (options->show_sql)
-		return 0;
-	if (mark_under(scope, "is_under", err))
-		return -1;
-	if (report->sums == SUM_NONE)
+	if (options->show_sql || report->sums == SUM_NONE)
 		return 0;
 	if (report->sums == SUM_STACKS)
 		return sum_stacks(scope, "stack_sums", err);
@@ -126,7 +153,7 @@ static void explain_blank(const struct report_page *page, const struct perfq_com
 	else if (!weighing_label(scope))
 		say("%s has no samples; to see what it has, run: %s summary", scope->name,
 		    scope->perfq.text);
-	else if (report->operand)
+	else if (function_of(page->options))
 		say("%s has no %s in %s samples of %s", page->options->operands.at[0],
 		    section->name, filtered ? "the chosen" : "the", weighing_label(scope));
 	else
@@ -160,16 +187,15 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 
 	if (scope_open(scope, options->input, &options->filters, err) ||
 	    ((has_event || report->weighing) && choose_event(scope, report, err)) ||
-	    (report->operand && scope_check_function(scope, options->operands.at[0], err)) ||
-	    source_register(scope, err) || add_up_stacks(scope, options, report, err) ||
-	    prepare_sections(page, report, err))
+	    choose_frames(scope, options, &page->preamble, err) || source_register(scope, err) ||
+	    add_up_stacks(scope, options, report, err) || prepare_sections(page, report, err))
 		return -1;
 	if (options->show_sql)
 		return page_print(page, err);
 	if (has_event && one_section && !options->filters.event && !report->event_query &&
 	    !options->filters.weighing && notice(scope, other_events_sql, NULL, err))
 		return -1;
-	if (report->operand && notice(scope, namesakes_sql, options->operands.at[0], err))
+	if (function_of(options) && notice(scope, namesakes_sql, function_of(options), err))
 		return -1;
 	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
 	    page_note_stacks(page, scope, err))

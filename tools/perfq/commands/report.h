@@ -17,7 +17,7 @@ struct report_page {
 	const struct scope *scope;
 	const char *heading;  /* A line to put before the tables, or NULL. */
 	const char *footnote; /* One to put after them. */
-	const char *preamble; /* SQL that has to run before the queries, or NULL. */
+	char *preamble;	      /* SQL that has to run before the queries, or NULL. */
 	char *notices[2];     /* To give once the rows are printed: one for each side. */
 	size_t count;
 	const struct report_section *sections[MAX_SECTIONS];
@@ -33,7 +33,7 @@ int page_print(struct report_page *page, struct prec_error *err);
 /* Have page_print() say how many of @scope's stacks are not whole, if that matters. */
 int page_note_stacks(struct report_page *page, const struct scope *scope, struct prec_error *err);
 
-/* Finalize the queries. */
+/* Finalize the queries, and free the preamble and the notices. */
 void page_free(struct report_page *page);
 
 /* The report's -n as SQL, in @buffer. */

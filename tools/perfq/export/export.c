@@ -6,6 +6,7 @@
 
 #include "libformat/cli/output.h"
 #include "tools/perfq/export/formats.h"
+#include "tools/perfq/query/fold.h"
 #include "tools/perfq/text/text.h"
 
 #define FORMAT_NAMES "folded, pprof, speedscope or firefox"
@@ -51,7 +52,8 @@ static int load(struct profile *profile, struct scope *scope, const struct perfq
 {
 	if (scope_open(scope, options->input, &options->filters, err) < 0 ||
 	    scope_choose_event(scope, options->filters.event, err) < 0 ||
-	    profile_load(profile, scope, err) < 0 || profile_need_samples(profile, scope, err) < 0)
+	    fold_stacks(scope, NULL, err) < 0 || profile_load(profile, scope, err) < 0 ||
+	    profile_need_samples(profile, scope, err) < 0)
 		return -1;
 	profile_say_notes(profile, 1);
 	return profile_finish(profile, err);

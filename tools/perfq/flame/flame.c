@@ -6,6 +6,7 @@
 
 #include "libformat/cli/output.h"
 #include "tools/perfq/flame/picture.h"
+#include "tools/perfq/query/fold.h"
 #include "tools/perfq/query/runs.h"
 
 #define MOST_TICKS 2500 /* A range can be selected about as finely as a screen shows it. */
@@ -229,7 +230,12 @@ static int load(struct flame *flame, struct prec_error *err)
 		.inverted = flame->svg && flame->picture.inverted,
 	};
 
-	if (open_sides(flame, err) < 0 || (!flame->svg && choose_tick(flame, &shape, err) < 0) ||
+	if (open_sides(flame, err) < 0)
+		return -1;
+	for (size_t i = 0; i < flame->side_count; i++)
+		if (fold_stacks(&flame->sides[i], NULL, err) < 0)
+			return -1;
+	if ((!flame->svg && choose_tick(flame, &shape, err) < 0) ||
 	    profile_init(&flame->picture.profile, &shape, err) < 0 || load_series(flame, err) < 0 ||
 	    load_titles(flame, err) < 0)
 		return -1;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/perfq/query/fold.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
 #include "tools/perfq/text/text.h"
@@ -49,7 +50,7 @@ bool filters_pick_samples(const struct sample_filters *filters)
 	return filters->pids.count || filters->tids.count || filters->cpus.count ||
 	       filters->comms.count || filters->under.count || filters->from.given ||
 	       filters->to.given || filters->latency || filters->weighing ||
-	       filters_pick_spans(filters);
+	       filters_pick_spans(filters) || filters_fold(filters);
 }
 
 static bool is_number(const char *text, const char *digits)
@@ -74,7 +75,7 @@ static void add_shortened(sqlite3_str *out, const char *column, const char *name
 	char *text = sqlite3_str_finish(pattern);
 
 	/* If memory ran out, the operand is left off, and the query fails. */
-	sqlite3_str_appendf(out, " OR f.%s GLOB ", column);
+	sqlite3_str_appendf(out, " OR %s GLOB ", column);
 	if (text)
 		sql_append_text(out, text, -1);
 	sqlite3_free(text);
@@ -113,11 +114,37 @@ void filter_function(sqlite3_str *out, const struct scope *scope, const char *na
 	sql_append_text(out, name, -1);
 	sqlite3_str_appendall(out, " || '(') = 1");
 	if (strstr(name, ".."))
-		add_shortened(out, "name", name);
+		add_shortened(out, "f.name", name);
 	if (strstr(name, "..") && name[0] == '_')
-		add_shortened(out, "linkage_name", name);
+		add_shortened(out, "f.linkage_name", name);
 	add_numbered(out, name);
 	sqlite3_str_appendall(out, ")");
+}
+
+void filter_module(sqlite3_str *out, const char *name)
+{
+	sqlite3_str_appendall(out, "m.name = ");
+	sql_append_text(out, name, -1);
+	if (strstr(name, ".."))
+		add_shortened(out, "m.name", name);
+}
+
+static void add_modules(struct conjunction *all, const struct cli_words *names, const char *test)
+{
+	if (names->count == 0)
+		return;
+	next_condition(all);
+	for (size_t i = 0; i < names->count; i++) {
+		sqlite3_str_appendall(all->out, i ? " OR " : "(");
+		filter_module(all->out, names->at[i]);
+	}
+	sqlite3_str_appendf(all->out, ") %s", test);
+}
+
+static void choose_modules(struct conjunction *all)
+{
+	add_modules(all, &all->scope->filters.only, "IS TRUE");
+	add_modules(all, &all->scope->filters.hide, "IS NOT TRUE");
 }
 
 static void add_recording_names(struct conjunction *all, const struct cli_words *names)
@@ -297,13 +324,17 @@ static void add_time(struct conjunction *all, const char *column)
 		sqlite3_str_appendf(all->out, " BETWEEN %lld AND %lld", from, to - 1);
 }
 
+/* It looks at every frame, kept or not. */
 static void add_under(struct conjunction *all)
 {
 	const struct cli_words *functions = &all->scope->filters.under;
+	const struct scope undone = fold_undone(all->scope);
+	const char *column =
+		all->scope->is_folded && !strcmp(all->row, "o") ? "unfolded_stack_id" : "stack_id";
 
 	if (all->scope->under) {
 		next_condition(all);
-		sqlite3_str_appendf(all->out, "%s(%s.stack_id)", all->scope->under, all->row);
+		sqlite3_str_appendf(all->out, "%s(%s.%s)", all->scope->under, all->row, column);
 		return;
 	}
 	for (size_t i = 0; i < functions->count; i++) {
@@ -313,8 +344,8 @@ static void add_under(struct conjunction *all)
 		};
 
 		next_condition(all);
-		sqlite3_str_appendf(all->out, "%s.stack_id IN (\n", all->row);
-		template_append(all->out, all->scope, under_sql, variables);
+		sqlite3_str_appendf(all->out, "%s.%s IN (\n", all->row, column);
+		template_append(all->out, &undone, under_sql, variables);
 		sqlite3_str_appendall(all->out, ")");
 	}
 }
@@ -503,6 +534,7 @@ bool filter_named(sqlite3_str *out, const struct scope *scope, const char *name)
 		{ "chosen_spans", "p", choose_by_name_and_length },
 		{ "outermost_spans", "p", choose_outermost_spans },
 		{ "roots", "p", choose_roots },
+		{ "kept_modules", "m", choose_modules },
 	};
 
 	for (size_t i = 0; i < PREC_COUNT_OF(conditions); i++) {

@@ -1,6 +1,7 @@
 #include "tools/perfq/query/notices.h"
 
 #include "libformat/cli/message.h"
+#include "tools/perfq/query/fold.h"
 
 static const char incomplete_sql[] =
 	"SELECT printf('%s is %s; see: %s problems', r.path,"
@@ -42,6 +43,8 @@ int notice_waits(const struct scope *scope, struct prec_error *err)
 {
 	if (!(scope->filters.weighing & WEIGHS_WAITS))
 		return 0;
-	return notice(scope, stackless_sql, NULL, err) ? -1
-						       : notice(scope, uncertain_sql, NULL, err);
+	const struct scope undone = fold_undone(scope);
+
+	return notice(&undone, stackless_sql, NULL, err) ? -1
+							 : notice(scope, uncertain_sql, NULL, err);
 }

@@ -25,6 +25,7 @@ struct sample_filters {
 	struct cli_words recordings; /* Ids or paths. */
 	struct cli_words under;	     /* Functions that must all be on the stack. */
 	struct cli_words spans;	     /* Names, which are alternatives. */
+	struct cli_words only, hide; /* Modules. They choose frames, and not samples. */
 	uint64_t slower_ns;	     /* --slower-than; 0 if not given. */
 	bool is_rest; /* The spans that are not slower take the place of those that are. */
 	struct time_bound from, to;

@@ -160,6 +160,32 @@ int scope_check_function(const struct scope *scope, const char *name, struct pre
 			    err);
 }
 
+static int check_module(const struct scope *scope, const char *name, struct prec_error *err)
+{
+	const struct template_variable variables[] = { { "module", .module = name }, { 0 } };
+	int found = scope_has_row(scope, "SELECT 1 FROM modules m WHERE {module}", variables, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	return fail_unknown(scope, "module", name, "SELECT DISTINCT name FROM modules", err);
+}
+
+/* A function or a module may be new or gone, so it is enough that @other, if any, has it. */
+static int check_names(const struct scope *scope, const struct scope *other, struct prec_error *err)
+{
+	const struct cli_words *under = &scope->filters.under, *only = &scope->filters.only;
+
+	for (size_t i = 0; i < under->count; i++)
+		if ((!other || scope_check_function(other, under->at[i], err)) &&
+		    scope_check_function(scope, under->at[i], err))
+			return -1;
+	for (size_t i = 0; i < only->count; i++)
+		if ((!other || check_module(other, only->at[i], err)) &&
+		    check_module(scope, only->at[i], err))
+			return -1;
+	return 0;
+}
+
 static int any_recording(const struct scope *scope, struct prec_error *err)
 {
 	return scope_has_row(scope, "SELECT 1 FROM recordings r WHERE {recordings}", NULL, err);
@@ -255,12 +281,7 @@ int scope_open(struct scope *scope, const char *path, const struct sample_filter
 	       struct prec_error *err)
 {
 	*scope = (struct scope){ .filters = *filters };
-	if (open_recordings(scope, path, NULL, err))
-		return -1;
-	for (size_t i = 0; i < filters->under.count; i++)
-		if (scope_check_function(scope, filters->under.at[i], err))
-			return -1;
-	return 0;
+	return open_recordings(scope, path, NULL, err) ? -1 : check_names(scope, NULL, err);
 }
 
 void scope_close(struct scope *scope)
@@ -350,19 +371,6 @@ static int open_side(struct scope *scope, const char *operand, const char *input
 	return open_recordings(scope, input, other, err);
 }
 
-/* A function may be new or gone, so it is enough for one side to have it. */
-static int check_under_either(const struct scope *before, const struct scope *after,
-			      struct prec_error *err)
-{
-	const struct cli_words *under = &after->filters.under;
-
-	for (size_t i = 0; i < under->count; i++)
-		if (scope_check_function(before, under->at[i], err) &&
-		    scope_check_function(after, under->at[i], err))
-			return -1;
-	return 0;
-}
-
 int scope_open_pair(struct scope *before, struct scope *after, const struct perfq_options *options,
 		    struct prec_error *err)
 {
@@ -402,7 +410,7 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 	}
 	if (open_side(before, sides.count ? sides.at[0] : before->own_path, options->input, after,
 		      err) ||
-	    check_under_either(before, after, err))
+	    check_names(after, before, err))
 		return -1;
 	if (scope_choose_event(before, options->filters.event, err) ||
 	    scope_choose_event(after, before->event, err))

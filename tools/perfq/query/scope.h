@@ -24,6 +24,7 @@
  *   {off_cpu_run}    the same for `off_cpu AS o`
  *   {span_run}       the same for `spans AS p`
  *   {recording_run}  the same for `recordings AS r`
+ *   {kept_modules}   condition on `modules AS m`: --only and --hide
  *   {function_name}  for `functions AS f` and `modules AS m`: the name, or module+0xSTART
  */
 #pragma once
@@ -54,6 +55,7 @@ struct scope {
 	bool is_side;	     /* Of a comparison, so messages give its name. */
 	bool is_per_call;    /* The sides are spans, and a period is the mean of those. */
 	bool borrows_db;     /* Another scope closes it. */
+	bool is_folded;	     /* See fold.h. */
 	const char *sums;    /* The temporary table that tree/sums.h made, or NULL. */
 	enum stack_sums sums_kind;
 	const char *under;	       /* The SQL function that it made, or NULL. */
@@ -65,8 +67,9 @@ struct scope {
 };
 
 /*
- * Open @path (NULL: perf.db), and check that the recordings, labels and functions that @filters
- * name are there. Call scope_close() whether or not it succeeds; a zeroed scope can be closed too.
+ * Open @path (NULL: perf.db), and check that the recordings, labels, functions and modules that
+ * @filters name are there. Call scope_close() whether or not it succeeds; a zeroed scope can be
+ * closed too.
  */
 int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
 	       struct prec_error *err);
@@ -91,11 +94,12 @@ int scope_share(struct scope *scope, const struct scope *host, const char *name,
 		struct prec_error *err);
 
 /* A name that one query adds: it stands for `sql`, `text` in quotes, or a condition that picks
- * `function`. */
+ * `function` or `module`. */
 struct template_variable {
 	const char *name;
 	const char *sql;
 	const char *function;
+	const char *module;
 	const char *text;
 };
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/fold.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/weighing.h"
 
@@ -108,6 +109,8 @@ static bool append_variable(const struct expansion *expansion, const char *name)
 			continue;
 		if (v->function)
 			filter_function(expansion->out, expansion->scope, v->function);
+		else if (v->module)
+			filter_module(expansion->out, v->module);
 		else if (v->text)
 			sqlite3_str_appendf(expansion->out, "%Q", v->text);
 		else
@@ -130,10 +133,10 @@ static bool append_shared(const struct expansion *expansion, const char *name)
 	return filter_named(expansion->out, scope, name);
 }
 
-static bool append_named(const struct expansion *expansion, const char *name)
+static bool append_named(const struct expansion *expansion, const char *name, const char *rest)
 {
 	if (strcmp(name, "db") == 0)
-		sqlite3_str_appendall(expansion->out, expansion->scope->prefix);
+		fold_append_prefix(expansion->out, expansion->scope, rest);
 	else if (strcmp(name, "sums") == 0)
 		sqlite3_str_appendall(expansion->out, expansion->scope->sums);
 	else if (strcmp(name, "event") == 0)
@@ -170,7 +173,7 @@ static void expand(const struct expansion *expansion, const char *template)
 
 		if (length > 0 && length < sizeof(name) && at[length + 1] == '}')
 			memcpy(name, at + 1, length);
-		if (*name && append_named(expansion, name))
+		if (*name && append_named(expansion, name, at + length + 2))
 			at += length + 1;
 		else
 			sqlite3_str_appendchar(expansion->out, 1, *at);

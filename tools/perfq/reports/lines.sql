@@ -37,7 +37,7 @@ hottest AS (
          m.name AS module, w.file, w.line, w.address,
          -- The rtrim leaves the file's folder, so this is its base name.
          coalesce(substr(w.file, length(rtrim(w.file, replace(w.file, '/', ''))) + 1) || ':' || w.line,
-                  printf('0x%x', w.address)) AS place,
+                  CASE WHEN w.address NOT NULL THEN printf('0x%x', w.address) END) AS place,
          w.self_samples, w.total_samples, w.self_period, w.total_period,
          100.0 * w.self_period / whole.period AS self_percent,
          100.0 * w.total_period / whole.period AS total_percent,

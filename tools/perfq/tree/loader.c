@@ -46,9 +46,9 @@ int fail_damaged(const struct scope *scope, const char *table, uint64_t id, stru
 
 int count_ids(const struct scope *scope, const char *table, uint32_t *ret, struct prec_error *err)
 {
-	const struct template_variable variables[] = { { "table", .sql = table }, { 0 } };
 	sqlite3_stmt *row;
-	int found = scope_first_row(scope, "SELECT max(id) FROM {db}{table}", variables, &row, err);
+	int found = scope_first_row(scope, path_printf("SELECT max(id) FROM {db}%s", table).text,
+				    NULL, &row, err);
 	uint64_t last = found > 0 ? sqlite3_column_int64(row, 0) : 0;
 
 	sqlite3_finalize(row);
