@@ -1,9 +1,13 @@
 """Naming a function to perfq: namesakes, and what it suggests for a name that matches nothing."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from harness import convert
 from reports import ask, change, perfq, rename, usual
+from stacks import Stacks
 
 EITHER_WAY = pytest.mark.parametrize("way", [[], ["--cpu", "0-99"]], ids=["stored", "summed"])
 
@@ -80,3 +84,35 @@ def test_suggestions_that_do_not_fit_in_a_message_are_left_out_whole():
     shown = message.split("; ")[1].removeprefix("the nearest are ").replace("'", "").split(", ")
     assert len(shown) == 2 and set(shown) < set(names)
     assert message.endswith("'..add..' stands for every name that holds it\n")
+
+
+def write_namesakes(path, shift=0):
+    """An edit has moved the functions of b.py by `shift` lines, and made them twice as slow."""
+    with Stacks(path) as db:
+        for count, stack in enumerate(["a.py:<lambda>:10", "a.py:<lambda>:20", "a.py:Box.part:30",
+                                       f"b.py:main:{10 + shift}"], 1):
+            db.sample(f"a.py:main:1;{stack}", range(count), event="cycles",
+                      period=2 if shift and count > 3 else 1)
+
+
+def test_interpreted_namesakes_go_by_their_file():
+    write_namesakes("py.db")
+    Path("py.db").replace("perf.db")
+    assert ask("function defined_at self_period", "top", "--cpu", 0) == [
+        ("main", "b.py", 4), ("Box.part", None, 3), ("<lambda>", "a.py:20", 2),
+        ("<lambda>", "a.py:10", 1), ("main", "a.py", 0)]
+    assert ask("caller defined_at callee_label", "callers", "<lambda>", "--cpu", 0) == [
+        ("main", "a.py", "<lambda> (a.py:20)"), ("main", "a.py", "<lambda> (a.py:10)")]
+    assert perfq("export", "--to", "folded", "--under", "<lambda> (..:20)").stdout == (
+        "main (a.py);<lambda> (a.py:20) 2\n")
+
+
+def test_interpreted_namesakes_are_paired_by_their_file():
+    write_namesakes("before.db")
+    write_namesakes("after.db", shift=50)
+    sides = ["before.db", "after.db", "--cpu", 0]
+    assert set(ask("function defined_at before_self_period after_self_period", "diff", *sides)) == {
+        ("main", "b.py", 4, 8), ("main", "a.py", 0, 0), ("Box.part", None, 3, 3),
+        ("<lambda>", "a.py:10", 1, 1), ("<lambda>", "a.py:20", 2, 2)}
+    picture = perfq("flame", "--diff", *sides, "--to", "svg", "-o", "-").stdout
+    assert re.search(r"<title>main \(b.py\)\D+4\D+8\D", picture)

@@ -72,6 +72,7 @@ static const struct report_section top = {
 		{ "self_preempted_ns", "preempted", STYLE_DURATION, COLUMN_IF_ANY },
 		{ "function", "function", STYLE_NAME, 0 },
 		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+		{ "defined_at", "defined at", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
 	},
 };
 
@@ -87,6 +88,7 @@ static const struct report_section callers = {
 		{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
 		{ "caller", "caller", STYLE_NAME, 0 },
 		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+		{ "defined_at", "defined at", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
 		{ "callee_label", "calls", STYLE_NAME, COLUMN_IF_VARIED },
 	},
 };
@@ -103,6 +105,7 @@ static const struct report_section callees = {
 		{ "period", "period", STYLE_PERIOD, COLUMN_SPARE },
 		{ "callee", "callee", STYLE_NAME, 0 },
 		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+		{ "defined_at", "defined at", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
 		{ "caller_label", "called by", STYLE_NAME, COLUMN_IF_VARIED },
 	},
 };
@@ -117,6 +120,7 @@ static const struct report_section tree = {
 		{ "total_period", "period", STYLE_PERIOD, COLUMN_SPARE },
 		{ "function", "function", STYLE_NAME, COLUMN_TREE },
 		{ "module", "module", STYLE_DETAIL, COLUMN_DIM },
+		{ "defined_at", "defined at", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
 	},
 };
 
@@ -396,6 +400,7 @@ static const struct report_section diff = {
 		{ "after_total_period", "after", STYLE_PERIOD, COLUMN_SPARE },
 		{ "function", "function", STYLE_NAME, 0 },
 		{ "overload", "overload", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
+		{ "defined_at", "defined at", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
 		{ "module", "module", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_VARIED },
 	},
 };

@@ -93,6 +93,18 @@ static void add_numbered(sqlite3_str *out, const char *name)
 	sqlite3_str_appendall(out, ", true)");
 }
 
+/* NAME (FILE) or NAME (FILE:LINE) picks one of several interpreted functions. */
+static void add_placed(sqlite3_str *out, const char *name)
+{
+	static const char *const labels[] = {
+		"f.name || ' (' || f.file || ')'",
+		"f.name || ' (' || f.file || ':' || f.address || ')'"
+	};
+
+	for (size_t i = 0; strstr(name, " (") && i < PREC_COUNT_OF(labels); i++)
+		add_shortened(out, labels[i], name);
+}
+
 void filter_function(sqlite3_str *out, const struct scope *scope, const char *name)
 {
 	const char *plus = strrchr(name, '+');
@@ -118,6 +130,7 @@ void filter_function(sqlite3_str *out, const struct scope *scope, const char *na
 	if (strstr(name, "..") && name[0] == '_')
 		add_shortened(out, "f.linkage_name", name);
 	add_numbered(out, name);
+	add_placed(out, name);
 	sqlite3_str_appendall(out, ")");
 }
 

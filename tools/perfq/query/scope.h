@@ -26,6 +26,8 @@
  *   {recording_run}  the same for `recordings AS r`
  *   {kept_modules}   condition on `modules AS m`: --only and --hide
  *   {function_name}  for `functions AS f` and `modules AS m`: the name, or module+0xSTART
+ *   {defined_at}     for the same: FILE or FILE:LINE, if it has to tell interpreted namesakes apart
+ *   {function_label} the name, followed by any {defined_at} in parentheses
  */
 #pragma once
 

@@ -30,6 +30,7 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/call_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/compared.sql.inc"
+#include "tools/perfq/reports/parts/defined_at.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
@@ -65,6 +66,9 @@ static const struct part {
 	{ "stack_weights", stack_weights_sql, .with_waits = stack_weights_waits_sql },
 	{ "wait_weights", .stored = wait_weights_sql },
 	{ "is_runtime", .stored = is_runtime_sql },
+	{ "defined_at", .stored = defined_at_sql },
+	{ "function_label",
+	  .stored = "{function_name} || ifnull(' (' || {defined_at} || ')', '')" },
 	{ "wanted", .stored = wanted_sql },
 	{ "timed_spans", .stored = timed_spans_sql },
 	{ "compared", compared_sql, .with_waits = "{recordings}" },

@@ -9,7 +9,8 @@ SELECT {event} AS event, nullif(c.other_id, -1) AS callee_id,
        m.name AS module, c.own_id AS caller_id, l.name AS caller,
        c.samples, c.period, 100.0 * c.period / own.period AS percent,
        100.0 * c.period / whole.period AS total_percent,
-       whole.samples AS event_samples, whole.period AS event_period, l.label AS caller_label
+       whole.samples AS event_samples, whole.period AS event_period, l.label AS caller_label,
+       {defined_at} AS defined_at
 FROM whole CROSS JOIN call_weights c
 JOIN own_weights own ON own.function_id = c.own_id
 JOIN labelled l ON l.id = c.own_id

@@ -3,7 +3,14 @@
 WITH changes AS (
 {changes})
 SELECT {event} AS event, *, {by}_noise AS noise,
-       CASE WHEN count(*) OVER (PARTITION BY function, module) > 1 THEN linkage_name END AS overload
+       CASE WHEN count(*) OVER (PARTITION BY function, module) > 1 THEN linkage_name
+       END AS overload,
+       CASE WHEN file NOT NULL AND function IN (SELECT function FROM changes WHERE file NOT NULL
+                                                GROUP BY 1 HAVING count(*) > 1)
+            THEN file || CASE WHEN function || ' ' || file IN (
+                                     SELECT function || ' ' || file FROM changes
+                                     GROUP BY 1 HAVING count(*) > 1)
+                              THEN ifnull(':' || line, '') ELSE '' END END AS defined_at
 FROM changes
 ORDER BY abs({by}_change) DESC, abs(total_change) DESC, abs(self_change) DESC, function
 LIMIT {limit};

@@ -11,7 +11,7 @@ waits AS (
 texts AS (
   SELECT t.id,
          (SELECT group_concat(name, ';')
-          FROM (SELECT CASE WHEN k.gap THEN '[gap];' ELSE '' END || {function_name} AS name
+          FROM (SELECT CASE WHEN k.gap THEN '[gap];' ELSE '' END || {function_label} AS name
                 FROM stack_frames k JOIN functions f ON f.id = k.function_id
                 JOIN modules m ON m.id = f.module_id
                 WHERE k.stack_id = t.id AND m.kind IS NOT 'kernel'

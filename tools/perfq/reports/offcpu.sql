@@ -41,12 +41,12 @@ places AS (
   FROM located l
   GROUP BY 1, 2, 3, 4, 5),
 named AS (
-  SELECT p.*, {function_name} AS caller
+  SELECT p.*, {function_label} AS caller
   FROM places p
   LEFT JOIN functions f ON f.id = p.caller_id
   LEFT JOIN modules m ON m.id = f.module_id)
 SELECT p.comm, p.preempted, CASE WHEN p.preempted THEN 'preempted' ELSE 'blocked' END AS reason,
-       {function_name} AS function,
+       {function_label} AS function,
        m.name AS module,
        CASE WHEN p.gap THEN '[gap]' ELSE p.caller END AS caller,
        p.count, p.duration_ns, p.max_ns,

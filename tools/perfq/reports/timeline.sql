@@ -46,7 +46,7 @@ SELECT {event} AS event, a.slot * step.ns AS offset_ns, step.ns AS interval_ns,
        CASE WHEN (SELECT e.type = 1 AND e.config IN (0, 1) FROM events e WHERE {events})
                  AND NOT {is_wall}
             THEN 100.0 * coalesce(w.period, 0) / step.ns / coalesce(a.runs, 1) END AS cpu_percent,
-       {function_name} AS function,
+       {function_label} AS function,
        m.name AS module, 100.0 * w.self_period / w.period AS self_percent,
        sum(w.samples) OVER () AS event_samples, sum(w.period) OVER () AS event_period, a.runs
 FROM step CROSS JOIN all_slots a

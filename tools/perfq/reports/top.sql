@@ -8,7 +8,8 @@ SELECT {event} AS event, w.function_id,
        100.0 * w.self_period / whole.period AS self_percent,
        100.0 * w.total_period / whole.period AS total_percent,
        whole.samples AS event_samples, whole.period AS event_period,
-       w.self_blocked_ns, w.total_blocked_ns, w.self_preempted_ns, w.total_preempted_ns
+       w.self_blocked_ns, w.total_blocked_ns, w.self_preempted_ns, w.total_preempted_ns,
+       {defined_at} AS defined_at
 FROM whole CROSS JOIN function_weights w
 LEFT JOIN functions f ON f.id = w.function_id
 LEFT JOIN modules m ON m.id = f.module_id

@@ -18,7 +18,8 @@ SELECT {event} AS event, w.depth, f.id AS function_id,
        m.name AS module, w.self_samples, w.total_samples, w.self_period, w.total_period,
        100.0 * w.self_period / whole.period AS self_percent,
        100.0 * w.total_period / whole.period AS total_percent,
-       whole.samples AS event_samples, whole.period AS event_period
+       whole.samples AS event_samples, whole.period AS event_period,
+       {defined_at} AS defined_at
 FROM walk w CROSS JOIN whole
 LEFT JOIN functions f ON f.id = w.function_id
 LEFT JOIN modules m ON m.id = f.module_id

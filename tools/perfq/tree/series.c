@@ -5,6 +5,7 @@
  * Every sample counts: one without a stack, and code outside any mapping, get a frame that says so.
  */
 #include "tools/perfq/query/notices.h"
+#include "tools/perfq/query/template.h"
 #include "tools/perfq/query/weighing.h"
 #include "tools/perfq/tree/broken.h"
 #include "tools/perfq/tree/loader.h"
@@ -15,12 +16,23 @@
 #define NO_STACK "[no stack]"
 #define UNKNOWN "[unknown]"
 
+#define FRAME_NAME "ifnull((SELECT name FROM interpreted_names WHERE id = f.id), {function_name})"
+
+/*
+ * Frames are matched by their text, so that has to tell interpreted namesakes apart. Both sides of
+ * a comparison need the same text, whatever else they have and wherever an edit has moved a line.
+ */
+static const char names_query[] =
+	"CREATE TEMP TABLE IF NOT EXISTS interpreted_names (id INTEGER PRIMARY KEY, name);"
+	"INSERT OR IGNORE INTO interpreted_names SELECT f.id,"
+	" CASE WHEN {is_side} THEN f.name || ' (' || f.file || ')' ELSE {function_label} END"
+	" FROM modules m CROSS JOIN functions f ON f.module_id = m.id WHERE m.kind = 'interpreted'";
 static const char function_query[] =
-	"SELECT {function_name}, m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
+	"SELECT " FRAME_NAME ", m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
 	" f.file, 0"
 	" FROM functions f LEFT JOIN modules m ON m.id = f.module_id WHERE f.id = ?";
 static const char line_query[] =
-	"SELECT {function_name}, m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
+	"SELECT " FRAME_NAME ", m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
 	" coalesce(p.file, f.file), p.line"
 	" FROM frames p JOIN functions f ON f.id = p.function_id"
 	" LEFT JOIN modules m ON m.id = f.module_id WHERE p.id = ?";
@@ -226,6 +238,18 @@ static int open_lookup(const struct scope *scope, struct lookup *lookup, const c
 	return scope_prepare(scope, query, NULL, &lookup->statement, err);
 }
 
+static int name_interpreted(const struct scope *scope, struct prec_error *err)
+{
+	const struct template_variable variables[] = {
+		{ "is_side", .sql = scope->is_side ? "true" : "false" }, { 0 }
+	};
+	char *sql = template_expand(scope, names_query, variables);
+	int result = scope_execute(scope, sql, err);
+
+	sqlite3_free(sql);
+	return result;
+}
+
 static int read_series(struct profile *profile, struct profile_series *series,
 		       const struct scope *scope, struct prec_error *err)
 {
@@ -244,6 +268,7 @@ static int read_series(struct profile *profile, struct profile_series *series,
 		.threads = { .table = "threads", .add = add_thread },
 	};
 	bool failed =
+		name_interpreted(scope, err) ||
 		loader_open(&reader.stacks, by_line ? "frame_id" : "function_id") ||
 		open_lookup(scope, &reader.frames, by_line ? line_query : function_query, err) ||
 		open_lookup(scope, &reader.threads, thread_query, err) ||

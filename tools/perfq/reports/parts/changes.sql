@@ -9,6 +9,12 @@ common_modules AS (SELECT module FROM before_side INTERSECT SELECT module FROM a
 -- Likewise the linkage name, which tells overloads apart but can change with a build.
 common_linkage_names AS (
   SELECT linkage_name FROM before_side INTERSECT SELECT linkage_name FROM after_side),
+-- Interpreted functions are matched by their file too. Their lines move when that is edited, so a
+-- line tells namesakes apart only if both sides have one there.
+common_lines AS (
+  SELECT function || ' ' || file || ':' || line FROM before_side WHERE line NOT NULL
+  INTERSECT
+  SELECT function || ' ' || file || ':' || line FROM after_side WHERE line NOT NULL),
 pairs AS (
   SELECT function, coalesce(max(CASE WHEN is_after THEN module END), max(module)) AS module,
          sum((NOT is_after) * self_samples) AS before_self_samples,
@@ -21,10 +27,12 @@ pairs AS (
          sum(is_after * total_period) AS after_total_period,
          total(self_sampled * self_sampled / self_samples) AS self_variance,
          total(total_sampled * total_sampled / total_samples) AS total_variance,
-         CASE WHEN min(linkage_name) = max(linkage_name) THEN min(linkage_name) END AS linkage_name
+         CASE WHEN min(linkage_name) = max(linkage_name) THEN min(linkage_name) END AS linkage_name,
+         file, CASE WHEN min(line) = max(line) THEN min(line) END AS line
   FROM (SELECT 0 AS is_after, * FROM before_side UNION ALL SELECT 1, * FROM after_side)
   GROUP BY function, CASE WHEN module IN common_modules THEN module END,
-           CASE WHEN linkage_name IN common_linkage_names THEN linkage_name END),
+           CASE WHEN linkage_name IN common_linkage_names THEN linkage_name END, file,
+           CASE WHEN function || ' ' || file || ':' || line IN common_lines THEN line END),
 changed AS (
   SELECT *, after_self_period - before_self_period AS self_change,
          after_total_period - before_total_period AS total_change,
