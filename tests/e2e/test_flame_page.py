@@ -6,7 +6,8 @@ import pytest
 
 from browser import chromium, wait_for  # noqa: F401 (a fixture)
 from harness import PERFQ, profile, run, workload
-from stacks import AWKWARD_NAMES, Stacks, write_awkward, write_gaps, write_pair, write_usual
+from stacks import (AWKWARD_NAMES, Stacks, write_awkward, write_gaps, write_mixed, write_pair,
+                    write_usual)
 
 pytestmark = pytest.mark.slow
 
@@ -120,6 +121,33 @@ def test_a_gap_stands_between_functions_and_is_none_itself(page):
     assert page.text("note").startswith("25.0% of stacks")
     page.choose("event", "page-faults")
     assert not page.element("note").is_displayed()
+
+
+def test_the_modules_menu_folds_as_the_options_do(page):
+    write_mixed("perf.db")
+    page.open()
+    whole = page.rows()
+    page.choose("modules", "only app")
+    assert page.rows()[1:] == [
+        [("[hidden]", 15), ("start", 85)], [("[gap]", 25), ("eval", 20), ("sort", 40)],
+        [("eval", 25), ("add", 40)], [("[gap]", 25)], [("sort", 25)]]
+    page.element("search").send_keys("key")
+    page.choose("modules", "only [python]")
+    assert page.rows()[1:] == [[("[hidden]", 15), ("run", 85)], [("key", 65), ("run", 20)]]
+    assert (page.text("matched"), page.text("note")) == ("65.00% matched", "")
+    assert page.text("legend") == "interpretedunnamedwait"
+    if not page.element("side").is_displayed():
+        page.element("list").click()
+    assert page.table() == [["key", "65.00%", "65.00%"], ["run", "20.00%", "85.00%"],
+                            ["[hidden]", "15.00%", "15.00%"]]
+    page.element("invert").click()
+    page.choose("event", "off-CPU")
+    page.choose("modules", "hide [kernel]")
+    assert page.rows()[2] == [("c_read", 70), ("c_clone", 10), ("sort", 20)]
+    page.choose("event", "cpu-clock")
+    page.element("invert").click()
+    page.element("reset").click()
+    assert page.rows() == whole
 
 
 def test_widths_figures_and_zoom(usual):

@@ -21,6 +21,7 @@
 
 #include "tools/perfq/flame/page/body.html.inc"
 #include "tools/perfq/flame/page/data.js.inc"
+#include "tools/perfq/flame/page/fold.js.inc"
 #include "tools/perfq/flame/page/functions.js.inc"
 #include "tools/perfq/flame/page/graph.js.inc"
 #include "tools/perfq/flame/page/page.js.inc"
@@ -161,7 +162,7 @@ static void write_base64(FILE *file, const struct prec_buf *data)
 int html_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
 	static const char *const scripts[] = {
-		data_js, tree_js, style_js, graph_js, strip_js, functions_js, page_js,
+		data_js, tree_js, fold_js, style_js, graph_js, strip_js, functions_js, page_js,
 	};
 	struct prec_buf data = { 0 };
 

@@ -21,8 +21,12 @@ function findRepeats({ size, frame, end }, frameCount) {
 }
 
 class FunctionTable {
-	constructor(table, profile, onChoose) {
-		Object.assign(this, { table, profile, onChoose });
+	constructor(table, onChoose) {
+		Object.assign(this, { table, onChoose });
+	}
+
+	setProfile(profile) {
+		this.profile = profile;
 		this.repeats = findRepeats(profile.tree, profile.frames.length);
 	}
 

@@ -5,7 +5,7 @@
 "use strict";
 /* global loadProfile, CallerBox, CalleeBox, Sums, sumOverTime, sumThreads, findMatches */
 /* global sumMatches, formatTime, formatShare, describeSums, Palette, Graph, Strip */
-/* global FunctionTable */
+/* global FunctionTable, foldChoices, foldProfile */
 
 const STAGE = { THREADS: 0, SUMS: 1, BOXES: 2, LAYOUT: 3, PAINT: 4, DONE: 5 };
 const MOST_THREAD_CHOICES = 200;
@@ -76,12 +76,12 @@ function threadChoices(profile, event) {
 
 class Page {
 	constructor(profile) {
-		this.profile = profile;
+		this.unfolded = profile;
+		this.folds = foldChoices(profile);
 		this.graph = new Graph(element("graph"), element("extent"), element("flames"));
 		this.strip = new Strip(element("strip"), range => this.selectRange(range));
-		this.table = new FunctionTable(element("functions"), profile,
+		this.table = new FunctionTable(element("functions"),
 			name => this.search(exactSearch(name)));
-		this.sides = profile.events[0].sides.map(() => new Sums(profile.tree));
 		this.inverted = profile.inverted;
 		this.zoomPath = [];
 		this.matches = null;
@@ -92,7 +92,9 @@ class Page {
 		element("subtitle").textContent = profile.subtitle;
 		element("event").append(...profile.events.map(event => new Option(event.name)));
 		element("widths-label").hidden = profile.events[0].sides.length === 1;
-		this.selectEvent();
+		element("modules").append(new Option("all"),
+			...this.folds.map(({ label }) => new Option(label)));
+		this.selectModules();
 		if (innerWidth >= LEAST_WIDTH_FOR_TABLE)
 			this.toggleTable();
 		this.listenToControls();
@@ -110,6 +112,7 @@ class Page {
 		on("theme", "click", () => this.setDark(!this.dark));
 		on("help", "click", () => element("keys").showModal());
 		on("event", "change", () => this.selectEvent());
+		on("modules", "change", () => this.selectModules());
 		on("thread", "change", () => this.spoil(STAGE.THREADS));
 		on("widths", "change", () => this.spoil(STAGE.THREADS));
 		on("invert", "click", () => this.invert());
@@ -204,6 +207,24 @@ class Page {
 		this.dark = document.documentElement.classList.toggle("dark", dark);
 		this.palette = null;
 		this.spoil(STAGE.PAINT);
+	}
+
+	// The zoom is kept as far as its frames are.
+	selectModules() {
+		const fold = this.folds[element("modules").selectedIndex - 1];
+		const profile = fold ? foldProfile(this.unfolded, fold.keeps) : this.unfolded;
+
+		this.profile = profile;
+		this.shown = new Uint8Array(profile.frames.length);
+		for (const frame of profile.tree.frame)
+			this.shown[frame] = 1;
+		this.sides = profile.events[0].sides.map(() => new Sums(profile.tree));
+		this.table.setProfile(profile);
+		this.zoomPath = this.zoomPath.filter(frame => this.shown[frame]);
+		this.selectEvent();
+		this.search(element("search").value);
+		if (this.root)
+			this.update(); // No box of the earlier tree may be left to point at.
 	}
 
 	// The range is kept, and so is the thread if it has samples of the new event.
@@ -307,6 +328,10 @@ class Page {
 		this.graph.offset = 0;
 		this.search("");
 		this.spoil(STAGE.THREADS);
+		if (element("modules").selectedIndex) {
+			element("modules").selectedIndex = 0;
+			this.selectModules();
+		}
 	}
 
 	// The stages.
@@ -412,7 +437,7 @@ class Page {
 	makePalette() {
 		this.palette = new Palette(this.profile.frames, this.event, this.dark);
 		this.tableIsCurrent = false;
-		const entries = this.palette.legend().map(([label, colour]) => {
+		const entries = this.palette.legend(this.shown).map(([label, colour]) => {
 			const entry = document.createElement("span");
 			entry.append(document.createElement("i"), label);
 			entry.firstChild.style.background = colour;

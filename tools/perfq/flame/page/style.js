@@ -167,8 +167,8 @@ class Palette {
 		return this.cache.get(frame);
 	}
 
-	// As [label, colour].
-	legend() {
+	// As [label, colour]. `shown` has a flag for each frame.
+	legend(shown) {
 		if (this.event.sides.length === 2) {
 			return [
 				["more", this.tint(HUE_MORE, 85, 1)],
@@ -176,7 +176,7 @@ class Palette {
 				["within noise", this.neutral],
 			];
 		}
-		const present = new Set(this.frames.slice(1).map(frame => frame.kind));
+		const present = new Set(this.frames.map(({ kind }, at) => at && shown[at] && kind));
 		return Object.keys(KINDS)
 			.filter(kind => present.has(kind))
 			.map(kind => [kind, this.ofKind(kind, 2)]);
