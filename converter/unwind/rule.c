@@ -4,7 +4,7 @@
  * trampoline, at the entry point, after clone(), in the clocks of arm64's vDSO, and where a frame
  * pointer is known to be set up.
  * Go code goes by its runtime's table, which also says where the stack is switched. JIT code goes
- * by its jitdump's rules, and else is taken to keep a frame pointer.
+ * by its jitdump's rules, and else is taken to keep a frame pointer, but for Python's trampolines.
  */
 #include "converter/unwind/rule.h"
 
@@ -110,14 +110,15 @@ static const struct rule *from_cfi(struct pool *pool, Dwarf_Frame *frame,
 	return keep(pool, &head, saved, saved_count);
 }
 
-/* Nothing has been pushed since the call. */
-static const struct rule *at_function_entry(struct pool *pool, const struct unwind_target *target)
+/* So many bytes have been put on the stack since the call, and no register is among them. */
+static const struct rule *at_height(struct pool *pool, const struct unwind_target *target,
+				    int height)
 {
 	struct rule head = {
 		.kind = RULE_CFI,
 		.return_column = target->return_column,
 		.cfa_register = target->sp,
-		.cfa_offset = target->call_push,
+		.cfa_offset = target->call_push + height,
 	};
 	struct saved_register pushed = { .number = target->return_column,
 					 .offset = -(int64_t)target->call_push };
@@ -229,7 +230,7 @@ static const struct rule *after_clone(struct module *module, uint64_t address,
 		return NULL;
 	if (!ranges_find(&module->binary->frames, address - size))
 		return NULL;
-	const struct rule *entry = at_function_entry(&module->store->pool, target);
+	const struct rule *entry = at_height(&module->store->pool, target, 0);
 
 	if (!entry)
 		return NULL;
@@ -288,7 +289,7 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 					       symbol->address == binary->files.code->entry))
 		return &outermost;
 	if (!is_return && is_initializer(binary, address, target))
-		return at_function_entry(&module->store->pool, target);
+		return at_height(&module->store->pool, target, 0);
 	const struct rule *cloning =
 		target->machine == EM_X86_64 ? after_clone(module, address, target) : NULL;
 
@@ -298,9 +299,9 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 		return is_v8_builtin(module, NULL) ? &by_frame_pointer : &no_info;
 	if (!is_return && (symbol->stub ? !stub_has_pushed(binary, address, target)
 					: address == symbol->address && !symbol->inferred))
-		return at_function_entry(&module->store->pool, target);
+		return at_height(&module->store->pool, target, 0);
 	if (!is_return && target->machine == EM_AARCH64 && is_bare_vdso_function(module, symbol))
-		return at_function_entry(&module->store->pool, target);
+		return at_height(&module->store->pool, target, 0);
 	if (is_v8_builtin(module, symbol) ||
 	    (target->machine == EM_X86_64 &&
 	     has_set_frame_pointer(binary, symbol, address, is_return)))
@@ -427,6 +428,12 @@ int rule_find_jit(struct sym_module *public, uint64_t address, bool is_return, u
 		*is_lasting = !jit_has_rules(module, address);
 		*ret = *is_lasting ? &by_frame_pointer
 				   : from_jitdump(module, address, is_return, time_ns, target);
+		int height = *ret == &by_frame_pointer && target->machine == EM_X86_64
+				     ? jit_trampoline_height(module, address, time_ns)
+				     : -1;
+
+		if (height >= 0)
+			*ret = at_height(&module->store->pool, target, height);
 		if (*ret == &by_frame_pointer && jit_has_own_stacks(module))
 			*ret = &on_own_stack;
 	}

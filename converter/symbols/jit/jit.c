@@ -34,6 +34,12 @@ struct renewal {
 	uint64_t address, size, time_ns;
 };
 
+/* On x86-64 it is `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`, after any endbr64. */
+static bool is_trampoline(const struct jit_function *code)
+{
+	return (code->size == 11 || code->size == 15) && prec_starts_with(code->name, "py::");
+}
+
 struct jit {
 	int32_t pid;
 	struct jit_file *files, **files_end;
@@ -42,6 +48,7 @@ struct jit {
 	uint64_t dump_mapped_ns;
 	bool holds_lines_back; /* So a line's time is only the latest at which its code came. */
 	bool has_own_stacks;   /* And frame pointers, which Erlang keeps when it writes a map. */
+	bool has_trampolines;
 	bool dumps_children, has_adopted; /* See jit_function's `child`. */
 
 	struct module *parent; /* If it was forked. */
@@ -325,6 +332,7 @@ static void read_file(struct module *module, struct jit_file *file)
 
 		function->number = store->jit_function_count++;
 		module->jit->dumps_children |= function->child != 0;
+		module->jit->has_trampolines |= is_trampoline(function);
 		module->jit->has_own_stacks |=
 			!file->is_dump &&
 			!strcmp(function->name + (*function->name == '$'), "global::process_main");
@@ -443,6 +451,22 @@ bool jit_has_rules(struct module *module, uint64_t address)
 			return true;
 	}
 	return false;
+}
+
+int jit_trampoline_height(struct module *module, uint64_t address, uint64_t time_ns)
+{
+	struct jit_finding found = { 0 };
+
+	for (struct module *at = module; at && !found.count; at = at->jit->parent) {
+		module_load(at);
+		if (at->jit->has_trampolines)
+			jit_find(module, address, time_ns, &found);
+	}
+	if (!found.count || !is_trampoline(found.code[0]))
+		return -1;
+	uint64_t left = found.code[0]->address + found.code[0]->size - address;
+
+	return left > 1 && left <= 7 ? 8 : 0;
 }
 
 bool jit_has_own_stacks(struct module *module)

@@ -19,6 +19,12 @@ bool jit_has_rules(struct module *module, uint64_t address);
 struct sym_function *jit_function_of(struct module *module, const struct jit_finding *found,
 				     const char **tier);
 
+/*
+ * How many bytes x86-64 code at @address has put on the stack, if it is one of the trampolines of
+ * `python -X perf` that keep no frame pointer; or -1.
+ */
+int jit_trampoline_height(struct module *module, uint64_t address, uint64_t time_ns);
+
 /* Whether the runtime is known to run its code on stacks of its own, as Erlang's does. */
 bool jit_has_own_stacks(struct module *module);
 

@@ -1,0 +1,157 @@
+"""app.py SCENE [ARGUMENT...]: each line that leads to one of these functions has its name."""
+
+import os
+import sys
+import time
+
+
+def spin(count):
+    total = 0
+    for i in range(count):
+        total += i * i
+    return total
+
+
+def for_seconds(seconds):
+    end = time.thread_time() + float(seconds)
+    return iter(lambda: time.thread_time() >= end, True)
+
+
+def one():
+    spin(1000)
+
+
+def two():
+    spin(2000)
+
+
+def five():
+    spin(5000)
+
+
+def shares(seconds):
+    for _ in for_seconds(seconds):
+        one()
+        two()
+        five()
+
+
+def rank(item):
+    return item * 7919 % 10007
+
+
+def numbers(count):
+    for i in range(count):
+        yield i * i
+
+
+class Größe:
+    def __init__(self):
+        self.size = spin(20)
+
+    def measure(self):
+        def inner():
+            return spin(20) + self.size
+        return inner()
+
+
+async def worker():
+    spin(3000)
+
+
+async def server():
+    await worker()
+
+
+def kinds(seconds):
+    for _ in for_seconds(seconds):
+        sorted(range(3000), key=rank)
+        sum(numbers(5000))
+        for _ in range(100):
+            Größe().measure()
+        try:
+            server().send(None)
+        except StopIteration:
+            pass
+
+
+def in_thread(seconds):
+    shares(seconds)
+
+
+def in_child(seconds):
+    shares(seconds)
+
+
+def family(seconds):
+    import threading
+    threads = [threading.Thread(target=in_thread, args=[seconds]) for _ in range(2)]
+    if not os.fork():
+        in_child(seconds)
+        os.execv(sys.executable, [sys.executable, __file__, "kinds", seconds])
+    for thread in threads:
+        thread.start()
+    os.wait()
+
+
+def down(depth):
+    return up(depth - 1) if depth else spin(20000)
+
+
+def up(depth):
+    return down(depth - 1)
+
+
+def deep(seconds, depth):
+    sys.setrecursionlimit(2 * int(depth))
+    for _ in for_seconds(seconds):
+        down(int(depth))
+
+
+def renewed(count):
+    """Code that differs only in what it says, at the same addresses. Prints when each ran."""
+    log = []
+    for i in range(int(count)):
+        name, file, line = f"f{1000 + i}", f"g{1000 + i}", 2 + i % 3
+        source = f"def {name}():" + "\n" * (line - 1) + " sum(range(50000))"
+        scope = {}
+        exec(compile(source, file, "exec"), scope)
+        start = time.monotonic_ns()
+        scope[name]()
+        log.append((i, start, time.monotonic_ns()))
+        scope.clear()
+    print(log)
+
+
+def nap():
+    time.sleep(0.01)
+
+
+def ask():
+    sys.stdin.readline()
+
+
+def obey():
+    """Waits for a line, and works; for ever."""
+    import threading
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    while True:
+        print(flush=True)
+        ask()
+        shares(0.2)
+
+
+def naps(count):
+    for _ in range(int(count)):
+        nap()
+        sorted(range(30000), key=rank)
+
+
+def secret(seconds):
+    password = "hunter2!" + os.environ["SECRET"]
+    shares(seconds)
+    return password
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
