@@ -98,6 +98,7 @@ static void put_native(struct merge *m, const struct resolved_site *site)
 	m->follows_evaluator = is_idle;
 }
 
+/* A run that is cut has no anchor. */
 static int put_by_anchors(struct merge *m, const struct resolved_site *sites, size_t count,
 			  uint64_t sp)
 {
@@ -105,8 +106,10 @@ static int put_by_anchors(struct merge *m, const struct resolved_site *sites, si
 
 	for (const struct resolved_site *site = sites; site < sites + count; site++) {
 		uint64_t height = (anchor - sp) / SITE_TOP_UNIT;
+		bool holds_run = anchor ? height >= bottom && height < site->top
+					: has_run(m) && is_evaluator(m, site);
 
-		if (!anchor || height < bottom || height >= site->top) {
+		if (!holds_run) {
 			put_native(m, site);
 		} else {
 			if (put_run(m, site->gap))

@@ -32,6 +32,7 @@ void blocked_walk(struct walk_state *state, pid_t tid)
 
 	syscall(SYS_get_robust_list, tid, &list, &size);
 	state->self = list;
+	state->process = tid;
 	state->head.size = 0;
 	walk_in_hand = state;
 	thread_in_hand = tid;

@@ -15,6 +15,7 @@ enum {
 	LISTED_VERSION = 1,
 	LISTED_FREE_THREADED,
 	LISTED_WORDS = 96,
+	VERSION_AFTER_FIRST_LINE = 24, /* In bytes. It is not among them. */
 	MAX_PROC_BYTES = 1 << 20,
 };
 
@@ -73,6 +74,7 @@ static bool take_layout(unsigned minor, const uint64_t *listed, struct python_la
 #include "recorder/bpf/programs/python.def"
 #undef OFFSET_OF
 	ret->minor = minor;
+	ret->code_version = minor >= 12 ? ret->code_first_line + VERSION_AFTER_FIRST_LINE : 0;
 	/* What says whether a string is interned comes first: two bits, or else a byte. */
 	ret->text_kind_shift = minor >= 14 && listed[LISTED_FREE_THREADED] ? 8 : 2;
 	return largest <= UINT16_MAX &&

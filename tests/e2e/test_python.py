@@ -343,6 +343,8 @@ def test_the_offsets_are_those_of_the_headers(version):
         if minor > 12 and ours:
             ours = f"((uint64_t *)&_PyRuntime)[{ours}]"
         text += f'if ({ours} != {right}) puts("{member}");\n'
+    text += ("_Static_assert(offsetof(PyCodeObject, co_version) =="
+             ' offsetof(PyCodeObject, co_firstlineno) + 24, "");\n') * (minor > 11)
     Path("check.c").write_text(text + "}\n")
     include = home / f"include/python{version}"
     run("gcc", f"-I{include}", f"-I{include}/internal", "check.c", "-o", "check", f"-L{home}/lib",

@@ -22,6 +22,9 @@ enum {
 	TEXT_EXTRA_BYTES = 16, /* What other strings have before their data; until 3.11, 8 more. */
 	PTHREAD_BYTES = 4096,
 	MAX_CODE_BYTES = 1 << 30,
+	LEAST_PAGE_BYTES = 4096,
+	/* The code of so many of the innermost frames is never taken on trust. */
+	DOUBTED_FRAMES = 3,
 };
 
 INLINE uint64_t word_at(uint64_t address)
@@ -59,11 +62,7 @@ INLINE struct walk_part *part_in_hand(struct walk_state *w)
 	return &w->parts[OPAQUE(w->part) & PART_COUNT];
 }
 
-/*
- * Turn the address of a part's object into that of its data, and add it to the digest. The memory
- * of freed code is soon used again, so it is known by what it holds: the end of each name, where
- * names differ most, and the start of its lines.
- */
+/* Find the data of a part's object, and digest the first 200 bytes or so. */
 FUNCTION(digest_part)
 {
 	struct walk_state *w = walk_of(key);
@@ -74,25 +73,24 @@ FUNCTION(digest_part)
 	struct walk_part *part = part_in_hand(w);
 	bool is_text = w->part != PART_LINES;
 
-	fetch(w->bytes, is_text ? py->text_ascii_data : py->bytes_data, part->address);
+	if (!fetch(w->bytes, STRUCT_BYTES - 8, part->object))
+		fetch(w->bytes, -part->object % LEAST_PAGE_BYTES, part->object);
 	uint64_t state = member(w->bytes, py->text_state) >> py->text_kind_shift;
-	uint64_t type = member(w->bytes, py->object_type);
+	uint64_t at = is_text ? py->text_ascii_data : py->bytes_data;
 
-	w->digest = mix(mix(w->digest, part->address), type);
+	if (is_text && !(state & TEXT_IS_ASCII))
+		at += TEXT_EXTRA_BYTES + (py->minor < 12 ? 8 : 0);
 	part->width = !is_text ? 1 : state & TEXT_IS_COMPACT ? state & 7 : 0;
 	part->size = member(w->bytes, py->object_length) * part->width;
-	part->address += is_text ? py->text_ascii_data : py->bytes_data;
-	if (is_text && !(state & TEXT_IS_ASCII))
-		part->address += TEXT_EXTRA_BYTES + (py->minor < 12 ? 8 : 0);
-	uint64_t size = part->size < DIGESTED_BYTES ? part->size : DIGESTED_BYTES - 1;
-	uint64_t digest = mix(w->digest, part->size);
+	part->data = part->object + at;
+	uint64_t end = part->size < STRUCT_BYTES - 8 - at ? at + part->size : STRUCT_BYTES - 8;
+	uint64_t digest = mix(member(w->bytes, py->object_type), part->size);
 
-	size = OPAQUE(size) & (DIGESTED_BYTES - 1);
-	w->digested[size / 8] = 0;
-	read_user(w->digested, size, part->address + (is_text ? part->size - size : 0));
-	for (uint64_t i = 0, count = OPAQUE(size / 8); i <= count && i < DIGESTED_BYTES / 8; i++)
-		digest = mix(digest, w->digested[i]);
-	w->digest = digest;
+	/* What follows the data is another object's. */
+	for (int i = 0; i < STRUCT_BYTES / 8 && at < end; i++, at += 8)
+		digest = mix(digest, member(w->bytes, at)
+					     << (end - at < 8 ? 8 * (at + 8 - end) : 0));
+	part->digest = digest;
 	return 1;
 }
 
@@ -106,10 +104,7 @@ FUNCTION(put_part)
 	const struct python_layout *py = &w->image.python;
 	const struct walk_part *part = part_in_hand(w);
 	bool is_text = w->part != PART_LINES;
-	uint64_t object = member(w->code_bytes, !is_text	       ? py->code_lines
-						: w->part == PART_NAME ? py->code_name
-								       : py->code_file);
-	uint64_t flags = word_at(word_at(object + py->object_type) + py->type_flags);
+	uint64_t flags = word_at(word_at(part->object + py->object_type) + py->type_flags);
 	uint64_t size = part->size <= MAX_PART_BYTES ? part->size : is_text ? 0 : MAX_PART_BYTES;
 
 	if (!(flags & (is_text ? TYPE_IS_TEXT : TYPE_IS_BYTES)))
@@ -117,7 +112,7 @@ FUNCTION(put_part)
 	if (w->head.size + size > MAX_DESCRIBED_BYTES)
 		return 0;
 	if (read_user(end_of_words(w) + sizeof(uint64_t), OPAQUE(size) & MAX_PART_BYTES,
-		      part->address))
+		      part->data))
 		size = 0;
 	put(w, WORD_PART, part->width << WORD_EXTRA_SHIFT | size);
 	w->head.size += (size + 7) / 8 * 8;
@@ -129,12 +124,34 @@ INLINE uint64_t slot_of(uint64_t code)
 	return code * 0x9e3779b97f4a7c15 >> (64 - CODE_SLOT_BITS);
 }
 
-INLINE uint64_t code_of_frame(const struct walk_state *w)
+INLINE uint64_t of_frame(const struct walk_state *w, uint64_t offset)
 {
-	return member(w->frame_bytes, w->image.python.frame_code) & ~(uint64_t)REFERENCE_TAGS;
+	return member(w->window + (OPAQUE(w->at) & (WINDOW_BYTES - 8)), offset);
 }
 
-/* See to it that rec knows the code of the frame in hand. False if it cannot. */
+INLINE uint64_t code_of_frame(const struct walk_state *w)
+{
+	return of_frame(w, w->image.python.frame_code) & ~(uint64_t)REFERENCE_TAGS;
+}
+
+/* A caller is often in the same file. */
+INLINE uint64_t digest_of(uint64_t key, struct walk_state *w, enum code_part part, uint64_t offset)
+{
+	uint64_t object = member(w->code_bytes, offset);
+
+	if (w->parts[part].object != object) {
+		w->parts[part].object = object;
+		w->part = part;
+		digest_part(key);
+	}
+	return mix(object, w->parts[part].digest);
+}
+
+/*
+ * See to it that rec knows the code of the frame in hand. False if it cannot. The memory of freed
+ * code is soon used again, so code is known by what it holds. From 3.12 on, its version spares
+ * reading that again, though the numbers start anew when an interpreter does.
+ */
 FUNCTION(describe_code)
 {
 	struct walk_state *w = walk_of(key);
@@ -150,16 +167,20 @@ FUNCTION(describe_code)
 	if (!fetch(w->code_bytes, py->code_end, code))
 		return 0;
 	uint32_t first_line = member(w->code_bytes, py->code_first_line);
+	uint32_t number = py->code_version ? member(w->code_bytes, py->code_version) : 0;
+	uint64_t digest = mix(mix(w->epoch, code), first_line);
+	uint64_t version =
+		mix(mix(mix(digest, w->process), number), member(w->code_bytes, py->code_name));
 
-	w->parts[PART_NAME].address = member(w->code_bytes, py->code_name);
-	w->parts[PART_FILE].address = member(w->code_bytes, py->code_file);
-	w->parts[PART_LINES].address = member(w->code_bytes, py->code_lines);
-	w->digest = mix(mix(w->epoch, code), first_line);
-	for (uint64_t i = 0; i < PART_COUNT; i++) {
-		w->part = i;
-		digest_part(key);
+	if (number && slot->version == version && w->is_last_interpreter &&
+	    start >= DOUBTED_FRAMES * sizeof(uint64_t)) {
+		slot->stamp = stamp;
+		return 1;
 	}
-	if (slot->digest != w->digest) {
+	digest = mix(digest, digest_of(key, w, PART_NAME, py->code_name));
+	digest = mix(digest, digest_of(key, w, PART_FILE, py->code_file));
+	digest = mix(digest, digest_of(key, w, PART_LINES, py->code_lines));
+	if (slot->digest != digest) {
 		put(w, WORD_CODE, slot_of(code) << WORD_EXTRA_SHIFT | first_line);
 		for (uint64_t i = 0; i < PART_COUNT; i++) {
 			w->part = i;
@@ -169,7 +190,7 @@ FUNCTION(describe_code)
 			}
 		}
 	}
-	*slot = (struct code_slot){ w->digest, stamp };
+	*slot = (struct code_slot){ digest, stamp, version };
 	return 1;
 }
 
@@ -177,8 +198,8 @@ FUNCTION(describe_code)
 INLINE uint32_t position_of_frame(const struct walk_state *w)
 {
 	const struct python_layout *py = &w->image.python;
-	uint64_t at = member(w->frame_bytes, py->frame_position), code = code_of_frame(w);
-	uint32_t copy = py->frame_copy ? member(w->frame_bytes, py->frame_copy) : 0;
+	uint64_t at = of_frame(w, py->frame_position), code = code_of_frame(w);
+	uint32_t copy = py->frame_copy ? of_frame(w, py->frame_copy) : 0;
 
 	if (py->minor == 10)
 		return (int32_t)at < 0 ? 0 : at;
@@ -246,6 +267,25 @@ INLINE void leave_link(struct walk_state *w)
 	w->link = before;
 }
 
+/* From 3.11 on, a frame's callers mostly lie just below it. */
+INLINE bool fetch_frame(struct walk_state *w)
+{
+	const struct python_layout *py = &w->image.python;
+	uint64_t size = py->frame_owner ? py->frame_owner + 1 : py->frame_position + 4;
+	uint64_t below = py->minor > 10 ? w->frame % LEAST_PAGE_BYTES : 0;
+
+	w->at = w->frame - w->window_start;
+	if (w->at < w->window_size && w->at + size <= w->window_size)
+		return true;
+	w->at = below < WINDOW_BYTES - STRUCT_BYTES ? below : WINDOW_BYTES - STRUCT_BYTES;
+	w->window_start = w->frame - w->at;
+	w->window_size = w->at + size;
+	if (!read_user(w->window, OPAQUE(w->window_size) & (WINDOW_BYTES - 1), w->window_start))
+		return true;
+	w->window_size = 0;
+	return false;
+}
+
 FUNCTION(take_frame)
 {
 	struct walk_state *w = walk_of(key);
@@ -254,12 +294,11 @@ FUNCTION(take_frame)
 		return 0;
 	const struct python_layout *py = &w->image.python;
 	uint64_t frame = w->frame;
-	bool is_read = fetch(w->frame_bytes,
-			     py->frame_owner ? py->frame_owner + 1 : py->frame_position + 4, frame);
-	uint8_t owner = member(w->frame_bytes, py->frame_owner);
+	bool is_read = fetch_frame(w);
+	uint8_t owner = of_frame(w, py->frame_owner);
 	bool is_marker = py->minor >= 12 && owner >= FIRST_NATIVE_OWNER;
 
-	w->frame = member(w->frame_bytes, py->frame_previous);
+	w->frame = of_frame(w, py->frame_previous);
 	if (!is_read) {
 		put(w, WORD_CUT, 0);
 		return 1;
@@ -346,7 +385,8 @@ FUNCTION(take_steps)
 	return 1;
 }
 
-/* Set `image`, `self` and `is_entering` first. It fills in `head`, but for the time, and `words`.
+/* Set `image`, `process`, `self` and `is_entering` first. It fills in `head`, but for the time, and
+ * `words`.
  */
 FUNCTION(walk_python)
 {
@@ -359,7 +399,9 @@ FUNCTION(walk_python)
 				      .minor = w->image.python.minor };
 	w->serial++;
 	w->interpreter = word_at(w->image.runtime + w->image.python.runtime_interpreters);
-	w->thread = w->frame = 0;
+	w->thread = w->frame = w->window_size = 0;
+	for (int i = 0; i < PART_COUNT; i++)
+		w->parts[i] = (struct walk_part){ 0 };
 	w->may_restart = false;
 	for (int i = 0; i < WALK_STEPS && take_steps(key); i++)
 		;

@@ -42,7 +42,7 @@ enum {
 	MAX_PART_BYTES = (16 << 10) - 1,
 	WALK_STEPS = 64, /* A walk takes at most the square of this. */
 	STRUCT_BYTES = 256,
-	DIGESTED_BYTES = 256,
+	WINDOW_BYTES = 1024,
 };
 
 /* Where a build of CPython keeps things. */
@@ -51,6 +51,7 @@ struct python_layout {
 #define OFFSET_OF(member, ...) uint16_t member;
 #include "recorder/bpf/programs/python.def"
 #undef OFFSET_OF
+	uint16_t code_version; /* 0 if code has none. */
 	uint16_t text_kind_shift;
 };
 
@@ -82,23 +83,27 @@ struct walk_state {
 	uint64_t serial; /* Of the walk. */
 	uint64_t epoch;	 /* It changes when descriptions were lost. */
 	struct interpreter_image image;
-	uint64_t self; /* An address in or just above the thread's struct pthread. */
+	uint64_t process; /* It tells this one from others. */
+	uint64_t self;	  /* An address in or just above the thread's struct pthread. */
 	uint64_t interpreter, thread, frame, link;
 	uint64_t own_thread; /* The state whose frames are being walked. */
 	bool may_restart, is_entering, is_last_interpreter, is_hinted;
 
-	uint64_t digest;
+	/* A read costs more than all else, so one takes several frames. That in hand is at `at`. */
+	uint64_t window_start, window_size, at;
+	uint8_t window[WINDOW_BYTES + STRUCT_BYTES];
+	uint8_t code_bytes[STRUCT_BYTES], bytes[STRUCT_BYTES];
+	/* Of the code whose parts were last read. */
 	struct walk_part {
-		uint64_t address, size, width;
+		uint64_t object, data, size, width, digest;
 	} parts[PART_COUNT + 1];
 	uint64_t part;
-	uint8_t frame_bytes[STRUCT_BYTES + 8], code_bytes[STRUCT_BYTES + 8],
-		bytes[STRUCT_BYTES + 8];
-	uint64_t digested[DIGESTED_BYTES / 8 + 1];
 
 	uint64_t hints[THREAD_HINTS]; /* Where threads' states were last found. */
 	struct code_slot {
-		uint64_t digest, stamp;
+		uint64_t digest;  /* Of what rec was told. */
+		uint64_t stamp;	  /* Of the last walk that met it. */
+		uint64_t version; /* Of the object that had it then. */
 	} slots[1 << CODE_SLOT_BITS];
 
 	struct walk_head head;

@@ -16,9 +16,8 @@ MAP(walks, MAP_ARRAY, struct walk_state, 0);
 #define walk_of(cpu) entry_of(&walks, cpu)
 #include "recorder/bpf/programs/python.h"
 
-INLINE const struct interpreter_image *image_of(uint64_t task)
+INLINE const struct interpreter_image *image_of(uint64_t memory)
 {
-	uint64_t memory = READ(task, task_struct, mm);
 	uint64_t key =
 		image_key(READ(memory, mm_struct, start_code), READ(memory, mm_struct, end_code),
 			  READ(memory, mm_struct, arg_start));
@@ -38,8 +37,8 @@ INLINE uint64_t thread_pointer(uint64_t task)
 /* A uprobe's program can be interrupted by another's, whose sample then has an empty walk. */
 INLINE int walk(void *context, uint64_t time, uint64_t pc)
 {
-	uint64_t task = current_task(), cpu = current_cpu();
-	const struct interpreter_image *image = image_of(task);
+	uint64_t task = current_task(), cpu = current_cpu(), memory = READ(task, task_struct, mm);
+	const struct interpreter_image *image = memory ? image_of(memory) : NULL;
 	struct walk_state *w = image ? walk_of(cpu) : NULL;
 
 	if (!w)
@@ -47,6 +46,7 @@ INLINE int walk(void *context, uint64_t time, uint64_t pc)
 	__sync_fetch_and_add(&w->users, 1);
 	if (*(volatile uint64_t *)&w->users == 1) {
 		w->image = *image;
+		w->process = mix(memory, current_ids() >> 32);
 		w->self = thread_pointer(task);
 		w->is_entering = pc - image->evaluator < PROLOGUE_BYTES;
 		walk_python(cpu);

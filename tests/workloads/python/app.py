@@ -95,7 +95,7 @@ def family(seconds):
 
 
 def down(depth):
-    return up(depth - 1) if depth else spin(20000)
+    return up(depth - 1) if depth else spin(200000)
 
 
 def up(depth):

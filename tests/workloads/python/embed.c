@@ -1,4 +1,5 @@
-/* embed SCRIPT: runs that text in the libpython that it is linked with, from a function of its own. */
+/* embed SCRIPT: runs that text in the libpython that it is linked with, from a function of its own.
+ */
 #include <stddef.h>
 
 void Py_Initialize(void);
