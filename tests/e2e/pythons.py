@@ -38,6 +38,11 @@ def names(stack):
     return [(frame.name or "?").rpartition(".")[2] for frame in stack if frame.module == "[python]"]
 
 
+def natives_between(stack, caller, callee):
+    own = [frame.name or "" for frame in stack]
+    return own[own.index(caller) + 1:own.index(callee)]
+
+
 def within(found, name):
     return Counter({stack: count for stack, count in found.items() if name in names(stack)})
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from harness import (REC, RECFILE, ROOT, convert, need, need_recording, need_uprobes, profile, run,
                      with_tracefs, workload, x86_only)
-from known_events import problems
-from pythons import APP, VERSIONS, is_true_to_app, names, python, share, stacks, within
+from pythons import (APP, VERSIONS, is_true_to_app, names, natives_between, python, share, stacks,
+                     within)
 from reports import ask
 from running import Process, Recorder
 
@@ -22,11 +22,6 @@ WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 MAY_USE_BPF = os.geteuid() == 0 and Path("/sys/kernel/btf/vmlinux").exists()
 needs_bpf = pytest.mark.skipif(not MAY_USE_BPF, reason="it takes root, and a kernel with BTF")
 each_python = pytest.mark.parametrize("version", ["debian", *VERSIONS])
-
-
-def natives_between(stack, caller, callee):
-    own = [(frame.name or "") for frame in stack]
-    return own[own.index(caller) + 1:own.index(callee)]
 
 
 @needs_bpf

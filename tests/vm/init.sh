@@ -28,6 +28,10 @@ for kind in signal clock thread realigned big; do
 done
 /rec -o clock-fp.rec --call-graph fp /stacks clock
 /rec -o leaf.rec --call-graph fp /leaf 10
+for mode in pruned fp; do
+	/rec -o python-$mode.rec --call-graph $mode /usr/bin/python3.11 -S /app.py kinds 0.4
+done
+/rec -o python-waits.rec --off-cpu --syscalls sh -c '/usr/bin/python3.11 -S /app.py naps 5; true'
 if grep -qw sve /proc/cpuinfo; then
 	/rec -o vectors.rec /vectors
 	/rec -o vectors-dwarf.rec --call-graph dwarf /vectors

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from binaries import holds, share
 from harness import BUILD, RECFILE, ROOT, convert, make, need, run, workload
+from pythons import APP, is_true_to_app, names, natives_between, stacks, within
+from pythons import share as share_of_samples
 
 
 def arm64(cpu):
@@ -53,6 +55,16 @@ def debian_files(arch):
     return folder
 
 
+def add_python(arch, root):
+    folder = BUILD / "vm" / f"{arch}-python"
+    if not (folder / "usr/bin/python3.11").exists():
+        run(ROOT / "tests/packages/sysroot.sh", arch, folder, "python3.11-minimal",
+            "libpython3.11-minimal", "libc6", "libexpat1", "zlib1g")
+    shutil.copytree(folder, root, symlinks=True, dirs_exist_ok=True,
+                    ignore=shutil.ignore_patterns("gconv", "share", "lib-dynload"))
+    shutil.copy(APP, root)
+
+
 def release_of(guest):
     return (guest / "kernel").resolve().name.removeprefix("vmlinuz-")
 
@@ -72,6 +84,7 @@ def guest(request, tmp_path_factory):
     (root / "bin/sh").symlink_to("busybox")
     shutil.copy(Path(__file__).with_name("init.sh"), root / "init")
     shutil.copy(make(machine["recorder"]), root)
+    add_python(machine["arch"], root)
     programs = dict(PROGRAMS)
     if request.param == "arm64-sve":
         programs["symbols/vectors.c"] = [NO_FRAME_POINTERS, "-march=armv8.3-a+sve"]
@@ -256,3 +269,21 @@ def test_signed_and_scalable_frames_are_whole_and_only_a_full_copy_holds_secrets
         db, contents = vectors(guest, name)
         assert whole_share(db, "hot", "framed", "scalable", "main", "_start") >= 0.95
         assert (SECRET in contents) == keeps_secrets
+
+
+@pytest.mark.parametrize("mode", ["pruned", "fp"])
+def test_python_frames_lie_among_the_native_ones(guest, mode):
+    """Only arm64's Python keeps frame pointers."""
+    found = within(stacks(recorded(guest, f"python-{mode}.rec")), "kinds")
+    assert found.total() > 300 and share_of_samples(found, is_true_to_app) > 0.99
+    if mode == "pruned" or "arm64" in guest.name:
+        assert share_of_samples(within(found, "rank"), lambda stack: (
+            len(natives_between(stack, "kinds", "rank")) > 2
+            and "Py_BytesMain" in [frame.name for frame in stack[:5]])) > 0.9
+
+
+def test_python_frames_of_waits_and_system_calls(guest):
+    db = recorded(guest, "python-waits.rec")
+    for event in "context-switches", "raw_syscalls:sys_enter":
+        assert [names(stack) for stack in within(stacks(db, f"event = '{event}'"), "nap")
+                .elements()][:5] == [["<module>", "naps", "nap"]] * 5
