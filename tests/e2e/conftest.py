@@ -1,5 +1,5 @@
 import pytest
-from harness import need_recording
+from harness import need_bpf, need_recording
 
 pytest.register_assert_rewrite("reports")
 
@@ -20,3 +20,8 @@ def no_trace_left(tmp_path):
     for path in tmp_path.iterdir():
         if path.is_file():
             path.unlink()
+
+
+@pytest.fixture
+def bpf():
+    need_bpf()

@@ -150,6 +150,20 @@ def need_recording(kind="user"):
     ring_memory.reserve(LARGEST_USUAL_RING_KIB)
 
 
+def bpf_refusal():
+    return refusal_of("bpf") or ("" if Path("/sys/kernel/btf/vmlinux").exists() else "no BTF")
+
+
+def need_bpf():
+    if bpf_refusal():
+        pytest.skip(f"the kernel refuses BPF: {bpf_refusal()}")
+
+
+def without_bpf(*command):
+    """The command, wrapped so that it may not use BPF."""
+    return ["setpriv", "--bounding-set=-bpf,-sys_admin", *command] if os.geteuid() == 0 else command
+
+
 def kernel_setting(name):
     return int(Path("/proc/sys/kernel", name).read_text())
 

@@ -7,19 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import (REC, RECFILE, WORKLOADS, convert, need_root, profile, run, workload, x86_only)
+from harness import REC, RECFILE, WORKLOADS, convert, profile, run, without_bpf, workload, x86_only
 from known_events import problems
 from reports import MS, ask
 from running import Process, Recorder
 
-WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
-
-
-@pytest.fixture(autouse=True)
-def may_use_bpf():
-    need_root("load BPF programs")
-    if not Path("/sys/kernel/btf/vmlinux").exists():
-        pytest.skip("this kernel has no BTF")
+pytestmark = pytest.mark.usefixtures("bpf")
 
 
 def test_each_call_has_the_file_that_it_used():
@@ -126,7 +119,7 @@ def test_in_a_flight_recorder_and_after_a_delay(options):
 
 
 def test_without_the_right_to_bpf():
-    result = run(*WITHOUT_BPF, REC, "--argv", "echo", "ran", status=125)
+    result = run(*without_bpf(REC), "--argv", "echo", "ran", status=125)
     assert "CAP_BPF" in result.stderr and result.stdout == ""
 
 

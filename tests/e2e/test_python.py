@@ -10,17 +10,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import (REC, RECFILE, ROOT, convert, need, need_recording, need_uprobes, profile, run,
-                     with_tracefs, workload, x86_only)
+from harness import (REC, RECFILE, ROOT, bpf_refusal, convert, need, need_recording, need_uprobes,
+                     profile, run, with_tracefs, without_bpf, workload, x86_only)
 from pythons import (APP, VERSIONS, is_true_to_app, names, natives_between, python, share, stacks,
                      within)
 from reports import ask
 from running import Process, Recorder
 
 FAST = ["-e", "cpu-clock", "-F", 5000]
-WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
-MAY_USE_BPF = os.geteuid() == 0 and Path("/sys/kernel/btf/vmlinux").exists()
-needs_bpf = pytest.mark.skipif(not MAY_USE_BPF, reason="it takes root, and a kernel with BTF")
+needs_bpf = pytest.mark.usefixtures("bpf")
 each_python = pytest.mark.parametrize("version", ["debian", *VERSIONS])
 
 
@@ -205,6 +203,14 @@ def test_a_copy_keeps_them_and_perf_gets_native_stacks():
     assert not any(map(names, found))
 
 
+@pytest.mark.slow
+def test_on_the_kernel_of_a_virtual_machine():
+    if not bpf_refusal():
+        pytest.skip("the other tests can use this kernel")
+    run(ROOT / "tests/packages/install.sh", "vm")
+    run(sys.executable, "-m", "pytest", ROOT / "tests/vm", "-k", "python and amd64")
+
+
 def with_version(version):
     """A copy of Debian's Python that says it is another."""
     need("readelf")
@@ -230,21 +236,19 @@ def test_an_unknown_python_has_native_frames_and_a_problem(version, reason):
 
 def test_without_the_rights_one_line_says_what_to_do():
     need_recording()
-    wrapper = WITHOUT_BPF if os.geteuid() == 0 else []
-    said = run(*wrapper, REC, *FAST, "sh", "-c", '"$@"; "$@"', "sh", python("debian"), APP,
+    said = run(*without_bpf(REC), *FAST, "sh", "-c", '"$@"; "$@"', "sh", python("debian"), APP,
                "shares", 0.05).stderr
     (line,) = [line for line in said.splitlines() if "Python" in line]
     assert "as root" in line and "3.12 or later with -X perf" in line
     assert share(stacks(convert("perf.rec")), names) == 0
-    assert "Python" not in run(*wrapper, REC, "--no-python", python("debian"), "-c", "1").stderr
+    assert "Python" not in run(*without_bpf(REC), "--no-python", python("debian"), "-c", "1").stderr
 
 
 @x86_only
 @pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
 def test_an_ordinary_user_has_them_from_a_perf_map(version):
     need_recording()
-    wrapper = WITHOUT_BPF if os.geteuid() == 0 else []
-    said = run(*wrapper, REC, *FAST, python(version), "-X", "perf", APP, "shares", 0.2).stderr
+    said = run(*without_bpf(REC), *FAST, python(version), "-X", "perf", APP, "shares", 0.2).stderr
     db = convert("perf.rec")
     os.remove(f"/tmp/perf-{db.value('SELECT pid FROM samples LIMIT 1')}.map")
     calls = stacks(db)
