@@ -2,6 +2,7 @@
 
 import math
 import re
+import signal
 from collections import Counter
 from pathlib import Path
 from statistics import median
@@ -9,18 +10,21 @@ from statistics import median
 from frame import Row, at_most, benchmark, number, scaled, seconds, share, times_in_turns
 from harness import BUILD, REC, ROOT, convert, need, need_bpf, run, workload
 from pythons import APP, names, stacks
+from running import Process, Recorder
 
 PYTHON, RATE, TURNS = "/usr/bin/python3", 999, 15
 PY_SPY = BUILD / "py-spy/bin/py-spy"
-# Each says how long its work took, which leaves out a profiler's start and end.
-TIMED = "import time\n{}\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
+# Each has a round of work, which takes some tens of milliseconds.
 PROGRAMS = {
     "`ast.unparse`": ("import ast, argparse; tree = ast.parse(open(argparse.__file__).read())",
-                      "for _ in range({}): ast.unparse(tree)", 15),
-    "`difflib`": ("import difflib; old = open(difflib.__file__).readlines()[:400]\n"
+                      "ast.unparse(tree)"),
+    "`difflib`": ("import difflib; old = open(difflib.__file__).readlines()[:100]\n"
                   "new = [line.replace('e', 'a', 1) for line in old]",
-                  "for _ in range({}): list(difflib.ndiff(old, new))", 1),
+                  "list(difflib.ndiff(old, new))"),
 }
+# It does a round for each line that it reads, and says how long that took.
+ON_DEMAND = ("import sys, time\n{}\nprint(flush=True)\nfor _ in sys.stdin:\n"
+             " start = time.perf_counter()\n {}\n print(time.perf_counter() - start, flush=True)")
 SHARES = {"one": 1 / 8, "two": 2 / 8, "five": 5 / 8}
 
 
@@ -29,7 +33,7 @@ def by_rec(*program):
 
 
 def by_py_spy(*program):
-    return [PY_SPY, "record", "--native", "--rate", RATE, "--format", "raw", "-o", "spied", "--",
+    return [PY_SPY, "record", "--native", "--rate", RATE, "--format", "raw", "-o", "spied",
             *program]
 
 
@@ -49,31 +53,50 @@ def their_stacks():
 
 
 def percent(value):
-    return f"{value:.1%}"
+    return f"{value:,.1%}"
 
 
-def time_of(command):
-    # py-spy fails at times as its child exits.
-    return float(re.search(r"^\d+\.\d+$", run(*command, status=None).stdout, re.M)[0])
+def round_of(target):
+    target.popen.stdin.write(b"\n")
+    return float(target.read_line())
 
 
-def slowdown(wrap, program, turns):
-    """A machine's speed drifts, so each run is compared with the plain ones on either side."""
-    found, before = [], time_of(program)
-    for _ in range(turns):
-        watched, after = time_of(wrap(*program)), time_of(program)
-        found.append(2 * watched / (before + after) - 1)
-        before = after
-    return median(found)
+def slowdown_by_rec(target, *options):
+    """Speed drifts, and differs between processes, so the events go on and off in one."""
+    with Recorder("-F", RATE, *options, "-p", target.pid) as recorder:
+        ratios = []
+        for _ in range(scaled(400)):
+            watched = round_of(target)
+            recorder.tell("disable")
+            ratios.append(watched / round_of(target))
+            recorder.tell("enable")
+        recorder.tell("stop")
+        recorder.wait()
+    return median(ratios) - 1
 
 
-def real_program(name, setup, work, rounds):
-    program = [PYTHON, "-c", TIMED.format(setup, work.format(scaled(rounds)))]
-    ours, theirs = slowdown(by_rec, program, 4 * TURNS + 1), slowdown(by_py_spy, program, 3)
+def slowdown_by_py_spy(target):
+    plain = median(round_of(target) for _ in range(TURNS))
+    with Process(*by_py_spy("--pid", target.pid)) as spy:
+        spy.read_line()
+        watched = median(round_of(target) for _ in range(TURNS))
+        spy.signal(signal.SIGINT)
+        spy.popen.wait()
+    return watched / plain - 1
+
+
+def whole_share(found):
+    return sum(n for stack, n in found.items() if stack[:1] == ("<module>",)) / found.total()
+
+
+def real_program(name, setup, work):
+    with Process(PYTHON, "-c", ON_DEMAND.format(setup, work)) as target:
+        target.read_line()
+        native = slowdown_by_rec(target, "--no-python")
+        ours, theirs = slowdown_by_rec(target), slowdown_by_py_spy(target)
     yield at_most(f"{name} slows by", "py-spy", ours, theirs, percent, must=min(0.03, theirs))
-    time_of(by_rec(PYTHON, "-c", TIMED.format(setup, work.format(scaled(20 * rounds)))))
-    ours, theirs = (sum(n for stack, n in found.items() if stack[:1] == ("<module>",)) / found.total()
-                    for found in (our_stacks(), their_stacks()))
+    yield at_most("The same", "`--no-python`", ours, native, percent)
+    ours, theirs = whole_share(our_stacks()), whole_share(their_stacks())
     yield Row("Its samples with a whole Python stack", "py-spy", percent(ours), percent(theirs),
               must="99%", met="must" if ours >= 0.99 else "**no**")
 
@@ -95,7 +118,7 @@ def python():
     for name, program in PROGRAMS.items():
         yield from real_program(name, *program)
     for wrap, cpu_seconds in (by_rec, 5), (by_py_spy, 1):
-        run(*wrap(PYTHON, APP, "shares", scaled(cpu_seconds)), status=None)
+        run(*wrap("--", PYTHON, APP, "shares", scaled(cpu_seconds)), status=None)
     yield at_most("The worst error in shares of 1, 2 and 5 eighths", "py-spy",
                   worst_error(our_stacks()), worst_error(their_stacks()),
                   lambda error: f"{number(error)} σ", must=3)

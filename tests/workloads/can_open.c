@@ -46,7 +46,9 @@ int main(int argc, char **argv)
 		attr.bp_len = HW_BREAKPOINT_LEN_8;
 		attr.exclude_kernel = 1;
 	}
-	if ((strcmp(kind, "bpf") == 0 ? load_program() : syscall(SYS_perf_event_open, &attr, system_wide ? -1 : 0, system_wide ? 0 : -1, -1, 0)) < 0)
+	if ((strcmp(kind, "bpf") == 0 ? load_program()
+				      : syscall(SYS_perf_event_open, &attr, system_wide ? -1 : 0,
+						system_wide ? 0 : -1, -1, 0)) < 0)
 		puts(strerror(errno));
 	return 0;
 }

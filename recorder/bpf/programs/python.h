@@ -23,6 +23,7 @@ enum {
 	PTHREAD_BYTES = 4096,
 	MAX_CODE_BYTES = 1 << 30,
 	LEAST_PAGE_BYTES = 4096,
+	USUAL_NAME_BYTES = 96, /* With the head of the string. */
 	/* The code of so many of the innermost frames is never taken on trust. */
 	DOUBTED_FRAMES = 3,
 };
@@ -39,6 +40,13 @@ INLINE uint64_t word_at(uint64_t address)
 INLINE bool fetch(uint8_t *to, uint64_t size, uint64_t address)
 {
 	return !read_user(to, OPAQUE(size) & (STRUCT_BYTES - 1), address);
+}
+
+/* The same for an object that may be smaller, and the last in its mapping. */
+INLINE void fetch_within_memory(uint8_t *to, uint64_t size, uint64_t address)
+{
+	if (!fetch(to, size, address))
+		fetch(to, -address % LEAST_PAGE_BYTES, address);
 }
 
 INLINE uint64_t member(const uint8_t *bytes, uint64_t offset)
@@ -72,9 +80,9 @@ FUNCTION(digest_part)
 	const struct python_layout *py = &w->image.python;
 	struct walk_part *part = part_in_hand(w);
 	bool is_text = w->part != PART_LINES;
+	uint64_t first = w->part == PART_NAME ? USUAL_NAME_BYTES : STRUCT_BYTES - 8;
 
-	if (!fetch(w->bytes, STRUCT_BYTES - 8, part->object))
-		fetch(w->bytes, -part->object % LEAST_PAGE_BYTES, part->object);
+	fetch_within_memory(w->bytes, first, part->object);
 	uint64_t state = member(w->bytes, py->text_state) >> py->text_kind_shift;
 	uint64_t at = is_text ? py->text_ascii_data : py->bytes_data;
 
@@ -86,6 +94,8 @@ FUNCTION(digest_part)
 	uint64_t end = part->size < STRUCT_BYTES - 8 - at ? at + part->size : STRUCT_BYTES - 8;
 	uint64_t digest = mix(member(w->bytes, py->object_type), part->size);
 
+	if (end > first)
+		fetch(w->bytes, end, part->object);
 	/* What follows the data is another object's. */
 	for (int i = 0; i < STRUCT_BYTES / 8 && at < end; i++, at += 8)
 		digest = mix(digest, member(w->bytes, at)
@@ -147,10 +157,18 @@ INLINE uint64_t digest_of(uint64_t key, struct walk_state *w, enum code_part par
 	return mix(object, w->parts[part].digest);
 }
 
+INLINE uint64_t digest_of_names(uint64_t key, struct walk_state *w)
+{
+	uint64_t name = digest_of(key, w, PART_NAME, w->image.python.code_name);
+
+	return mix(name, digest_of(key, w, PART_FILE, w->image.python.code_file));
+}
+
 /*
  * See to it that rec knows the code of the frame in hand. False if it cannot. The memory of freed
- * code is soon used again, so code is known by what it holds. From 3.12 on, its version spares
- * reading that again, though the numbers start anew when an interpreter does.
+ * code is soon used again, so code is known by what it holds. To spare reads, an outer frame's code
+ * is taken to be as it was if its version is: the number that it has from 3.12 on, or else its name
+ * and its file, and where its lines lie.
  */
 FUNCTION(describe_code)
 {
@@ -169,17 +187,16 @@ FUNCTION(describe_code)
 	uint32_t first_line = member(w->code_bytes, py->code_first_line);
 	uint32_t number = py->code_version ? member(w->code_bytes, py->code_version) : 0;
 	uint64_t digest = mix(mix(w->epoch, code), first_line);
-	uint64_t version =
-		mix(mix(mix(digest, w->process), number), member(w->code_bytes, py->code_name));
+	uint64_t version = mix(mix(digest, w->process), member(w->code_bytes, py->code_lines));
 
-	if (number && slot->version == version && w->is_last_interpreter &&
-	    start >= DOUBTED_FRAMES * sizeof(uint64_t)) {
+	/* Each interpreter counts for itself. */
+	version = mix(version, number && w->is_last_interpreter ? number : digest_of_names(key, w));
+	if (slot->version == version && start >= DOUBTED_FRAMES * sizeof(uint64_t)) {
 		slot->stamp = stamp;
 		return 1;
 	}
-	digest = mix(digest, digest_of(key, w, PART_NAME, py->code_name));
-	digest = mix(digest, digest_of(key, w, PART_FILE, py->code_file));
-	digest = mix(digest, digest_of(key, w, PART_LINES, py->code_lines));
+	digest = mix(mix(digest, digest_of_names(key, w)),
+		     digest_of(key, w, PART_LINES, py->code_lines));
 	if (slot->digest != digest) {
 		put(w, WORD_CODE, slot_of(code) << WORD_EXTRA_SHIFT | first_line);
 		for (uint64_t i = 0; i < PART_COUNT; i++) {

@@ -22,11 +22,13 @@ def one():
 
 
 def two():
-    spin(2000)
+    for _ in range(2):
+        spin(1000)
 
 
 def five():
-    spin(5000)
+    for _ in range(5):
+        spin(1000)
 
 
 def shares(seconds):
