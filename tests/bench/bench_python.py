@@ -21,6 +21,8 @@ PROGRAMS = {
     "`difflib`": ("import difflib; old = open(difflib.__file__).readlines()[:100]\n"
                   "new = [line.replace('e', 'a', 1) for line in old]",
                   "list(difflib.ndiff(old, new))"),
+    "`tokenize`": ("import tokenize; lines = open(tokenize.__file__).readlines() * 3",
+                   "list(tokenize.generate_tokens(iter(lines).__next__))"),
 }
 # It does a round for each line that it reads, and says how long that took.
 ON_DEMAND = ("import sys, time\n{}\nprint(flush=True)\nfor _ in sys.stdin:\n"

@@ -10,8 +10,8 @@ A page's blocks run in order, in one folder, with the programs on PATH. The fold
 
 Comments on the lines before a block say more, each as <!-- KEY: VALUE -->:
 
-    needs      root, tracefs, kernel or system (that kind of sampling), pmu, x86_64, or programs.
-               Where one is missing the block is skipped. A block that uses sudo needs root.
+    needs      root, tracefs, kernel or system (that kind of sampling), pmu, bpf, x86_64, or
+               programs. Where one is missing the block is skipped. A block that uses sudo needs root.
     setup      shell commands to run first; $ROOT is the checkout
     prints     a regular expression that the output has to hold
     status     the exit status, if not 0
@@ -32,7 +32,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, ROOT, Database, need, need_recording, need_root, run, with_tracefs,
+from harness import (BUILD, ROOT, Database, need, need_bpf, need_recording, need_root, run,
+                     with_tracefs,
                      workload)
 from scenes import execute
 
@@ -117,6 +118,8 @@ def wrapper_for(block):
             wrapper = with_tracefs()
         elif name in ("kernel", "system"):
             need_recording(name)
+        elif name == "bpf":
+            need_bpf()
         elif name == "pmu":
             need_pmu()
         elif name == "x86_64":

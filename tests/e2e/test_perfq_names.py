@@ -107,9 +107,11 @@ def test_interpreted_namesakes_go_by_their_file():
         "main (a.py);<lambda> (a.py:20) 2\n")
 
 
-def test_interpreted_namesakes_are_paired_by_their_file():
+@pytest.mark.parametrize("folder", ["", "/new/"])
+def test_interpreted_namesakes_are_paired_by_their_file(folder):
     write_namesakes("before.db")
     write_namesakes("after.db", shift=50)
+    change("UPDATE functions SET file = ? || file", folder, path="after.db")
     sides = ["before.db", "after.db", "--cpu", 0]
     assert set(ask("function defined_at before_self_period after_self_period", "diff", *sides)) == {
         ("main", "b.py", 4, 8), ("main", "a.py", 0, 0), ("Box.part", None, 3, 3),

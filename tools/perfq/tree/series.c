@@ -20,12 +20,15 @@
 
 /*
  * Frames are matched by their text, so that has to tell interpreted namesakes apart. Both sides of
- * a comparison need the same text, whatever else they have and wherever an edit has moved a line.
+ * a comparison need the same text, whatever else they have, wherever an edit has moved a line,
+ * and in whichever folder the file lies.
  */
 static const char names_query[] =
 	"CREATE TEMP TABLE IF NOT EXISTS interpreted_names (id INTEGER PRIMARY KEY, name);"
 	"INSERT OR IGNORE INTO interpreted_names SELECT f.id,"
-	" CASE WHEN {is_side} THEN f.name || ' (' || f.file || ')' ELSE {function_label} END"
+	" CASE WHEN {is_side} THEN f.name || ifnull(' (' || "
+	"substr(f.file, length(rtrim(f.file, replace(f.file, '/', ''))) + 1)"
+	" || ')', '') ELSE {function_label} END"
 	" FROM modules m CROSS JOIN functions f ON f.module_id = m.id WHERE m.kind = 'interpreted'";
 static const char function_query[] =
 	"SELECT " FRAME_NAME ", m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"

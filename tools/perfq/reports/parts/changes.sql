@@ -9,12 +9,17 @@ common_modules AS (SELECT module FROM before_side INTERSECT SELECT module FROM a
 -- Likewise the linkage name, which tells overloads apart but can change with a build.
 common_linkage_names AS (
   SELECT linkage_name FROM before_side INTERSECT SELECT linkage_name FROM after_side),
--- Interpreted functions are matched by their file too. Their lines move when that is edited, so a
--- line tells namesakes apart only if both sides have one there.
+-- Interpreted functions are matched by their file too: by its path if both sides have that, and else
+-- by its base name, which is what the rtrim leaves out.
+common_files AS (SELECT file FROM before_side INTERSECT SELECT file FROM after_side),
+sides AS (
+  SELECT *, CASE WHEN file IN common_files THEN file
+                 ELSE substr(file, length(rtrim(file, replace(file, '/', ''))) + 1) END AS file_key
+  FROM (SELECT 0 AS is_after, * FROM before_side UNION ALL SELECT 1, * FROM after_side)),
+-- Lines move when a file is edited, so one tells namesakes apart only if both sides have one there.
 common_lines AS (
-  SELECT function || ' ' || file || ':' || line FROM before_side WHERE line NOT NULL
-  INTERSECT
-  SELECT function || ' ' || file || ':' || line FROM after_side WHERE line NOT NULL),
+  SELECT function || ' ' || file_key || ':' || line FROM sides WHERE line NOT NULL
+  GROUP BY 1 HAVING min(is_after) < max(is_after)),
 pairs AS (
   SELECT function, coalesce(max(CASE WHEN is_after THEN module END), max(module)) AS module,
          sum((NOT is_after) * self_samples) AS before_self_samples,
@@ -28,11 +33,12 @@ pairs AS (
          total(self_sampled * self_sampled / self_samples) AS self_variance,
          total(total_sampled * total_sampled / total_samples) AS total_variance,
          CASE WHEN min(linkage_name) = max(linkage_name) THEN min(linkage_name) END AS linkage_name,
-         file, CASE WHEN min(line) = max(line) THEN min(line) END AS line
-  FROM (SELECT 0 AS is_after, * FROM before_side UNION ALL SELECT 1, * FROM after_side)
+         CASE WHEN min(file) = max(file) THEN min(file) ELSE file_key END AS file,
+         CASE WHEN min(line) = max(line) THEN min(line) END AS line
+  FROM sides
   GROUP BY function, CASE WHEN module IN common_modules THEN module END,
-           CASE WHEN linkage_name IN common_linkage_names THEN linkage_name END, file,
-           CASE WHEN function || ' ' || file || ':' || line IN common_lines THEN line END),
+           CASE WHEN linkage_name IN common_linkage_names THEN linkage_name END, file_key,
+           CASE WHEN function || ' ' || file_key || ':' || line IN common_lines THEN line END),
 changed AS (
   SELECT *, after_self_period - before_self_period AS self_change,
          after_total_period - before_total_period AS total_change,
