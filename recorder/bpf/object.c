@@ -289,3 +289,8 @@ bool bpf_object_get(const struct bpf_object *object, const char *map, uint32_t k
 {
 	return !use_map(object, BPF_MAP_LOOKUP_ELEM, map, key, ret);
 }
+
+void bpf_object_remove(const struct bpf_object *object, const char *map, uint32_t key)
+{
+	use_map(object, BPF_MAP_DELETE_ELEM, map, key, NULL);
+}

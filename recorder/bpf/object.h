@@ -52,3 +52,4 @@ int bpf_object_set(const struct bpf_object *object, const char *map, uint32_t ke
 
 /* False if the map has no such entry. */
 bool bpf_object_get(const struct bpf_object *object, const char *map, uint32_t key, void *ret);
+void bpf_object_remove(const struct bpf_object *object, const char *map, uint32_t key);

@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "libformat/cli/path.h"
 #include "libformat/record/mapping.h"
 #include "recorder/bpf/programs/walker.bpf.inc"
 #include "recorder/capture/access.h"
@@ -49,7 +50,8 @@ struct interpreter_scout {
 	unsigned triggers;
 	struct prec_error refusal; /* Its code is 0 while there is none. */
 	struct prec_map files;	   /* By binaries_key(). */
-	uint64_t images;	   /* How many it has told of. */
+	struct prec_map images;	   /* The keys of those that the walker has. */
+	size_t additions;
 	struct loaded_walker walker;
 	atomic_bool is_loaded;
 
@@ -61,10 +63,16 @@ struct interpreter_scout {
 	struct event_plan news; /* Only its notices are used. */
 };
 
-static void tell(struct interpreter_scout *scout, const char *subject, const char *message)
+PREC_PRINTF(3, 4)
+static void tell(struct interpreter_scout *scout, const char *subject, const char *format, ...)
 {
+	char message[sizeof(scout->news.notices->message)];
 	struct prec_error ignored;
+	va_list arguments;
 
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
 	pthread_mutex_lock(&scout->lock);
 	plan_notice(&scout->news, &ignored, PREC_KIND(no_python_frames), subject, "%s", message);
 	pthread_mutex_unlock(&scout->lock);
@@ -114,17 +122,25 @@ bool walker_find_image(const struct loaded_walker *walker, pid_t pid, struct int
 	       ret->key == key_of(&task);
 }
 
-/* The map forgets the images that were used longest ago, but a process can sleep for long. */
-static void refresh_images(const struct loaded_walker *walker)
+/* Keep only the images that some process still has. */
+static void sweep_images(struct interpreter_scout *scout)
 {
 	struct pid_set processes = { 0 };
-	struct interpreter_image image;
+	struct prec_map alive = { 0 };
+	const struct prec_map_slot *slot;
 	struct prec_error ignored;
+	struct task_stat task;
 
 	proc_list_processes(&processes, &ignored);
 	for (size_t i = 0; i < processes.count; i++)
-		if (walker_find_image(walker, processes.items[i], &image))
-			bpf_object_set(&walker->object, "images", image.key, &image, &ignored);
+		if (proc_read_stat(processes.items[i], false, &task) &&
+		    prec_map_find(&scout->images, key_of(&task)))
+			prec_map_insert(&alive, key_of(&task));
+	for (size_t i = 0; (slot = prec_map_next(&scout->images, &i));)
+		if (!prec_map_find(&alive, slot->key))
+			bpf_object_remove(&scout->walker.object, "images", slot->key);
+	prec_map_free(&scout->images);
+	scout->images = alive;
 	pid_set_free(&processes);
 }
 
@@ -135,39 +151,40 @@ static void move_image(struct interpreter_image *image, uint64_t distance)
 	image->evaluator_end += distance;
 }
 
-static uint64_t await_key(pid_t tid)
+/* False if the thread has gone. */
+static bool await_exec(pid_t tid, struct task_stat *ret)
 {
-	struct task_stat task;
-
-	for (int i = 0; i < EXEC_TRIES && proc_read_stat(tid, false, &task) && task.state != 'Z';
+	for (int i = 0; i < EXEC_TRIES && proc_read_stat(tid, false, ret) && ret->state != 'Z';
 	     i++) {
-		if (key_of(&task))
-			return key_of(&task);
+		if (key_of(ret))
+			return true;
 		usleep(EXEC_PAUSE_US);
 	}
-	return 0;
+	return false;
 }
 
-static void add_image(struct interpreter_scout *scout, const struct prec_sideband *mapping,
-		      struct interpreter_image image)
+static int add_image(struct interpreter_scout *scout, const struct prec_sideband *mapping,
+		     struct interpreter_image image, struct prec_error *err)
 {
-	struct prec_error ignored;
+	struct task_stat task;
+	bool is_alive = await_exec(mapping->tid, &task);
 
-	image.key = await_key(mapping->tid);
 	if (!load(scout)) {
-		if (!python_writes_perf_map(mapping->pid))
-			tell(scout, "",
-			     path_printf(
-				     "stacks have no Python frames: %s; record as root, or run Python 3.12 or later with -X perf",
-				     scout->refusal.cause)
-				     .text);
-		return;
+		*err = scout->refusal;
+		return -1;
 	}
+	if (!is_alive)
+		return 0;
+	if (!task.arguments)
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "not permitted to look into their processes");
+	if (++scout->additions % (MAX_IMAGES / 4) == 0)
+		sweep_images(scout);
+	image.key = key_of(&task);
 	move_image(&image, mapping->address);
-	if (image.key &&
-	    !bpf_object_set(&scout->walker.object, "images", image.key, &image, &ignored) &&
-	    ++scout->images % (MAX_IMAGES / 4) == 0)
-		refresh_images(&scout->walker);
+	if (!prec_map_insert(&scout->images, image.key))
+		return prec_fail_memory(err);
+	return bpf_object_set(&scout->walker.object, "images", image.key, &image, err);
 }
 
 static bool place_image(const struct elf_file *file, const struct prec_sideband *mapping,
@@ -200,9 +217,8 @@ static struct scouted_file *examine(struct interpreter_scout *scout,
 	int result = python_recognize(file, &found->image, &why);
 
 	if (result < 0)
-		tell(scout, mapping->name,
-		     path_printf("stacks in %s have no Python frames: %s", mapping->name, why.cause)
-			     .text);
+		tell(scout, mapping->name, "stacks in %s have no Python frames: %s", mapping->name,
+		     why.cause);
 	found->can_be_walked = result > 0 && place_image(file, mapping, &found->image);
 	elf_file_release(file);
 	return found;
@@ -212,15 +228,19 @@ static void look_at(struct interpreter_scout *scout, const struct prec_sideband 
 {
 	uint64_t key = binaries_key(mapping);
 	uint64_t *slot = prec_map_insert(&scout->files, key);
+	struct prec_error why;
 
 	if (slot && !*slot)
 		*slot = (uintptr_t)examine(scout, mapping);
 	const struct scouted_file *file = prec_map_pointer(slot);
 
-	if (file && file->can_be_walked)
-		add_image(scout, mapping, file->image);
-	else if (file)
+	if (file && !file->can_be_walked)
 		scout->plain[key % PREC_COUNT_OF(scout->plain)] = key;
+	else if (file && add_image(scout, mapping, file->image, &why) &&
+		 !python_writes_perf_map(mapping->pid))
+		tell(scout, "",
+		     "stacks have no Python frames: %s; record as root, or run Python 3.12 or later with -X perf",
+		     why.cause);
 }
 
 static void *serve(void *argument)
@@ -290,6 +310,7 @@ void scout_destroy(struct interpreter_scout *scout)
 	for (size_t i = 0; (slot = prec_map_next(&scout->files, &i));)
 		free(prec_map_pointer(&slot->value));
 	prec_map_free(&scout->files);
+	prec_map_free(&scout->images);
 	bpf_object_close(&scout->walker.object);
 	plan_deinit(&scout->news);
 	close_keeping_errno(scout->descriptor);

@@ -11,7 +11,7 @@ A page's blocks run in order, in one folder, with the programs on PATH. The fold
 Comments on the lines before a block say more, each as <!-- KEY: VALUE -->:
 
     needs      root, tracefs, kernel or system (that kind of sampling), pmu, bpf, x86_64, or
-               programs. Where one is missing the block is skipped. A block that uses sudo needs root.
+               programs. Without one the block is skipped. A block that uses sudo needs root.
     setup      shell commands to run first; $ROOT is the checkout
     prints     a regular expression that the output has to hold
     status     the exit status, if not 0
@@ -33,8 +33,7 @@ from pathlib import Path
 import pytest
 
 from harness import (BUILD, ROOT, Database, need, need_bpf, need_recording, need_root, run,
-                     with_tracefs,
-                     workload)
+                     with_tracefs, workload)
 from scenes import execute
 
 PAGES = sorted(str(path.relative_to(ROOT)) for pattern in ("README.md", "docs/*.md", "spec/*.md")

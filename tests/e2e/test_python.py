@@ -170,12 +170,15 @@ def test_an_embedded_interpreter(version, monkeypatch):
 def test_waits_calls_and_spans():
     need_uprobes()
     shutil.copy(python("debian"), "python")
-    run(*with_tracefs(REC, *FAST, "-e", "uprobe:./python:PyNumber_Remainder/period=1000/", "--off-cpu",
-                      "--syscalls", "--trace", "PyList_Sort", "./python", APP, "naps", 10))
+    run(*with_tracefs(REC, *FAST, "-e", "uprobe:./python:PyNumber_Remainder/period=100/",
+                      "--off-cpu", "--syscalls", "--trace", "PyEval_EvalCode", "./python", APP,
+                      "naps", 10))
     db = convert("perf.rec")
     in_nap = "JOIN stack_frames USING (stack_id) WHERE function = 'nap'"
     assert db.value(f"SELECT count(*) FROM off_cpu {in_nap} AND NOT preempted") == 10
     assert db.column(f"SELECT name FROM syscalls {in_nap}") == ["clock_nanosleep"] * 10
+    assert "nap" in ask("function", "top", "--wall", "--span", "PyEval_EvalCode", "--only",
+                        "[python]")
     probed = within(stacks(db, "event LIKE '%Remainder%'"), "naps")
     assert probed.total() > 5 and all(names(stack)[-1] == "rank" for stack in probed)
 

@@ -20,6 +20,7 @@
 	__attribute__((noinline)) long name(uint64_t key)
 
 enum {
+	MAP_HASH = 1,
 	MAP_ARRAY = 2,
 	MAP_OF_PROGRAMS = 3,
 	MAP_OF_EVENTS = 4, /* Of an event for each CPU. */

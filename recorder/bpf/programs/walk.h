@@ -35,7 +35,7 @@ enum {
 	/* Code is described once, and then known by its slot until other code takes that. */
 	CODE_SLOT_BITS = 12,
 	THREAD_HINTS = 1024,
-	MAX_IMAGES = 4096,
+	MAX_IMAGES = 8192,
 	/* A record of the kernel's must hold them. Descriptions leave room for frames. */
 	MAX_WALK_BYTES = 60 << 10,
 	MAX_DESCRIBED_BYTES = 44 << 10,

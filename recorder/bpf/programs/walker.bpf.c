@@ -10,7 +10,7 @@ enum {
 };
 
 MAP(events, MAP_OF_EVENTS, uint32_t, 0);
-MAP(images, MAP_LRU_HASH, struct interpreter_image, MAX_IMAGES);
+MAP(images, MAP_HASH, struct interpreter_image, MAX_IMAGES);
 MAP(walks, MAP_ARRAY, struct walk_state, 0);
 
 #define walk_of(cpu) entry_of(&walks, cpu)

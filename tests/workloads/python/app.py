@@ -146,7 +146,7 @@ def obey():
 def naps(count):
     for _ in range(int(count)):
         nap()
-        sorted(range(30000), key=rank)
+        sorted(range(2000), key=rank)
 
 
 def secret(seconds):

@@ -12,7 +12,8 @@
 #define BUSY_TIMEOUT_MS 60000 /* How long to wait for an append to finish. */
 
 /* Each thread sorts as much at a time as the cache holds, and the rest goes to temporary files. */
-static const char settings[] = "PRAGMA cache_size = -8192; PRAGMA threads = 4; BEGIN";
+static const char settings[] =
+	"PRAGMA cache_size = -8192; PRAGMA threads = 4; PRAGMA temp.journal_mode = OFF; BEGIN";
 
 static int fail_foreign(const char *path, struct prec_error *err)
 {
