@@ -4,13 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 
-#include "libformat/record/interpreted.h"
 #include "libformat/record/record.h"
 #include "recorder/bpf/programs/gate.bpf.inc"
 #include "recorder/capture/binaries.h"
-#include "recorder/interpreters/blocked.h"
 
 /*
  * The kernel drops a hit that has a program if it interrupts another program. So only tracepoints
@@ -31,8 +28,7 @@ static bool is_hit_by_tasks_alone(const char *tracepoint)
 	return false;
 }
 
-/* TRIGGER_COUNT if its samples get no frames. */
-static enum walk_trigger trigger_of(const struct event *event)
+enum walk_trigger interpreters_trigger(const struct event *event)
 {
 	const struct prec_attr *attr = &event->attr;
 
@@ -63,7 +59,7 @@ int interpreters_init(struct interpreters *all, struct event_plan *plan, struct 
 	unsigned triggers = 0;
 
 	for (size_t i = 0; i < list->count; i++)
-		triggers |= 1U << trigger_of(&list->items[i]);
+		triggers |= 1U << interpreters_trigger(&list->items[i]);
 	if (triggers == 1U << TRIGGER_COUNT || options->no_python || !proc_is_ours())
 		return 0;
 	all->counters = counters;
@@ -74,7 +70,7 @@ int interpreters_init(struct interpreters *all, struct event_plan *plan, struct 
 				   &all->gate, "gate", BPF_PROG_TYPE_PERF_EVENT, &refusal)) < 0;
 
 	for (struct event *event = list->items; event < list->items + list->count; event++)
-		if (!is_refused && trigger_of(event) == AT_SAMPLES && !event->cpu_wide)
+		if (!is_refused && interpreters_trigger(event) == AT_SAMPLES && !event->cpu_wide)
 			event->program = all->gate_program;
 	if (scout_create(triggers, is_refused ? &refusal : NULL, &all->scout, err))
 		return -1;
@@ -135,13 +131,13 @@ static int attach(struct interpreters *all, struct event *event, struct prec_err
 {
 	struct counters *counters = all->counters;
 	const struct event *first = counters->plan->events.items;
-	enum walk_trigger trigger = trigger_of(event);
+	enum walk_trigger trigger = interpreters_trigger(event);
 
 	if (trigger == TRIGGER_COUNT || event->program)
 		return 0;
 	if (trigger != AT_SAMPLES) {
 		for (const struct event *other = first; other < event; other++)
-			if (trigger_of(other) == trigger &&
+			if (interpreters_trigger(other) == trigger &&
 			    tracepoint_of(other) == tracepoint_of(event))
 				return 0;
 		return bpf_object_run(&all->walker->object, all->walker->programs[trigger],
@@ -218,98 +214,9 @@ int interpreters_take_walks(struct interpreters *all, uint64_t watermark, struct
 	return 0;
 }
 
-/* A whole stack copy can fill a record, and then gives way. */
-static void put_joined(struct interpreters *all, struct prec_record *record,
-		       struct prec_bytes entries)
-{
-	struct prec_sample *sample = &record->sample;
-	struct prec_user_stack *stack = &sample->stack;
-
-	all->chain.size = 0;
-	prec_buf_u64(&all->chain, PREC_CONTEXT_INTERPRETED);
-	prec_buf_put(&all->chain, entries.data, entries.size);
-	prec_buf_words(&all->chain, sample->callchain);
-	sample->callchain =
-		(struct prec_words){ all->chain.data, all->chain.size / 8, PREC_HOST_BIG_ENDIAN };
-	size_t excess = MAX(prec_sample_size(sample), PREC_MAX_RECORD_BYTES / 8 * 8) -
-			PREC_MAX_RECORD_BYTES / 8 * 8;
-
-	if (sample->fields & PERF_SAMPLE_STACK_USER && !stack->pruned.word_size &&
-	    excess < stack->size) {
-		stack->size -= excess;
-		stack->used.size = MIN(stack->used.size, stack->size);
-	}
-	if (!all->chain.failed && prec_sample_write(sample, record->misc, &all->joined))
-		return;
-	prec_buf_put(&all->joined, record->bytes.data, record->bytes.size);
-	all->lost++;
-}
-
-static struct prec_bytes entries_of(const struct interpreters *all,
-				    const struct prec_record *record)
-{
-	if (record->type != PERF_RECORD_SAMPLE || record->sample.cpu >= all->cpu_count ||
-	    trigger_of(&all->counters->plan->events.items[record->event]) == TRIGGER_COUNT)
-		return (struct prec_bytes){ 0 };
-	return walks_find(&all->cpus[record->sample.cpu], &record->sample);
-}
-
-static int hand_over(struct interpreters *all, struct prec_bytes *records, struct prec_error *err)
-{
-	*records = prec_buf_bytes(&all->joined);
-	all->joined.size = 0;
-	return all->joined.failed ? prec_fail_memory(err) : 0;
-}
-
-int interpreters_join(struct interpreters *all, const struct prec_events *events,
-		      struct prec_bytes *records, struct prec_error *err)
-{
-	struct prec_record record;
-
-	if (!all->numbers.rows.count)
-		return 0;
-	for (size_t at = 0; at < records->size; at += record.bytes.size) {
-		struct prec_bytes entries = { 0 };
-
-		if (prec_record_parse(events, records->data + at, &record) == PREC_PARSED)
-			entries = entries_of(all, &record);
-		if (entries.size)
-			put_joined(all, &record, entries);
-		else
-			prec_buf_put(&all->joined, record.bytes.data, record.bytes.size);
-	}
-	return hand_over(all, records, err);
-}
-
-int interpreters_join_blocked(struct interpreters *all, const struct prec_events *events,
-			      struct prec_bytes *bytes, struct prec_error *err)
-{
-	struct prec_buf entries = { .big_endian = PREC_HOST_BIG_ENDIAN };
-	struct prec_record record;
-
-	if (!all->walker || !bytes->size ||
-	    prec_record_parse(events, bytes->data, &record) != PREC_PARSED ||
-	    events->items[record.event].attr.exclude_callchain_user)
-		return 0;
-	if (!all->blocked && !(all->blocked = calloc(1, sizeof(*all->blocked))))
-		return prec_fail_memory(err);
-	if (!walker_find_image(all->walker, record.sample.tid, &all->blocked->image))
-		return 0;
-	blocked_walk(all->blocked, record.sample.tid);
-	int result = frames_number(&all->numbers, all->cpu_count, &all->blocked->head,
-				   all->blocked->words, &entries, err);
-
-	if (!result && entries.size) {
-		put_joined(all, &record, prec_buf_bytes(&entries));
-		result = hand_over(all, bytes, err);
-	}
-	prec_buf_free(&entries);
-	return result;
-}
-
 int interpreters_finish(struct interpreters *all, struct prec_error *err)
 {
-	struct loaded_walker *unused;
+	struct frame_walker *unused;
 
 	if (!all->scout)
 		return 0;

@@ -19,7 +19,7 @@ struct interpreters {
 	struct interpreter_scout *scout;
 	struct bpf_object gate;
 	int gate_program;
-	struct loaded_walker *walker; /* The scout's; or NULL. */
+	struct frame_walker *walker; /* The scout's; or NULL. */
 
 	struct cpu_walks *cpus; /* By number. */
 	size_t cpu_count;
@@ -48,11 +48,15 @@ void interpreters_prepare_poll(const struct interpreters *all, struct pollfd *fd
 /* Take the walks of the samples that have been written. None is to come from before @watermark. */
 int interpreters_take_walks(struct interpreters *all, uint64_t watermark, struct prec_error *err);
 
-/* Replace @records by ones whose samples have their frames. They last until the next call. */
+/* TRIGGER_COUNT if its samples get no frames. */
+enum walk_trigger interpreters_trigger(const struct event *event);
+
+/* join.c: replace @records by ones whose samples have their frames. They last until the next call.
+ */
 int interpreters_join(struct interpreters *all, const struct prec_events *events,
 		      struct prec_bytes *records, struct prec_error *err);
 
-/* The same for one sample that rec has made of a thread that is blocked. */
+/* join.c: the same for one sample that rec has made of a thread that is blocked. */
 int interpreters_join_blocked(struct interpreters *all, const struct prec_events *events,
 			      struct prec_bytes *record, struct prec_error *err);
 

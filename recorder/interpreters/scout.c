@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "libformat/record/mapping.h"
-#include "recorder/bpf/programs/walker.bpf.inc"
 #include "recorder/capture/access.h"
 #include "recorder/capture/binaries.h"
 #include "recorder/interpreters/python.h"
@@ -21,9 +19,6 @@
 
 enum {
 	MAX_WAITING = 1 << 16,
-	/* A program is mapped a moment before the kernel has noted where its code lies. */
-	EXEC_TRIES = 200,
-	EXEC_PAUSE_US = 50,
 };
 
 /* One without a name asks for the walker alone. */
@@ -46,14 +41,8 @@ struct interpreter_scout {
 	int descriptor;
 	_Atomic uint64_t plain[1024]; /* Some of the `files` that are of no interest. */
 
-	/* The thread's own. */
-	unsigned triggers;
-	struct prec_error refusal; /* Its code is 0 while there is none. */
-	struct prec_map files;	   /* By binaries_key(). */
-	struct prec_map images;	   /* The keys of those that the walker has. */
-	size_t additions;
-	struct loaded_walker walker;
-	atomic_bool is_loaded;
+	struct prec_map files; /* By binaries_key(). The thread's own. */
+	struct frame_walker walker;
 
 	pthread_mutex_t lock; /* Guards all below. */
 	pthread_cond_t changed;
@@ -79,112 +68,11 @@ static void tell(struct interpreter_scout *scout, const char *subject, const cha
 	eventfd_write(scout->descriptor, 1);
 }
 
-static int load_programs(struct loaded_walker *walker, unsigned triggers, struct prec_error *err)
-{
-	static const enum bpf_prog_type types[TRIGGER_COUNT] = { BPF_PROG_TYPE_PERF_EVENT,
-								 BPF_PROG_TYPE_TRACEPOINT,
-								 BPF_PROG_TYPE_KPROBE };
-
-	if (bpf_object_open(&walker->object, BPF_IMAGE(walker_bpf), err))
-		return -1;
-	for (enum walk_trigger i = 0; i < TRIGGER_COUNT; i++)
-		if (triggers >> i & 1 &&
-		    (walker->programs[i] = bpf_object_load(&walker->object,
-							   i == AT_SAMPLES ? "at_sample" : "at_hit",
-							   types[i], err)) < 0)
-			return -1;
-	return 0;
-}
-
-static bool load(struct interpreter_scout *scout)
-{
-	if (scout->is_loaded || scout->refusal.code)
-		return scout->is_loaded;
-	scout->is_loaded = !load_programs(&scout->walker, scout->triggers, &scout->refusal);
-	eventfd_write(scout->descriptor, 1);
-	bpf_object_settle(&scout->walker.object);
-	return scout->is_loaded;
-}
-
-/* 0 if the process has gone, or is in the middle of an exec. */
-static uint64_t key_of(const struct task_stat *task)
-{
-	return task->code && task->code_end ? image_key(task->code, task->code_end, task->arguments)
-					    : 0;
-}
-
-bool walker_find_image(const struct loaded_walker *walker, pid_t pid, struct interpreter_image *ret)
-{
-	struct task_stat task;
-
-	return proc_read_stat(pid, false, &task) &&
-	       bpf_object_get(&walker->object, "images", key_of(&task), ret) &&
-	       ret->key == key_of(&task);
-}
-
-/* Keep only the images that some process still has. */
-static void sweep_images(struct interpreter_scout *scout)
-{
-	struct pid_set processes = { 0 };
-	struct prec_map alive = { 0 };
-	const struct prec_map_slot *slot;
-	struct prec_error ignored;
-	struct task_stat task;
-
-	proc_list_processes(&processes, &ignored);
-	for (size_t i = 0; i < processes.count; i++)
-		if (proc_read_stat(processes.items[i], false, &task) &&
-		    prec_map_find(&scout->images, key_of(&task)))
-			prec_map_insert(&alive, key_of(&task));
-	for (size_t i = 0; (slot = prec_map_next(&scout->images, &i));)
-		if (!prec_map_find(&alive, slot->key))
-			bpf_object_remove(&scout->walker.object, "images", slot->key);
-	prec_map_free(&scout->images);
-	scout->images = alive;
-	pid_set_free(&processes);
-}
-
 static void move_image(struct interpreter_image *image, uint64_t distance)
 {
 	image->runtime += distance;
 	image->evaluator += distance;
 	image->evaluator_end += distance;
-}
-
-/* False if the thread has gone. */
-static bool await_exec(pid_t tid, struct task_stat *ret)
-{
-	for (int i = 0; i < EXEC_TRIES && proc_read_stat(tid, false, ret) && ret->state != 'Z';
-	     i++) {
-		if (key_of(ret))
-			return true;
-		usleep(EXEC_PAUSE_US);
-	}
-	return false;
-}
-
-static int add_image(struct interpreter_scout *scout, const struct prec_sideband *mapping,
-		     struct interpreter_image image, struct prec_error *err)
-{
-	struct task_stat task;
-	bool is_alive = await_exec(mapping->tid, &task);
-
-	if (!load(scout)) {
-		*err = scout->refusal;
-		return -1;
-	}
-	if (!is_alive)
-		return 0;
-	if (!task.arguments)
-		return prec_fail(err, PREC_ERROR_SYSTEM,
-				 "not permitted to look into their processes");
-	if (++scout->additions % (MAX_IMAGES / 4) == 0)
-		sweep_images(scout);
-	image.key = key_of(&task);
-	move_image(&image, mapping->address);
-	if (!prec_map_insert(&scout->images, image.key))
-		return prec_fail_memory(err);
-	return bpf_object_set(&scout->walker.object, "images", image.key, &image, err);
 }
 
 static bool place_image(const struct elf_file *file, const struct prec_sideband *mapping,
@@ -224,6 +112,24 @@ static struct scouted_file *examine(struct interpreter_scout *scout,
 	return found;
 }
 
+/* The other thread has work to do as soon as there is a walker. */
+static int load(struct interpreter_scout *scout, struct prec_error *err)
+{
+	if (scout->walker.is_loaded)
+		return 0;
+	if (walker_load(&scout->walker, err))
+		return -1;
+	eventfd_write(scout->descriptor, 1);
+	return 0;
+}
+
+static int add_image(struct interpreter_scout *scout, const struct prec_sideband *mapping,
+		     struct interpreter_image image, struct prec_error *err)
+{
+	move_image(&image, mapping->address);
+	return load(scout, err) ? -1 : walker_add_image(&scout->walker, mapping->tid, image, err);
+}
+
 static void look_at(struct interpreter_scout *scout, const struct prec_sideband *mapping)
 {
 	uint64_t key = binaries_key(mapping);
@@ -246,6 +152,7 @@ static void look_at(struct interpreter_scout *scout, const struct prec_sideband 
 static void *serve(void *argument)
 {
 	struct interpreter_scout *scout = argument;
+	struct prec_error ignored;
 
 	pthread_mutex_lock(&scout->lock);
 	while (scout->first || !scout->is_stopping) {
@@ -261,7 +168,7 @@ static void *serve(void *argument)
 		if (*request->name)
 			look_at(scout, &request->mapping);
 		else
-			load(scout);
+			load(scout, &ignored);
 		free(request);
 		pthread_mutex_lock(&scout->lock);
 		if (!--scout->waiting)
@@ -278,12 +185,12 @@ int scout_create(unsigned triggers, const struct prec_error *refusal,
 
 	if (!scout)
 		return prec_fail_memory(err);
-	scout->triggers = triggers;
+	scout->walker.triggers = triggers;
 	scout->last = &scout->first;
 	scout->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	scout->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	if (refusal)
-		scout->refusal = *refusal;
+		scout->walker.refusal = *refusal;
 	scout->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	return scout->descriptor < 0 ? prec_fail_os(err, errno, "cannot create an eventfd") : 0;
 }
@@ -310,8 +217,7 @@ void scout_destroy(struct interpreter_scout *scout)
 	for (size_t i = 0; (slot = prec_map_next(&scout->files, &i));)
 		free(prec_map_pointer(&slot->value));
 	prec_map_free(&scout->files);
-	prec_map_free(&scout->images);
-	bpf_object_close(&scout->walker.object);
+	walker_close(&scout->walker);
 	plan_deinit(&scout->news);
 	close_keeping_errno(scout->descriptor);
 	free(scout);
@@ -383,14 +289,14 @@ void scout_await(struct interpreter_scout *scout)
 }
 
 int scout_report(struct interpreter_scout *scout, struct event_plan *plan,
-		 struct loaded_walker **ret, struct prec_error *err)
+		 struct frame_walker **ret, struct prec_error *err)
 {
 	struct event_plan *news = &scout->news;
 	eventfd_t changes;
 	int result = 0;
 
 	eventfd_read(scout->descriptor, &changes);
-	*ret = scout->is_loaded ? &scout->walker : NULL;
+	*ret = scout->walker.is_loaded ? &scout->walker : NULL;
 	pthread_mutex_lock(&scout->lock);
 	for (size_t i = 0; !result && i < news->notice_count; i++)
 		result = plan_notice(plan, err, news->notices[i].kind, news->notices[i].subject,

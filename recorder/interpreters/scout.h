@@ -5,22 +5,8 @@
 #pragma once
 
 #include "libformat/record/sideband.h"
-#include "recorder/bpf/object.h"
-#include "recorder/bpf/programs/walk.h"
+#include "recorder/interpreters/walker.h"
 #include "recorder/plan/plan.h"
-
-/* The kinds of events, each of which needs a program of its own. */
-enum walk_trigger {
-	AT_SAMPLES,
-	AT_TRACEPOINTS,
-	AT_UPROBES,
-	TRIGGER_COUNT,
-};
-
-struct loaded_walker {
-	struct bpf_object object;
-	int programs[TRIGGER_COUNT]; /* Of those that were asked for. */
-};
 
 struct interpreter_scout;
 
@@ -44,8 +30,4 @@ void scout_await(struct interpreter_scout *scout);
 
 /* Move its notices to @plan. *@ret is NULL until the walker is loaded. */
 int scout_report(struct interpreter_scout *scout, struct event_plan *plan,
-		 struct loaded_walker **ret, struct prec_error *err);
-
-/* What the walker knows of a process. False if it has no interpreter. */
-bool walker_find_image(const struct loaded_walker *walker, pid_t pid,
-		       struct interpreter_image *ret);
+		 struct frame_walker **ret, struct prec_error *err);
