@@ -28,7 +28,7 @@ static int add_stack(struct commit *commit, const struct stack_request *request,
 	}
 	if (stack->culprit && catalog_place(&output->catalog, stack->culprit, &place, err))
 		return -1;
-	model.culprit_id = place.symbol_id;
+	model.culprit_id = stack->culprit ? place.symbol_id : 0;
 	model.frame_id = commit->frames[0] & ~FRAME_GAP;
 	if (tree_stack(&output->tree, commit->frames, count, stack->status, &model.stack, err))
 		return -1;

@@ -17,7 +17,7 @@ static struct module *find_module(struct sym_scope *scope, const char *name)
 	if (!module || !registry_put(pool, &scope->modules, key, module))
 		return NULL;
 	module_settle(module, SYM_STATUS_OK, "recording",
-		      "their frames were half built, or their names were not in memory just then");
+		      "their names were not in memory just then, or were more than rec could keep");
 	return module;
 }
 
@@ -31,14 +31,14 @@ static struct sym_function *find_function(struct module *module,
 		return function_remainder(module);
 	const char *key = pool_printf(pool, "%u %zu %s%s", frame->first_line, strlen(frame->name),
 				      frame->name, frame->file);
-	struct sym_function *function = key ? registry_find(&module->inlined_only, key) : NULL;
+	struct sym_function *function = key ? registry_find(&module->named, key) : NULL;
 
 	if (function || !key || !(function = function_create(module, NULL, frame->first_line, 0)))
 		return function;
 	function->name = function->linkage_name = pool_text(pool, frame->name);
 	function->file = *frame->file ? pool_text(pool, frame->file) : NULL;
 	function->has_range = true;
-	return registry_put(pool, &module->inlined_only, key, function) ? function : NULL;
+	return registry_put(pool, &module->named, key, function) ? function : NULL;
 }
 
 static void add_frame(struct sym_scope *scope, const struct prec_interpreted_frame *frame)

@@ -68,8 +68,11 @@ static int create_maps(struct bpf_object *object, struct prec_error *err)
 		attr.key_size = map->key_size;
 		attr.value_size = map->value_size;
 		attr.max_entries = map->entries ? map->entries : cpu_count_possible();
-		if (keep(object, call(BPF_MAP_CREATE, &attr), "maps", err) < 0)
+		int fd = keep(object, call(BPF_MAP_CREATE, &attr), "maps", err);
+
+		if (fd < 0)
 			return -1;
+		object->maps[object->count - 1] = fd;
 	}
 	return 0;
 }
@@ -109,7 +112,7 @@ void bpf_object_close(struct bpf_object *object)
 
 static int map_at(const struct bpf_object *object, uint64_t offset)
 {
-	return object->descriptors[offset / sizeof(struct map_definition)];
+	return object->maps[offset / sizeof(struct map_definition)];
 }
 
 /* An undefined symbol is "QUESTION$STRUCT$MEMBER". */

@@ -23,7 +23,8 @@
 struct bpf_object {
 	struct elf_file *file;
 	struct kernel_types types;
-	int *descriptors; /* Its maps, in the order of their definitions, and then all the rest. */
+	int maps[16];	  /* In the order of their definitions. Another thread may use them. */
+	int *descriptors; /* Those and all the rest. */
 	size_t count, capacity;
 };
 

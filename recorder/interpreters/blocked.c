@@ -25,17 +25,15 @@ static long read_user(void *to, uint32_t size, uint64_t from)
 #include "recorder/bpf/programs/python.h"
 
 /* Only a debugger can get the thread pointer, but glibc keeps this list in struct pthread. */
-void blocked_walk(struct walk_state *state, pid_t tid)
+bool blocked_walk(struct walk_state *state, pid_t tid)
 {
 	uintptr_t list = 0;
 	size_t size;
 
 	syscall(SYS_get_robust_list, tid, &list, &size);
 	state->self = list;
-	state->process = tid;
 	state->head.size = 0;
 	walk_in_hand = state;
 	thread_in_hand = tid;
-	if (list)
-		walk_python(0);
+	return list && walk_python(0);
 }

@@ -5,5 +5,8 @@
 
 #include "recorder/bpf/programs/walk.h"
 
-/* Set the state's `image` first. The walk is empty if the thread may not be read. */
-void blocked_walk(struct walk_state *state, pid_t tid);
+/*
+ * Set the state's `image` and `spare` first. The walk is empty if the thread may not be read.
+ * Returns whether another walk would tell more.
+ */
+bool blocked_walk(struct walk_state *state, pid_t tid);

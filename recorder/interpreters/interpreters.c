@@ -50,6 +50,17 @@ static bool is_likely_python(const char *command)
 	return prec_starts_with(name, "python") || (suffix && !strcmp(suffix, ".py"));
 }
 
+static int load_gate(struct interpreters *all, struct prec_error *err)
+{
+	if (!proc_is_ours())
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "/proc is missing or is another pid namespace's");
+	if (bpf_object_open(&all->gate, BPF_IMAGE(gate_bpf), err))
+		return -1;
+	all->gate_program = bpf_object_load(&all->gate, "gate", BPF_PROG_TYPE_PERF_EVENT, err);
+	return all->gate_program < 0 ? -1 : 0;
+}
+
 int interpreters_init(struct interpreters *all, struct event_plan *plan, struct counters *counters,
 		      struct store_queue *queue, struct prec_error *err)
 {
@@ -60,14 +71,12 @@ int interpreters_init(struct interpreters *all, struct event_plan *plan, struct 
 
 	for (size_t i = 0; i < list->count; i++)
 		triggers |= 1U << interpreters_trigger(&list->items[i]);
-	if (triggers == 1U << TRIGGER_COUNT || options->no_python || !proc_is_ours())
+	if (triggers == 1U << TRIGGER_COUNT || options->no_python)
 		return 0;
 	all->counters = counters;
 	all->numbers.queue = queue;
 	all->chain.big_endian = all->joined.big_endian = PREC_HOST_BIG_ENDIAN;
-	bool is_refused = bpf_object_open(&all->gate, BPF_IMAGE(gate_bpf), &refusal) ||
-			  (all->gate_program = bpf_object_load(
-				   &all->gate, "gate", BPF_PROG_TYPE_PERF_EVENT, &refusal)) < 0;
+	bool is_refused = load_gate(all, &refusal);
 
 	for (struct event *event = list->items; event < list->items + list->count; event++)
 		if (!is_refused && interpreters_trigger(event) == AT_SAMPLES && !event->cpu_wide)
@@ -116,9 +125,29 @@ static int open_cpu(struct interpreters *all, struct cpu cpu, struct prec_error 
 		return 0;
 	struct cpu_walks *walks = &all->cpus[cpu.number];
 
-	if (walks_open(walks, cpu, &all->counters->plan->events.items[0].attr, err))
+	if (walks_open(walks, cpu, &all->counters->plan->events.items[0].attr, all->ring_bytes,
+		       err))
 		return -1;
 	return bpf_object_set(&all->walker->object, "events", cpu.number, &walks->fd, err);
+}
+
+/* The rings are halved until all fit in the memory that this user may lock. */
+static int open_cpus(struct interpreters *all, struct prec_error *err)
+{
+	const struct cpu_map *online = &all->counters->plan->online;
+
+	for (all->ring_bytes = WALK_RING_BYTES;; all->ring_bytes /= 2) {
+		size_t opened = 0;
+
+		while (opened < online->count && !open_cpu(all, online->cpus[opened], err))
+			opened++;
+		if (opened == online->count || all->ring_bytes == LEAST_WALK_RING_BYTES)
+			return opened == online->count ? 0 : -1;
+		for (size_t i = 0; i < all->cpu_count; i++) {
+			bpf_object_remove(&all->walker->object, "events", i);
+			walks_close(&all->cpus[i]);
+		}
+	}
 }
 
 static uint64_t tracepoint_of(const struct event *event)
@@ -161,9 +190,8 @@ static int begin_walking(struct interpreters *all, struct prec_error *err)
 	if (!all->cpus)
 		return prec_fail_memory(err);
 	all->cpu_count = cpu_count_possible();
-	for (size_t i = 0; i < plan->online.count; i++)
-		if (open_cpu(all, plan->online.cpus[i], err))
-			return -1;
+	if (open_cpus(all, err))
+		return -1;
 	for (size_t i = 0; i < plan->events.count; i++)
 		if (attach(all, &plan->events.items[i], err))
 			return -1;
@@ -228,6 +256,6 @@ int interpreters_finish(struct interpreters *all, struct prec_error *err)
 	return plan_notice(
 		all->counters->plan, err, PREC_KIND(no_python_frames), "lost",
 		"up to %" PRIu64
-		" samples have no Python frames, as those came faster than rec could take them",
+		" samples have no Python frames, as rec could not take or keep them all; lower the rate",
 		all->lost);
 }

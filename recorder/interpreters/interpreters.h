@@ -22,7 +22,7 @@ struct interpreters {
 	struct frame_walker *walker; /* The scout's; or NULL. */
 
 	struct cpu_walks *cpus; /* By number. */
-	size_t cpu_count;
+	size_t cpu_count, ring_bytes;
 	struct frame_numbers numbers;
 	uint64_t lost;
 	struct walk_state *blocked;

@@ -34,13 +34,13 @@ static void put_joined(struct interpreters *all, struct prec_record *record,
 	all->lost++;
 }
 
-static struct prec_bytes entries_of(const struct interpreters *all,
-				    const struct prec_record *record)
+static struct prec_bytes entries_of(struct interpreters *all, const struct prec_record *record)
 {
 	if (record->type != PERF_RECORD_SAMPLE || record->sample.cpu >= all->cpu_count ||
 	    interpreters_trigger(&all->counters->plan->events.items[record->event]) ==
 		    TRIGGER_COUNT)
 		return (struct prec_bytes){ 0 };
+	all->lost += record->sample.time <= all->cpus[record->sample.cpu].dropped_until;
 	return walks_find(&all->cpus[record->sample.cpu], &record->sample);
 }
 
@@ -71,23 +71,39 @@ int interpreters_join(struct interpreters *all, const struct prec_events *events
 	return hand_over(all, records, err);
 }
 
+static int walk_blocked(struct interpreters *all, pid_t tid, const struct image_entry *entry,
+			struct prec_buf *entries, struct prec_error *err)
+{
+	bool has_more = true;
+
+	if (!all->blocked && !(all->blocked = calloc(1, sizeof(*all->blocked))))
+		return prec_fail_memory(err);
+	all->blocked->image = entry->image;
+	all->blocked->spare = entry->spare;
+	for (int i = 0; has_more && i < MAX_WALKS; i++) {
+		has_more = blocked_walk(all->blocked, tid);
+		entries->size = 0;
+		if (frames_number(&all->numbers, all->cpu_count, &all->blocked->head,
+				  all->blocked->words, entries, err))
+			return -1;
+	}
+	return 0;
+}
+
 int interpreters_join_blocked(struct interpreters *all, const struct prec_events *events,
 			      struct prec_bytes *bytes, struct prec_error *err)
 {
 	struct prec_buf entries = { .big_endian = PREC_HOST_BIG_ENDIAN };
 	struct prec_record record;
+	struct image_entry entry;
 
 	if (!all->walker || !bytes->size ||
 	    prec_record_parse(events, bytes->data, &record) != PREC_PARSED ||
 	    events->items[record.event].attr.exclude_callchain_user)
 		return 0;
-	if (!all->blocked && !(all->blocked = calloc(1, sizeof(*all->blocked))))
-		return prec_fail_memory(err);
-	if (!walker_find_image(all->walker, record.sample.tid, &all->blocked->image))
+	if (!walker_find_image(all->walker, record.sample.tid, &entry))
 		return 0;
-	blocked_walk(all->blocked, record.sample.tid);
-	int result = frames_number(&all->numbers, all->cpu_count, &all->blocked->head,
-				   all->blocked->words, &entries, err);
+	int result = walk_blocked(all, record.sample.tid, &entry, &entries, err);
 
 	if (!result && entries.size) {
 		put_joined(all, &record, prec_buf_bytes(&entries));

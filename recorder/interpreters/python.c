@@ -8,6 +8,7 @@
 
 enum {
 	FIRST_MINOR = 10,
+	FIRST_WITH_PERF_MAP = 12,
 	FIRST_TO_LIST_OFFSETS = 13,
 	LAST_MINOR = 14,
 	FINAL_RELEASE = 0xf0,
@@ -15,7 +16,6 @@ enum {
 	LISTED_VERSION = 1,
 	LISTED_FREE_THREADED,
 	LISTED_WORDS = 96,
-	VERSION_AFTER_FIRST_LINE = 24, /* In bytes. It is not among them. */
 	MAX_PROC_BYTES = 1 << 20,
 };
 
@@ -74,7 +74,6 @@ static bool take_layout(unsigned minor, const uint64_t *listed, struct python_la
 #include "recorder/bpf/programs/python.def"
 #undef OFFSET_OF
 	ret->minor = minor;
-	ret->code_version = minor >= 12 ? ret->code_first_line + VERSION_AFTER_FIRST_LINE : 0;
 	/* What says whether a string is interned comes first: two bits, or else a byte. */
 	ret->text_kind_shift = minor >= 14 && listed[LISTED_FREE_THREADED] ? 8 : 2;
 	return largest <= UINT16_MAX &&
@@ -149,8 +148,10 @@ static bool proc_file_has(pid_t pid, const char *name, const char *text, size_t 
 
 #define PROC_FILE_HAS(pid, name, text) proc_file_has(pid, name, text, sizeof(text) - 1)
 
-bool python_writes_perf_map(pid_t pid)
+bool python_writes_perf_map(const struct interpreter_image *image, pid_t pid)
 {
+	if (image->python.minor < FIRST_WITH_PERF_MAP)
+		return false;
 	return PROC_FILE_HAS(pid, "cmdline", "X\0perf") || PROC_FILE_HAS(pid, "cmdline", "Xperf") ||
 	       PROC_FILE_HAS(pid, "environ", "PYTHONPERFSUPPORT=1") ||
 	       PROC_FILE_HAS(pid, "environ", "PYTHON_PERF_JIT_SUPPORT=1");

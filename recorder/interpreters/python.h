@@ -15,7 +15,7 @@
 int python_recognize(struct elf_file *file, struct interpreter_image *ret, struct prec_error *err);
 
 /* Whether the process was started so as to name its functions in a perf map. */
-bool python_writes_perf_map(pid_t pid);
+bool python_writes_perf_map(const struct interpreter_image *image, pid_t pid);
 
 /* The line of the instruction at @position, or 0 if it has none. */
 uint32_t python_line(unsigned minor, struct prec_bytes table, uint32_t first_line,

@@ -143,7 +143,7 @@ static void look_at(struct interpreter_scout *scout, const struct prec_sideband 
 	if (file && !file->can_be_walked)
 		scout->plain[key % PREC_COUNT_OF(scout->plain)] = key;
 	else if (file && add_image(scout, mapping, file->image, &why) &&
-		 !python_writes_perf_map(mapping->pid))
+		 !python_writes_perf_map(&file->image, mapping->pid))
 		tell(scout, "",
 		     "stacks have no Python frames: %s; record as root, or run Python 3.12 or later with -X perf",
 		     why.cause);
@@ -265,7 +265,10 @@ int scout_ask(struct interpreter_scout *scout, const struct prec_sideband *mappi
 	enum prec_mapping_kind kind = prec_mapping_kind(mapping->name);
 	uint64_t key = binaries_key(mapping);
 
-	if (kind != PREC_MAPPING_FILE || scout->plain[key % PREC_COUNT_OF(scout->plain)] == key)
+	/* A JIT can make any number of files in memory, but those have no build ids. */
+	if ((kind != PREC_MAPPING_FILE &&
+	     (kind != PREC_MAPPING_MEMFD || !mapping->build_id.size)) ||
+	    scout->plain[key % PREC_COUNT_OF(scout->plain)] == key)
 		return 0;
 	return send_request(scout, mapping, err);
 }

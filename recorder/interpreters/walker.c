@@ -57,13 +57,16 @@ static uint64_t key_of(const struct task_stat *task)
 					    : 0;
 }
 
-bool walker_find_image(const struct frame_walker *walker, pid_t tid, struct interpreter_image *ret)
+static bool find_entry(const struct frame_walker *walker, uint64_t key, struct image_entry *ret)
+{
+	return bpf_object_get(&walker->object, "images", key, ret) && ret->key == key;
+}
+
+bool walker_find_image(const struct frame_walker *walker, pid_t tid, struct image_entry *ret)
 {
 	struct task_stat task;
 
-	return proc_read_stat(tid, false, &task) &&
-	       bpf_object_get(&walker->object, "images", key_of(&task), ret) &&
-	       ret->key == key_of(&task);
+	return proc_read_stat(tid, false, &task) && find_entry(walker, key_of(&task), ret);
 }
 
 /* Keep only the images that some process still has. */
@@ -112,8 +115,13 @@ int walker_add_image(struct frame_walker *walker, pid_t tid, struct interpreter_
 				 "not permitted to look into their processes");
 	if (++walker->additions % (MAX_IMAGES / 4) == 0)
 		sweep_images(walker);
-	image.key = key_of(&task);
-	if (!prec_map_insert(&walker->images, image.key))
+	struct image_entry entry;
+
+	if (!find_entry(walker, key_of(&task), &entry))
+		entry = (struct image_entry){ .key = key_of(&task), .image = image };
+	else if (image.runtime != entry.image.runtime)
+		entry.spare = image;
+	if (!prec_map_insert(&walker->images, entry.key))
 		return prec_fail_memory(err);
-	return bpf_object_set(&walker->object, "images", image.key, &image, err);
+	return bpf_object_set(&walker->object, "images", entry.key, &entry, err);
 }

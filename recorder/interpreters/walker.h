@@ -37,4 +37,4 @@ int walker_add_image(struct frame_walker *walker, pid_t tid, struct interpreter_
 		     struct prec_error *err);
 
 /* False if the thread has none. */
-bool walker_find_image(const struct frame_walker *walker, pid_t tid, struct interpreter_image *ret);
+bool walker_find_image(const struct frame_walker *walker, pid_t tid, struct image_entry *ret);

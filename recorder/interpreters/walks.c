@@ -12,10 +12,8 @@
 #define LONGEST_DELAY MILLISECOND
 
 enum {
-	RING_BYTES = 2 << 20,
-	LEAST_RING_BYTES = 128 << 10,
 	/* An overwritten ring keeps its samples for any length of time. */
-	MAX_KEPT_BYTES = 16 << 20,
+	MAX_KEPT_BYTES = 64 << 20,
 };
 
 struct walk_record {
@@ -26,19 +24,8 @@ struct walk_record {
 	uint8_t raw[];
 };
 
-static int map_ring(struct cpu_walks *walks, int fd)
-{
-	size_t size = RING_BYTES;
-
-	if (walks->ring.control)
-		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, walks->ring.fd);
-	while (size >= LEAST_RING_BYTES && ring_map(&walks->ring, fd, size, false))
-		size /= 2;
-	return walks->ring.control ? 0 : -1;
-}
-
 int walks_open(struct cpu_walks *walks, struct cpu cpu, const struct prec_attr *model,
-	       struct prec_error *err)
+	       size_t ring_bytes, struct prec_error *err)
 {
 	struct prec_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -53,8 +40,10 @@ int walks_open(struct cpu_walks *walks, struct cpu cpu, const struct prec_attr *
 
 	if (fd < 0)
 		return prec_fail_os(err, -fd, "cannot open an event for them");
-	if (map_ring(walks, fd)) {
-		prec_error_set(err, PREC_ERROR_SYSTEM, errno, "cannot map a ring for them");
+	if (walks->ring.control ? ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, walks->ring.fd)
+				: ring_map(&walks->ring, fd, ring_bytes, false)) {
+		prec_error_set(err, PREC_ERROR_SYSTEM, errno,
+			       "cannot map a ring for them, which counts against `ulimit -l`");
 		close(fd);
 		return -1;
 	}
@@ -75,6 +64,7 @@ void walks_close(struct cpu_walks *walks)
 	close(walks->ring.fd);
 	free(walks->items);
 	prec_buf_free(&walks->entries);
+	*walks = (struct cpu_walks){ 0 };
 }
 
 static size_t start_of(const struct cpu_walks *walks, size_t index)
@@ -91,9 +81,10 @@ static size_t bytes_from(const struct cpu_walks *walks, size_t index)
 static void forget_old(struct cpu_walks *walks, uint64_t watermark)
 {
 	while (walks->first < walks->count &&
-	       (walks->items[walks->first].time + LONGEST_DELAY < watermark ||
-		bytes_from(walks, walks->first) > MAX_KEPT_BYTES))
+	       walks->items[walks->first].time + LONGEST_DELAY < watermark)
 		walks->first++;
+	while (bytes_from(walks, walks->first) > MAX_KEPT_BYTES)
+		walks->dropped_until = walks->items[walks->first++].time;
 	if (!walks->first || 2 * bytes_from(walks, walks->first) > bytes_from(walks, 0))
 		return;
 	size_t gone = start_of(walks, walks->first);

@@ -7,6 +7,11 @@
 #include "recorder/interpreters/frames.h"
 #include "recorder/system/ring.h"
 
+enum {
+	WALK_RING_BYTES = 2 << 20,
+	LEAST_WALK_RING_BYTES = 128 << 10,
+};
+
 /* A zeroed one is closed. */
 struct cpu_walks {
 	struct ring ring;
@@ -18,11 +23,13 @@ struct cpu_walks {
 	} * items;
 	size_t first, count, capacity;
 	struct prec_buf entries;
+	uint64_t dropped_until; /* Walks up to this time had to make room before their samples came.
+				 */
 };
 
 /* Open the event, with the clock of @model. A CPU that comes back needs that done again. */
 int walks_open(struct cpu_walks *walks, struct cpu cpu, const struct prec_attr *model,
-	       struct prec_error *err);
+	       size_t ring_bytes, struct prec_error *err);
 void walks_close(struct cpu_walks *walks);
 
 /* Empty the ring, and forget walks from before @watermark. It adds those that were lost to *@lost.

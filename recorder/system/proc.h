@@ -37,7 +37,8 @@ struct task_stat {
 	uint64_t user_ns, system_ns;
 	uint64_t children_user_ns, children_system_ns; /* Of those that it has waited for. */
 	uint64_t start_ns;			       /* On CLOCK_BOOTTIME. */
-	uint64_t code, code_end, arguments; /* Where its program's lie, if rec may know. */
+	/* Where its code and its arguments lie. The last is 0 if rec may not know. */
+	uint64_t code, code_end, arguments;
 };
 
 /* False if the task has gone. */

@@ -307,12 +307,14 @@ LAYOUT = {
     "frame_position": {10: "PyFrameObject f_lasti", 11: "_PyInterpreterFrame prev_instr",
                        13: "_PyInterpreterFrame instr_ptr"},
     "frame_owner": {10: None, 11: "_PyInterpreterFrame is_entry", 12: "_PyInterpreterFrame owner"},
+    "frame_depth": {10: "PyFrameObject f_stackdepth", 11: None},
+    "frame_generator": {10: "PyFrameObject f_gen", 11: None},
     "frame_copy": {10: None, 15: "_PyInterpreterFrame tlbc_index"},
     "code_name": {10: "PyCodeObject co_name", 11: "PyCodeObject co_qualname"},
     "code_file": "PyCodeObject co_filename",
     "code_lines": "PyCodeObject co_linetable",
     "code_first_line": "PyCodeObject co_firstlineno",
-    "code_end": {10: "PyCodeObject co_zombieframe", 11: "PyCodeObject co_code_adaptive"},
+    "code_end": {10: "PyCodeObject", 11: "PyCodeObject co_code_adaptive"},
     "code_copies": {10: None, 15: "PyCodeObject co_tlbc"},
     "object_type": "PyObject ob_type",
     "type_flags": "PyTypeObject tp_flags",
@@ -345,8 +347,6 @@ def test_the_offsets_are_those_of_the_headers(version):
         if minor > 12 and ours:
             ours = f"((uint64_t *)&_PyRuntime)[{ours}]"
         text += f'if ({ours} != {right}) puts("{member}");\n'
-    text += ("_Static_assert(offsetof(PyCodeObject, co_version) =="
-             ' offsetof(PyCodeObject, co_firstlineno) + 24, "");\n') * (minor > 11)
     Path("check.c").write_text(text + "}\n")
     include = home / f"include/python{version}"
     run("gcc", f"-I{include}", f"-I{include}/internal", "check.c", "-o", "check", f"-L{home}/lib",

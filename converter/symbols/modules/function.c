@@ -184,11 +184,11 @@ static struct sym_function *only_ever_inlined(struct module *module, const char 
 	struct pool *pool = &module->store->pool;
 	const char *key =
 		unique ? linkage_name : pool_printf(pool, "%s %s", linkage_name, file ? file : "");
-	struct sym_function *function = registry_find(&module->inlined_only, key);
+	struct sym_function *function = registry_find(&module->named, key);
 
 	if (!function && (function = function_create(module, linkage_name, 0, 0))) {
 		function->file = file;
-		registry_put(pool, &module->inlined_only, key, function);
+		registry_put(pool, &module->named, key, function);
 	}
 	return function;
 }

@@ -40,7 +40,7 @@ void module_release(struct module *module)
 	prec_map_free(&module->functions);
 	prec_map_free(&module->doubts);
 	prec_map_free(&module->by_entry);
-	registry_free(&module->inlined_only);
+	registry_free(&module->named);
 }
 
 void module_settle(struct module *module, enum sym_status status, const char *source,

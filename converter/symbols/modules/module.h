@@ -39,7 +39,7 @@ struct module {
 	struct prec_map functions; /* By their symbol, their range, or for JIT code their name. */
 	struct prec_map doubts;	   /* Functions that stand for several, by the first symbol. */
 	struct prec_map by_entry;  /* By their DWARF entry. */
-	struct registry inlined_only; /* By name and file. So are interpreted functions. */
+	struct registry named;	   /* Those that have no code of their own, by name and file. */
 	struct sym_function *remainder;
 };
 

@@ -12,9 +12,9 @@
 /* Most have an "extra" number from bit 32 on, and a "low" one below it. */
 enum walk_word {
 	WORD_FRAME,   /* Extra: the slot of its code. Low: its position there, or NO_POSITION. */
-	WORD_UNKNOWN, /* A frame whose code cannot be read. */
+	WORD_UNKNOWN, /* A frame for whose description there was no room. */
 	WORD_ANCHOR,  /* An address in the native frame that runs the frames before it. */
-	WORD_RESTART, /* The frames so far were half built. */
+	WORD_RESTART, /* The frames so far made no sense. */
 	WORD_CUT,     /* There are more frames. */
 	/* A slot has new code. Extra: the slot. Low: its first line. Its three parts follow. */
 	WORD_CODE,
@@ -39,7 +39,8 @@ enum {
 	/* A record of the kernel's must hold them. Descriptions leave room for frames. */
 	MAX_WALK_BYTES = 60 << 10,
 	MAX_DESCRIBED_BYTES = 44 << 10,
-	MAX_PART_BYTES = (16 << 10) - 1,
+	MAX_PART_BYTES = (32 << 10) - 1,
+	MAX_WALKS = 8,	 /* For one sample, while its descriptions do not fit. */
 	WALK_STEPS = 64, /* A walk takes at most the square of this. */
 	STRUCT_BYTES = 256,
 	WINDOW_BYTES = 1024,
@@ -51,16 +52,22 @@ struct python_layout {
 #define OFFSET_OF(member, ...) uint16_t member;
 #include "recorder/bpf/programs/python.def"
 #undef OFFSET_OF
-	uint16_t code_version; /* 0 if code has none. */
 	uint16_t text_kind_shift;
 };
 
-/* An entry of the map `images`: a program that has an interpreter, wherever it has forked to. */
 struct interpreter_image {
-	uint64_t key;
 	uint64_t runtime;
 	uint64_t evaluator, evaluator_end; /* The function that runs interpreted frames; or 0. */
 	struct python_layout python;
+};
+
+/* An entry of the map `images`: a program that has an interpreter, wherever it has forked to. */
+struct image_entry {
+	uint64_t key;
+	struct interpreter_image image;
+	/* One that was mapped later, as by an extension that links libpython. Only one is in use.
+	 */
+	struct interpreter_image spare;
 };
 
 /* From mm_struct's start_code, end_code and arg_start, which an exec changes and a fork keeps. */
@@ -80,14 +87,19 @@ struct walk_head {
 /* Each CPU has one. */
 struct walk_state {
 	uint64_t users;
-	uint64_t serial; /* Of the walk. */
-	uint64_t epoch;	 /* It changes when descriptions were lost. */
-	struct interpreter_image image;
-	uint64_t process; /* It tells this one from others. */
-	uint64_t self;	  /* An address in or just above the thread's struct pthread. */
-	uint64_t interpreter, thread, frame, link;
-	uint64_t own_thread; /* The state whose frames are being walked. */
-	bool may_restart, is_entering, is_last_interpreter, is_hinted;
+	uint64_t serial;    /* Of the walk. */
+	uint64_t epoch;	    /* It changes when descriptions were lost. */
+	uint64_t last_task; /* Whose the last walk was; or 0. */
+	struct interpreter_image image, spare;
+	uint64_t self; /* An address in or just above the thread's struct pthread. */
+	uint64_t pc;   /* Of the sample; or 0. */
+
+	uint64_t interpreter, thread, frame; /* The next of each. */
+	uint64_t own_thread;		     /* The state whose frames are being walked. */
+	uint64_t link, link_before, frame_before, last_anchor, least_anchor;
+	uint64_t code, code_type;
+	bool is_last_interpreter, is_hinted, may_restart, is_innermost, lacked_room;
+	bool is_open; /* There have been frames since the last anchor. */
 
 	/* A read costs more than all else, so one takes several frames. That in hand is at `at`. */
 	uint64_t window_start, window_size, at;
@@ -101,9 +113,8 @@ struct walk_state {
 
 	uint64_t hints[THREAD_HINTS]; /* Where threads' states were last found. */
 	struct code_slot {
-		uint64_t digest;  /* Of what rec was told. */
-		uint64_t stamp;	  /* Of the last walk that met it. */
-		uint64_t version; /* Of the object that had it then. */
+		uint64_t names, lines; /* Digests of what rec was told. */
+		uint64_t stamp;	       /* Of the last walk that met it. */
 	} slots[1 << CODE_SLOT_BITS];
 
 	struct walk_head head;

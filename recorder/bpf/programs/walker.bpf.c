@@ -5,23 +5,19 @@
 #include "recorder/bpf/programs/kernel.h"
 #include "recorder/bpf/programs/walk.h"
 
-enum {
-	PROLOGUE_BYTES = 256,
-};
-
 MAP(events, MAP_OF_EVENTS, uint32_t, 0);
-MAP(images, MAP_HASH, struct interpreter_image, MAX_IMAGES);
+MAP(images, MAP_HASH, struct image_entry, MAX_IMAGES);
 MAP(walks, MAP_ARRAY, struct walk_state, 0);
 
 #define walk_of(cpu) entry_of(&walks, cpu)
 #include "recorder/bpf/programs/python.h"
 
-INLINE const struct interpreter_image *image_of(uint64_t memory)
+INLINE const struct image_entry *image_of(uint64_t memory)
 {
 	uint64_t key =
 		image_key(READ(memory, mm_struct, start_code), READ(memory, mm_struct, end_code),
 			  READ(memory, mm_struct, arg_start));
-	const struct interpreter_image *image = entry_of(&images, key);
+	const struct image_entry *image = entry_of(&images, key);
 
 	return image && image->key == key ? image : NULL;
 }
@@ -34,25 +30,37 @@ INLINE uint64_t thread_pointer(uint64_t task)
 	return peek(task + OFFSET(task_struct, thread) + at, sizeof(uint64_t));
 }
 
-/* A uprobe's program can be interrupted by another's, whose sample then has an empty walk. */
+/*
+ * rec gives a sample the last walk before it, so one that is to have none needs an empty one. That
+ * is so just after an exec, and when this interrupts the program of a uprobe.
+ */
 INLINE int walk(void *context, uint64_t time, uint64_t pc)
 {
 	uint64_t task = current_task(), cpu = current_cpu(), memory = READ(task, task_struct, mm);
-	const struct interpreter_image *image = memory ? image_of(memory) : NULL;
-	struct walk_state *w = image ? walk_of(cpu) : NULL;
+	const struct image_entry *entry = memory ? image_of(memory) : NULL;
+	struct walk_state *w = walk_of(cpu);
 
-	if (!w)
+	if (!w || (!entry && w->last_task != task))
 		return 1;
+	w->last_task = entry ? task : 0;
 	__sync_fetch_and_add(&w->users, 1);
-	if (*(volatile uint64_t *)&w->users == 1) {
-		w->image = *image;
-		w->process = mix(memory, current_ids() >> 32);
+	if (entry && *(volatile uint64_t *)&w->users == 1) {
+		w->image = entry->image;
+		w->spare = entry->spare;
 		w->self = thread_pointer(task);
-		w->is_entering = pc - image->evaluator < PROLOGUE_BYTES;
-		walk_python(cpu);
-		w->head.time = time;
-		w->epoch += output(context, &events, THIS_CPU, &w->head,
-				   sizeof(w->head) + (OPAQUE(w->head.size) & 0xffff)) != 0;
+		w->pc = pc;
+#pragma nounroll
+		for (int i = 0; i < MAX_WALKS; i++) {
+			bool has_more = walk_python(cpu);
+
+			w->head.time = time;
+			bool is_lost = output(context, &events, THIS_CPU, &w->head,
+					      sizeof(w->head) + (OPAQUE(w->head.size) & 0xffff));
+
+			w->epoch += is_lost;
+			if (is_lost || !has_more)
+				break;
+		}
 	} else {
 		output(context, &events, THIS_CPU, &(struct walk_head){ .time = time },
 		       sizeof(struct walk_head));

@@ -3,7 +3,7 @@
 WITH changes AS (
 {changes})
 SELECT {event} AS event, *, {by}_noise AS noise,
-       CASE WHEN count(*) OVER (PARTITION BY function, module) > 1 THEN linkage_name
+       CASE WHEN count(*) OVER (PARTITION BY function, module) > 1 AND file IS NULL THEN linkage_name
        END AS overload,
        CASE WHEN file NOT NULL AND function IN (SELECT function FROM changes WHERE file NOT NULL
                                                 GROUP BY 1 HAVING count(*) > 1)

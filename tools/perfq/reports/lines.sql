@@ -7,7 +7,7 @@ WITH
 -- addresses. owner is the first of those that share.
 places AS (
   SELECT a.id, a.function_id, a.file, a.line,
-         CASE WHEN a.line IS NULL THEN a.address END AS address,
+         CASE WHEN a.line IS NULL AND f.size IS NOT 0 THEN a.address END AS address,
          CASE WHEN a.line IS NULL OR f.name IS NULL THEN f.id
               ELSE min(f.id) OVER (PARTITION BY f.name, a.module) END AS owner
   FROM frames a JOIN functions f ON f.id = a.function_id
@@ -36,7 +36,8 @@ hottest AS (
          {function_name} AS function,
          m.name AS module, w.file, w.line, w.address,
          -- The rtrim leaves the file's folder, so this is its base name.
-         coalesce(substr(w.file, length(rtrim(w.file, replace(w.file, '/', ''))) + 1) || ':' || w.line,
+         coalesce(substr(w.file, length(rtrim(w.file, replace(w.file, '/', ''))) + 1) ||
+                    ifnull(':' || w.line, CASE WHEN w.address IS NULL THEN '' END),
                   CASE WHEN w.address NOT NULL THEN printf('0x%x', w.address) END) AS place,
          w.self_samples, w.total_samples, w.self_period, w.total_period,
          100.0 * w.self_period / whole.period AS self_percent,
