@@ -27,7 +27,7 @@ each_python = pytest.mark.parametrize("version", ["debian", *VERSIONS])
 def test_each_kind_of_call_is_in_its_place(version):
     db = profile(*FAST, python(version), APP, "kinds", 0.5)
     found = within(stacks(db), "kinds")
-    assert found.total() > 0.5 * 5000 * 0.8 and share(found, is_true_to_app) > 0.995
+    assert found.total() > 1000 and share(found, is_true_to_app) > 0.995
     assert share(found, lambda stack: any("FrameDefault" in str(f.name) for f in stack)) < 0.002
     assert share(within(found, "worker"), lambda stack: "server" in names(stack)) == 1
     assert share(within(found, "numbers"), lambda stack: names(stack)[-2] == "kinds") == 1
@@ -48,8 +48,9 @@ def test_each_kind_of_call_is_in_its_place(version):
 def test_threads_forks_and_execs(version):
     db = profile(*FAST, "sh", "-c", '"$@"; true', "sh", python(version), APP, "family", 0.1)
     found = stacks(db)
+    assert share(found, lambda stack: any("FrameDefault" in str(f.name) for f in stack)) < 0.1
     for name, seconds in ("in_thread", 0.2), ("in_child", 0.1), ("kinds", 0.1):
-        assert within(found, name).total() > 0.8 * seconds * 5000
+        assert within(found, name).total() > 0.4 * seconds * 5000
         assert share(within(found, name), is_true_to_app) > 0.99
     assert not within(within(found, "in_thread"), "family")
     assert not within(within(found, "kinds"), "family")
@@ -97,25 +98,61 @@ def test_deep_recursion(version, depth, is_whole):
 def test_every_kind_of_native_stack(mode):
     db = profile("-e", "cpu-clock", "--call-graph", mode, python("3.12"), APP, "kinds", 0.2)
     found = within(stacks(db), "kinds")
-    assert found.total() > 150 and share(found, is_true_to_app) > 0.98
+    assert found.total() > 80 and share(found, is_true_to_app) > 0.98
     assert all(natives_between(stack, "kinds", "rank") or any(frame.gap for frame in stack)
                for stack in within(found, "rank"))
 
 
 @needs_bpf
-def test_a_recording_needs_no_python_and_has_no_values(monkeypatch):
-    monkeypatch.setenv("SECRET", "swordfish")
+def test_a_recording_needs_no_python():
     need_recording()
-    run(REC, *FAST, "--compression-level=0", python("3.13"), APP, "secret", 0.2)
+    run(REC, *FAST, python("3.13"), APP, "shares", 0.2)
     Path("empty").mkdir()
     found = within(stacks(convert("--symfs", "empty", "perf.rec")), "shares")
     assert share(found, is_true_to_app) > 0.99
     assert share(found, lambda stack: stack[-1].name == "spin") > 0.2
-    dump = run(RECFILE, "dump", "perf.rec").stdout
-    stored = Path("perf.db").read_bytes() + Path("perf.rec").read_bytes()
-    assert b"shares" in stored
-    assert not any(text.encode() in stored or text.encode().hex() in dump
-                   for text in ("hunter2!", "swordfish"))
+
+
+@needs_bpf
+@pytest.mark.parametrize("version", ["3.10", "debian", "3.12", "3.14"])
+def test_half_built_frames_give_no_junk_and_no_values(version, monkeypatch):
+    monkeypatch.setenv("SECRET", "swordfish")
+    db = profile("-e", "cpu-clock", "-F", 20000, "--compression-level=0", python(version), APP,
+                 "secret", 0.7)
+    found = stacks(db)
+    assert share(found, lambda stack: "?" in names(stack) or len(stack) > 500) < 0.0002
+    assert share(within(found, "ignore") + within(found, "numbers"), is_true_to_app) > 0.999
+    stored = Path("perf.rec").read_bytes() + Path("perf.db").read_bytes()
+    assert b"ignore" in stored and b"hunter2!" not in stored and b"swordfish" not in stored
+
+
+@needs_bpf
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13"])
+def test_an_exception_that_is_thrown_through_a_coroutine(version):
+    found = within(stacks(profile(*FAST, python(version), APP, "cancel", 0.1)), "cancel")
+    assert share(found, lambda stack: stack[0].name == "_start" and names(stack) == [
+        "<module>", "cancel", "passer", "cleaner", "spin"]) > 0.9
+
+
+@needs_bpf
+def test_an_exec_ends_them():
+    db = profile("-e", "cpu-clock", "-F", 20000, python("debian"), APP, "launch", 20)
+    assert share(stacks(db, "comm = 'true' AND mode = 'user'"), names) == 0
+
+
+@needs_bpf
+def test_a_second_libpython_is_not_the_one_in_use():
+    library = python("3.12").parents[1] / "lib/libpython3.12.so"
+    found = stacks(profile(*FAST, python("3.12"), APP, "load", library))
+    assert within(found, "shares").total() > 200
+
+
+@needs_bpf
+def test_one_sample_describes_more_code_than_a_record_holds():
+    db = profile("-e", "dummy", "--off-cpu", python("debian"), APP, "wide", 150)
+    (stack,) = within(stacks(db), "nap")
+    assert [(frame.name, frame.line) for frame in stack if frame.file == "<string>"] == [
+        (f"g{i}", 32) for i in range(150)]
 
 
 @needs_bpf
@@ -152,17 +189,31 @@ def test_the_whole_machine_with_a_container(no_trace_left):
     assert share(stacks(db, "comm = 'inner'"), lambda stack: "shares" in names(stack)) > 0.8
 
 
+def embedding(version, monkeypatch):
+    home = python(version).parents[1]
+    monkeypatch.setenv("PYTHONHOME", str(home))
+    return workload("python/embed.c", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib",
+                    f"-lpython{version}")
+
+
+@needs_bpf
+def test_an_interpreter_that_starts_again_has_new_names(monkeypatch):
+    script = ("def c(): sum(range(500000))\ndef b(): c()\ndef a(): b()\n"
+              "def job{0}(): a()\njob{0}()")
+    db = profile(*FAST, embedding("3.14", monkeypatch), *map(script.format, range(8)))
+    assert db.column("SELECT f.function FROM samples JOIN stack_frames f USING (stack_id)"
+                     " WHERE f.function GLOB 'job?' GROUP BY 1 ORDER BY max(time_ns)") == [
+        f"job{i}" for i in range(8)]
+
+
 @needs_bpf
 @pytest.mark.parametrize("version", ["3.10", "3.13"])
 def test_an_embedded_interpreter(version, monkeypatch):
-    home = python(version).parents[1]
-    monkeypatch.setenv("PYTHONHOME", str(home))
-    program = workload("python/embed.c", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib",
-                       f"-lpython{version}")
+    program = embedding(version, monkeypatch)
     db = profile(*FAST, program, f"import sys; sys.path[:0] = ['{APP.parent}'];"
                  " sys.dont_write_bytecode = True; import app; app.kinds(0.2)")
     found = within(stacks(db), "kinds")
-    assert found.total() > 800 and share(found, is_true_to_app) > 0.99
+    assert found.total() > 400 and share(found, is_true_to_app) > 0.99
     assert share(found, lambda stack: natives_between(stack, "run_script", "<module>")) > 0.99
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import types
 
 
 def spin(count):
@@ -150,9 +151,61 @@ def naps(count):
 
 
 def secret(seconds):
-    password = "hunter2!" + os.environ["SECRET"]
-    shares(seconds)
-    return password
+    """Short calls from C, among data that is laid out much as code is."""
+    row = tuple(f"hunter2!{os.environ['SECRET']}{i}" for i in range(20))
+    rows, empty = [(row,) * 8] * 3, compile("1", "empty", "exec")
+    for _ in for_seconds(seconds):
+        for _ in range(100):
+            exec(empty, {})
+            sorted(rows, key=ignore)
+            list(map(ignore, *rows))
+            list(numbers(1))
+
+
+def ignore(*_):
+    return 0
+
+
+async def cleaner():
+    try:
+        await types.coroutine(lambda: (yield))()
+    finally:
+        spin(20000)
+
+
+async def passer():
+    await cleaner()
+
+
+def cancel(seconds):
+    for _ in for_seconds(seconds):
+        task = passer()
+        task.send(None)
+        try:
+            task.throw(KeyError)  # Through passer.
+        except KeyError:
+            pass
+
+
+def launch(count):
+    for _ in range(int(count)):
+        if not os.fork():
+            os.execv("/bin/true", ["true"])
+        os.wait()
+
+
+def load(library):
+    import ctypes
+    ctypes.CDLL(library)
+    shares(0.1)
+
+
+def wide(count):
+    """One sleep, under so many long functions."""
+    scope = {f"g{count}": nap}
+    for i in range(int(count)):
+        exec(f"def g{i}():" + "\n x = len(str(id)) + 1" * 30 + f"\n g{i + 1}()", scope)
+    scope["g0"]()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-/* embed SCRIPT: runs that text in the libpython that it is linked with, from a function of its own.
- */
+/* embed SCRIPT...: runs each text in a new interpreter, from a function of its own. */
 #include <stddef.h>
 
 void Py_Initialize(void);
+void Py_Finalize(void);
 int PyRun_SimpleStringFlags(const char *script, void *flags);
 
 __attribute__((noinline)) static int run_script(const char *script)
@@ -12,6 +12,11 @@ __attribute__((noinline)) static int run_script(const char *script)
 
 int main(int argc, char **argv)
 {
-	Py_Initialize();
-	return argc != 2 || run_script(argv[1]);
+	for (int i = 1; i < argc; i++) {
+		Py_Initialize();
+		if (run_script(argv[i]))
+			return 1;
+		Py_Finalize();
+	}
+	return 0;
 }
