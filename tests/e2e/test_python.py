@@ -200,7 +200,8 @@ def embedding(version, monkeypatch):
 def test_an_interpreter_that_starts_again_has_new_names(monkeypatch):
     script = ("def c(): sum(range(500000))\ndef b(): c()\ndef a(): b()\n"
               "def job{0}(): a()\njob{0}()")
-    db = profile(*FAST, embedding("3.14", monkeypatch), *map(script.format, range(8)))
+    db = profile(*FAST, embedding("3.14", monkeypatch), "import time; time.sleep(0.3)",
+                 *map(script.format, range(8)))
     assert db.column("SELECT f.function FROM samples JOIN stack_frames f USING (stack_id)"
                      " WHERE f.function GLOB 'job?' GROUP BY 1 ORDER BY max(time_ns)") == [
         f"job{i}" for i in range(8)]
