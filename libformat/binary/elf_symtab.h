@@ -12,8 +12,8 @@ struct elf_symtab {
 struct elf_symbol {
 	const char *name; /* Empty if it cannot be read. */
 	uint64_t value, size;
-	uint8_t type, binding;		   /* STT_* and STB_* */
 	const struct elf_section *section; /* NULL if it is undefined, or in no section. */
+	uint8_t type, binding;		   /* STT_* and STB_* */
 	bool is_hidden; /* In .dynsym: not the version that new programs link to. */
 };
 
