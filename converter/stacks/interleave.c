@@ -7,7 +7,7 @@ struct merge {
 	size_t next;	       /* The first entry of the next run. */
 	struct resolved_site *out;
 	size_t count;
-	bool has_user_site, has_put_run, follows_evaluator;
+	bool has_user_site, has_put_run;
 	bool is_cut;	 /* The interpreter had more frames. */
 	bool is_unnamed; /* A number has no meaning, since the recording is cut or damaged. */
 	struct prec_error *err;
@@ -78,24 +78,18 @@ static int put_run(struct merge *m, bool gap)
 								     .space = SPACE_USER };
 	}
 	mark_gap(m, gap);
-	m->has_user_site = m->has_put_run = m->follows_evaluator = true;
+	m->has_user_site = m->has_put_run = true;
 	return 0;
 }
 
-/*
- * Two kinds are left out: an evaluator that has not yet begun its run or has ended it, and a
- * trampoline that only gives a run's name to a perf map.
- */
+/* An evaluator that has not yet begun its run, or has ended it, is left out. */
 static void put_native(struct merge *m, const struct resolved_site *site)
 {
-	bool is_idle = !m->has_put_run && site->space == SPACE_USER && is_evaluator(m, site);
-
-	if (is_idle || (m->follows_evaluator && site->depends_on_time))
+	if (!m->has_put_run && site->space == SPACE_USER && is_evaluator(m, site))
 		mark_gap(m, site->gap);
 	else
 		m->out[m->count++] = *site;
 	m->has_user_site |= site->space == SPACE_USER;
-	m->follows_evaluator = is_idle;
 }
 
 /* A run that is cut has no anchor. */

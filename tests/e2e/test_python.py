@@ -314,12 +314,12 @@ def test_an_ordinary_user_has_them_from_a_perf_map(version):
 
 @needs_bpf
 @x86_only
-def test_trampolines_do_not_double_the_frames():
+def test_trampolines_stay_beside_the_frames():
     db = profile(*FAST, python("3.12"), "-X", "perf", APP, "kinds", 0.2)
     os.remove(f"/tmp/perf-{db.value('SELECT pid FROM samples LIMIT 1')}.map")
     found = within(stacks(db), "kinds")
     assert share(found, lambda stack: is_true_to_app(stack) and stack[0].name == "_start"
-                 and "[jit]" not in [frame.module for frame in stack]) > 0.95
+                 and f"py::kinds:{APP}" in [frame.name for frame in stack]) > 0.95
 
 
 @needs_bpf
