@@ -1,8 +1,12 @@
 #include "recorder/bpf/btf.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/btf.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "libformat/base/io.h"
@@ -59,14 +63,32 @@ static bool add_type(struct kernel_types *types, const struct btf_type *type)
 	return id;
 }
 
+/* From Linux 6.16 on. Reading it takes a system call and a new page for each 4 KiB. */
+static bool map_file(struct kernel_types *types)
+{
+	int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0)
+		return false;
+	void *data =
+		fstat(fd, &st) ? MAP_FAILED : mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	close(fd);
+	if (data != MAP_FAILED)
+		types->mapped = (struct prec_bytes){ data, st.st_size };
+	return types->mapped.data;
+}
+
 int kernel_types_load(struct kernel_types *types, struct prec_error *err)
 {
-	if (prec_read_file(BTF_PATH, MAX_BTF_BYTES, &types->file))
+	if (!map_file(types) && prec_read_file(BTF_PATH, MAX_BTF_BYTES, &types->file))
 		return errno == ENOENT
 			       ? prec_fail(err, PREC_ERROR_SYSTEM,
 					   "this kernel does not describe its types in " BTF_PATH)
 			       : prec_fail_os(err, errno, "cannot read " BTF_PATH);
-	struct prec_cursor all = prec_cursor_over(types->file.data, types->file.size, false);
+	struct prec_bytes bytes = types->mapped.data ? types->mapped : prec_buf_bytes(&types->file);
+	struct prec_cursor all = prec_cursor_over(bytes.data, bytes.size, false);
 	const struct btf_header *header = (const void *)prec_cursor_take(&all, sizeof(*header));
 
 	prec_cursor_take(&all, header ? header->hdr_len - sizeof(*header) : 0);
@@ -97,6 +119,8 @@ int kernel_types_load(struct kernel_types *types, struct prec_error *err)
 
 void kernel_types_deinit(struct kernel_types *types)
 {
+	if (types->mapped.data)
+		munmap((void *)types->mapped.data, types->mapped.size);
 	prec_buf_free(&types->file);
 	free(types->by_id);
 	prec_map_free(&types->structs);

@@ -5,8 +5,8 @@
 
 /* A zeroed one is empty. */
 struct kernel_types {
-	struct prec_buf file;
-	struct prec_bytes names;
+	struct prec_buf file; /* Empty if that is mapped. */
+	struct prec_bytes mapped, names;
 	const struct btf_type **by_id;
 	size_t count, capacity;
 	struct prec_map structs; /* Their ids, by the hash of their names. */

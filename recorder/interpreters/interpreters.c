@@ -8,6 +8,7 @@
 #include "libformat/record/record.h"
 #include "recorder/bpf/programs/gate.bpf.inc"
 #include "recorder/capture/binaries.h"
+#include "recorder/probe/programs.h"
 
 /*
  * The kernel drops a hit that has a program if it interrupts another program. So only tracepoints
@@ -43,11 +44,17 @@ enum walk_trigger interpreters_trigger(const struct event *event)
 	return attr->type == PERF_TYPE_BREAKPOINT ? TRIGGER_COUNT : AT_SAMPLES;
 }
 
-static bool is_likely_python(const char *command)
+/* By its words, or by its first line if it is a script. Many of those begin with `env`. */
+static bool is_likely_python(char **command)
 {
-	const char *name = basename(command), *suffix = strrchr(name, '.');
+	char path[PATH_MAX];
 
-	return prec_starts_with(name, "python") || (suffix && !strcmp(suffix, ".py"));
+	for (char **word = command; word && *word; word++)
+		if (strstr(*word, "python") || strstr(*word, ".py"))
+			return true;
+	return command && program_locate(*command, path) &&
+	       (strstr(path, "python") ||
+		(!strcmp(basename(path), "env") && strcmp(basename(*command), "env") != 0));
 }
 
 static int load_gate(struct interpreters *all, struct prec_error *err)
@@ -84,7 +91,7 @@ int interpreters_init(struct interpreters *all, struct event_plan *plan, struct 
 	if (scout_create(triggers, is_refused ? &refusal : NULL, &all->scout, err))
 		return -1;
 	/* Its first frames would come before the walker had been loaded. */
-	if (!is_refused && options->command && is_likely_python(options->command[0]))
+	if (!is_refused && is_likely_python(options->command))
 		return scout_prepare(all->scout, err);
 	return 0;
 }

@@ -135,6 +135,13 @@ def test_an_exception_that_is_thrown_through_a_coroutine(version):
 
 
 @needs_bpf
+def test_a_script_has_them_from_its_start():
+    Path("tool").write_text(f"#!/usr/bin/env -S {python('debian')} -S\nsum(range(1000000))\n")
+    Path("tool").chmod(0o755)
+    assert within(stacks(profile(*FAST, "./tool")), "<module>").total() > 10
+
+
+@needs_bpf
 def test_an_exec_ends_them():
     db = profile("-e", "cpu-clock", "-F", 20000, python("debian"), APP, "launch", 20)
     assert share(stacks(db, "comm = 'true' AND mode = 'user'"), names) == 0
