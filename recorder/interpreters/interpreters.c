@@ -49,10 +49,12 @@ static bool is_likely_python(char **command)
 {
 	char path[PATH_MAX];
 
-	for (char **word = command; word && *word; word++)
+	if (!command || !*command)
+		return false;
+	for (char **word = command; *word; word++)
 		if (strstr(*word, "python") || strstr(*word, ".py"))
 			return true;
-	return command && program_locate(*command, path) &&
+	return program_locate(*command, path) &&
 	       (strstr(path, "python") ||
 		(!strcmp(basename(path), "env") && strcmp(basename(*command), "env") != 0));
 }
