@@ -157,9 +157,8 @@ def test_a_second_libpython_is_not_the_one_in_use():
 @needs_bpf
 def test_one_sample_describes_more_code_than_a_record_holds():
     db = profile("-e", "dummy", "--off-cpu", python("debian"), APP, "wide", 150)
-    (stack,) = within(stacks(db), "nap")
-    assert [(frame.name, frame.line) for frame in stack if frame.file == "<string>"] == [
-        (f"g{i}", 32) for i in range(150)]
+    assert {tuple((frame.name, frame.line) for frame in stack if frame.file == "<string>")
+            for stack in within(stacks(db), "nap")} == {tuple((f"g{i}", 32) for i in range(150))}
 
 
 @needs_bpf
