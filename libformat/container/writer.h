@@ -102,6 +102,10 @@ int prec_writer_attach(struct prec_writer *writer, const struct prec_attachment_
 int prec_writer_append(struct prec_writer *writer, uint32_t attachment, const void *data,
 		       size_t size, struct prec_error *err);
 
+/* Both at once, for an attachment that will not grow. */
+int prec_writer_attach_whole(struct prec_writer *writer, const struct prec_attachment_info *info,
+			     struct prec_bytes contents, struct prec_error *err);
+
 /* Flush, and write a last checkpoint, the index and the end. @status is that of a copied input. */
 int prec_writer_end(struct prec_writer *writer, enum prec_status status, struct prec_error *err);
 

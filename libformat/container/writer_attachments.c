@@ -66,6 +66,16 @@ int prec_writer_append(struct prec_writer *writer, uint32_t attachment, const vo
 	return 0;
 }
 
+int prec_writer_attach_whole(struct prec_writer *writer, const struct prec_attachment_info *info,
+			     struct prec_bytes contents, struct prec_error *err)
+{
+	uint32_t number = 0;
+
+	if (prec_writer_attach(writer, info, &number, err))
+		return -1;
+	return prec_writer_append(writer, number, contents.data, contents.size, err);
+}
+
 int prec_writer_confirm_attachments(struct prec_writer *writer, struct prec_error *err)
 {
 	for (size_t i = 0; i < writer->attachment_count; i++)

@@ -50,13 +50,10 @@ int interpreted_flush(struct interpreted_frames *frames, struct prec_writer *wri
 		      struct prec_error *err)
 {
 	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_FRAMES, .name = "frames" };
-	size_t size = frames->wanted.size;
-	uint32_t number;
+	struct prec_bytes wanted = prec_buf_bytes(&frames->wanted);
 
 	if (frames->wanted.failed)
 		return prec_fail_memory(err);
 	frames->wanted.size = 0;
-	if (size && prec_writer_attach(writer, &info, &number, err))
-		return -1;
-	return size ? prec_writer_append(writer, number, frames->wanted.data, size, err) : 0;
+	return wanted.size ? prec_writer_attach_whole(writer, &info, wanted, err) : 0;
 }

@@ -146,11 +146,8 @@ static int attach(struct prec_writer *writer, const struct prec_buf *text, struc
 {
 	struct prec_attachment_info info = { .kind = PREC_ATTACHMENT_KERNEL_SYMBOLS,
 					     .name = "/proc/kallsyms" };
-	uint32_t number;
 
-	if (prec_writer_attach(writer, &info, &number, err))
-		return -1;
-	return prec_writer_append(writer, number, text->data, text->size, err);
+	return prec_writer_attach_whole(writer, &info, prec_buf_bytes(text), err);
 }
 
 int kernel_names_flush(struct kernel_names *names, struct prec_error *err)

@@ -68,14 +68,10 @@ void vdso_begin_file(struct vdso_images *vdso)
 
 static int attach(struct prec_writer *writer, struct vdso_image *image, struct prec_error *err)
 {
-	uint32_t number;
-
 	if (image->attached || !image->bytes.size)
 		return 0;
 	image->attached = true;
-	if (prec_writer_attach(writer, &image->info, &number, err))
-		return -1;
-	return prec_writer_append(writer, number, image->bytes.data, image->bytes.size, err);
+	return prec_writer_attach_whole(writer, &image->info, prec_buf_bytes(&image->bytes), err);
 }
 
 int vdso_flush(struct vdso_images *vdso, struct prec_error *err)

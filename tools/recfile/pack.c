@@ -136,7 +136,6 @@ static int add_file(void *context, const struct sym_outside_file *file, struct p
 	struct pack *pack = context;
 	const struct prec_attachment_info *info = &file->info;
 	struct prec_bytes contents = file->contents;
-	uint32_t number;
 	/* One that no build id leads to is found by the path and the inode that were mapped. */
 	int result = is_new(pack, file->source, info->build_id.size ? "" : info->name,
 			    info->start + (info->build_id.size ? 0 : info->inode) + info->pid, err);
@@ -150,9 +149,7 @@ static int add_file(void *context, const struct sym_outside_file *file, struct p
 	}
 	pack->added_files++;
 	pack->added_bytes += contents.size;
-	if (prec_writer_attach(pack->writer, info, &number, err))
-		return -1;
-	return prec_writer_append(pack->writer, number, contents.data, contents.size, err);
+	return prec_writer_attach_whole(pack->writer, info, contents, err);
 }
 
 /* "//toolong" and "//enomem" stand for paths that the kernel could not give. */
