@@ -30,11 +30,26 @@ INLINE uint64_t thread_pointer(uint64_t task)
 	return peek(task + OFFSET(task_struct, thread) + at, sizeof(uint64_t));
 }
 
+/* Kernels that have `dyn_size` stamp a sample before its program runs, and others afterwards. */
+INLINE uint64_t time_of_sample(uint64_t context)
+{
+	if (!OFFSET_IF_ANY(perf_sample_data, dyn_size))
+		return 0;
+	return READ(READ(context, bpf_perf_event_data_kern, data), perf_sample_data, time);
+}
+
+INLINE uint64_t pc_of_sample(uint64_t context)
+{
+	long pc = OFFSET_IF_ANY(pt_regs, ip) + OFFSET_IF_ANY(pt_regs, pc);
+
+	return peek(READ(context, bpf_perf_event_data_kern, regs) + pc, sizeof(uint64_t));
+}
+
 /*
  * rec gives a sample the last walk before it, so one that is to have none needs an empty one. That
  * is so just after an exec, and when this interrupts the program of a uprobe.
  */
-INLINE int walk(void *context, uint64_t time, uint64_t pc)
+INLINE int walk(void *context, bool is_sample)
 {
 	uint64_t task = current_task(), cpu = current_cpu(), memory = READ(task, task_struct, mm);
 	const struct image_entry *entry = memory ? image_of(memory) : NULL;
@@ -42,13 +57,15 @@ INLINE int walk(void *context, uint64_t time, uint64_t pc)
 
 	if (!w || (!entry && w->last_task != task))
 		return 1;
+	uint64_t time = is_sample ? time_of_sample((uintptr_t)context) : 0;
+
 	w->last_task = entry ? task : 0;
 	__sync_fetch_and_add(&w->users, 1);
 	if (entry && *(volatile uint64_t *)&w->users == 1) {
 		w->image = entry->image;
 		w->spare = entry->spare;
 		w->self = thread_pointer(task);
-		w->pc = pc;
+		w->pc = is_sample ? pc_of_sample((uintptr_t)context) : 0;
 #pragma nounroll
 		for (int i = 0; i < MAX_WALKS; i++) {
 			bool has_more = walk_python(cpu);
@@ -69,19 +86,12 @@ INLINE int walk(void *context, uint64_t time, uint64_t pc)
 	return 1;
 }
 
-/* Kernels that have `dyn_size` stamp a sample before its program runs, and others afterwards. */
 PROGRAM(at_sample)
 {
-	uint64_t kernels = (uintptr_t)context, data = READ(kernels, bpf_perf_event_data_kern, data);
-	long pc = OFFSET_IF_ANY(pt_regs, ip) + OFFSET_IF_ANY(pt_regs, pc);
-
-	return walk(context,
-		    OFFSET_IF_ANY(perf_sample_data, dyn_size) ? READ(data, perf_sample_data, time)
-							      : 0,
-		    peek(READ(kernels, bpf_perf_event_data_kern, regs) + pc, sizeof(uint64_t)));
+	return walk(context, true);
 }
 
 PROGRAM(at_hit)
 {
-	return walk(context, 0, 0);
+	return walk(context, false);
 }
