@@ -194,11 +194,12 @@ static int begin_walking(struct interpreters *all, struct prec_error *err)
 {
 	struct event_plan *plan = all->counters->plan;
 	const int *program = &all->walker->programs[AT_SAMPLES];
+	unsigned cpu_count = cpu_count_possible();
 
-	all->cpus = calloc(cpu_count_possible(), sizeof(*all->cpus));
+	all->cpus = calloc(cpu_count, sizeof(*all->cpus));
 	if (!all->cpus)
 		return prec_fail_memory(err);
-	all->cpu_count = cpu_count_possible();
+	all->cpu_count = cpu_count;
 	if (open_cpus(all, err))
 		return -1;
 	for (size_t i = 0; i < plan->events.count; i++)
