@@ -5,6 +5,7 @@ import functools
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
+import binaries
 import pytest
 from harness import BUILD, WORKLOADS
 
@@ -48,8 +49,7 @@ def within(found, name):
 
 
 def share(found, condition):
-    assert found.total() >= 20
-    return sum(count for stack, count in found.items() if condition(stack)) / found.total()
+    return binaries.share(found.elements(), functools.cache(condition))
 
 
 @functools.cache
