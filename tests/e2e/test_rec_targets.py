@@ -217,7 +217,7 @@ def test_another_namespaces_proc_lends_no_names(no_trace_left):
     db = convert("perf.rec")
     assert db.rows("SELECT pid, comm, count(*) FROM samples WHERE symbol = 'touch'") == [
         (2, "touch", 10)]
-    assert db.value("SELECT count(*) FROM threads WHERE pid > 2") == 0
+    assert db.value("SELECT count(*) FROM threads WHERE pid > 2 OR tid > 4") == 0
     assert "hidden_mappings" in problem_kinds(db)
 
 
