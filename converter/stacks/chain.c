@@ -68,8 +68,8 @@ static int judge_link(enum frame_pointer_use use, const struct link *callee,
 	    call_site_judge(caller->site->location, 0, resolved_function(callee->site), &call, err))
 		return -1;
 	*goes_on = call != CALL_NONE || is_made_up;
-	if (use == FRAME_POINTER_UNKNOWN)
-		callee->site->gap |= call == CALL_ELSEWHERE;
+	if (use == FRAME_POINTER_UNKNOWN) /* Of unmapped code, not even the callee is known. */
+		callee->site->gap |= call == CALL_ELSEWHERE || !callee->site->location;
 	else /* Rules cannot tell other use from OCaml's way of keeping one. */
 		callee->site->gap |= use != FRAME_POINTER_REUSED || call != CALL_CERTAIN;
 	return 0;

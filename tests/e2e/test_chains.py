@@ -148,6 +148,13 @@ def test_code_without_rules_has_a_gap_if_its_return_address_may_be_on_top(path):
         False, True, True, False]
 
 
+def test_an_address_in_no_mapping_has_a_gap():
+    """A loss or damage took its mapping, so nothing shows that it had a frame."""
+    leaf = Leaf()
+    db = leaf.convert([[0x900000, leaf.after["framed"], leaf.after["outer"]]])
+    assert real_stacks(db) == [[None, "[gap]", "outer", "main"]]
+
+
 def test_raw_chains_are_as_the_kernel_gave_them():
     leaf = Leaf()
     db = leaf.convert([[leaf.at["leaf"][2], leaf.after["framed"], 0x1234, leaf.after["outer"]]],

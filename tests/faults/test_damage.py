@@ -28,7 +28,8 @@ BATCH = 400
 class Rows:
     """What a database says about one recording.
 
-    `samples` maps what a sample stores to the names that were found for it.
+    `samples` maps what a sample stores to the names that were found for it: its thread's, its
+    function, its line, and its frames as (function, module, gap).
     """
 
     status: str = ""
@@ -48,13 +49,13 @@ def read(database):
             found[id] = by_name[Path(path).name]
             found[id].status = status
         stacks = defaultdict(tuple)
-        for stack, *names in db.execute("SELECT stack_id, function, module FROM stack_frames"
+        for stack, *frame in db.execute("SELECT stack_id, function, module, gap FROM stack_frames"
                                         " WHERE NOT inlined ORDER BY stack_id, depth"):
-            stacks[stack] += tuple(names)
+            stacks[stack] += (tuple(frame),)
         for id, *stored, comm, function, line, stack in db.execute(
                 "SELECT recording_id, time_ns, event, cpu, pid, tid, period, ip, comm, symbol,"
                 " line, stack_id FROM samples"):
-            found[id].samples[tuple(stored)] = (comm, function, line, *stacks[stack])
+            found[id].samples[tuple(stored)] = (comm, function, line, stacks[stack])
         # A forked child has its parent's mappings, which a checkpoint restates as its own.
         for id, *mapping in db.execute(
                 "WITH owners AS (SELECT id AS process_id, pid FROM processes UNION ALL"
@@ -78,14 +79,28 @@ def convert_all(files):
         return read(Path(folder, "perf.db")), messages
 
 
+def is_true(names, right):
+    """Each is absent or right. Without its caller, a folded function reads "A or B"."""
+    return all(name in (None, right_name) or right_name in str(name).split(" or ")
+               for name, right_name in zip(names, right))
+
+
+def is_true_stack(frames, right):
+    """Without its mappings a stack ends early, and lacks frames, but only where it has a gap."""
+    if not frames or not right:
+        return not frames
+    *names, gap = frames[0]
+    return is_true(names, right[0]) and any(is_true_stack(frames[1:], right[1 + skipped:])
+                                            for skipped in range(len(right) if gap else 1))
+
+
 def check_true(rows, truth):
     assert rows.status != "complete" and rows.has_message
     assert rows.mappings <= truth.mappings
-    for sample, names in rows.samples.items():
-        right = truth.samples[sample]
-        # Without its mappings, a stack ends early.
-        assert len(names) <= len(right), sample
-        assert all(name in (None, right_name) for name, right_name in zip(names, right)), sample
+    for sample, (*names, frames) in rows.samples.items():
+        *right, right_frames = truth.samples[sample]
+        assert is_true(names, right), (sample, names, right)
+        assert is_true_stack(frames, right_frames), (sample, frames, right_frames)
 
 
 def flipped(data, bit):
