@@ -13,7 +13,7 @@
 #pragma once
 
 #include "libformat/recording/attachment.h"
-#include "libformat/recording/definitions.h"
+#include "libformat/recording/hardware_trace.h"
 
 struct prec_writer;
 
@@ -105,6 +105,13 @@ int prec_writer_append(struct prec_writer *writer, uint32_t attachment, const vo
 /* Both at once, for an attachment that will not grow. */
 int prec_writer_attach_whole(struct prec_writer *writer, const struct prec_attachment_info *info,
 			     struct prec_bytes contents, struct prec_error *err);
+
+/*
+ * Add what one read of an AUX ring gave, however much. It is written at once, in pieces. Between
+ * files it is dropped.
+ */
+int prec_writer_add_trace(struct prec_writer *writer, const struct prec_trace_head *head,
+			  struct prec_bytes bytes, struct prec_error *err);
 
 /* Flush, and write a last checkpoint, the index and the end. @status is that of a copied input. */
 int prec_writer_end(struct prec_writer *writer, enum prec_status status, struct prec_error *err);

@@ -26,6 +26,8 @@ enum {
 	/* Its samples are the ends of traced calls; are notes. hits.h has both. */
 	PREC_EVENT_CALLS = 1 << 8,
 	PREC_EVENT_NOTES = 1 << 9,
+	/* It writes a hardware trace into AUX rings, and no samples. */
+	PREC_EVENT_TRACER = 1 << 10,
 };
 
 /* Texts are NULL where absent. In a set they live as long as the set. */

@@ -16,6 +16,7 @@
 #define PREC_FACT_COMMAND "command"	  /* The recorder's whole command line. */
 #define PREC_FACT_RECORDER "recorder"	  /* Its name and version. */
 #define PREC_FACT_CPU_MODEL "cpu_model"	  /* As /proc/cpuinfo names it. */
+#define PREC_FACT_CPU_ID "cpu_id" /* "GenuineIntel,6,78,3"; on arm64, the MIDR as "0x..." */
 #define PREC_FACT_CPU_COUNT "cpu_count"	  /* Online. */
 #define PREC_FACT_MEMORY_KIB "memory_kib" /* Total. */
 #define PREC_FACT_BOOT_ID "boot_id"
@@ -49,8 +50,10 @@
 /* Before a number: "BEGIN,BEGIN END,END NAME", the events of a span between two, by number. */
 #define PREC_FACT_SPAN "span_"
 #define PREC_MAX_TRACES 64 /* That number is below this. */
-/* perf's TIME_CONV as "shift mult zero cycles mask cap_short", for a jitdump's raw ticks. */
+/* perf's TIME_CONV as "shift mult zero cycles mask cap_short", for raw ticks. */
 #define PREC_FACT_TIME_CONV "time_conv"
+/* What a decoder of the hardware trace needs: see struct prec_tracer_info. */
+#define PREC_FACT_TRACER "tracer"
 /* "perf.data", in a container that was converted from one. */
 #define PREC_FACT_ORIGIN "origin"
 /* When that was last written, since 1970. */

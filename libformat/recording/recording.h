@@ -5,7 +5,7 @@
 #pragma once
 
 #include "libformat/recording/attachment.h"
-#include "libformat/recording/definitions.h"
+#include "libformat/recording/hardware_trace.h"
 #include "libformat/recording/mapped.h"
 
 enum {
@@ -54,6 +54,12 @@ struct prec_attachment {
 	size_t piece_count, piece_capacity;
 };
 
+/* Of a hardware trace. prec_extent_read() gives its bytes. */
+struct prec_trace_piece {
+	struct prec_trace_head head;
+	struct prec_extent extent;
+};
+
 /* How much of a container one type of block takes. */
 struct prec_block_total {
 	uint64_t count, stored_bytes, raw_bytes;
@@ -86,7 +92,9 @@ struct prec_recording {
 			       */
 	struct prec_attachment *attachments;
 	size_t attachment_count, attachment_capacity;
-	struct prec_block_total blocks[8]; /* By type; unknown ones under 0. */
+	struct prec_trace_piece *trace; /* In stored order. */
+	size_t trace_count, trace_capacity;
+	struct prec_block_total blocks[9]; /* By type; unknown ones under 0. */
 
 	struct prec_mapped mapped;
 	int *files;
