@@ -17,6 +17,8 @@ struct pmu {
 	uint32_t type;
 	bool is_core;	/* Counts what the generic hardware events name. */
 	bool is_uncore; /* Counts for a part of the machine and not for a task, on `cpus` only. */
+	bool is_tracer; /* Writes a hardware trace, of the kind `tracer`. */
+	enum prec_tracer tracer;
 	bool has_cpus;
 	struct cpu_map cpus;
 };
@@ -43,6 +45,7 @@ bool pmu_matches(const struct pmu *pmu, const char *pattern);
 /* Read FOLDER/NAME with SUFFIX after it, from the PMU's folder. */
 bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, const char *suffix,
 	      char text[SYSFS_TEXT_BYTES]);
+uint64_t pmu_number(const struct pmu *pmu, const char *path, int base, uint64_t otherwise);
 int pmu_list(const struct pmu *pmu, const char *folder, struct folder_listing *list,
 	     struct prec_error *err);
 

@@ -92,7 +92,8 @@ struct prec_attr event_copier_attr(const struct event *event)
 
 bool event_samples_every_hit(const struct event *event)
 {
-	return !event->sideband_only && !event->attr.freq && event->attr.sample_period == 1;
+	return !event->sideband_only && !event->is_tracer && !event->attr.freq &&
+	       event->attr.sample_period == 1;
 }
 
 bool event_is_software(const struct event *event, uint64_t config)
@@ -245,6 +246,14 @@ const struct event *event_list_sampler(const struct event_list *list, size_t lea
 	return &list->items[leader];
 }
 
+const struct event *event_list_tracer(const struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].is_tracer)
+			return &list->items[i];
+	return NULL;
+}
+
 bool event_list_has_copies(const struct event_list *list, enum stack_copies copies)
 {
 	for (size_t i = 0; i < list->count; i++)
@@ -287,6 +296,7 @@ struct prec_event event_list_describe(const struct event_list *list, size_t inde
 			 (event->pruned ? PREC_EVENT_PRUNED : 0) |
 			 (event->traces_calls ? PREC_EVENT_CALLS : 0) |
 			 (event->takes_notes ? PREC_EVENT_NOTES : 0) |
+			 (event->is_tracer ? PREC_EVENT_TRACER : 0) |
 			 (event->off_cpu ? PREC_EVENT_OFF_CPU : 0),
 	};
 }

@@ -7,6 +7,7 @@
 
 #include "libformat/record/events.h"
 #include "libformat/recording/definitions.h"
+#include "libformat/recording/hardware_trace.h"
 #include "recorder/options/options.h"
 #include "recorder/system/cpumap.h"
 
@@ -79,6 +80,8 @@ struct event {
 
 	size_t leader; /* Its group's leader in the list; its own index if it is in no group. */
 	enum tool_event tool;
+	bool is_tracer; /* It writes a hardware trace into an AUX ring, and takes no samples. */
+	enum prec_tracer tracer; /* If so, of which kind. */
 	struct event_overrides overrides;
 	bool per_package, snapshot;
 	bool is_probe, is_at_exits, is_kernel_return_probe;
@@ -164,5 +167,8 @@ const struct event *event_list_sampler(const struct event_list *list, size_t lea
 
 /* The number of events that the one at @leader leads, itself included. */
 size_t event_list_group_size(const struct event_list *list, size_t leader);
+
+/* The first event that writes a hardware trace; or NULL. */
+const struct event *event_list_tracer(const struct event_list *list);
 bool event_list_has_copies(const struct event_list *list, enum stack_copies copies);
 void event_list_deinit(struct event_list *list);

@@ -33,11 +33,32 @@ bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, const
 			     pmu->name, folder, name, suffix);
 }
 
+uint64_t pmu_number(const struct pmu *pmu, const char *path, int base, uint64_t otherwise)
+{
+	char text[SYSFS_TEXT_BYTES];
+
+	return pmu_read(pmu, ".", path, "", text) ? strtoull(text, NULL, base) : otherwise;
+}
+
 int pmu_list(const struct pmu *pmu, const char *folder, struct folder_listing *list,
 	     struct prec_error *err)
 {
 	return pseudofs_list(list, err, AT_FDCWD, PMU_FOLDER "/%s/%s", pmu->sysfs, pmu->name,
 			     folder);
+}
+
+static enum prec_tracer tracer_by_name(const char *name)
+{
+	static const char *const prefixes[] = {
+		[PREC_TRACER_INTEL_PT] = "intel_pt", [PREC_TRACER_INTEL_BTS] = "intel_bts",
+		[PREC_TRACER_CORESIGHT] = "cs_etm",  [PREC_TRACER_ARM_SPE] = "arm_spe",
+		[PREC_TRACER_HISI_PTT] = "hisi_ptt",
+	};
+
+	for (size_t kind = 0; kind < PREC_COUNT_OF(prefixes); kind++)
+		if (prefixes[kind] && prec_starts_with(name, prefixes[kind]))
+			return (enum prec_tracer)kind;
+	return PREC_TRACER_UNKNOWN;
 }
 
 /* A folder without a type is no PMU, and is passed over. */
@@ -53,9 +74,14 @@ static int load_pmu(struct event_catalog *catalog, const char *name, struct prec
 	    type > UINT32_MAX)
 		return 0;
 	pmu->type = type;
-	pmu->is_uncore = pmu_read(pmu, ".", "cpumask", "", text);
-	pmu->has_cpus = pmu->is_uncore || pmu_read(pmu, ".", "cpus", "", text);
-	pmu->is_core = !pmu->is_uncore && (pmu->has_cpus || strcmp(name, "cpu") == 0);
+	pmu->tracer = tracer_by_name(name);
+	pmu->is_tracer = pmu->tracer || pmu_number(pmu, "nr_addr_filters", 10, 0);
+	pmu->has_cpus = pmu_read(pmu, ".", "cpumask", "", text);
+	/* SPE's mask names the cores that have it. Of the tracers, only PCIe's follows no task. */
+	pmu->is_uncore = pmu->has_cpus && (!pmu->is_tracer || pmu->tracer == PREC_TRACER_HISI_PTT);
+	pmu->has_cpus = pmu->has_cpus || pmu_read(pmu, ".", "cpus", "", text);
+	pmu->is_core =
+		!pmu->is_uncore && !pmu->is_tracer && (pmu->has_cpus || strcmp(name, "cpu") == 0);
 	catalog->pmu_count++;
 	catalog->core_count += pmu->is_core;
 	if (pmu->has_cpus && cpu_map_parse(&pmu->cpus, text, err))

@@ -57,6 +57,8 @@ static int add_pmu_event(const struct request *request, const struct pmu *pmu, c
 						request->spec->modifiers)))
 		return -1;
 	event->one_core_type = pmu->is_core && is_hybrid(request);
+	event->is_tracer = pmu->is_tracer;
+	event->tracer = pmu->tracer;
 	return event_apply_terms(event, pmu, is_hybrid(request), terms, err);
 }
 
@@ -212,18 +214,6 @@ static int add_for_each_pmu(const struct request *request, struct prec_error *er
 	return count;
 }
 
-static bool is_hardware_tracer(const char *pmu)
-{
-	static const char *const prefixes[] = { "intel_pt", "intel_bts", "cs_etm", "arm_spe",
-						"hisi_ptt" };
-
-	for (size_t i = 0; i < PREC_COUNT_OF(prefixes); i++) {
-		if (prec_starts_with(pmu, prefixes[i]))
-			return true;
-	}
-	return false;
-}
-
 static int fail_unknown_head(const struct request *request, struct prec_error *err)
 {
 	const struct event_catalog *catalog = request->catalog;
@@ -264,10 +254,6 @@ static int resolve_name(const struct request *request, struct prec_error *err)
 		if (strcmp(spec->head, tool_event_names[tool]) == 0)
 			return add_tool_event(request, tool, err);
 	}
-	if (is_hardware_tracer(spec->head))
-		return refuse(err, "%s makes a hardware trace (AUX), which rec does not record",
-			      spec->head);
-
 	if (catalog_load_pmus(request->catalog, err))
 		return -1;
 	if (spec->has_terms)

@@ -97,7 +97,9 @@ static int apply_text_term(struct event *event, enum common_term which, const ch
 			       ? 0
 			       : value_branch_filter(value, &overrides->branch_sample_type, err);
 	default:
-		return refuse(err, "rec does not record hardware traces (AUX)");
+		return refuse(
+			err,
+			"rec records a hardware trace (AUX) only by itself, apart from other events");
 	}
 }
 

@@ -77,16 +77,21 @@ struct rec_options {
 	uint64_t branch_sample_type;
 	uint64_t user_regs, intr_regs;
 	int clockid; /* CLOCK_MONOTONIC unless -k was given. */
+	bool has_clock;
 	bool switch_events, namespaces, all_cgroups, no_bpf_event;
 	bool all_user, all_kernel, group, off_cpu;
 	struct cli_words traces;
 	bool syscalls, locks, argv;
 
 	/* Rings and output. */
-	const char *output;    /* "perf.rec" by default; "-" is stdout. */
-	uint64_t ring_pages;   /* -m, rounded up to a power of two. 0: not given. */
-	int compression_level; /* 1 by default; 0: none. */
-	int realtime_priority; /* -r. 0: not given. */
+	const char *output;	 /* "perf.rec" by default; "-" is stdout. */
+	uint64_t ring_pages;	 /* -m, rounded up to a power of two. 0: not given. */
+	uint64_t aux_pages;	 /* The same for each AUX ring, after the comma. */
+	bool snapshot;		 /* -S: AUX rings are overwritten, and read only on request. */
+	bool snapshot_at_exit;	 /* -Se */
+	uint64_t snapshot_bytes; /* The most to take of a ring. 0: all of it. */
+	int compression_level;	 /* 1 by default; 0: none. */
+	int realtime_priority;	 /* -r. 0: not given. */
 	bool embed, no_jit, no_python;
 	bool overwrite;
 	bool switch_output;	       /* Given in any form; SIGUSR2 then always rotates. */

@@ -1,7 +1,6 @@
 /* The options of `perf record` and `perf stat` that rec lacks, so that each is refused by name. */
 #include "recorder/options/table.h"
 
-static const char no_aux[] = "rec does not record hardware traces (AUX); use perf for those";
 static const char no_bpf[] = "rec does not load BPF programs";
 static const char by_topology[] =
 	"use -A for a count per CPU, and group the rows of `counts` in SQL";
@@ -10,8 +9,7 @@ static const char by_converter[] = "symbols are found later: give this option to
 static const char by_rotation[] = "use --switch-output";
 
 const struct cli_refusal rec_refusals[] = {
-	{ 'S', "snapshot", WHEN_SAMPLING, no_aux },
-	{ 0, "aux-sample", WHEN_SAMPLING, no_aux },
+	{ 0, "aux-sample", WHEN_SAMPLING, "record the whole hardware trace, or its end with -S" },
 	{ 'B', "no-buildid", WHEN_SAMPLING, "leave it out: build ids cost rec next to nothing" },
 	{ 0, "no-buildid-mmap", WHEN_SAMPLING, NULL },
 	{ 'n', "no-samples", WHEN_SAMPLING, "use --stat, or -e dummy for the sideband alone" },

@@ -157,24 +157,49 @@ HANDLER(set_branch_filter)
 
 HANDLER(set_clock)
 {
+	options->has_clock = true;
 	return value_clock(text, &options->clockid, err);
 }
 
-HANDLER(set_ring_size)
+static int parse_ring_bytes(const char *text, uint64_t unit, uint64_t *bytes,
+			    struct prec_error *err)
+{
+	if (parse_size(text, unit, bytes, err))
+		return -1;
+	return *bytes > MAX_RING_BYTES
+		       ? refuse(err, "a ring holds at most %llu GiB", MAX_RING_BYTES >> 30)
+		       : 0;
+}
+
+static int parse_ring_pages(const char *text, uint64_t *pages, struct prec_error *err)
 {
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), bytes;
 
-	if (strchr(text, ','))
-		return refuse(
-			err,
-			"the second size is for hardware tracing (AUX), which rec does not record");
-	if (parse_size(text, page, &bytes, err))
+	if (parse_ring_bytes(text, page, &bytes, err))
 		return -1;
-	if (bytes > MAX_RING_BYTES)
-		return refuse(err, "a ring holds at most %llu GiB", MAX_RING_BYTES >> 30);
-	for (options->ring_pages = 1; options->ring_pages * page < bytes;)
-		options->ring_pages *= 2;
+	for (*pages = 1; *pages * page < bytes;)
+		*pages *= 2;
 	return 0;
+}
+
+HANDLER(set_ring_sizes)
+{
+	char first[64];
+
+	if (parse_next_item(&text, first, sizeof(first), err) ||
+	    ((*first || !text) && parse_ring_pages(first, &options->ring_pages, err)))
+		return -1;
+	return text ? parse_ring_pages(text, &options->aux_pages, err) : 0;
+}
+
+HANDLER(set_snapshot)
+{
+	options->snapshot = true;
+	if (text && *text == 'e') {
+		options->snapshot_at_exit = true;
+		text++;
+	}
+	return text && *text ? parse_ring_bytes(text, 1, &options->snapshot_bytes, err) : 0;
 }
 
 HANDLER(set_compression)
@@ -376,8 +401,12 @@ static const struct cli_option option_table[] = {
 	  "the recording (default: perf.rec; - is stdout)", FIELD(cli_set_text, output) },
 	{ 'z', "compression-level", "[=N]", ALWAYS,
 	  "zstd's level (default: 1; 0 for none)", CALL(set_compression) },
-	{ 'm', "mmap-pages", "SIZE", WHEN_SAMPLING,
-	  "each ring's size, in pages or with K, M or G", CALL(set_ring_size) },
+	{ 'm', "mmap-pages", "SIZE[,AUX]", WHEN_SAMPLING,
+	  "each ring's size, and each AUX ring's, in pages or with K, M or G",
+	  CALL(set_ring_sizes) },
+	{ 'S', "snapshot", "[=[e][SIZE]]", WHEN_SAMPLING,
+	  "keep the latest hardware trace; write it on SIGUSR2, and with e at exit",
+	  CALL(set_snapshot) },
 	{ 'r', "realtime", "PRIORITY", WHEN_SAMPLING,
 	  "drain the rings at this SCHED_FIFO priority", CALL(set_priority) },
 	{ 0, "no-buffering", NULL, WHEN_SAMPLING, "wake up for each sample", FLAG(no_buffering) },

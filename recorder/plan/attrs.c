@@ -179,13 +179,16 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 
 	attr->sample_type = ALWAYS_SAMPLED | (options->all_cgroups ? PERF_SAMPLE_CGROUP : 0);
 	attr->read_format = BOTH_TIMES | PERF_FORMAT_ID | PREC_FORMAT_LOST;
-	attr->sample_id_all = attr->use_clockid = true;
-	attr->clockid = options->clockid;
+	attr->sample_id_all = true;
 	if (event->sideband_only) {
 		attr->sample_period = 1;
 		attr->sample_type |= event->tracepoint ? PERF_SAMPLE_RAW : 0;
 		if (!event->lookout)
 			set_sideband(options, attr);
+		return 0;
+	}
+	if (event->is_tracer) {
+		attr->sample_period = 1;
 		return 0;
 	}
 	attr->write_backward = event_is_overwritten(event->only_counts ? sampler : event, options);
@@ -306,9 +309,21 @@ static void ask_for_switches(struct event_plan *plan, const struct cpu_map *want
 	}
 }
 
+/* The kernel tells how a tracer's ticks convert only for its own clock, which has no id. */
+static void set_clock(struct event_plan *plan)
+{
+	if (plan->options->stat || event_list_tracer(&plan->events))
+		return;
+	for (size_t i = 0; i < plan->events.count; i++) {
+		plan->events.items[i].attr.use_clockid = true;
+		plan->events.items[i].attr.clockid = plan->options->clockid;
+	}
+}
+
 int plan_configure_attrs(struct event_plan *plan, const struct cpu_map *wanted,
 			 struct prec_error *err)
 {
+	set_clock(plan);
 	for (size_t i = 0; i < plan->events.count; i++) {
 		if (configure_event(plan->options, &plan->events, i, err))
 			return -1;

@@ -18,6 +18,7 @@ struct event_plan {
 	const struct rec_options *options; /* Borrowed. */
 	struct event_list events;	   /* When sampling, exactly one of them is the tracker. */
 	struct cpu_map online;
+	size_t aux_bytes;	    /* Wanted for each AUX ring; 0 without a tracer. */
 	struct rec_notice *notices; /* Opening and counting append more. */
 	size_t notice_count, notice_capacity;
 };

@@ -29,6 +29,10 @@ enum {
 	HIGHEST_RATE = 25000,
 	/* A ring with copies wakes rec when this part of it is taken. */
 	WAKEUP_SHARE = 5,
+	/* An AUX ring where memory allows, and where it does not; and its part that wakes rec. */
+	AUX_BYTES = 4 << 20,
+	LEAST_AUX_BYTES = 128 << 10,
+	AUX_WAKEUP_SHARE = 4,
 };
 
 /* The most that one CPU does in a second. */
@@ -217,8 +221,7 @@ static uint64_t likely_lockable(const struct event_plan *plan)
 {
 	struct rlimit limit;
 
-	if (!geteuid() || plan->options->ring_pages || getrlimit(RLIMIT_MEMLOCK, &limit) ||
-	    limit.rlim_cur == RLIM_INFINITY)
+	if (!geteuid() || getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
 		return UINT64_MAX;
 	return limit.rlim_cur / plan->online.count +
 	       kernel_setting("perf_event_mlock_kb", 0) * 1024;
@@ -253,9 +256,38 @@ static void set_copies_apart(struct event_list *list, uint32_t stack_bytes)
 	}
 }
 
+void plan_fit_to_aux_rings(struct event_plan *plan, size_t aux_bytes)
+{
+	plan->aux_bytes = aux_bytes;
+	for (size_t i = 0; !plan->options->snapshot && i < plan->events.count; i++)
+		if (plan->events.items[i].is_tracer)
+			plan->events.items[i].attr.aux_watermark = aux_bytes / AUX_WAKEUP_SHARE;
+}
+
+/* By default it leaves room for the usual ring of samples and for that of the sideband. */
+static size_t choose_aux_bytes(const struct event_plan *plan)
+{
+	const struct rec_options *options = plan->options;
+	size_t page = getpagesize(), bytes = options->snapshot_bytes ? page : AUX_BYTES;
+	uint64_t others = 2 * (page + MAX(options->ring_pages * page, USUAL_RING_BYTES));
+
+	if (options->aux_pages)
+		return options->aux_pages * page;
+	while (bytes < options->snapshot_bytes)
+		bytes *= 2;
+	while (!options->snapshot_bytes && bytes > LEAST_AUX_BYTES &&
+	       (bytes + others > likely_lockable(plan) || bytes > largest_ring(plan->online.count)))
+		bytes /= 2;
+	return bytes;
+}
+
 void plan_choose_sizes(struct event_plan *plan)
 {
-	uint64_t lockable = likely_lockable(plan);
+	uint64_t lockable = plan->options->ring_pages ? UINT64_MAX : likely_lockable(plan);
+
+	if (event_list_tracer(&plan->events))
+		plan_fit_to_aux_rings(plan, choose_aux_bytes(plan));
+	lockable -= MIN(lockable, plan->aux_bytes);
 	bool has_room =
 		MIN(lockable / 2, copy_ring_bytes(plan, plan->online.count)) >= FIXED_COPY_BYTES;
 

@@ -40,3 +40,6 @@ bool plan_fit_to_rings(struct event_plan *plan, size_t sample_bytes);
 
 /* The bytes that rec chooses to copy with such rings: 0 for none; -1 if it has no choice. */
 long plan_fitted_copy(const struct event_plan *plan, size_t sample_bytes);
+
+/* Have each AUX ring be of this size, and fit the tracers' wake-ups to it. */
+void plan_fit_to_aux_rings(struct event_plan *plan, size_t aux_bytes);

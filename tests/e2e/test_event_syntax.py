@@ -283,8 +283,7 @@ def test_tracepoint_globs_and_filters():
     ("cycles,", "an event is missing"),
     ("mem:zero", "is not an address"),
     ("mem:0x10:ww", "is not an access"),
-    ("intel_pt//", "hardware trace (AUX)"),
-    ("cycles/aux-output/", "hardware traces (AUX)"),
+    ("cycles/aux-output/", "hardware trace (AUX) only by itself"),
     ("duration_time", "with --stat"),
     ("x" * 5000, "longer than"),
 ], ids=lambda text: text[:30])

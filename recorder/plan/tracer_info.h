@@ -1,0 +1,22 @@
+/* What a decoder needs to know of the plan's tracer and of this machine. */
+#pragma once
+
+#include "recorder/plan/plan.h"
+
+/* How ticks become the records' time, as the first page of the tracer's ring says. */
+struct tick_conversion {
+	uint64_t shift, mult, zero;
+	bool has_zero;
+};
+
+/*
+ * For the fact PREC_FACT_TRACER: the words of a perf.data's AUXTRACE_INFO. The plan must have a
+ * tracer, and should be open, since fallbacks change it. The caller frees `words`.
+ */
+int plan_describe_tracer(const struct event_plan *plan, struct tick_conversion ticks,
+			 struct prec_tracer_info *ret, struct prec_error *err);
+
+#define CPU_ID_BYTES 64
+
+/* For the fact PREC_FACT_CPU_ID. False if the machine does not tell. */
+bool plan_cpu_id(const struct event_plan *plan, char text[CPU_ID_BYTES]);
