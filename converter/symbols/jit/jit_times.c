@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "libformat/base/clock.h"
+#include "libformat/record/ticks.h"
 #include "libformat/recording/attachment.h"
 
 /* The smallest buffer that a runtime would fill before it writes. */
@@ -16,16 +17,6 @@
 
 /* Two clocks of one machine part by less than one in so many. */
 #define DRIFT 2000
-
-enum tick_field {
-	TICK_SHIFT,
-	TICK_MULT,
-	TICK_ZERO,
-	TICK_CYCLES,
-	TICK_MASK,
-	TICK_SHORT,
-	TICK_FIELDS
-};
 
 static bool next_growth(struct prec_cursor *in, struct prec_jit_growth *ret)
 {
@@ -83,25 +74,6 @@ static uint64_t by_readings(struct prec_bytes rows, size_t column, uint64_t stam
 	return reading(rows, low, 0) + (span ? (uint64_t)((__int128)since * span_ns / span) : 0);
 }
 
-static bool parse_time_conv(const char *text, uint64_t ticks[TICK_FIELDS])
-{
-	for (size_t i = 0; text && i < TICK_FIELDS; i++) {
-		char *end;
-
-		ticks[i] = strtoull(text, &end, 10);
-		text = end == text ? NULL : end;
-	}
-	return text && ticks[TICK_SHIFT] < 64;
-}
-
-static uint64_t by_time_conv(const uint64_t ticks[TICK_FIELDS], uint64_t stamp)
-{
-	if (ticks[TICK_SHORT])
-		stamp = ticks[TICK_CYCLES] + ((stamp - ticks[TICK_CYCLES]) & ticks[TICK_MASK]);
-	return ticks[TICK_ZERO] +
-	       (uint64_t)((unsigned __int128)stamp * ticks[TICK_MULT] >> ticks[TICK_SHIFT]);
-}
-
 /* The ways from a stamp to the recording's time, the surest first. */
 struct dating {
 	enum {
@@ -112,7 +84,7 @@ struct dating {
 		UNDATED
 	} way;
 	size_t column;
-	uint64_t ticks[TICK_FIELDS];
+	struct prec_ticks ticks;
 	uint64_t opened; /* The stamp of when the file was mapped. */
 };
 
@@ -142,7 +114,7 @@ static struct dating choose_dating(const struct jitdump_header *header,
 		dating.way = BY_READINGS;
 	else if (header->has_ticks)
 		dating.way =
-			parse_time_conv(clock->time_conv, dating.ticks) ? BY_TIME_CONV : UNDATED;
+			prec_ticks_parse(clock->time_conv, &dating.ticks) ? BY_TIME_CONV : UNDATED;
 	else if (clock->is_monotonic && !is_shifted)
 		dating.way = AS_IT_IS;
 	else
@@ -158,7 +130,7 @@ static void date(const struct dating *dating, const struct jit_clock *clock,
 	if (dating->way == BY_READINGS) {
 		time = by_readings(clock->readings, dating->column, time);
 	} else if (dating->way == BY_TIME_CONV) {
-		time = by_time_conv(dating->ticks, time);
+		time = prec_ticks_ns(&dating->ticks, time);
 	} else if (dating->way == BY_MAPPING) {
 		time -= MIN(time, dating->opened);
 		slack = USUAL_HEADER_DELAY + (clock->is_monotonic ? 0 : time / DRIFT);
