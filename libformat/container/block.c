@@ -17,6 +17,7 @@ static const struct block_def {
 	[PREC_BLOCK_ATTACHMENT] = { "attachment", 38 },
 	[PREC_BLOCK_INDEX] = { "index", 8 },
 	[PREC_BLOCK_END] = { "end", 12 },
+	[PREC_BLOCK_TRACE] = { "trace", 40 },
 };
 
 const char *prec_block_type_name(unsigned type)
@@ -113,6 +114,28 @@ void prec_data_head_read(struct prec_cursor *c, struct prec_data_head *ret)
 	ret->changes = prec_cursor_u32(c);
 	ret->part = prec_cursor_u16(c);
 	ret->flags = prec_cursor_u16(c);
+}
+
+void prec_trace_head_write(const struct prec_trace_head *head, struct prec_buf *out)
+{
+	prec_buf_u32(out, head->stream);
+	prec_buf_u32(out, head->cpu);
+	prec_buf_u32(out, head->tid);
+	prec_buf_u32(out, head->flags);
+	prec_buf_u64(out, head->offset);
+	prec_buf_u64(out, head->time);
+	prec_buf_u64(out, head->reference);
+}
+
+void prec_trace_head_read(struct prec_cursor *c, struct prec_trace_head *ret)
+{
+	ret->stream = prec_cursor_u32(c);
+	ret->cpu = (int32_t)prec_cursor_u32(c);
+	ret->tid = (int32_t)prec_cursor_u32(c);
+	ret->flags = prec_cursor_u32(c);
+	ret->offset = prec_cursor_u64(c);
+	ret->time = prec_cursor_u64(c);
+	ret->reference = prec_cursor_u64(c);
 }
 
 void prec_index_entry_write(uint64_t offset, unsigned type, uint64_t min_time, uint64_t max_time,

@@ -19,6 +19,7 @@ enum prec_block_type {
 	PREC_BLOCK_ATTACHMENT = 5,
 	PREC_BLOCK_INDEX = 6,
 	PREC_BLOCK_END = 7,
+	PREC_BLOCK_TRACE = 8,
 };
 
 enum {
@@ -93,6 +94,8 @@ void prec_header_head_write(const struct prec_header_head *head, struct prec_buf
 void prec_header_head_read(struct prec_cursor *c, struct prec_header_head *ret);
 void prec_data_head_write(const struct prec_data_head *head, struct prec_buf *out);
 void prec_data_head_read(struct prec_cursor *c, struct prec_data_head *ret);
+void prec_trace_head_write(const struct prec_trace_head *head, struct prec_buf *out);
+void prec_trace_head_read(struct prec_cursor *c, struct prec_trace_head *ret);
 
 /* A block as the index lists it. Times are 0 unless it is a DATA or STATE block. */
 void prec_index_entry_write(uint64_t offset, unsigned type, uint64_t min_time, uint64_t max_time,

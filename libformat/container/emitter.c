@@ -130,9 +130,9 @@ static int put_block(struct prec_emitter *emitter, const struct prec_block_parts
 		     struct prec_error *err)
 {
 	struct prec_buf *out = &emitter->block;
+	bool is_optional = parts->type == PREC_BLOCK_INDEX || parts->type == PREC_BLOCK_TRACE;
 	struct prec_block block = { .type = parts->type,
-				    .flags = parts->type == PREC_BLOCK_INDEX ? 0
-									     : PREC_BLOCK_REQUIRED,
+				    .flags = is_optional ? 0 : PREC_BLOCK_REQUIRED,
 				    .head_size = parts->head.size,
 				    .sequence = emitter->sequence++ };
 	size_t raw_size = 0;

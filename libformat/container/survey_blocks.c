@@ -204,6 +204,14 @@ static int take_attachment(struct container_survey *s, struct prec_found_block *
 	return prec_attachment_add_piece(attachment, &piece, s->err);
 }
 
+static int take_trace(struct container_survey *s, struct prec_found_block *found)
+{
+	struct prec_trace_piece piece = { .extent = body_extent(s, found) };
+
+	prec_trace_head_read(&found->head, &piece.head);
+	return prec_recording_add_trace(s->recording, &piece, s->err);
+}
+
 static int take_index(struct container_survey *s, const struct prec_found_block *found)
 {
 	size_t size = s->index.size;
@@ -242,6 +250,8 @@ static int take_known(struct container_survey *s, struct prec_found_block *found
 		return take_records(s, found, head);
 	case PREC_BLOCK_ATTACHMENT:
 		return take_attachment(s, found);
+	case PREC_BLOCK_TRACE:
+		return take_trace(s, found);
 	case PREC_BLOCK_INDEX:
 		return take_index(s, found);
 	default:

@@ -338,6 +338,43 @@ int prec_writer_add_records(struct prec_writer *writer, int32_t ring, const void
 	return size ? prec_fail(err, PREC_ERROR_ARGUMENT, "a record to be written is cut") : 0;
 }
 
+static int put_trace(struct prec_writer *writer, const struct prec_trace_head *head,
+		     struct prec_bytes piece, struct prec_error *err)
+{
+	struct prec_block_parts parts = { .type = PREC_BLOCK_TRACE,
+					  .pieces = &piece,
+					  .piece_count = 1,
+					  .zstd_level = prec_writer_level(writer, writer->effort) };
+	uint64_t start = writer->emitter.bytes;
+	struct prec_buf bytes = { 0 };
+
+	prec_trace_head_write(head, &bytes);
+	parts.head = prec_buf_bytes(&bytes);
+	int result = bytes.failed ? prec_fail_memory(err)
+				  : prec_emitter_put(&writer->emitter, &parts, err);
+
+	prec_buf_free(&bytes);
+	writer->record_bytes += writer->emitter.bytes - start;
+	return result;
+}
+
+int prec_writer_add_trace(struct prec_writer *writer, const struct prec_trace_head *head,
+			  struct prec_bytes bytes, struct prec_error *err)
+{
+	struct prec_trace_head next = *head;
+
+	if (prec_writer_put_new_definitions(writer, err))
+		return -1;
+	for (size_t done = 0, size; writer->has_file && done < bytes.size; done += size) {
+		size = MIN(bytes.size - done, PREC_TRACE_PIECE_BYTES);
+		if (put_trace(writer, &next, (struct prec_bytes){ bytes.data + done, size }, err))
+			return -1;
+		next.flags = PREC_TRACE_JOINED;
+		next.offset += size;
+	}
+	return 0;
+}
+
 int prec_writer_advance(struct prec_writer *writer, uint64_t watermark, struct prec_error *err)
 {
 	if (watermark > writer->watermark)

@@ -119,5 +119,5 @@ int prec_writer_end(struct prec_writer *writer, enum prec_status status, struct 
 /* Bytes written to the current file, or to the last. */
 uint64_t prec_writer_bytes(const struct prec_writer *writer);
 
-/* Those of them that are in DATA blocks. */
+/* Those of them that are in DATA and TRACE blocks. */
 uint64_t prec_writer_record_bytes(const struct prec_writer *writer);

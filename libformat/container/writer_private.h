@@ -36,7 +36,7 @@ struct prec_writer {
 	int32_t ring;
 	uint64_t last_change; /* Counting this block. */
 
-	uint64_t record_bytes; /* Of this file's DATA blocks. */
+	uint64_t record_bytes; /* Of this file's DATA and TRACE blocks. */
 
 	/* For spacing checkpoints. */
 	uint64_t checkpoint_bytes, last_checkpoint_bytes, checkpoint_sequence, checkpoint_applied;

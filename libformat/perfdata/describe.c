@@ -120,6 +120,8 @@ static int finish_event(struct prec_pd_survey *s, struct prec_event *event)
 	/* The simpleperf that first wrote this section is about the first to adjust addresses. */
 	if (s->features[PREC_PD_SIMPLEPERF_META_INFO].present)
 		event->flags |= PREC_EVENT_ADJUSTED_CALLERS;
+	if (prec_pd_is_tracer(s, event))
+		event->flags |= PREC_EVENT_TRACER;
 	if (prec_pd_set_if_unset(s, &event->name, event->tracepoint) ||
 	    prec_pd_set_if_unset(s, &event->name, prec_map_get(&s->names_by_config, config)))
 		return -1;

@@ -187,6 +187,22 @@ static int put_pipe_front(struct prec_export *export, struct prec_error *err)
 	return result < 0 ? -1 : 0;
 }
 
+static int put_front(struct prec_export *export, struct prec_error *err)
+{
+	if (choose_events(export, err) || (export->as_pipe && put_pipe_front(export, err)))
+		return -1;
+	if (!export->as_pipe)
+		put_file_front(export);
+	put_id_index(export);
+	prec_export_first_records(export);
+	if (prec_export_tracer(export, err))
+		return -1;
+	for (size_t i = 0; i < export->recording->trace_count; i++)
+		if (prec_export_trace_piece(export, i, err) || flush(export, err))
+			return -1;
+	return 0;
+}
+
 int prec_export_create(const struct prec_recording *recording, int fd, const char *name,
 		       bool as_pipe, struct prec_export **ret, struct prec_error *err)
 {
@@ -196,15 +212,11 @@ int prec_export_create(const struct prec_recording *recording, int fd, const cha
 		return prec_fail_memory(err);
 	*export = (struct prec_export){ recording, fd, name, .as_pipe = as_pipe };
 	export->out.big_endian = export->chain.big_endian = export->stack.big_endian =
-		recording->defs.events.big_endian;
-	if (choose_events(export, err) || (as_pipe && put_pipe_front(export, err))) {
+		export->trace_index.big_endian = recording->defs.events.big_endian;
+	if (put_front(export, err)) {
 		prec_export_destroy(export);
 		return -1;
 	}
-	if (!as_pipe)
-		put_file_front(export);
-	put_id_index(export);
-	prec_export_first_records(export);
 	for (size_t i = 0; i < recording->attachment_count; i++)
 		export->omitted.attachments +=
 			recording->attachments[i].info.kind != PREC_ATTACHMENT_PERF_FEATURE &&
@@ -317,5 +329,6 @@ void prec_export_destroy(struct prec_export *export)
 	prec_buf_free(&export->out);
 	prec_buf_free(&export->chain);
 	prec_buf_free(&export->stack);
+	prec_buf_free(&export->trace_index);
 	free(export);
 }

@@ -289,6 +289,14 @@ static bool make_groups(const struct prec_export *export, struct prec_buf *out)
 	return count;
 }
 
+static bool make_trace_index(const struct prec_export *export, struct prec_buf *out)
+{
+	prec_buf_u64(out, export->trace_index.size / PREC_PD_SECTION_BYTES);
+	prec_buf_put(out, export->trace_index.data, export->trace_index.size);
+	out->failed |= export->trace_index.failed;
+	return export->trace_index.size;
+}
+
 static bool has_counts(const struct prec_export *export, struct prec_buf *out)
 {
 	(void)out;
@@ -326,7 +334,7 @@ static const struct feature_maker makers[PREC_EXPORT_FEATURES] = {
 	[PREC_PD_ARCH] = { .fact = PREC_FACT_ARCH },
 	[PREC_PD_NRCPUS] = { .make = make_cpu_count, .restorable = true },
 	[PREC_PD_CPUDESC] = { .fact = PREC_FACT_CPU_MODEL },
-	[PREC_PD_CPUID] = { .restorable = true },
+	[PREC_PD_CPUID] = { .fact = PREC_FACT_CPU_ID, .restorable = true },
 	[PREC_PD_TOTAL_MEM] = { .make = make_memory },
 	[PREC_PD_CMDLINE] = { .make = make_command },
 	[PREC_PD_EVENT_DESC] = { .make = make_event_desc },
@@ -335,6 +343,7 @@ static const struct feature_maker makers[PREC_EXPORT_FEATURES] = {
 	[PREC_PD_BRANCH_STACK] = { .make = has_branch_stacks },
 	[PREC_PD_PMU_MAPPINGS] = { .make = make_pmu_mappings, .restorable = true },
 	[PREC_PD_GROUP_DESC] = { .make = make_groups },
+	[PREC_PD_AUXTRACE] = { .make = make_trace_index },
 	[PREC_PD_STAT] = { .make = has_counts },
 	[PREC_PD_CACHE] = { .restorable = true },
 	[PREC_PD_SAMPLE_TIME] = { .make = make_sample_time },

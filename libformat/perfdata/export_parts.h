@@ -48,6 +48,9 @@ struct prec_export {
 	size_t waiting_count, waiting_capacity;
 	struct prec_buf chain, stack;
 
+	struct prec_buf trace_index; /* The offset and the size of each AUXTRACE record. */
+	size_t trace_padding;	     /* Of the one that is being written. */
+
 	bool round_is_open;
 	uint64_t round_time, rounds;
 };
@@ -64,6 +67,12 @@ int prec_export_feature(const struct prec_export *export, unsigned number, struc
 
 /* Append the mappings of data that perf needs beside this MMAP2 of code, if any. */
 void prec_export_data_mappings(struct prec_export *export, const struct prec_record *record);
+
+/* export_trace.c */
+
+/* Append the description of the hardware trace, if there is one; and a piece of it, in turn. */
+int prec_export_tracer(struct prec_export *export, struct prec_error *err);
+int prec_export_trace_piece(struct prec_export *export, size_t index, struct prec_error *err);
 
 /* export_records.c */
 

@@ -335,10 +335,6 @@ bool prec_export_record(struct prec_export *export, const struct prec_record *re
 		prec_pd_write_mark(&export->recording->defs.events, record->type, &record->sideband,
 				   &export->out);
 		break;
-	/* These describe a hardware trace, which is not kept. */
-	case PERF_RECORD_AUX:
-	case PREC_RECORD_AUX_OUTPUT_HW_ID:
-		break;
 	default:
 		add_sideband(export, record);
 	}

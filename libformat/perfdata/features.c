@@ -103,7 +103,7 @@ static const struct feature_kind kinds[PREC_PD_FEATURE_COUNT] = {
 	[PREC_PD_ARCH] = { "ARCH", .fact = PREC_FACT_ARCH },
 	[PREC_PD_NRCPUS] = { "NRCPUS", .read = read_cpu_count, .attached = true },
 	[PREC_PD_CPUDESC] = { "CPUDESC", .fact = PREC_FACT_CPU_MODEL },
-	[PREC_PD_CPUID] = { "CPUID", .attached = true },
+	[PREC_PD_CPUID] = { "CPUID", .fact = PREC_FACT_CPU_ID },
 	[PREC_PD_TOTAL_MEM] = { "TOTAL_MEM", .read = read_memory },
 	[PREC_PD_CMDLINE] = { "CMDLINE", .read = read_command },
 	[PREC_PD_EVENT_DESC] = { "EVENT_DESC", .read = prec_pd_event_desc },

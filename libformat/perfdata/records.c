@@ -117,8 +117,8 @@ static int read_event_update(struct prec_pd_survey *s, struct prec_cursor *c)
 
 static int read_time_conv(struct prec_pd_survey *s, struct prec_cursor *c)
 {
-	uint64_t values[6] = { 0 };
-	char text[6 * 21];
+	uint64_t values[PREC_TIME_CONV_FIELDS] = { 0 };
+	char text[PREC_TIME_CONV_FIELDS * 21];
 
 	for (size_t i = 0; i < 3; i++)
 		values[i] = prec_cursor_u64(c);
@@ -171,7 +171,7 @@ static const struct record_kind kinds[] = {
 	{ PREC_PD_RECORD_TRACING_DATA, "TRACING_DATA", read_tracing_data, NULL },
 	{ PREC_PD_RECORD_BUILD_ID, "BUILD_ID", NULL, NULL },
 	{ PREC_PD_RECORD_ID_INDEX, "ID_INDEX", read_id_index, NULL },
-	{ PREC_PD_RECORD_AUXTRACE_INFO, "AUXTRACE_INFO", NULL, NULL },
+	{ PREC_PD_RECORD_AUXTRACE_INFO, "AUXTRACE_INFO", prec_pd_tracer, NULL },
 	{ PREC_PD_RECORD_AUXTRACE, "AUXTRACE", NULL, NULL },
 	{ PREC_PD_RECORD_AUXTRACE_ERROR, "AUXTRACE_ERROR", NULL, "errors in decoding a trace" },
 	{ PREC_PD_RECORD_THREAD_MAP, "THREAD_MAP", prec_pd_stat_threads, NULL },
@@ -237,6 +237,13 @@ static int locate_feature(struct prec_pd_survey *s, const struct prec_pd_raw_rec
 	return 0;
 }
 
+int prec_pd_malformed_record(struct prec_pd_survey *s, const char *name)
+{
+	return prec_recording_problem(
+		s->recording, s->err, PREC_KIND(malformed_record), name, 1,
+		"records that do not hold what their type calls for were skipped");
+}
+
 static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
 		  const struct prec_pd_raw_record *record)
 {
@@ -258,11 +265,7 @@ static int act_on(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	} else if (kind->read) {
 		result = kind->read(s, &c);
 	}
-	if (result || !c.failed)
-		return result;
-	return prec_recording_problem(
-		s->recording, s->err, PREC_KIND(malformed_record), kind->name, 1,
-		"records that do not hold what their type calls for were skipped");
+	return result || !c.failed ? result : prec_pd_malformed_record(s, kind->name);
 }
 
 bool prec_pd_rewrites_samples(const struct prec_pd_survey *s)

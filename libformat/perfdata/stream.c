@@ -231,20 +231,30 @@ static uint64_t payload_size(const struct stream *st, const struct prec_pd_raw_r
 	return 0;
 }
 
-static int step_over_payload(struct stream *st, uint32_t type, struct prec_pd_section payload)
+static int take_payload(struct stream *st, const struct prec_pd_raw_record *record,
+			struct prec_pd_section payload)
 {
 	struct prec_pd_survey *s = st->survey;
 
-	if (type == PREC_PD_RECORD_AUXTRACE)
-		return prec_recording_problem(
-			s->recording, s->err, PREC_KIND(aux_trace), NULL, payload.size,
-			"bytes of hardware trace (AUX) were skipped; `perf inject --itrace` turns them into samples");
+	if (record->header.type == PREC_PD_RECORD_AUXTRACE)
+		return prec_pd_trace(s, st->input, record, payload);
 	/* A second blob, as `perf inject` can leave, adds to the first. */
 	if (prec_pd_read_feature(s, PREC_PD_TRACING_DATA))
 		return -1;
 	if (st->input == &s->main)
 		s->features[PREC_PD_TRACING_DATA] = payload;
 	return 0;
+}
+
+/* A trace that the file's end cuts short is good as far as it goes. */
+static int take_cut_payload(struct stream *st, const struct prec_pd_raw_record *record,
+			    struct prec_pd_section payload)
+{
+	payload.size = st->end - payload.offset;
+	if (record->header.type == PREC_PD_RECORD_AUXTRACE && st->end == st->input->size &&
+	    take_payload(st, record, payload))
+		return -1;
+	return abandon(st, true);
 }
 
 static int take_record(struct stream *st, const struct prec_pd_raw_record *record)
@@ -256,9 +266,9 @@ static int take_record(struct stream *st, const struct prec_pd_raw_record *recor
 	if (type >= PREC_RECORD_USER_START)
 		payload.size = payload_size(st, record);
 	if (payload.size > st->end - payload.offset)
-		return abandon(st, true);
+		return take_cut_payload(st, record, payload);
 	if (payload.size)
-		result = step_over_payload(st, type, payload);
+		result = take_payload(st, record, payload);
 	else if (is_compressed(type))
 		result = take_compressed(st, record);
 	else

@@ -138,6 +138,12 @@ struct prec_pd_off_cpu {
 	struct prec_map exits; /* From a tid to the time of its last EXIT record. */
 };
 
+/* What AUXTRACE_INFO has said. */
+struct prec_pd_tracer {
+	uint32_t kind, pmu_type;
+	bool is_snapshot;
+};
+
 struct prec_pd_survey {
 	struct prec_recording *recording;
 	struct prec_events *events;
@@ -155,6 +161,7 @@ struct prec_pd_survey {
 	struct prec_pd_chunker chunker;
 	struct prec_pd_stat stat;
 	struct prec_pd_off_cpu off_cpu;
+	struct prec_pd_tracer tracer;
 
 	/* Holds the texts of the maps below, and symbols' names. */
 	struct prec_intern texts;
@@ -232,8 +239,18 @@ int prec_pd_forget_times(struct prec_pd_survey *s);
 int prec_pd_record(struct prec_pd_survey *s, const struct prec_pd_input *input,
 		   const struct prec_pd_raw_record *record);
 int prec_pd_add_id(struct prec_pd_survey *s, struct prec_id id);
+/* Count one of the type @name as skipped. */
+int prec_pd_malformed_record(struct prec_pd_survey *s, const char *name);
 /* If not, a sample that lies in a file is kept without a look at more than its id and time. */
 bool prec_pd_rewrites_samples(const struct prec_pd_survey *s);
+
+/* auxtrace.c */
+
+int prec_pd_tracer(struct prec_pd_survey *s, struct prec_cursor *c);
+bool prec_pd_is_tracer(const struct prec_pd_survey *s, const struct prec_event *event);
+/* Add the @payload of an AUXTRACE record to the trace. */
+int prec_pd_trace(struct prec_pd_survey *s, const struct prec_pd_input *input,
+		  const struct prec_pd_raw_record *record, struct prec_pd_section payload);
 
 /* missing_trailers.c */
 

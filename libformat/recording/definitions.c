@@ -74,6 +74,23 @@ bool prec_definitions_number(const struct prec_definitions *defs, const char *ke
 	return true;
 }
 
+size_t prec_definitions_numbers(const struct prec_definitions *defs, const char *key, uint64_t *ret,
+				size_t room)
+{
+	const char *text = prec_definitions_fact(defs, key);
+	size_t count = 0;
+
+	for (char *end; text; text = end, count++) {
+		uint64_t value = strtoull(text, &end, 10);
+
+		if (end == text)
+			break;
+		if (count < room)
+			ret[count] = value;
+	}
+	return count;
+}
+
 /* All of it, without the padding of its structs. */
 static void put_binary_key(const struct prec_binary *b, struct prec_buf *key)
 {

@@ -16,7 +16,7 @@
 #define PREC_FACT_COMMAND "command"	  /* The recorder's whole command line. */
 #define PREC_FACT_RECORDER "recorder"	  /* Its name and version. */
 #define PREC_FACT_CPU_MODEL "cpu_model"	  /* As /proc/cpuinfo names it. */
-#define PREC_FACT_CPU_ID "cpu_id" /* "GenuineIntel,6,78,3"; on arm64, the MIDR as "0x..." */
+#define PREC_FACT_CPU_ID "cpu_id"	  /* "GenuineIntel,6,78,3"; on arm64, the MIDR as "0x..." */
 #define PREC_FACT_CPU_COUNT "cpu_count"	  /* Online. */
 #define PREC_FACT_MEMORY_KIB "memory_kib" /* Total. */
 #define PREC_FACT_BOOT_ID "boot_id"
@@ -52,6 +52,7 @@
 #define PREC_MAX_TRACES 64 /* That number is below this. */
 /* perf's TIME_CONV as "shift mult zero cycles mask cap_short", for raw ticks. */
 #define PREC_FACT_TIME_CONV "time_conv"
+#define PREC_TIME_CONV_FIELDS 6
 /* What a decoder of the hardware trace needs: see struct prec_tracer_info. */
 #define PREC_FACT_TRACER "tracer"
 /* "perf.data", in a container that was converted from one. */
@@ -83,6 +84,10 @@ const char *prec_definitions_fact(const struct prec_definitions *defs, const cha
 
 /* False if the fact is absent, or is not a number. */
 bool prec_definitions_number(const struct prec_definitions *defs, const char *key, uint64_t *ret);
+
+/* How many numbers the fact begins with, between spaces. Up to @room of them go into @ret. */
+size_t prec_definitions_numbers(const struct prec_definitions *defs, const char *key, uint64_t *ret,
+				size_t room);
 
 /* One that is there already, alike in everything, is not added again. */
 int prec_definitions_add_binary(struct prec_definitions *defs, const struct prec_binary *binary,

@@ -42,6 +42,7 @@ void prec_recording_destroy(struct prec_recording *recording)
 	free(recording->files);
 	free(recording->attachments);
 	free(recording->chunks);
+	free(recording->trace);
 	free(recording->holes);
 	prec_intern_free(&recording->names);
 	prec_definitions_free(&recording->defs);
@@ -110,6 +111,24 @@ int prec_attachment_add_piece(struct prec_attachment *attachment, const struct p
 	attachment->pieces[attachment->piece_count++] = *piece;
 	attachment->size += piece->raw_size;
 	return 0;
+}
+
+int prec_recording_add_trace(struct prec_recording *recording, const struct prec_trace_piece *piece,
+			     struct prec_error *err)
+{
+	if (!prec_grow(recording->trace, recording->trace_capacity, recording->trace_count + 1))
+		return prec_fail_memory(err);
+	recording->trace[recording->trace_count++] = *piece;
+	return 0;
+}
+
+uint64_t prec_recording_trace_bytes(const struct prec_recording *recording)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < recording->trace_count; i++)
+		size += recording->trace[i].extent.raw_size;
+	return size;
 }
 
 int prec_recording_attach(struct prec_recording *recording, const struct prec_attachment_info *info,

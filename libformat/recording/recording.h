@@ -117,6 +117,12 @@ int prec_recording_spool(struct prec_recording *recording, const void *data, siz
 int prec_recording_add_chunk(struct prec_recording *recording, const struct prec_chunk *chunk,
 			     struct prec_error *err);
 
+int prec_recording_add_trace(struct prec_recording *recording, const struct prec_trace_piece *piece,
+			     struct prec_error *err);
+
+/* The size of the hardware trace. */
+uint64_t prec_recording_trace_bytes(const struct prec_recording *recording);
+
 /* Add an attachment whose @size bytes, however many, are in memory. */
 int prec_recording_attach(struct prec_recording *recording, const struct prec_attachment_info *info,
 			  const void *data, size_t size, struct prec_error *err);

@@ -13,6 +13,7 @@ Every record method takes its time first, and `event=` (default: the first), `cp
 
 import struct
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import zstandard
@@ -235,6 +236,25 @@ class PerfData:
     def deferred_callchain(self, time, pid, cookie, ips, tid=None, **more):
         self.sideband(22, self.words([cookie, len(ips), *ips]), time, pid, tid, **more)
 
+    def aux(self, time, offset, size, flags=0, **more):
+        self.sideband(11, self.words([offset, size, flags]), time, **more)
+
+    def itrace_start(self, time, pid, tid=None, **more):
+        body = self.pack("II", pid, pid if tid is None else tid)
+        self.sideband(12, body, time, pid, tid, **more)
+
+    def time_conv(self, shift=0, mult=1, zero=0):
+        self.record(79, self.words([shift, mult, zero, 0, 0]) + self.pack("BB6x", 1, 0))
+
+    def auxtrace_info(self, kind, words):
+        self.record(70, self.pack("II", kind, 0) + self.words(words))
+
+    def auxtrace(self, data, offset=0, stream=0, cpu=0, tid=-1, reference=0):
+        """One read of an AUX ring. A file lists these in its index."""
+        data = padded(data)
+        head = self.pack("QQQIIII", len(data), offset, reference, stream, tid, cpu, 0)
+        self.records.append(self.encode(71, head) + data)
+
     def sample(self, time, pid=1, ip=0x1000, tid=None, event=None, cpu=0, period=1000, misc=None,
                tail=b"", **values):
         """Add a sample with the fields that its event asks for, and then `tail`.
@@ -378,6 +398,9 @@ class PerfData:
             attrs += self.attr(event) + self.words([104 + len(ids), 8 * len(event.ids)])
             ids += self.words(event.ids)
         data, start = self.data(**options), 104 + len(ids) + len(attrs)
+        places = zip(accumulate(map(len, self.records), initial=start), self.records)
+        if index := [self.words([at, 48]) for at, r in places if r[:4] == self.pack("I", 71)]:
+            features[18] = self.words([len(index)]) + b"".join(index)
         bits, width = sum(1 << number for number in features), 8 * self.long_size
         bitmap = [bits >> shift & (2**width - 1) for shift in range(0, 256, width)]
         front = (self.words([0x32454c4946524550, 104, self.attr_size + 16, 104 + len(ids),

@@ -139,6 +139,15 @@ static int copy_attachment(struct copy *copy, const struct prec_attachment *atta
 	return 0;
 }
 
+static int copy_trace(struct copy *copy, const struct prec_trace_piece *piece)
+{
+	copy->bytes.size = 0;
+	if (prec_extent_read(copy->recording, &piece->extent, &copy->bytes, copy->err))
+		return -1;
+	return prec_writer_add_trace(copy->writer, &piece->head, prec_buf_bytes(&copy->bytes),
+				     copy->err);
+}
+
 /* Reading can come upon damage. Its other findings will be made again by the copy's reader. */
 static int copy_flaws(struct copy *copy)
 {
@@ -178,6 +187,10 @@ static int copy_contents(struct copy *copy, const struct output *output)
 		return -1;
 	for (size_t i = 0; i < recording->attachment_count; i++) {
 		if (copy_attachment(copy, &recording->attachments[i]))
+			return -1;
+	}
+	for (size_t i = 0; i < recording->trace_count; i++) {
+		if (copy_trace(copy, &recording->trace[i]))
 			return -1;
 	}
 	if (copy_flaws(copy) || (hooks && hooks->end(hooks->context, copy->writer, copy->err)))

@@ -1,4 +1,4 @@
-/* recfile dump: a line for each record, in time order, as text or JSON. */
+/* recfile dump: a line for each record and piece of trace, in time order, as text or JSON. */
 #include "tools/recfile/fields.h"
 #include "tools/recfile/recfile.h"
 
@@ -34,22 +34,67 @@ static void visit_parsed(const struct prec_visitor *visitor, const struct prec_e
 	prec_record_visit(record, visitor);
 }
 
+static void begin_line(struct field_printer *printer, const char *type, uint64_t time)
+{
+	if (printer->json) {
+		prec_buf_u8(printer->out, '{');
+		visit_text(&(struct prec_visitor){ field_print, printer }, "type", type);
+	} else {
+		put_seconds(printer->out, time);
+		prec_buf_u8(printer->out, ' ');
+		prec_buf_text(printer->out, type);
+	}
+}
+
+static void put_piece(struct prec_buf *out, bool json, const struct prec_trace_head *head,
+		      struct prec_bytes bytes)
+{
+	struct field_printer printer = { .out = out, .json = json, .follows_value = !json };
+	const struct prec_visitor visitor = { field_print, &printer };
+
+	begin_line(&printer, "AUXTRACE", head->time);
+	prec_visit(&visitor, PREC_VALUE_UNSIGNED, "time", head->time);
+	prec_visit(&visitor, PREC_VALUE_UNSIGNED, "stream", head->stream);
+	prec_visit(&visitor, PREC_VALUE_SIGNED, "cpu", head->cpu);
+	prec_visit(&visitor, PREC_VALUE_SIGNED, "tid", head->tid);
+	prec_visit(&visitor, PREC_VALUE_HEX, "flags", head->flags);
+	prec_visit(&visitor, PREC_VALUE_HEX, "reference", head->reference);
+	prec_visit(&visitor, PREC_VALUE_HEX, "offset", head->offset);
+	prec_visit(&visitor, PREC_VALUE_UNSIGNED, "size", bytes.size);
+	prec_visit_bytes(&visitor, PREC_VALUE_BYTES, "bytes", bytes);
+	prec_buf_text(out, json ? "}\n" : "\n");
+}
+
+/* Print the pieces from number *next on that were read before @time. */
+static int print_trace(struct recfile_job *job, size_t *next, uint64_t time, struct prec_error *err)
+{
+	const struct prec_recording *recording = job->recording;
+
+	for (; *next < recording->trace_count; ++*next) {
+		const struct prec_trace_piece *piece = &recording->trace[*next];
+		struct prec_buf bytes = { 0 };
+
+		if (piece->head.time >= time && time != UINT64_MAX)
+			break;
+		int result = prec_extent_read(recording, &piece->extent, &bytes, err);
+
+		if (!result)
+			put_piece(&job->text, job->json, &piece->head, prec_buf_bytes(&bytes));
+		prec_buf_free(&bytes);
+		if (result || print_buf(&job->text, err))
+			return -1;
+	}
+	return 0;
+}
+
 static void put_record(struct prec_buf *out, bool json, const struct prec_events *events,
 		       const struct prec_record *record)
 {
 	struct field_printer printer = { .out = out, .json = json, .follows_value = !json };
 	const struct prec_visitor visitor = { field_print, &printer };
 	const char *known_type = prec_record_type_name(record->type);
-	const char *type = known_type ? known_type : "UNKNOWN";
 
-	if (json) {
-		prec_buf_u8(out, '{');
-		visit_text(&visitor, "type", type);
-	} else {
-		put_seconds(out, record->time);
-		prec_buf_u8(out, ' ');
-		prec_buf_text(out, type);
-	}
+	begin_line(&printer, known_type ? known_type : "UNKNOWN", record->time);
 	prec_visit(&visitor, PREC_VALUE_HEX, "misc", record->misc);
 	if (record->restated)
 		prec_visit(&visitor, PREC_VALUE_UNSIGNED, "restated", 1);
@@ -66,6 +111,7 @@ static void put_record(struct prec_buf *out, bool json, const struct prec_events
 int dump_recording(struct recfile_job *job, struct prec_error *err)
 {
 	const struct prec_record *record;
+	size_t next_piece = 0;
 	int more;
 
 	prec_reader_keep_unparsed(job->reader);
@@ -73,11 +119,14 @@ int dump_recording(struct recfile_job *job, struct prec_error *err)
 		prec_buf_text(&job->text,
 			      job->json ? "{\"type\":\"NEXT_RECORDING\"}\n" : "NEXT_RECORDING\n");
 	while ((more = prec_reader_next(job->reader, &record, err)) > 0) {
+		if (print_trace(job, &next_piece, record->time, err))
+			return -1;
 		put_record(&job->text, job->json, &job->recording->defs.events, record);
 		if (job->text.size >= FLUSH_BYTES && print_buf(&job->text, err))
 			return -1;
 	}
-	if (more < 0 || print_buf(&job->text, err))
+	if (more < 0 || print_trace(job, &next_piece, UINT64_MAX, err) ||
+	    print_buf(&job->text, err))
 		return -1;
 	warn_of_flaws(job);
 	return 0;

@@ -6,6 +6,7 @@
 #include "tools/recfile/tally.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <time.h>
 
 static const char *const attachment_kinds[] = {
@@ -166,6 +167,47 @@ static void put_build_ids(struct prec_buf *out, const struct prec_definitions *d
 	}
 }
 
+/* Each stream stands at its first piece. */
+static void put_streams(struct prec_buf *out, const struct prec_recording *recording)
+{
+	struct prec_map sizes = { 0 };
+	char label[48];
+
+	for (size_t i = 0; i < recording->trace_count && !out->failed; i++) {
+		uint64_t *size = prec_map_insert(&sizes, recording->trace[i].head.stream);
+
+		if (size)
+			*size += recording->trace[i].extent.raw_size;
+		out->failed |= !size;
+	}
+	for (size_t i = 0; i < recording->trace_count; i++) {
+		const struct prec_trace_head *head = &recording->trace[i].head;
+		const uint64_t *size = prec_map_find(&sizes, head->stream);
+
+		if (!size)
+			continue;
+		snprintf(label, sizeof(label), head->cpu < 0 ? "thread %d" : "CPU %d",
+			 head->cpu < 0 ? head->tid : head->cpu);
+		put_label(out, label);
+		prec_buf_printf(out, "%12" PRIu64 "\n", *size);
+		prec_map_remove(&sizes, head->stream);
+	}
+	prec_map_free(&sizes);
+}
+
+static void put_trace(struct prec_buf *out, const struct prec_recording *recording)
+{
+	uint64_t kind = PREC_TRACER_UNKNOWN;
+
+	if (!recording->trace_count)
+		return;
+	prec_definitions_numbers(&recording->defs, PREC_FACT_TRACER, &kind, 1);
+	prec_buf_printf(out, "\n%-24s%12s\n", "Hardware trace (AUX)", "bytes");
+	put_label(out, prec_tracer_name(kind));
+	prec_buf_printf(out, "%12" PRIu64 "\n", prec_recording_trace_bytes(recording));
+	put_streams(out, recording);
+}
+
 static void put_attachments(struct prec_buf *out, const struct prec_recording *recording)
 {
 	if (recording->attachment_count)
@@ -205,6 +247,7 @@ static void put_recording(struct prec_buf *out, const struct prec_recording *rec
 	for (size_t i = 0; i < events->count; i++)
 		put_event(out, i, &events->items[i], &tally->events[i]);
 	put_sizes(out, recording, tally);
+	put_trace(out, recording);
 	put_build_ids(out, &recording->defs, tally);
 	put_attachments(out, recording);
 	put_problems(out, &recording->defs);

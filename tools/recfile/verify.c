@@ -1,27 +1,35 @@
-/* recfile verify: reads every record and attachment, and says what is wrong and where. */
+/* recfile verify: reads every record, attachment and trace, and says what is wrong and where. */
 #include "libformat/base/text.h"
 #include "tools/recfile/tally.h"
 
 #include <inttypes.h>
 
 /* Opening a container has checked its checksums; this shows that the bytes also decode. */
-static int read_attachments(struct prec_recording *recording, struct prec_error *err)
+static int read_piece(struct prec_recording *recording, const struct prec_extent *piece,
+		      struct prec_buf *room, struct prec_error *err)
 {
-	struct prec_buf piece = { 0 };
+	room->size = 0;
+	if (!prec_extent_read(recording, piece, room, err))
+		return 0;
+	if (err->code != PREC_ERROR_MALFORMED)
+		return -1;
+	return prec_recording_flaw(recording, err, PREC_DAMAGED, "%s", err->cause);
+}
+
+static int read_pieces(struct prec_recording *recording, struct prec_error *err)
+{
+	struct prec_buf room = { 0 };
 	int result = 0;
 
-	for (size_t i = 0; i < recording->attachment_count && !result; i++) {
+	for (size_t i = 0; i < recording->attachment_count; i++) {
 		const struct prec_attachment *attachment = &recording->attachments[i];
 
-		for (size_t j = 0; j < attachment->piece_count && !result; j++) {
-			piece.size = 0;
-			result = prec_extent_read(recording, &attachment->pieces[j], &piece, err);
-		}
-		if (result && err->code == PREC_ERROR_MALFORMED)
-			result =
-				prec_recording_flaw(recording, err, PREC_DAMAGED, "%s", err->cause);
+		for (size_t j = 0; j < attachment->piece_count && !result; j++)
+			result = read_piece(recording, &attachment->pieces[j], &room, err);
 	}
-	prec_buf_free(&piece);
+	for (size_t i = 0; i < recording->trace_count && !result; i++)
+		result = read_piece(recording, &recording->trace[i].extent, &room, err);
+	prec_buf_free(&room);
 	return result;
 }
 
@@ -75,8 +83,7 @@ static bool put_verdict(struct recfile_job *job, const struct recording_tally *t
 int verify_recording(struct recfile_job *job, struct prec_error *err)
 {
 	struct recording_tally tally;
-	bool failed =
-		tally_recording(job->reader, &tally, err) || read_attachments(job->recording, err);
+	bool failed = tally_recording(job->reader, &tally, err) || read_pieces(job->recording, err);
 
 	if (!failed)
 		job->found_fault |= !put_verdict(job, &tally);
