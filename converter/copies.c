@@ -13,6 +13,8 @@ enum {
 	CLUES = 64,
 };
 
+#define ALREADY_THERE "this recording is already in the database, and is not added again"
+
 struct skim {
 	struct database *db;
 	bool seeks_twin, seeks_all;
@@ -97,6 +99,11 @@ static struct twin_traits traits_of(const struct prec_recording *recording)
 	return traits;
 }
 
+static bool is_same_file(const struct prec_recording *recording, const struct stored_twin *twin)
+{
+	return twin->is_complete && twin->size == recording->size;
+}
+
 static int find_twin(const struct conversion *c, struct skim *skim, struct stored_twin *twin,
 		     struct prec_error *err)
 {
@@ -106,7 +113,7 @@ static int find_twin(const struct conversion *c, struct skim *skim, struct store
 	if (twins_by_fingerprint(skim->db, c->fingerprint, twin, err))
 		return -1;
 	if (twin->id)
-		return twin->is_complete && twin->size == c->recording->size
+		return is_same_file(c->recording, twin)
 			       ? 0
 			       : prec_reader_skim(c->reader, see, skim, err);
 	if (twins_choose_candidates(skim->db, &traits, &candidates, err))
@@ -132,6 +139,14 @@ static bool is_longer(const struct prec_recording *recording, const struct skim 
 	return !twin->is_complete &&
 	       (recording->status == PREC_COMPLETE ||
 		(skim->last_ns == twin->end_ns && recording->size > twin->size));
+}
+
+static bool is_as_long(const struct prec_recording *recording, const struct skim *skim,
+		       const struct stored_twin *twin)
+{
+	if (recording->status == PREC_COMPLETE && twin->is_complete)
+		return is_same_file(recording, twin) || skim->samples == twin->samples;
+	return recording->size == twin->size && skim->samples == twin->samples;
 }
 
 /* With damage in either, the longer copy need not have all that the other has. */
@@ -176,7 +191,7 @@ static int settle_parts(const struct conversion *c, struct stored_twin *whole,
 	return 0;
 }
 
-int copies_settle(struct conversion *c, bool *is_there, struct prec_error *err)
+int copies_settle(struct conversion *c, bool decodes, bool *is_there, struct prec_error *err)
 {
 	struct skim skim = { .db = c->output->db };
 	struct stored_twin twin = { 0 };
@@ -186,7 +201,8 @@ int copies_settle(struct conversion *c, bool *is_there, struct prec_error *err)
 	if (c->id++ &&
 	    (settle_parts(c, &twin, err) || (!twin.is_complete && find_twin(c, &skim, &twin, err))))
 		return -1;
-	*is_there = twin.id && !is_longer(c->recording, &skim, &twin);
+	*is_there = twin.id && !is_longer(c->recording, &skim, &twin) &&
+		    !(decodes && !twin.is_decoded && is_as_long(c->recording, &skim, &twin));
 	if (!twin.id)
 		return 0;
 	c->id = twin.id;
@@ -194,6 +210,9 @@ int copies_settle(struct conversion *c, bool *is_there, struct prec_error *err)
 	if (!*is_there)
 		return check_nothing_goes(c, &twin, err) ? -1
 							 : removal_clear(skim.db, twin.id, err);
-	return conversion_warn(
-		c, true, "this recording is already in the database, and is not added again", err);
+	return conversion_warn(c, true,
+			       decodes && twin.is_decoded ? ALREADY_THERE
+				       "; to decode its trace anew, first remove it with --drop"
+							  : ALREADY_THERE,
+			       err);
 }

@@ -9,6 +9,7 @@
 
 /*
  * Set the conversion's id, and tell whether that recording is to stay as it is. A shorter copy is
- * cleared away, and leaves its id.
+ * cleared away, and leaves its id. So is an equal one whose trace is undecoded, if this one
+ * @decodes it.
  */
-int copies_settle(struct conversion *c, bool *is_there, struct prec_error *err);
+int copies_settle(struct conversion *c, bool decodes, bool *is_there, struct prec_error *err);

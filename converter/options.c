@@ -1,5 +1,7 @@
 #include "converter/options.h"
 
+#include "converter/traces/traces.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -25,6 +27,11 @@ CLI_HANDLER(struct convert_options, add_label)
 			return refuse(err, "the label '%.*s' is given twice", (int)key_length,
 				      text);
 	return cli_add_word(options, field, text, err);
+}
+
+CLI_HANDLER(struct convert_options, set_itrace)
+{
+	return itrace_parse(text, field, err);
 }
 
 #define AT(member) offsetof(struct convert_options, member)
@@ -67,6 +74,9 @@ static const struct cli_option option_table[] = {
 	{ 0, "no-lines", NULL, ALWAYS, "leave out source files and lines", cli_set_flag,
 	  AT(symbols.no_lines) },
 	CLI_HEADING("Other"),
+	{ 0, "itrace", "[=LETTERS]", ALWAYS,
+	  "decode a hardware trace: i[PERIOD] samples, b branches, c calls, M memory", set_itrace,
+	  AT(itrace) },
 	{ 0, "raw-chains", NULL, ALWAYS, "keep call chains as the kernel gave them, even if false",
 	  cli_set_flag, AT(raw_chains) },
 	{ 'j', "jobs", "N", ALWAYS, "threads to use (default: one for each CPU)", set_jobs,
@@ -125,19 +135,50 @@ static int add_default_input(struct convert_options *options, struct prec_error 
 	return cli_add_word(options, &options->inputs, input, err);
 }
 
+static int print_about(const struct cli_line *line, struct prec_error *err)
+{
+	struct prec_buf decoders = { 0 };
+
+	if (!line->help)
+		traces_describe_build(&decoders);
+	bool failed = cli_print_about(line, err) || print_buf(&decoders, err);
+
+	prec_buf_free(&decoders);
+	return failed ? -1 : 0;
+}
+
+/* The word after a bare --itrace, if it spells letters and no file has that name; or NULL. */
+static const char *find_loose_letters(int argc, char **argv)
+{
+	struct itrace_options letters;
+	struct prec_error ignored;
+	struct stat file;
+
+	for (int i = 1; i + 1 < argc && strcmp(argv[i], "--") != 0; i++)
+		if (!strcmp(argv[i], "--itrace") && *argv[i + 1] &&
+		    !itrace_parse(argv[i + 1], &letters, &ignored) && lstat(argv[i + 1], &file))
+			return argv[i + 1];
+	return NULL;
+}
+
 int options_parse(struct convert_options *options, int argc, char **argv, struct prec_error *err)
 {
+	const char *letters = find_loose_letters(argc, argv);
 	struct cli_line line;
 
-	*options = (struct convert_options){ .output = "perf.db", .jobs = default_jobs() };
+	*options = (struct convert_options){ .output = "perf.db",
+					     .itrace = itrace_defaults(),
+					     .jobs = default_jobs() };
 	if (cli_parse(&program, ALWAYS, argc, argv, options, &line, err))
 		return -1;
 	if (line.help || line.version)
-		return cli_print_about(&line, err) ? -1 : 1;
+		return print_about(&line, err) ? -1 : 1;
 	options->symbols.debug_dirs = options->debug_dirs.at;
 	options->symbols.debug_dir_count = options->debug_dirs.count;
 	for (size_t i = 0; i < line.operand_count; i++)
-		if (cli_add_word(options, &options->inputs, line.operands[i], err))
+		if (line.operands[i] == letters && options->itrace.is_asked
+			    ? itrace_parse(letters, &options->itrace, err)
+			    : cli_add_word(options, &options->inputs, line.operands[i], err))
 			return -1;
 	options->append |= options->dropped.count > 0;
 	if (options->append && options->replace)

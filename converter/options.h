@@ -2,6 +2,7 @@
 #pragma once
 
 #include "converter/symbols/symbols.h"
+#include "converter/traces/stream/itrace.h"
 #include "libformat/cli/options.h"
 
 /* The strings are those of argv. */
@@ -9,6 +10,7 @@ struct convert_options {
 	struct cli_words inputs, labels, debug_dirs, dropped;
 	const char *output;
 	struct sym_options symbols;
+	struct itrace_options itrace;
 	unsigned jobs;
 	bool append, replace, strict, raw_chains, plain_inserts;
 };

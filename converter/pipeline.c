@@ -6,6 +6,7 @@
 #include "converter/tables/removal.h"
 #include "converter/tables/seams.h"
 #include "converter/tables/stored.h"
+#include "converter/traces/traces.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -80,14 +81,18 @@ void pipeline_close(struct pipeline *pipeline)
 }
 
 static int queue_records(struct record_queue *queue, struct deferred *records,
-			 struct prec_error *err)
+			 struct traces *traces, struct prec_error *err)
 {
 	const struct prec_record *record;
 	struct prec_words deferred;
 	int got;
 
+	if (traces->decoder && traces_start(traces, queue_add_decoded, queue, err))
+		return -1;
 	for (uint64_t count = 1; (got = deferred_next(records, &record, &deferred, err)) > 0;
 	     count++) {
+		if (traces->decoder && traces_reach(traces, record, err))
+			return -1;
 		if (deferred_has_copied(records, record)
 			    ? queue_add_now(queue, record, deferred, err)
 			    : queue_add(queue, record, err))
@@ -95,10 +100,13 @@ static int queue_records(struct record_queue *queue, struct deferred *records,
 		if (count % RECORDS_PER_PROGRESS == 0)
 			progress_update(prec_reader_progress(records->reader));
 	}
-	return got < 0 ? -1 : queue_flush(queue, err);
+	if (got < 0 || (traces->decoder && traces_finish(traces, err)))
+		return -1;
+	return queue_flush(queue, err);
 }
 
-static int add_records(struct commit *commit, unsigned jobs, struct prec_error *err)
+static int add_records(struct commit *commit, struct traces *traces, unsigned jobs,
+		       struct prec_error *err)
 {
 	struct deferred records = { .reader = commit->conversion.reader };
 	struct record_queue *queue = calloc(1, sizeof(*queue));
@@ -106,7 +114,7 @@ static int add_records(struct commit *commit, unsigned jobs, struct prec_error *
 	if (!queue)
 		return prec_fail_memory(err);
 	queue_begin(queue, commit, jobs);
-	int result = queue_records(queue, &records, err);
+	int result = queue_records(queue, &records, traces, err);
 
 	queue_free(queue);
 	free(queue);
@@ -132,19 +140,32 @@ static int check_strictly(const struct convert_options *options, const struct co
 	return -1;
 }
 
+static int add_rows(struct pipeline *pipeline, struct commit *commit, struct prec_error *err)
+{
+	const struct convert_options *options = pipeline->options;
+	struct conversion *c = &commit->conversion;
+	struct traces traces = { 0 };
+	bool failed = traces_begin(&traces, c, &options->itrace, err) ||
+		      commit_begin(commit, pipeline->symbols, err) ||
+		      add_records(commit, &traces, options->jobs, err);
+
+	traces_free(&traces);
+	/* Some damage shows only when the records are read. */
+	return failed || check_strictly(options, c, err) ? -1 : commit_end(commit, err);
+}
+
 static int convert(struct pipeline *pipeline, struct commit *commit, struct prec_error *err)
 {
 	const struct convert_options *options = pipeline->options;
 	struct conversion *c = &commit->conversion;
-	bool is_there;
+	bool decodes, is_there;
 
-	if (check_strictly(options, c, err) || copies_settle(c, &is_there, err))
+	if (check_strictly(options, c, err) ||
+	    traces_can_decode(c->recording, &options->itrace, &decodes, err) ||
+	    copies_settle(c, decodes, &is_there, err))
 		return -1;
 	progress_begin(c->path);
-	/* Some damage shows only when the records are read. */
-	if (!is_there && (commit_begin(commit, pipeline->symbols, err) ||
-			  add_records(commit, options->jobs, err) ||
-			  check_strictly(options, c, err) || commit_end(commit, err)))
+	if (!is_there && add_rows(pipeline, commit, err))
 		return -1;
 	if ((is_there && sym_scope_begin(pipeline->symbols, c->recording, &c->scope, err)) ||
 	    renaming_find(&pipeline->renaming, c, err))

@@ -82,7 +82,7 @@ int coverage_write(struct conversion *c, const struct details *details, struct p
 	const struct prec_event *judged = NULL;
 	double covered_ns = 0, used_ns;
 
-	for (size_t i = 0; i < events->count; i++) {
+	for (size_t i = 0; i < events->count - events->decoded; i++) {
 		double interval_ns = sampling_interval(&events->items[i]);
 
 		if (!judged && interval_ns > 0)

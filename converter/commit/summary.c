@@ -8,6 +8,16 @@
 #include <stdlib.h>
 #include <time.h>
 
+/* A recording that does not say which event is its tracer leaves only the decoded one itself. */
+static struct value tracer_of(const struct conversion *c, size_t index)
+{
+	if (!prec_events_is_decoded(&c->recording->defs.events, index))
+		return value_null();
+	int64_t id = conversion_event_id(c, (size_t)conversion_tracer(c));
+
+	return value_int(id ? id : c->events[index].id);
+}
+
 static int write_event(struct conversion *c, size_t index, struct prec_error *err)
 {
 	const struct prec_event *event = &c->recording->defs.events.items[index];
@@ -46,6 +56,7 @@ static int write_event(struct conversion *c, size_t index, struct prec_error *er
 		.table_name = value_string(total->table_name),
 		.period = value_int_if(total->has_period, (int64_t)total->period),
 		.ns_per_period = ns_per_period > 0 ? value_real(ns_per_period) : value_null(),
+		.decoded_from = tracer_of(c, index),
 	};
 	int result = ROW_ADD(c->output->db, &row, err);
 

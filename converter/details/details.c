@@ -23,7 +23,7 @@ static const struct detail_handler *const handlers[] = {
 	&sideband_handler,	    &sample_counts_handler, &counts_handler,
 	&branches_handler,	    &memory_handler,	    &registers_handler,
 	&rare_fields_handler,	    &parallelism_handler,   &locks_handler,
-	&arguments_handler,
+	&arguments_handler,	    &trace_losses_handler,
 };
 
 struct details {
@@ -82,7 +82,9 @@ int details_begin(struct conversion *conversion, struct details **ret, struct pr
 int details_sample(struct details *d, const struct prec_record *record,
 		   const struct sample_keys *keys, struct prec_error *err)
 {
-	if (d->holes.matter && holes_step(&d->holes, &d->ctx, record, err))
+	/* A decoded sample came through no ring. */
+	if (d->holes.matter && !prec_events_is_decoded(d->ctx.events, (size_t)record->event) &&
+	    holes_step(&d->holes, &d->ctx, record, err))
 		return -1;
 	for (uint64_t takers = d->takers[record->event]; takers; takers &= takers - 1) {
 		int i = __builtin_ctzll(takers);
@@ -98,12 +100,13 @@ int64_t details_span_id(const struct details *d)
 	return d->ctx.span_id;
 }
 
-/* Whether the machine, the stacks or the holes use records of this type. */
+/* Whether the machine, the stacks, the holes or the traces use records of this type. */
 static bool is_used_elsewhere(uint32_t type)
 {
 	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
 	       type == PREC_RECORD_CALLCHAIN_DEFERRED || type == PREC_RECORD_GAP_BEGIN ||
-	       type == PREC_RECORD_GAP_END || type == PREC_RECORD_RESUME;
+	       type == PREC_RECORD_GAP_END || type == PREC_RECORD_RESUME ||
+	       type == PERF_RECORD_ITRACE_START;
 }
 
 int details_record(struct details *d, const struct prec_record *record, struct prec_error *err)

@@ -58,6 +58,16 @@ void conversion_free(struct conversion *c)
 	free(c->events);
 }
 
+int conversion_tracer(const struct conversion *c)
+{
+	const struct prec_events *events = &c->recording->defs.events;
+
+	for (size_t i = 0; i < events->count; i++)
+		if (events->items[i].flags & PREC_EVENT_TRACER)
+			return (int)i;
+	return -1;
+}
+
 int conversion_set_table_name(struct conversion *c, size_t index, const char *name,
 			      struct prec_error *err)
 {

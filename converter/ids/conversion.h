@@ -86,6 +86,9 @@ static inline int64_t conversion_event_id(const struct conversion *c, size_t ind
 	return index < c->recording->defs.events.count ? c->events[index].id : 0;
 }
 
+/* The number of the event that wrote the hardware trace, or -1. */
+int conversion_tracer(const struct conversion *c);
+
 static inline int64_t conversion_process_id(const struct conversion *c,
 					    const struct process *process)
 {

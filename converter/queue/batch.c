@@ -33,6 +33,39 @@ void batch_add(struct record_batch *batch, const struct prec_record *record,
 	item->request.probed_pc = item->origin.probed_pc;
 }
 
+/* The room has been reserved, so the buffer does not move. */
+static const uint8_t *copy_into(struct prec_buf *copy, const uint8_t *data, size_t size)
+{
+	prec_buf_put(copy, data, size);
+	return copy->data + copy->size - size;
+}
+
+bool batch_copy_last(struct record_batch *batch)
+{
+	struct prec_sample *sample = &batch->records[batch->count - 1].sample;
+	struct prec_buf *copy = &batch->copies[batch->count - 1];
+	struct prec_words *branches = &sample->branches.entries;
+	size_t chain_bytes = 8 * prec_sample_chain(sample).count;
+	size_t branch_bytes = sample->fields & PERF_SAMPLE_BRANCH_STACK ? 8 * branches->count : 0;
+	size_t raw_bytes = sample->fields & PERF_SAMPLE_RAW ? sample->raw.size : 0;
+
+	copy->size = 0;
+	if (!prec_buf_reserve(copy, chain_bytes + branch_bytes + raw_bytes + 1))
+		return false;
+	sample->callchain.data = copy_into(copy, sample->callchain.data, chain_bytes);
+	branches->data = copy_into(copy, branches->data, branch_bytes);
+	sample->raw.data = copy_into(copy, sample->raw.data, raw_bytes);
+	batch->bytes += copy->size;
+	return true;
+}
+
+void batch_free(struct record_batch *batch)
+{
+	prec_buf_free(&batch->frames);
+	for (size_t i = 0; i < BATCH_RECORDS; i++)
+		prec_buf_free(&batch->copies[i]);
+}
+
 /* They are moved out of the walker, and the buffer may move until the last has been added. */
 static bool keep_frames(struct record_batch *batch, const struct unwind_result *unwound)
 {

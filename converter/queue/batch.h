@@ -17,6 +17,8 @@ struct record_batch {
 	struct address_view view;		  /* The last that an item came to own. */
 	struct prec_batch *chunks[BATCH_RECORDS]; /* Where the reader has each one's bytes. */
 
+	struct prec_buf copies[BATCH_RECORDS]; /* Or else what a decoded sample points to. */
+
 	struct queued_record items[BATCH_RECORDS];
 	struct prec_record records[BATCH_RECORDS];
 };
@@ -24,6 +26,11 @@ struct record_batch {
 /* Complete the next item, whose origin is set. */
 void batch_add(struct record_batch *batch, const struct prec_record *record,
 	       const struct prec_events *events, struct prec_words deferred);
+
+/* Give the last item, a sample, its own chain, raw data and branches. False if memory ran out. */
+bool batch_copy_last(struct record_batch *batch);
+
+void batch_free(struct record_batch *batch);
 
 /*
  * Unwind and hash the samples, ahead of their turn. One that fails, mostly since it is the first to

@@ -108,16 +108,30 @@ static int add(struct record_queue *queue, const struct prec_record *record,
 	return 0;
 }
 
-int queue_add(struct record_queue *queue, const struct prec_record *record, struct prec_error *err)
+static int close_if_full(struct record_queue *queue, struct prec_error *err)
 {
-	if (add(queue, record, (struct prec_words){ 0 }, true, err))
-		return -1;
 	const struct record_batch *batch = batch_at(queue, queue->closed);
 
 	if (batch->count < BATCH_RECORDS && batch->bytes < BATCH_BYTES &&
 	    prec_reader_held_bytes(reader_of(queue)) <= MAX_HELD_BYTES)
 		return 0;
 	return close_batch(queue, queue->lead, err);
+}
+
+int queue_add(struct record_queue *queue, const struct prec_record *record, struct prec_error *err)
+{
+	return add(queue, record, (struct prec_words){ 0 }, true, err) ? -1
+								       : close_if_full(queue, err);
+}
+
+int queue_add_decoded(void *context, const struct prec_record *record, struct prec_error *err)
+{
+	struct record_queue *queue = context;
+
+	if (add(queue, record, (struct prec_words){ 0 }, false, err))
+		return -1;
+	return batch_copy_last(batch_at(queue, queue->closed)) ? close_if_full(queue, err)
+							       : prec_fail_memory(err);
 }
 
 int queue_add_now(struct record_queue *queue, const struct prec_record *record,
@@ -132,6 +146,6 @@ void queue_free(struct record_queue *queue)
 	probed_free(&queue->intake.probed);
 	for (size_t i = 0; i <= queue->max_lead; i++) {
 		empty(queue, &queue->batches[i]);
-		prec_buf_free(&queue->batches[i].frames);
+		batch_free(&queue->batches[i]);
 	}
 }

@@ -36,6 +36,9 @@ int queue_add(struct record_queue *queue, const struct prec_record *record, stru
 int queue_add_now(struct record_queue *queue, const struct prec_record *record,
 		  struct prec_words deferred, struct prec_error *err);
 
+/* Add a sample that a decoder made. What it points to is copied. It is a trace_sink. */
+int queue_add_decoded(void *context, const struct prec_record *record, struct prec_error *err);
+
 /* Commit every record that has been added. */
 int queue_flush(struct record_queue *queue, struct prec_error *err);
 

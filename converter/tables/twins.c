@@ -12,14 +12,17 @@ static int take_twin(void *context, const struct value *row, struct prec_error *
 		.size = (uint64_t)row[3].integer,
 		.is_complete = row[4].integer,
 		.is_damaged = row[5].integer,
+		.is_decoded = row[6].integer,
 	};
 	return 0;
 }
 
 /* Samples that the user has deleted still count. */
-#define SELECT_TWIN                                                                             \
-	"SELECT id, (SELECT sum(samples) FROM events WHERE recording_id = r.id), end_ns, size," \
-	" status = 'complete', status = 'damaged' FROM recordings r WHERE "
+#define SELECT_TWIN                                                                          \
+	"SELECT id, (SELECT sum(samples) FROM events WHERE recording_id = r.id"              \
+	" AND decoded_from IS NULL), end_ns, size, status = 'complete', status = 'damaged'," \
+	" EXISTS (SELECT * FROM events WHERE recording_id = r.id AND decoded_from)"          \
+	" FROM recordings r WHERE "
 
 int twins_by_fingerprint(struct database *db, const char *fingerprint, struct stored_twin *ret,
 			 struct prec_error *err)
@@ -71,7 +74,8 @@ int twins_choose_one(struct database *db, int64_t id, int64_t *times, struct pre
 	return sql_each(db, sql_take_integer, times, err,
 			"SELECT count(DISTINCT time_ns) FROM recordings r CROSS JOIN sample_rows"
 			" WHERE r.id = %lld AND time_ns BETWEEN start_ns AND end_ns"
-			" AND +recording_id = r.id",
+			" AND +recording_id = r.id"
+			" AND +event_id IN (SELECT id FROM events WHERE decoded_from IS NULL)",
 			(long long)id);
 }
 

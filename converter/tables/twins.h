@@ -4,9 +4,10 @@
 #include "converter/tables/sql.h"
 
 struct stored_twin {
-	int64_t id; /* 0 if there is none. */
-	uint64_t samples, end_ns, size;
-	bool is_complete, is_damaged;
+	int64_t id;	  /* 0 if there is none. */
+	uint64_t samples; /* But for decoded ones. */
+	uint64_t end_ns, size;
+	bool is_complete, is_damaged, is_decoded;
 };
 
 int twins_by_fingerprint(struct database *db, const char *fingerprint, struct stored_twin *ret,

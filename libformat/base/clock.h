@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#define MICROSECOND UINT64_C(1000)
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
 

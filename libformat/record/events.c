@@ -226,7 +226,7 @@ int prec_events_owner(const struct prec_events *events, const uint8_t *record)
 	if (!events->defined || header.type >= PREC_RECORD_USER_START)
 		return -1;
 	/* A lone event needs no ids. */
-	if (events->count == 1 && !events->incomplete)
+	if (events->count - events->decoded == 1 && !events->incomplete)
 		return 0;
 	if (header.type != PERF_RECORD_SAMPLE)
 		return owner_of_sideband(events, record);

@@ -88,6 +88,8 @@ struct prec_events {
 	 */
 	struct prec_event *items;
 	size_t count, capacity;
+	size_t decoded; /* The last so many are no part of the file: a decoder of its trace made
+			   them. */
 	struct prec_id *ids;
 	size_t id_count, id_capacity;
 
@@ -99,6 +101,11 @@ struct prec_events {
 	bool trailers_differ; /* In size. */
 	bool incomplete; /* Damage may have taken events, so even a lone one must match by id. */
 };
+
+static inline bool prec_events_is_decoded(const struct prec_events *events, size_t index)
+{
+	return index >= events->count - events->decoded;
+}
 
 /* Define event @index as a copy of @event, texts included. To append, pass `count`. */
 int prec_events_set(struct prec_events *events, size_t index, const struct prec_event *event,

@@ -82,7 +82,8 @@ const struct migration_step migration_steps[] = {
 		 "AND (substr(d.name, 1, instr(d.name, '/')) = substr(e.name, 1, instr(e.name, '/'))\n"
 		 "OR NOT (instr(d.name, '/' || d.base_name) AND instr(e.name, '/' || e.base_name))))\n"
 		 "THEN e.name ELSE e.base_name END AS label,\n"
-		 "CASE WHEN e.samples AND (e.type, e.config) IS NOT (1, 9) THEN (e.type, e.config) IS (1, 3)\n"
+		 "CASE WHEN e.samples AND e.decoded_from THEN -1\n"
+		 "WHEN e.samples AND (e.type, e.config) IS NOT (1, 9) THEN (e.type, e.config) IS (1, 3)\n"
 		 "AND e.id > (SELECT min(id) FROM events WHERE recording_id = e.recording_id) END AS rank\n"
 		 "FROM events e;"
 		 "CREATE VIEW main_events AS\n"
@@ -178,5 +179,8 @@ const struct migration_step migration_steps[] = {
 		 "SELECT c.recording_id, c.event_id, e.name AS event, e.cgroup, c.time_ns, c.interval_ns, c.cpu,\n"
 		 "c.tid, c.value, c.enabled_ns, c.running_ns, c.estimate, c.run\n"
 		 "FROM count_rows c JOIN events e ON e.id = c.event_id;\n" },
+	{ .version = 2,
+	  .sql = "ALTER TABLE events ADD COLUMN decoded_from INTEGER;"
+		 "ALTER TABLE losses ADD COLUMN bytes INTEGER;" },
 	{ 0 },
 };

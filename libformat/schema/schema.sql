@@ -60,7 +60,8 @@ CREATE TABLE events (
     attr         BLOB,    -- struct perf_event_attr
     table_name   TEXT,    -- the tp_* table of a tracepoint
     period       INTEGER, -- of all its samples
-    ns_per_period REAL    -- if it follows CPU time
+    ns_per_period REAL,   -- if it follows CPU time
+    decoded_from INTEGER  -- the event whose hardware trace its samples were made from
 );
 
 -- The name under which an event's periods may be added to those of others. The halves of a hybrid
@@ -73,7 +74,8 @@ SELECT e.id AS event_id, CASE WHEN EXISTS (
        AND (substr(d.name, 1, instr(d.name, '/')) = substr(e.name, 1, instr(e.name, '/'))
             OR NOT (instr(d.name, '/' || d.base_name) AND instr(e.name, '/' || e.base_name))))
     THEN e.name ELSE e.base_name END AS label,
-    CASE WHEN e.samples AND (e.type, e.config) IS NOT (1, 9) THEN (e.type, e.config) IS (1, 3)
+    CASE WHEN e.samples AND e.decoded_from THEN -1
+         WHEN e.samples AND (e.type, e.config) IS NOT (1, 9) THEN (e.type, e.config) IS (1, 3)
          AND e.id > (SELECT min(id) FROM events WHERE recording_id = e.recording_id) END AS rank
   FROM events e;
 
@@ -647,9 +649,10 @@ CREATE TABLE losses (
     event_id INTEGER,
     time_ns INTEGER,
     cpu INTEGER,
-    kind TEXT NOT NULL, -- ring, throttle, hardware, filter
+    kind TEXT NOT NULL, -- ring, throttle, hardware, filter, trace_*
     count INTEGER NOT NULL,
-    duration_ns INTEGER
+    duration_ns INTEGER,
+    bytes INTEGER -- of a hardware trace
 );
 
 -- A cgroup that the recording names.

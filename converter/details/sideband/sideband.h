@@ -3,7 +3,7 @@
 
 #include "converter/details/context/handler.h"
 
-extern const struct detail_handler losses_handler, sideband_handler;
+extern const struct detail_handler losses_handler, trace_losses_handler, sideband_handler;
 
 /* The CPU time that the losses in @state stand for, at one sample in @interval_ns. */
 double losses_time(const void *state, double interval_ns);

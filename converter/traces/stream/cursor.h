@@ -33,8 +33,7 @@ struct trace_cursor {
 	size_t piece_count;
 	uint64_t *stops; /* Rising offsets at which the PMU stopped. */
 	size_t stop_count;
-	/* It gives no more than the pieces before this one, and of that one the bytes before
-	 * `limit`. */
+	/* It gives the pieces before this one, and of the rest the bytes before `limit`. */
 	size_t limit_piece;
 	uint64_t limit;
 

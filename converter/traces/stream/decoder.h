@@ -31,7 +31,7 @@ struct trace_context {
 		attr; /* The tracer's; zeros if the recording does not say which that is. */
 	void *state;  /* The decoder's `state_size` bytes, zeroed at first. */
 
-	/* From the fact `time_conv`, if there is one. A decoder's `begin` may know better. */
+	/* From the fact `time_conv`, or zeros. A decoder's `begin` may know better. */
 	struct prec_ticks ticks;
 	/*
 	 * `begin` sets it if the trace has timestamps that `ticks` can turn into times. Without, a
@@ -45,6 +45,7 @@ struct trace_context {
 	void *sink_context;
 	uint64_t now_ns;		   /* Of the last record, made or read. */
 	uint64_t trusted_from, trusted_to; /* Both included. */
+	bool is_doubtful;		   /* The stretch in hand, of an untimed trace. */
 };
 
 /* The functions return 0 or -1. Bad trace is no failure, but a problem of the recording. */
@@ -94,7 +95,8 @@ int trace_emit(struct trace_context *ctx, const struct trace_stream *stream,
 static inline bool trace_is_trusted(const struct trace_context *ctx, uint64_t time_ns)
 {
 	return !ctx->conversion->machine.open_holes &&
-	       (!ctx->is_timed || (time_ns >= ctx->trusted_from && time_ns <= ctx->trusted_to));
+	       (ctx->is_timed ? time_ns >= ctx->trusted_from && time_ns <= ctx->trusted_to
+			      : !ctx->is_doubtful);
 }
 
 int trace_count_untrusted(struct trace_context *ctx, uint64_t bytes, struct prec_error *err);

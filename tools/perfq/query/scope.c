@@ -318,7 +318,8 @@ static const char choose_event_sql[] =
 	"          JOIN {db}event_labels l ON l.event_id = e.id WHERE {recordings}"
 	"           AND (?1 IN (e.base_name, e.name) OR (?1 IS NULL AND"
 	"                CASE WHEN ?2 THEN e.ns_per_period ELSE l.rank END NOT NULL))"
-	"         ORDER BY e.base_name <> ?1, e.name <> ?1, ?1 IS NULL AND ifnull(l.rank, 1), e.id LIMIT 1)";
+	"         ORDER BY e.base_name <> ?1, e.name <> ?1,"
+	"                  (?1 IS NULL) * ifnull(l.rank, 1), e.id LIMIT 1)";
 
 int scope_choose_event(struct scope *scope, const char *name, struct prec_error *err)
 {
