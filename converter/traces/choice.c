@@ -32,15 +32,12 @@ void traces_describe_build(struct prec_buf *out)
 	}
 }
 
-/* A fact that cannot be read is that of an unknown tracer. */
+/* Without the fact, the tracer is unknown. */
 static int read_info(const struct prec_recording *recording, struct prec_tracer_info *ret,
 		     struct prec_error *err)
 {
-	int got = prec_tracer_read(&recording->defs, ret, err);
-
-	if (got <= 0)
-		*ret = (struct prec_tracer_info){ 0 };
-	return got < 0 && err->code == PREC_ERROR_MEMORY ? -1 : 0;
+	*ret = (struct prec_tracer_info){ 0 };
+	return prec_tracer_read(&recording->defs, ret, err) < 0 ? -1 : 0;
 }
 
 int traces_can_decode(const struct prec_recording *recording, const struct itrace_options *options,
@@ -62,11 +59,8 @@ int traces_can_decode(const struct prec_recording *recording, const struct itrac
 static int notice(struct trace_context *ctx, const char *why, const char *detail,
 		  struct prec_error *err)
 {
-	const struct prec_recording *recording = ctx->conversion->recording;
-	uint64_t bytes = 0;
+	uint64_t bytes = prec_recording_trace_bytes(ctx->conversion->recording);
 
-	for (size_t i = 0; i < recording->trace_count; i++)
-		bytes += recording->trace[i].extent.raw_size;
 	return TRACE_PROBLEM(
 		ctx, err, aux_trace, NULL, bytes,
 		"the recording carries %llu bytes of hardware trace (%s), which are not decoded%s%s",

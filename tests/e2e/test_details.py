@@ -205,9 +205,9 @@ def test_sideband_records(order):
     data.sideband(18, data.pack("HHI8s", 1, 0, 12, bytes(range(8))), 4)
     data.ksymbol(5, 0xffffffffc0000000, 64, "bpf_prog_ab_main", unregister=True)
     data.sideband(20, data.pack("QHH5s", 0x1000, 2, 3, b"abcde"), 6)
-    data.sideband(11, data.words([0, 64, 0]), 7)
-    data.sideband(11, data.words([64, 64, 0]), 8)
-    data.sideband(12, data.pack("II", 7, 7), 9)
+    data.sideband(21, data.words([1]), 7)
+    data.sideband(21, data.words([2]), 8)
+    data.itrace_start(9, 7)
     db = convert(data.write())
     assert db.rows("SELECT kind, inode FROM namespaces WHERE thread_id NOT NULL ORDER BY 2") == [
         ("net", 100), ("ipc", 102), ("pid", 103), ("user", 104), ("mnt", 105), ("cgroup", 106),
@@ -219,7 +219,7 @@ def test_sideband_records(order):
         ("load", 12, "0001020304050607")]
     assert db.rows("SELECT address, old_bytes, new_bytes FROM text_pokes") == [
         (0x1000, b"ab", b"cde")]
-    assert problems(db, "unused_record") == [("AUX", 2), ("ITRACE_START", 1)]
+    assert problems(db, "unused_record") == [("AUX_OUTPUT_HW_ID", 2)]
 
 
 def test_live_namespaces():

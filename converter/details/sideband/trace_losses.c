@@ -26,7 +26,7 @@ static const struct {
 	[LOSS_COLLISION] = { "trace_collision", PERF_AUX_FLAG_COLLISION, PROBLEM_WARNING,
 			     "where samples were dropped because an earlier one was still in flight; record with a longer period (-c)" },
 	[LOSS_MISSING] = { "trace_missing", 0, PROBLEM_WARNING,
-			   "where bytes of it are missing from the file" },
+			   "where bytes of it are not in the file" },
 	[LOSS_OVERWRITTEN] = { "trace_overwritten", 0, PROBLEM_NOTE,
 			       "where it was overwritten before a snapshot was taken" },
 };
