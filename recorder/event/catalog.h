@@ -57,6 +57,10 @@ bool pmu_find_alias(const struct pmu *pmu, const char *name, char alias[NAME_MAX
 int pmu_set_format(const struct pmu *pmu, const char *term, uint64_t value, struct prec_attr *attr,
 		   struct prec_error *err);
 
+/* A term's value in the attr, and its bits in their field. Both are 0 if there is no such term. */
+uint64_t pmu_get_format(const struct pmu *pmu, const char *term, const struct prec_attr *attr);
+uint64_t pmu_format_mask(const struct pmu *pmu, const char *term);
+
 /* The attr's field that "config", "config1" and so on name; otherwise NULL. */
 uint64_t *attr_config_field(struct prec_attr *attr, const char *name);
 

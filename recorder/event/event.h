@@ -22,11 +22,15 @@ enum tool_event {
 	TOOL_SYSTEM_TIME,
 };
 
-/* An event that tells when a thread goes where the others do not see it: see ring/lookouts.h. */
+/*
+ * An event that watches where the others do not, and that a run can do without. The first two tell
+ * when a thread goes there: see ring/lookouts.h.
+ */
 enum lookout {
 	LOOKOUT_NONE,
 	LOOKOUT_CPUS = PREC_LOOKOUT_CPUS,
 	LOOKOUT_CGROUPS = PREC_LOOKOUT_CGROUPS,
+	LOOKOUT_KERNEL_CODE = 4, /* For a trace of the kernel: its changes, whoever makes them. */
 };
 
 /* Whether samples have a copy of the user's stack, and who chooses its size. */
@@ -81,7 +85,9 @@ struct event {
 	size_t leader; /* Its group's leader in the list; its own index if it is in no group. */
 	enum tool_event tool;
 	bool is_tracer; /* It writes a hardware trace into an AUX ring, and takes no samples. */
-	enum prec_tracer tracer; /* If so, of which kind. */
+	enum prec_tracer tracer;  /* If so, of which kind. */
+	unsigned address_filters; /* How many its `filter` holds, and where they are. */
+	bool filters_files, filters_kernel;
 	struct event_overrides overrides;
 	bool per_package, snapshot;
 	bool is_probe, is_at_exits, is_kernel_return_probe;

@@ -64,11 +64,15 @@ static void walk_generic(const struct walk *walk)
 static int walk_pmu(const struct walk *walk, const struct pmu *pmu, struct prec_error *err)
 {
 	struct folder_listing list;
+	char name[2 * NAME_MAX + 3];
 	int result = pmu_list(pmu, "events", &list, err);
 
+	snprintf(name, sizeof(name), "%s//", pmu->name);
+	if (pmu->is_tracer)
+		walk->visit(
+			walk->context,
+			&(struct entry){ .name = name, .other_name = pmu->name, .kind = "pmu" });
 	for (size_t i = 0; !result && i < list.count; i++) {
-		char name[2 * NAME_MAX + 3];
-
 		snprintf(name, sizeof(name), "%s/%s/", pmu->name, list.entries[i]->d_name);
 		if (!strchr(list.entries[i]->d_name, '.'))
 			walk->visit(walk->context,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
+#include "recorder/event/tracers.h"
 
 #define PMU_FOLDER "%s/bus/event_source/devices"
 
@@ -45,20 +46,6 @@ int pmu_list(const struct pmu *pmu, const char *folder, struct folder_listing *l
 {
 	return pseudofs_list(list, err, AT_FDCWD, PMU_FOLDER "/%s/%s", pmu->sysfs, pmu->name,
 			     folder);
-}
-
-static enum prec_tracer tracer_by_name(const char *name)
-{
-	static const char *const prefixes[] = {
-		[PREC_TRACER_INTEL_PT] = "intel_pt", [PREC_TRACER_INTEL_BTS] = "intel_bts",
-		[PREC_TRACER_CORESIGHT] = "cs_etm",  [PREC_TRACER_ARM_SPE] = "arm_spe",
-		[PREC_TRACER_HISI_PTT] = "hisi_ptt",
-	};
-
-	for (size_t kind = 0; kind < PREC_COUNT_OF(prefixes); kind++)
-		if (prefixes[kind] && prec_starts_with(name, prefixes[kind]))
-			return (enum prec_tracer)kind;
-	return PREC_TRACER_UNKNOWN;
 }
 
 /* A folder without a type is no PMU, and is passed over. */
@@ -187,17 +174,46 @@ static uint64_t parse_bits(const char *text)
 	return mask;
 }
 
+/* The field and the bits of a term: NULL and 0 if they make no sense. False if there is none. */
+static bool find_format(const struct pmu *pmu, const char *term, struct prec_attr *attr,
+			uint64_t **field, uint64_t *mask)
+{
+	char text[SYSFS_TEXT_BYTES], *bits = text;
+
+	if (!pmu_read(pmu, "format", term, "", text))
+		return false;
+	*field = attr_config_field(attr, strsep(&bits, ":"));
+	*mask = bits ? parse_bits(bits) : 0;
+	return true;
+}
+
+uint64_t pmu_format_mask(const struct pmu *pmu, const char *term)
+{
+	uint64_t *field, mask;
+
+	return find_format(pmu, term, &(struct prec_attr){ 0 }, &field, &mask) ? mask : 0;
+}
+
+uint64_t pmu_get_format(const struct pmu *pmu, const char *term, const struct prec_attr *attr)
+{
+	struct prec_attr copy = *attr;
+	uint64_t *field, mask, value = 0;
+
+	if (!find_format(pmu, term, &copy, &field, &mask) || !field)
+		return 0;
+	for (uint64_t bit = 1; mask; mask &= mask - 1, bit <<= 1)
+		value |= *field & mask & -mask ? bit : 0;
+	return value;
+}
+
 int pmu_set_format(const struct pmu *pmu, const char *term, uint64_t value, struct prec_attr *attr,
 		   struct prec_error *err)
 {
-	char text[SYSFS_TEXT_BYTES], *bits = text;
 	uint64_t *field, mask;
 	int width;
 
-	if (!pmu_read(pmu, "format", term, "", text))
+	if (!find_format(pmu, term, attr, &field, &mask))
 		return 1;
-	field = attr_config_field(attr, strsep(&bits, ":"));
-	mask = bits ? parse_bits(bits) : 0;
 	if (!field || !mask)
 		return prec_fail(err, PREC_ERROR_MALFORMED,
 				 "cannot understand %s's format for '%s'", pmu->name, term);

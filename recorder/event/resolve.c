@@ -12,6 +12,7 @@
 #include "recorder/event/pfm.h"
 #include "recorder/event/static_probes.h"
 #include "recorder/event/terms.h"
+#include "recorder/event/tracers.h"
 #include "recorder/event/uprobe.h"
 #include "recorder/probe/sdt.h"
 
@@ -57,8 +58,8 @@ static int add_pmu_event(const struct request *request, const struct pmu *pmu, c
 						request->spec->modifiers)))
 		return -1;
 	event->one_core_type = pmu->is_core && is_hybrid(request);
-	event->is_tracer = pmu->is_tracer;
-	event->tracer = pmu->tracer;
+	if (pmu->is_tracer)
+		return tracer_apply_terms(event, pmu, terms, err);
 	return event_apply_terms(event, pmu, is_hybrid(request), terms, err);
 }
 
@@ -220,6 +221,12 @@ static int fail_unknown_head(const struct request *request, struct prec_error *e
 	const char *head = request->spec->head;
 	struct spelling_hint hint;
 
+	if (tracer_by_name(head)) {
+		(void)refuse(err, "this machine has no PMU '%s' for a hardware trace (AUX)", head);
+		return advise(
+			err,
+			"rec --list pmu shows those that it has; a virtual machine seldom has one, and Arm's need their driver loaded");
+	}
 	if (!request->spec->has_terms)
 		return catalog_fail_unknown(request->catalog, head, err);
 	hint_init(&hint, head);
@@ -256,7 +263,7 @@ static int resolve_name(const struct request *request, struct prec_error *err)
 	}
 	if (catalog_load_pmus(request->catalog, err))
 		return -1;
-	if (spec->has_terms)
+	if (spec->has_terms || tracer_by_name(spec->head))
 		count = add_for_each_pmu(request, err);
 	if (!count)
 		count = add_aliases(request, err);

@@ -198,6 +198,31 @@ static int fail_unknown_term(const struct pmu *pmu, const char *name, struct pre
 	return hint_advise(&hint, err);
 }
 
+/* "@NAME" is the buffer that CoreSight writes to. Without one, the kernel chooses. */
+static int apply_sink(struct event *event, const struct pmu *pmu, const char *name,
+		      struct prec_error *err)
+{
+	char text[SYSFS_TEXT_BYTES];
+	struct folder_listing list;
+	struct prec_buf names = { 0 };
+
+	if (pmu_read(pmu, "sinks", name, "", text)) {
+		event->attr.config2 &= ~(uint64_t)UINT32_MAX;
+		event->attr.config2 |= (uint32_t)strtoull(text, NULL, 16);
+		return 0;
+	}
+	if (pmu_list(pmu, "sinks", &list, err))
+		return -1;
+	for (size_t i = 0; i < list.count; i++)
+		prec_buf_printf(&names, " @%s", list.entries[i]->d_name);
+	(void)refuse(err, "PMU %s has no sink '%s'", pmu->name, name);
+	if (names.size)
+		prec_error_remedy(err, "it has%.*s", (int)names.size, (char *)names.data);
+	prec_buf_free(&names);
+	folder_listing_deinit(&list);
+	return -1;
+}
+
 static int apply_term(struct event *event, const struct pmu *pmu, const struct event_term *term,
 		      struct prec_error *err)
 {
@@ -208,6 +233,8 @@ static int apply_term(struct event *event, const struct pmu *pmu, const struct e
 
 	if (common < COMMON_TERM_COUNT)
 		return apply_common_term(event, common, term, err);
+	if (pmu && *term->name == '@')
+		return apply_sink(event, pmu, term->name + 1, err);
 	if (term_number(term, 0, UINT64_MAX, field ? field : &value, err))
 		return -1;
 	if (field)

@@ -60,21 +60,29 @@ static int find_functions(struct elf_file *file, struct function_search *search,
 		return search->count > 0;
 	(void)refuse(err, "'%s' in %s only chooses, at start-up, which function will do its work",
 		     search->name, file->source);
-	return advise(err, "probe that function, by the file offset that objdump -dF shows");
+	return advise(err, "name that function, or give the file offset that objdump -dF shows");
+}
+
+int uprobe_find_functions(struct elf_file *file, struct function_search *search,
+			  struct prec_error *err)
+{
+	int found = find_functions(file, search, err);
+
+	if (!found)
+		return fail_to_find(file->source, search->name, search->is_loose, err);
+	return found < 0 ? -1 : 0;
 }
 
 static int find_only_function(struct elf_file *file, const char *name, uint64_t *ret,
 			      struct prec_error *err)
 {
 	struct function_search search = { .name = name };
-	int found = find_functions(file, &search, err);
+	int result = uprobe_find_functions(file, &search, err);
 
-	*ret = found > 0 ? search.items->offset : 0;
+	*ret = result ? 0 : search.items->offset;
 	free(search.items);
-	if (found <= 0)
-		return found ? -1 : fail_to_find(file->source, name, false, err);
-	if (search.count == 1)
-		return 0;
+	if (result || search.count == 1)
+		return result;
 	(void)refuse(err, "%s has several functions called '%s'", file->source, name);
 	return advise(err, "give the file offset of one, which objdump -dF shows");
 }
@@ -147,20 +155,6 @@ static int place_calls(struct event *event, const char *path, const char *name,
 	return found;
 }
 
-/* A file, a library or a program that the target has, or else a command. */
-static bool locate_binary(const struct program_files *programs, const char *name,
-			  char path[PATH_MAX])
-{
-	const struct program_file *mapped = programs_find(programs, name);
-	struct stat status;
-
-	if (!stat(name, &status) && S_ISREG(status.st_mode))
-		return realpath(name, path);
-	if (mapped)
-		snprintf(path, PATH_MAX, "%s", mapped->path);
-	return mapped || program_locate(name, path);
-}
-
 static int place_in_target(const struct program_files *programs, struct event *event,
 			   const char *unknown_binary, struct prec_error *err)
 {
@@ -204,7 +198,7 @@ int uprobe_trace_calls(struct event_catalog *catalog, const char *what, struct e
 		if (colon[1] == ':' || colon[-1] == ':')
 			continue;
 		binary = path_printf("%.*s", (int)(colon - what), what);
-		if (!locate_binary(&catalog->programs, binary.text, path))
+		if (!programs_locate_file(&catalog->programs, binary.text, path))
 			continue;
 		int found = place_calls(event, path, colon + 1, err);
 

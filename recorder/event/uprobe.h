@@ -2,6 +2,11 @@
 #pragma once
 
 #include "recorder/event/catalog.h"
+#include "recorder/probe/functions.h"
+
+/* As functions_find(), but it fails if there is none, or one that only chooses another. */
+int uprobe_find_functions(struct elf_file *file, struct function_search *search,
+			  struct prec_error *err);
 
 /*
  * For the file `event->probe`: add the offset of the function @name, unless that is empty, to the

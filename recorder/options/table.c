@@ -319,7 +319,7 @@ static const struct cli_option option_table[] = {
 	{ 0, "pfm-events", "EVENTS", ALWAYS,
 	  "events by their vendor's names, through libpfm4", CALL(add_pfm_events) },
 	{ 0, "filter", "EXPRESSION", ALWAYS,
-	  "keep the hits of the preceding tracepoints that match", CALL(add_filter) },
+	  "limit the preceding tracepoints by fields, or a hardware trace by address", CALL(add_filter) },
 	{ 0, "exclude-perf", NULL, ALWAYS,
 	  "leave out rec's own hits of the preceding tracepoints", CALL(add_exclude_perf) },
 	{ 0, "group", NULL, ALWAYS, "make one group of all events", FLAG(group) },

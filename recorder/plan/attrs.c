@@ -185,12 +185,15 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 		attr->sample_type |= event->tracepoint ? PERF_SAMPLE_RAW : 0;
 		if (!event->lookout)
 			set_sideband(options, attr);
+		if (event->lookout == LOOKOUT_KERNEL_CODE) {
+			attr->text_poke = true;
+			attr->ksymbol =
+				options_target_is_tasks(options); /* Or the tracker has all. */
+		}
 		return 0;
 	}
-	if (event->is_tracer) {
-		attr->sample_period = 1;
+	if (event->is_tracer)
 		return 0;
-	}
 	attr->write_backward = event_is_overwritten(event->only_counts ? sampler : event, options);
 	if (event->only_counts) {
 		attr->sample_period = 0;
@@ -309,6 +312,22 @@ static void ask_for_switches(struct event_plan *plan, const struct cpu_map *want
 	}
 }
 
+/*
+ * Only switch records tell whose trace a CPU's ring holds. They must not stop when the tracer does,
+ * as in a pause or with a full ring, so the tracker has them, and they serve the options too.
+ */
+static bool ask_for_switches_of_trace(struct event_plan *plan)
+{
+	struct event_list *list = &plan->events;
+	const struct event *tracer = event_list_tracer(list);
+
+	if (!tracer || tracer->is_uncore || plan->options->per_thread)
+		return false;
+	for (struct event *event = list->items; event < list->items + list->count; event++)
+		event->attr.context_switch = event->sideband_only && !event->lookout;
+	return true;
+}
+
 /* The kernel tells how a tracer's ticks convert only for its own clock, which has no id. */
 static void set_clock(struct event_plan *plan)
 {
@@ -328,7 +347,7 @@ int plan_configure_attrs(struct event_plan *plan, const struct cpu_map *wanted,
 		if (configure_event(plan->options, &plan->events, i, err))
 			return -1;
 	}
-	if (options_want_switches(plan->options))
+	if (!ask_for_switches_of_trace(plan) && options_want_switches(plan->options))
 		ask_for_switches(plan, wanted);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "libformat/cli/values.h"
+#include "recorder/event/address_filters.h"
 #include "recorder/event/parse.h"
 #include "recorder/plan/steps.h"
 #include "recorder/system/cgroup.h"
@@ -48,38 +49,39 @@ static int add_default_events(struct chooser *chooser, struct prec_error *err)
 	return 0;
 }
 
-static int add_filter(struct chooser *chooser, const char *option, const char *filter,
-		      struct prec_error *err)
+static int add_field_filter(struct event *event, const char *filter, struct prec_error *err)
 {
+	if (event->filter)
+		return event_set_text(&event->filter, err, "(%s) && (%s)", event->filter, filter);
+	return event_set_text(&event->filter, err, "%s", filter);
+}
+
+/* A NULL @filter is --exclude-perf. */
+static int add_filter(struct chooser *chooser, const char *filter, struct prec_error *err)
+{
+	const char *option = filter ? "--filter" : "--exclude-perf";
+	const char *takers = filter ? "tracepoints and hardware traces" : "tracepoints";
+	char not_own[64];
+
+	snprintf(not_own, sizeof(not_own), "common_pid != %d", (int)getpid());
 	if (!chooser->list->count)
-		return refuse(err, "%s must follow the -e of the tracepoints that it is for",
-			      option);
+		return refuse(err, "%s must follow the -e of the %s that it is for", option,
+			      takers);
 	for (size_t i = chooser->last_added; i < chooser->list->count; i++) {
 		struct event *event = &chooser->list->items[i];
 
-		if (event->attr.type != PERF_TYPE_TRACEPOINT) {
-			(void)refuse(err, "%s is for tracepoints, and %s is not one", option,
+		if (event->attr.type != PERF_TYPE_TRACEPOINT && !(event->is_tracer && filter)) {
+			(void)refuse(err, "%s is for %s, and %s is not one", option, takers,
 				     event->name);
-			return advise(
-				err,
-				"give that event an -e of its own; rec has no address filters, which are for hardware traces (AUX), and no BPF filters");
+			return advise(err,
+				      "give that event an -e of its own; rec has no BPF filters");
 		}
-		if (event->filter ? event_set_text(&event->filter, err, "(%s) && (%s)",
-						   event->filter, filter)
-				  : event_set_text(&event->filter, err, "%s", filter))
+		event->excludes_recorder |= !filter;
+		if (event->is_tracer ? address_filters_add(chooser->catalog, event, filter, err)
+				     : add_field_filter(event, filter ? filter : not_own, err))
 			return -1;
 	}
 	return 0;
-}
-
-static int exclude_own_hits(struct chooser *chooser, struct prec_error *err)
-{
-	char filter[64];
-
-	snprintf(filter, sizeof(filter), "common_pid != %d", (int)getpid());
-	for (size_t i = chooser->last_added; i < chooser->list->count; i++)
-		chooser->list->items[i].excludes_recorder = true;
-	return add_filter(chooser, "--exclude-perf", filter, err);
 }
 
 /* One name is for all the events since the last -G; several are for one each. */
@@ -116,9 +118,8 @@ static int take_option(struct chooser *chooser, const struct event_option *optio
 		chooser->last_added = chooser->list->count;
 		return vendor_events_parse(chooser->catalog, option->text, chooser->list, err);
 	case EVENT_OPTION_FILTER:
-		return add_filter(chooser, "--filter", option->text, err);
 	case EVENT_OPTION_EXCLUDE_PERF:
-		return exclude_own_hits(chooser, err);
+		return add_filter(chooser, option->text, err);
 	default:
 		if (chooser->leading_cgroups)
 			return refuse(err, "with more than one -G, each must follow its events");

@@ -70,8 +70,20 @@ static void put_exits(struct prec_buf *out, const char *exits)
 	prec_buf_text(out, "]");
 }
 
-static void put_event(struct prec_buf *out, const struct event *event,
-		      const struct pid_set *threads)
+static void put_tracer(struct prec_buf *out, const struct event_plan *plan,
+		       const struct event *event)
+{
+	const struct rec_options *options = plan->options;
+	uint64_t bytes = event->is_tracer ? plan->aux_bytes : 0;
+	uint64_t kept = bytes && options->snapshot_bytes ? options->snapshot_bytes : bytes;
+
+	put_text(out, "tracer", event->is_tracer ? prec_tracer_name(event->tracer) : NULL);
+	prec_buf_printf(out, ", \"aux_bytes\": %" PRIu64 ", \"aux_snapshot_bytes\": %" PRIu64,
+			bytes, options->snapshot ? kept : 0);
+}
+
+static void put_event(struct prec_buf *out, const struct event_plan *plan,
+		      const struct event *event, const struct pid_set *threads)
 {
 	prec_buf_text(out, "{\"name\": ");
 	prec_text_json(out, event->name, strlen(event->name));
@@ -81,6 +93,7 @@ static void put_event(struct prec_buf *out, const struct event *event,
 	put_text(out, "group_name", event->group_name);
 	put_text(out, "cgroup_name", event->cgroup);
 	put_text(out, "filter", event->filter);
+	put_tracer(out, plan, event);
 	put_text(out, "probe", event->probe);
 	put_exits(out, event->is_at_exits ? event->places : NULL);
 	put_text(out, "unit", event->unit);
@@ -90,12 +103,12 @@ static void put_event(struct prec_buf *out, const struct event *event,
 	prec_buf_text(out, "}");
 }
 
-/* The tracker is worth showing when it opens somewhere that the first event does not. */
+/* The tracker is worth showing beside a tracer, or if it opens where the first event does not. */
 static bool is_shown(const struct event_plan *plan, const struct event *event)
 {
 	const struct event *first = plan->events.items;
 
-	if (!event_is_helper(event) || plan->options->verbose)
+	if (!event_is_helper(event) || plan->options->verbose || plan->aux_bytes)
 		return true;
 	return !event->lookout && !event->is_stopwatch &&
 	       (event->cpu_wide || !cpu_map_equal(&event->cpus, &first->cpus));
@@ -108,7 +121,7 @@ void plan_put_json(const struct event_plan *plan, const struct pid_set *threads,
 		if (!is_shown(plan, &plan->events.items[i]))
 			continue;
 		prec_buf_text(out, i ? ",\n  " : "[\n  ");
-		put_event(out, &plan->events.items[i], threads);
+		put_event(out, plan, &plan->events.items[i], threads);
 	}
 	prec_buf_text(out, "\n]\n");
 }

@@ -1,6 +1,7 @@
 /* The events that rec adds by itself. */
 #include "recorder/event/parse.h"
 #include "recorder/plan/steps.h"
+#include "recorder/system/perf_event.h"
 
 int plan_add_defaults(struct event_catalog *catalog, const char *text, struct event_list *list,
 		      struct prec_error *err)
@@ -30,7 +31,7 @@ int plan_add_cpu_event(struct event_catalog *catalog, struct event_list *list,
 static bool has_cpu_event(const struct event_list *list)
 {
 	for (const struct event *event = list->items; event < list->items + list->count; event++)
-		if (!event_is_in_software(event) || event_is_clock(event) ||
+		if ((!event_is_in_software(event) && !event->is_tracer) || event_is_clock(event) ||
 		    event_is_software(event, PERF_COUNT_SW_DUMMY))
 			return true;
 	return false;
@@ -183,6 +184,12 @@ static bool needs_lookouts(const struct event_plan *plan)
 
 int plan_notice_no_lookout(struct event_plan *plan, enum lookout lookout, struct prec_error *err)
 {
+	if (lookout == LOOKOUT_KERNEL_CODE && kernel_mode_is_forbidden())
+		return 0; /* Then the tracer does not see the kernel either. */
+	if (lookout == LOOKOUT_KERNEL_CODE)
+		return plan_notice(
+			plan, err, PREC_KIND(trace_settings), "text_poke",
+			"changes to the kernel's code are not recorded, so its trace may not decode where they are; that takes root and Linux 5.9");
 	return plan_notice(
 		plan, err, PREC_KIND(not_permitted), lookout == LOOKOUT_CPUS ? "-C" : "-G",
 		"moves of threads to another %s may not be watched, so waits will be uncertain, and system calls without a duration; record as root",
@@ -192,15 +199,28 @@ int plan_notice_no_lookout(struct event_plan *plan, enum lookout lookout, struct
 static int add_lookout(struct event_plan *plan, struct event_catalog *catalog, enum lookout lookout,
 		       struct prec_error *err)
 {
-	struct event *event = add_helper(
-		plan, catalog,
-		lookout == LOOKOUT_CPUS ? "cpu-migrations" : "cgroup:cgroup_attach_task", err);
+	static const char *const names[] = {
+		[LOOKOUT_CPUS] = "cpu-migrations",
+		[LOOKOUT_CGROUPS] = "cgroup:cgroup_attach_task",
+		[LOOKOUT_KERNEL_CODE] = "dummy:u",
+	};
+	struct event *event = add_helper(plan, catalog, names[lookout], err);
 
 	if (!event)
 		return err->code == PREC_ERROR_MEMORY ? -1
 						      : plan_notice_no_lookout(plan, lookout, err);
 	event->lookout = lookout;
+	event->cpu_wide = lookout == LOOKOUT_KERNEL_CODE;
 	return 0;
+}
+
+/* Whether a decoder will have to follow the kernel's code, which patches itself. */
+static bool traces_kernel_code(const struct event_plan *plan)
+{
+	const struct event *tracer = event_list_tracer(&plan->events);
+
+	return tracer && !tracer->attr.exclude_kernel && !plan->options->all_user &&
+	       (tracer->tracer == PREC_TRACER_INTEL_PT || tracer->tracer == PREC_TRACER_CORESIGHT);
 }
 
 /*
@@ -213,6 +233,8 @@ int plan_add_helpers(struct event_plan *plan, struct event_catalog *catalog, str
 	const struct rec_options *options = plan->options;
 
 	if ((!options->stat || needs_stopwatch(plan)) && !add_helper(plan, catalog, "dummy:u", err))
+		return -1;
+	if (traces_kernel_code(plan) && add_lookout(plan, catalog, LOOKOUT_KERNEL_CODE, err))
 		return -1;
 	if (options->stat || !needs_lookouts(plan))
 		return 0;

@@ -43,7 +43,7 @@ static int check_wanted_cpus(struct event_plan *plan, const struct cpu_map *want
 static int place_helper(const struct event_plan *plan, const struct cpu_map *wanted,
 			struct event *helper, struct prec_error *err)
 {
-	if (helper->sideband_only && cpu_map_find(wanted, CPU_ANY, NULL))
+	if (helper->sideband_only && !helper->cpu_wide && cpu_map_find(wanted, CPU_ANY, NULL))
 		return cpu_map_add(&helper->cpus, CPU_ANY, err);
 	for (size_t i = 0; i < plan->online.count; i++) {
 		struct cpu cpu = plan->online.cpus[i];

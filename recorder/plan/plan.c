@@ -17,7 +17,8 @@ int plan_init(struct event_plan *plan, const struct rec_options *options, struct
 	catalog.programs.options = options;
 	failed = plan_choose_events(plan, &catalog, err) || plan_add_helpers(plan, &catalog, err) ||
 		 plan_assign_cpus(plan, &catalog, &wanted, err) ||
-		 plan_configure_attrs(plan, &wanted, err);
+		 plan_configure_attrs(plan, &wanted, err) ||
+		 plan_configure_tracers(plan, &catalog, err);
 	if (!failed && !options->stat)
 		plan_choose_sizes(plan);
 	catalog_deinit(&catalog);

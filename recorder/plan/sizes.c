@@ -151,9 +151,10 @@ size_t plan_copies_due(struct ring_sizes sizes, size_t sample_bytes)
 	return sample_bytes > sizes.needed ? MIN(sizes.copies, sample_bytes / 2) : 0;
 }
 
+/* The lookout for the kernel's code opens before a task's tracker, and so maps the ring for it. */
 static bool is_busy(const struct prec_attr *tracker)
 {
-	return tracker->context_switch || tracker->mmap_data;
+	return tracker->context_switch || tracker->text_poke || tracker->mmap_data;
 }
 
 size_t plan_sideband_bytes(const struct event_plan *plan, const struct prec_attr *tracker,
@@ -268,7 +269,7 @@ void plan_fit_to_aux_rings(struct event_plan *plan, size_t aux_bytes)
 static size_t choose_aux_bytes(const struct event_plan *plan)
 {
 	const struct rec_options *options = plan->options;
-	size_t page = getpagesize(), bytes = options->snapshot_bytes ? page : AUX_BYTES;
+	size_t page = getpagesize(), bytes = options->snapshot_bytes ? 2 * page : AUX_BYTES;
 	uint64_t others = 2 * (page + MAX(options->ring_pages * page, USUAL_RING_BYTES));
 
 	if (options->aux_pages)

@@ -45,5 +45,9 @@ int plan_assign_cpus(struct event_plan *plan, const struct event_catalog *catalo
 int plan_configure_attrs(struct event_plan *plan, const struct cpu_map *wanted,
 			 struct prec_error *err);
 
+/* tracers.c: finish the tracers' attrs, and refuse what cannot go with them or needs one. */
+int plan_configure_tracers(struct event_plan *plan, const struct event_catalog *catalog,
+			   struct prec_error *err);
+
 /* Fit the stack copies and the wake-ups to the rings that this user is likely to get. */
 void plan_choose_sizes(struct event_plan *plan);

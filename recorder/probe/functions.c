@@ -1,5 +1,7 @@
 #include "recorder/probe/functions.h"
 
+#include <stdio.h>
+
 #include "libformat/binary/demangle.h"
 #include "libformat/binary/elf_symtab.h"
 #include "libformat/cli/message.h"
@@ -68,13 +70,19 @@ static const char *whole_function(const char *symbol, char *room, size_t size)
 	return room;
 }
 
+static bool is_exactly(const char *symbol, const char *name)
+{
+	size_t length = strlen(name);
+
+	return !strncmp(symbol, name, length) &&
+	       (!symbol[length] || prec_starts_with(symbol + length, "@@"));
+}
+
 static bool matches(const struct function_search *search, const char *symbol)
 {
 	static char whole[DEMANGLE_MAX_BYTES], readable[DEMANGLE_MAX_BYTES];
-	size_t length = strlen(search->name);
 
-	if (!strncmp(symbol, search->name, length) &&
-	    (!symbol[length] || prec_starts_with(symbol + length, "@@")))
+	if (is_exactly(symbol, search->name))
 		return true;
 	if (search->is_loose) {
 		symbol = whole_function(symbol, whole, sizeof(whole));
@@ -92,16 +100,31 @@ static bool matches(const struct function_search *search, const char *symbol)
 	return false;
 }
 
-static int add(struct function_search *search, struct found_function function,
-	       struct prec_error *err)
+int functions_add(struct function_search *search, const struct found_function *function,
+		  struct prec_error *err)
 {
-	for (size_t i = 0; i < search->count; i++)
-		if (search->items[i].offset == function.offset)
-			return 0;
+	for (size_t i = 0; i < search->count; i++) {
+		if (search->items[i].offset != function->offset)
+			continue;
+		search->items[i].is_exact |= function->is_exact;
+		return 0;
+	}
 	if (!prec_grow(search->items, search->capacity, search->count + 1))
 		return prec_fail_memory(err);
-	search->items[search->count++] = function;
+	search->items[search->count++] = *function;
 	return 0;
+}
+
+static void describe(const struct elf_symbol *symbol, const char *sought,
+		     struct found_function *function)
+{
+	static char readable[DEMANGLE_MAX_BYTES];
+
+	function->size = symbol->size;
+	function->is_global = symbol->binding == STB_GLOBAL;
+	function->is_exact = is_exactly(symbol->name, sought);
+	snprintf(function->label, sizeof(function->label), "%.*s", (int)sizeof(function->label) - 1,
+		 demangle_in_full(symbol->name, readable) ? readable : symbol->name);
 }
 
 static int search_table(const struct elf_file *file, struct elf_symtab table,
@@ -119,7 +142,8 @@ static int search_table(const struct elf_file *file, struct elf_symtab table,
 		search->has_indirect |= symbol.type == STT_GNU_IFUNC;
 		function.is_go = code_is_go(file) && strchr(symbol.name, '.') &&
 				 !strstr(symbol.name, ".abi0");
-		if (add(search, function, err))
+		describe(&symbol, search->name, &function);
+		if (functions_add(search, &function, err))
 			return -1;
 	}
 	return 0;

@@ -275,3 +275,16 @@ const struct program_file *programs_find(const struct program_files *files, cons
 	}
 	return NULL;
 }
+
+bool programs_locate_file(const struct program_files *programs, const char *name,
+			  char path[PATH_MAX])
+{
+	const struct program_file *mapped = programs_find(programs, name);
+	struct stat status;
+
+	if (!stat(name, &status) && S_ISREG(status.st_mode))
+		return realpath(name, path);
+	if (mapped)
+		snprintf(path, PATH_MAX, "%s", mapped->path);
+	return mapped || program_locate(name, path);
+}

@@ -32,3 +32,7 @@ const struct program_file *programs_find(const struct program_files *files, cons
 
 /* The real path of the ELF program that a shell would run for @word. False if there is none. */
 bool program_locate(const char *word, char path[PATH_MAX]);
+
+/* The path of a file, of a library or a program among those loaded, or else of a command. */
+bool programs_locate_file(const struct program_files *programs, const char *name,
+			  char path[PATH_MAX]);

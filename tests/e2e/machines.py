@@ -21,6 +21,16 @@ MEMORY_CONTROLLER = {
     "events/cas_count_write": "event=0x04,umask=0x0c",
 }
 
+# As on a Skylake.
+INTEL_PT = {
+    "nr_addr_filters": 2, "max_nonturbo_ratio": 12, "tsc_art_ratio": "100:2",
+    "caps/mtc": 1, "caps/mtc_periods": "249", "caps/psb_cyc": 1, "caps/psb_periods": "3f",
+    "caps/cycle_thresholds": "3fff", "caps/ptwrite": 0, "caps/topa_multiple_entries": 1,
+    **{f"format/{term}": f"config:{bits}" for term, bits in dict(
+        pt=0, cyc=1, mtc=9, tsc=10, noretcomp=11, ptw=12, branch=13, mtc_period="14-17",
+        cyc_thresh="19-22", psb_period="24-27").items()},
+}
+
 
 def machine(name, online, pmus, packages=()):
     root = Path(name).resolve()
@@ -43,7 +53,7 @@ def laptop():
         "cpu_core": {"type": 4, "cpus": "0-3", "events/slots": "event=0x00,umask=0x4",
                      **X86_FORMAT},
         "cpu_atom": {"type": 10, "cpus": "4-7", **X86_FORMAT},
-        "intel_pt": {"type": 11},
+        "intel_pt": {"type": 11, **INTEL_PT},
     })
 
 

@@ -33,9 +33,14 @@ static void make_plan(const struct rec_options *options)
 	plan_deinit(&plan);
 }
 
-/* A uprobe's file is opened, and so it must be one of the seeds. */
+/* The file of a uprobe or of an address filter is opened, and so it must be one of the seeds. */
 static bool leaves_the_seeds(const char *text)
 {
+	for (const char *at = text; (at = strchr(at, '@'));) {
+		at += 1 + strspn(at + 1, " \t\r");
+		if (*at == '/')
+			return true;
+	}
 	return strstr(text, "probe:/") || strstr(text, "..");
 }
 

@@ -11,6 +11,7 @@ import machines
 import specimens
 from harness import ROOT
 
+# A ~ is a space inside an argument.
 COMMAND_LINES = """\
 -e cycles:ppu,instructions/period=1000,name='a,b'/k true
 -e {cycles,cache-misses,L1-dcache-load-misses}:S,pair{cs,faults}:u -a
@@ -22,6 +23,8 @@ COMMAND_LINES = """\
 -F max -m 3M --switch-output=5m,5M --max-size 1G --duration 0.25 -z9 -k CLOCK_BOOTTIME -a
 --call-graph dwarf,1001 -j any_call,u --user-regs=ax,sp -I -W -d -D -1 --control fifo:c,a true
 --off-cpu --overwrite --switch-events --namespaces -c 1000 -t 5
+-e intel_pt/cyc,mtc_period=3/u --filter filter~hot~#1~/~main~@~root/bin/app,stop~0x10/4 -Se1M true
+-e intel_pt// --filter tracestop~*~@root/bin/app~start~hot#g@root/bin/app -m 8,2M --per-thread true
 """
 
 
@@ -89,7 +92,8 @@ def main(folder):
     write("samples", "records", samples())
     write("jit", "file", symbol_files())
     write("event_syntax", "line",
-          [line.replace(" ", "\n").encode() for line in COMMAND_LINES.splitlines()])
+          [line.replace(" ", "\n").replace("~", " ").encode()
+           for line in COMMAND_LINES.splitlines()])
 
 
 if __name__ == "__main__":
