@@ -113,8 +113,14 @@ static int scan_bound(const char **at, struct bound *bound, struct prec_error *e
 	return 0;
 }
 
-static int check_path(const char *path, struct prec_error *err)
+/* A decoder compares it with the names of mappings. One into a container must stay as it is. */
+static int settle_path(char path[PATH_MAX], struct prec_error *err)
 {
+	char real[PATH_MAX];
+	struct stat status;
+
+	if (realpath(path, real) && !stat(path, &status) && path_leads_to(real, &status))
+		snprintf(path, PATH_MAX, "%s", real);
 	if (!strpbrk(path, " ,\n"))
 		return 0;
 	(void)refuse(err, "the kernel splits filters at spaces and commas, so it cannot take %s",
@@ -137,7 +143,7 @@ static int scan_file(struct program_files *programs, const char **at, char path[
 		if (programs_locate_file(programs, path_printf("%.*s", (int)length, *at).text,
 					 path)) {
 			*at += length;
-			return check_path(path, err);
+			return settle_path(path, err);
 		}
 		if (!(*at)[length])
 			break;

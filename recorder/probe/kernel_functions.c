@@ -11,13 +11,13 @@
 
 #define KALLSYMS_BYTES (256 << 20)
 
-struct kernel_list {
+struct listed_kernel {
 	struct prec_buf text;
 	struct listed_symbol *items; /* Those that have an address. */
 	size_t count, capacity;
 };
 
-static int load_list(struct kernel_list *list, struct prec_error *err)
+static int load_list(struct listed_kernel *list, struct prec_error *err)
 {
 	struct listed_symbol symbol;
 	struct listing listing;
@@ -42,14 +42,14 @@ static int load_list(struct kernel_list *list, struct prec_error *err)
 		"put '@ FILE' after a function of a program; for the kernel's, run rec as root with kernel.kptr_restrict below 2");
 }
 
-static void free_list(struct kernel_list *list)
+static void free_list(struct listed_kernel *list)
 {
 	prec_buf_free(&list->text);
 	free(list->items);
 }
 
 /* The list has no sizes, so a function ends where the next symbol starts. 0 for the last. */
-static uint64_t size_at(const struct kernel_list *list, uint64_t address)
+static uint64_t size_at(const struct listed_kernel *list, uint64_t address)
 {
 	uint64_t size = 0;
 
@@ -62,7 +62,7 @@ static uint64_t size_at(const struct kernel_list *list, uint64_t address)
 
 int kernel_functions_find(struct function_search *search, struct prec_error *err)
 {
-	struct kernel_list list = { 0 };
+	struct listed_kernel list = { 0 };
 	int result = load_list(&list, err);
 
 	for (size_t i = 0; !result && i < list.count; i++) {
@@ -87,7 +87,7 @@ int kernel_functions_find(struct function_search *search, struct prec_error *err
 int kernel_functions_span(struct found_function *ret, struct prec_error *err)
 {
 	uint64_t first = UINT64_MAX, last = 0, page = getpagesize();
-	struct kernel_list list = { 0 };
+	struct listed_kernel list = { 0 };
 	int result = load_list(&list, err);
 
 	for (size_t i = 0; i < list.count; i++) {

@@ -151,7 +151,7 @@ def test_an_ordinary_users_aux_ring_fits_the_memory_that_may_be_locked():
     need("prlimit")
     if kernel_setting("perf_event_mlock_kb") != 516 or PAGE != 4096:
         pytest.skip("this takes the usual allowance of locked memory")
-    for limit, size in (0, 128 << 10), (8 << 20, 2 << 20):
+    for limit, size in (0, 128 << 10), (8 << 20, 1 << 20):
         shown = run(*as_ordinary_user("prlimit", f"--memlock={limit}", REC), "--sysfs", tracers(),
                     "--dry-run", "-e", "intel_pt//u").stdout
         assert f'"aux_bytes": {size},' in shown
@@ -254,6 +254,12 @@ def test_filters_become_the_kernels_form_with_offsets_in_the_file(places):
         assert filter_of(text) == in_app(*expected), text
     assert filter_of("start first @ app, stop 0x10 start 0x20,", "filter 0x30 / 4") == \
         f"{in_app('start', first[0])},stop 0x10,start 0x20,filter 0x30/0x4"
+
+
+def test_a_library_of_the_command_is_found_by_its_name(places):
+    tracer, _ = plan("-e intel_pt//u --filter", "filter * @ libc", "./app")
+    libc = Path(re.search(r"libc\.so\S* => (\S+)", run("ldd", "app").stdout)[1]).resolve()
+    assert tracer["filter"] == f"filter 0x0/{libc.stat().st_size:#x}@{libc}"
 
 
 def test_a_stripped_programs_debug_file_has_the_names(places):
