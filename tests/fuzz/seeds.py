@@ -23,8 +23,8 @@ COMMAND_LINES = """\
 -F max -m 3M --switch-output=5m,5M --max-size 1G --duration 0.25 -z9 -k CLOCK_BOOTTIME -a
 --call-graph dwarf,1001 -j any_call,u --user-regs=ax,sp -I -W -d -D -1 --control fifo:c,a true
 --off-cpu --overwrite --switch-events --namespaces -c 1000 -t 5
--e intel_pt/cyc,mtc_period=3/u --filter filter~hot~#1~/~main~@~root/bin/app,stop~0x10/4 -Se1M true
--e intel_pt// --filter tracestop~*~@root/bin/app~start~hot#g@root/bin/app -m 8,2M --per-thread true
+-e intel_pt/cyc,mtc_period=3/u --filter filter~main~#g~/~hot~@~root/bin/app,stop~0x10/4 -Se1M true
+-e intel_pt// --filter tracestop~*~@root/bin/app~start~hot#1@root/bin/app -m 8,2M --per-thread true
 """
 
 
