@@ -23,7 +23,7 @@ static const struct detail_handler *const handlers[] = {
 	&sideband_handler,	    &sample_counts_handler, &counts_handler,
 	&branches_handler,	    &memory_handler,	    &registers_handler,
 	&rare_fields_handler,	    &parallelism_handler,   &locks_handler,
-	&arguments_handler,	    &trace_losses_handler,
+	&arguments_handler,	    &trace_losses_handler,  &spe_records_handler,
 };
 
 struct details {

@@ -1,6 +1,8 @@
 /* Which decoders this build has, whether a trace is given to one, and the notice if it is not. */
 #include "converter/traces/traces.h"
 
+#include "converter/traces/spe/spe.h"
+
 #include <stdlib.h>
 
 /* The kinds of trace that some build decodes. */
@@ -10,6 +12,7 @@ static const struct decodable {
 	const char *library;
 } decodables[] = {
 	{ PREC_TRACER_INTEL_PT, NULL, "libipt" },
+	{ PREC_TRACER_ARM_SPE, &spe_decoder, NULL },
 };
 
 static const struct decodable *find_decodable(uint32_t kind)

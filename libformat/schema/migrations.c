@@ -181,6 +181,12 @@ const struct migration_step migration_steps[] = {
 		 "FROM count_rows c JOIN events e ON e.id = c.event_id;\n" },
 	{ .version = 2,
 	  .sql = "ALTER TABLE events ADD COLUMN decoded_from INTEGER;"
-		 "ALTER TABLE losses ADD COLUMN bytes INTEGER;" },
+		 "ALTER TABLE losses ADD COLUMN bytes INTEGER;"
+		 "CREATE TABLE spe_records (sample_id INTEGER PRIMARY KEY, op TEXT, traits"
+		 " TEXT, events TEXT, total_latency INTEGER, issue_latency INTEGER,"
+		 " translation_latency INTEGER, exception_level INTEGER, non_secure INTEGER,"
+		 " target INTEGER, target_level INTEGER, previous_target INTEGER, addr_tag"
+		 " INTEGER, phys_flags INTEGER, context_el1 INTEGER, context_el2 INTEGER,"
+		 " op_bits INTEGER, event_bits INTEGER, source INTEGER, others TEXT);" },
 	{ 0 },
 };

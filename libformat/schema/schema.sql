@@ -437,6 +437,30 @@ CREATE TABLE memory_accesses (
     data_src INTEGER -- as the kernel encoded it
 );
 
+-- The record of Arm SPE that a decoded sample was made from.
+CREATE TABLE spe_records (
+    sample_id INTEGER PRIMARY KEY,
+    op TEXT, -- load, store, branch, other
+    traits TEXT,
+    events TEXT,
+    total_latency INTEGER,
+    issue_latency INTEGER,
+    translation_latency INTEGER,
+    exception_level INTEGER,
+    non_secure INTEGER,
+    target INTEGER,
+    target_level INTEGER,
+    previous_target INTEGER,
+    addr_tag INTEGER,
+    phys_flags INTEGER,
+    context_el1 INTEGER,
+    context_el2 INTEGER,
+    op_bits INTEGER,
+    event_bits INTEGER,
+    source INTEGER,
+    others TEXT -- JSON
+);
+
 -- A sampled register. Those that were taken only for unwinding are left out.
 CREATE TABLE registers (
     sample_id INTEGER NOT NULL,

@@ -91,7 +91,7 @@ struct flag_word {
 
 /* Room for all the words of any one list. */
 struct word_list {
-	char text[96];
+	char text[256];
 };
 
 /* The words that apply to @flags, joined by commas in @room; NULL if none does. */

@@ -3,5 +3,5 @@
 
 #include "converter/details/context/handler.h"
 
-extern const struct detail_handler branches_handler, memory_handler, registers_handler,
-	rare_fields_handler;
+extern const struct detail_handler branches_handler, memory_handler, spe_records_handler,
+	registers_handler, rare_fields_handler;

@@ -53,4 +53,9 @@ struct trace_cursor {
 int trace_cursor_next(struct trace_cursor *cursor, size_t keep, struct trace_bytes *ret,
 		      struct prec_error *err);
 
+static inline bool trace_cursor_has_ended(const struct trace_cursor *cursor)
+{
+	return cursor->next_piece == cursor->piece_count && cursor->position == cursor->buffer.size;
+}
+
 void trace_cursor_free(struct trace_cursor *cursor);
