@@ -22,7 +22,7 @@ def seeds(tmp_path_factory):
 
 
 @pytest.mark.parametrize("target", ["container", "perfdata", "samples", "event_syntax", "jit",
-                                    "converter"])
+                                    "spe", "converter"])
 def test_replay(target, seeds):
     inputs = sorted([*seeds.glob(f"{target}/*"), *FUZZ.glob(f"regressions/{target}/*")])
     result = run(make(f"{REPLAY}/{target}"), *inputs, cwd=seeds)

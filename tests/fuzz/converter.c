@@ -52,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char output[64];
 	struct convert_options options = {
 		.output = output,
+		.itrace = itrace_defaults(),
 		.jobs = 1,
 		.symbols.symfs = "root",
 	};

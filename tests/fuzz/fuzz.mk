@@ -7,7 +7,7 @@
 
 FUZZ_SECONDS ?= 600
 FUZZ_CC = clang $(ASAN_FLAGS) -fsanitize=fuzzer-no-link
-FUZZ_TARGETS := container perfdata samples event_syntax jit converter
+FUZZ_TARGETS := container perfdata samples event_syntax jit spe converter
 
 # The part that each target links, and the sources that it shares with another.
 container_FUZZES := recfile
@@ -15,6 +15,7 @@ perfdata_FUZZES := recfile
 samples_FUZZES := perf2sql
 event_syntax_FUZZES := rec
 jit_FUZZES := perf2sql
+spe_FUZZES := perf2sql
 converter_FUZZES := perf2sql
 container_SHARES := recording
 perfdata_SHARES := recording

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import blocks
 import craft
+import craft_spe
 import dialects
 import machines
 import specimens
@@ -39,6 +40,10 @@ def recordings():
     for name, make in dialects.SPECIMENS.items():
         yield f"dialect-{name}", [make()], []
 
+    for name, ticks in ("spe", (0, 1, 0)), ("untimed-spe", None):
+        data = craft_spe.specimen(ticks=ticks, midrs=[craft_spe.NEOVERSE_N1] * 2)
+        yield name, [data.file()], [blocks.join(specimens.container(data))]
+
     data = specimens.stacks()
     parts = specimens.container(
         data, blocks.attachment(100, blocks.KALLSYMS, "", specimens.KALLSYMS),
@@ -67,6 +72,12 @@ def symbol_files():
             b"\3" + specimens.KERNEL_SYMBOLS, b"\4" + expression]
 
 
+def spe_streams():
+    reads = [record[48:] for record in craft_spe.specimen().records if record[0] == 71]
+    rare = craft_spe.record(None, craft_spe.context(7), b"\x21\0\0\0", craft_spe.address(9, 1))
+    return [bytes(range(5, 85, 5)) + stream for stream in (*reads, rare + b"\xff" + reads[0])]
+
+
 def write(target, name, seeds):
     Path(target).mkdir(exist_ok=True)
     for number, seed in enumerate(seeds):
@@ -91,6 +102,7 @@ def main(folder):
           [path.read_bytes() for path in sorted((ROOT / "spec/conformance").rglob("*.rec"))])
     write("samples", "records", samples())
     write("jit", "file", symbol_files())
+    write("spe", "stream", spe_streams())
     write("event_syntax", "line",
           [line.replace(" ", "\n").replace("~", " ").encode()
            for line in COMMAND_LINES.splitlines()])
