@@ -64,8 +64,8 @@ class SpeData(PerfData):
     """
 
     def __init__(self, order="<", midr=NEOVERSE_N1, midrs=None, program="/bin/app", ticks=(0, 1, 0),
-                 arch="aarch64", long_size=8, attr_size=128, **attr):
-        super().__init__(order, arch=arch, long_size=long_size, attr_size=attr_size)
+                 arch="aarch64", **attr):
+        super().__init__(order, arch=arch)
         self.offsets = {}
         self.features[9] = self.string(f"{midr:#018x}")
         self.event("arm_spe_0/ts_enable=1/",
@@ -99,13 +99,15 @@ class SpeData(PerfData):
 def specimen(**options):
     """Each kind of record and of packet, on two CPUs."""
     data = SpeData(**options)
-    data.switch(4, PID, tid=8, cpu=1)
+    data.fork(4, PID, PID, tid=8)
+    first, second = context(PID), context(8)
     data.trace(load(100, counter(1, 4), counter(2, 1), address(3, 0x81234000, 0x80), source(0),
-                    events=RETIRED | L1D_ACCESS | TLB_ACCESS, pc=CODE + 4),
-               bytes(5), load(300, source(0xe), addr=0x7040, latency=300, events=0x33e),
-               load(500, subclass=1, addr=0x7080, events=RETIRED | L1D_ACCESS), announced=600)
-    data.trace(branch(200, to=CODE + 64, subclass=1, events=RETIRED | MISPREDICTED),
-               record(400, counter(1, 2, extended=True), pc=CODE + 8),
-               load(450, source(9), events=RETIRED | L1D_ACCESS | L1D_REFILL),
+                    first, events=RETIRED | L1D_ACCESS | TLB_ACCESS, pc=CODE + 4),
+               bytes(5), load(300, source(0xe), first, addr=0x7040, latency=300, events=0x33e),
+               load(500, first, subclass=1, addr=0x7080, events=RETIRED | L1D_ACCESS),
+               announced=600)
+    data.trace(branch(200, second, to=CODE + 64, subclass=1, events=RETIRED | MISPREDICTED),
+               record(400, counter(1, 2, extended=True), second, pc=CODE + 8),
+               load(450, source(0xd), second, events=RETIRED | L1D_ACCESS | L1D_REFILL | REMOTE),
                cpu=1, announced=601)
     return data

@@ -1,6 +1,5 @@
 """What all decoders of hardware traces share, shown on crafted traces of Arm SPE."""
 
-import subprocess
 from pathlib import Path
 
 import craft
@@ -116,7 +115,7 @@ def test_appending_with_the_option_decodes_a_recording_that_is_there():
     convert("perf.data", "--label", "run=1")
     db = convert("--append", "--itrace", "perf.data")
     assert (len(times(db)), problems(db)) == (7, [])
-    assert db.rows("SELECT id, value FROM recordings JOIN labels ON id = recording_id") == [(1, "1")]
+    assert db.column("SELECT id FROM recordings JOIN labels ON id = recording_id") == [1]
     assert "not added again" in convert("--append", "perf.data").messages
     assert "--drop" in convert("--append", "--itrace=M", "perf.data").messages
     assert len(times(db)) == 7
@@ -131,7 +130,8 @@ def test_a_record_can_straddle_padded_reads():
     for start in range(0, len(whole), 13):
         data.trace(whole[start:start + 13])
     db = convert(data.write())
-    assert db.rows("SELECT time_ns, addr FROM samples") == [(100 + i, 0x7000 + i) for i in range(40)]
+    assert db.rows("SELECT time_ns, addr FROM samples") == [
+        (100 + i, 0x7000 + i) for i in range(40)]
     assert problems(db) == []
 
 
@@ -172,12 +172,22 @@ def test_losses_of_trace_need_no_decoding_and_are_no_holes():
     data.switch(800, PID)
     db = convert(data.write())
     assert db.rows("SELECT kind, time_ns, cpu, count FROM losses") == [
-        ("trace_truncated", 710, 0, 1), ("trace_partial", 720, 0, 1), ("trace_collision", 720, 0, 1)]
+        ("trace_truncated", 710, 0, 1), ("trace_partial", 720, 0, 1),
+        ("trace_collision", 720, 0, 1)]
     assert db.rows("SELECT start_ns, duration_ns FROM off_cpu") == [(700, 100)]
     assert [kind for kind, *_ in problems(db)] == ["aux_trace"] + 3 * ["lost_trace"]
     summary = run(PERFQ)
     assert "1 gap where the AUX ring was full" in summary.stdout + summary.stderr
     assert "records lost" not in run(PERFQ, "flame", "-o", "-").stdout
+
+
+def test_the_gate_does_not_judge_a_trace_with_gaps():
+    data = specimen()
+    convert(data.write(), output="whole.db")
+    data.aux(700, 0, 0, TRUNCATED)
+    convert(data.write(), output="cut.db")
+    refusal = run(PERFQ, "diff", "whole.db", "cut.db", "--fail-above", "5", status=None)
+    assert refusal.returncode and "has a problem: the hardware trace has 1 gap" in refusal.stderr
 
 
 # The merge
@@ -261,7 +271,7 @@ def test_the_rows_depend_on_neither_the_format_nor_the_jobs():
                    announced=5000, flags=TRUNCATED)
     expected = contents(convert("--itrace=iM", "-j1", data.write()))
     assert len(expected[0]) == 1 + 6 + 4 + 4 * 3000
-    run(RECFILE, "convert", "perf.data", "-o", "perf.rec")
+    run(RECFILE, "convert", "perf.data", "-o", "perf.rec", "--to", "rec")
     run(RECFILE, "convert", "perf.rec", "-o", "back.data", "--to", "perf")
     for arguments in (["-j4", "perf.data"], ["perf.rec"], ["back.data"],
                       [data.write("pipe.data", pipe=True)]):
@@ -276,9 +286,7 @@ def test_memory_does_not_grow_with_one_huge_read():
         data = SpeData()
         data.trace((load(100) + bytes(32)) * count)
         data.write()
-        result = subprocess.run(["time", "-f%M", PERF2SQL, "-q", "-j1"], stderr=subprocess.PIPE,
-                                check=True)
-        return int(result.stderr.split()[-1])
+        return int(run("time", "-f%M", PERF2SQL, "-q", "-j1").stderr)
 
     small, large = peak_kib(200_000), peak_kib(800_000)
     assert large - small < 600_000 * 64 // 1024 // 4

@@ -1,6 +1,7 @@
 """Arm SPE's records, from crafted traces, and beside perf's reading of the same files."""
 
 import json
+import platform
 import re
 
 import pytest
@@ -53,9 +54,9 @@ def test_exception_levels():
 def test_operations():
     cases = {(0, 0): ("other", None), (0, 1): ("other", "conditional"),
              (0, 0x2e): ("other", "sve,float,predicated"), (1, 5): ("store", "simd"),
-             (1, 0x0b): ("store", "exclusive"), (1, 0xac): ("load", "sve,predicated,gather_scatter"),
-             (1, 0x25): ("store", "memset"), (2, 0x12): ("branch", "indirect,return"),
-             (3, 0): (None, None)}
+             (1, 0x0b): ("store", "exclusive"), (1, 0x25): ("store", "memset"),
+             (1, 0xac): ("load", "sve,predicated,gather_scatter"),
+             (2, 0x12): ("branch", "indirect,return"), (3, 0): (None, None)}
     db = decode(*(record(10, op=op) for op in cases))
     assert db.rows("SELECT op, traits FROM spe_records") == list(cases.values())
 
@@ -102,7 +103,8 @@ def test_branches():
     db = decode(branch(10, pc=main, to=hot, subclass=0x08),
                 branch(11, pc=hot, to=hot + 8, subclass=1, events=MISPREDICTED),
                 branch(12, pc=hot, to=hot + 4, subclass=1, events=NOT_TAKEN),
-                branch(13, pc=hot, to=main + 4, subclass=2), program=program)
+                branch(13, pc=hot, to=main + 4, subclass=2), program=program,
+                arch=platform.machine())
     assert db.rows("SELECT sample_id, from_function, to_function, to_ip, mispredicted, type"
                    " FROM branches") == [
         (1, "main", "hot", hot, 0, "call"), (2, "hot", "hot", hot + 8, 1, "conditional"),
@@ -166,7 +168,8 @@ def test_perf_dumps_the_same_packets():
     db = convert(specimen().write())
     dump = run("perf", "report", "-D").stdout
     assert "Bad packet" not in dump
-    for pattern, column in [(r"LAT (\d+) TOT", "total_latency"), (r"LAT (\d+) ISSUE", "issue_latency"),
+    for pattern, column in [(r"LAT (\d+) TOT", "total_latency"),
+                            (r"LAT (\d+) ISSUE", "issue_latency"),
                             (r"LAT (\d+) XLAT", "translation_latency"), (r"TS (\d+)", "time_ns"),
                             (r"DATA-SOURCE (\d+)", "source"), (r"TGT (0x\w+)", "target"),
                             (r"PA (0x\w+)", "phys_addr"), (r"VA (0x\w+)", "s.addr")]:

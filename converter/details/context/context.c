@@ -166,13 +166,13 @@ bool detail_has_notes(const struct prec_events *all, const struct prec_event *ev
 
 struct value detail_words(struct word_list *room, const struct flag_word *words, uint64_t flags)
 {
-	size_t length = 0;
+	char *end = room->text;
 
-	for (; words->word && length < sizeof(room->text); words++)
-		if (flags & words->bits)
-			length += snprintf(room->text + length, sizeof(room->text) - length, "%s%s",
-					   length ? "," : "", words->word);
-	return length ? value_string(room->text) : value_null();
+	for (; words->word; words++)
+		if (flags & words->bits &&
+		    strlen(words->word) + 1 < (size_t)(room->text + sizeof(room->text) - end))
+			end = stpcpy(stpcpy(end, end > room->text ? "," : ""), words->word);
+	return end > room->text ? value_string(room->text) : value_null();
 }
 
 void *state_get(struct prec_map *states, uint64_t key, size_t size, struct prec_error *err)

@@ -10,6 +10,8 @@ FROM chosen r JOIN {db}problems p ON p.recording_id = r.id
 WHERE p.kind IN ('lost_records', 'losses_unknown', 'size_limit', 'malformed_record', 'unknown_event',
                  'uncertain_waits', 'cpu_late')
    OR (p.kind IN ('multiplexed', 'low_coverage') AND p.subject IN (SELECT name FROM sampled))
+   OR ((p.kind = 'trace_without_mappings' OR p.subject IN ('trace_truncated', 'trace_missing'))
+       AND r.id IN (SELECT recording_id FROM sampled WHERE decoded_from))
 UNION ALL
 SELECT r.path, 'lacks over 1% of its samples, which were dropped or throttled; sample less often'
 FROM chosen r JOIN {db}losses l ON l.recording_id = r.id JOIN sampled e ON e.id = l.event_id
