@@ -151,6 +151,7 @@ def test_the_specification_has_exactly_the_kinds_of_problem_that_the_programs_re
     assert re.findall(r"^\| `(\w+)`", section, re.M) == listed
     code = "".join(path.read_text() for folder in ("libformat", "recorder", "converter")
                    for path in (ROOT / folder).rglob("*.c"))
-    reported = re.findall(r"(?:PREC_KIND\(|DETAIL_PROBLEM\((?:[^,]*,\s*){3})(\w+)", code)
+    reported = re.findall(r"(?:PREC_KIND\(|DETAIL_PROBLEM\((?:[^,]*,\s*){3}"
+                          r"|TRACE_PROBLEM\((?:[^,]*,\s*){2})(\w+)", code)
     # These two are reported by the name of the recording's status.
     assert {*reported, "truncated", "damaged"} == set(listed)
