@@ -1,9 +1,12 @@
 """What all decoders of hardware traces share, shown on crafted traces of Arm SPE."""
 
+import struct
 from pathlib import Path
 
+import blocks
 import craft
 import pytest
+import specimens
 from craft_spe import (CODE, COLLISION, PARTIAL, PID, TRUNCATED, SpeData, load, record, specimen)
 from harness import PERF2SQL, PERFQ, RECFILE, convert, need, run
 
@@ -162,6 +165,26 @@ def test_what_a_snapshot_repeats_is_taken_once():
     data.trace(stream[:6 * len(record(0))])
     data.trace(stream[50:], skip=-100)
     assert times(convert(data.write())) == list(range(100, 110))
+
+
+@pytest.mark.parametrize("timed", [True, False], ids=["timed", "untimed"])
+def test_snapshots_of_a_container(timed):
+    def snapshot(offset, read, time):
+        flags, stamp = 2 | 4, time if timed else None  # A snapshot, after overwritten trace.
+        head = struct.pack("<IiiIQQQ", 0, -1, PID, flags, offset, read, 0)
+        return blocks.Block(8, head, (record(stamp) * 2)[5:])
+
+    data = SpeData()
+    data.mmap(150, PID, CODE, 0x1000, "/bin/later")
+    first, second = snapshot(4000, 120, 100), snapshot(9000, 220, 200)
+    Path("perf.rec").write_bytes(blocks.join(specimens.container(data, first, second)))
+    db = convert("perf.rec")
+    assert db.rows("SELECT time_ns, module FROM samples") == [
+        (100 if timed else None, "app"), (200 if timed else None, "later")]
+    assert db.rows("SELECT kind, time_ns, cpu, bytes FROM losses") == [
+        ("trace_overwritten", 120, None, 4000),
+        ("trace_overwritten", 220, None, 5000 - len(first.body))]
+    assert "hardware trace" not in db.messages
 
 
 def test_losses_of_trace_need_no_decoding_and_are_no_holes():
