@@ -5,13 +5,16 @@
 # make lint   checks format, layers and warnings
 #
 # Options: PFM=1 links rec with libpfm4, for --pfm-events. CC, CFLAGS, CPPFLAGS and LDFLAGS are
-# honoured. BUILD moves the output folder. CLANG compiles rec's BPF programs.
+# honoured. BUILD moves the output folder. CLANG compiles rec's BPF programs. perf2sql decodes Intel
+# PT if libipt is installed, unless IPT=0.
 
 VERSION := 1.0.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
+IPT ?= $(if $(filter /%,$(shell $(CC) -print-file-name=libipt.so 2>/dev/null)),1,0)
+WITH_IPT := $(filter 1,$(IPT))
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
@@ -25,7 +28,7 @@ files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPREC_VERSION='"$(VERSION)"' \
 	-I. -I$(BUILD)/gen -pthread -fvisibility=hidden -fno-omit-frame-pointer -fno-math-errno \
-	$(WARNINGS) $(if $(PFM),-DREC_HAVE_PFM)
+	$(WARNINGS) $(if $(PFM),-DREC_HAVE_PFM) $(if $(WITH_IPT),-DHAVE_IPT)
 
 # A part is an archive of the sources in its folders. A program also has a main.c. `shared` is what
 # the programs have in common beyond the public library.
@@ -40,7 +43,7 @@ rec_LIBS := -liberty -lm $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
 perf2sql_USES := shared libformat
 symbols_LIBS := -ldw -lelf -liberty -llzma -ldeflate -ldl $(libformat_LIBS)
-perf2sql_LIBS := -lsqlite3 -lm $(symbols_LIBS)
+perf2sql_LIBS := -lsqlite3 -lm $(symbols_LIBS) $(if $(WITH_IPT),-lipt)
 recfile_DIR := tools/recfile
 recfile_USES := perf2sql shared libformat
 recfile_LIBS := $(symbols_LIBS)
@@ -50,8 +53,9 @@ perfq_LIBS := -lsqlite3 -lz -lxxhash -lm
 
 PROGRAMS := rec perf2sql recfile perfq
 PARTS := libformat shared $(PROGRAMS)
+LEFT_OUT := $(if $(WITH_IPT),,converter/traces/pt/%)
 $(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
-	$(filter-out $($(p)_DIR)/main.c %.bpf.c,$(call files_in,$($(p)_DIR),*.c))))
+	$(filter-out $($(p)_DIR)/main.c %.bpf.c $(LEFT_OUT),$(call files_in,$($(p)_DIR),*.c))))
 
 # Text that is compiled in. DIR/x.sql becomes "DIR/x.sql.inc", which defines the static string
 # x_sql.
@@ -87,6 +91,11 @@ $(BUILD)/gen/libformat/schema/tables.inc: libformat/schema/tables.sed libformat/
 	@mkdir -p $(@D)
 	$(Q)sed -n -f $^ >$@
 
+# The list of decoders is compiled again when libipt comes or goes.
+.PHONY: $(if $(filter $(IPT),$(shell cat $(BUILD)/gen/ipt 2>/dev/null)),,$(BUILD)/gen/ipt)
+$(BUILD)/gen/ipt:
+	@mkdir -p $(@D) && echo $(IPT) >$@
+
 # $(call archives,DIR,PART): what a program of PART links.
 archives = $(foreach p,$(2) $($(2)_USES),$(1)/lib/$(p).a)
 
@@ -109,6 +118,7 @@ $(1)/obj/%.o: %.c | $$(EMBEDDED)
 	@mkdir -p $$(@D)
 	$$(Q)$(2) $$(BASE_FLAGS) $$(CPPFLAGS) -MMD -MP -c -o $$@ $$<
 
+$(1)/obj/converter/traces/choice.o: $(BUILD)/gen/ipt
 $$(foreach p,$$(PARTS),$$(eval $$(call part_rules,$(1),$(2),$$(p))))
 -include $$(call files_in,$(1)/obj,*.d)
 endef

@@ -28,7 +28,7 @@ lint:
 	@tests/packages/install.sh build test lint
 	@$(MAKE) -j$(JOBS) lint-layers lint-scripts lint-c
 
-lint-c: $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
+lint-c: $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out %.h $(LEFT_OUT),$(C_FILES)))
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
 
 lint-layers:

@@ -239,6 +239,9 @@ static int write_cut_stacks(struct conversion *c, const struct findings *finding
 						    i == UNWIND_TOO_DEEP ? "max_stack"
 									 : unwind_status_name(i),
 						    &findings->by_status[i], reasons[i] };
+	if (c->recording->defs.events.decoded)
+		shares[UNWIND_BRANCHES_CUT].text =
+			"stacks lack the callers from before the trace began, or before a gap in it";
 	return write_shares(c, shares, PREC_COUNT_OF(shares), err);
 }
 

@@ -52,6 +52,24 @@ static void take_branches(struct stack_walker *walker, struct stack_request *req
 	request->unwound = (struct unwind_result){ frames, count, .status = UNWIND_BRANCHES_CUT };
 }
 
+/* Each entry is a call that was seen, or after a marker the place of an interrupt. */
+static void take_decoded(struct stack_walker *walker, struct stack_request *request,
+			 struct prec_words chain)
+{
+	struct site *frames = walker->unwinder.frames;
+	bool is_return = false;
+	size_t count = 0;
+
+	for (size_t i = 0; i < chain.count && count < UNWIND_MAX_FRAMES; i++) {
+		uint64_t address = prec_word(chain, i);
+
+		if (!prec_is_context_marker(address))
+			frames[count++] = (struct site){ address, SPACE_USER, is_return, 0 };
+		is_return = !prec_is_context_marker(address);
+	}
+	request->unwound = (struct unwind_result){ frames, count, .status = UNWIND_BRANCHES_CUT };
+}
+
 int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 		  struct prec_error *err)
 {
@@ -70,6 +88,8 @@ int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 		return walker->settings.raw_chains && input.chain.count
 			       ? 0
 			       : unwind_stack(&walker->unwinder, &input, &request->unwound, err);
+	if (request->event->flags & PREC_EVENT_TOOL && input.chain.count)
+		take_decoded(walker, request, input.chain);
 	if (walker->settings.raw_chains)
 		return 0;
 	if (sample->fields & PERF_SAMPLE_BRANCH_STACK && sample->branches.count &&

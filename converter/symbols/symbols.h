@@ -104,5 +104,9 @@ int sym_signature(struct sym_module *module, uint64_t offset, const struct sym_f
 int sym_variable(struct sym_module *module, uint64_t offset, uint64_t distance,
 		 struct sym_variable *ret, struct prec_error *err);
 
+/* The code at @offset, from the file that gives the names. */
+int sym_code(struct sym_module *module, uint64_t offset, struct sym_code *ret,
+	     struct prec_error *err);
+
 /* The text of `modules.symbol_status`. */
 const char *sym_status_name(enum sym_status status);

@@ -1,6 +1,7 @@
 /* Which decoders this build has, whether a trace is given to one, and the notice if it is not. */
 #include "converter/traces/traces.h"
 
+#include "converter/traces/pt/pt.h"
 #include "converter/traces/spe/spe.h"
 
 #include <stdlib.h>
@@ -11,7 +12,11 @@ static const struct decodable {
 	const struct trace_decoder *decoder; /* NULL in a build that lacks the library. */
 	const char *library;
 } decodables[] = {
+#ifdef HAVE_IPT
+	{ PREC_TRACER_INTEL_PT, &pt_decoder, "libipt" },
+#else
 	{ PREC_TRACER_INTEL_PT, NULL, "libipt" },
+#endif
 	{ PREC_TRACER_ARM_SPE, &spe_decoder, NULL },
 };
 

@@ -152,7 +152,8 @@ static bool is_exec(const struct prec_record *record)
 }
 
 /* A thread that leaves its CPU, or exits, runs on in the kernel until another is said to come. */
-static void follow_switches(struct traces *traces, const struct prec_record *record)
+static int follow_switches(struct traces *traces, const struct prec_record *record,
+			   struct prec_error *err)
 {
 	bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 	bool is_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
@@ -163,12 +164,15 @@ static void follow_switches(struct traces *traces, const struct prec_record *rec
 	struct trace_lane *lane = is_in_body || is_in_trailer ? lanes_find(traces, record) : NULL;
 
 	if (!lane)
-		return;
+		return 0;
 	lane->switched_ns = record->time;
 	if (is_in_body)
 		set_thread(lane, record->sideband.pid, record->sideband.tid);
 	else
 		set_thread(lane, record->sample.pid, record->sample.tid);
+	return traces->decoder->switched
+		       ? traces->decoder->switched(&traces->ctx, &lane->stream, err)
+		       : 0;
 }
 
 static void doubt_all(struct traces *traces)
@@ -221,8 +225,7 @@ int traces_reach(struct traces *traces, const struct prec_record *record, struct
 	traces->ctx.now_ns = record->time;
 	if (!traces->ctx.is_timed)
 		return follow_stretches(traces, record, err);
-	follow_switches(traces, record);
-	return 0;
+	return follow_switches(traces, record, err);
 }
 
 int traces_finish(struct traces *traces, struct prec_error *err)

@@ -16,6 +16,13 @@ enum instruction_kind {
 	INSTRUCTION_COMPUTED_JUMP,
 };
 
+enum instruction_call {
+	CALLS_NOTHING,
+	CALLS_TARGET,
+	CALLS_COMPUTED,
+	CALLS_FAR, /* A system call, a trap, or any other way to another code segment. */
+};
+
 struct instruction {
 	uint64_t address;
 	/* Where a jump or a branch leads; the address of a computed one's table, if it has one. */
@@ -25,6 +32,7 @@ struct instruction {
 	uint8_t condition; /* Of a branch on x86's flags: 1 more than its opcode's last four bits.
 			    */
 	bool is_in_table;  /* A computed jump that is marked as one through a table. */
+	uint8_t call;	   /* On x86, an enum instruction_call. Its `kind` is that of no jump. */
 };
 
 /*

@@ -186,6 +186,31 @@ static enum instruction_kind kind_of(const struct x86_decoder *d, char form)
 	}
 }
 
+static enum instruction_call call_of(const struct x86_decoder *d)
+{
+	unsigned operation = d->modrm >> 3 & 7;
+
+	switch (d->opcode) {
+	case 0xe8:
+		return CALLS_TARGET;
+	case 0xff:
+		if (operation == 3 || operation == 5)
+			return CALLS_FAR;
+		return operation == 2 ? CALLS_COMPUTED : CALLS_NOTHING;
+	case 0xca:
+	case 0xcb:
+	case 0xcc:
+	case 0xcd:
+	case 0xcf:
+	case 0xf1:
+	case AFTER_0F + 0x05:
+	case AFTER_0F + 0x34:
+		return CALLS_FAR;
+	default:
+		return CALLS_NOTHING;
+	}
+}
+
 bool instruction_decode_x86(bool is_64_bit, struct prec_bytes code, struct instruction *instruction)
 {
 	struct x86_decoder d = {
@@ -204,6 +229,7 @@ bool instruction_decode_x86(bool is_64_bit, struct prec_bytes code, struct instr
 		return false;
 	instruction->size = (uint8_t)d.code.pos;
 	instruction->kind = kind_of(&d, form);
+	instruction->call = call_of(&d);
 	instruction->is_in_table = d.has_notrack;
 	instruction->target = d.table;
 	if (form == 'j' || form == 'J')

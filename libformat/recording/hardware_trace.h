@@ -88,6 +88,6 @@ struct prec_trace_head {
 	 * so the next piece can start up to 7 bytes before this one's end.
 	 */
 	uint64_t offset;
-	uint64_t time;	    /* When it was read. In a perf.data, that of the latest record so far. */
+	uint64_t time; /* When it was read. In a perf.data, that of the latest record so far. */
 	uint64_t reference; /* That instant on the tracer's own clock, such as the TSC; or 0. */
 };

@@ -4,7 +4,12 @@
 set -eu
 
 here=$(dirname "$0")
-wanted=$(for list in "$@"; do grep -v '^#' "$here/$list.txt"; done | sort -u)
+arch=$(dpkg --print-architecture 2>/dev/null || true)
+# A list can have a second part, of what Debian has for one architecture only.
+wanted=$(for list in "$@"; do
+	cat "$here/$list.txt"
+	[ ! -f "$here/$list-$arch.txt" ] || cat "$here/$list-$arch.txt"
+done | grep -v '^#' | sort -u)
 
 if ! command -v dpkg-query >/dev/null; then
 	echo "This is not Debian or Ubuntu. If a step fails, install your system's equivalents of:" >&2

@@ -114,8 +114,9 @@ int spans_find_around(struct open_spans *open, struct span_lane *lane,
 	bool is_whole = stack && c->output->tree.stacks[stack].status == UNWIND_COMPLETE;
 	uint64_t sp = 0;
 
-	*ret = NULL;
-	if (!lane->count && !open->set_aside)
+	*ret = lane->count && spans_innermost(lane)->facts.is_decoded ? spans_innermost(lane)
+								      : NULL;
+	if (*ret || (!lane->count && !open->set_aside))
 		return 0;
 	if (count_frames(open, stack, err))
 		return -1;

@@ -1,8 +1,13 @@
 #include "converter/details/spans/open.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "converter/details/pairs/held.h"
+
+enum {
+	RECENT_SPANS = 4096
+};
 
 static int write_span(void *state, struct detail_context *ctx, const void *pair,
 		      struct prec_error *err)
@@ -12,7 +17,7 @@ static int write_span(void *state, struct detail_context *ctx, const void *pair,
 	struct value seen = value_int((int64_t)span->seen_ns);
 	bool has_start = span->start_ns.type != VALUE_NULL;
 	bool is_certain =
-		!has_start ||
+		!has_start || span->is_decoded ||
 		(!span->was_unseen &&
 		 sight_is_unbroken(&open->sight, ctx->holes, span->began, span->ended,
 				   span->is_complete && sight_is_brief(span->start_ns, seen)));
@@ -45,6 +50,33 @@ static int write_span(void *state, struct detail_context *ctx, const void *pair,
 	ctx->uncertain_spans += !is_certain;
 	ctx->conversion->spans++;
 	return ROW_ADD(ctx->db, &row, err);
+}
+
+static int write_recent(struct open_spans *open, int64_t last_id, struct prec_error *err)
+{
+	while (open->recent && open->written_id < last_id) {
+		const struct span_facts *span = &open->recent[++open->written_id % RECENT_SPANS];
+
+		if (span->id == open->written_id && write_span(open, open->ctx, span, err))
+			return -1;
+	}
+	return 0;
+}
+
+/*
+ * A trace has millions of calls, and rows are written many times faster in the order of their ids.
+ * So each waits for the earlier ones to end, and only the few that last long are held.
+ */
+static int keep(struct open_spans *open, const struct span_facts *span, struct prec_error *err)
+{
+	if (!span->is_decoded || span->id <= open->written_id)
+		return held_add(open->ctx, write_span, open, span, sizeof(*span), err);
+	if (!open->recent && !(open->recent = calloc(RECENT_SPANS, sizeof(*span))))
+		return prec_fail_memory(err);
+	if (write_recent(open, span->id - RECENT_SPANS, err))
+		return -1;
+	open->recent[span->id % RECENT_SPANS] = *span;
+	return 0;
 }
 
 static struct span_facts new_facts(struct open_spans *open, const char *name)
@@ -132,6 +164,8 @@ int spans_end(struct open_spans *open, struct open_span *span, const char *statu
 		facts->ended = open->ctx->holes->now;
 		facts->seen_ns = open->ctx->conversion->time_ns;
 	}
+	if (facts->is_decoded)
+		facts->seen_ns = MAX(span->lane->decoded_ns, (uint64_t)facts->start_ns.integer);
 	if (span->lane && span->lane->task && open->has_switches)
 		facts->off_cpu_ns =
 			value_int((int64_t)(span->lane->off_cpu_ns - span->off_cpu_before_ns));
@@ -141,7 +175,7 @@ int spans_end(struct open_spans *open, struct open_span *span, const char *statu
 		prec_map_remove(&open->slots, span->slot);
 	if (span->key)
 		prec_map_remove(&open->calls, span->key);
-	int result = held_add(open->ctx, write_span, open, facts, sizeof(*facts), err);
+	int result = keep(open, facts, err);
 
 	free(span);
 	return result;
@@ -200,7 +234,7 @@ int spans_end_all(struct open_spans *open, struct prec_error *err)
 		if (held_add(open->ctx, write_span, open, &span->facts, sizeof(span->facts), err))
 			return -1;
 	}
-	return 0;
+	return write_recent(open, open->last_id, err);
 }
 
 /* Each event that asks for switch records writes its own. */
@@ -241,5 +275,7 @@ void spans_deinit(struct open_spans *open)
 	states_free(&open->calls);
 	prec_map_free(&open->counts);
 	prec_map_free(&open->slots);
+	free(open->recent);
+	prec_intern_free(&open->names);
 	sight_deinit(&open->sight);
 }

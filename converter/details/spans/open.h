@@ -18,6 +18,7 @@ struct span_facts {
 	uint64_t seen_ns; /* The last time at which it is known to have been open. */
 	struct record_moment began, ended;
 	bool is_complete, was_unseen;
+	bool is_decoded; /* From a hardware trace, whose decoder has judged it. */
 };
 
 struct open_span {
@@ -45,6 +46,7 @@ struct span_lane {
 	uint64_t off_cpu_ns, left_ns; /* Its waits so far; when the present one began, or 0. */
 	uint64_t stopped_ns;	      /* When its stack was taken as it left the CPU, or 0. */
 	int64_t stopped_in;	      /* The span that it was in then. */
+	uint64_t decoded_ns; /* The last time at which a hardware trace showed its calls. */
 
 	uint64_t bottom, top; /* Of a goroutine's stack. */
 };
@@ -60,6 +62,12 @@ struct open_spans {
 	struct prec_map slots;		     /* The same, by the place of their return addresses. */
 	size_t set_aside;		     /* How many are in no lane. */
 	struct prec_map counts;		     /* Scratch. */
+
+	/* Decoded spans that have ended, by the low bits of their ids, which are above
+	 * `written_id`. */
+	struct span_facts *recent;
+	int64_t written_id;
+	struct prec_intern names; /* Of nameless functions. */
 };
 
 /* A key for @number, which means something only in the process of the record in hand. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "converter/details/spans/calls.h"
+#include "converter/details/spans/decoded.h"
 #include "converter/details/spans/inside.h"
 #include "converter/tables/stored.h"
 
@@ -16,6 +17,7 @@ enum {
 struct span_event {
 	struct call_event calls;
 	uint64_t begins, ends; /* A bit for each of `names`. */
+	bool has_decoded_calls;
 };
 
 struct spans {
@@ -61,13 +63,18 @@ static int begin(void *state, struct detail_context *ctx, struct prec_error *err
 		s->open.has_switches |= ctx->events->items[i].attr.context_switch;
 		if (calls_describe(&event->calls, ctx, i, err))
 			return -1;
-		if (s->has_traces || !(event->calls.name || event->begins))
+		event->has_decoded_calls = prec_events_is_decoded(ctx->events, i) &&
+					   ctx->events->items[i].flags & PREC_EVENT_CALLS;
+		bool is_recorded = event->calls.name || event->begins;
+
+		if (s->has_traces || !(is_recorded || event->has_decoded_calls))
 			continue;
-		s->has_traces = ctx->holes->matter = true;
-		if (sight_add_event(&s->open.sight, ctx, i, err) ||
+		s->has_traces = true;
+		ctx->holes->matter |= is_recorded;
+		if ((is_recorded && sight_add_event(&s->open.sight, ctx, i, err)) ||
 		    stored_last_id(ctx->db, "spans", &s->open.last_id, err))
 			return -1;
-		ctx->conversion->span_base = s->open.last_id;
+		ctx->conversion->span_base = s->open.written_id = s->open.last_id;
 	}
 	return 0;
 }
@@ -140,6 +147,8 @@ static int take_sample(void *state, struct detail_context *ctx, const struct pre
 		return calls_take_hit(&s->follower, &s->open, &event->calls, &record->sample, err);
 	struct span_lane *lane = spans_thread(&s->open, keys->task, err);
 
+	if (lane && event->has_decoded_calls)
+		return decoded_take_call(&s->open, lane, &record->sample, err);
 	if (!lane || place_sample(s, lane, &record->sample, keys->stack, err))
 		return -1;
 	lane->stopped_ns =

@@ -122,6 +122,14 @@ struct sym_variable {
 	uint64_t offset;  /* Within it. */
 };
 
+/* It lasts as long as the scope. */
+struct sym_code {
+	struct prec_bytes bytes;  /* To the end of their segment; empty if they are not known. */
+	const char *reason;	  /* Why they are not, and the remedy. */
+	uint64_t before, left;	  /* Bytes of the function around them; both 0 if none is known. */
+	const char *linkage_name; /* Of that function; or NULL. */
+};
+
 /* A mapping as its record describes it. Whatever the record lacks is zero. */
 struct sym_mapping {
 	const char *path;

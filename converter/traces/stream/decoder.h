@@ -65,7 +65,10 @@ struct trace_decoder {
 	int (*advance)(struct trace_context *ctx, struct trace_stream *stream, uint64_t until,
 		       struct prec_error *err);
 
-	/* These may be NULL. `end` comes when all streams have ended, and may still emit. */
+	/* These may be NULL. A record says that the stream's thread has just got its CPU. */
+	int (*switched)(struct trace_context *ctx, struct trace_stream *stream,
+			struct prec_error *err);
+	/* It comes when all streams have ended, and may still emit. */
 	int (*end)(struct trace_context *ctx, struct prec_error *err);
 	/* Free what the states point to. They are called after a failure too, and in this order. */
 	void (*free_stream)(struct trace_stream *stream);
