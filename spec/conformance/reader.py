@@ -15,8 +15,9 @@ import zstandard
 
 MAGIC, SYNC = b"\x89REC\r\n\x1a\n", b"\xb7\x1dBK"
 BLOCK_HEADER_SIZE, MAX_SIZE, MAX_EXPANSION = 40, 64 << 20, 16384
-HEADER, DEFINITIONS, DATA, STATE, ATTACHMENT, INDEX, END = range(1, 8)
-LEAST_HEAD = {HEADER: 24, DEFINITIONS: 0, DATA: 56, STATE: 56, ATTACHMENT: 38, INDEX: 8, END: 12}
+HEADER, DEFINITIONS, DATA, STATE, ATTACHMENT, INDEX, END, TRACE = range(1, 9)
+LEAST_HEAD = {HEADER: 24, DEFINITIONS: 0, DATA: 56, STATE: 56, ATTACHMENT: 38, INDEX: 8, END: 12,
+              TRACE: 40}
 REQUIRED, ZSTD = 1, 2  # flags of a block
 LAST_PART, SETTLED = 1, 2  # flags of a DATA or STATE head
 TOOL = 4  # flag of an event
@@ -727,6 +728,7 @@ class Recording:
         self.binaries: dict[bytes, tuple[bytes, bytes, int]] = {}  # path, build id, segments
         self.problems: dict[tuple[bytes, bytes], tuple[bytes, int]] = {}  # not in the dump
         self.attachments: dict[int, Attachment] = {}
+        self.trace: list[tuple[tuple[int, ...], Block]] = []  # each with the fields of its head
         self.stored: list[Batch | Hole] = []
         self.seen = self.mark = self.latest = self.settled = self.after = 0  # 7.2
         self.wanted = True
@@ -799,6 +801,8 @@ class Recording:
             self.take_records(block, head)
         elif block.type == ATTACHMENT:
             self.take_piece(block, head)
+        elif block.type == TRACE:  # 5
+            self.trace.append((head.unpack("IiiIQQQ"), block))
         elif block.type == INDEX:  # 6: the list is not needed, but it has to decompress
             block.body()
         else:
@@ -1029,6 +1033,8 @@ def dump(recording: Recording) -> None:
     for each in recording.attachments.values():
         print("attachment", each.kind, quote(each.name), len(each.content), digest(each.content),
               "damaged" if each.damaged else "whole")
+    for fields, block in recording.trace:
+        print("trace", *fields, block.raw_size, digest(block.body()))
     for record in records:
         owner = record.event if record.type == SAMPLE else None
         label = f"sample {owner.index}" if owner else f"record {record.type}"

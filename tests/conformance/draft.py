@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from xxhash import xxh3_64_hexdigest as digest
 
-from blocks import (ATTACHMENT, DATA, DEFINITIONS, END, HEADER, INDEX, MAGIC, STATE, Block,
+from blocks import (ATTACHMENT, DATA, DEFINITIONS, END, HEADER, INDEX, MAGIC, STATE, TRACE, Block,
                     attachment, entry, seal)
 from craft import PerfData
 
@@ -159,6 +159,12 @@ class Draft:
         number = sum(part.block.type == ATTACHMENT for part in self.parts)
         self.parts[0].lines[5, number] = (f"attachment {kind} {quoted(name)} {len(contents)} "
                                           f"{digest(contents)} {state}")
+
+    def trace(self, piece, offset, stream=0, cpu=0, tid=-1, flags=0, time=150, reference=0):
+        fields = stream, cpu, tid, flags, offset, time, reference
+        line = " ".join(map(str, ("trace", *fields, len(piece), digest(piece))))
+        return self.add(Block(TRACE, struct.pack("<IiiIQQQ", *fields), piece, flags=0),
+                        lines={(6, len(self.parts)): line})
 
     def expect_gap(self, before, begin, end=None):
         """The gap is stored before the part `before`, or with None at the end."""

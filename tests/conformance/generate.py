@@ -221,6 +221,16 @@ def attachments():
 
 
 @case
+def trace():
+    d = usual()
+    d.trace(b"first read", 0, reference=1 << 40)
+    d.trace(b"of a thread" * 9, 0, stream=1, cpu=-1, tid=7).block.flags |= ZSTD
+    d.trace(b"read with the first", 10, flags=1)
+    d.trace(b"a later snapshot", 4096, flags=2 | 4, time=300)
+    return d.bytes(), d.dump()
+
+
+@case
 def rotated():
     d = Draft(1)
     d.event("cycles")
@@ -642,6 +652,13 @@ def damaged_attachment():
     d = usual()
     pieces = [d.attach(0, JIT_MAP, "map", b"1000 10 f\n", offset=10 * i) for i in range(3)]
     d.expect_attachment(JIT_MAP, "map", b"1000 10 f\n", "damaged")
+    return d.flipped(pieces[1]), d.dump("damaged")
+
+
+@case
+def damaged_trace():
+    d = usual()
+    pieces = [d.trace(b"ten bytes.", 10 * i) for i in range(3)]
     return d.flipped(pieces[1]), d.dump("damaged")
 
 

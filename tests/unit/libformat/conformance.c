@@ -92,6 +92,23 @@ static void put_attachments(struct prec_buf *out, const struct prec_recording *r
 	}
 }
 
+static void put_trace(struct prec_buf *out, const struct prec_recording *recording)
+{
+	for (size_t i = 0; i < recording->trace_count; i++) {
+		const struct prec_trace_head *head = &recording->trace[i].head;
+		struct prec_buf bytes = { 0 };
+		struct prec_error err;
+
+		ck_assert(!prec_extent_read(recording, &recording->trace[i].extent, &bytes, &err));
+		prec_buf_printf(out, "trace %u %d %d %u %" PRIu64 " %" PRIu64 " %" PRIu64 " %zu",
+				head->stream, head->cpu, head->tid, head->flags, head->offset,
+				head->time, head->reference, bytes.size);
+		put_hash(out, bytes.data, bytes.size);
+		prec_buf_text(out, "\n");
+		prec_buf_free(&bytes);
+	}
+}
+
 static void put_recording(struct prec_buf *out, struct prec_reader *reader)
 {
 	struct prec_recording *recording = prec_reader_recording(reader);
@@ -117,6 +134,7 @@ static void put_recording(struct prec_buf *out, struct prec_reader *reader)
 			prec_status_name(recording->status));
 	put_definitions(out, &recording->defs);
 	put_attachments(out, recording);
+	put_trace(out, recording);
 	prec_buf_put(out, records.data, records.size);
 	prec_buf_free(&records);
 }
