@@ -146,7 +146,13 @@ static void put_piped_feature(struct prec_buf *out, unsigned number, const struc
 		start = prec_record_begin(out, PREC_PD_RECORD_FEATURE, 0);
 		prec_buf_u64(out, number);
 		prec_buf_put(out, section->data, section->size);
-		prec_record_end(out, start);
+		size_t size = out->size - start;
+
+		/* perf would take padding for a later version's fields. */
+		if (prec_record_end(out, start)) {
+			out->size = start + size;
+			prec_buf_fill_in(out, start + offsetof(struct prec_header, size), 2, size);
+		}
 	}
 }
 

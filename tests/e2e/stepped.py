@@ -2,7 +2,7 @@
 packets that a CPU would have written for those steps.
 
     program = step(workload("flow.cc", compiler="g++"))
-    Tracing(program, per_cpu=True).data.write("perf.data")
+    Tracing(program, per_cpu=True).write("perf.data")
 """
 
 import ctypes
@@ -399,7 +399,7 @@ class Tracing:
         config |= MTC_SHIFT << 14 | (0 if self.compresses_returns else NORETCOMP)
         data.event("intel_pt//" + "u" * (not self.with_kernel), type=8, config=config, period=1,
                    sample_type=craft.USUAL_FIELDS & ~craft.PERIOD, context_switch=1,
-                   exclude_kernel=not self.with_kernel)
+                   enable_on_exec=1, exclude_kernel=not self.with_kernel)
         text = b""
         if self.only:
             m = self.program.map_of(self.only[0])

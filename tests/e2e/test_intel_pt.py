@@ -164,12 +164,11 @@ def test_stacks_are_those_that_the_stack_pointer_shows(whole, everything):
 
 def test_every_call_is_a_span(whole, everything):
     _, db = everything
-    thunks = [extent(whole, name) for name in symbols(own_map(whole).path) if "_thunk" in name]
     spans = iter(db.rows("SELECT tid, m.name, f.address FROM spans s JOIN functions f"
                          " ON f.id = function_id JOIN modules m ON m.id = f.module_id"
                          " WHERE status != 'unstarted' ORDER BY s.id"))
-    calls = [s for s in whole.steps if s.pushed and s.pushed != s.next
-             and not any(start <= s.ip < end for start, end in thunks)]
+    # A retpoline calls the code just after it.
+    calls = [s for s in whole.steps if s.pushed and not 0 <= s.next - s.pushed < 8]
     entries = {name: extent(whole, name)[0] for name in (
         "leaf", "recurse", "compare", "ping", "pong", "leap", "thrower", "handler", "worker")}
     # Between the calls lie the spans of tail calls.
@@ -252,7 +251,7 @@ def test_perf_decodes_the_same(whole, per_cpu):
     assert db.column("SELECT DISTINCT period FROM samples WHERE event = 'instructions'") == [97]
     # perf also has one wherever tracing begins or ends.
     assert by_thread(row[:3] for row in branches_of(db)) == by_thread(
-        (tid, source, to) for tid, to, source in perfs("b", "tid,ip,addr") if source and to)
+        (tid, source, to) for tid, source, to in perfs("b", "tid,ip,addr") if source and to)
 
 
 def test_samples_by_time_count_only_traced_time(program):
@@ -342,7 +341,10 @@ def test_a_thread_that_ran_in_another_cpus_gap_loses_its_stack(program):
 @pytest.mark.parametrize("timing", ["mtc", None])
 def test_overlapping_snapshots_are_counted_once(program, timing):
     def snapshots(trace):
-        psbs = psb_offsets(trace)
+        # Without timestamps, the rounds of a loop cannot be told from a repeat.
+        periods = trace.split(PSB)[1:]
+        psbs = psb_offsets(trace)[next(i for i in range(len(periods)) if all(
+            periods.count(period) == 1 for period in periods[i + 1:i + 7])):]
         ends = [psbs[4] + 43 - 8 * (not timing), psbs[6], psbs[6], len(trace)]
         starts = [0, psbs[1] - 3, psbs[4], psbs[5] - 17]
         return [(0, trace[start:end]) for start, end in zip(starts, ends)]
@@ -372,10 +374,11 @@ def test_only_the_code_that_ran_is_followed(program, how):
     (subject,) = (name for kind, name in problems_of(db) if kind == "trace_without_code")
     assert subject == ("[jit]" if how == "anonymous" else "other")
     assert "the trace has gaps where it leads into " + subject in db.messages
-    assert not db.value("SELECT count(*) FROM stacks WHERE status = 'complete' AND depth > 3")
+    assert db.column("SELECT DISTINCT status FROM stacks k JOIN stack_frames ON stack_id = k.id"
+                     " WHERE function GLOB 'qsort*'") == ["branches_cut"]
 
 
-def test_without_a_build_id_a_file_is_followed_unless_it_is_newer(program):
+def test_without_a_build_id_a_file_is_followed_as_it_is_named(program):
     own = own_map(program)
     copy = own._replace(path=shutil.copy(own.path, os.getcwd()), build_id=None)
     Tracing(dataclasses.replace(program, maps={
@@ -383,8 +386,6 @@ def test_without_a_build_id_a_file_is_followed_unless_it_is_newer(program):
     db = decode("i1i")
     assert path_of(db) == true_path(program)
     assert db.value("SELECT symbol_status FROM modules WHERE name = 'flow'") == "unverified"
-    os.utime("perf.data", (1e9, 1e9))
-    assert not [ip for _, ip in path_of(decode("i1i")) if own.start <= ip < own.end]
 
 
 def test_code_that_does_not_fit_is_an_error(program):

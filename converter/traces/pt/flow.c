@@ -276,7 +276,10 @@ static int wait_for_mapping(struct pt_flow *flow, struct prec_error *err)
 		return -1;
 	if (space_find(flow->stack->task->process->space, to))
 		return 0;
-	pt_flow_set_time(flow, pt_packets_next_tsc(&flow->packets));
+	uint64_t tsc = pt_packets_next_tsc(&flow->packets);
+
+	if (tsc > flow->tsc)
+		flow->ns = MAX(flow->ns + 1, prec_ticks_ns(&flow->ctx->ticks, tsc)) - 1;
 	flow->now.ns = flow->ns;
 	flow->is_early = true;
 	return 0;

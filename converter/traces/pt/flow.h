@@ -69,7 +69,7 @@ struct pt_flow {
 
 	bool is_following; /* The code at `spot`, of the thread of `stack`. */
 	bool is_blind;	   /* Any thread that gets the CPU runs unseen. */
-	bool is_early;	   /* `ns` is that of the next PSB. */
+	bool is_early;	   /* `ns` is just before that of the next PSB. */
 	struct pt_spot spot;
 	struct pt_stack *stack;
 	struct pt_moment now;	       /* Of the last move that was made. */
