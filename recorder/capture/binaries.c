@@ -95,9 +95,9 @@ static int plan_embedding(struct mapped_binaries *b, int fd, const struct prec_s
 }
 
 /* Whether the file was written to between being mapped and now. Such times can also be set. */
-static bool changed_since(const struct mapped_binaries *b, const struct stat *st, uint64_t time)
+static bool changed_since(const struct stat *st, uint64_t time)
 {
-	uint64_t age = record_clock_ns(b->clock) - time, wall = clock_ns(CLOCK_REALTIME);
+	uint64_t age = record_clock_ns() - time, wall = clock_ns(CLOCK_REALTIME);
 	uint64_t modified = timespec_ns(st->st_mtim);
 
 	return time && modified <= wall && modified + age > wall + MILLISECOND;
@@ -138,7 +138,7 @@ static int examine(struct mapped_binaries *b, int fd, const struct prec_sideband
 
 	if (mapping->build_id.size || !time)
 		return identify(b, fd, mapping, key, err);
-	if (fstat(fd, &st) || changed_since(b, &st, time))
+	if (fstat(fd, &st) || changed_since(&st, time))
 		return mark_missing(b, mapping, err);
 	key ^= prec_mix(timespec_ns(st.st_mtim) ^ prec_mix(st.st_size));
 	return prec_map_find(&b->done, key) ? 0 : identify(b, fd, mapping, key, err);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <time.h>
 
 #include "libformat/container/writer.h"
 #include "libformat/record/sideband.h"
@@ -13,10 +12,9 @@ struct embedded_file {
 	struct prec_attachment_info info;
 };
 
-/* Set the first four members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct mapped_binaries {
 	struct prec_writer *writer;
-	clockid_t clock;
 	bool embed;
 	bool repeats; /* There may be more files, so what is embedded stays open. */
 

@@ -21,7 +21,7 @@ struct target_capture {
 	struct prec_writer *writer;
 	const struct rec_options *options;
 	const struct prec_events *events;
-	bool has_branches;
+	bool has_branches, traces_kernel;
 
 	/* Each ring is in order of time, but a process moves between them. */
 	struct prec_buf changes;
@@ -47,11 +47,12 @@ int capture_create(struct prec_writer *writer, const struct rec_options *options
 	c->writer = c->kernel.writer = c->binaries.writer = c->vdso.writer = c->jit.writer = writer;
 	c->options = options;
 	c->events = &prec_writer_definitions(writer)->events;
-	c->binaries.clock = c->jit.clock = options->clockid;
 	c->binaries.embed = options->embed;
 	c->binaries.repeats = options->switch_output;
 	for (size_t i = 0; i < c->events->count; i++) {
 		c->has_branches |= c->events->items[i].attr.branch_sample_type != 0;
+		c->traces_kernel |= c->events->items[i].flags & PREC_EVENT_TRACER &&
+				    !c->events->items[i].attr.exclude_kernel;
 		c->binaries.repeats |= c->events->items[i].attr.write_backward;
 	}
 	return kernel_is_sampled(c->events) ? kernel_note_build_ids(writer, err) : 0;
@@ -111,6 +112,11 @@ int capture_see(struct target_capture *c, struct prec_header header, const uint8
 		return 0;
 	interpreted_see(&c->frames, &record.sample);
 	return kernel_names_see(&c->kernel, &record.sample, in_kernel, err);
+}
+
+void capture_see_trace(struct target_capture *c)
+{
+	c->kernel.wants_all |= c->traces_kernel;
 }
 
 bool capture_is_urgent(const struct target_capture *c, const struct prec_events *events,

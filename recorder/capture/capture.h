@@ -22,6 +22,9 @@ int capture_add_frame(struct target_capture *capture, struct prec_bytes row,
 int capture_see(struct target_capture *capture, struct prec_header header, const uint8_t *record,
 		struct prec_error *err);
 
+/* The file has a hardware trace, which can lead anywhere. */
+void capture_see_trace(struct target_capture *capture);
+
 /* Whether something could be lost if the record were seen late. Any thread may ask. */
 bool capture_is_urgent(const struct target_capture *capture, const struct prec_events *events,
 		       const uint8_t *record);

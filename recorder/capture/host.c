@@ -1,10 +1,14 @@
 #include "recorder/capture/host.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "libformat/base/text.h"
+#include "libformat/cli/path.h"
+#include "recorder/plan/tracer_info.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/pseudofs.h"
 
@@ -64,14 +68,46 @@ int host_note_facts(struct prec_writer *writer, const struct event_plan *plan, c
 	return note_cpu_model(writer, err) ? -1 : note_command(writer, argv, err);
 }
 
-int host_note_clocks(struct prec_writer *writer, const struct event_plan *plan,
-		     struct prec_error *err)
+int host_note_clocks(struct prec_writer *writer, struct prec_error *err)
 {
-	clockid_t clock = plan->options->clockid;
-	uint64_t own = record_clock_ns(clock), wall = clock_ns(CLOCK_REALTIME);
+	uint64_t own = record_clock_ns(), wall = clock_ns(CLOCK_REALTIME);
 
-	if (prec_writer_set_number(writer, PREC_FACT_CLOCK_ID, clock, err) ||
+	if ((record_clock() != PERF_CLOCK &&
+	     prec_writer_set_number(writer, PREC_FACT_CLOCK_ID, record_clock(), err)) ||
 	    prec_writer_set_number(writer, PREC_FACT_CLOCK_NS, own, err))
 		return -1;
 	return prec_writer_set_number(writer, PREC_FACT_WALL_NS, wall, err);
+}
+
+static int note_conversion(struct prec_writer *writer, struct tick_conversion ticks,
+			   struct prec_error *err)
+{
+	struct path_text text = path_printf(
+		"%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d", ticks.shift,
+		ticks.mult, ticks.zero, ticks.cycles, ticks.mask, ticks.is_short);
+
+	return ticks.has_zero ? prec_writer_set_fact(writer, PREC_FACT_TIME_CONV, text.text, err)
+			      : 0;
+}
+
+int host_note_tracer(struct prec_writer *writer, const struct event_plan *plan,
+		     struct prec_error *err)
+{
+	struct tick_conversion ticks = perf_clock_conversion();
+	struct prec_tracer_info info;
+	char cpu_id[CPU_ID_BYTES];
+
+	if (!event_list_tracer(&plan->events))
+		return 0;
+	if ((plan_cpu_id(plan, cpu_id) &&
+	     prec_writer_set_fact(writer, PREC_FACT_CPU_ID, cpu_id, err)) ||
+	    note_conversion(writer, ticks, err) || plan_describe_tracer(plan, ticks, &info, err))
+		return -1;
+	char *text = prec_tracer_text(&info);
+	int result = text ? prec_writer_set_fact(writer, PREC_FACT_TRACER, text, err)
+			  : prec_fail_memory(err);
+
+	free(text);
+	free(info.words);
+	return result;
 }

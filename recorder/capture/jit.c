@@ -97,23 +97,23 @@ static struct jit_process *add(struct jit_files *jit, pid_t pid, pid_t tid, uint
 }
 
 /* For a process that has gone, its first code is the earliest time that is known. */
-static uint64_t wall_time_of_birth(const struct jit_files *jit, const struct jit_process *p)
+static uint64_t wall_time_of_birth(const struct jit_process *p)
 {
 	uint64_t wall = clock_ns(CLOCK_REALTIME);
 	struct task_stat task;
 
 	if (p->credentials.known && proc_read_stat(p->pid, false, &task))
 		return wall - (clock_ns(CLOCK_BOOTTIME) - task.start_ns);
-	return p->first_time ? wall - (record_clock_ns(jit->clock) - p->first_time) : wall;
+	return p->first_time ? wall - (record_clock_ns() - p->first_time) : wall;
 }
 
 /* Find out who the process is and where its map would be, while it can still be asked. */
-static int inspect(const struct jit_files *jit, struct jit_process *p, struct prec_error *err)
+static int inspect(struct jit_process *p, struct prec_error *err)
 {
 	p->inspected = true;
 	if (access_read_credentials(p->pid, &p->credentials) && errno == ENOMEM)
 		return prec_fail_memory(err);
-	p->born_wall_ns = wall_time_of_birth(jit, p);
+	p->born_wall_ns = wall_time_of_birth(p);
 	int root = access_root(p->pid, p->tid);
 	pid_t number = root >= 0 ? p->credentials.inner_pid : p->pid;
 
@@ -174,7 +174,7 @@ static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_er
 	const char *name = basename(p->map_path);
 	const struct task_credentials *as = &p->credentials;
 	struct stat st;
-	uint64_t now = record_clock_ns(jit->clock);
+	uint64_t now = record_clock_ns();
 
 	if (p->tmp < 0 || fstatat(p->tmp, name, &st, AT_SYMLINK_NOFOLLOW)) {
 		p->growth.looked_ns = p->map.fd < 0 ? now : p->growth.looked_ns;
@@ -197,7 +197,7 @@ static int open_map(struct jit_files *jit, struct jit_process *p, struct prec_er
 	/* Nobody removes these files, so an earlier holder of the pid may have left this one. */
 	tail_follow(&p->map, fd, timespec_ns(st.st_mtim) + TICK < p->born_wall_ns);
 	jit->has_maps = true;
-	return growth_look(&p->growth, &p->map, p->pid, jit->clock, err);
+	return growth_look(&p->growth, &p->map, p->pid, err);
 }
 
 static bool has_files(const struct jit_process *p)
@@ -227,9 +227,7 @@ static int copy(struct jit_files *jit, struct jit_process *p, struct prec_error 
 	info.name = p->dump_path;
 	if (tail_copy(&p->dump, jit->writer, &info, err))
 		return -1;
-	return p->dump.end == before
-		       ? 0
-		       : readings_copy(&p->readings, jit->clock, jit->writer, info, err);
+	return p->dump.end == before ? 0 : readings_copy(&p->readings, jit->writer, info, err);
 }
 
 /* The next holder of its pid would write to the same files, so they are read at once. */
@@ -266,7 +264,7 @@ static int open_dump(struct jit_files *jit, struct jit_process *p,
 	int result = copy(jit, p, err);
 
 	if (p->dump.fd < 0)
-		readings_begin(&p->readings, p->pid, jit->clock);
+		readings_begin(&p->readings, p->pid);
 	tail_follow(&p->dump, fd, false);
 	free(p->dump_path);
 	p->dump_path = strdup(mapping->name);
@@ -283,7 +281,7 @@ int jit_see_mapping(struct jit_files *jit, const struct prec_sideband *mapping, 
 		return 0;
 	if (!p && !(p = add(jit, mapping->pid, mapping->tid, time)))
 		return prec_fail_memory(err);
-	if (!p->inspected && (inspect(jit, p, err) || open_map(jit, p, err)))
+	if (!p->inspected && (inspect(p, err) || open_map(jit, p, err)))
 		return -1;
 	return kind == PREC_MAPPING_JITDUMP ? open_dump(jit, p, mapping, err) : 0;
 }
@@ -319,12 +317,11 @@ int jit_look(struct jit_files *jit, bool now, struct prec_error *err)
 	for (struct jit_process *p = jit->processes; p; p = p->next) {
 		if (p->end_time)
 			continue;
-		if (!p->inspected && inspect(jit, p, err))
+		if (!p->inspected && inspect(p, err))
 			return -1;
 		bool has_gone = kill(p->pid, 0) && errno == ESRCH;
 
-		if (has_gone ? end(jit, p, record_clock_ns(jit->clock), err)
-			     : open_map(jit, p, err))
+		if (has_gone ? end(jit, p, record_clock_ns(), err) : open_map(jit, p, err))
 			return -1;
 	}
 	return 0;
@@ -340,7 +337,7 @@ int jit_watch(struct jit_files *jit, struct prec_error *err)
 		if (p->end_time || p->map.fd < 0)
 			continue;
 		jit->has_maps = true;
-		if (growth_look(&p->growth, &p->map, p->pid, jit->clock, err))
+		if (growth_look(&p->growth, &p->map, p->pid, err))
 			return -1;
 	}
 	return 0;

@@ -6,17 +6,16 @@
  */
 #pragma once
 
-#include <time.h>
+#include <sys/types.h>
 
 #include "libformat/container/writer.h"
 #include "libformat/record/sideband.h"
 
 #define JIT_WATCH_EVERY (20 * MILLISECOND)
 
-/* Set the first two members, and zero the rest. */
+/* Set `writer`, and zero the rest. */
 struct jit_files {
 	struct prec_writer *writer;
-	clockid_t clock;
 
 	struct jit_process *processes;	/* A list, with those that have ended. */
 	struct prec_map running;	/* By pid. */

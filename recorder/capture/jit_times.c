@@ -1,7 +1,6 @@
 #include "recorder/capture/jit_times.h"
 
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "recorder/system/clock.h"
@@ -50,10 +49,9 @@ static void start_over(struct map_growth *growth, const struct file_tail *map)
 }
 
 /* A file's time lags by up to a tick, and can be set to anything. */
-static struct prec_jit_growth row_of(const struct stat *st, uint64_t size, uint64_t since,
-				     clockid_t clock)
+static struct prec_jit_growth row_of(const struct stat *st, uint64_t size, uint64_t since)
 {
-	uint64_t now = record_clock_ns(clock);
+	uint64_t now = record_clock_ns();
 	uint64_t written = now - (clock_ns(CLOCK_REALTIME) - timespec_ns(st->st_mtim));
 	struct timespec tick = { 0 };
 
@@ -74,10 +72,10 @@ static bool is_alive(pid_t pid)
 	return proc_read_stat(pid, false, &task) && (task.state != 'Z' || task.threads > 1);
 }
 
-int growth_look(struct map_growth *growth, const struct file_tail *map, pid_t pid, clockid_t clock,
+int growth_look(struct map_growth *growth, const struct file_tail *map, pid_t pid,
 		struct prec_error *err)
 {
-	uint64_t now = record_clock_ns(clock);
+	uint64_t now = record_clock_ns();
 	struct stat st;
 	bool is_there = map->fd >= 0 && fstat(map->fd, &st) == 0;
 	uint64_t size = is_there ? st.st_size - MIN((uint64_t)st.st_size, map->start) : 0;
@@ -88,7 +86,7 @@ int growth_look(struct map_growth *growth, const struct file_tail *map, pid_t pi
 	if (size > (growth->count ? growth->rows[growth->count - 1].size : 0)) {
 		if (!prec_grow(growth->rows, growth->capacity, growth->count + 1))
 			return prec_fail_memory(err);
-		growth->rows[growth->count++] = row_of(&st, size, growth->looked_ns, clock);
+		growth->rows[growth->count++] = row_of(&st, size, growth->looked_ns);
 	}
 	/* A map that has not been opened yet may be there all the same. */
 	if (is_there)
@@ -132,34 +130,20 @@ void growth_advance(struct map_growth *growth, uint64_t watermark)
 	growth->rows->since_ns = 0;
 }
 
-/* 0 where there is no such counter, or it may not be read. */
-static uint64_t cpu_ticks(void)
-{
-	uint64_t ticks = 0;
-#if defined(__x86_64__) || defined(__i386__)
-	int mode = PR_TSC_ENABLE;
-
-	prctl(PR_GET_TSC, &mode);
-	ticks = mode == PR_TSC_ENABLE ? __builtin_ia32_rdtsc() : 0;
-#elif defined(__aarch64__)
-	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-#endif
-	return ticks;
-}
-
 /* Of a few tries, the one that was disturbed least. */
-static struct prec_jit_clocks read_clocks(const struct jit_readings *readings, clockid_t clock)
+static struct prec_jit_clocks read_clocks(const struct jit_readings *readings)
 {
 	struct prec_jit_clocks best = { 0 };
 	uint64_t least = UINT64_MAX;
 
 	for (int i = 0; i < 3; i++) {
-		struct prec_jit_clocks row = { .time_ns = record_clock_ns(clock) };
+		struct prec_jit_clocks row = { .time_ns = record_clock_ns() };
 
 		row.ticks = cpu_ticks();
-		row.monotonic_ns =
-			clock == CLOCK_MONOTONIC ? row.time_ns : record_clock_ns(CLOCK_MONOTONIC);
-		uint64_t took = record_clock_ns(clock) - row.time_ns;
+		row.monotonic_ns = record_clock() == CLOCK_MONOTONIC
+					   ? row.time_ns
+					   : host_clock_ns(CLOCK_MONOTONIC);
+		uint64_t took = record_clock_ns() - row.time_ns;
 
 		if (took < least) {
 			least = took;
@@ -170,16 +154,16 @@ static struct prec_jit_clocks read_clocks(const struct jit_readings *readings, c
 	return best;
 }
 
-void readings_begin(struct jit_readings *readings, pid_t pid, clockid_t clock)
+void readings_begin(struct jit_readings *readings, pid_t pid)
 {
 	readings->knows_offset = clock_offset_of(pid, &readings->offset);
-	readings->last = read_clocks(readings, clock);
+	readings->last = read_clocks(readings);
 }
 
-int readings_copy(struct jit_readings *readings, clockid_t clock, struct prec_writer *writer,
+int readings_copy(struct jit_readings *readings, struct prec_writer *writer,
 		  struct prec_attachment_info info, struct prec_error *err)
 {
-	struct prec_jit_clocks rows[] = { readings->last, read_clocks(readings, clock) };
+	struct prec_jit_clocks rows[] = { readings->last, read_clocks(readings) };
 	size_t first = readings->attachment.is_attached;
 
 	readings->last = rows[1];

@@ -25,7 +25,7 @@ struct map_growth {
 };
 
 /* Note any growth of the map of process @pid. */
-int growth_look(struct map_growth *growth, const struct file_tail *map, pid_t pid, clockid_t clock,
+int growth_look(struct map_growth *growth, const struct file_tail *map, pid_t pid,
 		struct prec_error *err);
 
 /* Append the rows that are new, once the map has been copied. @info is the map's. */
@@ -45,10 +45,10 @@ struct jit_readings {
 	struct row_attachment attachment;
 };
 
-void readings_begin(struct jit_readings *readings, pid_t pid, clockid_t clock);
+void readings_begin(struct jit_readings *readings, pid_t pid);
 
 /* Append a reading of this instant. */
-int readings_copy(struct jit_readings *readings, clockid_t clock, struct prec_writer *writer,
+int readings_copy(struct jit_readings *readings, struct prec_writer *writer,
 		  struct prec_attachment_info info, struct prec_error *err);
 
 /* From which process a child has its code, and since when. Its fork may be in an earlier file. */

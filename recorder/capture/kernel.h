@@ -19,7 +19,7 @@ uint64_t kernel_text_address(const char **symbol);
 /* A number that changes when a module is loaded or removed. */
 int kernel_modules_hash(uint64_t *ret, struct prec_error *err);
 
-/* kernel_names.c: only the symbols that samples hit go into a recording. */
+/* kernel_names.c: a recording gets the symbols that samples hit, or all for a hardware trace. */
 
 enum {
 	RECENT_ADDRESSES = 4096
@@ -30,6 +30,8 @@ struct kernel_names {
 	struct prec_writer *writer;
 	struct kallsyms table;
 	bool loaded, hidden;
+	bool wants_all; /* Since the last flush. */
+	bool has_all;	/* This file has the whole table. */
 	uint64_t modules_hash;
 	struct prec_map wanted; /* Addresses that were hit since the last flush. */
 	struct prec_map stored; /* Hashes of the symbols that this file has. */

@@ -73,6 +73,7 @@ void kernel_names_begin_file(struct kernel_names *names)
 {
 	memset(names->recent, 0, sizeof(names->recent));
 	prec_map_clear(&names->stored);
+	names->has_all = false;
 }
 
 static int refresh_table(struct kernel_names *names, struct prec_error *err)
@@ -85,6 +86,7 @@ static int refresh_table(struct kernel_names *names, struct prec_error *err)
 	if (names->loaded && hash == names->modules_hash)
 		return 0;
 	names->loaded = true;
+	names->has_all = false;
 	names->modules_hash = hash;
 	memset(names->recent, 0, sizeof(names->recent));
 	if ((kernel_text_address(&symbol) || !symbol) &&
@@ -141,6 +143,18 @@ static int list_wanted(struct symbol_lister *listing, struct prec_error *err)
 	return result;
 }
 
+static int list_all(struct symbol_lister *listing, struct prec_error *err)
+{
+	struct kernel_names *names = listing->names;
+
+	names->wants_all = false;
+	prec_map_free(&names->wanted);
+	if (names->has_all)
+		return 0;
+	names->has_all = true;
+	return kallsyms_find(&names->table, NULL, 0, list_symbol, listing, err);
+}
+
 /* An attachment for each listing, so that damage to one costs only its own names. */
 static int attach(struct prec_writer *writer, const struct prec_buf *text, struct prec_error *err)
 {
@@ -154,9 +168,11 @@ int kernel_names_flush(struct kernel_names *names, struct prec_error *err)
 {
 	struct symbol_lister listing = { .names = names };
 
-	if (!names->wanted.count)
+	if (!names->wanted.count && !names->wants_all)
 		return 0;
-	int result = refresh_table(names, err) ? -1 : list_wanted(&listing, err);
+	if (refresh_table(names, err))
+		return -1;
+	int result = names->wants_all ? list_all(&listing, err) : list_wanted(&listing, err);
 
 	if (!result && listing.text.size)
 		result = attach(names->writer, &listing.text, err);

@@ -213,7 +213,7 @@ bool sleeper_read(struct sleeper_reader *reader, pid_t tid, struct prec_sample *
 	reader->switches = switches_if_blocked(tid, &ret->pid);
 	if (reader->switches < 0)
 		return false;
-	ret->time = record_clock_ns(reader->attr->clockid);
+	ret->time = record_clock_ns();
 	memset(reader->raw, 0xff, sizeof(int32_t));
 	read_kernel_stack(reader, ret);
 	if (read_call(reader, ret) && !reader->attr->exclude_callchain_user)

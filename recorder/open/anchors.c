@@ -68,7 +68,7 @@ static int anchor(struct probe_anchors *anchors, const struct event_plan *plan, 
 	uint64_t *time = prec_map_insert(&anchors->times, (uint32_t)tid);
 
 	if (time)
-		*time = is_target ? 0 : record_clock_ns(plan->options->clockid);
+		*time = is_target ? 0 : record_clock_ns();
 	return time ? 0 : prec_fail_memory(err);
 }
 

@@ -12,10 +12,11 @@ static bool is_switchable(const struct counters *counters, size_t counter)
 	       !counters->opener->states[event].stopped;
 }
 
-static int set_enabled(const struct counter *counter, bool enabled)
+static int set_enabled(struct counter *counter, bool enabled)
 {
 	if (counter->is_dead)
 		return 0;
+	counter->is_on = enabled;
 	/* A copier is never on without its counter, whose last sample would get a stray copy. */
 	if (!enabled && counter->copier >= 0)
 		ioctl(counter->copier, PERF_EVENT_IOC_DISABLE, 0);
@@ -43,9 +44,11 @@ static int start_some(struct counters *counters, bool sideband, struct prec_erro
 
 		if (counters->items[i].started || event->sideband_only != sideband)
 			continue;
+		bool awaits_exec = event->attr.enable_on_exec && !counters->has_started;
+
 		counters->items[i].started = true;
-		if ((!event->attr.enable_on_exec || counters->has_started) &&
-		    (sideband || !counters->paused) &&
+		counters->items[i].is_on = awaits_exec || !event->attr.disabled;
+		if (!awaits_exec && (sideband || !counters->paused) &&
 		    !counters->opener->states[counters->items[i].event].is_off &&
 		    switch_leader(counters, i, true, err))
 			return -1;
@@ -97,4 +100,25 @@ void counters_stop_event(struct counters *counters, size_t event)
 {
 	counters->opener->states[event].stopped = true;
 	counters_switch_event(counters, event, false);
+}
+
+void counter_interrupt(const struct counter *counter)
+{
+	if (!counter->is_dead)
+		ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counter_restart(const struct counter *counter)
+{
+	if (counter->is_on && !counter->is_dead)
+		ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* To set a period, even the same, the kernel stops and starts a tracer in one interrupt. */
+void counters_publish_trace(const struct counters *counters, size_t counter)
+{
+	uint64_t period = counters_event(counters, counter)->attr.sample_period;
+
+	if (!counters->items[counter].is_dead)
+		ioctl(counters->items[counter].fd, PERF_EVENT_IOC_PERIOD, &period);
 }

@@ -23,6 +23,7 @@ enum outcome {
 	OPENED,
 	THREAD_GONE,
 	CPU_GONE,
+	NOT_NEEDED,
 	REFUSED,
 };
 
@@ -102,11 +103,7 @@ static int prepare(const struct counters *counters, struct counter *counter, str
 		return 0;
 	if (event->defined_filter)
 		return explain_probe(event, errno, err);
-	prec_error_set(err, PREC_ERROR_SYSTEM, errno, "the kernel refuses the filter '%s' for %s",
-		       event->filter, event->name);
-	return advise(
-		err,
-		"a filter compares the tracepoint's fields, as in 'fd == 1 && count > 100'; they are listed in its format file in tracefs");
+	return explain_filter(event, errno, err);
 }
 
 /* One try. @attempt has the group's leader and the place, and after a refusal the rest too. */
@@ -159,6 +156,10 @@ static enum outcome blame_the_place(struct counters *counters, const struct open
 			       ? FAILED
 			       : THREAD_GONE;
 	}
+	/* A thread can have only one tracer, and a new one may have inherited rec's. */
+	if (refusal->error == EBUSY && plan->events.items[refusal->event].is_tracer &&
+	    counters->has_started && refusal->tid > 0)
+		return NOT_NEEDED;
 	if (refusal->error != ENODEV)
 		return REFUSED;
 

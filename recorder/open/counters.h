@@ -17,6 +17,7 @@ struct counter {
 	struct cpu cpu;
 	pid_t tid; /* -1: every task on the CPU. */
 	bool started;
+	bool is_on;   /* As far as rec is concerned: the kernel turns tracers off by itself. */
 	bool is_dead; /* It was of a whole CPU, and that has been offline. */
 };
 
@@ -70,6 +71,13 @@ void counters_switch_event(struct counters *counters, size_t event, bool enabled
 
 /* For a term `nr=N`: disable one event for good. */
 void counters_stop_event(struct counters *counters, size_t event);
+
+/* Turn a tracer off for a moment; and on again after that or a truncation, if it `is_on`. */
+void counter_interrupt(const struct counter *counter);
+void counter_restart(const struct counter *counter);
+
+/* Have a tracer that is running publish its AUX ring's head. Its inherited copies do not. */
+void counters_publish_trace(const struct counters *counters, size_t counter);
 
 static inline const struct event *counters_event(const struct counters *counters, size_t counter)
 {

@@ -208,6 +208,23 @@ int explain_probe(const struct event *event, int error, struct prec_error *err)
 					      : ", and a number is an offset in the file");
 }
 
+int explain_filter(const struct event *event, int error, struct prec_error *err)
+{
+	prec_error_set(err, PREC_ERROR_SYSTEM, error, "the kernel refuses the filter '%s' for %s",
+		       event->filter, event->name);
+	if (!event->is_tracer)
+		return advise(
+			err,
+			"a filter compares the tracepoint's fields, as in 'fd == 1 && count > 100'; they are listed in its format file in tracefs");
+	if (event->attr.exclude_kernel && !strchr(event->filter, '@'))
+		return advise(
+			err,
+			"a filter without `@ FILE` is in the kernel, which this event leaves out");
+	return advise(
+		err,
+		"not every tracer has every kind of filter: Intel PT has only `filter` and `tracestop`, each with a size");
+}
+
 /* The kernel's answer is that it cannot do this, whoever asks. */
 static int explain_unsupported(const struct counters *counters, const struct open_refusal *refusal,
 			       struct prec_error *err)
@@ -282,6 +299,10 @@ int explain_refusal(const struct counters *counters, const struct open_refusal *
 			      event->attr.sample_max_stack);
 	case EBUSY:
 		CAUSE("another program has the PMU of %s to itself", event->name);
+		if (event->is_tracer)
+			return advise(
+				err,
+				"a thread or a CPU can have only one tracer, and some CPUs cannot trace while any program records branches (-b, -j or --call-graph lbr)");
 		return advise(err, "stop that program, or use -e cpu-clock");
 	default:
 		return explain_unsupported(counters, refusal, err);

@@ -153,7 +153,7 @@ static const struct feature features[] = {
 	  .branch_sample_type = PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES },
 	{ "switch records", "4.3", ESSENTIAL, FLAG(context_switch) },
 	{ "a choice of clock", "4.1", WORTH_A_NOTICE,
-	  "times are on the scheduler's clock, and match neither JIT dumps nor the wall clock",
+	  "times are on the scheduler's clock, which other programs cannot read",
 	  FLAG(use_clockid), .drop = drop_clock },
 	{ "--intr-regs", "3.19", ESSENTIAL,
 	  .sample_type = PERF_SAMPLE_REGS_INTR, .ask = ask_interrupt_registers },

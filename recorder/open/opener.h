@@ -56,6 +56,7 @@ int explain_refusal(const struct counters *counters, const struct open_refusal *
 		    struct prec_error *err);
 
 int explain_probe(const struct event *event, int error, struct prec_error *err);
+int explain_filter(const struct event *event, int error, struct prec_error *err);
 
 /* Make sure that @extra more descriptors can be opened. */
 int reserve_descriptors(const struct counters *counters, size_t extra, struct prec_error *err);

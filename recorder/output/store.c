@@ -79,11 +79,12 @@ static int begin_file(struct store_thread *store, struct prec_error *err)
 {
 	struct output_files *files = &store->files;
 
-	if (files_open(files, err) || host_note_clocks(store->writer, store->plan, err) ||
+	if (files_open(files, err) || host_note_clocks(store->writer, err) ||
 	    prec_writer_begin(store->writer, files->output.fd, files->output.path, err))
 		return -1;
 	store->has_file = true;
 	store->samples_before_file = store->totals.samples;
+	store->has_trace = false;
 	capture_begin_file(store->capture);
 	if (waits_restate(&store->waits, store->writer, store->watermark, err))
 		return -1;
@@ -173,6 +174,8 @@ static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *
 			store->totals.lost += prec_load64(at + 16, PREC_HOST_BIG_ENDIAN);
 		else if (header.type == PERF_RECORD_LOST_SAMPLES)
 			store->totals.lost += prec_load64(at + 8, PREC_HOST_BIG_ENDIAN);
+		else if (store_is_truncation(at))
+			store->totals.truncations++;
 		if (capture_see(store->capture, header, at, err) ||
 		    (store->follows_waits && header.type != PERF_RECORD_SAMPLE &&
 		     waits_see(&store->waits, &prec_writer_definitions(store->writer)->events, at,
@@ -183,10 +186,28 @@ static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *
 	return prec_writer_add_records(store->writer, cpu, records, size, err);
 }
 
+static int take_trace(struct store_thread *store, const struct prec_trace_head *head, size_t size,
+		      struct prec_error *err)
+{
+	struct prec_bytes trace = { (const uint8_t *)(head + 1), size - sizeof(*head) };
+
+	if (store->is_full)
+		return 0;
+	if (prec_writer_add_trace(store->writer, head, trace, err))
+		return -1;
+	capture_see_trace(store->capture);
+	store->totals.trace_bytes += trace.size;
+	store->has_trace = true;
+	return 0;
+}
+
 static int end_round(struct store_thread *store, uint64_t watermark, const uint64_t *drained_at,
 		     struct prec_error *err)
 {
 	const struct rec_options *options = store->plan->options;
+	/* A snapshot comes with a switch of its own, or with the end. */
+	bool has_news = store->totals.samples > store->samples_before_file ||
+			(store->has_trace && !options->snapshot);
 
 	if (capture_end_round(store->capture, err) || advance(store, watermark, err))
 		return -1;
@@ -194,8 +215,7 @@ static int end_round(struct store_thread *store, uint64_t watermark, const uint6
 	 * Each file repeats the mappings, the programs and the JIT maps. Were those alone to fill
 	 * one, it could only be followed by another that is as large.
 	 */
-	if (!options->switch_output_bytes || store->only_dumps || store->is_full ||
-	    store->totals.samples == store->samples_before_file ||
+	if (!options->switch_output_bytes || store->only_dumps || store->is_full || !has_news ||
 	    prec_writer_bytes(store->writer) < options->switch_output_bytes ||
 	    prec_writer_record_bytes(store->writer) - store->restated_bytes <
 		    options->switch_output_bytes / 2)
@@ -238,6 +258,8 @@ static int take_message(struct store_thread *store, const struct queue_message *
 	switch ((enum store_message)message->kind) {
 	case STORE_RECORDS:
 		return take_records(store, (int32_t)message->value, body, message->size, err);
+	case STORE_TRACE:
+		return take_trace(store, body, message->size, err);
 	case STORE_FACT:
 		return prec_writer_set_number(store->writer, body, message->value, err);
 	case STORE_NOTICE:
@@ -448,6 +470,7 @@ int store_start(struct store_thread *store, const struct counters *counters, siz
 	store->only_dumps = all_are_overwritten(&store->plan->events);
 	store->follows_waits = has_every_switch(store->plan);
 	if (define_events(store, counters, err) ||
+	    host_note_tracer(store->writer, store->plan, err) ||
 	    capture_create(store->writer, store->plan->options, &store->capture, err))
 		return -1;
 	if (store->only_dumps)

@@ -18,6 +18,7 @@
 /* What a message's value and body are. Times are on the recording's clock. */
 enum store_message {
 	STORE_RECORDS,	/* The ring's CPU, or -1; whole records. */
+	STORE_TRACE,	/* Nothing; a struct prec_trace_head, and bytes of a hardware trace. */
 	STORE_FACT,	/* A number; its key. */
 	STORE_NOTICE,	/* Nothing; a struct rec_notice. */
 	STORE_ID,	/* Nothing; the struct prec_id of a counter that was opened later. */
@@ -34,6 +35,7 @@ enum store_message {
 
 struct store_totals {
 	uint64_t samples, lost, bytes, files;
+	uint64_t trace_bytes, truncations;
 };
 
 struct store_thread {
@@ -49,8 +51,8 @@ struct store_thread {
 	struct prec_writer *writer;
 	struct target_capture *capture;
 	struct output_files files;
-	bool only_dumps; /* A flight recorder, which has a file only while it is dumped. */
-	bool has_file;
+	bool only_dumps;	  /* A flight recorder, which has a file only while it is dumped. */
+	bool has_file, has_trace; /* The second is of the open file. */
 	bool follows_waits;
 	struct open_waits waits;
 	uint64_t watermark;
@@ -78,6 +80,12 @@ int store_add_counters(struct store_thread *store, const struct counters *counte
 
 /* Whether the thread should be woken for any of these whole records. */
 bool store_finds_urgent(const struct store_thread *store, const uint8_t *records, size_t size);
+
+static inline bool store_is_truncation(const uint8_t *record)
+{
+	return prec_header_load(record, PREC_HOST_BIG_ENDIAN).type == PERF_RECORD_AUX &&
+	       prec_load64(record + 24, PREC_HOST_BIG_ENDIAN) & PERF_AUX_FLAG_TRUNCATED;
+}
 
 /* Say that nothing more will be sent, and wait until all has been dealt with. */
 void store_join(struct store_thread *store);

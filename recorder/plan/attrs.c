@@ -192,9 +192,9 @@ static int configure_sampling(const struct rec_options *options, struct event *e
 		}
 		return 0;
 	}
+	attr->write_backward = event_is_overwritten(event->only_counts ? sampler : event, options);
 	if (event->is_tracer)
 		return 0;
-	attr->write_backward = event_is_overwritten(event->only_counts ? sampler : event, options);
 	if (event->only_counts) {
 		attr->sample_period = 0;
 		return 0;
@@ -314,7 +314,8 @@ static void ask_for_switches(struct event_plan *plan, const struct cpu_map *want
 
 /*
  * Only switch records tell whose trace a CPU's ring holds. They must not stop when the tracer does,
- * as in a pause or with a full ring, so the tracker has them, and they serve the options too.
+ * as in a pause or with a full ring, so the tracker has them, and they serve the options too. But
+ * a flight recorder stores only what is in its overwritten rings, so there the tracer has them.
  */
 static bool ask_for_switches_of_trace(struct event_plan *plan)
 {
@@ -324,7 +325,9 @@ static bool ask_for_switches_of_trace(struct event_plan *plan)
 	if (!tracer || tracer->is_uncore || plan->options->per_thread)
 		return false;
 	for (struct event *event = list->items; event < list->items + list->count; event++)
-		event->attr.context_switch = event->sideband_only && !event->lookout;
+		event->attr.context_switch = tracer->attr.write_backward
+						     ? event->is_tracer
+						     : event->sideband_only && !event->lookout;
 	return true;
 }
 

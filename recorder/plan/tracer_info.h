@@ -2,12 +2,7 @@
 #pragma once
 
 #include "recorder/plan/plan.h"
-
-/* How ticks become the records' time, as the first page of the tracer's ring says. */
-struct tick_conversion {
-	uint64_t shift, mult, zero;
-	bool has_zero;
-};
+#include "recorder/system/perf_clock.h"
 
 /*
  * For the fact PREC_FACT_TRACER: the words of a perf.data's AUXTRACE_INFO. The plan must have a

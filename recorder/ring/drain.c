@@ -4,13 +4,11 @@
 #include <sys/param.h>
 
 #include "recorder/ring/losses.h"
+#include "recorder/ring/tracers.h"
 #include "recorder/system/clock.h"
 
 /* The kernel stamps a record before it publishes it, and a virtual CPU can be stopped between. */
 #define LATENESS (100 * MILLISECOND)
-
-/* Where the kernel cannot be told which clock to use, ours is only near to its own. */
-#define LATENESS_ON_ANOTHER_CLOCK (60 * SECOND)
 
 enum {
 	/* The sideband is worth more than samples, and may overfill the queue this far. */
@@ -38,8 +36,8 @@ int drain_init(struct drain *drain, struct rings *rings, struct record_filter *f
 		.interpreters = interpreters,
 		.store = store,
 		.events = &store->events,
-		.clock = options->clockid,
-		.drained_at = record_clock_ns(options->clockid),
+		.drained_at = record_clock_ns(),
+		.snapshot_at = record_clock_ns(),
 		.history_limit = overwritten ? MAX(overwritten, LEAST_HISTORY_BYTES) : 0,
 		.taken.big_endian = PREC_HOST_BIG_ENDIAN,
 	};
@@ -202,6 +200,8 @@ static int move_some(struct drain *drain, struct shared_ring *shared, struct pre
 			return -1;
 		if (header_at(record).type == PERF_RECORD_LOST)
 			shared->announced_lost += prec_load64(record + 16, PREC_HOST_BIG_ENDIAN);
+		else if (header_at(record).type == PERF_RECORD_AUX)
+			tracers_see(shared, record);
 	} while (size < MIN(shared->due, STRIDE_BYTES));
 	if (shared->use == RING_SIDEBAND) {
 		shared->last_time = time_of(drain, record);
@@ -284,8 +284,7 @@ static int move_all_sideband(struct drain *drain, struct prec_error *err)
 			return -1;
 	if (!drain->pruner || !drain->hole_start)
 		return 0;
-	return images_note_loss(&drain->pruner->images, drain->hole_start,
-				record_clock_ns(drain->clock), err);
+	return images_note_loss(&drain->pruner->images, drain->hole_start, record_clock_ns(), err);
 }
 
 /* Sideband that has no ring of its own lies among the samples, of its own CPU and of others. */
@@ -317,7 +316,14 @@ static bool is_pressed(const struct drain *drain, const struct shared_ring *shar
 
 static int move_samples(struct drain *drain, struct shared_ring *shared, struct prec_error *err)
 {
-	while (shared->due && queue_has_room(drain, 100)) {
+	/* A tracer's records are few, and must not be parted from its trace. */
+	if (shared->traced.due && !queue_has_room(drain, 100))
+		return 0;
+	bool has_trace = shared->traced.due;
+
+	if (has_trace && tracers_move(drain, shared, err))
+		return -1;
+	while (shared->due && (has_trace || queue_has_room(drain, 100))) {
 		if (drain->pruner && is_pressed(drain, shared))
 			drain->pruner->most_bytes = PRESSED_STACK_BYTES;
 		if (move_some(drain, shared, err))
@@ -331,13 +337,16 @@ static int move_samples(struct drain *drain, struct shared_ring *shared, struct 
 static int move_all(struct drain *drain, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
-	uint64_t began = record_clock_ns(drain->clock);
+	uint64_t began = record_clock_ns();
 
 	for (size_t i = 0; i < rings->count; i++) {
 		struct shared_ring *shared = &rings->items[i];
 
-		if (shared->use == RING_SAMPLES)
-			shared->due = ring_unread(&shared->ring);
+		if (shared->use != RING_SAMPLES)
+			continue;
+		shared->due = ring_unread(&shared->ring);
+		if (ring_has_tracer(shared))
+			tracers_note_due(shared);
 	}
 	if (move_all_sideband(drain, err) || preview_shared_rings(drain, err) ||
 	    queue_send(&drain->store->queue, STORE_SIDEBAND, sideband_is_whole(drain), NULL, 0,
@@ -351,7 +360,7 @@ static int move_all(struct drain *drain, struct prec_error *err)
 			return -1;
 	if (!drain->is_behind)
 		drain->drained_at = began;
-	return 0;
+	return tracers_revive(drain, err);
 }
 
 /*
@@ -369,12 +378,11 @@ static void keep_history(struct drain *drain, uint64_t settled)
 	descendants_end_round(&drain->filter->descendants);
 }
 
-static uint64_t settled_time(const struct drain *drain)
+static uint64_t settled_time(void)
 {
-	uint64_t lateness =
-		drain->events->items[0].attr.use_clockid ? LATENESS : LATENESS_ON_ANOTHER_CLOCK;
+	uint64_t now = record_clock_ns();
 
-	return MAX(record_clock_ns(drain->clock), lateness) - lateness;
+	return MAX(now, LATENESS) - LATENESS;
 }
 
 static int end_round(struct drain *drain, struct prec_error *err)
@@ -387,7 +395,7 @@ static int end_round(struct drain *drain, struct prec_error *err)
 
 int drain_round(struct drain *drain, struct prec_error *err)
 {
-	uint64_t settled = settled_time(drain);
+	uint64_t settled = settled_time();
 
 	drain->saw_sideband = drain->is_behind = false;
 	if (!queue_has_room(drain, SIDEBAND_PERCENT))
@@ -426,7 +434,7 @@ bool drain_samples_can_wait(const struct drain *drain)
 			has_sideband |= ring_unread(&shared->ring) != 0;
 	}
 	return has_sideband && !drain->is_behind && !queue_percent_full(&drain->store->queue) &&
-	       !filter_is_needed(drain->filter);
+	       !filter_is_needed(drain->filter) && !drain->rings->streams;
 }
 
 int drain_sideband(struct drain *drain, struct prec_error *err)
@@ -478,8 +486,8 @@ static int send_copy(struct drain *drain, struct cpu cpu, const struct prec_buf 
 static int send_dump(struct drain *drain, struct prec_buf *copies, struct prec_error *err)
 {
 	struct rings *rings = drain->rings;
-	struct dump_times times = { .oldest = record_clock_ns(drain->clock) };
-	uint64_t settled = settled_time(drain);
+	struct dump_times times = { .oldest = record_clock_ns() };
+	uint64_t settled = settled_time();
 
 	for (size_t i = 0; i < rings->count; i++)
 		if (rings->items[i].use == RING_OVERWRITTEN &&

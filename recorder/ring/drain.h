@@ -22,7 +22,6 @@ struct drain {
 	struct interpreters *interpreters;
 	struct store_thread *store;
 	const struct prec_events *events;
-	clockid_t clock;
 
 	struct pruner *pruner;	    /* NULL if no event is pruned. */
 	struct copy_joiner *joiner; /* NULL if no event has its copies apart. */
@@ -42,6 +41,10 @@ struct drain {
 	/* With overwritten rings, how far back the sideband is kept: see keep_history(). */
 	size_t history_limit, history_bytes;
 	uint64_t history_mark;
+
+	/* With -S: when the last snapshot was taken, and whether the present file has one. */
+	uint64_t snapshot_at;
+	bool has_snapshot;
 };
 
 int drain_init(struct drain *drain, struct rings *rings, struct record_filter *filter,

@@ -12,13 +12,21 @@
 #include "recorder/system/pseudofs.h"
 
 #define LEAST_COPY_RING_BYTES (64 << 10)
+#define LEAST_AUX_PAGES 4
 
-static uint64_t place_of(const struct counter *counter, enum ring_use use)
+static bool is_tracer(const struct rings *rings, size_t counter)
 {
+	return counters_event(rings->counters, counter)->is_tracer;
+}
+
+static uint64_t place_of(const struct rings *rings, size_t index, enum ring_use use)
+{
+	const struct counter *counter = &rings->counters->items[index];
 	bool by_thread = counter->cpu.number < 0;
 	uint32_t number = by_thread ? counter->tid : counter->cpu.number;
 
-	return (uint64_t)number << 8 | (uint64_t)by_thread << 4 | use;
+	return (uint64_t)number << 8 | (uint64_t)is_tracer(rings, index) << 5 |
+	       (uint64_t)by_thread << 4 | use;
 }
 
 static enum ring_use use_of(const struct event *event)
@@ -38,8 +46,7 @@ static int descriptor_for(const struct rings *rings, size_t counter, enum ring_u
 /* 1 + the index of the ring of this use at a counter's place; 0 if there is none. */
 static size_t find_ring(const struct rings *rings, size_t counter, enum ring_use use)
 {
-	const uint64_t *slot =
-		prec_map_find(&rings->by_place, place_of(&rings->counters->items[counter], use));
+	const uint64_t *slot = prec_map_find(&rings->by_place, place_of(rings, counter, use));
 
 	return slot ? *slot : 0;
 }
@@ -48,15 +55,17 @@ static size_t find_ring(const struct rings *rings, size_t counter, enum ring_use
 static int add_ring(struct rings *rings, size_t index, enum ring_use use, struct prec_error *err)
 {
 	const struct counter *counter = &rings->counters->items[index];
-	uint64_t *slot = prec_map_insert(&rings->by_place, place_of(counter, use));
+	uint64_t *slot = prec_map_insert(&rings->by_place, place_of(rings, index, use));
 
 	if (!slot || !prec_grow(rings->items, rings->capacity, rings->count + 1))
 		return prec_fail_memory(err);
 	if (!*slot) {
-		rings->items[rings->count++] = (struct shared_ring){
+		rings->items[rings->count] = (struct shared_ring){
 			.use = use, .cpu = counter->cpu, .owner = index, .polled = SIZE_MAX
 		};
-		*slot = rings->count;
+		if (is_tracer(rings, index))
+			rings->items[rings->count].traced.stream = rings->streams++;
+		*slot = ++rings->count;
 	}
 	return 0;
 }
@@ -77,15 +86,13 @@ static size_t sideband_bytes(const struct rings *rings, const struct shared_ring
 /* If no memory is left for a ring of its own, the sideband may go with the samples. */
 static int map_sideband(struct rings *rings, struct shared_ring *shared)
 {
-	const struct counter *owner = &rings->counters->items[shared->owner];
-
 	if (map_one(rings, shared, sideband_bytes(rings, shared)) == 0)
 		return 0;
 	size_t samples = find_ring(rings, shared->owner, RING_SAMPLES);
 
 	if (!samples || !plan_shares_rings(rings->counters->plan, rings->sample_bytes))
 		return -1;
-	*prec_map_find(&rings->by_place, place_of(owner, RING_SIDEBAND)) = samples;
+	*prec_map_find(&rings->by_place, place_of(rings, shared->owner, RING_SIDEBAND)) = samples;
 	return 0;
 }
 
@@ -94,12 +101,32 @@ static bool holds_samples(const struct shared_ring *shared)
 	return shared->use == RING_SAMPLES || shared->use == RING_OVERWRITTEN;
 }
 
+/* A tracer's records are small, whatever the samples need. */
+static int map_samples(struct rings *rings, struct shared_ring *shared)
+{
+	const struct event_plan *plan = rings->counters->plan;
+	size_t bytes = rings->sample_bytes;
+
+	if (!is_tracer(rings, shared->owner))
+		return map_one(rings, shared, bytes);
+	if (map_one(rings, shared,
+		    plan->options->ring_pages ? bytes : MIN(bytes, USUAL_RING_BYTES)))
+		return -1;
+	return aux_map(&shared->traced.aux, &shared->ring, plan->aux_bytes,
+		       plan->options->snapshot);
+}
+
+static void unmap_one(struct shared_ring *shared)
+{
+	aux_unmap(&shared->traced.aux);
+	ring_unmap(&shared->ring);
+}
+
 /* Map the rings from @first on, but for those of copies. Returns 0, or an errno. */
 static int map_from(struct rings *rings, size_t first)
 {
 	for (size_t i = first; i < rings->count; i++)
-		if (holds_samples(&rings->items[i]) &&
-		    map_one(rings, &rings->items[i], rings->sample_bytes))
+		if (holds_samples(&rings->items[i]) && map_samples(rings, &rings->items[i]))
 			return errno;
 	for (size_t i = first; i < rings->count; i++)
 		if (rings->items[i].use == RING_SIDEBAND && map_sideband(rings, &rings->items[i]))
@@ -138,14 +165,16 @@ static size_t rings_for_each_cpu(const struct rings *rings)
 
 static int fail_to_map(const struct rings *rings, int cause, struct prec_error *err)
 {
+	size_t aux_bytes = rings->counters->plan->aux_bytes;
 	struct rlimit limit = { 0 };
 
-	prec_error_set(err, PREC_ERROR_SYSTEM, cause, "cannot map rings of %s",
-		       size_text(rings->sample_bytes).text);
+	prec_error_set(err, PREC_ERROR_SYSTEM, cause, "cannot map %srings of %s",
+		       aux_bytes > rings->sample_bytes ? "AUX " : "",
+		       size_text(MAX(aux_bytes, rings->sample_bytes)).text);
 	if (cause != EPERM)
 		return advise(err, "ask for smaller rings with -m");
 	long allowed = kernel_setting("perf_event_mlock_kb", 0);
-	size_t wanted = 2 * rings->sample_bytes + USUAL_RING_BYTES / 2;
+	size_t wanted = 2 * rings->sample_bytes + aux_bytes + USUAL_RING_BYTES / 2;
 
 	/* The user's other rings may hold all that is allowed now. */
 	getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -160,10 +189,10 @@ static void unmap_all(struct rings *rings)
 {
 	for (size_t i = 0; i < rings->count; i++) {
 		const struct shared_ring *shared = &rings->items[i];
-		const struct counter *owner = &rings->counters->items[shared->owner];
 
-		ring_unmap(&rings->items[i].ring);
-		*prec_map_find(&rings->by_place, place_of(owner, shared->use)) = i + 1;
+		unmap_one(&rings->items[i]);
+		*prec_map_find(&rings->by_place, place_of(rings, shared->owner, shared->use)) =
+			i + 1;
 	}
 }
 
@@ -189,6 +218,22 @@ static int tell_of_small_rings(const struct rings *rings, struct ring_sizes size
 		size_text(rings->sample_bytes).text, size_text(sizes.needed).text);
 }
 
+/* Halve the AUX rings or the others, whichever are larger and not of the user's choosing. */
+static bool shrink(struct rings *rings, size_t least)
+{
+	struct event_plan *plan = rings->counters->plan;
+	const struct rec_options *options = plan->options;
+	bool samples_can = !options->ring_pages && rings->sample_bytes > least;
+	bool aux_can = !options->aux_pages && !options->snapshot_bytes &&
+		       plan->aux_bytes > (size_t)LEAST_AUX_PAGES * getpagesize();
+
+	if (aux_can && (!samples_can || plan->aux_bytes > rings->sample_bytes))
+		plan_fit_to_aux_rings(plan, plan->aux_bytes / 2);
+	else if (samples_can)
+		rings->sample_bytes /= 2;
+	return aux_can || samples_can;
+}
+
 static int map_first_rings(struct rings *rings, struct prec_error *err)
 {
 	const struct event_plan *plan = rings->counters->plan;
@@ -205,7 +250,7 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 		return advise(err, "leave -m out, or give it at least %zuK", sizes.least / 1024);
 	}
 	rings->sample_bytes = rings->at_most ? MIN(rings->at_most, sizes.wanted) : sizes.wanted;
-	for (;; rings->sample_bytes /= 2) {
+	for (;;) {
 		int cause = map_from(rings, 0);
 
 		if (!cause) {
@@ -213,8 +258,8 @@ static int map_first_rings(struct rings *rings, struct prec_error *err)
 			if (plan->options->ring_pages ||
 			    rings->copy_bytes >= plan_copies_due(sizes, rings->sample_bytes))
 				return tell_of_small_rings(rings, sizes, err);
-		} else if (plan->options->ring_pages || (cause != EPERM && cause != ENOMEM) ||
-			   rings->sample_bytes == sizes.least) {
+			rings->sample_bytes /= 2;
+		} else if ((cause != EPERM && cause != ENOMEM) || !shrink(rings, sizes.least)) {
 			return fail_to_map(rings, cause, err);
 		}
 		unmap_all(rings);
@@ -256,9 +301,9 @@ static void drop_from(struct rings *rings, size_t first)
 	while (rings->count > first) {
 		struct shared_ring *shared = &rings->items[--rings->count];
 
-		ring_unmap(&shared->ring);
-		prec_map_remove(&rings->by_place,
-				place_of(&rings->counters->items[shared->owner], shared->use));
+		rings->streams -= is_tracer(rings, shared->owner);
+		unmap_one(shared);
+		prec_map_remove(&rings->by_place, place_of(rings, shared->owner, shared->use));
 	}
 }
 
@@ -294,7 +339,7 @@ int rings_connect(struct rings *rings, struct prec_error *err)
 void rings_deinit(struct rings *rings)
 {
 	for (size_t i = 0; i < rings->count; i++)
-		ring_unmap(&rings->items[i].ring);
+		unmap_one(&rings->items[i]);
 	free(rings->items);
 	free(rings->of_counter);
 	prec_map_free(&rings->by_place);
@@ -311,20 +356,24 @@ size_t rings_bytes(const struct rings *rings, enum ring_use use)
 	return bytes;
 }
 
-void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, bool wake_for_copies,
-			struct pollfd *fds)
+static bool is_muted(const struct rings *rings, const struct shared_ring *shared,
+		     struct ring_mutes mutes)
+{
+	if (ring_has_tracer(shared))
+		return mutes.tracers;
+	if (shared->use == RING_COPIES)
+		return mutes.copies;
+	return mutes.sideband && shared->use == RING_SIDEBAND &&
+	       counters_event(rings->counters, shared->owner)->attr.watermark;
+}
+
+void rings_prepare_poll(const struct rings *rings, struct ring_mutes mutes, struct pollfd *fds)
 {
 	for (size_t i = 0; i < rings->count; i++) {
 		const struct shared_ring *shared = &rings->items[i];
-		bool muted = shared->use == RING_COPIES
-				     ? !wake_for_copies
-				     : !wake_for_sideband &&
-					       counters_event(rings->counters, shared->owner)
-						       ->attr.watermark &&
-					       shared->use == RING_SIDEBAND;
 
 		fds[i] = (struct pollfd){
-			.fd = muted || shared->polled == SIZE_MAX
+			.fd = is_muted(rings, shared, mutes) || shared->polled == SIZE_MAX
 				      ? -1
 				      : descriptor_for(rings, shared->polled, shared->use),
 			.events = shared->use == RING_OVERWRITTEN ? 0 : POLLIN,

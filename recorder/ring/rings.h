@@ -3,7 +3,7 @@
  *
  * The counters of one CPU share a ring (or those of one thread, if they follow it to any CPU).
  * The sideband has small rings of its own, so that a storm of samples cannot push out a mapping
- * and leave later samples with a wrong name.
+ * and leave later samples with a wrong name. So have tracers, and theirs have AUX rings.
  */
 #pragma once
 
@@ -11,13 +11,23 @@
 
 #include "libformat/base/map.h"
 #include "recorder/open/counters.h"
-#include "recorder/system/ring.h"
+#include "recorder/system/aux_ring.h"
 
 enum ring_use {
 	RING_SIDEBAND,
 	RING_SAMPLES,
 	RING_OVERWRITTEN,
 	RING_COPIES, /* What the counters' copiers write: see copies.h. */
+};
+
+/* What the ring of a tracer has more. Offsets are in its stream. */
+struct traced {
+	struct aux_ring aux;
+	uint32_t stream;
+	size_t due;	       /* Bytes that this round is still to take. */
+	uint64_t full_at;      /* Where the AUX ring was last found full. */
+	uint64_t truncated_at; /* Where a record last said so. */
+	unsigned revivals;     /* Rounds that are still to turn its tracers on. */
 };
 
 struct shared_ring {
@@ -32,6 +42,19 @@ struct shared_ring {
 	size_t due;		 /* Bytes that this round is still to take. */
 	uint64_t previewed;	 /* The position up to which the pruner has seen its sideband. */
 	uint64_t last_time;	 /* Of the last sideband record that was read. */
+	struct traced traced;
+};
+
+static inline bool ring_has_tracer(const struct shared_ring *shared)
+{
+	return shared->traced.aux.ring.data;
+}
+
+/* Which rings are not to end a wait. */
+struct ring_mutes {
+	bool sideband, copies;
+	/* A full AUX ring can signal each time that its thread gets a CPU, which rec would take. */
+	bool tracers;
 };
 
 struct rings {
@@ -44,13 +67,14 @@ struct rings {
 	size_t sample_bytes;	  /* The size of each ring of samples. */
 	size_t copy_bytes;	  /* That of each ring of copies; 0 if there is no room for any. */
 	size_t at_most;		  /* If not 0, it is known that no larger ones fit. */
+	uint32_t streams;	  /* How many rings are of tracers. */
 	size_t turn;		  /* Counts rounds. */
 };
 
 /*
  * Give a ring to each counter that has none yet. The first call settles the rings' size: without
- * -m it is halved until they fit in the memory that this user may lock. If a later call finds no
- * room, it adds no ring.
+ * -m it is halved until they fit in the memory that this user may lock, as is the plan's size of
+ * AUX rings. If a later call finds no room, it adds no ring.
  */
 int rings_connect(struct rings *rings, struct prec_error *err);
 void rings_deinit(struct rings *rings);
@@ -59,8 +83,7 @@ void rings_deinit(struct rings *rings);
 size_t rings_bytes(const struct rings *rings, enum ring_use use);
 
 /* Fill in one entry for each ring. */
-void rings_prepare_poll(const struct rings *rings, bool wake_for_sideband, bool wake_for_copies,
-			struct pollfd *fds);
+void rings_prepare_poll(const struct rings *rings, struct ring_mutes mutes, struct pollfd *fds);
 
 /* A ring outlives the thread that it was mapped for: on a hang-up, turn to its next counter. */
 void rings_note_poll(struct rings *rings, const struct pollfd *fds);

@@ -2,10 +2,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "libformat/cli/values.h"
 #include "recorder/capture/kernel.h"
 #include "recorder/plan/sizes.h"
 #include "recorder/session/session.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/perf_clock.h"
 #include "recorder/target/synthesize.h"
 
 enum {
@@ -67,12 +69,15 @@ static int warn_of_unseen_tasks(struct rec_session *s, struct prec_error *err)
 
 /*
  * The size of stack copies depends on that of the rings, which only open events can find out. Where
- * the plan has guessed wrong, they are opened again. The rings never grow, so that ends.
+ * the plan has guessed wrong, they are opened again, as they are for a tracer's watermark. The
+ * rings never grow, so that ends.
  */
 static int open_with_rings(struct rec_session *s, const pid_t *tids, size_t tid_count,
 			   struct prec_error *err)
 {
 	for (size_t at_most = 0;;) {
+		size_t aux_bytes = s->plan->aux_bytes;
+
 		s->rings = (struct rings){ .counters = &s->counters, .at_most = at_most };
 		if (counters_open(&s->counters, s->plan, tids, tid_count, err))
 			return -1;
@@ -81,22 +86,47 @@ static int open_with_rings(struct rec_session *s, const pid_t *tids, size_t tid_
 		if (rings_connect(&s->rings, err))
 			return -1;
 		at_most = s->rings.sample_bytes;
-		if (!plan_fit_to_rings(s->plan, at_most))
+		if (!plan_fit_to_rings(s->plan, at_most) && s->plan->aux_bytes == aux_bytes)
 			return 0;
 		rings_deinit(&s->rings);
 		counters_deinit(&s->counters);
 	}
 }
 
+static int choose_clock(const struct rec_session *s, struct prec_error *err)
+{
+	if (s->options->stat || s->plan->events.items[0].attr.use_clockid)
+		return 0;
+	clock_init(PERF_CLOCK);
+	return perf_clock_start(err);
+}
+
+static int tell_of_small_aux_rings(struct rec_session *s, size_t wanted, struct prec_error *err)
+{
+	if (s->plan->aux_bytes == wanted)
+		return 0;
+	return plan_notice(
+		s->plan, err, PREC_KIND(small_rings), "AUX rings",
+		"using AUX rings of %s in place of %s, for lack of lockable memory; if trace is lost, raise `ulimit -l` or kernel.perf_event_mlock_kb",
+		size_text(s->plan->aux_bytes).text, size_text(wanted).text);
+}
+
 int session_attach(struct rec_session *s, struct prec_error *err)
 {
 	bool is_command = options_target_is_command(s->options);
+	size_t aux_bytes = s->plan->aux_bytes;
 
 	if (options_name_tasks(s->options) && proc_list_processes(&s->elders, err))
 		return -1;
 	pid_set_sort(&s->elders);
+	/*
+	 * The clock needs its memory before the rings take all. If it fails, the events tell better
+	 * why; and only they show whether a kernel is too old for a choice of clock.
+	 */
+	choose_clock(s, err);
 	if (open_with_rings(s, is_command ? &s->workload.pid : s->targets.threads.items,
 			    is_command ? 1 : s->targets.threads.count, err) ||
+	    choose_clock(s, err) || tell_of_small_aux_rings(s, aux_bytes, err) ||
 	    notes_connect(&s->notes, &s->counters, 0, err))
 		return -1;
 	if (is_command)
@@ -231,7 +261,6 @@ int session_describe(struct rec_session *s, uint64_t time, struct prec_error *er
 	struct pid_set processes = { 0 };
 	struct synthesizer synth = {
 		.attr = prec_events_trailer_attr(&s->store.events, -1),
-		.clock = s->options->clockid,
 		.time = time,
 		.data_mappings = s->options->data,
 		.only_threads = s->options->tids.count ? &s->targets.threads : NULL,
@@ -256,7 +285,7 @@ int session_describe_arguments(struct rec_session *s, struct prec_error *err)
 	bool failed = s->options->argv && list_watched(s, false, &processes, err);
 
 	for (size_t i = 0; !failed && i < processes.count; i++) {
-		synth.time = record_clock_ns(s->options->clockid);
+		synth.time = record_clock_ns();
 		failed = notes_describe(&s->counters, &synth, processes.items[i], err) ||
 			 send_described(s, &synth, err);
 	}
@@ -271,7 +300,7 @@ int session_mark_hole(struct rec_session *s, struct prec_error *err)
 
 	if (!begin.time)
 		return 0;
-	struct prec_sideband end = { .time = MAX(record_clock_ns(s->drain.clock), begin.time) };
+	struct prec_sideband end = { .time = MAX(record_clock_ns(), begin.time) };
 
 	s->drain.hole_start = 0;
 	if (drain_synthesize(&s->drain, PREC_RECORD_GAP_BEGIN, &begin, NULL, err) ||

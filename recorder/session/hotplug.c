@@ -63,7 +63,7 @@ static int add_cpu(struct rec_session *s, struct cpu cpu, bool is_new, struct pr
 /* Threads may have run on the new CPUs already, and mapped files. */
 static int catch_up(struct rec_session *s, struct prec_error *err)
 {
-	struct prec_sideband unseen = { .time = record_clock_ns(s->options->clockid) };
+	struct prec_sideband unseen = { .time = record_clock_ns() };
 
 	if (drain_synthesize(&s->drain, PREC_RECORD_UNSEEN, &unseen, NULL, err) ||
 	    session_describe(s, unseen.time, err))

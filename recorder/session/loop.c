@@ -4,8 +4,10 @@
 #include <sys/param.h>
 
 #include "libformat/cli/message.h"
+#include "recorder/ring/tracers.h"
 #include "recorder/session/session.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/perf_clock.h"
 
 /* Short of a second, so that a kill costs no more than the last second. */
 #define FLUSH_EVERY (750 * MILLISECOND)
@@ -48,7 +50,7 @@ struct loop {
 	uint64_t cpus_at, started_at, intervals;
 	bool rings_follow_tasks;
 	bool was_enabled; /* By a command. */
-	bool switch_wanted, owes_ack;
+	bool switch_wanted, snapshot_wanted, owes_ack;
 };
 
 static uint64_t after(uint64_t start, uint64_t span)
@@ -72,6 +74,7 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	bool busy = s->drain.saw_sideband || s->drain.is_behind;
 	bool in_storm = joiner_sees_storm(s->drain.joiner, now);
 	uint64_t span = busy || in_storm ? BUSY_ROUND : IDLE_ROUND;
+	struct ring_mutes mutes = { busy, in_storm, s->drain.is_behind };
 	size_t first_ring = POLL_SCOUT + 1 + s->interpreters.cpu_count;
 
 	if (!prec_grow(loop->fds, loop->fd_capacity, first_ring + s->rings.count))
@@ -88,7 +91,7 @@ static int wait_for_work(struct loop *loop, struct prec_error *err)
 	loop->fds[POLL_STORE] = (struct pollfd){ .fd = s->store.status_fd, .events = POLLIN };
 	loop->fds[POLL_CONTROL] = (struct pollfd){ .fd = s->control.fd, .events = POLLIN };
 	interpreters_prepare_poll(&s->interpreters, loop->fds + POLL_SCOUT);
-	rings_prepare_poll(&s->rings, !busy, !in_storm, loop->fds + first_ring);
+	rings_prepare_poll(&s->rings, mutes, loop->fds + first_ring);
 	if (ppoll(loop->fds, first_ring + s->rings.count,
 		  &(struct timespec){ .tv_nsec = (long)span }, NULL) < 0)
 		return errno == EINTR ? 0 : prec_fail_os(err, errno, "cannot wait for records");
@@ -102,6 +105,8 @@ static void ask_for_switch(struct loop *loop)
 
 	if (s->options->switch_output || s->drain.history_limit)
 		loop->switch_wanted = true;
+	else if (s->options->snapshot)
+		loop->snapshot_wanted = true;
 	else
 		say("there is no file to finish without --overwrite or --switch-output");
 }
@@ -145,8 +150,7 @@ static bool switch_event(struct rec_session *s, const char *name, bool enabled)
 /* A reader must not pair a record from before a pause with one from after it. */
 static int mark_pause(struct rec_session *s, bool resumes, uint64_t flags, struct prec_error *err)
 {
-	struct prec_sideband body = { .time = record_clock_ns(s->options->clockid),
-				      .flags = flags };
+	struct prec_sideband body = { .time = record_clock_ns(), .flags = flags };
 
 	if (s->options->stat)
 		return 0;
@@ -165,7 +169,7 @@ static int switch_all(struct rec_session *s, bool enabled, struct prec_error *er
 		return -1;
 	if (!was_paused)
 		return 0;
-	if (session_find_sleepers(s, record_clock_ns(s->options->clockid), err))
+	if (session_find_sleepers(s, record_clock_ns(), err))
 		return -1;
 	return session_describe_arguments(s, err);
 }
@@ -186,7 +190,7 @@ static int set_enabled(struct rec_session *s, const char *event, bool enabled,
 static int end_delay(const struct loop *loop, struct prec_error *err)
 {
 	struct rec_session *s = loop->session;
-	uint64_t time = record_clock_ns(s->options->clockid);
+	uint64_t time = record_clock_ns();
 
 	if (switch_all(s, true, err))
 		return -1;
@@ -251,7 +255,7 @@ static int take_timers(struct loop *loop, uint64_t now, struct prec_error *err)
 		return 0;
 	if (++loop->intervals == options->interval_count)
 		s->ending = ENOUGH;
-	return stat_interval(s->stat, record_clock_ns(options->clockid), err);
+	return stat_interval(s->stat, record_clock_ns(), err);
 }
 
 static uint64_t next_round(const struct loop *loop, uint64_t now)
@@ -277,19 +281,28 @@ static int move_records(struct loop *loop, uint64_t now, struct prec_error *err)
 	struct rec_session *s = loop->session;
 	struct store_queue *queue = &s->store.queue;
 	bool switching = loop->switch_wanted && !has_backlog(s);
-	uint64_t time = record_clock_ns(s->options->clockid);
+	bool snaps = loop->snapshot_wanted && !has_backlog(s);
+
+	if ((switching || snaps) && tracers_catch_up(&s->drain, err))
+		return -1;
+	if (now >= loop->flush_at)
+		tracers_publish(&s->rings);
+	uint64_t time = record_clock_ns();
 
 	if ((switching ? drain_dump(&s->drain, err) : drain_rings(loop, now, err)) ||
 	    session_mark_hole(s, err) || session_tell_notices(s, err))
 		return -1;
 	if (switching) {
-		loop->switch_wanted = false;
+		loop->switch_wanted = s->drain.has_snapshot = false;
 		s->was_switched = s->drain.is_urgent = true;
 		if (queue_send(queue, STORE_SWITCH, time, NULL, 0, err))
 			return -1;
 	}
-	bool flushes = is_due(&loop->flush_at, FLUSH_EVERY, now);
+	bool flushes = is_due(&loop->flush_at, FLUSH_EVERY, now) || snaps;
 
+	loop->snapshot_wanted &= !snaps;
+	if (flushes)
+		perf_clock_adjust();
 	if (flushes && !has_backlog(s) && queue_send(queue, STORE_FLUSH, 0, NULL, 0, err))
 		return -1;
 	s->drain.is_urgent |= is_due(&loop->offer_at, OFFER_EVERY, now) || flushes;
@@ -357,5 +370,7 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 	while (!result && !s->ending)
 		result = take_turn(&loop, err);
 	free(loop.fds);
+	/* One that was asked for in the last turn is taken at the end. */
+	s->drain.has_snapshot &= !loop.snapshot_wanted && !loop.switch_wanted;
 	return result ? -1 : session_follow_cpus(s, err);
 }

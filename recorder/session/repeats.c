@@ -16,7 +16,7 @@ static int end_run(struct rec_session *s, struct prec_error *err)
 {
 	int status = workload_exit_code(&s->workload);
 
-	if (stat_finish(s->stat, record_clock_ns(s->options->clockid),
+	if (stat_finish(s->stat, record_clock_ns(),
 			options_name_tasks(s->options) ? NULL : &s->workload.usage, err))
 		return -1;
 	s->runs_done++;
@@ -47,8 +47,7 @@ static int begin_run(struct rec_session *s, struct prec_error *err)
 	    session_hold_command(s, err))
 		return -1;
 	if ((options_target_is_command(options) && follow_new_command(s, err)) ||
-	    stat_start_again(s->stat, err) ||
-	    session_count_from(s, record_clock_ns(options->clockid), err)) {
+	    stat_start_again(s->stat, err) || session_count_from(s, record_clock_ns(), err)) {
 		workload_cancel(&s->workload);
 		return -1;
 	}

@@ -11,6 +11,7 @@
 #include "libformat/cli/values.h"
 #include "recorder/capture/host.h"
 #include "recorder/ring/losses.h"
+#include "recorder/ring/tracers.h"
 #include "recorder/session/priority.h"
 #include "recorder/system/clock.h"
 
@@ -78,8 +79,9 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 	probes_unlock(&s->probes);
 	size_t ring_bytes =
 		rings_bytes(&s->rings, RING_SAMPLES) + rings_bytes(&s->rings, RING_OVERWRITTEN);
+	size_t backlog = 2 * ring_bytes + s->rings.streams * s->plan->aux_bytes;
 
-	if (store_start(&s->store, &s->counters, MAX(2 * ring_bytes, LEAST_BACKLOG_BYTES), err))
+	if (store_start(&s->store, &s->counters, MAX(backlog, LEAST_BACKLOG_BYTES), err))
 		return -1;
 	const struct prec_events *events = &s->store.events;
 
@@ -103,7 +105,7 @@ static int prepare(struct rec_session *s, char **argv, struct prec_error *err)
 static int start(struct rec_session *s, struct prec_error *err)
 {
 	const struct rec_options *options = s->options;
-	uint64_t now = record_clock_ns(options->clockid);
+	uint64_t now = record_clock_ns();
 
 	s->was_paused = options->delay_ms != 0;
 	s->counts_children = !targets_may_have_children(&s->targets);
@@ -117,7 +119,7 @@ static int start(struct rec_session *s, struct prec_error *err)
 	queue_offer(&s->store.queue);
 	return options->delay_ms || options_target_is_command(options)
 		       ? 0
-		       : session_find_sleepers(s, record_clock_ns(options->clockid), err);
+		       : session_find_sleepers(s, record_clock_ns(), err);
 }
 
 static bool sees_all_cpu_time(const struct rec_session *s)
@@ -173,10 +175,12 @@ static int send_remainder(struct rec_session *s, uint64_t time, struct prec_erro
 	/* Beside other tasks, the command's times would be taken for theirs. */
 	bool has_usage = s->ending == COMMAND_ENDED && !options_name_tasks(s->options);
 	const struct rusage *usage = has_usage ? &s->workload.usage : NULL;
+	bool takes_snapshot =
+		s->options->snapshot && (s->options->snapshot_at_exit || !s->drain.has_snapshot);
 
 	s->drain.is_last = true;
-	if (drain_dump(&s->drain, err) || session_mark_hole(s, err) ||
-	    interpreters_finish(&s->interpreters, err) ||
+	if ((takes_snapshot && tracers_catch_up(&s->drain, err)) || drain_dump(&s->drain, err) ||
+	    session_mark_hole(s, err) || interpreters_finish(&s->interpreters, err) ||
 	    losses_send_unannounced(&s->drain, time, err) ||
 	    send_cpu_time(s, options_target_is_command(s->options) ? usage : NULL, err))
 		return -1;
@@ -247,7 +251,7 @@ static int record(struct rec_session *s, struct prec_error *err)
 	int result = session_loop(s, err) ? -1 : session_repeat(s, err);
 
 	counters_stop(&s->counters);
-	uint64_t time = record_clock_ns(s->options->clockid);
+	uint64_t time = record_clock_ns();
 
 	if (result)
 		s->ending = CUT_SHORT;
@@ -316,7 +320,7 @@ int session_run(struct event_plan *plan, char **argv)
 	struct prec_error err;
 	int status;
 
-	clock_init();
+	clock_init(plan->options->clockid);
 	if (prepare(&s, argv, &err) || start(&s, &err))
 		status = fail_to_start(&s, &err);
 	else

@@ -57,7 +57,7 @@ static int add_threads(struct synthesizer *synth, pid_t pid, struct pid_set *thr
 
 	add_thread(synth, pid, pid, 0);
 	for (int listing = 0; !complete && listing < MAX_LISTINGS; listing++) {
-		uint64_t now = record_clock_ns(synth->clock);
+		uint64_t now = record_clock_ns();
 
 		threads->count = 0;
 		if (proc_list_threads(pid, threads, err))

@@ -4,16 +4,13 @@
  */
 #pragma once
 
-#include <time.h>
-
 #include "libformat/record/sideband.h"
 #include "recorder/system/proc.h"
 
 struct synthesizer {
 	const struct prec_attr *attr; /* The first event's, which gives the trailer's layout. */
-	clockid_t clock;
-	uint64_t time;			    /* 0, which is before everything, but after a hole. */
-	bool data_mappings;		    /* Also those that are not executable. */
+	uint64_t time;		      /* 0, which is before everything, but after a hole. */
+	bool data_mappings;	      /* Also those that are not executable. */
 	const struct pid_set *only_threads; /* Besides each process's first; NULL for all. */
 	struct prec_buf records;	    /* The calls below append to this. */
 	size_t hidden;			    /* Processes whose mappings this user may not read. */

@@ -40,6 +40,10 @@ static const char *const files[] = {
 #define TIME_ZERO 18446744041015200657u
 #define TICKS 31, 1789569706, TIME_ZERO, 1
 
+static const struct tick_conversion ticks = {
+	.shift = 31, .mult = 1789569706, .zero = TIME_ZERO, .has_zero = 1
+};
+
 /* clang-format off */
 static const struct {
 	char *arguments[6];
@@ -102,7 +106,7 @@ TEST_LOOP(the_words_are_those_that_perf_reads, PREC_COUNT_OF(cases))
 		argv[argc++] = *word;
 	bool failed = options_parse(&options, argc, argv, &err) ||
 		      plan_init(&plan, &options, &err) ||
-		      plan_describe_tracer(&plan, (struct tick_conversion){ TICKS }, &info, &err);
+		      plan_describe_tracer(&plan, ticks, &info, &err);
 
 	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	ck_assert_msg(!failed, "%s", err.cause);
