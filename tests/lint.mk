@@ -3,6 +3,8 @@
 
 SOURCE_DIRS := libformat recorder converter tools spec tests
 C_FILES := $(call files_in,$(SOURCE_DIRS),*.[ch])
+# A kernel module, which needs the headers of the kernel that it is for.
+MODULE_FILES := tests/vm/tracer.c
 PYTHON_FILES := $(call files_in,$(SOURCE_DIRS),*.py)
 TYPED_PYTHON_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 LINT_FLAGS := $(BASE_FLAGS) -DREC_HAVE_PFM
@@ -28,7 +30,7 @@ lint:
 	@tests/packages/install.sh build test lint
 	@$(MAKE) -j$(JOBS) lint-layers lint-scripts lint-c
 
-lint-c: $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out %.h $(LEFT_OUT),$(C_FILES)))
+lint-c: $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out %.h $(MODULE_FILES) $(LEFT_OUT),$(C_FILES)))
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
 
 lint-layers:

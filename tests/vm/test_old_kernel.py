@@ -5,34 +5,16 @@ A second one signs return addresses, and has SVE.
 """
 
 import bisect
-import platform
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from binaries import holds, share
-from harness import BUILD, RECFILE, ROOT, convert, make, need, run, workload
+from guests import MACHINES, boot, debian_files, prepare, release_of
+from harness import RECFILE, convert, run, workload
 from pythons import APP, is_true_to_app, names, natives_between, stacks, within
 from pythons import share as share_of_samples
 
-
-def arm64(cpu):
-    return {
-        "arch": "arm64", "recorder": "static-arm64/rec", "compiler": "aarch64-linux-gnu-gcc",
-        "flags": ["-mbranch-protection=pac-ret"], "ports": "console=ttyAMA0 RESULTS=ttyS0",
-        "qemu": ["qemu-system-aarch64", "-machine", "virt", "-cpu", cpu, "-serial", "file:console",
-                 "-device", "pci-serial,chardev=results"]}
-
-
-MACHINES = {
-    "amd64": {
-        "arch": "amd64", "recorder": "static/rec", "compiler": "gcc", "flags": [],
-        "ports": "console=ttyS0 RESULTS=ttyS1",
-        "qemu": ["qemu-system-x86_64", "-serial", "file:console", "-serial", "chardev:results"]},
-    "arm64": arm64("cortex-a57"),
-    "arm64-sve": arm64("max,pauth-impdef=on"),
-}
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 PROGRAMS = {
     "spin.c": [], "syscalls.c": [], "pingpong.c": [], "exact.c": [], "symbols/leaf.c": [],
@@ -42,48 +24,20 @@ PROGRAMS = {
 SECRET = b"hunter2!"
 
 
-def debian_files(arch):
-    """A folder with Debian's kernel and busybox, downloaded once and never installed."""
-    folder = BUILD / "vm" / arch
-    if not list(folder.glob("boot/vmlinuz-*")):
-        depends = run("apt-cache", "depends", "linux-image-cloud-amd64", status=None).stdout
-        found = re.search(r"Depends: (\S+)-amd64", depends)
-        if not found:
-            pytest.skip("apt does not know Debian's kernels")
-        run(ROOT / "tests/packages/sysroot.sh", arch, folder, "busybox-static",
-            f"{found[1]}-{arch}")
-    return folder
-
-
 def add_python(arch, root):
-    folder = BUILD / "vm" / f"{arch}-python"
-    if not (folder / "usr/bin/python3.11").exists():
-        run(ROOT / "tests/packages/sysroot.sh", arch, folder, "python3.11-minimal",
-            "libpython3.11-minimal", "libc6", "libexpat1", "zlib1g")
+    folder = debian_files(arch, f"{arch}-python", "usr/bin/python3.11", "python3.11-minimal",
+                          "libpython3.11-minimal", "libc6", "libexpat1", "zlib1g")
     shutil.copytree(folder, root, symlinks=True, dirs_exist_ok=True,
                     ignore=shutil.ignore_patterns("gconv", "share", "lib-dynload"))
     shutil.copy(APP, root)
-
-
-def release_of(guest):
-    return (guest / "kernel").resolve().name.removeprefix("vmlinuz-")
 
 
 @pytest.fixture(scope="module", params=MACHINES)
 def guest(request, tmp_path_factory):
     """A folder with the guest's files in root/, and what it recorded in out/."""
     machine = MACHINES[request.param]
-    if platform.machine() != "x86_64":
-        pytest.skip("the guests' programs are built on x86-64")
-    need(machine["qemu"][0], machine["compiler"], "cpio", "apt-get")
-    folder, debian = tmp_path_factory.mktemp(request.param), debian_files(machine["arch"])
-    (folder / "kernel").symlink_to(next(debian.glob("boot/vmlinuz-*")))
-    root = folder / "root"
-    (root / "bin").mkdir(parents=True)
-    shutil.copy(next(debian.glob("**/bin/busybox")), root / "bin")
-    (root / "bin/sh").symlink_to("busybox")
-    shutil.copy(Path(__file__).with_name("init.sh"), root / "init")
-    shutil.copy(make(machine["recorder"]), root)
+    folder = tmp_path_factory.mktemp(request.param)
+    root = prepare(machine, folder, "old_kernel.sh")
     add_python(machine["arch"], root)
     programs = dict(PROGRAMS)
     if request.param == "arm64-sve":
@@ -91,16 +45,7 @@ def guest(request, tmp_path_factory):
     for source, flags in programs.items():
         shutil.copy(workload(source, "-static", *machine["flags"], *flags,
                              compiler=machine["compiler"]), root)
-    run("sh", "-c", "find . | cpio --quiet -o -H newc >../initramfs", cwd=root)
-
-    # The guest's clock counts instructions, so it does not matter how busy this machine is.
-    run(*machine["qemu"], "-accel", "tcg", "-icount", 0, "-m", 512, "-nodefaults",
-        "-display", "none", "-no-reboot", "-kernel", "kernel", "-initrd", "initramfs",
-        "-append", f"{machine['ports']} quiet panic=-1",
-        "-chardev", "file,id=results,path=out.tar.gz", cwd=folder)
-    print((folder / "console").read_text(errors="replace"))
-    (folder / "out").mkdir()
-    run("tar", "-xzf", "out.tar.gz", "-C", "out", cwd=folder)
+    boot(machine, folder)
     return folder
 
 
