@@ -15,7 +15,8 @@ MAX_FILES = 36
 # How each one's headers begin. Any folder may use zstd and xxHash.
 LIBRARIES = {"SQLite": "sqlite3", "elfutils": r"libelf|gelf|elfutils/|dwarf\.h",
              "libiberty": "libiberty", "xz": "lzma",
-             "libdeflate": "libdeflate", "zlib": r"zlib\.h", "libpfm": "perfmon/"}
+             "libdeflate": "libdeflate", "zlib": r"zlib\.h", "libpfm": "perfmon/",
+             "libipt": r"intel-pt\.h"}
 PRINTS_OR_EXITS = re.compile(r"\b(v?[fd]?printf|f?puts|putchar|perror|_?exit|_Exit|abort|assert)\("
                              r"|\bstd(out|err)\b|(SYS|NR)_perf_event_open")
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'""", re.S)

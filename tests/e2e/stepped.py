@@ -1,7 +1,7 @@
 """Intel PT without the hardware. A real program is single-stepped, and libipt's encoder writes the
 packets that a CPU would have written for those steps.
 
-    program = step(workload("flow.cc", compiler="g++"))
+    program = step(flow())
     Tracing(program, per_cpu=True).write("perf.data")
 """
 
@@ -104,6 +104,11 @@ class Program:
             if child and self.pids[child] == child:
                 stacks[child] = list(stack)
             last[step.tid] = step
+
+
+def flow():
+    return workload("flow.cc", "-foptimize-sibling-calls", "-fomit-frame-pointer",
+                    "-fcf-protection=none", "-static-libstdc++", "-static-libgcc", compiler="g++")
 
 
 def step(*command, turn=700):

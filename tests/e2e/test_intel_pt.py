@@ -26,11 +26,9 @@ def whole(tmp_path_factory):
     if "decodes Intel PT" not in run(PERF2SQL, "--version").stdout or not stepped.libipt():
         pytest.skip("libipt is not installed")
     folder = tmp_path_factory.mktemp("flow")
-    built = workload("flow.cc", "-foptimize-sibling-calls", "-fomit-frame-pointer",
-                     "-fcf-protection=none", "-static-libstdc++", "-static-libgcc", compiler="g++")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        return stepped.step(shutil.copy(built, folder / "flow"))
+        return stepped.step(shutil.copy(stepped.flow(), folder / "flow"))
 
 
 @functools.cache

@@ -7,7 +7,6 @@
  *   TID thread CHILD           Or `process`.
  *   TID map LINE               A new line of /proc/TID/maps that is executable.
  */
-#define _GNU_SOURCE
 #include <err.h>
 #include <signal.h>
 #include <stdbool.h>
