@@ -127,7 +127,7 @@ static int begin_decoder(struct traces *traces, const struct trace_decoder *deco
 		       ? 0
 		       : TRACE_PROBLEM(
 				 ctx, err, untimed_trace, NULL, 0,
-				 "the trace has no usable timestamps, so its samples have no times, and are named by the mappings of when the kernel handed it over");
+				 "the trace has no usable timestamps, so its samples have no times, a period of time counts instructions in place of nanoseconds, and the mappings are those of when the kernel handed it over");
 }
 
 int traces_begin(struct traces *traces, struct conversion *conversion,

@@ -84,6 +84,12 @@ int prec_pd_trace(struct prec_pd_survey *s, const struct prec_pd_input *input,
 	piece.head.cpu = (int32_t)prec_cursor_u32(&c);
 	if (c.failed)
 		return prec_pd_malformed_record(s, "AUXTRACE");
+	uint32_t mark = prec_cursor_u32(&c);
+
+	if (mark >> 16 == PREC_PD_SNAPSHOT_MARK >> 16) {
+		piece.head.flags = mark & (PREC_TRACE_SNAPSHOT | PREC_TRACE_OVERWRITTEN);
+		payload.size -= MIN(payload.size, mark >> 8 & 7);
+	}
 	for (uint64_t left = payload.size; left;) {
 		uint32_t size = MIN(left, PREC_TRACE_PIECE_BYTES);
 

@@ -78,6 +78,10 @@ static void begin_read(struct prec_export *export, size_t index)
 	prec_buf_u32(out, head->stream);
 	prec_buf_u32(out, head->tid);
 	prec_buf_u32(out, head->cpu);
+	prec_buf_u32(out, head->flags & PREC_TRACE_OVERWRITTEN || head->flags & PREC_TRACE_SNAPSHOT
+				  ? PREC_PD_SNAPSHOT_MARK | export->trace_padding << 8 |
+					    (uint8_t)head->flags
+				  : 0);
 	prec_record_end(out, start);
 }
 

@@ -125,3 +125,9 @@ static inline uint32_t prec_pd_pmu_type(const struct prec_attr *attr)
 
 /* In the VERSION of an export: the UUID of its original follows, in hex. */
 #define PREC_PD_EXPORT_OF " exported from "
+
+/*
+ * perf ignores the last word of an AUXTRACE record. An export's snapshot has this there, with its
+ * flags in the lowest byte, and the number of bytes of padding in the next.
+ */
+#define PREC_PD_SNAPSHOT_MARK UINT32_C(0x50320000)

@@ -274,6 +274,14 @@ def test_an_address_filter(program, names_direct_exits):
     assert statuses_of(db, "recurse") == statuses_of(db, "leaf") == {"complete": 281}
 
 
+@pytest.mark.parametrize("names_direct_exits", [True, False])
+def test_a_tail_call_out_of_a_filter_leaves_nothing_open(program, names_direct_exits):
+    Tracing(program, only=extent(program, "ping"), names_direct_exits=names_direct_exits,
+            compresses_returns=False).write()
+    assert decode("c").rows("SELECT name, status, count(*), count(parent_id) FROM spans"
+                            " GROUP BY 1, 2") == [("ping", "tail_call", 31, 0)]
+
+
 @pytest.mark.parametrize("psb_bytes", [1, 2048])
 def test_an_overflow_is_a_gap(program, psb_bytes):
     entries = [i for i, step in enumerate(program.steps) if step.ip == extent(program, "leaf")[0]]
@@ -371,6 +379,7 @@ def test_only_the_code_that_ran_is_followed(program, how):
     assert len(found) > 0.9 * len(elsewhere)
     (subject,) = (name for kind, name in problems_of(db) if kind == "trace_without_code")
     assert subject == ("[jit]" if how == "anonymous" else "other")
+    assert ("trace_error", "mismatch") not in problems_of(db)
     assert "the trace has gaps where it leads into " + subject in db.messages
     assert db.column("SELECT DISTINCT status FROM stacks k JOIN stack_frames ON stack_id = k.id"
                      " WHERE function GLOB 'qsort*'") == ["branches_cut"]

@@ -159,6 +159,16 @@ def test_no_record_spans_missing_bytes():
         ("trace_missing", 1, 250, 0, 1, 1000)]
 
 
+@pytest.mark.parametrize("stored", [[record(100)], []], ids=["some", "none"])
+def test_trace_that_was_announced_after_the_last_read_is_missing(stored):
+    data = SpeData()
+    if stored:
+        data.trace(*stored, bytes(-len(stored[0]) % 8), announced=120)
+    data.aux(130, data.offsets.get(0, 0), 4096, 0, pid=PID)
+    assert convert(data.write()).rows("SELECT kind, cpu, bytes FROM losses") == [
+        ("trace_missing", 0, 4096)]
+
+
 def test_what_a_snapshot_repeats_is_taken_once():
     stream = b"".join(record(time) for time in range(100, 110))
     data = SpeData()
@@ -185,6 +195,9 @@ def test_snapshots_of_a_container(timed):
         ("trace_overwritten", 120, None, 4000),
         ("trace_overwritten", 220, None, 5000 - len(first.body))]
     assert "hardware trace" not in db.messages
+    losses = db.rows("SELECT kind, bytes FROM losses")
+    run(RECFILE, "convert", "--to", "perf", "perf.rec", "-o", "back.data")
+    assert convert("back.data").rows("SELECT kind, bytes FROM losses") == losses
 
 
 def test_losses_of_trace_need_no_decoding_and_are_no_holes():

@@ -47,9 +47,10 @@ static uint64_t peek(pid_t tid, uint64_t address)
 static struct instruction classify(pid_t tid, uint64_t ip)
 {
 	const uint64_t words[] = { peek(tid, ip), peek(tid, ip + 8), 0 };
-	const uint8_t *code = (const uint8_t *)words;
+	uint8_t code[sizeof(words)];
 	unsigned at = 0;
 
+	memcpy(code, words, sizeof(code));
 	while (code[at] >> 4 == 4 ||
 	       (code[at] && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", code[at])))
 		at++;

@@ -81,6 +81,7 @@ static int note_missing(struct pt_flow *flow, const char *name, const char *reas
 	if (flow->missing == name && !flow->is_following)
 		return 0;
 	flow->missing = name;
+	flow->has_missed_calls = true;
 	return TRACE_PROBLEM(flow->ctx, err, trace_without_code, name, 1,
 			     "the trace has gaps where it leads into %s: %s", name, reason);
 }
@@ -220,6 +221,8 @@ static int branch(struct pt_flow *flow, const struct pt_spot *to, struct prec_er
 		return -1;
 	if (from->block.exit == PT_BRANCHES && to->function == from->function)
 		return 0;
+	if (flow->move.is_off)
+		return pt_stack_branch_away(flow->stack, &flow->now, from, to, err);
 	return pt_stack_branch(flow->stack, &flow->now, from, to, err);
 }
 

@@ -79,6 +79,7 @@ struct pt_flow {
 	/* A return to the latest of these is traced as one bit. */
 	uint64_t returns[PT_RETURNS_KEPT];
 	unsigned return_count, return_top;
+	bool has_missed_calls; /* Missing code may have made more. */
 	/* To notice an endless loop of direct jumps. */
 	uint64_t direct_moves, direct_mark;
 

@@ -103,7 +103,7 @@ static struct pt_move exit_as_answered(struct pt_flow *flow)
 		if (is_return && !is_taken)
 			return gap(PT_GAP_MISMATCH);
 		if (is_return && !flow->return_count)
-			return gap(flow->missing ? PT_GAP_UNSURE : PT_GAP_MISMATCH);
+			return gap(flow->has_missed_calls ? PT_GAP_UNSURE : PT_GAP_MISMATCH);
 		to = is_return ? pop_return(flow)
 			       : flow->spot.ip + (is_taken ? (uint64_t)block->leap : block->size);
 	} else if (block->exit == PT_BRANCHES || !pt_packets_take_target(&flow->packets, &to)) {

@@ -137,12 +137,18 @@ static int land(struct pt_stack *stack, const struct pt_moment *now, const struc
 				 : pop_to(stack, now, depth, DECODED_UNWOUND, err);
 }
 
+static bool is_tail_call(const struct pt_spot *jump, const struct pt_spot *to)
+{
+	return to->function != jump->function &&
+	       (pt_is_entry(to) || to->block.role == PT_UNBOUNDED);
+}
+
 static int take_jump(struct pt_stack *stack, const struct pt_moment *now,
 		     const struct pt_spot *from, const struct pt_spot *to, struct prec_error *err)
 {
 	if (to->function == from->function)
 		return 0;
-	if (pt_is_entry(to) || to->block.role == PT_UNBOUNDED)
+	if (is_tail_call(from, to))
 		return take_tail_call(stack, now, to, err);
 	if (from->block.exit < PT_JUMPS_COMPUTED || from->block.role == PT_COLD_PART ||
 	    (to->block.role == PT_COLD_PART && find_landing(stack, to) == SIZE_MAX))
@@ -150,18 +156,26 @@ static int take_jump(struct pt_stack *stack, const struct pt_moment *now,
 	return land(stack, now, to, err);
 }
 
-/* The call that returns to @ip, or SIZE_MAX. With @may_guess, one that was not seen can be it. */
+/*
+ * The call that returns to @ip, or SIZE_MAX. With @may_guess, one that was not seen can be it,
+ * unless only such ones lie between: then untraced code has handed on to them.
+ */
 static size_t find_return(const struct pt_stack *stack, uint64_t ip, bool may_guess)
 {
+	size_t guess = SIZE_MAX;
+
 	for (size_t i = stack->depth; i--;) {
 		const struct pt_frame *frame = &stack->frames[i];
 
-		if (frame->kind == FRAME_CALL &&
-		    (frame->return_address == ip || (may_guess && !frame->return_address)))
+		if (frame->kind == FRAME_CALL && frame->return_address == ip)
 			return i;
+		if (guess != SIZE_MAX && frame->return_address)
+			break;
+		if (may_guess && frame->kind == FRAME_CALL && !frame->return_address)
+			guess = i;
 		may_guess &= frame->kind == FRAME_TAIL_CALL || frame->kind == FRAME_INNER;
 	}
-	return SIZE_MAX;
+	return guess;
 }
 
 static int return_from(struct pt_stack *stack, const struct pt_moment *now, size_t index,
@@ -169,7 +183,7 @@ static int return_from(struct pt_stack *stack, const struct pt_moment *now, size
 {
 	size_t end = index + 1;
 
-	while (end < stack->depth && stack->frames[end].kind == FRAME_TAIL_CALL)
+	while (end < stack->depth && !stack->frames[end].return_address)
 		end++;
 	if (index && stack->frames[index].is_setjmp)
 		stack->frames[index - 1].landing = ip;
@@ -210,6 +224,21 @@ int pt_stack_branch(struct pt_stack *stack, const struct pt_moment *now, const s
 	default:
 		return take_jump(stack, now, from, to, err);
 	}
+}
+
+/* After a tail call from a function whose caller is not traced, no return will be seen. */
+int pt_stack_branch_away(struct pt_stack *stack, const struct pt_moment *now,
+			 const struct pt_spot *from, const struct pt_spot *to,
+			 struct prec_error *err)
+{
+	bool jumps = from->block.exit != PT_CALLS && from->block.exit != PT_CALLS_COMPUTED &&
+		     from->block.exit != PT_RETURNS;
+	size_t call = stack->depth ? stack->depth - 1 - top_of(stack)->tail_calls : 0;
+
+	if (!jumps || !is_tail_call(from, to) ||
+	    (stack->depth && stack->frames[call].return_address))
+		return pt_stack_branch(stack, now, from, to, err);
+	return pop_to(stack, now, call, DECODED_HANDS_ON, err);
 }
 
 static bool resumes(uint64_t resume, uint64_t ip)

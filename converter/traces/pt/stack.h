@@ -21,6 +21,11 @@ struct pt_stack {
 int pt_stack_branch(struct pt_stack *stack, const struct pt_moment *now, const struct pt_spot *from,
 		    const struct pt_spot *to, struct prec_error *err);
 
+/* The same, where @to is not traced. */
+int pt_stack_branch_away(struct pt_stack *stack, const struct pt_moment *now,
+			 const struct pt_spot *from, const struct pt_spot *to,
+			 struct prec_error *err);
+
 /* It comes to @to from the kernel, or from code that is not traced. */
 int pt_stack_arrive(struct pt_stack *stack, const struct pt_moment *now, const struct pt_spot *to,
 		    struct prec_error *err);
