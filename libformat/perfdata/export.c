@@ -201,9 +201,13 @@ static int put_front(struct prec_export *export, struct prec_error *err)
 		put_file_front(export);
 	put_id_index(export);
 	prec_export_first_records(export);
-	if (prec_export_tracer(export, err))
+	int is_described = prec_export_tracer(export, err);
+
+	if (is_described < 0)
 		return -1;
-	for (size_t i = 0; i < export->recording->trace_count; i++)
+	/* perf refuses a whole file whose trace has no description. */
+	export->omitted.trace = !is_described && export->recording->trace_count;
+	for (size_t i = 0; is_described && i < export->recording->trace_count; i++)
 		if (prec_export_trace_piece(export, i, err) || flush(export, err))
 			return -1;
 	return 0;

@@ -17,6 +17,7 @@ struct prec_export_omissions {
 	bool counts_merged;   /* Counts for each CPU or thread were added up. */
 	bool hits;	      /* What makes spans, paths and command lines of samples. */
 	bool interpreted;     /* The frames of interpreters. */
+	bool trace;	      /* Nothing says which tracer wrote it. */
 };
 
 /*

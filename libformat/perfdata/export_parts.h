@@ -70,7 +70,7 @@ void prec_export_data_mappings(struct prec_export *export, const struct prec_rec
 
 /* export_trace.c */
 
-/* Append the description of the hardware trace, if there is one; and a piece of it, in turn. */
+/* Append the description of the hardware trace, giving 1, or 0 without one; and a piece of it. */
 int prec_export_tracer(struct prec_export *export, struct prec_error *err);
 int prec_export_trace_piece(struct prec_export *export, size_t index, struct prec_error *err);
 

@@ -44,7 +44,7 @@ int prec_export_tracer(struct prec_export *export, struct prec_error *err)
 		prec_buf_u64(out, info.words[i]);
 	export->omitted.records += !prec_record_end(out, start);
 	free(info.words);
-	return 0;
+	return 1;
 }
 
 /* Whether there is a piece number @index, and it goes on where the one before it ends. */

@@ -81,7 +81,7 @@ def test_losses_and_traces(case):
 def test_records(case):
     name, expected, _ = case
     records = dump(CORPUS / name)
-    assert Counter(record["type"] for record in records) == {
+    assert Counter(record["type"] for record in records if record["type"] != "AUXTRACE") == {
         type: count for type, count in expected["records"].items() if type in KERNEL_RECORDS}
     addresses = sum(int(entry, 16) < 2**64 - 4095 for record in records
                     for entry in record.get("callchain", []))

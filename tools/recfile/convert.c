@@ -24,6 +24,9 @@ static void note_omitted(const struct prec_export_omissions *omitted)
 	if (omitted->attachments)
 		say("perf.data has no place for the stored symbols, binaries and JIT files: "
 		    "perf will look for its own");
+	if (omitted->trace)
+		say("left out: the hardware trace, which perf cannot read without the "
+		    "description of its tracer");
 	if (omitted->pauses)
 		say("perf does not know of pauses: there a wait or a call may seem to span one");
 	if (omitted->counts_merged)
