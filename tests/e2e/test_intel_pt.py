@@ -361,6 +361,7 @@ def test_overlapping_snapshots_are_counted_once(program, timing):
     db = rewritten(Tracing(alone, psb_bytes=200, per_cpu=False, timing=timing), snapshots)
     assert path_of(db) == true_path(alone)
     assert statuses_of(db, "main") == {"complete": 1}
+    assert ("lost_trace", "trace_missing") not in problems_of(db)
 
 
 @pytest.mark.parametrize("how", ["missing", "changed", "anonymous"])

@@ -125,9 +125,12 @@ static int take_tails(struct trace_losses *l, struct detail_context *ctx, struct
 
 	for (size_t i = 0; !result && i < recording->trace_count; i++) {
 		const struct prec_trace_piece *piece = &recording->trace[i];
+		/* A snapshot does not mean to keep all that was announced. */
+		uint64_t end = piece->head.flags & PREC_TRACE_SNAPSHOT
+				       ? UINT64_MAX
+				       : piece->head.offset + piece->extent.raw_size;
 
-		if (!raise_to(&stored, by_cpu ? piece->head.cpu : piece->head.tid,
-			      piece->head.offset + piece->extent.raw_size))
+		if (!raise_to(&stored, by_cpu ? piece->head.cpu : piece->head.tid, end))
 			result = prec_fail_memory(err);
 	}
 	for (size_t at = 0; !result && (slot = prec_map_next(&l->announced[by_cpu], &at));) {

@@ -121,13 +121,18 @@ static int is_repeated(struct pt_periods *p, struct prec_bytes bytes, struct pre
 	return p->may_repeat && prec_map_find(&p->earlier, hash);
 }
 
-/* perf pads a snapshot with zeros. */
+/* perf pads a piece with zeros, which would complete a packet that is cut. */
+static size_t unpadded_size(struct prec_bytes bytes)
+{
+	while (bytes.size && !bytes.data[bytes.size - 1])
+		bytes.size--;
+	return bytes.size;
+}
+
 static bool begins_with_tail(const struct pt_periods *p, struct prec_bytes bytes)
 {
 	size_t size = p->tail.size;
 
-	while (size && !p->tail.data[size - 1])
-		size--;
 	return size && size <= bytes.size && !memcmp(bytes.data, p->tail.data, size);
 }
 
@@ -148,6 +153,8 @@ int pt_periods_next(struct pt_periods *p, struct trace_cursor *cursor, struct pt
 		got = is_whole && cursor->is_in_snapshot ? is_repeated(p, bytes, err) : 0;
 		p->has_repeated |= got > 0;
 	} while (got > 0);
+	if (!is_whole)
+		ret->readable = bytes.size = unpadded_size(bytes);
 	ret->bytes = bytes;
 	ret->reference = p->reference;
 	ret->extends = begins_with_tail(p, bytes);
