@@ -49,7 +49,7 @@ recfile_USES := perf2sql shared libformat
 recfile_LIBS := $(symbols_LIBS)
 perfq_DIR := tools/perfq
 perfq_USES := shared libformat
-perfq_LIBS := -lsqlite3 -lz -lxxhash -lm
+perfq_LIBS := -lsqlite3 -ldeflate -lxxhash -lm
 
 PROGRAMS := rec perf2sql recfile perfq
 PARTS := libformat shared $(PROGRAMS)

@@ -10,10 +10,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
 	OWN_MAPPING_BYTES = 2 << 20,
+	FIRST_HEAP_BYTES = 32 << 20,
+	HEAP_STEP_BYTES = 128 << 10,
 	NULL_PAGE_BYTES = 4096,
 };
 
@@ -84,15 +87,31 @@ static void say_result(const struct pipeline *pipeline, uint64_t size)
 	    (double)size / 1e6, perfq.text);
 }
 
-static int run(const struct convert_options *options, struct prec_error *err)
+static void set_up_heap(void)
 {
-	struct pipeline pipeline;
-	uint64_t size = 0;
+	char *start = sbrk(0);
 
 	/* Left to adapt, malloc keeps each array that a larger one has replaced. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 	/* A heap for each thread would take 64 MiB of addresses, and they seldom allocate. */
 	mallopt(M_ARENA_MAX, 1);
+	/* Page faults would be a fifth of a short conversion, so the heap begins with huge pages.
+	 */
+	mallopt(M_TOP_PAD, FIRST_HEAP_BYTES);
+	mallopt(M_TRIM_THRESHOLD, 2 * FIRST_HEAP_BYTES);
+	void *volatile first = malloc(OWN_MAPPING_BYTES / 2);
+
+	madvise(start, (size_t)((char *)sbrk(0) - start), MADV_HUGEPAGE);
+	free(first);
+	mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
+}
+
+static int run(const struct convert_options *options, struct prec_error *err)
+{
+	struct pipeline pipeline;
+	uint64_t size = 0;
+
+	set_up_heap();
 	handle_signals();
 	for (size_t i = 0; i < options->inputs.count; i++)
 		if (protect_input(options->inputs.at[i], err))

@@ -13,9 +13,6 @@
 #include <stdlib.h>
 
 enum {
-	RECORDS_PER_PROGRESS = 1024,
-	/* More cannot be kept busy, and each holds blocks in memory. */
-	MAX_DECODERS = 8,
 	FINGERPRINT_BYTES = 64,
 };
 
@@ -87,18 +84,20 @@ static int queue_records(struct record_queue *queue, struct deferred *records,
 	struct prec_words deferred;
 	int got;
 
-	if (traces->decoder && traces_start(traces, queue_add_decoded, queue, err))
+	/* A decoder has to hear of each record. */
+	if (!traces->decoder)
+		queue_want_digests(queue);
+	else if (traces_start(traces, queue_add_decoded, queue, err))
 		return -1;
-	for (uint64_t count = 1; (got = deferred_next(records, &record, &deferred, err)) > 0;
-	     count++) {
+	while ((got = deferred_next(records, &record, &deferred, err)) > 0) {
 		if (traces->decoder && traces_reach(traces, record, err))
 			return -1;
 		if (deferred_has_copied(records, record)
 			    ? queue_add_now(queue, record, deferred, err)
 			    : queue_add(queue, record, err))
 			return -1;
-		if (count % RECORDS_PER_PROGRESS == 0)
-			progress_update(prec_reader_progress(records->reader));
+		if (deferred_is_idle(records) && queue_add_digested(queue, err))
+			return -1;
 	}
 	if (got < 0 || (traces->decoder && traces_finish(traces, err)))
 		return -1;
@@ -223,10 +222,10 @@ static int add_recording(struct pipeline *pipeline, struct prec_reader *reader, 
 
 int pipeline_add_input(struct pipeline *pipeline, const char *path, struct prec_error *err)
 {
-	unsigned decoders = pipeline->options->jobs - 1;
+	unsigned jobs = pipeline->options->jobs;
 	struct prec_reader_opts options = {
 		.size = sizeof(options),
-		.threads = decoders < MAX_DECODERS ? decoders : MAX_DECODERS,
+		.threads = jobs > 1 ? jobs : 0,
 	};
 	struct prec_map seen = { 0 };
 	struct prec_reader *reader;

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define RECORDS_AHEAD 24
+
 int commit_begin(struct commit *commit, struct sym_store *symbols, struct prec_error *err)
 {
 	if (conversion_begin(&commit->conversion, symbols, err))
@@ -16,16 +18,16 @@ int commit_begin(struct commit *commit, struct sym_store *symbols, struct prec_e
  * A count's time is the end of its interval, so a recording that opens with one began earlier. A
  * later piece of a run began later than its first records, which say what happened just before.
  */
-static uint64_t start_of(const struct conversion *c, const struct prec_record *first)
+static uint64_t start_of(const struct conversion *c, uint32_t type, uint64_t time)
 {
 	const struct prec_definitions *defs = &c->recording->defs;
 	uint64_t start;
 
 	if (!prec_definitions_number(defs, PREC_FACT_START_NS, &start))
-		return first->time;
-	bool is_earlier = first->type == PREC_RECORD_COUNT && start < first->time;
+		return time;
+	bool is_earlier = type == PREC_RECORD_COUNT && start < time;
 
-	return is_earlier || prec_definitions_fact(defs, PREC_FACT_MIDWAY) ? start : first->time;
+	return is_earlier || prec_definitions_fact(defs, PREC_FACT_MIDWAY) ? start : time;
 }
 
 /* A program that sleeps leaves no record of how long it was watched. */
@@ -39,18 +41,20 @@ static void extend_to_end(struct conversion *c)
 		c->time_ns = end;
 }
 
-static int commit_record(struct commit *commit, struct queued_record *item, struct prec_error *err)
+static int commit_record(struct commit *commit, const struct queued_record *item,
+			 struct prec_error *err)
 {
-	const struct prec_record *record = item->request.record;
+	const struct prec_record *record = item->values ? NULL : item->job->request->record;
+	uint32_t type = record ? record->type : PERF_RECORD_SAMPLE;
 	struct conversion *c = &commit->conversion;
 
-	c->origin = &item->origin;
-	c->time_ns = record->time;
+	c->origin = item->origin;
+	c->time_ns = item->time_ns;
 	if (!c->start_ns)
-		c->start_ns = start_of(c, record);
-	if (record->type == PERF_RECORD_SAMPLE) {
-		if (record->time < c->start_ns && record->time)
-			c->start_ns = record->time;
+		c->start_ns = start_of(c, type, c->time_ns);
+	if (!record) {
+		if (c->time_ns < c->start_ns && c->time_ns)
+			c->start_ns = c->time_ns;
 		return samples_add(commit, item, err);
 	}
 	if (record->type == PREC_RECORD_WAITING && (record->sideband.flags & PREC_WAITING_FOUND) &&
@@ -61,13 +65,22 @@ static int commit_record(struct commit *commit, struct queued_record *item, stru
 	return details_record(commit->details, record, err);
 }
 
-int commit_records(struct commit *commit, struct queued_record *items, size_t count,
-		   struct prec_error *err)
+int commit_round(struct commit *commit, const struct round *round, struct prec_error *err)
 {
-	stacks_recall(commit, items, count);
-	for (size_t i = 0; i < count; i++)
+	const struct queued_record *items = round->records;
+
+	for (size_t i = 0, job = 0; i < round->count; i++) {
+		if (i + RECORDS_AHEAD < round->count) {
+			__builtin_prefetch(items[i + RECORDS_AHEAD].values);
+			samples_prefetch_tally(commit, items[i + RECORDS_AHEAD].tally);
+		}
+		if (items[i].job) {
+			stacks_prefetch(commit, round->jobs + job, round->job_count - job);
+			job++;
+		}
 		if (commit_record(commit, &items[i], err))
 			return -1;
+	}
 	return 0;
 }
 
@@ -103,6 +116,6 @@ void commit_free(struct commit *commit)
 		details_destroy(commit->details);
 	chain_cache_free(&commit->chains);
 	prec_map_free(&commit->comm_ids);
-	free(commit->frames);
+	prec_buf_free(&commit->listed);
 	conversion_free(&commit->conversion);
 }

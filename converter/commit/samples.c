@@ -2,6 +2,11 @@
  */
 #include "converter/commit/commit.h"
 
+#include "converter/tables/stored.h"
+
+/* By then a program's start is over. */
+#define TYPICAL_SAMPLE 1000
+
 /* Set last_comm_id. */
 static int find_comm(struct commit *commit, const char *comm, struct prec_error *err)
 {
@@ -20,12 +25,54 @@ static int find_comm(struct commit *commit, const char *comm, struct prec_error 
 	return 0;
 }
 
-static struct value period_of(const struct prec_sample *sample, const struct prec_attr *attr)
+void samples_take_values(const struct prec_event *event, const struct prec_record *record,
+			 struct sample_values *ret)
 {
-	if (sample->fields & PERF_SAMPLE_PERIOD)
-		return value_int((int64_t)sample->period);
-	return !attr->freq && attr->sample_period ? value_int((int64_t)attr->sample_period)
-						  : value_null();
+	const struct prec_sample *sample = &record->sample;
+	uint64_t fixed_period = event->attr.freq ? 0 : event->attr.sample_period;
+
+	*ret = (struct sample_values){
+		.time = sample->time,
+		.ip = sample->ip,
+		.period = sample->fields & PERF_SAMPLE_PERIOD ? sample->period : fixed_period,
+		.cpu = (int32_t)sample->cpu,
+		.event = (uint16_t)record->event,
+		.mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
+		.has_time = sample->fields & PERF_SAMPLE_TIME,
+		.has_ip = sample->fields & PERF_SAMPLE_IP,
+		.has_period = sample->fields & PERF_SAMPLE_PERIOD || fixed_period,
+		.has_cpu = sample->fields & PERF_SAMPLE_CPU,
+	};
+}
+
+static bool digest(const struct prec_event *event, const struct prec_record *record, void *room)
+{
+	struct sample_digest *ret = room;
+
+	samples_take_values(event, record, &ret->values);
+	ret->hash = walker_hash_chain(record);
+	ret->pid = record->sample.pid;
+	ret->tid = record->sample.tid;
+	return !prec_sample_is_deferred(&record->sample);
+}
+
+struct prec_digester samples_digester(const struct commit *commit)
+{
+	const uint64_t plain = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+			       PERF_SAMPLE_CALLCHAIN;
+	const struct prec_events *events = &commit->conversion.recording->defs.events;
+	struct prec_digester digester = { .size = sizeof(struct sample_digest), .digest = digest };
+
+	for (size_t i = 0; i < events->count && i < 64; i++) {
+		const struct prec_event *event = &events->items[i];
+
+		if ((event->attr.sample_type & ~plain) == PERF_SAMPLE_TID &&
+		    !(event->flags & (PREC_EVENT_TOOL | PREC_EVENT_TRACKER)) &&
+		    !prec_event_has_hits(event) && details_ignore(commit->details, i))
+			digester.events |= 1ULL << i;
+	}
+	return digester;
 }
 
 static struct value weight_of(const struct prec_sample *sample)
@@ -35,68 +82,72 @@ static struct value weight_of(const struct prec_sample *sample)
 	return value_int_if(sample->fields & PERF_SAMPLE_WEIGHT, (int64_t)sample->weight);
 }
 
-static int write_row(struct commit *commit, const struct prec_record *record,
-		     const struct sample_keys *keys, struct value period, uint32_t frame_id,
-		     struct prec_error *err)
+static int write_row(struct commit *commit, const struct sample_values *values,
+		     const struct stack_request *request, const struct sample_keys *keys,
+		     uint32_t frame_id, struct prec_error *err)
 {
+	static const struct prec_sample nothing;
+	const struct prec_sample *rest = request ? &request->record->sample : &nothing;
 	struct conversion *c = &commit->conversion;
-	const struct prec_sample *sample = &record->sample;
-	uint64_t fields = sample->fields;
 	struct db_sample_rows row = {
 		.id = value_int(keys->id),
 		.recording_id = value_int(c->id),
 		.event_id = value_id(keys->event_id),
-		.period = period,
+		.period = value_int_if(values->has_period, (int64_t)values->period),
 		.stack_id = value_id(keys->stack_id),
-		.time_ns = value_int_if(fields & PERF_SAMPLE_TIME, (int64_t)sample->time),
-		.cpu = value_int_if(fields & PERF_SAMPLE_CPU, (int32_t)sample->cpu),
+		.time_ns = value_int_if(values->has_time, (int64_t)values->time),
+		.cpu = value_int_if(values->has_cpu, values->cpu),
 		.thread_id = value_id(conversion_thread_id(c, keys->task)),
 		.comm_id = value_id(commit->last_comm_id),
 		.function_id =
 			value_id(frame_id ? c->output->catalog.function_of_frame[frame_id] : 0),
 		.frame_id = value_id(frame_id),
-		.ip = value_int_if(fields & PERF_SAMPLE_IP, (int64_t)sample->ip),
-		.cpumode = value_int(record->misc & PERF_RECORD_MISC_CPUMODE_MASK),
-		.addr = value_int_if(fields & PERF_SAMPLE_ADDR, (int64_t)sample->addr),
-		.hw_weight = weight_of(sample),
-		.cgroup_id = value_int_if(fields & PERF_SAMPLE_CGROUP, (int64_t)sample->cgroup),
+		.ip = value_int_if(values->has_ip, (int64_t)values->ip),
+		.cpumode = value_int(values->mode),
+		.addr = value_int_if(rest->fields & PERF_SAMPLE_ADDR, (int64_t)rest->addr),
+		.hw_weight = weight_of(rest),
+		.cgroup_id = value_int_if(rest->fields & PERF_SAMPLE_CGROUP, (int64_t)rest->cgroup),
 		.span_id = value_id(details_span_id(commit->details)),
 	};
 
-	return ROW_ADD(c->output->db, &row, err);
+	if (ROW_ADD_INTEGERS(c->output->db, &row, err))
+		return -1;
+	return keys->id == TYPICAL_SAMPLE ? stored_adopt_defaults(c->output->db, err) : 0;
 }
 
-int samples_add(struct commit *commit, struct queued_record *sample, struct prec_error *err)
+int samples_add(struct commit *commit, const struct queued_record *sample, struct prec_error *err)
 {
-	if (prec_event_has_hits(sample->request.event))
-		return details_sample(commit->details, sample->request.record,
-				      &(struct sample_keys){ .task = sample->origin.task }, err);
-	if (find_comm(commit, sample->origin.comm, err) ||
-	    (!sample->has_tally && stacks_find_tally(commit, sample, err)))
+	const struct stack_request *request = sample->job ? sample->job->request : NULL;
+	const struct sample_values *values = sample->values;
+
+	if (request && prec_event_has_hits(request->event))
+		return details_sample(commit->details, request->record,
+				      &(struct sample_keys){ .task = sample->origin->task }, err);
+	if (find_comm(commit, sample->origin->comm, err) ||
+	    (sample->job && stacks_find_tally(commit, sample->job, err)))
 		return -1;
 	struct conversion *c = &commit->conversion;
-	const struct prec_record *record = sample->request.record;
-	struct event_total *total = &c->events[record->event];
-	struct value period = period_of(&record->sample, &sample->request.event->attr);
-	struct tally *tally = sample->tally == NO_TALLY ? NULL : &c->tallies.items[sample->tally];
+	struct event_total *total = &c->events[values->event];
+	uint32_t index = sample->job ? sample->job->tally : sample->tally;
+	struct tally *tally = index == NO_TALLY ? NULL : &c->tallies.items[index];
 
 	c->samples++;
 	total->samples++;
-	total->period += (uint64_t)period.integer;
-	total->has_period |= period.type != VALUE_NULL;
+	total->period += values->period;
+	total->has_period |= values->has_period;
 	if (tally) {
 		tally->samples++;
-		tally->period += (uint64_t)period.integer;
+		tally->period += values->period;
 	}
 	struct sample_keys keys = {
 		.id = ++c->last_sample_id,
 		.event_id = total->id,
 		.stack_id = tally ? tree_id(&c->output->tree.stack_ids, tally->stack) : 0,
 		.stack = tally ? tally->stack : 0,
-		.task = sample->origin.task,
+		.task = sample->origin->task,
 	};
 
-	if (details_sample(commit->details, record, &keys, err))
+	if (request && details_sample(commit->details, request->record, &keys, err))
 		return -1;
-	return write_row(commit, record, &keys, period, tally ? tally->frame_id : 0, err);
+	return write_row(commit, values, request, &keys, tally ? tally->frame_id : 0, err);
 }

@@ -1,91 +1,258 @@
-/* From the walker's frames to ids. A chain that was seen before costs one look-up. */
+/*
+ * From a sample to its stack's id. A chain that was seen before costs one look-up. Of a new one the
+ * walkers do all that they can, which mostly leaves the commit only the new nodes to add.
+ */
 #include "converter/commit/commit.h"
 
-#define CACHE_LINE_BYTES 64
+enum {
+	CACHE_LINE_BYTES = 64,
+	/* Stacks of a thousand frames come to this. Those beyond it wait for the commit. */
+	MAX_KEPT_BYTES = 1 << 20,
+	JOBS_AHEAD = 3,
+};
 
-/* Give a stack's frames and the stack their ids, and tell the index of its tally. */
-static int add_stack(struct commit *commit, const struct stack_request *request,
-		     const struct sample_stack *stack, uint32_t *ret, struct prec_error *err)
+/* A stack by the ids of its frames. */
+struct listed_stack {
+	struct tally model; /* But for its stack. */
+	uint64_t hash;
+	uint32_t count, status;
+	uint32_t frames[];
+};
+
+/* A job's sample, parsed. */
+struct unfolded {
+	struct stack_request request;
+	struct prec_record record;
+};
+
+static struct stack_request *request_of(const struct prec_events *events,
+					const struct stack_job *job, struct unfolded *room)
 {
-	struct conversion_output *output = commit->conversion.output;
-	struct tally model = {
-		.event = (uint16_t)request->record->event,
-		.is_probed = stack->is_probed,
-		.in_kernel = stack->sites->space == SPACE_KERNEL,
-	};
-	size_t count = 0;
-	struct place place;
+	static const struct stack_request blank;
 
-	for (size_t i = 0; i < stack->count; i++) {
-		if (catalog_place(&output->catalog, &stack->sites[i], &place, err))
-			return -1;
-		if (!prec_grow(commit->frames, commit->frame_capacity, count + place.count))
-			return prec_fail_memory(err);
-		for (uint32_t j = 0; j < place.count; j++)
-			commit->frames[count++] = output->catalog.place_frames[place.first + j];
-		if (stack->sites[i].gap)
-			commit->frames[count - 1] |= FRAME_GAP;
-	}
-	if (stack->culprit && catalog_place(&output->catalog, stack->culprit, &place, err))
-		return -1;
-	model.culprit_id = stack->culprit ? place.symbol_id : 0;
-	model.frame_id = commit->frames[0] & ~FRAME_GAP;
-	if (tree_stack(&output->tree, commit->frames, count, stack->status, &model.stack, err))
-		return -1;
-	return tallies_find(&commit->conversion.tallies, &model, ret, err);
+	if (job->request)
+		return job->request;
+	/* It was sound when it was loaded, but a mapped file can be overwritten. */
+	if (prec_record_parse(events, job->bytes, &room->record) != PREC_PARSED ||
+	    room->record.type != PERF_RECORD_SAMPLE)
+		room->record = (struct prec_record){ .type = PERF_RECORD_SAMPLE };
+	room->record.time = job->time_ns;
+	room->record.event = job->event;
+	room->request.record = &room->record;
+	room->request.event = &events->items[job->event];
+	room->request.view = *job->view;
+	room->request.deferred = blank.deferred;
+	room->request.probed_pc = 0;
+	room->request.unwound = blank.unwound;
+	return &room->request;
 }
 
-int stacks_hash(struct stack_walker *walker, struct queued_record *sample, struct prec_error *err)
+/* Without a @catalog, it gives out no ids. */
+static const struct place *place_of(struct code_catalog *catalog, const struct resolved_site *site,
+				    struct prec_error *err)
 {
-	sample->request.unwound = (struct unwind_result){ 0 };
-	if (walker_unwind(walker, &sample->request, err))
+	const struct place *place = catalog_known_place(site);
+
+	return place || !catalog ? place : catalog_place(catalog, site, err);
+}
+
+/* Append the listed form of @stack to @out. Without a @catalog, it fails if a frame has no id. */
+static int list_stack(struct code_catalog *catalog, const struct stack_request *request,
+		      const struct sample_stack *stack, struct prec_buf *out,
+		      struct prec_error *err)
+{
+	size_t start = out->size, count = 0;
+	const struct place *place;
+
+	if (!prec_buf_extend(out, sizeof(struct listed_stack)))
+		return prec_fail_memory(err);
+	for (const struct resolved_site *site = stack->sites; site < stack->sites + stack->count;
+	     site++) {
+		if (!(place = place_of(catalog, site, err)))
+			return -1;
+		uint32_t *frames = (void *)prec_buf_extend(out, place->count * sizeof(*frames));
+
+		if (!frames)
+			return prec_fail_memory(err);
+		for (uint32_t i = 0; i < place->count; i++)
+			frames[i] = place->frames[i];
+		if (site->gap)
+			frames[place->count - 1] |= FRAME_GAP;
+		count += place->count;
+	}
+	place = stack->culprit ? place_of(catalog, stack->culprit, err) : NULL;
+	if (stack->culprit && !place)
 		return -1;
-	sample->hash = walker_hash(&sample->request);
+	if (!prec_buf_extend(out, -out->size % 8))
+		return prec_fail_memory(err);
+	struct listed_stack *listed = (void *)(out->data + start);
+
+	*listed = (struct listed_stack){
+		.model = { .frame_id = listed->frames[0] & ~FRAME_GAP,
+			   .culprit_id = place ? place->symbol_id : 0,
+			   .event = (uint16_t)request->record->event,
+			   .is_probed = stack->is_probed,
+			   .in_kernel = stack->sites->space == SPACE_KERNEL },
+		.hash = tree_path_of(listed->frames, count).hash,
+		.count = (uint32_t)count,
+		.status = stack->status,
+	};
 	return 0;
 }
 
-/*
- * Finding a known chain and adding to its tally are two cache misses, which would cost more than
- * all the rest. So all the samples go through each step together, and their misses overlap.
- */
-void stacks_recall(struct commit *commit, struct queued_record *items, size_t count)
+static int hash_sample(struct stack_walker *walker, struct stack_job *job, struct prec_error *err)
 {
-	for (size_t i = 0; i < count && commit->chains.capacity; i++) {
-		if (!items[i].is_hashed)
-			continue;
-		const char *home = (const char *)chain_cache_home(&commit->chains, items[i].hash);
-
-		__builtin_prefetch(home);
-		__builtin_prefetch(home + CACHE_LINE_BYTES);
-	}
-	for (struct queued_record *at = items; at < items + count; at++) {
-		const uint32_t *known =
-			at->is_hashed ? chain_cache_find(&commit->chains, at->hash) : NULL;
-
-		at->has_tally = known;
-		at->tally = known ? *known : NO_TALLY;
-		if (at->tally != NO_TALLY) {
-			__builtin_prefetch(&commit->conversion.tallies.items[at->tally].samples);
-			__builtin_prefetch(&commit->conversion.tallies.items[at->tally].frame_id);
-		}
-	}
+	job->request->unwound = (struct unwind_result){ 0 };
+	if (walker_unwind(walker, job->request, err))
+		return -1;
+	job->hash = walker_hash(job->request);
+	job->progress = WALK_HASHED;
+	return 0;
 }
 
-int stacks_find_tally(struct commit *commit, struct queued_record *sample, struct prec_error *err)
+static bool recall(const struct commit *commit, struct stack_job *job)
 {
-	if (!sample->is_hashed && stacks_hash(&commit->conversion.walker, sample, err))
+	const uint32_t *known = chain_cache_find(&commit->chains, job->hash);
+
+	job->tally = known ? *known : NO_TALLY;
+	if (known)
+		job->progress = WALK_TALLIED;
+	return known;
+}
+
+int stacks_recall(struct commit *commit, struct stack_job *job, struct prec_error *err)
+{
+	if (job->request->record->sample.fields & PERF_SAMPLE_STACK_USER)
+		return 0;
+	if (hash_sample(&commit->conversion.walker, job, err))
 		return -1;
-	const uint32_t *known = chain_cache_find(&commit->chains, sample->hash);
+	if (!recall(commit, job))
+		job->progress = WALK_NOT_BEGUN;
+	return 0;
+}
+
+/* If anything fails, the commit tries it again and says why. */
+static void walk(const struct prec_events *events, struct stack_walker *walker,
+		 struct stack_job *job, struct prec_buf *kept)
+{
+	struct unfolded room;
+	struct sample_stack stack;
+	struct prec_error ignored;
+
+	job->offset = kept->size;
+	if (job->progress == WALK_TALLIED || kept->size >= MAX_KEPT_BYTES ||
+	    (job->request && hash_sample(walker, job, &ignored)))
+		return;
+	const struct stack_request *request = request_of(events, job, &room);
+
+	if (!walker_frames(walker, request, &stack, &ignored) && stack.count &&
+	    !stack.depends_on_time && !list_stack(NULL, request, &stack, kept, &ignored)) {
+		job->progress = WALK_LISTED;
+		return;
+	}
+	kept->size = job->offset;
+	prec_buf_put(kept, request->unwound.frames,
+		     request->unwound.frame_count * sizeof(struct site));
+	if (kept->failed && job->request)
+		job->progress = WALK_NOT_BEGUN;
+}
+
+#define PREFETCH_LINES(start, count)                  \
+	for (size_t line = 0; line < (count); line++) \
+	__builtin_prefetch((const char *)(start) + line * CACHE_LINE_BYTES)
+
+void stacks_walk(const struct prec_events *events, struct stack_walker *walker,
+		 struct stack_job *jobs, size_t count, struct prec_buf *kept)
+{
+	kept->size = 0;
+	sym_look_ahead(true);
+	for (size_t i = 0; i < count; i++)
+		PREFETCH_LINES(jobs[i].bytes, 4);
+	for (size_t i = 0; i < count; i++)
+		walk(events, walker, &jobs[i], kept);
+	sym_look_ahead(false);
+	for (size_t i = 0; i < count; i++)
+		jobs[i].kept = kept->data ? kept->data + jobs[i].offset : NULL;
+}
+
+static struct tree_path path_of(const struct listed_stack *listed)
+{
+	return (struct tree_path){ listed->frames, listed->count, listed->hash };
+}
+
+/*
+ * Cache misses would cost more than all the rest. Each of a job's leads to the next, so they are
+ * taken at four distances.
+ */
+void stacks_prefetch(const struct commit *commit, struct stack_job *const *jobs, size_t count)
+{
+	const struct stack_tree *tree = &commit->conversion.output->tree;
+
+	if (count > 4 * JOBS_AHEAD)
+		PREFETCH_LINES(jobs[4 * JOBS_AHEAD], 2);
+	if (count > 3 * JOBS_AHEAD)
+		PREFETCH_LINES(jobs[3 * JOBS_AHEAD]->kept, 3);
+	if (count > 2 * JOBS_AHEAD && jobs[2 * JOBS_AHEAD]->progress == WALK_LISTED) {
+		const struct tree_path path = path_of(jobs[2 * JOBS_AHEAD]->kept);
+
+		chain_cache_prefetch(&commit->chains, jobs[2 * JOBS_AHEAD]->hash);
+		tree_prefetch_slots(tree, &path);
+	}
+	if (count > JOBS_AHEAD && jobs[JOBS_AHEAD]->progress == WALK_LISTED) {
+		const struct tree_path path = path_of(jobs[JOBS_AHEAD]->kept);
+
+		tree_prefetch_node(tree, &path);
+	}
+	if (count > JOBS_AHEAD && jobs[JOBS_AHEAD]->progress == WALK_TALLIED)
+		samples_prefetch_tally(commit, jobs[JOBS_AHEAD]->tally);
+}
+
+static int add_listed(struct commit *commit, const struct listed_stack *listed, uint32_t *ret,
+		      struct prec_error *err)
+{
+	const struct tree_path path = path_of(listed);
+	uint32_t stack;
+
+	if (tree_stack(&commit->conversion.output->tree, &path, listed->status, &stack, err))
+		return -1;
+	return tallies_find(&commit->conversion.tallies, stack, &listed->model, ret, err);
+}
+
+/* Do what the walkers have left. */
+static int finish_walk(struct commit *commit, const struct stack_job *job, uint32_t *ret,
+		       bool *depends_on_time, struct prec_error *err)
+{
+	struct unfolded room;
+	const struct stack_request *request =
+		request_of(&commit->conversion.recording->defs.events, job, &room);
 	struct sample_stack stack;
 
-	sample->tally = known ? *known : NO_TALLY;
-	if (known)
-		return 0;
-	if (walker_frames(&commit->conversion.walker, &sample->request, &stack, err) ||
-	    (stack.count && add_stack(commit, &sample->request, &stack, &sample->tally, err)))
+	if (walker_frames(&commit->conversion.walker, request, &stack, err))
 		return -1;
-	if (!stack.depends_on_time &&
-	    !chain_cache_add(&commit->chains, sample->hash, sample->tally))
+	*depends_on_time = stack.depends_on_time;
+	commit->listed.size = 0;
+	if (!stack.count)
+		return 0;
+	if (list_stack(&commit->conversion.output->catalog, request, &stack, &commit->listed, err))
+		return -1;
+	return add_listed(commit, (const void *)commit->listed.data, ret, err);
+}
+
+int stacks_find_tally(struct commit *commit, struct stack_job *job, struct prec_error *err)
+{
+	bool depends_on_time = false;
+
+	if (job->progress == WALK_HASHED && job->request)
+		job->request->unwound.frames = job->kept;
+	if (job->progress == WALK_NOT_BEGUN && hash_sample(&commit->conversion.walker, job, err))
+		return -1;
+	if (job->progress == WALK_TALLIED || recall(commit, job))
+		return 0;
+	if (job->progress == WALK_LISTED
+		    ? add_listed(commit, job->kept, &job->tally, err)
+		    : finish_walk(commit, job, &job->tally, &depends_on_time, err))
+		return -1;
+	if (!depends_on_time && !chain_cache_add(&commit->chains, job->hash, job->tally))
 		return prec_fail_memory(err);
 	return 0;
 }

@@ -79,6 +79,11 @@ int details_begin(struct conversion *conversion, struct details **ret, struct pr
 	return result;
 }
 
+bool details_ignore(const struct details *d, size_t event)
+{
+	return !d->holes.matter && !d->takers[event];
+}
+
 int details_sample(struct details *d, const struct prec_record *record,
 		   const struct sample_keys *keys, struct prec_error *err)
 {

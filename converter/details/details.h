@@ -13,6 +13,9 @@ struct details;
 /* Call once the recording's events have their rows. Makes the tracepoints' tables. */
 int details_begin(struct conversion *conversion, struct details **ret, struct prec_error *err);
 
+/* Whether details_sample() does nothing with the samples of event number @event. */
+bool details_ignore(const struct details *d, size_t event);
+
 /* Costs next to nothing for a sample that has no details. */
 int details_sample(struct details *details, const struct prec_record *record,
 		   const struct sample_keys *keys, struct prec_error *err);

@@ -40,8 +40,8 @@ void catalog_close(struct code_catalog *catalog)
 	prec_map_free(&catalog->named_before);
 	free(catalog->function_of_frame);
 	free(catalog->function_by_id);
-	free(catalog->places);
-	free(catalog->place_frames);
+	for (struct place *place; (place = catalog->last_place); free(place))
+		catalog->last_place = place->previous;
 	prec_map_free(&catalog->function_ids);
 	prec_map_free(&catalog->module_ids);
 	prec_map_free(&catalog->unmapped_places);
@@ -233,8 +233,7 @@ struct frame {
 	bool inlined;
 };
 
-/* Add a frame to the place that is being made. */
-static int add_frame(struct code_catalog *catalog, const struct frame *frame,
+static int add_frame(struct code_catalog *catalog, const struct frame *frame, uint32_t *id,
 		     struct prec_error *err)
 {
 	struct db_frame_rows row = {
@@ -247,17 +246,10 @@ static int add_frame(struct code_catalog *catalog, const struct frame *frame,
 		.tier_id = value_id(frame->tier_id),
 		.layout_id = value_id(frame->layout_id),
 	};
-	uint32_t id;
 
-	if (dictionary_id(&catalog->frames, &row, &id, err) ||
-	    catalog_note_frame(catalog, id, frame->function_id, err))
+	if (dictionary_id(&catalog->frames, &row, id, err))
 		return -1;
-	if (catalog->place_frame_count == UINT32_MAX ||
-	    !prec_grow(catalog->place_frames, catalog->place_frame_capacity,
-		       catalog->place_frame_count + 1))
-		return prec_fail_memory(err);
-	catalog->place_frames[catalog->place_frame_count++] = id;
-	return 0;
+	return catalog_note_frame(catalog, *id, frame->function_id, err);
 }
 
 static int add_location(struct code_catalog *catalog, const struct sym_location *location,
@@ -276,32 +268,48 @@ static int add_location(struct code_catalog *catalog, const struct sym_location 
 		if (share_function(catalog, location->frames[i].function, &frame.function_id,
 				   err) ||
 		    catalog_text(catalog, location->frames[i].file, &frame.file_id, err) ||
-		    add_frame(catalog, &frame, err))
+		    add_frame(catalog, &frame, &ret->frames[i], err))
 			return -1;
 	}
-	if (!prec_grow_zeroed(catalog->places, catalog->place_capacity,
-			      (size_t)location->number + 1))
-		return prec_fail_memory(err);
-	*ret = (struct place){ (uint32_t)catalog->place_frame_count - count, count,
-			       frame.symbol_id };
-	catalog->places[location->number] = *ret;
+	ret->symbol_id = frame.symbol_id;
+	atomic_store_explicit(&((struct sym_location *)location)->place, ret, memory_order_release);
 	return 0;
 }
 
-int catalog_add_place(struct code_catalog *catalog, const struct resolved_site *site,
-		      struct place *ret, struct prec_error *err)
+static int add_unmapped(struct code_catalog *catalog, uint64_t address, struct place *ret,
+			struct prec_error *err)
 {
-	if (site->location)
-		return add_location(catalog, site->location, ret, err);
-	uint64_t *end = prec_map_insert(&catalog->unmapped_places, site->address);
+	if (add_frame(catalog, &(struct frame){ .address = address }, ret->frames, err))
+		return -1;
+	uint64_t *slot = prec_map_insert(&catalog->unmapped_places, address);
 
-	if (!end)
+	if (!slot)
 		return prec_fail_memory(err);
-	if (!*end) {
-		if (add_frame(catalog, &(struct frame){ .address = site->address }, err))
-			return -1;
-		*end = catalog->place_frame_count;
-	}
-	*ret = (struct place){ .first = (uint32_t)*end - 1, .count = 1 };
+	*slot = (uintptr_t)ret;
 	return 0;
+}
+
+const struct place *catalog_place(struct code_catalog *catalog, const struct resolved_site *site,
+				  struct prec_error *err)
+{
+	const struct place *known =
+		site->location
+			? catalog_known_place(site)
+			: prec_map_pointer(prec_map_find(&catalog->unmapped_places, site->address));
+
+	if (known)
+		return known;
+	uint32_t count = site->location ? site->location->frame_count : 1;
+	struct place *place = malloc(sizeof(*place) + count * sizeof(*place->frames));
+
+	if (!place) {
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	*place = (struct place){ catalog->last_place, .count = count };
+	catalog->last_place = place;
+	if (site->location ? add_location(catalog, site->location, place, err)
+			   : add_unmapped(catalog, site->address, place, err))
+		return NULL;
+	return place;
 }

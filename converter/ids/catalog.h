@@ -7,10 +7,14 @@
 #include "converter/stacks/resolver.h"
 #include "converter/tables/dictionary.h"
 
-/* The frames at one address: `count` entries of the catalog's place_frames, innermost first. */
+#include <stdatomic.h>
+
+/* The frames at one address. It never moves or changes, so any thread may read it. */
 struct place {
-	uint32_t first, count;
-	uint32_t symbol_id; /* The real function; 0 outside every mapping. */
+	struct place *previous; /* Of the list of all. */
+	uint32_t symbol_id;	/* The real function; 0 outside every mapping. */
+	uint32_t count;
+	uint32_t frames[]; /* Innermost first. */
 };
 
 struct code_catalog {
@@ -33,11 +37,8 @@ struct code_catalog {
 	struct prec_map function_ids; /* By the symbol store's object. */
 	struct prec_map module_ids;   /* Likewise, with the status that the row has above the id. */
 
-	struct place *places; /* By the location's number; empty until it is first seen. */
-	size_t place_capacity;
-	uint32_t *place_frames;
-	size_t place_frame_count, place_frame_capacity;
-	struct prec_map unmapped_places; /* From an address to its entry of place_frames, plus 1. */
+	struct place *last_place;
+	struct prec_map unmapped_places; /* By address. The others are in their locations. */
 };
 
 /* Close it even if this fails. */
@@ -65,17 +66,15 @@ static inline bool catalog_has_module(const struct code_catalog *catalog,
 	return prec_map_find(&catalog->module_ids, (uintptr_t)module);
 }
 
-int catalog_add_place(struct code_catalog *catalog, const struct resolved_site *site,
-		      struct place *ret, struct prec_error *err);
+/* Give a site's frames their ids, unless they have them. NULL on failure. */
+const struct place *catalog_place(struct code_catalog *catalog, const struct resolved_site *site,
+				  struct prec_error *err);
 
-static inline int catalog_place(struct code_catalog *catalog, const struct resolved_site *site,
-				struct place *ret, struct prec_error *err)
+/* Any thread may ask. NULL if they have none yet, and outside every mapping. */
+static inline const struct place *catalog_known_place(const struct resolved_site *site)
 {
-	if (!site->location || site->number >= catalog->place_capacity ||
-	    !catalog->places[site->number].count)
-		return catalog_add_place(catalog, site, ret, err);
-	*ret = catalog->places[site->number];
-	return 0;
+	return site->location ? atomic_load_explicit(&site->location->place, memory_order_acquire)
+			      : NULL;
 }
 
 static inline const struct sym_function *catalog_function(const struct code_catalog *catalog,

@@ -18,11 +18,39 @@ struct chain_cache {
 static inline struct chain_slot *chain_cache_home(const struct chain_cache *cache,
 						  struct chain_hash hash)
 {
-	return &cache->slots[(uint64_t)hash.words[0] * cache->capacity >> 32];
+	return &cache->slots[(hash.low >> 32) * cache->capacity >> 32];
+}
+
+/* The slot that holds @hash, or the free one where it belongs. Likewise. */
+static inline struct chain_slot *chain_cache_probe(const struct chain_cache *cache,
+						   struct chain_hash hash)
+{
+	struct chain_slot *slot = chain_cache_home(cache, hash);
+
+	while (slot->hash.high && (slot->hash.low != hash.low || slot->hash.high != hash.high))
+		if (++slot == cache->slots + cache->capacity)
+			slot = cache->slots;
+	return slot;
 }
 
 /* NULL if it is absent. */
-const uint32_t *chain_cache_find(const struct chain_cache *cache, struct chain_hash hash);
+static inline const uint32_t *chain_cache_find(const struct chain_cache *cache,
+					       struct chain_hash hash)
+{
+	const struct chain_slot *slot = cache->count ? chain_cache_probe(cache, hash) : NULL;
+
+	return slot && slot->hash.high ? &slot->tally : NULL;
+}
+
+/* GCC drops a call that only prefetches. */
+__attribute__((always_inline)) static inline void
+chain_cache_prefetch(const struct chain_cache *cache, struct chain_hash hash)
+{
+	if (cache->capacity) {
+		__builtin_prefetch(chain_cache_home(cache, hash));
+		__builtin_prefetch(chain_cache_home(cache, hash) + 3);
+	}
+}
 
 /* Add a hash that is absent. False if memory ran out. */
 bool chain_cache_add(struct chain_cache *cache, struct chain_hash hash, uint32_t tally);

@@ -114,18 +114,19 @@ int conversion_function_id(struct conversion *c, uint64_t address, int64_t *ret,
 			   struct prec_error *err)
 {
 	struct site site = { .address = address };
-	struct place place;
 
 	*ret = 0;
 	classify(c->origin->view, &site);
 	if (site.space == SPACE_FOREIGN)
 		return 0;
 	const struct resolved_site *resolved =
-		resolver_find(&c->walker.resolver, c->origin->view, site, c->time_ns, err);
+		resolver_find(&c->walker.resolver, &c->origin->view, &site, c->time_ns, err);
+	const struct place *place =
+		resolved ? catalog_place(&c->output->catalog, resolved, err) : NULL;
 
-	if (!resolved || catalog_place(&c->output->catalog, resolved, &place, err))
+	if (!place)
 		return -1;
-	*ret = place.symbol_id;
+	*ret = place->symbol_id;
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "converter/ids/tallies.h"
 
-#include "converter/ids/large.h"
+#include "libformat/base/large.h"
 
 #include <stdlib.h>
 
@@ -8,19 +8,18 @@ enum {
 	LOOK_AHEAD = 32
 };
 
-int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
+int tallies_find(struct tallies *tallies, uint32_t stack, const struct tally *model, uint32_t *ret,
 		 struct prec_error *err)
 {
-	size_t stack = model->stack;
-
-	if (!prec_grow_zeroed(tallies->first_of_stack, tallies->stack_capacity, stack + 1))
+	if (!prec_large_grow(tallies->first_of_stack, tallies->stack_capacity, (size_t)stack + 1))
 		return prec_fail_memory(err);
 	uint64_t number = tallies->first_of_stack[stack];
 
 	if (!number) {
 		number = tallies->first_of_stack[stack] = (uint32_t)tallies->count + 1;
 	} else if (tallies->items[number - 1].event != model->event) {
-		uint64_t *other = prec_map_insert(&tallies->others, stack << 16 | model->event);
+		uint64_t *other =
+			prec_map_insert(&tallies->others, (uint64_t)stack << 16 | model->event);
 
 		if (!other)
 			return prec_fail_memory(err);
@@ -29,9 +28,11 @@ int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *r
 		number = *other;
 	}
 	if (number > tallies->count) {
-		if (number >= UINT32_MAX || !large_grow(tallies->items, tallies->capacity, number))
+		if (number >= UINT32_MAX ||
+		    !prec_large_grow(tallies->items, tallies->capacity, number))
 			return prec_fail_memory(err);
-		tallies->items[tallies->count++] = *model;
+		tallies->items[tallies->count] = *model;
+		tallies->items[tallies->count++].stack = stack;
 	}
 	*ret = (uint32_t)number - 1;
 	return 0;
@@ -39,8 +40,8 @@ int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *r
 
 void tallies_free(struct tallies *tallies)
 {
-	free(tallies->items);
-	free(tallies->first_of_stack);
+	prec_large_free(tallies->items);
+	prec_large_free(tallies->first_of_stack);
 	prec_map_free(&tallies->others);
 }
 
@@ -319,7 +320,7 @@ int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 	uint32_t *first = calloc(event_count + tallies->count + 1, sizeof(*first));
 	struct climb climb = {
 		.tree = tree,
-		.weights = large_calloc(tree->node_count, sizeof(*climb.weights)),
+		.weights = prec_large_calloc(tree->node_count, sizeof(*climb.weights)),
 		.reached = calloc(tree->node_count / 64 + 1, sizeof(*climb.reached)),
 	};
 	int result = first && climb.weights && climb.reached ? 0 : prec_fail_memory(err);
@@ -335,7 +336,7 @@ int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 		memset(climb.statuses, 0, sizeof(climb.statuses));
 	}
 	free(first);
-	free(climb.weights);
+	prec_large_free(climb.weights);
 	free(climb.reached);
 	return result;
 }

@@ -35,8 +35,8 @@ struct event_total {
 	char *table_name;
 };
 
-/* Find the tally of @model's stack and event, or add @model; and tell its index. */
-int tallies_find(struct tallies *tallies, const struct tally *model, uint32_t *ret,
+/* Find the tally of @stack and of @model's event, or add one like @model; and tell its index. */
+int tallies_find(struct tallies *tallies, uint32_t stack, const struct tally *model, uint32_t *ret,
 		 struct prec_error *err);
 
 /* Write `profile`, `calls`, `call_gaps` and `stack_statuses`. */

@@ -17,3 +17,9 @@ struct machine_intake {
 /* It leaves the view empty. A sample's process then owns its space, so that one can be taken. */
 int intake_record(struct machine_intake *intake, const struct prec_record *record,
 		  struct record_origin *ret, struct prec_error *err);
+
+/* Whether another sample of the same thread would change nothing, and get the same origin. */
+static inline bool intake_is_settled(const struct record_origin *sample)
+{
+	return sample->comm && !sample->has_exited && !sample->task->process->borrows_mappings;
+}

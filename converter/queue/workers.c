@@ -1,5 +1,7 @@
 #include "converter/queue/workers.h"
 
+#include "libformat/base/thread.h"
+
 #include <stdlib.h>
 
 enum {
@@ -23,9 +25,10 @@ static void walk_next(struct workers *workers, struct stack_walker *walker)
 	struct record_batch *batch = workers->batches[workers->taken++ % QUEUE_BATCHES];
 
 	pthread_mutex_unlock(&workers->lock);
-	batch_walk(batch, walker);
+	stacks_walk(&workers->conversion->recording->defs.events, walker, batch->jobs, batch->count,
+		    &batch->kept);
 	pthread_mutex_lock(&workers->lock);
-	batch->is_walked = true;
+	batch->needs_walk = false;
 	pthread_cond_signal(&workers->has_walked);
 }
 
@@ -34,6 +37,7 @@ static void *work(void *argument)
 	struct worker *worker = argument;
 	struct workers *workers = worker->all;
 
+	prec_thread_begin("walk");
 	pthread_mutex_lock(&workers->lock);
 	while (!workers->stopping) {
 		if (workers->taken < workers->offered) {
@@ -80,7 +84,6 @@ static void add_worker(struct workers *workers)
 void workers_offer(struct workers *workers, struct record_batch *batch)
 {
 	pthread_mutex_lock(&workers->lock);
-	batch->is_walked = false;
 	workers->batches[workers->offered++ % QUEUE_BATCHES] = batch;
 	bool needs_help = workers->offered - workers->taken >= WAKING_BACKLOG;
 	bool has_idle = workers->idle_count;
@@ -95,7 +98,7 @@ void workers_offer(struct workers *workers, struct record_batch *batch)
 void workers_await(struct workers *workers, struct record_batch *batch)
 {
 	pthread_mutex_lock(&workers->lock);
-	while (!batch->is_walked) {
+	while (batch->needs_walk) {
 		if (workers->taken < workers->offered)
 			walk_next(workers, &workers->conversion->walker);
 		else

@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 enum {
-	QUEUE_BATCHES = 64,
+	QUEUE_BATCHES = 2 * ROUND_JOBS / BATCH_JOBS,
 	/* More cannot be kept busy, and each has caches of its own to fill. */
 	MAX_WORKERS = 15,
 };
@@ -40,7 +40,7 @@ void workers_begin(struct workers *workers, struct conversion *conversion, size_
 /* At most QUEUE_BATCHES may have been offered and not yet awaited. */
 void workers_offer(struct workers *workers, struct record_batch *batch);
 
-/* Return when a batch that was offered has been walked. */
+/* Return when a batch needs no walk. */
 void workers_await(struct workers *workers, struct record_batch *batch);
 
 /* Each finishes the batch in its hands. */

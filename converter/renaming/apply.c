@@ -16,7 +16,7 @@ static const char move_samples[] =
 	" WHERE stack_id IN (SELECT old FROM temp.moves)";
 
 static const char remove_old[] =
-	"DELETE FROM stack_rows WHERE id IN (SELECT old FROM temp.moves);"
+	"DELETE FROM stack_ends WHERE id IN (SELECT old FROM temp.moves);"
 	"CREATE INDEX IF NOT EXISTS stack_node_rows_by_key ON stack_node_rows (parent_id, frame_id);"
 	"DELETE FROM stack_node_rows WHERE id IN (WITH RECURSIVE old(id) AS ("
 	"  SELECT id FROM stack_node_rows WHERE frame_id IN temp.old_frames UNION"
@@ -53,16 +53,20 @@ static int list_old(const struct renaming *renaming, struct conversion_output *o
 	for (size_t i = 0; !result && i < renaming->count; i++) {
 		const struct renamed_frame *frame = &renaming->frames[i];
 		struct resolved_site site = { .location = frame->as_ip, frame->as_ip->number };
-		struct place place = { 0 };
+		uint32_t symbol_id = 0;
 
 		if (has_branches && frame->has_range && !frame->inlined &&
-		    sym_real_function(frame->as_ip) == sym_real_function(frame->as_return))
-			result = catalog_place(&output->catalog, &site, &place, err);
+		    sym_real_function(frame->as_ip) == sym_real_function(frame->as_return)) {
+			const struct place *place = catalog_place(&output->catalog, &site, err);
+
+			result = place ? 0 : -1;
+			symbol_id = place ? place->symbol_id : 0;
+		}
 		prec_buf_printf(&sql,
 				"INSERT INTO temp.old_frames VALUES (%u);"
 				"INSERT OR %s INTO temp.old_functions VALUES (%u, nullif(%u, 0));",
-				frame->id, place.symbol_id ? "REPLACE" : "IGNORE",
-				frame->function_id, place.symbol_id);
+				frame->id, symbol_id ? "REPLACE" : "IGNORE", frame->function_id,
+				symbol_id);
 	}
 	if (!result)
 		result = prec_buf_cstr(&sql) ? sql_run(output->db, err, "%s", sql.data)

@@ -73,6 +73,8 @@ static int take_stack(void *context, const struct value *row, struct prec_error 
 		if (!push(&mover->frames, (uint32_t)id | (*gaps && *gaps++ == '1' ? FRAME_GAP : 0)))
 			return prec_fail_memory(err);
 	}
+	/* The user has deleted its node. */
+	mover->stack_count -= !stack->count;
 	return 0;
 }
 
@@ -103,19 +105,17 @@ static const struct sym_location *location_at(const struct mover *mover, const u
 static int add_location(struct mover *mover, const struct sym_location *location,
 			const struct sym_location *caller, struct prec_error *err)
 {
-	struct code_catalog *catalog = &mover->output->catalog;
-	struct place place;
-
 	if (caller && location->has_choices &&
 	    sym_real_function(location)->module->kind == SYM_KIND_FILE &&
 	    sym_choose(&location, caller, false, err))
 		return -1;
-	if (catalog_place(catalog,
-			  &(struct resolved_site){ .location = location, location->number }, &place,
-			  err))
+	const struct place *place = catalog_place(
+		&mover->output->catalog, &(struct resolved_site){ .location = location }, err);
+
+	if (!place)
 		return -1;
-	for (uint32_t i = 0; i < place.count; i++)
-		if (!push(&mover->moved, catalog->place_frames[place.first + i]))
+	for (uint32_t i = 0; i < place->count; i++)
+		if (!push(&mover->moved, place->frames[i]))
 			return prec_fail_memory(err);
 	return 0;
 }
@@ -154,8 +154,11 @@ static int move_stack(struct mover *mover, const struct stored_stack *stack,
 	struct stack_tree *tree = &mover->output->tree;
 	uint32_t number;
 
-	if (replace_frames(mover, mover->frames.items + stack->first, stack->count, err) ||
-	    tree_stack(tree, mover->moved.items, mover->moved.count, stack->status, &number, err))
+	if (replace_frames(mover, mover->frames.items + stack->first, stack->count, err))
+		return -1;
+	const struct tree_path path = tree_path_of(mover->moved.items, mover->moved.count);
+
+	if (tree_stack(tree, &path, stack->status, &number, err))
 		return -1;
 	uint32_t id = tree_id(&tree->stack_ids, number),
 		 innermost = *mover->moved.items & ~FRAME_GAP;
@@ -189,8 +192,8 @@ static int move_all(struct mover *mover, struct prec_map *numbers, struct prec_e
 		mover->stack_count = mover->frames.count = mover->sql.size = 0;
 		if (sql_each(
 			    db, take_stack, mover, err,
-			    "SELECT id, ifnull(status, ''), frame_ids, ifnull(gaps, '') FROM stack_rows"
-			    " WHERE id > %lld AND id <= min(%lld, %lld) AND frame_ids GLOB '[[]*'",
+			    "SELECT id, ifnull(status, ''), ifnull(frame_ids, ''), ifnull(gaps, '')"
+			    " FROM stack_rows WHERE id > %lld AND id <= min(%lld, %lld)",
 			    done, done + STACKS_AT_ONCE, last))
 			return -1;
 		for (size_t i = 0; i < mover->stack_count; i++)

@@ -45,12 +45,11 @@ static int take_sample(void *context, const struct value *row, struct prec_error
 	if (!stack)
 		return 0;
 	const struct stack_tree *tree = recount->tree;
-	struct tally model = { .stack = (uint32_t)*stack,
-			       .frame_id =
+	struct tally model = { .frame_id =
 				       tree->nodes[tree->stacks[*stack].node].frame & ~FRAME_GAP,
 			       .event = (uint16_t)*event };
 
-	if (tallies_find(&recount->tallies, &model, &index, err))
+	if (tallies_find(&recount->tallies, (uint32_t)*stack, &model, &index, err))
 		return -1;
 	recount->tallies.items[index].samples++;
 	recount->tallies.items[index].period += period;

@@ -7,22 +7,23 @@
 /* Every architecture's pages are a multiple of this. */
 #define LEAST_PAGE_BYTES 4096
 
-static int add_site(struct resolver *resolver, const struct stack_request *request,
-		    struct site site, struct sample_stack *stack, struct prec_error *err)
+static inline int add_site(struct resolver *resolver, const struct stack_request *request,
+			   const struct site *site, struct sample_stack *stack,
+			   struct prec_error *err)
 {
 	const struct resolved_site *found =
-		resolver_find(resolver, request->view, site, request->record->time, err);
+		resolver_find(resolver, &request->view, site, request->record->time, err);
 
 	if (!found)
 		return -1;
 	stack->sites[stack->count] = *found;
-	stack->sites[stack->count++].top = site.top;
+	stack->sites[stack->count++].top = site->top;
 	stack->depends_on_time |= found->depends_on_time;
 	return 0;
 }
 
 /* What the kernel puts in place of a return address is the first byte of a page that it maps. */
-static bool is_probe_return(const struct space *user, uint64_t address)
+static inline bool is_probe_return(const struct space *user, uint64_t address)
 {
 	return address && !(address % LEAST_PAGE_BYTES) &&
 	       probed_is_page(space_find(user, address));
@@ -40,7 +41,7 @@ static int add_link(struct resolver *resolver, const struct stack_request *reque
 	if (facts.use != FRAME_POINTER_LINKED)
 		return 0;
 	chain->certain++;
-	return add_site(resolver, request, caller, stack, err);
+	return add_site(resolver, request, &caller, stack, err);
 }
 
 /* Add the chain's sites, up to the first that is not code. */
@@ -49,20 +50,25 @@ static int add_chained(struct resolver *resolver, const struct stack_request *re
 		       struct sample_stack *stack, struct prec_error *err)
 {
 	for (size_t i = list->count - list->chained; i < list->count; i++) {
-		struct site site = list->sites[i];
+		const struct site *site = &list->sites[i];
 
-		if (is_probe_return(request->view.user, site.address)) {
+		if (is_probe_return(request->view.user, site->address)) {
 			stack->is_probed = true;
 			stack->sites[stack->count - 1].gap = true;
 			continue;
 		}
-		if (add_site(resolver, request, site, stack, err))
+		const struct resolved_site *found =
+			resolver_find(resolver, &request->view, site, request->record->time, err);
+
+		if (!found)
 			return -1;
-		if (!stack->sites[stack->count - 1].is_code) {
-			stack->count--;
-			chain->ends_in_null = !site.address;
+		stack->depends_on_time |= found->depends_on_time;
+		if (!found->is_code) {
+			chain->ends_in_null = !site->address;
 			return 0;
 		}
+		stack->sites[stack->count] = *found;
+		stack->sites[stack->count++].top = site->top;
 	}
 	chain->hit_depth_limit = list->hit_depth_limit;
 	return 0;
@@ -74,7 +80,7 @@ static int doubt_frame(struct resolver *resolver, const struct stack_request *re
 {
 	struct site top = { request->unwound.top_word, SPACE_USER, true, 0 };
 	const struct resolved_site *found =
-		resolver_find(resolver, request->view, top, request->record->time, err);
+		resolver_find(resolver, &request->view, &top, request->record->time, err);
 	enum call_evidence call = CALL_POSSIBLE;
 
 	if (!found ||
@@ -126,15 +132,10 @@ static int follow_chain(struct resolver *resolver, const struct stack_request *r
 int callers_find(struct resolver *resolver, const struct stack_request *request,
 		 const struct site_list *list, struct sample_stack *stack, struct prec_error *err)
 {
-	uint64_t tag;
-
 	stack->status = list->status;
 	stack->is_probed = is_probe_return(request->view.user, request->unwound.bad_address);
-	/* Let their cache misses overlap. */
-	for (size_t i = 0; i < list->count; i++)
-		__builtin_prefetch(resolver_home(resolver, request->view, list->sites[i], &tag));
 	for (size_t i = 0; i < list->count - list->chained; i++)
-		if (add_site(resolver, request, list->sites[i], stack, err))
+		if (add_site(resolver, request, &list->sites[i], stack, err))
 			return -1;
 	if (request->unwound.top_word && request->unwound.frame_count > 1 &&
 	    doubt_frame(resolver, request,

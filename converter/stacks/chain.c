@@ -86,7 +86,7 @@ static enum trust trust_after(enum trust trust, enum frame_pointer_use use,
 }
 
 /* Whatever called main() is where the thread began, even if its file is not at hand. */
-static bool is_start(const struct link *callee, const struct link *link)
+static inline bool is_start(const struct link *callee, const struct link *link)
 {
 	if (link->facts.ending == UNWIND_COMPLETE)
 		return true;

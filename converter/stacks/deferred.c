@@ -12,11 +12,7 @@ struct held_head {
 
 static bool waits_for_chain(const struct prec_record *record)
 {
-	const struct prec_words *chain = &record->sample.callchain;
-
-	return record->type == PERF_RECORD_SAMPLE &&
-	       (record->sample.fields & PERF_SAMPLE_CALLCHAIN) && chain->count >= 2 &&
-	       prec_word(*chain, chain->count - 2) == PREC_CONTEXT_USER_DEFERRED;
+	return record->type == PERF_RECORD_SAMPLE && prec_sample_is_deferred(&record->sample);
 }
 
 static uint64_t chain_key(const struct prec_record *record, uint64_t cookie)

@@ -31,6 +31,12 @@ struct deferred {
 int deferred_next(struct deferred *deferred, const struct prec_record **ret,
 		  struct prec_words *chain, struct prec_error *err);
 
+/* Whether the next record is the reader's next. */
+static inline bool deferred_is_idle(const struct deferred *deferred)
+{
+	return deferred->next == deferred->base + deferred->held.size;
+}
+
 /* Whether a record that has just been yielded is a copy, and not the reader's own. */
 static inline bool deferred_has_copied(const struct deferred *deferred,
 				       const struct prec_record *record)

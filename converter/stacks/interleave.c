@@ -146,7 +146,7 @@ static int name_evaluator(struct merge *m, const struct stack_request *request)
 {
 	struct site start = { .address = m->interpreted.evaluator, .space = SPACE_USER };
 	const struct resolved_site *site =
-		resolver_find(m->resolver, request->view, start, request->record->time, m->err);
+		resolver_find(m->resolver, &request->view, &start, request->record->time, m->err);
 
 	if (site && site->location)
 		m->evaluator = resolved_function(site)->linkage_name;

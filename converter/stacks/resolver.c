@@ -54,29 +54,21 @@ int resolver_fill(struct resolver *resolver, struct address_view view, struct si
 	return site.space == SPACE_KERNEL ? locate_stray_kernel_site(resolver, site, ret, err) : 0;
 }
 
-int resolver_facts(struct resolver *resolver, const struct space *user,
-		   const struct resolved_site *site, struct frame_pointer_facts *ret,
-		   struct prec_error *err)
+int resolver_learn_facts(struct resolver *resolver, const struct space *user,
+			 const struct resolved_site *site, struct prec_error *err)
 {
-	*ret = (struct frame_pointer_facts){ .ending = UNWIND_UNMAPPED };
-	if (!site->location)
-		return 0;
 	if (!prec_grow_zeroed(resolver->facts, resolver->fact_capacity, (size_t)site->number + 1))
 		return prec_fail_memory(err);
-	struct known_facts *known = &resolver->facts[site->number];
+	struct frame_pointer_facts *facts = &resolver->facts[site->number];
+	struct sym_binding binding =
+		space_binding(user, space_find(user, site->address - site->is_return));
 
-	if (!known->is_known) {
-		struct sym_binding binding =
-			space_binding(user, space_find(user, site->address - site->is_return));
+	if (frame_pointer_judge(binding.module, site->address - binding.bias, site->is_return,
+				facts, err))
+		return -1;
+	const char *name = resolved_function(site)->name;
 
-		if (frame_pointer_judge(binding.module, site->address - binding.bias,
-					site->is_return, &known->facts, err))
-			return -1;
-		const char *name = resolved_function(site)->name;
-
-		known->facts.is_main = name && !strcmp(name, "main");
-		known->is_known = true;
-	}
-	*ret = known->facts;
+	facts->is_main = name && !strcmp(name, "main");
+	facts->is_known = true;
 	return 0;
 }

@@ -13,7 +13,7 @@ struct resolved_site {
 	bool is_code : 1;	  /* It lies in an executable mapping. */
 	bool depends_on_time : 1; /* JIT code: it may be another location later. */
 	bool has_choices : 1;	  /* As its location. */
-	bool gap;		  /* On a stack: the next site need not be its caller. */
+	bool gap : 1;		  /* On a stack: the next site need not be its caller. */
 	uint16_t top;		  /* On a stack: as its struct site has it. */
 };
 
@@ -23,52 +23,54 @@ struct resolver_entry {
 };
 
 enum {
-	RESOLVER_CACHE_ENTRIES = 1 << 15
+	RESOLVER_CACHE_BITS = 15
 };
 
 /* To begin, zero it and set the scope. It belongs to one thread. */
 struct resolver {
 	struct sym_scope *scope;
 	/* By location. Each process that maps a file comes to the same ones again. */
-	struct known_facts {
-		struct frame_pointer_facts facts;
-		bool is_known;
-	} * facts;
+	struct frame_pointer_facts *facts;
 	size_t fact_capacity;
-	struct resolver_entry cache[RESOLVER_CACHE_ENTRIES];
+	struct resolver_entry cache[1 << RESOLVER_CACHE_BITS];
 };
 
 int resolver_fill(struct resolver *resolver, struct address_view view, struct site site,
 		  uint64_t time_ns, struct resolved_site *ret, struct prec_error *err);
 
+int resolver_learn_facts(struct resolver *resolver, const struct space *user,
+			 const struct resolved_site *site, struct prec_error *err);
+
 /* What the code at a user @site, which was resolved in @user, does with the frame pointer. */
-int resolver_facts(struct resolver *resolver, const struct space *user,
-		   const struct resolved_site *site, struct frame_pointer_facts *ret,
-		   struct prec_error *err);
-
-/* Where the cache would have @site, and under what tag. */
-static inline struct resolver_entry *
-resolver_home(struct resolver *resolver, struct address_view view, struct site site, uint64_t *tag)
+static inline int resolver_facts(struct resolver *resolver, const struct space *user,
+				 const struct resolved_site *site, struct frame_pointer_facts *ret,
+				 struct prec_error *err)
 {
-	uint64_t generation = space_generation(view_space(view, site.space));
-
-	*tag = generation << 3 | (site.space + 1) << 1 | site.is_return;
-	uint64_t hash = (site.address + (*tag << 20)) * 0x9e3779b97f4a7c15;
-
-	return &resolver->cache[(hash >> 40) % RESOLVER_CACHE_ENTRIES];
+	if (!site->location) {
+		*ret = (struct frame_pointer_facts){ .ending = UNWIND_UNMAPPED };
+		return 0;
+	}
+	if ((site->number >= resolver->fact_capacity || !resolver->facts[site->number].is_known) &&
+	    resolver_learn_facts(resolver, user, site, err))
+		return -1;
+	*ret = resolver->facts[site->number];
+	return 0;
 }
 
 /* The result is valid until the next call; NULL on failure. */
 static inline const struct resolved_site *resolver_find(struct resolver *resolver,
-							struct address_view view, struct site site,
-							uint64_t time_ns, struct prec_error *err)
+							const struct address_view *view,
+							const struct site *site, uint64_t time_ns,
+							struct prec_error *err)
 {
-	uint64_t tag;
-	struct resolver_entry *entry = resolver_home(resolver, view, site, &tag);
+	uint64_t generation = space_generation(view_space(*view, site->space));
+	uint64_t tag = generation << 3 | (site->space + 1) << 1 | site->is_return;
+	uint64_t hash = (site->address + (tag << 20)) * 0x9e3779b97f4a7c15;
+	struct resolver_entry *entry = &resolver->cache[hash >> (64 - RESOLVER_CACHE_BITS)];
 
-	if (entry->site.address != site.address || entry->tag != tag) {
+	if (entry->site.address != site->address || entry->tag != tag) {
 		entry->tag = 0;
-		if (resolver_fill(resolver, view, site, time_ns, &entry->site, err))
+		if (resolver_fill(resolver, *view, *site, time_ns, &entry->site, err))
 			return NULL;
 		entry->tag = entry->site.depends_on_time ? 0 : tag;
 	}

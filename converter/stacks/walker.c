@@ -100,38 +100,55 @@ int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 	return 0;
 }
 
+static struct chain_hash shortened(XXH128_hash_t hash)
+{
+	return (struct chain_hash){ hash.low64, (uint32_t)hash.high64 };
+}
+
+struct chain_hash walker_hash_chain(const struct prec_record *record)
+{
+	struct prec_words chain = prec_sample_chain(&record->sample);
+	/* A deferred chain's cookie differs each time. */
+	size_t count = chain.count - prec_sample_is_deferred(&record->sample);
+	XXH128_hash_t hash = XXH3_128bits(chain.data, 8 * count);
+	uint64_t kind = (uint64_t)record->event << 8 | space_of_sample(record);
+
+	hash.low64 ^= prec_mix(record->sample.ip ^ prec_mix(kind));
+	hash.high64 ^= kind;
+	return shortened(hash);
+}
+
+struct chain_hash walker_hash_view(struct address_view view)
+{
+	const uint64_t key[] = { space_generation(view.user), space_generation(view.kernel) };
+
+	return shortened(XXH3_128bits(key, sizeof(key)));
+}
+
 struct chain_hash walker_hash(const struct stack_request *request)
 {
-	const struct prec_record *record = request->record;
 	const struct unwind_result *unwound = &request->unwound;
-	struct prec_words chain = prec_sample_chain(&record->sample);
-	size_t count = chain.count;
+	struct chain_hash hash = chain_hash_join(walker_hash_chain(request->record),
+						 walker_hash_view(request->view));
 	struct {
-		uint64_t ip, user_generation, kernel_generation, kind, address, top_word;
-		XXH128_hash_t chain, rest;
+		uint64_t probed_pc, kind, address, top_word;
+		XXH128_hash_t rest;
 	} key = {
-		.ip = record->sample.ip ^ prec_mix(request->probed_pc),
-		.user_generation = space_generation(request->view.user),
-		.kernel_generation = space_generation(request->view.kernel),
-		.kind = (uint64_t)record->event << 32 | unwound->chained << 16 |
-			unwound->status << 8 | unwound->is_at_top << 5 | unwound->is_joined << 4 |
-			space_of_sample(record),
+		.probed_pc = request->probed_pc,
+		.kind = (uint64_t)unwound->chained << 16 | unwound->status << 8 |
+			unwound->is_at_top << 1 | unwound->is_joined,
 		.address = unwound->bad_address | unwound->link,
 		.top_word = unwound->top_word,
 	};
 
-	/* A deferred chain's cookie differs each time. */
-	if (count >= 2 && prec_word(chain, count - 2) == PREC_CONTEXT_USER_DEFERRED)
-		count--;
-	key.chain = XXH3_128bits(chain.data, 8 * count);
 	if (unwound->frame_count)
 		key.rest =
 			XXH3_128bits(unwound->frames, unwound->frame_count * sizeof(struct site));
 	else if (request->deferred.count)
 		key.rest = XXH3_128bits(request->deferred.data, 8 * request->deferred.count);
-	XXH128_hash_t hash = XXH3_128bits(&key, sizeof(key));
-
-	return (struct chain_hash){ { hash.low64, hash.low64 >> 32, hash.high64 | 1 } };
+	else if (!(key.probed_pc | key.kind | key.address | key.top_word))
+		return hash;
+	return chain_hash_join(hash, shortened(XXH3_128bits(&key, sizeof(key))));
 }
 
 static int choose_names(struct sample_stack *stack, const struct space *user,

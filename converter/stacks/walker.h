@@ -12,8 +12,9 @@
  * Requests with the same hash have the same stack, unless that depends on the time. The odds of a
  * collision among a million are below 1 in 10^16.
  */
-struct chain_hash {
-	uint32_t words[3]; /* The last is never 0. */
+struct __attribute__((packed, aligned(4))) chain_hash {
+	uint64_t low;
+	uint32_t high; /* Never 0. */
 };
 
 struct walker_settings walker_settings_of(const struct prec_definitions *defs, bool raw_chains);
@@ -34,6 +35,16 @@ int walker_unwind(struct stack_walker *walker, struct stack_request *request,
 		  struct prec_error *err);
 
 struct chain_hash walker_hash(const struct stack_request *request);
+
+/* Two parts of it, of which the first can be taken before the view is known. */
+struct chain_hash walker_hash_chain(const struct prec_record *sample);
+struct chain_hash walker_hash_view(struct address_view view);
+
+/* Those two make the hash of a request that has nothing but a view and a sample. */
+static inline struct chain_hash chain_hash_join(struct chain_hash a, struct chain_hash b)
+{
+	return (struct chain_hash){ a.low ^ b.low, (a.high ^ b.high) | 1 };
+}
 
 /* The stack is valid until the walker's next call. */
 int walker_frames(struct stack_walker *walker, const struct stack_request *request,

@@ -205,6 +205,9 @@ int sym_locate(struct sym_module *public, uint64_t offset, bool is_return, uint6
 
 	if (store_lock(module->store))
 		locate(module, offset, is_return, time_ns, &location);
+	else if (!module->jit && (location = prec_map_pointer(
+					  prec_map_find(&module->locations[is_return], offset))))
+		store_admit();
 	if (store_unlock(module->store, err))
 		return -1;
 	*ret = location;

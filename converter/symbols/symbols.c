@@ -116,6 +116,15 @@ void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *r
 		qsort(ret->problems, ret->problem_count, sizeof(*ret->problems), compare_problems);
 }
 
+int sym_module_expect(struct sym_module *public, struct prec_error *err)
+{
+	struct module *module = module_of(public);
+
+	if (store_lock(module->store) && public->kind == SYM_KIND_FILE)
+		module_expect(module);
+	return store_unlock(module->store, err);
+}
+
 int sym_module_load(struct sym_module *public, struct prec_error *err)
 {
 	struct module *module = module_of(public);

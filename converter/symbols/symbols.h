@@ -37,8 +37,9 @@ int sym_scope_begin(struct sym_store *store, const struct prec_recording *record
 void sym_scope_end(struct sym_scope *scope);
 
 /*
- * While a thread looks ahead, it does nothing whose order could matter: it gets the unwind rules of
- * modules that are open already, and every other call fails. It can then be repeated in its turn.
+ * While a thread looks ahead, it does nothing whose order could matter: it gets the locations that
+ * are known already, and the code and the unwind rules of open modules. Every other call fails, and
+ * can be repeated in its turn.
  */
 void sym_look_ahead(bool is_ahead);
 
@@ -76,6 +77,9 @@ void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *r
 
 /* Settle the status of a module in which nothing was looked up. It never uses the network. */
 int sym_module_load(struct sym_module *module, struct prec_error *err);
+
+/* Say that an address in it will soon be looked up, so that its files are read meanwhile. */
+int sym_module_expect(struct sym_module *module, struct prec_error *err);
 
 /* Settle it, by any servers too, and visit the files that its names would be read from. */
 int sym_module_outside_files(struct sym_module *module, sym_file_visitor *visit, void *context,

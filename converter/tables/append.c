@@ -14,7 +14,7 @@ static const char indexes[] =
 	"CREATE INDEX IF NOT EXISTS frame_rows_by_key ON frame_rows (function_id, address);"
 	"CREATE INDEX IF NOT EXISTS texts_by_key ON texts (text);"
 	"CREATE INDEX IF NOT EXISTS stack_node_rows_by_key ON stack_node_rows (parent_id, frame_id);"
-	"CREATE INDEX IF NOT EXISTS stack_rows_by_key ON stack_rows (node_id);"
+	"CREATE INDEX IF NOT EXISTS stack_ends_by_key ON stack_ends (node_id);"
 	"CREATE INDEX IF NOT EXISTS count_rows_by_time ON count_rows (time_ns)";
 
 /* Until this much has changed, nothing is written to the file, and readers go on. */

@@ -108,6 +108,8 @@ int database_create(const struct database_options *options, struct database **re
 static int take_name(struct database *db, struct prec_error *err)
 {
 	/* The slow part of the sync is over before the lock is taken. */
+	if (pages_await_sync(&db->pages, err))
+		return -1;
 	if (fdatasync(db->output.fd))
 		return prec_fail_os(err, errno, "cannot write %s", db->output.path);
 	if (db->lock_fd < 0 && lock_output(db, err))
@@ -132,6 +134,7 @@ void database_destroy(struct database *db)
 	if (!db)
 		return;
 	writer_stop(db);
+	pages_await_sync(&db->pages, &(struct prec_error){ 0 });
 	append_end(db);
 	tables_destroy(db);
 	for (sqlite3_stmt *left;

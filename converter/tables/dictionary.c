@@ -11,8 +11,7 @@ static uint32_t *find_slot(struct dictionary *dictionary, const struct value *ke
 	size_t known = dictionary->keys.count;
 
 	dictionary->key.size = 0;
-	if (!row_encode(&dictionary->key, &dictionary->scratch, key, dictionary->key_count,
-			false) ||
+	if (!row_encode(&dictionary->key, &dictionary->scratch, key, dictionary->key_count) ||
 	    !prec_grow(dictionary->ids, dictionary->id_capacity, known + 1))
 		return NULL;
 	dictionary->ids[known] = 0;

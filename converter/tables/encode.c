@@ -63,23 +63,21 @@ static size_t close_header(uint8_t *header, size_t types_size)
 }
 
 bool row_encode(struct prec_buf *out, struct prec_buf *scratch, const struct value *row,
-		size_t count, bool is_keyed)
+		size_t count)
 {
-	while (count > 1 && row[count - 1].type == VALUE_NULL)
-		count--;
 	scratch->size = 0;
-	if (!has_room(out, VARINT_MAX_BYTES * (count + 1)) || !has_room(scratch, 8 * count))
+	if (!count || !has_room(out, VARINT_MAX_BYTES * (count + 1)) ||
+	    !has_room(scratch, 8 * count))
 		return false;
 
 	uint8_t *header = out->data + out->size, *types = header + 1, *body = scratch->data;
 
-	if (is_keyed)
-		*types++ = SERIAL_NULL;
-	for (size_t i = is_keyed; i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (row[i].type == VALUE_INTEGER) {
 			size_t width;
 
-			*types++ = row_put_integer(body, row[i].integer, &width);
+			*types++ = integer_type(row[i].integer, &width);
+			prec_store(body, 8, (uint64_t)row[i].integer << (-8 * width & 63), true);
 			body += width;
 		} else if (row[i].type == VALUE_NULL) {
 			*types++ = SERIAL_NULL;

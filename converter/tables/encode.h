@@ -11,6 +11,11 @@ enum {
 	VARINT_MAX_BYTES = 9
 };
 
+static inline size_t varint_length(uint64_t value)
+{
+	return value >> 56 ? 9 : (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
 /* SQLite's big-endian varint. Both return its length. */
 static inline size_t varint_put(uint8_t *at, uint64_t value)
 {
@@ -18,7 +23,7 @@ static inline size_t varint_put(uint8_t *at, uint64_t value)
 		*at = (uint8_t)value;
 		return 1;
 	}
-	size_t length = value >> 56 ? 9 : (size_t)(70 - __builtin_clzll(value)) / 7;
+	size_t length = varint_length(value);
 	unsigned last_bits = length == 9 ? 8 : 7;
 
 	at[length - 1] = (uint8_t)(value & ((1u << last_bits) - 1));
@@ -30,26 +35,24 @@ static inline size_t varint_put(uint8_t *at, uint64_t value)
 
 size_t varint_get(const uint8_t *at, uint64_t *ret);
 
-/* The serial type of an integer, whose *width bytes are stored at @at. It may overwrite 8. */
-static inline uint8_t row_put_integer(uint8_t *at, int64_t integer, size_t *width)
+/* The serial type of an integer. It takes *@width bytes, which are its lowest. */
+static inline uint8_t integer_type(int64_t integer, size_t *width)
 {
-	static const uint8_t type_of_bytes[] = { 0, 1, 2, 3, 4, 5, 5, 6, 6 };
-	static const uint8_t width_of_bytes[] = { 0, 1, 2, 3, 4, 6, 6, 8, 8 };
+	uint64_t size = (uint64_t)(integer < 0 ? ~integer : integer);
 
-	if ((uint64_t)integer <= 1) {
-		*width = 0;
-		return (uint8_t)(8 + integer);
-	}
-	int bytes = (71 - __builtin_clrsbll(integer)) / 8;
-
-	*width = width_of_bytes[bytes];
-	prec_store(at, 8, (uint64_t)integer << (64 - 8 * *width), true);
-	return type_of_bytes[bytes];
+	/* A column's values are mostly alike, so these branches are foreseen. */
+	*width = (uint64_t)integer <= 1 ? 0
+		 : size < 1 << 7	? 1
+		 : size < 1 << 15	? 2
+		 : size < 1 << 23	? 3
+		 : size < 1U << 31	? 4
+		 : size < 1ULL << 47	? 6
+					: 8;
+	return (uint8_t)(!*width       ? 8 + integer
+			 : *width <= 4 ? (int64_t)*width
+				       : (int64_t)*width / 2 + 2);
 }
 
-/*
- * Append the record of @count values to @out. With @is_keyed the first is stored as NULL, as a
- * rowid's alias is. Trailing NULLs are left out. False if memory ran out.
- */
+/* Append the record of @count values to @out. False if memory ran out. */
 bool row_encode(struct prec_buf *out, struct prec_buf *scratch, const struct value *row,
-		size_t count, bool is_keyed);
+		size_t count);

@@ -23,9 +23,10 @@
  * a multiple of 8. The writer encodes it, because the converting thread is the busier.
  */
 struct row_head {
-	int64_t rowid; /* Only for pages. */
-	uint32_t count;
-	uint32_t has_bytes;
+	uint16_t count; /* Its last NULLs are left out. */
+	bool has_bytes;
+	bool is_packed; /* Its values are bare integers, and `nulls` has a bit for each. */
+	uint32_t nulls;
 };
 
 /* The last row of a table that goes as pages. */
@@ -38,7 +39,13 @@ struct last_row {
 struct table_target {
 	uint32_t root, index_root; /* The second is 0 if it has no index. */
 	struct btree *tree, *index;
+	struct last_row last;
 	sqlite3_stmt *insert_one, *insert_many;
+};
+
+struct table_column {
+	unsigned accepted;     /* A bit for each type that it stores unconverted. */
+	struct value fallback; /* Its default. */
 };
 
 struct table_sink {
@@ -48,15 +55,18 @@ struct table_sink {
 	/* The value of db->epoch when the members below were read from the database. */
 	uint64_t epoch;
 	size_t column_count;
-	uint8_t *accepted; /* For each column, a bit for each type that it stores unconverted. */
-	bool as_pages;	   /* Until a row comes that only INSERT can place. */
-	bool is_keyed;	   /* The first column is the rowid. */
-	bool is_indexed, has_default;
+	struct table_column *columns;
+	size_t column_capacity;
+	struct prec_intern default_texts;
+	bool as_pages; /* Until the writer comes to a row that only INSERT can place. */
+	bool is_keyed, is_indexed;
+	size_t defaulted_count; /* The columns after so many have no defaults. */
+	size_t id_column;	/* The rowid's alias, if it `is_keyed`. */
+	uint32_t null_defaults; /* A bit for each of the first columns that has no other. */
 	/* The columns that INSERT fills: their names with commas, and their places in a row. */
 	struct prec_buf inserted_names;
 	size_t *inserted, inserted_count, inserted_capacity;
 	size_t key_column; /* The one that the index is on. */
-	struct last_row last;
 
 	struct prec_buf rows; /* The batch being filled. */
 	struct table_target target;
@@ -64,7 +74,6 @@ struct table_sink {
 
 struct row_batch {
 	struct table_sink *table;
-	bool as_pages;
 	struct prec_buf rows;
 };
 
@@ -135,6 +144,17 @@ int sql_fail(const struct database *db, sqlite3 *connection, const char *action,
 /* Make the sinks for the tables of the schema, which thus have the numbers of their ids. */
 int tables_open(struct database *db, struct prec_error *err);
 void tables_destroy(struct database *db);
+
+/*
+ * The values of the row at *@position, which is moved past it. They are in the batch, or else in
+ * @room.
+ */
+struct value *rows_next(const struct prec_buf *rows, size_t *position, size_t *count,
+			struct value room[MAX_INTEGERS]);
+
+/* Write the rows from *@position on as pages, and move it on, as far as that can be done. */
+int rows_write_pages(struct table_sink *table, const struct prec_buf *rows, size_t *position,
+		     struct prec_error *err);
 
 /* Without a thread, each batch is written as it is submitted. */
 void writer_start(struct database *db);

@@ -89,6 +89,34 @@ static uint64_t offset_of(const struct page_file *pages, uint32_t number)
 	return (uint64_t)(number - 1) * pages->page_size;
 }
 
+int pages_await_sync(struct page_file *pages, struct prec_error *err)
+{
+	int code;
+
+	if (!pages->sync.aio_fildes)
+		return 0;
+	while ((code = aio_error(&pages->sync)) == EINPROGRESS)
+		aio_suspend((const struct aiocb *[]){ &pages->sync }, 1, NULL);
+	pages->sync.aio_fildes = 0;
+	return code ? prec_fail_os(err, code, "cannot write %s", pages->path) : 0;
+}
+
+/* A head start for the final sync, which would otherwise take a tenth of a large conversion. */
+static int sync_ahead(struct page_file *pages, uint64_t end, struct prec_error *err)
+{
+	if (end < pages->synced + SYNC_BYTES ||
+	    (pages->sync.aio_fildes && aio_error(&pages->sync) == EINPROGRESS))
+		return 0;
+	if (pages_await_sync(pages, err))
+		return -1;
+	pages->synced = end;
+	pages->sync =
+		(struct aiocb){ .aio_fildes = pages->fd, .aio_sigevent.sigev_notify = SIGEV_NONE };
+	if (aio_fsync(O_DSYNC, &pages->sync))
+		pages->sync.aio_fildes = 0;
+	return 0;
+}
+
 static int flush_run(struct page_file *pages, struct prec_error *err)
 {
 	uint64_t end = offset_of(pages, pages->count + 1);
@@ -96,13 +124,7 @@ static int flush_run(struct page_file *pages, struct prec_error *err)
 	if (write_at(pages, pages->run.data, pages->run.size, end - pages->run.size, err))
 		return -1;
 	pages->run.size = 0;
-	/* Only a head start for the final sync, which reports any failure. */
-	if (end >= pages->synced + SYNC_BYTES) {
-		sync_file_range(pages->fd, (off_t)pages->synced, (off_t)(end - pages->synced),
-				SYNC_FILE_RANGE_WRITE);
-		pages->synced = end;
-	}
-	return 0;
+	return sync_ahead(pages, end, err);
 }
 
 static uint32_t next_number(const struct page_file *pages)
@@ -322,25 +344,65 @@ int btree_add_row(struct btree *tree, int64_t rowid, const uint8_t *record, size
 			      err);
 }
 
+/*
+ * Write a record of integers so that it ends at @end, and return its start. Cells are packed in
+ * that direction, so it can go straight into its page. It can spoil 8 bytes before its start.
+ */
+static inline uint8_t *put_integers(uint8_t *end, const int64_t *values, size_t count,
+				    uint32_t nulls)
+{
+	uint8_t types[MAX_INTEGERS];
+
+	for (size_t i = count, width; i--; end -= width) {
+		width = 0;
+		types[i] = nulls >> i & 1 ? 0 : integer_type(values[i], &width);
+		prec_store(end - 8, 8, (uint64_t)values[i], true);
+	}
+	for (size_t i = count; i--;)
+		*--end = ((volatile uint8_t *)types)[i];
+	*--end = (uint8_t)(count + 1);
+	return end;
+}
+
+static inline uint8_t *put_varint_before(uint8_t *end, uint64_t value)
+{
+	end -= varint_length(value);
+	varint_put(end, value);
+	return end;
+}
+
+int btree_add_integers(struct btree *tree, int64_t rowid, const int64_t *values, size_t count,
+		       uint32_t nulls, struct prec_error *err)
+{
+	struct level *leaf = tree->levels;
+	uint8_t record[9 * (MAX_INTEGERS + 1)];
+	bool is_sure_to_fit = fits(leaf, 9 * count + 2 * VARINT_MAX_BYTES);
+	uint8_t *end = is_sure_to_fit ? leaf->page + leaf->content_start : record + sizeof(record);
+	uint8_t *start = put_integers(end, values, count, nulls);
+
+	if (!is_sure_to_fit)
+		return btree_add_row(tree, rowid, start, end - start, err);
+	new_cell(leaf, end - put_varint_before(put_varint_before(start, rowid), end - start));
+	tree->last_rowid = rowid;
+	return 0;
+}
+
 int btree_add_entry(struct btree *tree, const int64_t *key, int64_t rowid, struct prec_error *err)
 {
-	uint8_t cell[MAX_ENTRY_BYTES];
-	size_t key_size = 0, rowid_size;
+	struct level *leaf = tree->levels;
 
-	cell[1] = 3;
-	cell[2] = key ? row_put_integer(cell + 4, *key, &key_size) : 0;
-	cell[3] = row_put_integer(cell + 4 + key_size, rowid, &rowid_size);
-	size_t size = 4 + key_size + rowid_size;
-
-	cell[0] = (uint8_t)(size - 1);
 	/* Unlike a table, an index keeps the entry that divides two pages in their parent alone. */
-	if (!fits(tree->levels, size)) {
+	if (!fits(leaf, MAX_ENTRY_BYTES)) {
 		uint8_t last[MAX_ENTRY_BYTES];
 
-		if (promote(tree, 0, last, take_last_cell(tree->levels, last), err))
+		if (promote(tree, 0, last, take_last_cell(leaf, last), err))
 			return -1;
 	}
-	memcpy(new_cell(tree->levels, size), cell, size);
+	uint8_t *end = leaf->page + leaf->content_start;
+	uint8_t *start = put_integers(end, (int64_t[]){ key ? *key : 0, rowid }, 2, !key);
+
+	start[-1] = (uint8_t)(end - start);
+	new_cell(leaf, end - start + 1);
 	return 0;
 }
 

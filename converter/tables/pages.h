@@ -12,6 +12,8 @@
 
 #include "libformat/base/buf.h"
 
+#include <aio.h>
+
 struct btree;
 
 struct page_file {
@@ -21,10 +23,14 @@ struct page_file {
 	uint32_t count;	     /* Of the file's pages, those still in `run` included. */
 	struct prec_buf run; /* The last pages, which are written together. */
 	uint64_t synced;     /* The disk has been asked to take the bytes before this. */
+	struct aiocb sync;   /* The last such request. */
 };
 
 int pages_acquire(struct page_file *pages, struct prec_error *err);
 int pages_release(struct page_file *pages, struct prec_error *err);
+
+/* Wait for any sync that is under way. Call it before the file is synced for good, or closed. */
+int pages_await_sync(struct page_file *pages, struct prec_error *err);
 
 /* Take up the table or index at page @root, which may hold rows already. */
 int btree_open(struct page_file *pages, uint32_t root, struct btree **ret, struct prec_error *err);
@@ -32,6 +38,10 @@ int btree_open(struct page_file *pages, uint32_t root, struct btree **ret, struc
 /* Each row or entry must sort after all that are there. */
 int btree_add_row(struct btree *tree, int64_t rowid, const uint8_t *record, size_t size,
 		  struct prec_error *err);
+
+/* The same for at most MAX_INTEGERS integers. @nulls has a bit for each. */
+int btree_add_integers(struct btree *tree, int64_t rowid, const int64_t *values, size_t count,
+		       uint32_t nulls, struct prec_error *err);
 
 /* An entry of an index on one integer column. A NULL @key is SQL's NULL. */
 int btree_add_entry(struct btree *tree, const int64_t *key, int64_t rowid, struct prec_error *err);

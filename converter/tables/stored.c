@@ -1,5 +1,6 @@
 #include "converter/tables/stored.h"
 
+#include "converter/tables/internal.h"
 #include "libformat/base/text.h"
 
 #define LAST_ID                                        \
@@ -20,7 +21,7 @@ int stored_remember_ids(struct database *db, struct prec_error *err)
 {
 	for (const struct schema_table *table = schema_tables;
 	     table < schema_tables + SCHEMA_TABLE_COUNT; table++)
-		if (schema_column(table, "id") == 0 &&
+		if (schema_column(table, "id") >= 0 &&
 		    sql_run(db, err, "REPLACE INTO bookkeeping (key, value) SELECT %Q, " LAST_ID,
 			    table->name, table->name, table->name))
 			return -1;
@@ -86,9 +87,49 @@ int stored_add_label(struct database *db, int64_t id, const char *label, struct 
 	return result;
 }
 
+static int take_text(void *text, const struct value *row, struct prec_error *err)
+{
+	prec_buf_put(text, row[0].data, row[0].size);
+	return prec_buf_cstr(text) ? 0 : prec_fail_memory(err);
+}
+
+int stored_adopt_defaults(struct database *db, struct prec_error *err)
+{
+	static const char *const columns[] = { "thread_id", "cpu",	"period",      "comm_id",
+					       "cpumode",   "event_id", "recording_id" };
+	struct prec_buf query = { 0 }, create = { 0 };
+
+	if (db->is_in_place)
+		return 0;
+	for (size_t i = 0; i < PREC_COUNT_OF(columns); i++)
+		prec_buf_text(&query, "replace(");
+	prec_buf_text(&query, "sql");
+	for (size_t i = 0; i < PREC_COUNT_OF(columns); i++)
+		prec_buf_printf(
+			&query,
+			", ' %-12s INTEGER', ' %-12s INTEGER' || ifnull(' DEFAULT ' || %s, ''))",
+			columns[i], columns[i], columns[i]);
+	bool failed =
+		(!prec_buf_cstr(&query) && prec_fail_memory(err)) ||
+		sql_each(db, take_text, &create, err,
+			 "SELECT %s || ';' FROM sqlite_master m,"
+			 " (SELECT * FROM sample_rows ORDER BY id DESC LIMIT 1)"
+			 " WHERE tbl_name = 'sample_rows' ORDER BY type DESC",
+			 query.data) ||
+		(create.size &&
+		 sql_run(db, err,
+			 "CREATE TEMP TABLE first AS SELECT * FROM sample_rows; DROP TABLE sample_rows;"
+			 "%s INSERT INTO sample_rows SELECT * FROM temp.first; DROP TABLE temp.first",
+			 create.data));
+
+	prec_buf_free(&query);
+	prec_buf_free(&create);
+	return failed ? -1 : 0;
+}
+
 int stored_update_statistics(struct database *db, struct prec_error *err)
 {
-	static const char *const tables[] = { "sample_rows", "stack_rows", "stack_node_rows",
+	static const char *const tables[] = { "sample_rows", "stack_ends", "stack_node_rows",
 					      "frame_rows",  "functions",  "threads",
 					      "spans" };
 

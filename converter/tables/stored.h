@@ -20,5 +20,11 @@ int stored_improve_module(struct database *db, const struct db_modules *row,
 /* Give a recording the label "KEY=VALUE", unless it has that key already. */
 int stored_add_label(struct database *db, int64_t id, const char *label, struct prec_error *err);
 
+/*
+ * In a new database, make what the last sample has in common with most others the defaults of
+ * `sample_rows`, so that later rows leave it out. It copies the table, so call it early, and once.
+ */
+int stored_adopt_defaults(struct database *db, struct prec_error *err);
+
 /* Tell the query planner how large the big tables are, without the scan that ANALYZE needs. */
 int stored_update_statistics(struct database *db, struct prec_error *err);

@@ -1,11 +1,7 @@
-/*
- * Collects each table's rows into batches, and decides how they are written. A table goes as pages
- * of a new database for as long as that gives exactly what INSERT would: it is plain, each value
- * has its column's type, and each row sorts last in it and in its index. Otherwise SQLite does the
- * work.
- */
+/* Learns each table's shape, and collects its rows into batches for the writer. */
 #include "converter/tables/internal.h"
 #include "libformat/base/text.h"
+#include "libformat/base/thread.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -55,29 +51,37 @@ static bool locate_column(struct table_sink *table, const char *name, bool has_d
 	return prec_buf_cstr(&table->inserted_names);
 }
 
-/* A row of: type, may be NULL, has a default, place in the primary key, name. */
+/* A row of: type, may be NULL, default, place in the primary key, name, has a default. */
 static int take_column(void *context, const struct value *row, struct prec_error *err)
 {
 	struct inspection *found = context;
 	struct table_sink *table = found->table;
-	uint8_t *accepted = realloc(table->accepted, table->column_count + 1);
 
-	if (!accepted)
+	if (!prec_grow(table->columns, table->column_capacity, table->column_count + 1))
 		return prec_fail_memory(err);
-	table->accepted = accepted;
-	accepted[table->column_count] = accepted_types(row[0].data) & ~TYPE_BIT(VALUE_NULL);
+	struct table_column *column = &table->columns[table->column_count];
+
+	column->accepted = accepted_types(row[0].data) & ~TYPE_BIT(VALUE_NULL);
 	if (row[1].integer)
-		accepted[table->column_count] |= TYPE_BIT(VALUE_NULL);
-	if (row[3].integer && !table->column_count && !strcasecmp(row[0].data, "INTEGER")) {
+		column->accepted |= TYPE_BIT(VALUE_NULL);
+	column->fallback = row[2];
+	if (row[2].type == VALUE_TEXT &&
+	    !(column->fallback.data = prec_intern_text(&table->default_texts, row[2].data)))
+		return prec_fail_memory(err);
+	if (row[3].integer == 1 && !strcasecmp(row[0].data, "INTEGER")) {
 		table->is_keyed = true;
+		table->id_column = table->column_count;
 		found->id_name = strdup(row[4].data);
 		if (!found->id_name)
 			return prec_fail_memory(err);
 	} else if (row[3].integer) {
 		table->as_pages = false;
 	}
-	table->has_default |= row[2].integer != 0;
-	if (!locate_column(table, row[4].data, row[2].integer))
+	if (row[2].type == VALUE_NULL && table->column_count < MAX_INTEGERS)
+		table->null_defaults |= 1U << table->column_count;
+	if (row[2].type != VALUE_NULL)
+		table->defaulted_count = table->column_count + 1;
+	if (!locate_column(table, row[4].data, row[5].integer))
 		return prec_fail_memory(err);
 	table->column_count++;
 	return 0;
@@ -110,9 +114,9 @@ static int take_last(void *context, const struct value *row, struct prec_error *
 	struct table_sink *table = context;
 
 	(void)err;
-	table->last = (struct last_row){ .rowid = row[0].integer,
-					 .key = row[1].integer,
-					 .has_key = row[1].type != VALUE_NULL };
+	table->target.last = (struct last_row){ .rowid = row[0].integer,
+						.key = row[1].integer,
+						.has_key = row[1].type != VALUE_NULL };
 	table->as_pages &= row[1].type == VALUE_NULL || row[1].type == VALUE_INTEGER;
 	return 0;
 }
@@ -126,7 +130,9 @@ static int fail_narrow(const struct table_sink *table, struct prec_error *err)
 static int read_shape(struct inspection *found, struct prec_error *err)
 {
 	static const char columns[] =
-		"SELECT type, NOT \"notnull\", dflt_value NOTNULL, pk, name FROM pragma_table_info(%Q)";
+		"SELECT type, NOT \"notnull\","
+		" CASE WHEN unicode(dflt_value) = 39 THEN trim(dflt_value, char(39))"
+		" ELSE dflt_value + 0 END, pk, name, dflt_value NOTNULL FROM pragma_table_info(%Q)";
 	static const char objects[] =
 		"SELECT type, rootpage, CASE type"
 		" WHEN 'table' THEN sql NOT LIKE '%%WITHOUT ROWID'"
@@ -171,8 +177,11 @@ static int inspect(struct table_sink *table, struct prec_error *err)
 	writer_drop_target(&table->target);
 	pthread_mutex_unlock(&table->db->connection_lock);
 	table->target = (struct table_target){ 0 };
-	table->column_count = table->inserted_count = table->inserted_names.size = 0;
-	table->is_keyed = table->has_default = false;
+	table->column_count = table->defaulted_count = table->key_column = table->inserted_count =
+		0;
+	table->inserted_names.size = table->null_defaults = 0;
+	table->id_column = SIZE_MAX;
+	table->is_keyed = false;
 	table->as_pages = table->db->may_write_pages;
 	int result = read_shape(&found, err);
 
@@ -203,33 +212,6 @@ struct table_sink *table_open(struct database *db, const char *name, struct prec
 	return table;
 }
 
-/* Make @row the table's last, or return false if it cannot go as pages. */
-static bool place_last(struct table_sink *table, const struct value *row, size_t count)
-{
-	struct last_row *last = &table->last;
-	unsigned accepted = 1;
-
-	for (size_t i = 0; i < count; i++)
-		accepted &= table->accepted[i] >> row[i].type;
-	if (!accepted || last->rowid == INT64_MAX)
-		return false;
-	if (table->is_keyed && (row[0].type != VALUE_INTEGER || row[0].integer <= last->rowid))
-		return false;
-	last->rowid = table->is_keyed ? row[0].integer : last->rowid + 1;
-	if (!table->is_indexed)
-		return true;
-
-	struct value key = table->key_column < count ? row[table->key_column] : value_null();
-
-	if (key.type != VALUE_INTEGER)
-		return key.type == VALUE_NULL && !last->has_key;
-	if (last->has_key && key.integer < last->key)
-		return false;
-	last->key = key.integer;
-	last->has_key = true;
-	return true;
-}
-
 /* Append the bytes of the batch's value at @offset, which then holds just their size. */
 static void append_bytes(struct prec_buf *rows, size_t offset, struct value value)
 {
@@ -244,12 +226,12 @@ static void append_bytes(struct prec_buf *rows, size_t offset, struct value valu
 	memcpy(rows->data + offset, &value, sizeof(value));
 }
 
-/* Trailing NULLs are left out. False if memory ran out. */
-static bool append_row(struct prec_buf *rows, int64_t rowid, const struct value *row, size_t count)
+/* False if memory ran out. */
+static bool append_row(struct prec_buf *rows, const struct value *row, size_t count)
 {
 	while (count > 1 && row[count - 1].type == VALUE_NULL)
 		count--;
-	struct row_head head = { .rowid = rowid, .count = (uint32_t)count };
+	struct row_head head = { .count = (uint16_t)count };
 	uint8_t *at = prec_buf_extend(rows, sizeof(head) + count * sizeof(*row));
 
 	if (!at)
@@ -267,35 +249,46 @@ static bool append_row(struct prec_buf *rows, int64_t rowid, const struct value 
 	return !rows->failed;
 }
 
-/* A stored row ends with its last value, and SQLite reads the columns after it as their defaults.
- */
-static bool leaves_default(const struct table_sink *table, const struct value *row, size_t count)
+static inline int begin_row(struct table_sink *table, size_t count, struct prec_error *err)
 {
-	return table->has_default &&
-	       (count < table->column_count || row[count - 1].type == VALUE_NULL);
+	if ((table->epoch != table->db->epoch && inspect(table, err)) ||
+	    (table->rows.size >= BATCH_BYTES && writer_submit(table, err)))
+		return -1;
+	return count > table->column_count ? fail_narrow(table, err) : 0;
 }
 
 int table_add(struct table_sink *table, const struct value *row, size_t count,
 	      struct prec_error *err)
 {
-	if (table->epoch != table->db->epoch && inspect(table, err))
+	if (begin_row(table, count, err))
 		return -1;
-	if (count > table->column_count)
-		return fail_narrow(table, err);
-	if (table->as_pages &&
-	    (leaves_default(table, row, count) || !place_last(table, row, count))) {
-		if (writer_submit(table, err))
-			return -1;
-		table->as_pages = false;
-	}
-	if (!append_row(&table->rows, table->last.rowid, row, count))
-		return prec_fail_memory(err);
-	return table->rows.size < BATCH_BYTES ? 0 : writer_submit(table, err);
+	return append_row(&table->rows, row, count) ? 0 : prec_fail_memory(err);
 }
 
 int row_add(struct database *db, enum schema_table_id id, const void *row, struct prec_error *err)
 {
 	return table_add(db->tables[id], row, schema_tables[id].column_count, err);
+}
+
+int64_t *row_add_packed(struct database *db, enum schema_table_id id, size_t count, uint32_t nulls,
+			struct prec_error *err)
+{
+	struct table_sink *table = db->tables[id];
+	size_t kept = 32 - __builtin_clz((~nulls & ((1U << count) - 1)) | 1);
+
+	if (begin_row(table, count, err))
+		return NULL;
+	struct row_head *head = (void *)prec_buf_extend(&table->rows, sizeof(*head) + 8 * count);
+
+	if (!head) {
+		(void)prec_fail_memory(err);
+		return NULL;
+	}
+	prec_prefetch_own((char *)head + 2048);
+	prec_prefetch_own((char *)head + 2048 + 64);
+	table->rows.size -= 8 * (count - kept);
+	*head = (struct row_head){ .count = (uint16_t)kept, .is_packed = true, .nulls = nulls };
+	return (int64_t *)(head + 1);
 }
 
 int tables_open(struct database *db, struct prec_error *err)
@@ -330,7 +323,8 @@ void tables_destroy(struct database *db)
 		prec_buf_free(&db->tables[i]->rows);
 		prec_buf_free(&db->tables[i]->inserted_names);
 		free(db->tables[i]->inserted);
-		free(db->tables[i]->accepted);
+		free(db->tables[i]->columns);
+		prec_intern_free(&db->tables[i]->default_texts);
 		free(db->tables[i]);
 	}
 	free(db->tables);

@@ -3,8 +3,8 @@
  * pages or by INSERT. Batches are written in the order given, so the file does not depend on
  * whether this has a thread. After a failure the rest are dropped.
  */
-#include "converter/tables/encode.h"
 #include "converter/tables/internal.h"
+#include "libformat/base/thread.h"
 
 #include <stdlib.h>
 
@@ -40,44 +40,7 @@ static int give_file_to_sqlite(struct database *db, struct prec_error *err)
 	return 0;
 }
 
-/* The values of the row at *position, which is moved past it. They borrow from the batch. */
-static const struct value *next_row(const struct prec_buf *rows, size_t *position,
-				    struct row_head *head)
-{
-	struct value *row = (void *)(rows->data + *position + sizeof(*head));
-
-	memcpy(head, rows->data + *position, sizeof(*head));
-	*position += sizeof(*head) + head->count * sizeof(*row);
-	for (size_t i = 0; head->has_bytes && i < head->count; i++) {
-		if (value_has_bytes(&row[i])) {
-			row[i].data = rows->data + *position;
-			*position += row[i].size;
-		}
-	}
-	*position += -*position % 8;
-	return row;
-}
-
-static int write_cells(struct table_sink *table, struct row_head head, const struct value *row,
-		       struct prec_error *err)
-{
-	struct prec_buf *record = &table->db->record;
-	size_t key = table->key_column;
-
-	record->size = 0;
-	if (!row_encode(record, &table->db->scratch, row, head.count, table->is_keyed))
-		return prec_fail_memory(err);
-	if (btree_add_row(table->target.tree, head.rowid, record->data, record->size, err))
-		return -1;
-	if (!table->target.index)
-		return 0;
-	bool has_key = key < head.count && row[key].type == VALUE_INTEGER;
-
-	return btree_add_entry(table->target.index, has_key ? &row[key].integer : NULL, head.rowid,
-			       err);
-}
-
-static int write_pages(struct table_sink *table, const struct prec_buf *rows,
+static int write_pages(struct table_sink *table, const struct prec_buf *rows, size_t *position,
 		       struct prec_error *err)
 {
 	struct table_target *target = &table->target;
@@ -88,14 +51,7 @@ static int write_pages(struct table_sink *table, const struct prec_buf *rows,
 	    (target->index_root && !target->index &&
 	     btree_open(pages, target->index_root, &target->index, err)))
 		return -1;
-	for (size_t position = 0; position < rows->size;) {
-		struct row_head head;
-		const struct value *row = next_row(rows, &position, &head);
-
-		if (write_cells(table, head, row, err))
-			return -1;
-	}
-	return 0;
+	return rows_write_pages(table, rows, position, err);
 }
 
 static int prepare_insert(struct table_sink *table, size_t row_count, sqlite3_stmt **ret,
@@ -138,7 +94,7 @@ static int insert(struct table_sink *table, sqlite3_stmt **statement, const stru
 	return 0;
 }
 
-static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
+static int write_inserts(struct table_sink *table, const struct prec_buf *rows, size_t position,
 			 struct prec_error *err)
 {
 	size_t columns = table->inserted_count, held = 0;
@@ -151,14 +107,14 @@ static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
 	struct value *values = calloc(many * columns, sizeof(*values));
 	int result = values ? 0 : prec_fail_memory(err);
 
-	for (size_t position = 0; !result && position < rows->size;) {
-		struct row_head head;
-		const struct value *row = next_row(rows, &position, &head);
+	while (!result && position < rows->size) {
+		struct value room[MAX_INTEGERS];
+		size_t count;
+		const struct value *row = rows_next(rows, &position, &count, room);
 
 		for (size_t i = 0; i < columns; i++)
-			values[held * columns + i] = table->inserted[i] < head.count
-							     ? row[table->inserted[i]]
-							     : value_null();
+			values[held * columns + i] =
+				table->inserted[i] < count ? row[table->inserted[i]] : value_null();
 		if (++held == many) {
 			result = insert(table, &table->target.insert_many, values, many, err);
 			held = 0;
@@ -172,12 +128,17 @@ static int write_inserts(struct table_sink *table, const struct prec_buf *rows,
 
 static int write_batch(struct row_batch *batch, struct prec_error *err)
 {
-	struct database *db = batch->table->db;
+	struct table_sink *table = batch->table;
+	struct database *db = table->db;
+	size_t position = 0;
 
 	pthread_mutex_lock(&db->connection_lock);
-	int result = batch->as_pages ? write_pages(batch->table, &batch->rows, err)
-				     : write_inserts(batch->table, &batch->rows, err);
+	int result = table->as_pages ? write_pages(table, &batch->rows, &position, err) : 0;
 
+	if (!result && position < batch->rows.size) {
+		table->as_pages = false;
+		result = write_inserts(table, &batch->rows, position, err);
+	}
 	pthread_mutex_unlock(&db->connection_lock);
 	return result;
 }
@@ -186,6 +147,7 @@ static void *run(void *argument)
 {
 	struct row_writer *writer = argument;
 
+	prec_thread_begin("write");
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->stop && !writer->failed) {
 		if (writer->written == writer->submitted) {
@@ -260,7 +222,7 @@ int writer_submit(struct table_sink *table, struct prec_error *err)
 	struct row_batch *batch = &writer->queue[writer->submitted % WRITER_QUEUE_LENGTH];
 	struct prec_buf spare = batch->rows;
 
-	*batch = (struct row_batch){ table, table->as_pages, table->rows };
+	*batch = (struct row_batch){ table, table->rows };
 	table->rows = spare;
 	table->rows.size = 0;
 	if (!writer->is_running)
@@ -296,5 +258,7 @@ void writer_drop_target(struct table_target *target)
 	btree_destroy(target->index);
 	sqlite3_finalize(target->insert_one);
 	sqlite3_finalize(target->insert_many);
-	*target = (struct table_target){ .root = target->root, .index_root = target->index_root };
+	*target = (struct table_target){ .root = target->root,
+					 .index_root = target->index_root,
+					 .last = target->last };
 }

@@ -51,7 +51,7 @@ int call_site_judge(const struct sym_location *caller, size_t slack,
 	/* The kernel's code is patched as it runs. */
 	if (module->public.kind != SYM_KIND_FILE && module->public.kind != SYM_KIND_VDSO)
 		return 0;
-	if (store_lock(module->store) && module_open(module))
+	if (module_lock(module) && module_open(module))
 		*ret = judge(&(struct call_question){ module, callee }, caller->address, slack);
 	return store_unlock(module->store, err);
 }

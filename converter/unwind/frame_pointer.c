@@ -197,7 +197,7 @@ int frame_pointer_judge(struct sym_module *public, uint64_t offset, bool is_retu
 		ret->has_own_stacks = store_lock(module->store) && jit_has_own_stacks(module);
 		return store_unlock(module->store, err);
 	}
-	if (store_lock(module->store) && module_open(module))
+	if (module_lock(module) && module_open(module))
 		machine = binary_machine(module->binary);
 	if (store_unlock(module->store, err))
 		return -1;
@@ -209,7 +209,7 @@ int frame_pointer_judge(struct sym_module *public, uint64_t offset, bool is_retu
 		return 0;
 	if (rule_find(public, offset, is_return, target, &rule, err))
 		return -1;
-	if (store_lock(module->store))
+	if (module_lock(module))
 		judge(module, offset, is_return, rule, target, ret);
 	return store_unlock(module->store, err);
 }

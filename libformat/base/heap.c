@@ -14,7 +14,8 @@ bool prec_heap_push(struct prec_heap *heap, struct prec_heap_key key, void *valu
 	return true;
 }
 
-static void replace_least(struct prec_heap *heap, struct prec_heap_item item)
+/* The key comes in parts, since a copy of a whole one would wait for the stores of those. */
+static void replace_least(struct prec_heap *heap, uint64_t time, uint64_t order, void *value)
 {
 	size_t at = 0;
 
@@ -22,25 +23,25 @@ static void replace_least(struct prec_heap *heap, struct prec_heap_item item)
 		if (child + 1 < heap->count &&
 		    prec_key_before(heap->items[child + 1].key, heap->items[child].key))
 			child++;
-		if (!prec_key_before(heap->items[child].key, item.key))
+		if (!prec_key_before(heap->items[child].key, (struct prec_heap_key){ time, order }))
 			break;
 		heap->items[at] = heap->items[child];
 	}
-	heap->items[at] = item;
+	heap->items[at] = (struct prec_heap_item){ { time, order }, value };
 }
 
 void *prec_heap_pop(struct prec_heap *heap)
 {
 	void *least = heap->items[0].value;
+	const struct prec_heap_item *last = &heap->items[--heap->count];
 
-	heap->count--;
-	replace_least(heap, heap->items[heap->count]);
+	replace_least(heap, last->key.time, last->key.order, last->value);
 	return least;
 }
 
 void prec_heap_postpone(struct prec_heap *heap, struct prec_heap_key key)
 {
-	replace_least(heap, (struct prec_heap_item){ key, heap->items[0].value });
+	replace_least(heap, key.time, key.order, heap->items[0].value);
 }
 
 static int compare_items(const void *a, const void *b)

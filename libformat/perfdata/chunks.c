@@ -43,17 +43,8 @@ int prec_pd_forget_times(struct prec_pd_survey *s)
 	return 0;
 }
 
-static void note_time(struct prec_pd_survey *s, const struct prec_pd_raw_record *record)
+static inline void note_time(struct prec_pd_chunker *k, uint64_t time)
 {
-	struct prec_pd_chunker *k = &s->chunker;
-	int owner = prec_events_owner(s->events, record->bytes.data);
-	uint64_t time;
-
-	k->any_record = true;
-	k->any_sample |= record->header.type == PERF_RECORD_SAMPLE;
-	k->any_unowned |= owner < 0 && record->header.type < PREC_RECORD_USER_START;
-	if (!prec_events_time(s->events, owner, record->bytes.data, &time))
-		return;
 	if (!k->timed || time < k->chunk.min_time)
 		k->chunk.min_time = time;
 	if (!k->timed || time > k->chunk.max_time)
@@ -62,6 +53,19 @@ static void note_time(struct prec_pd_survey *s, const struct prec_pd_raw_record 
 		k->latest_time = time;
 	k->timed = true;
 	k->last_time = time;
+}
+
+static void note_record(struct prec_pd_survey *s, const struct prec_pd_raw_record *record)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+	int owner = prec_events_owner(s->events, record->bytes.data);
+	uint64_t time;
+
+	k->any_record = true;
+	k->any_sample |= record->header.type == PERF_RECORD_SAMPLE;
+	k->any_unowned |= owner < 0 && record->header.type < PREC_RECORD_USER_START;
+	if (prec_events_time(s->events, owner, record->bytes.data, &time))
+		note_time(k, time);
 }
 
 /* The run in the input cannot go on: close it if it is long, and otherwise turn it into a copy. */
@@ -119,8 +123,41 @@ int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
 					     .offset = input->start + record->offset };
 	}
 	k->chunk.decoded_size += record->bytes.size;
-	note_time(s, record);
+	note_record(s, record);
 	return k->chunk.decoded_size >= CHUNK_BYTES ? prec_pd_end_chunk(s) : 0;
+}
+
+size_t prec_pd_keep_samples(struct prec_pd_survey *s, const struct prec_pd_input *input,
+			    uint64_t offset, struct prec_bytes next, size_t largest)
+{
+	struct prec_pd_chunker *k = &s->chunker;
+	const bool big_endian = s->big_endian;
+	size_t taken = 0, time_at = 0;
+	int last_owner = -1;
+
+	if (!k->any_sample || !continues_run(k, input, offset) ||
+	    k->chunk.decoded_size >= CHUNK_BYTES || s->has_pruned || prec_pd_rewrites_samples(s))
+		return 0;
+	if (next.size >= CHUNK_BYTES - k->chunk.decoded_size)
+		next.size = CHUNK_BYTES - k->chunk.decoded_size - 1;
+	for (size_t size;
+	     (size = prec_whole_length(next.data + taken, next.size - taken, big_endian));
+	     taken += size) {
+		const uint8_t *record = next.data + taken;
+		int owner = prec_load32(record, big_endian) == PERF_RECORD_SAMPLE && size <= largest
+				    ? prec_events_owner(s->events, record)
+				    : -1;
+
+		if (owner != last_owner && owner >= 0)
+			time_at = prec_sample_time_offset(&s->events->items[owner].attr);
+		last_owner = owner;
+		if (owner < 0 || !time_at || time_at + 8 > size ||
+		    prec_load64(record + time_at, big_endian) == UINT64_MAX)
+			break;
+		note_time(k, prec_load64(record + time_at, big_endian));
+	}
+	k->chunk.decoded_size += taken;
+	return taken;
 }
 
 int prec_pd_keep_rewritten(struct prec_pd_survey *s)

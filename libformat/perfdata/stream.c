@@ -352,6 +352,18 @@ static int step(struct stream *st)
 	return record.bytes.data ? take_record(st, &record) : -1;
 }
 
+/* Take the ordinary samples that come next in the window. */
+static void stride(struct stream *st)
+{
+	uint64_t used = st->position - st->window_offset;
+
+	if (used < st->window.size && st->position < st->end)
+		st->position += prec_pd_keep_samples(
+			st->survey, st->input, st->position,
+			(struct prec_bytes){ st->window.data + used, st->window.size - used },
+			LARGE_SAMPLE_BYTES);
+}
+
 int prec_pd_walk(struct prec_pd_survey *s, struct prec_pd_input *input,
 		 struct prec_pd_section records)
 {
@@ -362,8 +374,8 @@ int prec_pd_walk(struct prec_pd_survey *s, struct prec_pd_input *input,
 			     .read_size = WINDOW_BYTES };
 	int result = 0;
 
-	while (!result && st.position < st.end)
-		result = step(&st);
+	while (st.position < st.end && !(result = step(&st)))
+		stride(&st);
 	if (!result && st.inflated.size)
 		result = prec_recording_flaw(s->recording, s->err, PREC_TRUNCATED,
 					     "the compressed records of %s end inside a record, "

@@ -225,6 +225,12 @@ int prec_pd_walk(struct prec_pd_survey *s, struct prec_pd_input *input,
 /* @input may be NULL for a record that is PREC_PD_NOWHERE. */
 int prec_pd_keep(struct prec_pd_survey *s, const struct prec_pd_input *input,
 		 const struct prec_pd_raw_record *record);
+/*
+ * The same in a third of the time, for the ordinary samples of at most @largest bytes that @next
+ * begins with, which is at @offset. Returns how many bytes it took.
+ */
+size_t prec_pd_keep_samples(struct prec_pd_survey *s, const struct prec_pd_input *input,
+			    uint64_t offset, struct prec_bytes next, size_t largest);
 /* Whether keeping a record at @offset of @input would leave it there, and not copy its bytes. */
 bool prec_pd_stays_in_place(const struct prec_pd_survey *s, const struct prec_pd_input *input,
 			    uint64_t offset);

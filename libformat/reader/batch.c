@@ -1,7 +1,8 @@
 #include "libformat/reader/batch.h"
 
+#include "libformat/base/thread.h"
 #include "libformat/container/columns.h"
-#include "libformat/record/sideband.h"
+#include "libformat/record/record.h"
 
 #include <stdlib.h>
 
@@ -10,6 +11,7 @@ void prec_batch_destroy(struct prec_batch *batch)
 	if (!batch)
 		return;
 	prec_buf_free(&batch->buffer);
+	prec_buf_free(&batch->digests);
 	free(batch->entries);
 	free(batch);
 }
@@ -63,10 +65,34 @@ static int fetch_records(struct prec_batch *batch, const struct prec_recording *
 	return 0;
 }
 
-/* Add an entry for each record of @run. One with no time gets its predecessor's, for now. */
-static int index_run(struct prec_batch *batch, const struct prec_events *events,
-		     struct prec_cursor run, struct prec_batch_entry *entry, struct prec_error *err)
+/* False if it gets none. */
+static bool digest(struct prec_batch *batch, const struct prec_recording *recording,
+		   const uint8_t *bytes, uint64_t *time)
 {
+	const struct prec_digester *digester = &recording->digester;
+	const struct prec_events *events = &recording->defs.events;
+	void *room = prec_buf_extend(&batch->digests, digester->size);
+	struct prec_record record;
+
+	if (!room || batch->digests.failed)
+		return false;
+	prec_prefetch_own((char *)room + 2048);
+	if (prec_load32(bytes, events->big_endian) != PERF_RECORD_SAMPLE ||
+	    prec_record_parse(events, bytes, &record) != PREC_PARSED || record.sample.unparsed ||
+	    !(record.sample.fields & PERF_SAMPLE_TIME) || record.sample.time == UINT64_MAX ||
+	    record.event >= 64 || !(digester->events >> record.event & 1))
+		return false;
+	*time = record.sample.time;
+	return digester->digest(&events->items[record.event], &record, room);
+}
+
+/* Add an entry for each record of @run. One with no time gets its predecessor's, for now. */
+static int index_run(struct prec_batch *batch, const struct prec_recording *recording,
+		     struct prec_cursor run, struct prec_heap_key *key, int32_t ring,
+		     struct prec_error *err)
+{
+	const struct prec_events *events = &recording->defs.events;
+
 	while (prec_cursor_left(&run)) {
 		size_t size = prec_whole_length(run.data + run.pos, prec_cursor_left(&run),
 						events->big_endian);
@@ -77,13 +103,22 @@ static int index_run(struct prec_batch *batch, const struct prec_events *events,
 					 "a record in it has a wrong size");
 		if (!prec_grow(batch->entries, batch->capacity, batch->count + 1))
 			return prec_fail_memory(err);
-		entry->offset = record - batch->records.data;
-		entry->timed = prec_events_time(events, prec_events_owner(events, record), record,
-						&entry->key.time);
-		batch->entries[batch->count++] = *entry;
-		entry->key.order++;
+		uint64_t time = key->time;
+		bool has_digest =
+			recording->digester.events && digest(batch, recording, record, &time);
+		bool timed =
+			has_digest ||
+			prec_events_time(events, prec_events_owner(events, record), record, &time);
+
+		key->time = time;
+		batch->entries[batch->count++] =
+			(struct prec_batch_entry){ { time, key->order++ },
+						   record - batch->records.data,
+						   timed,
+						   has_digest,
+						   ring };
 	}
-	return 0;
+	return batch->digests.failed ? prec_fail_memory(err) : 0;
 }
 
 static int index_records(struct prec_batch *batch, const struct prec_recording *recording,
@@ -91,18 +126,17 @@ static int index_records(struct prec_batch *batch, const struct prec_recording *
 {
 	const struct prec_chunk *chunk = &recording->chunks[number];
 	struct prec_cursor c = prec_cursor_over(batch->records.data, batch->records.size, false);
-	struct prec_batch_entry entry = { .key = { chunk->min_time, (uint64_t)number << 32 },
-					  .ring = -1 };
+	struct prec_heap_key key = { chunk->min_time, (uint64_t)number << 32 };
 
 	if (chunk->encoding == PREC_ENCODING_BARE || chunk->encoding == PREC_ENCODING_HOLE)
-		return index_run(batch, &recording->defs.events, c, &entry, err);
+		return index_run(batch, recording, c, &key, -1, err);
 	while (prec_cursor_left(&c)) {
-		entry.ring = (int32_t)prec_cursor_u32(&c);
+		int32_t ring = (int32_t)prec_cursor_u32(&c);
 		struct prec_cursor run = prec_cursor_split(&c, prec_cursor_u32(&c));
 
 		if (c.failed)
 			return prec_fail(err, PREC_ERROR_MALFORMED, "a run in it has a wrong size");
-		if (index_run(batch, &recording->defs.events, run, &entry, err))
+		if (index_run(batch, recording, run, &key, ring, err))
 			return -1;
 	}
 	return 0;
@@ -180,7 +214,7 @@ int prec_batch_load_unsorted(struct prec_batch *batch, const struct prec_recordi
 {
 	const struct prec_chunk *chunk = &recording->chunks[number];
 
-	batch->count = batch->next = 0;
+	batch->count = batch->next = batch->digests.size = 0;
 	if (fetch_records(batch, recording, chunk, err) ||
 	    index_records(batch, recording, number, err))
 		return -1;

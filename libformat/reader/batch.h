@@ -7,7 +7,7 @@
 struct prec_batch_entry {
 	/* The order is the chunk's number, then the record's place in it: no two are equal. */
 	struct prec_heap_key key;
-	uint32_t offset : 31, timed : 1;
+	uint32_t offset : 30, timed : 1, has_digest : 1;
 	int32_t ring;
 };
 
@@ -20,8 +20,8 @@ struct prec_batch {
 	/* For one that was spilled: 1 + the number of the piece after it, or 0. */
 	size_t following;
 	bool spilled, is_mapped;
-	size_t holders;	 /* See prec_reader_hold(). */
-	bool is_retired; /* It is kept only for them. */
+	struct prec_buf digests; /* One for each record, in stored order. */
+	struct prec_batch *next_retired;
 };
 
 static inline size_t prec_batch_chunk(const struct prec_batch_entry *entry)

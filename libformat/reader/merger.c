@@ -27,6 +27,8 @@ int prec_merger_init(struct prec_merger *merger, struct prec_recording *recordin
 
 void prec_merger_deinit(struct prec_merger *merger)
 {
+	prec_merger_release(merger);
+	prec_merger_release(merger);
 	prec_loader_destroy(merger->loader);
 	for (size_t i = 0; i < merger->batches.count; i++)
 		prec_batch_destroy(merger->batches.items[i].value);
@@ -41,24 +43,32 @@ static size_t resident_size(const struct prec_batch *batch)
 	return batch->spilled ? 0 : batch->records.size + batch->count * sizeof(*batch->entries);
 }
 
-/* Be done with a batch, now or when its last holder is. */
-static void retire(struct prec_merger *merger, struct prec_batch *batch)
+static void drop(struct prec_merger *merger, struct prec_batch *batch)
 {
-	batch->is_retired = batch->holders;
-	if (batch->is_retired)
-		merger->retired += batch->records.size;
-	else if (batch->spilled)
+	if (batch->spilled)
 		prec_batch_destroy(batch);
 	else
 		prec_loader_give_back(merger->loader, batch);
 }
 
-void prec_merger_release(struct prec_merger *merger, struct prec_batch *batch)
+void prec_merger_release(struct prec_merger *merger)
 {
-	if (--batch->holders || !batch->is_retired)
+	for (struct prec_batch *batch; (batch = merger->retired_before); drop(merger, batch))
+		merger->retired_before = batch->next_retired;
+	merger->retired_before = merger->retired;
+	merger->retired = NULL;
+	merger->retired_bytes = 0;
+}
+
+static void retire(struct prec_merger *merger, struct prec_batch *batch)
+{
+	if (!merger->holds) {
+		drop(merger, batch);
 		return;
-	merger->retired -= batch->records.size;
-	retire(merger, batch);
+	}
+	batch->next_retired = merger->retired;
+	merger->retired = batch;
+	merger->retired_bytes += batch->records.size;
 }
 
 /* Takes the batch over. */
@@ -97,19 +107,29 @@ static int add_piece(struct prec_merger *merger, size_t number, struct prec_erro
 	return -1;
 }
 
-/* Take the earliest record of a heap of batches. A batch that this uses up becomes `lent`. */
-static inline const uint8_t *take(struct prec_merger *merger, struct prec_heap *heap,
-				  struct prec_batch_entry *entry)
+/* Pass the earliest record of a heap of batches. A batch that this uses up becomes `lent`. */
+static inline void pass(struct prec_merger *merger, struct prec_heap *heap)
 {
 	struct prec_batch *batch = heap->items[0].value;
 
-	*entry = batch->entries[batch->next++];
-	if (batch->next == batch->count)
+	if (++batch->next == batch->count)
 		merger->lent = prec_heap_pop(heap);
-	else if (heap->count == 1)
-		heap->items[0].key = batch->entries[batch->next].key;
 	else
 		prec_heap_postpone(heap, batch->entries[batch->next].key);
+}
+
+void prec_merger_skip(struct prec_merger *merger)
+{
+	pass(merger, &merger->batches);
+}
+
+static const uint8_t *take(struct prec_merger *merger, struct prec_heap *heap,
+			   struct prec_batch_entry *entry)
+{
+	const struct prec_batch *batch = heap->items[0].value;
+
+	*entry = batch->entries[batch->next];
+	pass(merger, heap);
 	return batch->records.data + entry->offset;
 }
 
@@ -137,6 +157,7 @@ static int spill_piece(struct prec_merger *merger, struct prec_heap *heap, struc
 			prec_header_load(record, merger->recording->defs.events.big_endian).size;
 
 		entry.offset = records.size;
+		entry.has_digest = false;
 		prec_buf_put(&entries, &entry, sizeof(entry));
 		/* A mapped one that was overwritten keeps its header, and fails to parse. */
 		prec_buf_put(&records, record, size < PREC_HEADER_BYTES ? PREC_HEADER_BYTES : size);
@@ -256,8 +277,7 @@ int prec_merger_next(struct prec_merger *merger, const uint8_t **record,
 			return -1;
 	if (!batches->count)
 		return 0;
-	merger->source = batches->items[0].value;
-	prefetch(merger->source);
+	prefetch(batches->items[0].value);
 	*record = take(merger, batches, entry);
 	return 1;
 }

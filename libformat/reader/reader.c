@@ -15,6 +15,7 @@
 enum {
 	/* Past this many, unknown types are counted together. */
 	MAX_PROBLEMS_BY_TYPE = 1024,
+	BRIEFS_AHEAD = 32,
 };
 
 /* Where the last record stood among the recording's holes, and among those of its original. */
@@ -29,7 +30,7 @@ struct prec_reader {
 	uint64_t next_offset;
 	struct prec_recording *recording;
 	struct prec_merger merger;
-	bool keep_unparsed;
+	bool keep_unparsed, holds;
 	struct prec_record record;
 	struct damage_state damage;
 };
@@ -203,6 +204,18 @@ static uint64_t damage_at(struct damage_state *state, const struct prec_recordin
 	       (is_inside ? PREC_DAMAGE_INSIDE : 0);
 }
 
+/* Move the reader's time, and its place among the holes, on to @entry. */
+static inline void reach(struct prec_reader *reader, const struct prec_batch_entry *entry)
+{
+	const struct prec_chunk *chunk = &reader->recording->chunks[prec_batch_chunk(entry)];
+
+	/* One with no time takes the last, so that a copy in this order reads the same. */
+	if (entry->timed && entry->key.time > reader->record.time)
+		reader->record.time = entry->key.time;
+	if (!chunk->restated && chunk->encoding != PREC_ENCODING_HOLE)
+		reader->damage.before = chunk->holes_before;
+}
+
 /* Parse a record. Returns whether to yield it, or -1. */
 static int examine(struct prec_reader *reader, const uint8_t *bytes,
 		   const struct prec_batch_entry *entry, struct prec_error *err)
@@ -218,13 +231,9 @@ static int examine(struct prec_reader *reader, const uint8_t *bytes,
 		reader->damage.inherited = record->sideband.flags;
 		return false;
 	}
-	/* One with no time takes the last, so that a copy in this order reads the same. */
-	if (entry->timed && entry->key.time > record->time)
-		record->time = entry->key.time;
+	reach(reader, entry);
 	record->ring = entry->ring;
 	record->restated = chunk->restated;
-	if (!chunk->restated && chunk->encoding != PREC_ENCODING_HOLE)
-		reader->damage.before = chunk->holes_before;
 	record->damage = damage_at(&reader->damage, recording, record->time);
 	if (record->parse_result == PREC_PARSED && !record->sample.unparsed)
 		return true;
@@ -243,6 +252,7 @@ int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
 	if (!reader->merger.loader &&
 	    prec_merger_init(&reader->merger, reader->recording, &reader->opts, err))
 		return named_failure(reader, err);
+	reader->merger.holds = reader->holds;
 	while ((result = prec_merger_next(&reader->merger, &bytes, &entry, err)) > 0)
 		if ((result = examine(reader, bytes, &entry, err)))
 			break;
@@ -256,6 +266,28 @@ int prec_reader_next(struct prec_reader *reader, const struct prec_record **ret,
 	reader->recording->last_damage =
 		damage_at(&reader->damage, reader->recording, reader->record.time);
 	return 0;
+}
+
+size_t prec_reader_next_briefs(struct prec_reader *reader, struct prec_brief *ret, size_t room)
+{
+	const size_t size = reader->recording->digester.size;
+	const struct prec_batch *batch;
+	size_t count = 0;
+
+	while (count < room && (batch = prec_merger_peek(&reader->merger)) &&
+	       batch->entries[batch->next].has_digest) {
+		const struct prec_batch_entry *entry = &batch->entries[batch->next];
+		const uint8_t *digest = batch->digests.data + (uint32_t)entry->key.order * size;
+
+		/* Another CPU has made them. */
+		__builtin_prefetch(entry + BRIEFS_AHEAD);
+		__builtin_prefetch(digest + BRIEFS_AHEAD * size);
+		reach(reader, entry);
+		ret[count++] = (struct prec_brief){ batch->records.data + entry->offset, digest,
+						    reader->record.time };
+		prec_merger_skip(&reader->merger);
+	}
+	return count;
 }
 
 int prec_reader_skim(const struct prec_reader *reader, prec_record_visitor *visit, void *context,
@@ -336,20 +368,19 @@ void prec_reader_map_input(struct prec_reader *reader)
 		prec_mapped_open(&recording->mapped, reader->input.fd, reader->input.size);
 }
 
-struct prec_batch *prec_reader_hold(struct prec_reader *reader)
+void prec_reader_hold(struct prec_reader *reader)
 {
-	reader->merger.source->holders++;
-	return reader->merger.source;
+	reader->holds = true;
 }
 
-void prec_reader_release(struct prec_reader *reader, struct prec_batch *held)
+void prec_reader_release(struct prec_reader *reader)
 {
-	prec_merger_release(&reader->merger, held);
+	prec_merger_release(&reader->merger);
 }
 
 size_t prec_reader_held_bytes(const struct prec_reader *reader)
 {
-	return reader->merger.retired;
+	return reader->merger.retired_bytes;
 }
 
 double prec_reader_progress(const struct prec_reader *reader)

@@ -30,16 +30,27 @@ typedef int prec_record_visitor(void *context, const struct prec_record *record,
 int prec_reader_skim(const struct prec_reader *reader, prec_record_visitor *visit, void *context,
 		     struct prec_error *err);
 
-struct prec_batch;
+/* A sample that has a digest, and has not been parsed. See struct prec_digester. */
+struct prec_brief {
+	const uint8_t *bytes;
+	const void *digest;
+	uint64_t time; /* As a record's. */
+};
 
 /*
- * Keep the bytes of the last record where they are, until the result is released. Release all
- * before the next recording.
+ * Take up to @room of the next records, if they are such samples, and tell how many. That is
+ * several times cheaper than prec_reader_next(), which has to be called when this gives none. They
+ * stay where they are as its last record does.
  */
-struct prec_batch *prec_reader_hold(struct prec_reader *reader);
-void prec_reader_release(struct prec_reader *reader, struct prec_batch *held);
+size_t prec_reader_next_briefs(struct prec_reader *reader, struct prec_brief *ret, size_t room);
 
-/* The size of the chunks that would be gone if they were not held. Threads do not change it. */
+/* From now on, keep the bytes of records where they are. */
+void prec_reader_hold(struct prec_reader *reader);
+
+/* Let go of the records that came before the previous call, but for the last of those. */
+void prec_reader_release(struct prec_reader *reader);
+
+/* The size of the chunks that have been used up since that call. Threads do not change it. */
 size_t prec_reader_held_bytes(const struct prec_reader *reader);
 
 /* The share of the current recording that has been read, from 0 to 1. */

@@ -250,7 +250,6 @@ const struct prec_attr *prec_events_trailer_attr(const struct prec_events *event
 static size_t time_offset(const struct prec_events *events, int owner, const uint8_t *record,
 			  struct prec_header header)
 {
-	const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
 	const struct prec_attr *attr = prec_events_trailer_attr(events, owner);
 
 	if (header.type >= PREC_RECORD_COUNT && header.type <= PREC_RECORD_LAST_OF_CONTAINER)
@@ -258,15 +257,8 @@ static size_t time_offset(const struct prec_events *events, int owner, const uin
 	if (header.type >= PREC_RECORD_USER_START || !attr ||
 	    !(attr->sample_type & PERF_SAMPLE_TIME))
 		return 0;
-	if (header.type == PERF_RECORD_SAMPLE) {
-		uint64_t before = attr->sample_type & before_time;
-
-		/* Spelt out, as popcount is a library call on baseline x86-64. */
-		return owner < 0 ? 0
-				 : PREC_HEADER_BYTES + 8 * (!!(before & PERF_SAMPLE_IDENTIFIER) +
-							    !!(before & PERF_SAMPLE_IP) +
-							    !!(before & PERF_SAMPLE_TID));
-	}
+	if (header.type == PERF_RECORD_SAMPLE)
+		return owner < 0 ? 0 : prec_sample_time_offset(attr);
 	size_t size = prec_trailer_size(attr);
 
 	if (!size || PREC_HEADER_BYTES + size > header.size)

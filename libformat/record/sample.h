@@ -161,6 +161,14 @@ static inline struct prec_words prec_sample_chain(const struct prec_sample *samp
 						      : (struct prec_words){ 0 };
 }
 
+/* Whether its chain ends in a cookie, for user frames that come in a record of their own. */
+static inline bool prec_sample_is_deferred(const struct prec_sample *sample)
+{
+	struct prec_words chain = prec_sample_chain(sample);
+
+	return chain.count >= 2 && prec_word(chain, chain.count - 2) == PREC_CONTEXT_USER_DEFERRED;
+}
+
 /* The end of a sample's chain, from PERF_CONTEXT_USER on; or nothing. */
 struct prec_words prec_sample_user_chain(const struct prec_sample *sample);
 
@@ -188,6 +196,19 @@ struct prec_sample_layout {
 const char *prec_sample_split(const struct prec_attr *attr, const void *body, size_t size,
 			      bool big_endian, struct prec_sample *ret,
 			      struct prec_sample_layout *layout);
+
+/* Where in its record a sample has its time; 0 if it has none. */
+static inline size_t prec_sample_time_offset(const struct prec_attr *attr)
+{
+	uint64_t fields = attr->sample_type;
+
+	/* Spelt out, as popcount is a library call on baseline x86-64. */
+	return fields & PERF_SAMPLE_TIME
+		       ? PREC_HEADER_BYTES +
+				 8 * (!!(fields & PERF_SAMPLE_IDENTIFIER) +
+				      !!(fields & PERF_SAMPLE_IP) + !!(fields & PERF_SAMPLE_TID))
+		       : 0;
+}
 
 /* The size of the record, header included, that holds @sample's `fields`. */
 size_t prec_sample_size(const struct prec_sample *sample);

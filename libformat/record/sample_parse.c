@@ -4,13 +4,24 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
-/* Through a copy: a cursor whose address is never taken can stay in registers. */
+/* A cursor whose address is never taken can stay in registers, so these are given another. */
+static ALWAYS_INLINE struct prec_cursor rest_of(const struct prec_cursor *c)
+{
+	return prec_cursor_over(c->data + c->pos, prec_cursor_left(c), c->big_endian);
+}
+
+static ALWAYS_INLINE void catch_up(struct prec_cursor *c, const struct prec_cursor *rest)
+{
+	c->pos += rest->pos;
+	c->failed |= rest->failed;
+}
+
 static ALWAYS_INLINE void parse_read(struct prec_cursor *c, uint64_t format, struct prec_read *read)
 {
-	struct prec_cursor copy = *c;
+	struct prec_cursor rest = rest_of(c);
 
-	prec_read_parse(&copy, format, read);
-	*c = copy;
+	prec_read_parse(&rest, format, read);
+	catch_up(c, &rest);
 }
 
 /* With @other_form, take the attr's word on the optional parts to be wrong. */
@@ -76,7 +87,10 @@ static ALWAYS_INLINE void parse_stack(struct prec_cursor *c, struct prec_user_st
 {
 	stack->size = prec_cursor_u64(c);
 	if (stack->size & PREC_STACK_PRUNED) {
-		parse_pruned_stack(c, stack->size, stack);
+		struct prec_cursor rest = rest_of(c);
+
+		parse_pruned_stack(&rest, stack->size, stack);
+		catch_up(c, &rest);
 		return;
 	}
 	stack->pruned = (struct prec_pruned_stack){ 0 };
@@ -147,11 +161,13 @@ static ALWAYS_INLINE void clear(struct prec_sample *sample, uint64_t fields)
 	sample->fields = fields;
 }
 
-static ALWAYS_INLINE const char *parse_form(const struct prec_attr *attr, struct prec_cursor c,
-					    bool other_form, struct prec_sample *sample,
+static ALWAYS_INLINE const char *parse_form(const struct prec_attr *attr, const void *body,
+					    size_t size, bool big_endian, bool other_form,
+					    struct prec_sample *sample,
 					    struct prec_sample_layout *layout)
 {
 	const uint64_t wanted = attr->sample_type & PREC_SAMPLE_KNOWN;
+	struct prec_cursor c = prec_cursor_over(body, size, big_endian);
 	uint64_t left = wanted;
 	size_t count = 0;
 
@@ -184,15 +200,14 @@ const char *prec_sample_split(const struct prec_attr *attr, const void *body, si
 			      bool big_endian, struct prec_sample *ret,
 			      struct prec_sample_layout *layout)
 {
-	struct prec_cursor c = prec_cursor_over(body, size, big_endian);
-
 	/*
 	 * The kernel leaves hw_idx out of an empty branch stack, and another member of the group
 	 * can bring counters in. Only the record's size tells, so try the usual form, then the
 	 * other, and if neither fits exactly settle for the usual one.
 	 */
 	for (int attempt = 0;; attempt++) {
-		const char *failed = parse_form(attr, c, attempt == 1, ret, layout);
+		const char *failed =
+			parse_form(attr, body, size, big_endian, attempt == 1, ret, layout);
 
 		if ((!failed && !ret->unparsed) ||
 		    !(attr->sample_type & PERF_SAMPLE_BRANCH_STACK) || attempt == 2)

@@ -70,6 +70,16 @@ struct prec_span {
 	uint64_t from, to;
 };
 
+struct prec_record;
+
+/* What the threads that load chunks make of some events' samples, while the bytes are at hand. */
+struct prec_digester {
+	uint64_t events; /* A bit for each of those, among the first 64. */
+	size_t size;	 /* Of a digest. */
+	/* The sample is sound, and has a time. False if it gets no digest. */
+	bool (*digest)(const struct prec_event *event, const struct prec_record *sample, void *ret);
+};
+
 struct prec_recording {
 	const char *format; /* "rec" or "perf.data" */
 	bool is_container;
@@ -97,6 +107,7 @@ struct prec_recording {
 	struct prec_block_total blocks[9]; /* By type; unknown ones under 0. */
 
 	struct prec_mapped mapped;
+	struct prec_digester digester; /* Set it before the first record is read. */
 	int *files;
 	size_t file_count, file_capacity;
 	int spool; /* -1 until it is needed. */

@@ -1,7 +1,7 @@
 /*
  * Runs the steps of a migration around what the user has added. Their tables and views are never
  * touched. Their triggers, and their indexes on a table that is rebuilt, wait in temp.set_aside
- * until the last step is done.
+ * while steps run that could fire them or drop them.
  */
 #include "libformat/schema/migrate.h"
 
@@ -169,27 +169,36 @@ static int rebuild(sqlite3 *db, const struct migration_step *step, enum migratio
 		scope == MIGRATE_ALL, step->old_columns, step->table, step->table, step->values);
 }
 
+static int put_back(sqlite3 *db, enum migration_scope scope, struct prec_error *err)
+{
+	return run(db, err, "SELECT sql FROM temp.set_aside WHERE %d; DELETE FROM temp.set_aside",
+		   scope == MIGRATE_ALL);
+}
+
 static int run_steps(sqlite3 *db, int version, enum migration_scope scope, struct prec_error *err)
 {
 	if (sqlite3_create_function(db, "column_definition", 2, SQLITE_UTF8, NULL,
 				    column_definition, NULL, NULL))
 		return fail(db, err);
-	/* Otherwise SQLite would make the views follow a table that is renamed to be rebuilt. */
+	/* Otherwise SQLite would make the views follow a table that is renamed. */
 	if (run(db, err,
-		"PRAGMA legacy_alter_table = ON; CREATE TEMP TABLE set_aside (type, name, sql)") ||
-	    set_aside(db, "trigger", "*", err))
+		"PRAGMA legacy_alter_table = ON; CREATE TEMP TABLE set_aside (type, name, sql)"))
 		return -1;
 	for (const struct migration_step *step = migration_steps; step->version; step++) {
-		if (step->version <= version)
+		if (step->version <= version || (step->changes_no_answer && scope != MIGRATE_ALL))
 			continue;
-		if ((step->sql && run(db, err, "%s", step->sql)) ||
+		if ((step->moves_triggers ? put_back(db, scope, err)
+					  : set_aside(db, "trigger", "*", err)) ||
+		    (step->sql && run(db, err, "%s", step->sql)) ||
 		    (step->table && rebuild(db, step, scope, err)))
 			return -1;
 	}
+	if (put_back(db, scope, err))
+		return -1;
 	return run(db, err,
-		   "SELECT sql FROM temp.set_aside WHERE %d; DROP TABLE temp.set_aside;"
-		   "PRAGMA legacy_alter_table = OFF; PRAGMA user_version = %d",
-		   scope == MIGRATE_ALL, schema_version);
+		   "DROP TABLE temp.set_aside; PRAGMA legacy_alter_table = OFF;"
+		   "PRAGMA user_version = %d",
+		   schema_version);
 }
 
 int migrate(sqlite3 *db, const char *path, int version, enum migration_scope scope,

@@ -188,5 +188,52 @@ const struct migration_step migration_steps[] = {
 		 " target INTEGER, target_level INTEGER, previous_target INTEGER, addr_tag"
 		 " INTEGER, phys_flags INTEGER, context_el1 INTEGER, context_el2 INTEGER,"
 		 " op_bits INTEGER, event_bits INTEGER, source INTEGER, others TEXT);" },
+	{ .version = 2,
+	  .moves_triggers = true,
+	  .sql = "ALTER TABLE stack_rows RENAME TO stack_ends;"
+		 "CREATE VIEW stack_rows AS\n"
+		 "SELECT s.id, s.node_id, s.status, s.depth,\n"
+		 "(WITH RECURSIVE path (next, frame) AS (\n"
+		 "SELECT s.node_id, NULL\n"
+		 "UNION ALL\n"
+		 "SELECT CASE WHEN n.parent_id < n.id THEN n.parent_id END,\n"
+		 "CASE WHEN n.repeated THEN -n.frame_id ELSE n.frame_id END\n"
+		 "FROM path CROSS JOIN stack_node_rows n ON n.id = path.next)\n"
+		 "SELECT '[' || group_concat(frame) || ']' FROM path) AS frame_ids, s.gaps\n"
+		 "FROM stack_ends s;" },
+	{ .version = 2,
+	  .changes_no_answer = true,
+	  .table = "stack_ends",
+	  .old_columns = "id, node_id, status, depth, frame_ids, gaps",
+	  .create =
+		  "CREATE TABLE stack_ends (node_id INTEGER REFERENCES stack_node_rows, depth INTEGER,"
+		  " status TEXT DEFAULT 'complete', gaps TEXT, id INTEGER PRIMARY KEY)",
+	  .values = "node_id, depth, status, gaps, id" },
+	{ .version = 2,
+	  .changes_no_answer = true,
+	  .table = "stack_node_rows",
+	  .old_columns = "id, parent_id, function_id, frame_id, repeated, gap",
+	  .create =
+		  "CREATE TABLE stack_node_rows (parent_id INTEGER REFERENCES stack_node_rows,"
+		  " function_id INTEGER REFERENCES functions, frame_id INTEGER REFERENCES frame_rows,"
+		  " repeated INTEGER DEFAULT 0, gap INTEGER DEFAULT 0, id INTEGER PRIMARY KEY)",
+	  .values = "parent_id, function_id, frame_id, repeated, gap, id" },
+	{ .version = 2,
+	  .changes_no_answer = true,
+	  .table = "sample_rows",
+	  .old_columns =
+		  "id, recording_id, event_id, period, stack_id, time_ns, cpu, thread_id, comm_id,"
+		  " function_id, frame_id, ip, cpumode, addr, hw_weight, cgroup_id, span_id",
+	  .create =
+		  "CREATE TABLE sample_rows (time_ns INTEGER, stack_id INTEGER REFERENCES stack_ends,"
+		  " function_id INTEGER REFERENCES functions, frame_id INTEGER REFERENCES frame_rows,"
+		  " ip INTEGER, thread_id INTEGER REFERENCES threads, cpu INTEGER, period INTEGER,"
+		  " comm_id INTEGER REFERENCES texts, cpumode INTEGER, event_id INTEGER REFERENCES events,"
+		  " recording_id INTEGER REFERENCES recordings, id INTEGER PRIMARY KEY, addr INTEGER,"
+		  " hw_weight INTEGER, cgroup_id INTEGER, span_id INTEGER);"
+		  "CREATE INDEX samples_by_time ON sample_rows (time_ns)",
+	  .values =
+		  "time_ns, stack_id, function_id, frame_id, ip, thread_id, cpu, period, comm_id, cpumode,"
+		  " event_id, recording_id, id, addr, hw_weight, cgroup_id, span_id" },
 	{ 0 },
 };

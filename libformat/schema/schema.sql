@@ -4,6 +4,9 @@
 -- in scalar subqueries rather than joins, because SQLite drops a subquery whose column is unused
 -- and keeps an unused join. So count(*) over a view costs what it costs over the table.
 --
+-- A stored row ends with the last value that is not its column's default. So in the large tables
+-- the columns that vary most come first, and `id`, which is in the row's key, comes late.
+--
 -- Everything here must work in SQLite 3.26. Any change raises user_version, and needs a step in
 -- migrations.c. tables.sed reads this file too: give each column a line, indented by four spaces.
 
@@ -216,12 +219,12 @@ SELECT f.id, f.function_id,
 
 -- The tree of all stacks, outermost callers at the roots. A parent's id is below its children's.
 CREATE TABLE stack_node_rows (
-    id          INTEGER PRIMARY KEY,
     parent_id   INTEGER REFERENCES stack_node_rows,
     function_id INTEGER REFERENCES functions,
     frame_id    INTEGER REFERENCES frame_rows,
-    repeated    INTEGER,          -- an ancestor has the same function
-    gap         INTEGER DEFAULT 0 -- the parent need not be the caller
+    repeated    INTEGER DEFAULT 0, -- an ancestor has the same function
+    gap         INTEGER DEFAULT 0, -- the parent need not be the caller
+    id          INTEGER PRIMARY KEY
 );
 
 CREATE VIEW stack_nodes AS
@@ -233,18 +236,27 @@ SELECT n.id, n.parent_id, n.function_id,
        n.frame_id, n.repeated, n.gap
   FROM stack_node_rows n;
 
--- frame_ids repeats the path from node_id to its root as a JSON array, which SQLite unrolls
--- several times faster than it climbs the tree. An id is negated where an outer frame has the
--- same function, so the positive ones list each function once. gaps has a 0 or a 1 for each of
--- those frames, as far as the last 1.
-CREATE TABLE stack_rows (
-    id        INTEGER PRIMARY KEY,
-    node_id   INTEGER REFERENCES stack_node_rows,
-    status    TEXT,
-    depth     INTEGER,
-    frame_ids TEXT,
-    gaps      TEXT
+-- gaps has a 0 or a 1 for each frame from the innermost, as far as the last 1.
+CREATE TABLE stack_ends (
+    node_id INTEGER REFERENCES stack_node_rows,
+    depth   INTEGER,
+    status  TEXT DEFAULT 'complete',
+    gaps    TEXT,
+    id      INTEGER PRIMARY KEY
 );
+
+-- frame_ids is the path from node_id to its root, as a JSON array. An id is negated where an outer
+-- frame has the same function, so the positive ones list each function once.
+CREATE VIEW stack_rows AS
+SELECT s.id, s.node_id, s.status, s.depth,
+       (WITH RECURSIVE path (next, frame) AS (
+          SELECT s.node_id, NULL
+          UNION ALL
+          SELECT CASE WHEN n.parent_id < n.id THEN n.parent_id END,
+                 CASE WHEN n.repeated THEN -n.frame_id ELSE n.frame_id END
+            FROM path CROSS JOIN stack_node_rows n ON n.id = path.next)
+        SELECT '[' || group_concat(frame) || ']' FROM path) AS frame_ids, s.gaps
+  FROM stack_ends s;
 
 CREATE VIEW stacks AS
 SELECT id, node_id, status, depth FROM stack_rows;
@@ -262,20 +274,22 @@ SELECT s.id AS stack_id, f.function_id, f.function, f.module
 
 --------------------------------------------------------------------------------------- samples
 
+-- In a large database, the columns from thread_id to recording_id get an early sample's values as
+-- their defaults.
 CREATE TABLE sample_rows (
-    id           INTEGER PRIMARY KEY,
-    recording_id INTEGER REFERENCES recordings,
-    event_id     INTEGER REFERENCES events,
-    period       INTEGER,
-    stack_id     INTEGER REFERENCES stack_rows,
     time_ns      INTEGER,
-    cpu          INTEGER,
-    thread_id    INTEGER REFERENCES threads,
-    comm_id      INTEGER REFERENCES texts,
+    stack_id     INTEGER REFERENCES stack_ends,
     function_id  INTEGER REFERENCES functions,
     frame_id     INTEGER REFERENCES frame_rows,
     ip           INTEGER,
+    thread_id    INTEGER REFERENCES threads,
+    cpu          INTEGER,
+    period       INTEGER,
+    comm_id      INTEGER REFERENCES texts,
     cpumode      INTEGER, -- PERF_RECORD_MISC_KERNEL and so on
+    event_id     INTEGER REFERENCES events,
+    recording_id INTEGER REFERENCES recordings,
+    id           INTEGER PRIMARY KEY,
     addr         INTEGER,
     hw_weight    INTEGER,
     cgroup_id    INTEGER, -- cgroups.kernel_id

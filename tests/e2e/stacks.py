@@ -1,6 +1,5 @@
 """Databases written straight from lists of stacks, for pictures and exports with exact totals."""
 
-import json
 import re
 import sqlite3
 from contextlib import closing
@@ -72,7 +71,7 @@ class Stacks:
     def stack(self, stack, status):
         if stack is None:
             return None
-        node, frames, functions, gaps, gap = None, [], set(), "", False
+        node, depth, functions, gaps, gap = None, 0, set(), "", False
         for name in stack.split(";") if isinstance(stack, str) else stack:
             if name is GAP or name == "~":
                 gap = True
@@ -82,10 +81,10 @@ class Stacks:
             functions.add(function)
             node = self.row("stack_node_rows", parent_id=node, function_id=function,
                             frame_id=frame, repeated=repeated, gap=gap)
-            frames.insert(0, -frame if repeated else frame)
+            depth += 1
             gaps, gap = f"{gap:d}{gaps}", False
-        return self.row("stack_rows", node_id=node, depth=len(frames), frame_ids=json.dumps(frames),
-                        gaps=gaps.rstrip("0") or None, status=status)
+        return self.row("stack_ends", node_id=node, depth=depth, gaps=gaps.rstrip("0") or None,
+                        status=status)
 
     def thread(self, tid, comm):
         return self.row("threads", process_id=1, recording_id=1, pid=PID, tid=tid, comm=comm)

@@ -248,7 +248,7 @@ def test_what_cannot_be_dropped():
     assert files() == before
 
 
-@pytest.mark.parametrize("table", ["functions", "frame_rows", "stack_node_rows", "stack_rows"])
+@pytest.mark.parametrize("table", ["functions", "frame_rows", "stack_node_rows", "stack_ends"])
 def test_shared_rows_that_the_user_deleted_are_made_again(table):
     db = collection("a.data")
     execute(f"DELETE FROM {table} WHERE id % 2 = 0")

@@ -19,7 +19,7 @@ SAMPLES = """SELECT time_ns, period, (SELECT group_concat(function) FROM stack_f
 ALTERATIONS = [
     "PRAGMA journal_mode = WAL", "PRAGMA journal_mode = DELETE", "VACUUM", "ANALYZE",
     "CREATE INDEX IF NOT EXISTS mine ON sample_rows (stack_id DESC)",
-    "DROP INDEX IF EXISTS stack_rows_by_key"]
+    "DROP INDEX IF EXISTS stack_ends_by_key"]
 
 
 @dataclass(frozen=True)

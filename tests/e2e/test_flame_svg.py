@@ -133,7 +133,7 @@ def test_no_samples_at_all():
 @pytest.mark.parametrize("damage, message", [
     ("UPDATE stack_node_rows SET parent_id = 3 WHERE id = 1", "damaged at id 1 of stack_nodes"),
     ("DELETE FROM stack_node_rows WHERE id = 2", "damaged at id 2 of stack_nodes"),
-    ("DELETE FROM stack_rows WHERE id = 2", "damaged at id 2 of stacks"),
+    ("DELETE FROM stack_ends WHERE id = 2", "damaged at id 2 of stacks"),
     ("UPDATE sample_rows SET thread_id = 99", "damaged at id 99 of threads"),
     ("UPDATE sample_rows SET period = 1 << 62", "more than 2^63"),
 ])

@@ -267,7 +267,7 @@ def test_a_stack_larger_than_a_page_is_whole():
     db = convert(data.write())
     assert db.column("SELECT count(*) FROM stack_frames GROUP BY stack_id") \
         == [1301, 1401, 3001, 8001]
-    assert len(dump("perf.db")["stack_rows"]) == 4
+    assert len(dump("perf.db")["stack_ends"]) == 4
 
 
 def test_chains_at_the_depth_limit_are_reported():

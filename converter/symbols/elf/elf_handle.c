@@ -4,6 +4,10 @@
  */
 #include "converter/symbols/elf/elf_handle.h"
 
+#include "libformat/base/large.h"
+#include "libformat/base/thread.h"
+
+#include <errno.h>
 #include <gelf.h>
 #include <libdeflate.h>
 #include <pthread.h>
@@ -19,12 +23,6 @@ enum {
 	BYTES_WORTH_A_THREAD = 256 << 10,
 };
 
-struct handle {
-	Elf *elf;
-	bool is_prepared;
-	void *unpacked[MAX_JOBS];
-};
-
 struct job {
 	Elf_Scn *section;
 	struct prec_bytes packed;
@@ -33,19 +31,31 @@ struct job {
 	bool is_zstd, done;
 };
 
-struct jobs {
-	struct job items[MAX_JOBS];
-	size_t count, total_size;
-	atomic_size_t next;
+struct handle {
+	Elf *elf;
+	bool is_begun, is_prepared, has_helper;
+	pthread_t helper;
+	struct job jobs[MAX_JOBS]; /* The largest first. */
+	size_t job_count;
+	atomic_size_t next_job;
 };
+
+static void join_helper(struct handle *handle)
+{
+	if (handle->has_helper)
+		pthread_join(handle->helper, NULL);
+	handle->has_helper = false;
+}
 
 static void close_handle(void *context)
 {
 	struct handle *handle = context;
 
+	handle->next_job = MAX_JOBS;
+	join_helper(handle);
 	elf_end(handle->elf);
-	for (size_t i = 0; i < MAX_JOBS; i++)
-		free(handle->unpacked[i]);
+	for (size_t i = 0; i < handle->job_count; i++)
+		prec_large_free(handle->jobs[i].bytes);
 	free(handle);
 }
 
@@ -68,22 +78,25 @@ Elf *elf_handle(struct pool *pool, struct elf_file *file)
 }
 
 static void add_job(struct pool *pool, struct handle *handle, Elf_Scn *section,
-		    struct prec_bytes stored, struct jobs *jobs)
+		    struct prec_bytes stored)
 {
 	size_t skip = gelf_fsize(handle->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	GElf_Chdr header;
 
-	if (jobs->count == MAX_JOBS || stored.size < skip || !gelf_getchdr(section, &header) ||
+	if (handle->job_count == MAX_JOBS || stored.size < skip ||
+	    !gelf_getchdr(section, &header) ||
 	    (header.ch_type != COMPRESSION_ZSTD && header.ch_type != ELFCOMPRESS_ZLIB) ||
 	    !header.ch_size || header.ch_size / ELF_MAX_EXPANSION > stored.size)
 		return;
-	void *bytes = malloc(header.ch_size);
+	void *bytes = prec_large_calloc(header.ch_size, 1);
 
 	if (!pool_check(pool, bytes))
 		return;
-	handle->unpacked[jobs->count] = bytes;
-	jobs->total_size += header.ch_size;
-	jobs->items[jobs->count++] = (struct job){
+	struct job *job = &handle->jobs[handle->job_count++];
+
+	for (; job > handle->jobs && job[-1].size < header.ch_size; job--)
+		job[0] = job[-1];
+	*job = (struct job){
 		.section = section,
 		.packed = { stored.data + skip, stored.size - skip },
 		.bytes = bytes,
@@ -107,25 +120,17 @@ static bool unpack(const struct job *job)
 }
 
 /* Any thread may run this: it does not call libelf. */
-static void *take_jobs(void *context)
+static void take_jobs(struct handle *handle)
 {
-	struct jobs *jobs = context;
-
-	for (size_t i; (i = jobs->next++) < jobs->count;)
-		jobs->items[i].done = unpack(&jobs->items[i]);
-	return NULL;
+	for (size_t i; (i = handle->next_job++) < handle->job_count;)
+		handle->jobs[i].done = unpack(&handle->jobs[i]);
 }
 
-/* .debug_info is about half of all, so a second thread is as many as can help. */
-static void run_jobs(struct jobs *jobs)
+static void *help(void *handle)
 {
-	pthread_t helper;
-	bool has_helper = jobs->total_size >= BYTES_WORTH_A_THREAD &&
-			  !pthread_create(&helper, NULL, take_jobs, jobs);
-
-	take_jobs(jobs);
-	if (has_helper)
-		pthread_join(helper, NULL);
+	prec_thread_begin("unpack");
+	take_jobs(handle);
+	return NULL;
 }
 
 /* libelf has two views of a section, and which of them libdw reads depends on its version. */
@@ -157,16 +162,16 @@ static bool is_unused(const char *name)
 	return false;
 }
 
-Elf *elf_handle_for_dwarf(struct pool *pool, struct elf_file *file)
+/* .debug_info is about half of all, so one thread beside the caller's is as many as can help. */
+void elf_handle_begin_unpacking(struct pool *pool, struct elf_file *file)
 {
 	Elf *elf = elf_handle(pool, file);
 	struct handle *handle = file->handle;
-	struct jobs jobs = { 0 };
 	GElf_Shdr header;
 
-	if (!elf || handle->is_prepared)
-		return elf;
-	handle->is_prepared = true;
+	if (!elf || handle->is_begun)
+		return;
+	handle->is_begun = true;
 	for (size_t i = 0; i < file->section_count; i++) {
 		Elf_Scn *section = elf_getscn(elf, i);
 
@@ -176,13 +181,27 @@ Elf *elf_handle_for_dwarf(struct pool *pool, struct elf_file *file)
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		} else {
-			add_job(pool, handle, section, file->sections[i].contents, &jobs);
+			add_job(pool, handle, section, file->sections[i].contents);
 		}
 	}
 	pool_check_errno(pool);
-	run_jobs(&jobs);
-	for (size_t i = 0; i < jobs.count; i++)
-		replace_contents(&jobs.items[i]);
+	handle->has_helper = handle->jobs[0].size >= BYTES_WORTH_A_THREAD &&
+			     !pthread_create(&handle->helper, NULL, help, handle);
+	errno = 0;
+}
+
+Elf *elf_handle_for_dwarf(struct pool *pool, struct elf_file *file)
+{
+	elf_handle_begin_unpacking(pool, file);
+	struct handle *handle = file->handle;
+
+	if (!handle || !handle->elf || handle->is_prepared)
+		return handle ? handle->elf : NULL;
+	handle->is_prepared = true;
+	take_jobs(handle);
+	join_helper(handle);
+	for (size_t i = 0; i < handle->job_count; i++)
+		replace_contents(&handle->jobs[i]);
 	pool_check_errno(pool);
-	return elf;
+	return handle->elf;
 }

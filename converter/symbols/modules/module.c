@@ -82,13 +82,28 @@ static int open_split_file(void *context, const char *name, uint64_t id)
 	return search_split_dwarf(module->store->scope, &module->identity, name, id);
 }
 
+static bool wants_debug_info(const struct module *module)
+{
+	const struct sym_options *options = &module->store->options;
+	const struct build_files *files = &module->binary->files;
+
+	return files->dwarf && files->dwarf->type != ET_REL &&
+	       !(options->no_lines && options->no_inline && files->symbols);
+}
+
+void module_expect(struct module *module)
+{
+	module_load(module);
+	if (module->binary && wants_debug_info(module))
+		elf_handle_begin_unpacking(&module->store->pool, module->binary->files.dwarf);
+}
+
 static void open_debug_info(struct module *module)
 {
 	struct sym_store *store = module->store;
 	struct binary *binary = module->binary;
 
-	if (!binary->files.dwarf || binary->files.dwarf->type == ET_REL ||
-	    (store->options.no_lines && store->options.no_inline && binary->files.symbols))
+	if (!wants_debug_info(module))
 		return;
 	/* Left to itself, libdw would open whatever is at that path. */
 	if (!module_find_shared_dwarf(module))
@@ -134,7 +149,7 @@ bool module_lock(struct module *module)
 		return true;
 	if (module->store->pool.failed || !module->opened)
 		return false;
-	store_access = STORE_AHEAD;
+	store_admit();
 	return true;
 }
 

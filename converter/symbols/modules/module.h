@@ -58,6 +58,9 @@ void module_release(struct module *module);
 /* Find its files on this machine, and settle its status. */
 void module_load(struct module *module);
 
+/* Also have its DWARF unpacked, by another thread. */
+void module_expect(struct module *module);
+
 /* Also ask any servers. False on failure, as is the next. */
 bool module_fetch(struct module *module);
 

@@ -109,6 +109,7 @@ struct sym_location {
 	uint16_t frame_count;
 	bool has_choices; /* See sym_choose(). */
 	uint32_t number;  /* Counts from 0, in the order of look-ups: an index for side tables. */
+	_Atomic(const struct place *) place; /* The store leaves it NULL, for its user to set. */
 	struct sym_frame frames[];
 };
 

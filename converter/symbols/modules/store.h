@@ -57,6 +57,13 @@ extern _Thread_local enum store_access {
  */
 bool store_lock(struct sym_store *store);
 
+/* Take back the refusal, for work that gives the same in any order. */
+static inline void store_admit(void)
+{
+	if (store_access == STORE_REFUSED)
+		store_access = STORE_AHEAD;
+}
+
 /* Returns -1, with the cause in @err, if the store has failed or refused. */
 int store_unlock(struct sym_store *store, struct prec_error *err);
 

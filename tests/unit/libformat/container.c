@@ -115,7 +115,6 @@ TEST_LOOP(held_records_keep_their_bytes, 4)
 	};
 	struct draft draft = draft_begin((struct prec_writer_opts){ .block_bytes = 9000 }, 0);
 	struct {
-		struct prec_batch *batch;
 		const uint8_t *bytes;
 		uint64_t ip;
 	} held[HELD];
@@ -130,6 +129,7 @@ TEST_LOOP(held_records_keep_their_bytes, 4)
 							      .sort_bytes = _i & 2 ? 50000 : 0 });
 	const struct prec_recording *recording = prec_reader_recording(reader);
 
+	prec_reader_hold(reader);
 	for (size_t i = 0; i < TOTAL + HELD; i++) {
 		const struct prec_record *record = next_record(reader);
 		struct prec_record again;
@@ -138,16 +138,17 @@ TEST_LOOP(held_records_keep_their_bytes, 4)
 		if (i >= HELD) {
 			prec_record_parse(&recording->defs.events, held[i % HELD].bytes, &again);
 			ck_assert_uint_eq(again.sample.ip, held[i % HELD].ip);
-			prec_reader_release(reader, held[i % HELD].batch);
 		}
+		if (i % HELD == 0)
+			prec_reader_release(reader);
 		if (record) {
-			held[i % HELD].batch = prec_reader_hold(reader);
 			held[i % HELD].bytes = record->bytes.data;
 			held[i % HELD].ip = record->sample.ip;
 		}
 	}
 	ck_assert_int_eq(recording->spool >= 0, _i >= 2);
 	ck_assert(was_held);
+	prec_reader_release(reader);
 	ck_assert_uint_eq(prec_reader_held_bytes(reader), 0);
 	prec_reader_destroy(reader);
 }

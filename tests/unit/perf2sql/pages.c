@@ -117,24 +117,65 @@ TEST(integers_of_every_width_come_back)
 }
 END_TEST
 
-TEST(a_column_with_a_default_gets_pages_while_it_has_values)
+/* Each column has its default, another value or NULL, in every combination. */
+TEST_LOOP(rows_that_leave_out_defaults_read_back_whole, 2)
 {
 	char folder[] = "/tmp/pages.XXXXXX";
 
 	ck_assert_ptr_nonnull(mkdtemp(folder));
 	struct database *db = create(folder, false);
 
-	struct table_sink *table = table_open(db, "stack_node_rows", &err);
-	struct value row[] = { value_int(1), value_null(), value_int(5),
-			       value_int(5), value_int(0), value_int(1) };
+	for (int id = 1; id <= 3 * 3 * 3 * 3 * 3; id++) {
+		struct db_stack_node_rows row = {
+			.id = value_int(id),
+			.parent_id = value_int_if(id % 3 < 2, id % 3),
+			.function_id = value_int_if(id / 3 % 3 < 2, id / 3 % 3),
+			.frame_id = value_int_if(id / 9 % 3 < 2, id / 9 % 3),
+			.repeated = value_int_if(id / 27 % 3 < 2, id / 27 % 3),
+			.gap = value_int_if(id / 81 % 3 < 2, id / 81 % 3),
+		};
 
-	CHECK(table_add(table, row, PREC_COUNT_OF(row), &err));
-	ck_assert(table->as_pages);
-	row[0] = value_int(2);
-	row[PREC_COUNT_OF(row) - 1] = value_null();
-	CHECK(table_add(table, row, PREC_COUNT_OF(row), &err));
-	ck_assert_int_eq(integer(db, "SELECT sum(id) FROM stack_node_rows WHERE gap = 1"), 1);
-	ck_assert_int_eq(integer(db, "SELECT sum(id) FROM stack_node_rows WHERE gap IS NULL"), 2);
+		CHECK(_i ? ROW_ADD_INTEGERS(db, &row, &err) : ROW_ADD(db, &row, &err));
+	}
+	ck_assert_int_eq(integer(db, "SELECT count(*) FROM stack_node_rows WHERE id % 243 ="
+				     " ifnull(parent_id, 2) + 3 * ifnull(function_id, 2) +"
+				     " 9 * ifnull(frame_id, 2) + 27 * ifnull(repeated, 2) +"
+				     " 81 * ifnull(gap, 2)"),
+			 243);
+	ck_assert(db->tables[TABLE_stack_node_rows]->as_pages);
+	database_destroy(db);
+	ck_assert_int_eq(rmdir(folder), 0);
+}
+END_TEST
+
+/* With so many, some come at the ends of pages. One is out of order, and the rest are inserted. */
+TEST_LOOP(packed_rows_of_every_width_come_back, 2)
+{
+	char folder[] = "/tmp/pages.XXXXXX";
+	const int count = 64 * 200, late = _i ? count / 2 : 0;
+
+	ck_assert_ptr_nonnull(mkdtemp(folder));
+	struct database *db = create(folder, _i);
+
+	for (int id = 1; id <= count; id++) {
+		uint64_t power = 1ull << id % 64;
+		struct db_sample_rows row = {
+			.id = value_int(id),
+			.time_ns = value_int_if(id > 9, id == late ? 1 : (int64_t)id * id * id),
+			.ip = value_int((int64_t)power),
+			.period = value_int((int64_t)(power - 1)),
+			.addr = value_int_if(id % 3, (int64_t)~power),
+		};
+
+		CHECK(ROW_ADD_INTEGERS(db, &row, &err));
+	}
+	ck_assert_int_eq(integer(db, "SELECT count(*) FROM sample_rows WHERE ip = 1 << id % 64"
+				     " AND period = ~(-1 << id % 64)"
+				     " AND addr IS CASE WHEN id % 3 THEN ~ip END"),
+			 count);
+	ck_assert_int_eq(integer(db, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
+			 1);
+	ck_assert_int_eq(db->tables[TABLE_sample_rows]->as_pages, !late);
 	database_destroy(db);
 	ck_assert_int_eq(rmdir(folder), 0);
 }

@@ -59,8 +59,10 @@ static void add_samples(struct stack_tree *tree, struct tallies *tallies, uint64
 			frames[at] = (1 + unit_random(&seed) % (2 * FUNCTIONS)) |
 				     (unit_random(&seed) % 4 ? 0 : FRAME_GAP);
 		model.frame_id = frames[0] & ~FRAME_GAP;
-		CHECK(tree_stack(tree, frames, count, status, &model.stack, &err));
-		CHECK(tallies_find(tallies, &model, &index, &err));
+		const struct tree_path path = tree_path_of(frames, count);
+
+		CHECK(tree_stack(tree, &path, status, &model.stack, &err));
+		CHECK(tallies_find(tallies, model.stack, &model, &index, &err));
 		tallies->items[index].samples++;
 		tallies->items[index].period += period;
 		CHECK(sql_run(tree->db, &err,

@@ -61,6 +61,7 @@ struct perfq_command {
 	enum weighing weighing;	 /* What it weighs whatever the options say. */
 	const struct perfq_command *by_file; /* What --by file makes of it. */
 	enum stack_sums sums;		     /* Which its queries can use. */
+	bool has_totals; /* Without a filter, those that perf2sql stored serve in their place. */
 	enum callers_used callers;
 	const struct report_section *sections[MAX_SECTIONS + 1];
 };

@@ -53,8 +53,28 @@ static const char *function_of(const struct perfq_options *options)
 	return options->operands.count ? options->operands.at[0] : NULL;
 }
 
-static int prepare_sections(struct report_page *page, const struct perfq_command *report,
-			    struct prec_error *err)
+static int add_up(struct scope *scope, const struct perfq_options *options,
+		  const struct perfq_command *report, const struct template_variable *variables,
+		  struct prec_error *err)
+{
+	switch (options->show_sql ? SUM_NONE : report->sums) {
+	case SUM_STACKS:
+		return report->has_totals && !filters_pick_samples(&scope->filters)
+			       ? 0
+			       : sum_stacks(scope, "stack_sums", function_of(options), err);
+	case SUM_FUNCTIONS:
+		return sum_functions(scope, "function_sums", err);
+	case SUM_BRANCHES:
+		return sum_branches(scope, "branch_sums", options->min_percent, err);
+	case SUM_SLOTS:
+		return sum_slots(scope, "slot_sums", variables, err);
+	default:
+		return 0;
+	}
+}
+
+static int prepare_sections(struct report_page *page, struct scope *scope,
+			    const struct perfq_command *report, struct prec_error *err)
 {
 	const struct perfq_options *options = page->options;
 	bool callers = strcmp(report->name, "callers") == 0;
@@ -84,6 +104,8 @@ static int prepare_sections(struct report_page *page, const struct perfq_command
 		{ 0 },
 	};
 
+	if (add_up(scope, options, report, variables, err))
+		return -1;
 	for (const struct report_section *const *section = report->sections; *section; section++) {
 		if ((*section)->only_counting && page->count && weighing_label(page->scope))
 			continue;
@@ -120,18 +142,6 @@ static int choose_frames(struct scope *scope, const struct perfq_options *option
 			 "'%s' is in a module that --only or --hide leaves out;"
 			 " --under picks the samples that have it",
 			 function);
-}
-
-static int add_up_stacks(struct scope *scope, const struct perfq_options *options,
-			 const struct perfq_command *report, struct prec_error *err)
-{
-	if (options->show_sql || report->sums == SUM_NONE)
-		return 0;
-	if (report->sums == SUM_STACKS)
-		return sum_stacks(scope, "stack_sums", err);
-	if (report->sums == SUM_BRANCHES)
-		return sum_branches(scope, "branch_sums", options->min_percent, err);
-	return sum_functions(scope, "function_sums", err);
 }
 
 static void explain_blank(const struct report_page *page, const struct perfq_command *report)
@@ -188,7 +198,7 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	if (scope_open(scope, options->input, &options->filters, err) ||
 	    ((has_event || report->weighing) && choose_event(scope, report, err)) ||
 	    choose_frames(scope, options, &page->preamble, err) || source_register(scope, err) ||
-	    add_up_stacks(scope, options, report, err) || prepare_sections(page, report, err))
+	    prepare_sections(page, scope, report, err))
 		return -1;
 	if (options->show_sql)
 		return page_print(page, err);

@@ -12,11 +12,11 @@
 #define MOST_TICKS 2500 /* A range can be selected about as finely as a screen shows it. */
 
 /* The latest time that the page shows, from the start of its run. */
-static const char last_time_query[] =
-	"SELECT max(time_ns - (SELECT coalesce(start_ns, 0) FROM recordings WHERE id = of))"
-	" FROM (SELECT {sample_run} AS of, s.time_ns FROM samples s WHERE {any_samples}"
-	" UNION ALL"
-	" SELECT {off_cpu_run}, o.start_ns + o.duration_ns FROM off_cpu o WHERE {off_cpu})";
+#define LAST_TIME_QUERY(samples)                                                             \
+	"SELECT max(time_ns - (SELECT coalesce(start_ns, 0) FROM recordings WHERE id = of))" \
+	" FROM (SELECT * FROM (SELECT {sample_run} AS of, s.time_ns FROM samples s"          \
+	" WHERE {any_samples}" samples ") UNION ALL"                                         \
+	" SELECT {off_cpu_run}, o.start_ns + o.duration_ns FROM off_cpu o WHERE {off_cpu})"
 
 static const char other_events_query[] =
 	"SELECT label FROM event_labels JOIN events e ON e.id = event_id"
@@ -98,7 +98,10 @@ static int choose_tick(struct flame *flame, struct profile_shape *shape, struct 
 	shape->origin_ns = from->given && from->ns > 0 ? from->ns : 0;
 	for (size_t i = 0; i < flame->side_count; i++) {
 		sqlite3_stmt *row;
-		int found = scope_first_row(&flame->sides[i], last_time_query, NULL, &row, err);
+		const char *query = runs_are_one(&flame->sides[i])
+					    ? LAST_TIME_QUERY(" ORDER BY s.time_ns DESC LIMIT 1")
+					    : LAST_TIME_QUERY("");
+		int found = scope_first_row(&flame->sides[i], query, NULL, &row, err);
 
 		if (found > 0 && sqlite3_column_int64(row, 0) > last_ns)
 			last_ns = sqlite3_column_int64(row, 0);
@@ -228,6 +231,7 @@ static int load(struct flame *flame, struct prec_error *err)
 	struct profile_shape shape = {
 		.match = flame->picture.diff ? MATCH_NAME : MATCH_FUNCTION,
 		.inverted = flame->svg && flame->picture.inverted,
+		.is_for_page = !flame->svg,
 	};
 
 	if (open_sides(flame, err) < 0)

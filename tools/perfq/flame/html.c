@@ -75,27 +75,57 @@ static void add_tree(struct prec_buf *data, const struct profile *profile)
 		prec_buf_varint(data, profile->tree.at[i].label);
 }
 
+enum {
+	COLUMN_TIME,
+	COLUMN_THREAD,
+	COLUMN_NODE,
+	COLUMN_SAMPLES,
+	COLUMN_WEIGHT,
+	COLUMN_COUNT
+};
+
+struct side {
+	struct prec_buf columns[COLUMN_COUNT];
+	uint64_t count;
+	struct profile_row last;
+};
+
+static void add_rows(struct side *side, const struct profile_row *rows, uint32_t count)
+{
+	const struct profile_row *last = &side->last;
+
+	for (const struct profile_row *row = rows; count && row < rows + count; last = row++) {
+		bool follows = side->count++ && row->time_ns == last->time_ns &&
+			       row->thread == last->thread;
+
+		prec_buf_varint(&side->columns[COLUMN_TIME], row->time_ns - last->time_ns);
+		prec_buf_varint(&side->columns[COLUMN_THREAD], row->thread);
+		prec_buf_varint(&side->columns[COLUMN_NODE],
+				row->node - (follows ? last->node : 0));
+		prec_buf_varint(&side->columns[COLUMN_SAMPLES], row->weight.samples);
+		prec_buf_varint(&side->columns[COLUMN_WEIGHT], row->weight.period);
+	}
+	side->last = *last;
+}
+
 static void add_side(struct prec_buf *data, struct profile_series *series)
 {
-	const struct profile_row *rows = series->rows.at;
-	uint32_t count = series->rows.count;
+	struct side side = { 0 };
 
 	series_sort(series, ROWS_BY_TIME);
-	prec_buf_varint(data, count);
-	for (uint32_t i = 0; i < count; i++)
-		prec_buf_varint(data, rows[i].time_ns - (i ? rows[i - 1].time_ns : 0));
-	for (uint32_t i = 0; i < count; i++)
-		prec_buf_varint(data, rows[i].thread);
-	for (uint32_t i = 0; i < count; i++) {
-		bool follows = i && rows[i].time_ns == rows[i - 1].time_ns &&
-			       rows[i].thread == rows[i - 1].thread;
-
-		prec_buf_varint(data, rows[i].node - (follows ? rows[i - 1].node : 0));
+	add_rows(&side, series->rows.at, series->rows.count);
+	do {
+		data->failed |= series_take_tick(series) != 0;
+		add_rows(&side, series->ticks.rows.at, series->ticks.rows.count);
+	} while (!data->failed && series->ticks.rows.count);
+	ticks_free(&series->ticks);
+	prec_buf_varint(data, side.count);
+	for (struct prec_buf *column = side.columns; column < side.columns + COLUMN_COUNT;
+	     column++) {
+		prec_buf_put(data, column->data, column->size);
+		data->failed |= column->failed;
+		prec_buf_free(column);
 	}
-	for (uint32_t i = 0; i < count; i++)
-		prec_buf_varint(data, rows[i].weight.samples);
-	for (uint32_t i = 0; i < count; i++)
-		prec_buf_varint(data, rows[i].weight.period);
 }
 
 static bool has_samples(const struct profile_series *first, size_t sides)

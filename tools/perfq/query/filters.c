@@ -316,25 +316,40 @@ static void add_comms(struct conjunction *all, const struct cli_words *comms)
 	sqlite3_str_appendall(all->out, ")");
 }
 
+static void append_start(struct conjunction *all)
+{
+	sqlite3_str_appendf(all->out,
+			    "(SELECT start_ns FROM %srecordings WHERE id = ", all->scope->prefix);
+	runs_append_first(all->out, all->scope, all->row, "recording_id");
+	sqlite3_str_appendall(all->out, ")");
+}
+
+static void add_bound(struct conjunction *all, const char *column, const char *test,
+		      struct time_bound bound)
+{
+	if (!bound.given)
+		return;
+	next_condition(all);
+	sqlite3_str_appendf(all->out, "%s.%s %s %lld + ", all->row, column, test,
+			    (long long)bound.ns);
+	append_start(all);
+}
+
+/* The start of one of several runs is looked up for each row, and so only once. */
 static void add_time(struct conjunction *all, const char *column)
 {
 	const struct sample_filters *filters = &all->scope->filters;
-	long long from = filters->from.ns, to = filters->to.ns;
 
-	if (!filters->from.given && !filters->to.given)
+	if (runs_are_one(all->scope) || !filters->from.given || !filters->to.given) {
+		add_bound(all, column, ">=", filters->from);
+		add_bound(all, column, "<", filters->to);
 		return;
+	}
 	next_condition(all);
-	sqlite3_str_appendf(all->out,
-			    "%s.%s - (SELECT start_ns FROM %srecordings WHERE id = ", all->row,
-			    column, all->scope->prefix);
-	runs_append_first(all->out, all->scope, all->row, "recording_id");
-	sqlite3_str_appendall(all->out, ")");
-	if (!filters->to.given)
-		sqlite3_str_appendf(all->out, " >= %lld", from);
-	else if (!filters->from.given)
-		sqlite3_str_appendf(all->out, " < %lld", to);
-	else
-		sqlite3_str_appendf(all->out, " BETWEEN %lld AND %lld", from, to - 1);
+	sqlite3_str_appendf(all->out, "%s.%s - ", all->row, column);
+	append_start(all);
+	sqlite3_str_appendf(all->out, " BETWEEN %lld AND %lld", (long long)filters->from.ns,
+			    (long long)filters->to.ns - 1);
 }
 
 /* It looks at every frame, kept or not. */
@@ -435,7 +450,8 @@ static void choose_samples(struct conjunction *all)
 		sqlite3_str_appendall(all->out, "false");
 		return;
 	}
-	add_event(all);
+	if (!all->scope->is_only_event)
+		add_event(all);
 	add_row_filters(all, "time_ns", true);
 }
 

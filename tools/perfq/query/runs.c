@@ -26,6 +26,30 @@ static int add_recording(struct scope *scope, struct run_range range, struct pre
 	return 0;
 }
 
+/* Then its start is a constant, and a range of times can be found in the index. */
+static int see_if_one(struct scope *scope, struct prec_error *err)
+{
+	sqlite3_stmt *row;
+	int found = scope_first_row(
+		scope,
+		"SELECT least, (SELECT start_ns FROM recordings WHERE id = least) FROM (SELECT min({recording_run}) AS least, max({recording_run}) AS most"
+		" FROM recordings r WHERE {recordings}) WHERE least = most",
+		NULL, &row, err);
+
+	if (found > 0) {
+		scope->runs->first_id = sqlite3_column_int64(row, 0);
+		scope->run_count = 1;
+		scope->start_ns = sqlite3_column_int64(row, 1);
+	}
+	sqlite3_finalize(row);
+	return found < 0 ? -1 : 0;
+}
+
+bool runs_are_one(const struct scope *scope)
+{
+	return scope->run_count == 1 && scope->runs->first_id;
+}
+
 int runs_find(struct scope *scope, struct prec_error *err)
 {
 	sqlite3_stmt *statement;
@@ -39,7 +63,7 @@ int runs_find(struct scope *scope, struct prec_error *err)
 			break;
 	}
 	sqlite3_finalize(statement);
-	return more;
+	return more ? -1 : see_if_one(scope, err);
 }
 
 int runs_count(const struct scope *scope, int64_t *ret, struct prec_error *err)
@@ -83,5 +107,9 @@ static void append_search(sqlite3_str *out, const struct run_range *ranges, size
 void runs_append_first(sqlite3_str *out, const struct scope *scope, const char *row,
 		       const char *column)
 {
-	append_search(out, scope->runs, scope->run_count, row, column);
+	/* After GROUP BY, a bare number would be that of a column. */
+	if (runs_are_one(scope))
+		sqlite3_str_appendf(out, "CAST(%lld AS INTEGER)", (long long)scope->runs->first_id);
+	else
+		append_search(out, scope->runs, scope->run_count, row, column);
 }

@@ -9,6 +9,9 @@
 /* Find the runs of several files among the chosen recordings, and keep them in @scope. */
 int runs_find(struct scope *scope, struct prec_error *err);
 
+/* Whether the chosen recordings are one run. */
+bool runs_are_one(const struct scope *scope);
+
 /* Append the id of the recording that begins the run of the one whose id is in @row.@column. */
 void runs_append_first(sqlite3_str *out, const struct scope *scope, const char *row,
 		       const char *column);

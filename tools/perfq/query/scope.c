@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libformat/base/large.h"
 #include "libformat/cli/output.h"
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
@@ -64,17 +65,30 @@ int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_e
 	return 1;
 }
 
+int scope_insert(const struct scope *scope, sqlite3_stmt *statement, const uint64_t *values,
+		 size_t count, struct prec_error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		sqlite3_bind_int64(statement, (int)i + 1, (sqlite3_int64)values[i]);
+	sqlite3_step(statement);
+	return sqlite3_reset(statement) == SQLITE_OK ? 0 : scope_fail(scope, err);
+}
+
 struct visit {
 	row_visitor *take;
 	void *context;
 	bool failed;
 };
 
+/* The innermost that is under way. A bound pointer would cost a sixth of a scan. */
+static struct visit *current_visit;
+
 static void visit_row(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
-	struct visit *visit = count ? sqlite3_value_pointer(arguments[0], "v") : NULL;
+	struct visit *visit = current_visit;
 
-	if (!visit || (visit->failed = visit->take(visit->context, arguments + 1)))
+	(void)count;
+	if (!visit || (visit->failed = visit->take(visit->context, arguments)))
 		sqlite3_result_error(call, "visit() is only for perfq itself", -1);
 }
 
@@ -89,10 +103,11 @@ static int define_visit(const struct scope *scope, struct prec_error *err)
 int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,
 		void *context, struct prec_error *err)
 {
-	struct visit visit = { .take = take, .context = context };
+	struct visit visit = { .take = take, .context = context }, *outer = current_visit;
 
-	sqlite3_bind_pointer(statement, 1, &visit, "v", NULL);
+	current_visit = &visit;
 	sqlite3_step(statement);
+	current_visit = outer;
 	if (sqlite3_reset(statement) == SQLITE_OK)
 		return 0;
 	return visit.failed ? -1 : scope_fail(scope, err);
@@ -290,7 +305,7 @@ void scope_close(struct scope *scope)
 		sqlite3_close_v2(scope->db);
 	free(scope->event);
 	free(scope->runs);
-	free(scope->weights);
+	prec_large_free(scope->weights);
 	free(scope->own_path);
 	free(scope->own_labels);
 	*scope = (struct scope){ 0 };

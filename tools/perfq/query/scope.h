@@ -21,6 +21,7 @@
  *   {recordings}     condition on `recordings AS r`: --recording and --label
  *   {compared}       the same, and it has what a diff compares
  *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
+ *   {sample_start}   that recording's start_ns, or 0
  *   {off_cpu_run}    the same for `off_cpu AS o`
  *   {span_run}       the same for `spans AS p`
  *   {recording_run}  the same for `recordings AS r`
@@ -42,6 +43,7 @@ enum stack_sums {
 	SUM_STACKS,
 	SUM_FUNCTIONS,
 	SUM_BRANCHES,
+	SUM_SLOTS,
 };
 
 struct scope {
@@ -53,6 +55,7 @@ struct scope {
 	char *event;	     /* The chosen event; NULL if none is chosen or none has samples. */
 	bool event_is_exact; /* It is an events.name, and not a base_name. */
 	bool event_is_time;  /* Its periods are nanoseconds. */
+	bool is_only_event;  /* No other has samples, so {samples} need not ask. */
 	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
 	bool is_side;	     /* Of a comparison, so messages give its name. */
 	bool is_per_call;    /* The sides are spans, and a period is the mean of those. */
@@ -66,6 +69,7 @@ struct scope {
 	const char **own_labels;       /* Holds the labels of `filters` where a side adds one. */
 	struct run_range *runs;	       /* What runs.c found. */
 	size_t run_count, run_capacity;
+	int64_t start_ns; /* If they are one. */
 };
 
 /*
@@ -128,7 +132,7 @@ int scope_step(const struct scope *scope, sqlite3_stmt *statement, struct prec_e
 typedef int row_visitor(void *context, sqlite3_value **row);
 
 /*
- * Run @statement, which is "SELECT visit(?1, COLUMNS) FROM ...", and so call @take for each row
+ * Run @statement, which is "SELECT visit(COLUMNS) FROM ...", and so call @take for each row
  * until it fails. Over millions of rows this costs much less than stepping through them.
  */
 int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,
@@ -138,6 +142,10 @@ int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor 
 int scope_scan(const struct scope *scope, const char *template,
 	       const struct template_variable *variables, row_visitor *take, void *context,
 	       struct prec_error *err);
+
+/* Run @statement with integers as its first @count parameters. */
+int scope_insert(const struct scope *scope, sqlite3_stmt *statement, const uint64_t *values,
+		 size_t count, struct prec_error *err);
 
 /* Set @err from the database's last failure, and return -1. */
 int scope_fail(const struct scope *scope, struct prec_error *err);

@@ -42,6 +42,7 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/sampled_stacks.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/self_weights_stored.sql.inc"
+#include "tools/perfq/reports/parts/slot_step.sql.inc"
 #include "tools/perfq/reports/parts/slots.sql.inc"
 #include "tools/perfq/reports/parts/slots_waits.sql.inc"
 #include "tools/perfq/reports/parts/stack_weights.sql.inc"
@@ -79,7 +80,11 @@ static const struct part {
 	  function_weights_summed_sql, .sums = SUM_FUNCTIONS },
 	{ "call_weights", call_weights_stored_sql, .filtered = call_weights_filtered_sql },
 	{ "branches", branches_sql, .summed = branches_summed_sql, SUM_BRANCHES },
-	{ "slots", slots_sql, .with_waits = slots_waits_sql },
+	{ "sample_start",
+	  .stored = "ifnull((SELECT start_ns FROM {db}recordings WHERE id = {sample_run}), 0)" },
+	{ "slot_step", .stored = slot_step_sql },
+	{ "slots", slots_sql, .summed = "run_slots AS (SELECT * FROM {sums})", SUM_SLOTS,
+	  slots_waits_sql },
 	{ "weighed", "{db}samples s\n  WHERE {samples}", .with_waits = weighed_waits_sql },
 	{ "weight", "{sample_weight}", .with_waits = "s.weight" },
 	{ "preempted", "NULL", .with_waits = "s.preempted" },
@@ -157,6 +162,9 @@ static bool append_named(const struct expansion *expansion, const char *name, co
 		sqlite3_str_appendall(expansion->out, function_name);
 	else if (strcmp(name, "sample_run") == 0)
 		runs_append_first(expansion->out, expansion->scope, "s", "recording_id");
+	else if (strcmp(name, "sample_start") == 0 && runs_are_one(expansion->scope))
+		sqlite3_str_appendf(expansion->out, "(%lld)",
+				    (long long)expansion->scope->start_ns);
 	else if (strcmp(name, "off_cpu_run") == 0)
 		runs_append_first(expansion->out, expansion->scope, "o", "recording_id");
 	else if (strcmp(name, "span_run") == 0)

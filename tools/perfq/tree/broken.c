@@ -73,7 +73,7 @@ static int take_stack(void *context, sqlite3_value **row)
 static int count_stored(struct census *census)
 {
 	return scope_scan(census->scope,
-			  "SELECT visit(?1, CASE WHEN " IS_BROKEN " THEN status END, samples,"
+			  "SELECT visit(CASE WHEN " IS_BROKEN " THEN status END, samples,"
 			  " coalesce(period, samples)) FROM {db}stack_statuses"
 			  " WHERE event_id IN (SELECT e.id FROM {db}events e WHERE {events})",
 			  NULL, take_total, census, census->err);
@@ -85,7 +85,7 @@ static int count_weighed(struct census *census, const struct stack_weights *by_s
 	for (uint32_t id = 0; id < by_stack->count; id++)
 		census->whole += by_stack->at[id].period;
 	return scope_scan(census->scope,
-			  "SELECT visit(?1, id, status) FROM {db}stacks WHERE " IS_BROKEN, NULL,
+			  "SELECT visit(id, status) FROM {db}stacks WHERE " IS_BROKEN, NULL,
 			  take_stack, census, census->err);
 }
 
@@ -99,7 +99,7 @@ static int count_samples(struct census *census)
 	struct stack_weights *by_stack = stack_weights_scan(census->scope, census->err);
 
 	result = by_stack ? count_weighed(census, by_stack) : -1;
-	free(by_stack);
+	prec_large_free(by_stack);
 	return result;
 }
 

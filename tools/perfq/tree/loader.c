@@ -14,26 +14,20 @@ enum row_state {
 	ROW_IN_TREE,
 };
 
-struct stack_row {
-	uint32_t state : 2;
-	uint32_t next : 30; /* A stack's innermost node, or a node's parent. */
-	uint32_t gap : 1;
-	uint32_t value : 31; /* Its label; and once it is in the tree, its node there. */
-};
-
-struct path_step {
-	struct stack_row *row; /* NULL for a gap. */
-	uint32_t label;
-};
-
-int samples_scan(const struct scope *scope, bool with_place, row_visitor *take, void *context,
+int samples_scan(const struct scope *scope, const char *columns, row_visitor *take, void *context,
 		 struct prec_error *err)
 {
-	return scope_scan(scope,
-			  with_place
-				  ? "SELECT visit(?1, stack_id, {weight}, thread_id, recording_id,"
-				    " time_ns, {first_depth}, {preempted}) FROM {weighed}"
-				  : "SELECT visit(?1, stack_id, {weight}) FROM {weighed}",
+	struct scope scanned = *scope;
+	int has_others =
+		scope_has_row(scope,
+			      "SELECT 1 FROM {db}events WHERE samples IS NOT 0 AND id NOT IN"
+			      " (SELECT e.id FROM {db}events e WHERE {events})",
+			      NULL, err);
+
+	if (has_others < 0)
+		return -1;
+	scanned.is_only_event = scope->event && !has_others;
+	return scope_scan(&scanned, path_printf("SELECT visit(%s) FROM {weighed}", columns).text,
 			  NULL, take, context, err);
 }
 
@@ -66,8 +60,7 @@ struct stack_weights *stack_weights_create(const struct scope *scope, struct pre
 
 	if (count_ids(scope, "stacks", &count, err))
 		return NULL;
-	struct stack_weights *weights =
-		calloc(1, sizeof(*weights) + (size_t)count * sizeof(*weights->at));
+	struct stack_weights *weights = prec_large_calloc((size_t)count + 1, sizeof(*weights->at));
 
 	if (weights)
 		weights->count = count;
@@ -76,39 +69,57 @@ struct stack_weights *stack_weights_create(const struct scope *scope, struct pre
 	return weights;
 }
 
-int stack_weights_add(struct stack_weights *weights, const struct scope *scope,
-		      sqlite3_value **sample, struct prec_error *err)
+int stack_weights_add(struct stack_weights *weights, const struct scope *scope, uint64_t stack,
+		      struct sample_weight weight, struct prec_error *err)
 {
-	uint64_t stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
-
 	if (stack >= weights->count)
 		return fail_damaged(scope, "stacks", stack, err);
-	weight_add(&weights->at[stack],
-		   (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) });
+	weight_add(&weights->at[stack], weight);
 	return 0;
 }
 
+/* Each sample is added when the next comes, by which time its stack's weight has been fetched. */
 struct stack_scale {
 	struct stack_weights *weights;
 	const struct scope *scope;
 	struct prec_error *err;
+	uint64_t stack;
+	struct sample_weight weight;
 };
 
 static int weigh_sample(void *context, sqlite3_value **sample)
 {
-	const struct stack_scale *scale = context;
+	struct stack_scale *scale = context;
 
-	return stack_weights_add(scale->weights, scale->scope, sample, scale->err);
+	if (stack_weights_add(scale->weights, scale->scope, scale->stack, scale->weight,
+			      scale->err))
+		return -1;
+	scale->stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
+	scale->weight = (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) };
+	__builtin_prefetch(&scale->weights->at[MIN(scale->stack, scale->weights->count)]);
+	return 0;
 }
 
 struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_error *err)
 {
-	struct stack_scale scale = { stack_weights_create(scope, err), scope, err };
+	struct stack_scale scale = { stack_weights_create(scope, err), scope, .err = err };
 
-	if (scale.weights && !samples_scan(scope, false, weigh_sample, &scale, err))
+	if (scale.weights &&
+	    !samples_scan(scope, "stack_id, {weight}", weigh_sample, &scale, err) &&
+	    !stack_weights_add(scale.weights, scope, scale.stack, scale.weight, err))
 		return scale.weights;
-	free(scale.weights);
+	prec_large_free(scale.weights);
 	return NULL;
+}
+
+struct stack_weights *stack_weights_of_samples(const struct scope *scope, struct prec_error *err)
+{
+	struct scope sampled = *scope;
+
+	if (scope->filters.weighing == WEIGHS_WAITS)
+		return stack_weights_create(scope, err);
+	sampled.filters.weighing &= ~WEIGHS_WAITS;
+	return stack_weights_scan(&sampled, err);
 }
 
 static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const char *table,
@@ -125,7 +136,7 @@ static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const 
 		return prec_fail_memory(loader->err);
 	rows->at[0] = (struct stack_row){ .state = ROW_IN_TREE, .value = TREE_ROOT };
 	sqlite3_snprintf(sizeof(query), query,
-			 "SELECT visit(?1, id, %s, %s, %s) FROM {db}%s WHERE id BETWEEN ?2 AND ?3",
+			 "SELECT visit(id, %s, %s, %s) FROM {db}%s WHERE id BETWEEN ?1 AND ?2",
 			 next, label, gap, table);
 	return scope_prepare(loader->scope, query, NULL, &rows->range, loader->err);
 }
@@ -170,8 +181,8 @@ static int read_row(struct tree_loader *loader, struct stack_rows *rows, uint32_
 
 	rows->read_ahead = follows ? MIN(2 * rows->read_ahead + 1, MOST_AHEAD) : 0;
 	rows->last_read = MIN(id + rows->read_ahead, rows->count - 1);
-	sqlite3_bind_int64(rows->range, 2, first);
-	sqlite3_bind_int64(rows->range, 3, rows->last_read);
+	sqlite3_bind_int64(rows->range, 1, first);
+	sqlite3_bind_int64(rows->range, 2, rows->last_read);
 	return scope_visit(loader->scope, rows->range, keep_row, rows, loader->err);
 }
 
@@ -183,7 +194,8 @@ int loader_has_stack(struct tree_loader *loader, uint32_t id)
 }
 
 /* NULL on failure. */
-static struct stack_row *need_row(struct tree_loader *loader, struct stack_rows *rows, uint64_t id)
+static inline struct stack_row *need_row(struct tree_loader *loader, struct stack_rows *rows,
+					 uint64_t id)
 {
 	if (id < rows->count) {
 		struct stack_row *row = &rows->at[id];
@@ -197,7 +209,7 @@ static struct stack_row *need_row(struct tree_loader *loader, struct stack_rows 
 	return NULL;
 }
 
-static int add_step(struct tree_loader *loader, size_t *count, struct stack_row *row)
+static inline int add_step(struct tree_loader *loader, size_t *count, struct stack_row *row)
 {
 	struct path_step step = { row, row ? row->value : LABEL_GAP };
 
@@ -262,6 +274,17 @@ int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret)
 	}
 	*ret = stack->value;
 	return 0;
+}
+
+int loader_list_stack(struct tree_loader *loader, uint64_t id, size_t *count)
+{
+	struct stack_row *row = need_row(loader, &loader->stacks, id);
+
+	for (*count = 0; row && row->next;)
+		if ((row = need_row(loader, &loader->nodes, row->next)) &&
+		    add_step(loader, count, row))
+			return -1;
+	return row ? 0 : -1;
 }
 
 int loader_add_wait(struct tree_loader *loader, uint64_t id, int first_depth, bool preempted,

@@ -5,25 +5,21 @@
  */
 #pragma once
 
+#include "libformat/base/large.h"
 #include "tools/perfq/query/scope.h"
 #include "tools/perfq/tree/tree.h"
 
-/* The columns of a sample, or of an interval off the CPU. */
+/* The first columns of a sample, or of an interval off the CPU. */
 enum sample_column {
 	SAMPLE_STACK,
 	SAMPLE_WEIGHT,
-	SAMPLE_THREAD, /* From here on, they are given only `with_place`. */
-	SAMPLE_RECORDING,
-	SAMPLE_TIME,
-	SAMPLE_FIRST_DEPTH,
-	SAMPLE_PREEMPTED, /* NULL for a sample. */
 };
 
-/* Call @take, until it fails, for each sample and each wait that the scope weighs. */
-int samples_scan(const struct scope *scope, bool with_place, row_visitor *take, void *context,
+/* Call @take, until it fails, with the @columns of each sample and wait that the scope weighs. */
+int samples_scan(const struct scope *scope, const char *columns, row_visitor *take, void *context,
 		 struct prec_error *err);
 
-/* The chosen samples' weight by stack. Free it with free(). */
+/* The chosen samples' weight by stack. Free it with prec_large_free(). */
 struct stack_weights {
 	uint32_t count;
 	struct sample_weight at[]; /* By id. */
@@ -32,14 +28,28 @@ struct stack_weights {
 /* All zero, for stack_weights_add(); or else with every sample. NULL on failure. */
 struct stack_weights *stack_weights_create(const struct scope *scope, struct prec_error *err);
 struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_error *err);
-int stack_weights_add(struct stack_weights *weights, const struct scope *scope,
-		      sqlite3_value **sample, struct prec_error *err);
+/* The same without the waits, which have few stacks, so that SQL can add them up. */
+struct stack_weights *stack_weights_of_samples(const struct scope *scope, struct prec_error *err);
+int stack_weights_add(struct stack_weights *weights, const struct scope *scope, uint64_t stack,
+		      struct sample_weight weight, struct prec_error *err);
 
 /* The label of a gap: a node of its own between a frame and one that need not be its caller. */
 #define LABEL_GAP UINT32_MAX
 /* Those of the leaves in which waits end. */
 #define LABEL_BLOCKED (LABEL_GAP - 1)
 #define LABEL_PREEMPTED (LABEL_GAP - 2)
+
+struct stack_row {
+	uint32_t state : 2;
+	uint32_t next : 30; /* A stack's innermost node, or a node's parent. */
+	uint32_t gap : 1;
+	uint32_t value : 31; /* Its label; and once it is in the tree, its node there. */
+};
+
+struct path_step {
+	struct stack_row *row; /* NULL for a gap. */
+	uint32_t label;
+};
 
 /* The rows of `stacks` or of `stack_nodes`, by id. */
 struct stack_rows {
@@ -80,6 +90,9 @@ int loader_has_stack(struct tree_loader *loader, uint32_t id);
 
 /* The node at which stack @id ends; TREE_ROOT if it has no frames. */
 int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret);
+
+/* Without a tree: leave the rows of stack @id's nodes in `steps`, innermost first. */
+int loader_list_stack(struct tree_loader *loader, uint64_t id, size_t *count);
 
 /* The leaf of a wait, below the frame of its stack at @first_depth. */
 int loader_add_wait(struct tree_loader *loader, uint64_t id, int first_depth, bool preempted,

@@ -68,8 +68,10 @@ void profile_say_notes(const struct profile *profile, size_t count)
 
 void profile_free(struct profile *profile)
 {
-	for (size_t i = 0; i < profile->series_count; i++)
+	for (size_t i = 0; i < profile->series_count; i++) {
 		numbered_free(&profile->series[i].rows.set);
+		ticks_free(&profile->series[i].ticks);
+	}
 	prec_intern_free(&profile->texts);
 	numbered_free(&profile->frames.set);
 	numbered_free(&profile->threads.set);
@@ -118,9 +120,12 @@ int profile_finish(struct profile *profile, struct prec_error *err)
 		return prec_fail_memory(err);
 	for (size_t i = 0; i < profile->series_count; i++) {
 		struct profile_row *rows = profile->series[i].rows.at;
+		struct ticks *ticks = &profile->series[i].ticks;
 
 		for (uint32_t row = 0; row < profile->series[i].rows.count; row++)
 			rows[row].node = places[rows[row].node];
+		for (uint32_t stack = 0; stack < ticks->stack_count; stack++)
+			ticks->nodes[stack] = places[ticks->nodes[stack]];
 	}
 	free(places);
 	return 0;

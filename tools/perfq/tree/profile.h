@@ -9,7 +9,7 @@
 
 #include "libformat/base/map.h"
 #include "tools/perfq/query/scope.h"
-#include "tools/perfq/tree/tree.h"
+#include "tools/perfq/tree/ticks.h"
 
 #define GAP_NAME "[gap]"
 #define PROFILE_MAX_SERIES 64
@@ -50,25 +50,21 @@ struct profile_thread {
 	uint32_t name;
 };
 
-/* The samples of one thread and stack in one tick; or one interval off the CPU. */
-struct profile_row {
-	int64_t time_ns; /* From the profile's origin. */
-	uint32_t thread, node;
-	struct sample_weight weight; /* An interval's period is its length. */
-};
-
 struct profile_series {
 	uint32_t name;
 	uint32_t note;		/* How many of its stacks are not whole, or PROFILE_NO_TEXT. */
 	bool is_time;		/* Weights are nanoseconds. */
 	enum weighing weighing; /* With waits, each row is an interval, even a sample's. */
 	NUMBERED_SET(struct profile_row) rows;
+	struct ticks ticks;	    /* In their place, for a page's series that has no waits. */
+	uint64_t runs, rest;	    /* By so many the periods of those have yet to be divided. */
 	struct sample_weight whole; /* At most INT64_MAX, so no sum of rows overflows. */
 };
 
 struct profile_shape {
 	enum frame_match match;
-	bool inverted;	   /* Stacks start from the innermost frame. */
+	bool inverted; /* Stacks start from the innermost frame. */
+	bool is_for_page;
 	int64_t origin_ns; /* Time 0, measured from the start of each run. */
 	int64_t tick_ns;   /* Samples' times are rounded down to this. */
 };
@@ -94,6 +90,9 @@ int profile_load(struct profile *profile, const struct scope *scope, struct prec
 
 /* Divide the periods of the series that was loaded last by the number of its runs. */
 void profile_take_mean(struct profile *profile, uint64_t runs);
+
+/* As ticks_take(), for a series that has those. */
+int series_take_tick(struct profile_series *series);
 
 /* Fail, with the remedy, if the series that was loaded last from @scope is empty. */
 int profile_need_samples(const struct profile *profile, const struct scope *scope,

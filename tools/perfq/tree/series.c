@@ -41,9 +41,15 @@ static const char line_query[] =
 	" LEFT JOIN modules m ON m.id = f.module_id WHERE p.id = ?";
 static const char thread_query[] =
 	"SELECT coalesce(pid, -1), coalesce(tid, -1), comm FROM threads WHERE id = ?";
-static const char start_query[] =
-	"SELECT (SELECT start_ns FROM recordings WHERE id = {recording_run})"
-	" FROM recordings r WHERE r.id = ?";
+
+#define COLUMNS "stack_id, {weight}, thread_id, time_ns - {sample_start}"
+
+enum {
+	SAMPLE_THREAD = SAMPLE_WEIGHT + 1,
+	SAMPLE_TIME,
+	SAMPLE_FIRST_DEPTH, /* These two are there only with waits. */
+	SAMPLE_PREEMPTED,   /* NULL for a sample. */
+};
 
 /* A look-up by id, whose answers are remembered. */
 struct lookup {
@@ -60,8 +66,8 @@ struct series_reader {
 	struct tree_loader stacks;
 	struct lookup frames, threads;
 	uint32_t no_stack; /* The node of the samples that have none, once there is one. */
-	sqlite3_stmt *starts;
-	int64_t recording_id, start_ns; /* Of the latest sample. */
+	bool has_waits;
+	int64_t tick_start_ns; /* Of the latest sample. */
 };
 
 /* The number of a column's text; of @fallback if that is NULL or empty, or there is no @row. */
@@ -116,7 +122,8 @@ static int look_up(struct series_reader *reader, sqlite3_stmt *statement, int64_
 	return scope_step(reader->stacks.scope, statement, reader->stacks.err);
 }
 
-static int resolve(struct series_reader *reader, struct lookup *lookup, uint64_t id, uint32_t *ret)
+static inline int resolve(struct series_reader *reader, struct lookup *lookup, uint64_t id,
+			  uint32_t *ret)
 {
 	if (id >= lookup->count)
 		return fail_damaged(reader->stacks.scope, lookup->table, id, reader->stacks.err);
@@ -149,17 +156,12 @@ static int label_frame(void *context, uint32_t *label)
 		       : 0;
 }
 
-static int find_node(struct series_reader *reader, sqlite3_value **sample, uint32_t *ret)
+static int find_node(struct series_reader *reader, uint64_t stack_id, uint32_t *ret)
 {
-	uint64_t stack_id = sqlite3_value_int64(sample[SAMPLE_STACK]);
 	struct profile *profile = reader->profile;
 	struct profile_frame frame = { .kind = KIND_UNNAMED };
 	uint32_t label;
 
-	if (sqlite3_value_type(sample[SAMPLE_PREEMPTED]) != SQLITE_NULL)
-		return loader_add_wait(&reader->stacks, stack_id,
-				       sqlite3_value_int(sample[SAMPLE_FIRST_DEPTH]),
-				       sqlite3_value_int(sample[SAMPLE_PREEMPTED]), ret);
 	if (loader_add_stack(&reader->stacks, stack_id, ret))
 		return -1;
 	if (*ret != TREE_ROOT)
@@ -173,61 +175,99 @@ static int find_node(struct series_reader *reader, sqlite3_value **sample, uint3
 }
 
 /* A time that is missing, or before the origin, is the origin. */
-static int find_time(struct series_reader *reader, sqlite3_value **sample, int64_t *ret)
+static int64_t time_of(const struct series_reader *reader, sqlite3_value **sample)
 {
-	int64_t recording_id = sqlite3_value_int64(sample[SAMPLE_RECORDING]);
+	int64_t time_ns = sqlite3_value_int64(sample[SAMPLE_TIME]);
+	const struct profile_shape *shape = &reader->profile->shape;
 
-	if (recording_id != reader->recording_id) {
-		int found = look_up(reader, reader->starts, recording_id);
-
-		if (found < 0)
-			return -1;
-		reader->recording_id = recording_id;
-		reader->start_ns = found ? sqlite3_column_int64(reader->starts, 0) : 0;
-	}
-	if (sqlite3_value_type(sample[SAMPLE_TIME]) == SQLITE_NULL ||
-	    __builtin_sub_overflow(sqlite3_value_int64(sample[SAMPLE_TIME]), reader->start_ns,
-				   ret) ||
-	    __builtin_sub_overflow(*ret, reader->profile->shape.origin_ns, ret) || *ret < 0)
-		*ret = 0;
-	return 0;
+	return shape->tick_ns == PROFILE_TIMELESS || time_ns < shape->origin_ns
+		       ? 0
+		       : time_ns - shape->origin_ns;
 }
 
-static int add_row(struct profile_series *series, int64_t tick_ns, struct profile_row *row)
+static int64_t tick_of(struct series_reader *reader, int64_t time_ns)
 {
-	struct profile_row key = { .thread = row->thread, .node = row->node };
+	int64_t tick_ns = reader->profile->shape.tick_ns;
+
+	if (tick_ns != PROFILE_TIMELESS &&
+	    (time_ns < reader->tick_start_ns || time_ns - reader->tick_start_ns >= tick_ns))
+		reader->tick_start_ns = time_ns - time_ns % tick_ns;
+	return reader->tick_start_ns;
+}
+
+static int add_row(struct series_reader *reader, const struct profile_row *row)
+{
+	struct profile_row key = { tick_of(reader, row->time_ns), row->thread, .node = row->node };
+	struct profile_series *series = reader->series;
 	uint32_t at;
 
 	/* An interval's weight is its extent in time, so two of them never make one row. */
-	if (tick_ns != PROFILE_TIMELESS && series->weighing & WEIGHS_WAITS)
+	if (reader->profile->shape.tick_ns != PROFILE_TIMELESS && reader->has_waits)
 		return numbered_append(&series->rows.set, row, sizeof(*row));
-	if (tick_ns != PROFILE_TIMELESS)
-		key.time_ns = row->time_ns - row->time_ns % tick_ns;
 	if (numbered_add(&series->rows, &key, offsetof(struct profile_row, weight), &at))
 		return -1;
 	weight_add(&series->rows.at[at].weight, row->weight);
 	return 0;
 }
 
+static bool has_ticks(const struct series_reader *reader)
+{
+	return reader->profile->shape.is_for_page && !reader->has_waits;
+}
+
 static int add_sample(void *context, sqlite3_value **sample)
 {
 	struct series_reader *reader = context;
+	const struct scope *scope = reader->stacks.scope;
 	struct prec_error *err = reader->stacks.err;
-	int64_t tick_ns = reader->profile->shape.tick_ns;
-	struct profile_row row = { .weight = { 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) } };
+	uint64_t stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
+
+	__builtin_prefetch(&scope->weights->at[stack < scope->weights->count ? stack : 0]);
+	struct profile_row row = { time_of(reader, sample),
+				   .weight = { 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) } };
 
 	if (row.weight.period > INT64_MAX - reader->series->whole.period)
 		return prec_fail(err, PREC_ERROR_LIMIT,
-				 "the periods in %s add up to more than 2^63",
-				 reader->stacks.scope->path);
+				 "the periods in %s add up to more than 2^63", scope->path);
 	weight_add(&reader->series->whole, row.weight);
-	if (stack_weights_add(reader->stacks.scope->weights, reader->stacks.scope, sample, err) ||
-	    resolve(reader, &reader->threads, sqlite3_value_int64(sample[SAMPLE_THREAD]),
-		    &row.thread) ||
-	    find_node(reader, sample, &row.node) ||
-	    (tick_ns != PROFILE_TIMELESS && find_time(reader, sample, &row.time_ns)))
+	if (resolve(reader, &reader->threads, sqlite3_value_int64(sample[SAMPLE_THREAD]),
+		    &row.thread))
 		return -1;
-	return add_row(reader->series, tick_ns, &row) ? prec_fail_memory(err) : 0;
+	if (has_ticks(reader)) {
+		if (ticks_add(&reader->series->ticks, tick_of(reader, row.time_ns), row.thread,
+			      (uint32_t)stack, row.weight.period))
+			return prec_fail_memory(err);
+		return stack_weights_add(scope->weights, scope, stack, row.weight, err);
+	}
+	bool is_wait =
+		reader->has_waits && sqlite3_value_type(sample[SAMPLE_PREEMPTED]) != SQLITE_NULL;
+
+	if (stack_weights_add(scope->weights, scope, stack, row.weight, err) ||
+	    (is_wait ? loader_add_wait(&reader->stacks, stack,
+				       sqlite3_value_int(sample[SAMPLE_FIRST_DEPTH]),
+				       sqlite3_value_int(sample[SAMPLE_PREEMPTED]), &row.node)
+		     : find_node(reader, stack, &row.node)))
+		return -1;
+	return add_row(reader, &row) ? prec_fail_memory(err) : 0;
+}
+
+/* Stacks are read fastest in the order of their ids, so this comes after the scan. */
+static int find_ticks_nodes(struct series_reader *reader)
+{
+	const struct stack_weights *weights = reader->stacks.scope->weights;
+	struct ticks *ticks = &reader->series->ticks;
+
+	if (!reader->series->whole.samples)
+		return 0;
+	ticks_sort(ticks);
+	ticks->nodes = calloc(weights->count, sizeof(*ticks->nodes));
+	if (!ticks->nodes)
+		return prec_fail_memory(reader->stacks.err);
+	ticks->stack_count = weights->count;
+	for (uint32_t stack = 0; stack < weights->count; stack++)
+		if (weights->at[stack].samples && find_node(reader, stack, &ticks->nodes[stack]))
+			return -1;
+	return 0;
 }
 
 static int open_lookup(const struct scope *scope, struct lookup *lookup, const char *query,
@@ -269,20 +309,22 @@ static int read_series(struct profile *profile, struct profile_series *series,
 			    .context = &reader },
 		.frames = { .table = by_line ? "frames" : "functions", .add = add_frame },
 		.threads = { .table = "threads", .add = add_thread },
+		.has_waits = series->weighing & WEIGHS_WAITS,
 	};
 	bool failed =
 		name_interpreted(scope, err) ||
 		loader_open(&reader.stacks, by_line ? "frame_id" : "function_id") ||
 		open_lookup(scope, &reader.frames, by_line ? line_query : function_query, err) ||
 		open_lookup(scope, &reader.threads, thread_query, err) ||
-		scope_prepare(scope, start_query, NULL, &reader.starts, err) ||
-		samples_scan(scope, true, add_sample, &reader, err);
+		samples_scan(scope,
+			     reader.has_waits ? COLUMNS ", {first_depth}, {preempted}" : COLUMNS,
+			     add_sample, &reader, err) ||
+		(has_ticks(&reader) && find_ticks_nodes(&reader));
 
 	numbered_seal(&series->rows.set);
 	loader_close(&reader.stacks);
 	sqlite3_finalize(reader.frames.statement);
 	sqlite3_finalize(reader.threads.statement);
-	sqlite3_finalize(reader.starts);
 	free(reader.frames.numbers);
 	free(reader.threads.numbers);
 	return failed ? -1 : 0;
@@ -322,22 +364,35 @@ int profile_load(struct profile *profile, const struct scope *scope, struct prec
 		      notice_waits(scope, err) ||
 		      (series->whole.samples && add_note(profile, series, &weighed, err));
 
-	free(weighed.weights);
+	prec_large_free(weighed.weights);
 	return failed ? -1 : 0;
 }
 
 /* What rounding takes from one row goes to the next. */
+static void divide(struct profile_series *series, struct profile_row *rows, uint32_t count)
+{
+	for (uint32_t i = 0; series->runs && i < count; i++) {
+		series->rest += rows[i].weight.period;
+		rows[i].weight.period = series->rest / series->runs;
+		series->rest %= series->runs;
+	}
+}
+
 void profile_take_mean(struct profile *profile, uint64_t runs)
 {
 	struct profile_series *series = &profile->series[profile->series_count - 1];
-	uint64_t rest = 0;
 
-	for (uint32_t i = 0; i < series->rows.count; i++) {
-		rest += series->rows.at[i].weight.period;
-		series->rows.at[i].weight.period = rest / runs;
-		rest %= runs;
-	}
+	series->runs = runs;
 	series->whole.period /= runs;
+	divide(series, series->rows.at, series->rows.count);
+}
+
+int series_take_tick(struct profile_series *series)
+{
+	if (ticks_take(&series->ticks))
+		return -1;
+	divide(series, series->ticks.rows.at, series->ticks.rows.count);
+	return 0;
 }
 
 int profile_need_samples(const struct profile *profile, const struct scope *scope,

@@ -18,17 +18,6 @@ struct summation {
 	sqlite3_stmt *insert;
 };
 
-/* Waits have few stacks, so SQL adds them up. NULL on failure. */
-static struct stack_weights *weigh_samples(struct scope *scope, struct prec_error *err)
-{
-	struct scope sampled = *scope;
-
-	if (scope->filters.weighing == WEIGHS_WAITS)
-		return stack_weights_create(scope, err);
-	sampled.filters.weighing &= ~WEIGHS_WAITS;
-	return stack_weights_scan(&sampled, err);
-}
-
 static int weigh_wait(void *context, sqlite3_value **row)
 {
 	struct summation *sum = context;
@@ -46,7 +35,7 @@ static int weigh_wait(void *context, sqlite3_value **row)
 static int weigh_nodes(struct summation *sum)
 {
 	const struct stack_weights *by_stack = sum->scope->weights =
-		weigh_samples(sum->scope, sum->err);
+		stack_weights_of_samples(sum->scope, sum->err);
 	bool has_waits = sum->scope->filters.weighing & WEIGHS_WAITS;
 	uint32_t node;
 
@@ -69,7 +58,7 @@ static int weigh_nodes(struct summation *sum)
 		return 0;
 	return scope_scan(
 		sum->scope,
-		"WITH {wait_weights} SELECT visit(?1, stack_id, first_depth, preempted, samples, period) FROM wait_weights",
+		"WITH {wait_weights} SELECT visit(stack_id, first_depth, preempted, samples, period) FROM wait_weights",
 		NULL, weigh_wait, sum, sum->err);
 }
 
@@ -108,14 +97,6 @@ static int add_up(struct summation *sum, const char *name, enum stack_sums kind)
 				      NULL, &sum->insert, sum->err);
 }
 
-static int insert_values(struct summation *sum, const uint64_t *values, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		sqlite3_bind_int64(sum->insert, (int)i + 1, (sqlite3_int64)values[i]);
-	sqlite3_step(sum->insert);
-	return sqlite3_reset(sum->insert) == SQLITE_OK ? 0 : scope_fail(sum->scope, sum->err);
-}
-
 /* Gaps and the leaves of waits get negative ids, as in branches.sql. */
 static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t function,
 		  struct sample_weight self, struct sample_weight total)
@@ -125,7 +106,7 @@ static int insert(struct summation *sum, uint32_t id, uint32_t parent, uint32_t 
 				    self.samples, total.samples, self.period,
 				    total.period };
 
-	return insert_values(sum, values, PREC_COUNT_OF(values));
+	return scope_insert(sum->scope, sum->insert, values, PREC_COUNT_OF(values), sum->err);
 }
 
 static int finish(struct summation *sum, bool failed)
@@ -134,34 +115,6 @@ static int finish(struct summation *sum, bool failed)
 	numbered_free(&sum->tree.set);
 	free(sum->by_node);
 	return failed ? -1 : 0;
-}
-
-int sum_stacks(struct scope *scope, const char *name, struct prec_error *err)
-{
-	struct summation sum = { .scope = scope, .err = err };
-
-	if (!filters_pick_samples(&scope->filters))
-		return 0;
-	scope->sums = name;
-	scope->sums_kind = SUM_STACKS;
-	scope->weights = weigh_samples(scope, err);
-	bool failed =
-		!scope->weights ||
-		scope_execute(
-			scope,
-			path_printf("CREATE TEMP TABLE %s (stack_id INTEGER, samples, period)",
-				    name)
-				.text,
-			err) ||
-		scope_prepare(scope, "INSERT INTO {sums} VALUES (?, ?, ?)", NULL, &sum.insert, err);
-
-	for (uint32_t id = 0; !failed && id < scope->weights->count; id++) {
-		const struct sample_weight *weight = &scope->weights->at[id];
-		const uint64_t values[] = { id, weight->samples, weight->period };
-
-		failed = weight->samples && insert_values(&sum, values, PREC_COUNT_OF(values));
-	}
-	return finish(&sum, failed);
 }
 
 struct function_sum {
@@ -199,7 +152,7 @@ int sum_functions(struct scope *scope, const char *name, struct prec_error *err)
 	if (!filters_pick_samples(&scope->filters))
 		return 0;
 	if (scope->filters.weighing & WEIGHS_WAITS)
-		return sum_stacks(scope, name, err);
+		return sum_stacks(scope, name, NULL, err);
 	if (count_ids(scope, "functions", &count, err))
 		return -1;
 	struct function_sum *functions = calloc(count, sizeof(*functions));

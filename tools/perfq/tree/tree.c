@@ -41,7 +41,7 @@ struct subtree {
 static int place_siblings(const struct call_tree *tree, const uint32_t *labels,
 			  uint32_t label_count, uint32_t *places)
 {
-	struct subtree *subtrees = calloc(tree->count, sizeof(*subtrees));
+	struct subtree *subtrees = prec_large_calloc(tree->count, sizeof(*subtrees));
 	uint32_t *first_of_label = calloc(label_count, sizeof(*first_of_label));
 	int result = subtrees && first_of_label ? 0 : -1;
 
@@ -59,7 +59,7 @@ static int place_siblings(const struct call_tree *tree, const uint32_t *labels,
 			parent->placed += 1 + subtrees[node].size;
 		}
 	}
-	free(subtrees);
+	prec_large_free(subtrees);
 	free(first_of_label);
 	return result;
 }
@@ -69,7 +69,7 @@ uint32_t *tree_sort(struct call_tree *tree, const uint32_t *labels, uint32_t lab
 	numbered_seal(&tree->set);
 	uint32_t *places = calloc(tree->count, sizeof(*places));
 	bool failed = !places || place_siblings(tree, labels, label_count, places);
-	struct call_node *sorted = failed ? NULL : calloc(tree->count, sizeof(*sorted));
+	struct call_node *sorted = failed ? NULL : prec_large_calloc(tree->count, sizeof(*sorted));
 
 	if (!sorted) {
 		free(places);
@@ -82,7 +82,7 @@ uint32_t *tree_sort(struct call_tree *tree, const uint32_t *labels, uint32_t lab
 		places[node] += moved.parent;
 		sorted[places[node]] = moved;
 	}
-	free(tree->at);
+	prec_large_free(tree->at);
 	tree->at = sorted;
 	return places;
 }

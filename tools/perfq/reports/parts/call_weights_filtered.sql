@@ -1,16 +1,13 @@
 {stack_weights},
--- Each frame of the wanted function, with the function next to it. frame_ids lists a stack's
--- frames from the innermost, negated where the function recurs further out, and gaps has a 1 for
--- each that the next need not have called.
+-- Each frame of the wanted function, with the function next to it.
 hits AS (
   SELECT w.stack_id, w.preempted, w.samples, w.period, j.value > 0 AS outermost,
          (SELECT function_id FROM frames WHERE id = abs(j.value)) AS own_id,
          CASE WHEN j.key {step} < w.first_depth THEN NULL
-              WHEN substr(k.gaps, 1 + {callee_depth}, 1) = '1' THEN -1
-              ELSE abs(json_extract(k.frame_ids, '$[' || (j.key {step}) || ']')) END AS other_frame
+              WHEN substr(w.gaps, 1 + {callee_depth}, 1) = '1' THEN -1
+              ELSE abs(json_extract(w.frame_ids, '$[' || (j.key {step}) || ']')) END AS other_frame
   FROM stack_weights w
-  CROSS JOIN stack_rows k ON k.id = w.stack_id
-  CROSS JOIN json_each(k.frame_ids) j
+  CROSS JOIN json_each(w.frame_ids) j
   WHERE abs(j.value) IN (SELECT id FROM frames WHERE function_id IN wanted)
     AND j.key >= w.first_depth),
 own_weights AS (

@@ -1,14 +1,12 @@
 {stack_weights},
 -- A stack counts for the total of each function on it, once however often that recurs, and for the
--- self of one. frame_ids lists its frames from the innermost, negated where the function recurs
--- further out. A wait that has no stack gets a row without a function.
+-- self of one. A wait that has no stack gets a row without a function.
 frame_weights AS (
   SELECT abs(j.value) AS frame_id, ifnull(j.key = w.own_depth, true) AS is_self,
          ifnull(j.value > 0, true) AS is_total, w.preempted, sum(w.samples) AS samples,
          sum(w.period) AS period
   FROM stack_weights w
-  LEFT JOIN {db}stack_rows k ON k.id = w.stack_id
-  LEFT JOIN json_each(k.frame_ids) j
+  LEFT JOIN json_each(w.frame_ids) j
   WHERE ifnull(j.key >= w.first_depth, w.preempted NOT NULL)
   GROUP BY 1, 2, 3, 4),
 function_weights AS (
