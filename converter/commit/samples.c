@@ -2,6 +2,7 @@
  */
 #include "converter/commit/commit.h"
 
+#include "converter/tables/packed.h"
 #include "converter/tables/stored.h"
 
 /* By then a program's start is over. */
@@ -89,6 +90,11 @@ static int write_row(struct commit *commit, const struct sample_values *values,
 	static const struct prec_sample nothing;
 	const struct prec_sample *rest = request ? &request->record->sample : &nothing;
 	struct conversion *c = &commit->conversion;
+	int64_t span_id = request ? details_span_id(commit->details) : 0;
+	struct prec_buf *rows = rows_with_room(c->output->db, TABLE_sample_rows, err);
+
+	if (!rows)
+		return -1;
 	struct db_sample_rows row = {
 		.id = value_int(keys->id),
 		.recording_id = value_int(c->id),
@@ -107,11 +113,10 @@ static int write_row(struct commit *commit, const struct sample_values *values,
 		.addr = value_int_if(rest->fields & PERF_SAMPLE_ADDR, (int64_t)rest->addr),
 		.hw_weight = weight_of(rest),
 		.cgroup_id = value_int_if(rest->fields & PERF_SAMPLE_CGROUP, (int64_t)rest->cgroup),
-		.span_id = value_id(details_span_id(commit->details)),
+		.span_id = value_id(span_id),
 	};
 
-	if (ROW_ADD_INTEGERS(c->output->db, &row, err))
-		return -1;
+	ROW_PACK(rows, &row);
 	return keys->id == TYPICAL_SAMPLE ? stored_adopt_defaults(c->output->db, err) : 0;
 }
 

@@ -4,8 +4,9 @@
  */
 #include "converter/commit/commit.h"
 
+#include "libformat/base/thread.h"
+
 enum {
-	CACHE_LINE_BYTES = 64,
 	/* Stacks of a thousand frames come to this. Those beyond it wait for the commit. */
 	MAX_KEPT_BYTES = 1 << 20,
 	JOBS_AHEAD = 3,
@@ -56,29 +57,48 @@ static const struct place *place_of(struct code_catalog *catalog, const struct r
 	return place || !catalog ? place : catalog_place(catalog, site, err);
 }
 
-/* Append the listed form of @stack to @out. Without a @catalog, it fails if a frame has no id. */
-static int list_stack(struct code_catalog *catalog, const struct stack_request *request,
-		      const struct sample_stack *stack, struct prec_buf *out,
+/* There is room for one frame. Returns how many there are, or -1. */
+static int put_frames(struct code_catalog *catalog, struct stack_walker *walker,
+		      const struct resolved_site *site, struct prec_buf *out, size_t at,
 		      struct prec_error *err)
 {
-	size_t start = out->size, count = 0;
+	const struct place *place = place_of(catalog, site, err);
+
+	if (!place)
+		return -1;
+	if (!prec_buf_extend(out, (place->count - 1) * sizeof(uint32_t)) ||
+	    !prec_grow_zeroed(walker->lone_frames, walker->lone_capacity, (size_t)site->number + 1))
+		return prec_fail_memory(err);
+	memcpy(out->data + at, place->frames, place->count * sizeof(uint32_t));
+	if (site->location && place->count == 1)
+		walker->lone_frames[site->number] = *place->frames;
+	return (int)place->count;
+}
+
+/* Append the listed form of @stack to @out. Without a @catalog, it fails if a frame has no id. */
+static int list_stack(struct code_catalog *catalog, struct stack_walker *walker,
+		      const struct stack_request *request, const struct sample_stack *stack,
+		      struct prec_buf *out, struct prec_error *err)
+{
+	size_t start = out->size, first = start + sizeof(struct listed_stack), count = 0;
 	const struct place *place;
 
-	if (!prec_buf_extend(out, sizeof(struct listed_stack)))
+	if (!prec_buf_extend(out, sizeof(struct listed_stack) + stack->count * sizeof(uint32_t)))
 		return prec_fail_memory(err);
 	for (const struct resolved_site *site = stack->sites; site < stack->sites + stack->count;
 	     site++) {
-		if (!(place = place_of(catalog, site, err)))
-			return -1;
-		uint32_t *frames = (void *)prec_buf_extend(out, place->count * sizeof(*frames));
+		uint32_t frame = site->location && site->number < walker->lone_capacity
+					 ? walker->lone_frames[site->number]
+					 : 0;
+		int added =
+			frame ? 1 : put_frames(catalog, walker, site, out, first + 4 * count, err);
 
-		if (!frames)
-			return prec_fail_memory(err);
-		for (uint32_t i = 0; i < place->count; i++)
-			frames[i] = place->frames[i];
-		if (site->gap)
-			frames[place->count - 1] |= FRAME_GAP;
-		count += place->count;
+		if (added < 0)
+			return -1;
+		count += added;
+		uint32_t *last = (uint32_t *)(out->data + first) + count - 1;
+
+		*last = (frame ? frame : *last) | (site->gap ? FRAME_GAP : 0);
 	}
 	place = stack->culprit ? place_of(catalog, stack->culprit, err) : NULL;
 	if (stack->culprit && !place)
@@ -146,7 +166,7 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 	const struct stack_request *request = request_of(events, job, &room);
 
 	if (!walker_frames(walker, request, &stack, &ignored) && stack.count &&
-	    !stack.depends_on_time && !list_stack(NULL, request, &stack, kept, &ignored)) {
+	    !stack.depends_on_time && !list_stack(NULL, walker, request, &stack, kept, &ignored)) {
 		job->progress = WALK_LISTED;
 		return;
 	}
@@ -233,7 +253,8 @@ static int finish_walk(struct commit *commit, const struct stack_job *job, uint3
 	commit->listed.size = 0;
 	if (!stack.count)
 		return 0;
-	if (list_stack(&commit->conversion.output->catalog, request, &stack, &commit->listed, err))
+	if (list_stack(&commit->conversion.output->catalog, &commit->conversion.walker, request,
+		       &stack, &commit->listed, err))
 		return -1;
 	return add_listed(commit, (const void *)commit->listed.data, ret, err);
 }

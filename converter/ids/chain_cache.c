@@ -3,7 +3,8 @@
 #include "libformat/base/large.h"
 
 enum {
-	FIRST_SLOTS = 256,
+	FIRST_SLOTS = 512,
+	GROWTH = 4,
 	MAX_SLOTS = 2 << 20,
 };
 
@@ -12,7 +13,7 @@ static bool enlarge(struct chain_cache *cache)
 {
 	struct chain_cache larger = *cache;
 
-	larger.capacity = cache->capacity ? 2 * cache->capacity : FIRST_SLOTS;
+	larger.capacity = cache->capacity ? GROWTH * cache->capacity : FIRST_SLOTS;
 	larger.slots = prec_large_calloc(larger.capacity, sizeof(*larger.slots));
 	if (!larger.slots)
 		return false;

@@ -1,5 +1,6 @@
 #include "converter/ids/tree.h"
 
+#include "converter/tables/packed.h"
 #include "converter/tables/stored.h"
 #include "libformat/base/large.h"
 
@@ -228,6 +229,11 @@ static int write_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, 
 
 	if (is_new < 0 || add_node(tree, parent, frame, hash, repeated, err))
 		return -1;
+	struct prec_buf *rows =
+		is_new ? rows_with_room(tree->db, TABLE_stack_node_rows, err) : NULL;
+
+	if (!rows)
+		return is_new ? -1 : 0;
 	struct db_stack_node_rows row = {
 		.id = value_int(id),
 		.parent_id = value_id(parent_id),
@@ -237,7 +243,8 @@ static int write_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, 
 		.gap = value_int(frame != frame_id),
 	};
 
-	return is_new ? ROW_ADD_INTEGERS(tree->db, &row, err) : 0;
+	ROW_PACK(rows, &row);
+	return 0;
 }
 
 /* The outer frames of a stack are the path to `node`, and the first `missing` have no nodes. */

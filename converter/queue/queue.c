@@ -109,12 +109,20 @@ static void hold_view(struct record_queue *queue, struct parsed_record *parsed)
 }
 
 /* Reading the files of a short recording takes longer than all the rest, so they start together. */
-static int expect_module(const struct record_origin *origin, uint64_t ip, struct prec_error *err)
+static int expect_modules(const struct record_origin *origin, const struct prec_sample *sample,
+			  struct prec_error *err)
 {
-	const struct mapping *mapping = space_find(origin->view.user, ip);
+	struct prec_words chain = prec_sample_chain(sample);
+	const uint64_t ends[] = { sample->ip, chain.count ? prec_word(chain, chain.count - 1) : 0 };
 
-	return mapping && mapping->binding.module ? sym_module_expect(mapping->binding.module, err)
-						  : 0;
+	for (size_t i = 0; i < PREC_COUNT_OF(ends); i++) {
+		const struct mapping *mapping = space_find(origin->view.user, ends[i]);
+
+		if (mapping && mapping->executable && mapping->binding.module &&
+		    sym_module_expect(mapping->binding.module, err))
+			return -1;
+	}
+	return 0;
 }
 
 static struct known_thread *known_thread(struct record_queue *queue, int32_t tid)
@@ -145,7 +153,7 @@ static int add(struct record_queue *queue, const struct prec_record *record,
 		return -1;
 	batch->needs_walk |= job->progress != WALK_TALLIED;
 	if (!c->samples && record->type == PERF_RECORD_SAMPLE &&
-	    expect_module(origin, record->sample.ip, err))
+	    expect_modules(origin, &record->sample, err))
 		return -1;
 	queue->epoch += record->type != PERF_RECORD_SAMPLE || origin->thread_count != thread_count;
 	if (c->recording->digester.events && record->type == PERF_RECORD_SAMPLE &&

@@ -197,6 +197,7 @@ void walker_free(struct stack_walker *walker)
 {
 	free(walker->list.sites);
 	free(walker->resolved);
+	free(walker->lone_frames);
 	free(walker->interleaved.sites);
 	free(walker->resolver.facts);
 }

@@ -9,25 +9,16 @@
 #pragma once
 
 #include "converter/tables/database.h"
+#include "converter/tables/packed.h"
 #include "converter/tables/pages.h"
 #include "converter/tables/twins.h"
 #include "libformat/base/map.h"
+#include "libformat/base/thread.h"
 #include "libformat/cli/output.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
 #include <stdatomic.h>
-
-/*
- * A row in a batch is this, its values, and the bytes of those that are text or blobs, padded to
- * a multiple of 8. The writer encodes it, because the converting thread is the busier.
- */
-struct row_head {
-	uint16_t count; /* Its last NULLs are left out. */
-	bool has_bytes;
-	bool is_packed; /* Its values are bare integers, and `nulls` has a bit for each. */
-	uint32_t nulls;
-};
 
 /* The last row of a table that goes as pages. */
 struct last_row {
@@ -49,6 +40,10 @@ struct table_column {
 };
 
 struct table_sink {
+	struct prec_buf rows;	      /* The batch being filled. */
+	char apart[CACHE_LINE_BYTES]; /* That changes with each row, while the writer reads the
+					 rest. */
+
 	struct database *db;
 	const char *name;
 	const struct schema_table *schema; /* NULL for a tracepoint's. */
@@ -68,7 +63,6 @@ struct table_sink {
 	size_t *inserted, inserted_count, inserted_capacity;
 	size_t key_column; /* The one that the index is on. */
 
-	struct prec_buf rows; /* The batch being filled. */
 	struct table_target target;
 };
 

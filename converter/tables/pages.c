@@ -6,6 +6,7 @@
 #include "converter/tables/pages.h"
 
 #include "converter/tables/encode.h"
+#include "converter/tables/packed.h"
 #include "libformat/base/io.h"
 
 #include <errno.h>

@@ -101,7 +101,8 @@ static int write_packed(struct table_sink *table, const struct row_head *head,
 		return 0;
 	if (count == table->id_column + 1)
 		while (--count > 1 && !(differs >> (count - 1) & 1) &&
-		       values[count - 1] == table->columns[count - 1].fallback.integer)
+		       (head->nulls >> (count - 1) & 1 ||
+			values[count - 1] == table->columns[count - 1].fallback.integer))
 			;
 	if (btree_add_integers(target->tree, target->last.rowid, values, count,
 			       head->nulls | id_bit, err) ||
@@ -119,8 +120,8 @@ int rows_write_pages(struct table_sink *table, const struct prec_buf *rows, size
 		int result;
 
 		/* Another CPU has written them. */
-		__builtin_prefetch((const char *)head + 2048);
-		__builtin_prefetch((const char *)head + 2048 + 64);
+		__builtin_prefetch((const char *)head + PREFETCH_BYTES);
+		__builtin_prefetch((const char *)head + PREFETCH_BYTES + CACHE_LINE_BYTES);
 		if (head->is_packed) {
 			next += sizeof(*head) + head->count * sizeof(int64_t);
 			result = write_packed(table, head, err);

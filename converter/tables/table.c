@@ -1,7 +1,6 @@
 /* Learns each table's shape, and collects its rows into batches for the writer. */
 #include "converter/tables/internal.h"
 #include "libformat/base/text.h"
-#include "libformat/base/thread.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -270,25 +269,21 @@ int row_add(struct database *db, enum schema_table_id id, const void *row, struc
 	return table_add(db->tables[id], row, schema_tables[id].column_count, err);
 }
 
-int64_t *row_add_packed(struct database *db, enum schema_table_id id, size_t count, uint32_t nulls,
-			struct prec_error *err)
+struct prec_buf *rows_with_room(struct database *db, enum schema_table_id id,
+				struct prec_error *err)
 {
-	struct table_sink *table = db->tables[id];
-	size_t kept = 32 - __builtin_clz((~nulls & ((1U << count) - 1)) | 1);
+	const size_t room = sizeof(struct row_head) + MAX_INTEGERS * sizeof(int64_t);
+	struct prec_buf *rows = &db->tables[id]->rows;
 
-	if (begin_row(table, count, err))
+	if (begin_row(db->tables[id], schema_tables[id].column_count, err))
 		return NULL;
-	struct row_head *head = (void *)prec_buf_extend(&table->rows, sizeof(*head) + 8 * count);
-
-	if (!head) {
+	if (rows->capacity - rows->size < room && !prec_buf_reserve(rows, room)) {
 		(void)prec_fail_memory(err);
 		return NULL;
 	}
-	prec_prefetch_own((char *)head + 2048);
-	prec_prefetch_own((char *)head + 2048 + 64);
-	table->rows.size -= 8 * (count - kept);
-	*head = (struct row_head){ .count = (uint16_t)kept, .is_packed = true, .nulls = nulls };
-	return (int64_t *)(head + 1);
+	prec_prefetch_own(rows->data + rows->size + PREFETCH_BYTES);
+	prec_prefetch_own(rows->data + rows->size + PREFETCH_BYTES + CACHE_LINE_BYTES);
+	return rows;
 }
 
 int tables_open(struct database *db, struct prec_error *err)

@@ -107,41 +107,6 @@ SCHEMA_TABLES(ROW_STRUCT, ROW_MEMBER)
 
 int row_add(struct database *db, enum schema_table_id id, const void *row, struct prec_error *err);
 
-/* The same in a third of the time, for a table that has an `id` and only INTEGER columns. */
-#define ROW_ADD_INTEGERS(db, row, err)                                              \
-	row_pack(db, _Generic(*(row)SCHEMA_TABLES(ROW_TABLE, SCHEMA_NOTHING)), row, \
-		 sizeof(*(row)) / sizeof(struct value), err)
-
-enum {
-	MAX_INTEGERS = 24
-};
-
-/* Add a row, and return where its values go; or NULL. @nulls has a bit for each, which must be 0.
- */
-int64_t *row_add_packed(struct database *db, enum schema_table_id id, size_t count, uint32_t nulls,
-			struct prec_error *err);
-
-/* Once this is unrolled, the compiler never makes the values at all. */
-__attribute__((always_inline)) static inline int row_pack(struct database *db,
-							  enum schema_table_id id, const void *row,
-							  size_t count, struct prec_error *err)
-{
-	const struct value *values = row;
-	uint32_t nulls = 0;
-
-#pragma GCC unroll 24
-	for (size_t i = 0; i < count; i++)
-		nulls |= (uint32_t)(values[i].type == VALUE_NULL) << i;
-	int64_t *packed = row_add_packed(db, id, count, nulls, err);
-
-	if (!packed)
-		return -1;
-#pragma GCC unroll 24
-	for (size_t i = 0; i < count; i++)
-		packed[i] = values[i].type == VALUE_NULL ? 0 : values[i].integer;
-	return 0;
-}
-
 /*
  * The sink for a table that schema.sql does not have, such as a tracepoint's. It belongs to @db,
  * and asking again gives the same one. NULL on failure.

@@ -5,9 +5,9 @@
 #include "converter/unwind/join.h"
 #include "converter/unwind/step.h"
 #include "libformat/base/map.h"
+#include "libformat/base/thread.h"
 
 #define PREFETCHED_BYTES 2048
-#define CACHE_LINE_BYTES 64
 
 /* A signal frame is not this large, so a handler whose caller is further off has its own stack. */
 #define MAX_SIGNAL_FRAME_BYTES (64 << 10)

@@ -7,8 +7,7 @@ enum {
 	HEAD_BYTES = 64,
 	SMALL_STEP = 64 << 10,
 	HUGE_PAGE_BYTES = 2 << 20,
-	/* From here on, one huge page is the cheaper. */
-	WORTH_A_HUGE_PAGE = 256 << 10,
+	WORTH_A_HUGE_PAGE = 1 << 20,
 };
 
 static size_t *head_of(void *array)
@@ -17,14 +16,13 @@ static size_t *head_of(void *array)
 }
 
 /* The kernel aligns a mapping of whole huge pages. */
-static void *resize(void *array, size_t count, size_t item_size)
+static void *resize(void *array, size_t count, size_t item_size, bool may_grow)
 {
 	if (count > PTRDIFF_MAX / 2 / item_size)
 		return NULL;
-	size_t size = HEAD_BYTES + count * item_size;
-	size_t step = size < WORTH_A_HUGE_PAGE ? SMALL_STEP : HUGE_PAGE_BYTES;
-
-	size = (size + step - 1) / step * step;
+	size_t used = HEAD_BYTES + count * item_size;
+	size_t step = used < WORTH_A_HUGE_PAGE ? SMALL_STEP : HUGE_PAGE_BYTES;
+	size_t size = (used + step - 1) / step * step;
 	size_t *head = array ? mremap(head_of(array), *head_of(array), size, MREMAP_MAYMOVE)
 			     : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 				    -1, 0);
@@ -32,14 +30,15 @@ static void *resize(void *array, size_t count, size_t item_size)
 	if (head == MAP_FAILED)
 		return NULL;
 	if (step == HUGE_PAGE_BYTES)
-		madvise(head, size, MADV_HUGEPAGE);
+		madvise(head, may_grow ? size : (used + WORTH_A_HUGE_PAGE) / step * step,
+			MADV_HUGEPAGE);
 	*head = size;
 	return (char *)head + HEAD_BYTES;
 }
 
 void *prec_large_calloc(size_t count, size_t item_size)
 {
-	return resize(NULL, count, item_size);
+	return resize(NULL, count, item_size, false);
 }
 
 void prec_large_free(void *array)
@@ -53,7 +52,7 @@ bool prec_large_grow_array(void *array_ptr, size_t *capacity, size_t count, size
 	void *array;
 
 	memcpy(&array, array_ptr, sizeof(array));
-	array = resize(array, count + count / 2, item_size);
+	array = resize(array, count + count / 2, item_size, true);
 	if (!array)
 		return false;
 	memcpy(array_ptr, &array, sizeof(array));

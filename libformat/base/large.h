@@ -6,7 +6,8 @@
 
 #include "libformat/base/buf.h"
 
-/* As calloc(), free() and prec_grow_array(), with which they cannot be mixed. */
+/* As calloc(), free() and prec_grow_array(), with which they cannot be mixed. Only the last's can
+ * grow. */
 void *prec_large_calloc(size_t count, size_t item_size);
 void prec_large_free(void *array);
 bool prec_large_grow_array(void *array_ptr, size_t *capacity, size_t count, size_t item_size);

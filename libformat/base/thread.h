@@ -4,6 +4,10 @@
 #include <pthread.h>
 #include <sched.h>
 
+#define CACHE_LINE_BYTES 64
+/* How far ahead to fetch a stream of bytes that passes from one CPU to another. */
+#define PREFETCH_BYTES 2048
+
 /* Call it first in such a thread. On waking, it then does not take the CPU of the one that woke it.
  */
 static inline void prec_thread_begin(const char *name)

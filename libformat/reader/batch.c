@@ -76,7 +76,7 @@ static bool digest(struct prec_batch *batch, const struct prec_recording *record
 
 	if (!room || batch->digests.failed)
 		return false;
-	prec_prefetch_own((char *)room + 2048);
+	prec_prefetch_own((char *)room + PREFETCH_BYTES);
 	if (prec_load32(bytes, events->big_endian) != PERF_RECORD_SAMPLE ||
 	    prec_record_parse(events, bytes, &record) != PREC_PARSED || record.sample.unparsed ||
 	    !(record.sample.fields & PERF_SAMPLE_TIME) || record.sample.time == UINT64_MAX ||

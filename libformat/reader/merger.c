@@ -1,5 +1,6 @@
 #include "libformat/reader/merger.h"
 
+#include "libformat/base/thread.h"
 #include "libformat/record/sample.h"
 
 #include <inttypes.h>
@@ -10,7 +11,6 @@ enum {
 	PIECE_BYTES = 64 << 10,
 	LOOK_AHEAD = 2,
 	PREFETCHED_BYTES = 1024,
-	CACHE_LINE_BYTES = 64,
 };
 
 int prec_merger_init(struct prec_merger *merger, struct prec_recording *recording,

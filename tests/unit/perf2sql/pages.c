@@ -135,7 +135,10 @@ TEST_LOOP(rows_that_leave_out_defaults_read_back_whole, 2)
 			.gap = value_int_if(id / 81 % 3 < 2, id / 81 % 3),
 		};
 
-		CHECK(_i ? ROW_ADD_INTEGERS(db, &row, &err) : ROW_ADD(db, &row, &err));
+		if (_i)
+			ROW_PACK(rows_with_room(db, TABLE_stack_node_rows, &err), &row);
+		else
+			CHECK(ROW_ADD(db, &row, &err));
 	}
 	ck_assert_int_eq(integer(db, "SELECT count(*) FROM stack_node_rows WHERE id % 243 ="
 				     " ifnull(parent_id, 2) + 3 * ifnull(function_id, 2) +"
@@ -167,7 +170,7 @@ TEST_LOOP(packed_rows_of_every_width_come_back, 2)
 			.addr = value_int_if(id % 3, (int64_t)~power),
 		};
 
-		CHECK(ROW_ADD_INTEGERS(db, &row, &err));
+		ROW_PACK(rows_with_room(db, TABLE_sample_rows, &err), &row);
 	}
 	ck_assert_int_eq(integer(db, "SELECT count(*) FROM sample_rows WHERE ip = 1 << id % 64"
 				     " AND period = ~(-1 << id % 64)"
