@@ -61,8 +61,8 @@ struct queued_record {
 };
 
 enum {
-	ROUND_RECORDS = 8192,
-	ROUND_JOBS = 2048,
+	ROUND_RECORDS = 4096,
+	ROUND_JOBS = 1024,
 };
 
 /* Consecutive records, and those of their jobs that are not NULL. */

@@ -44,7 +44,7 @@ enum {
 	/* A length, a header of three bytes, a key and a rowid; and room for a store to overrun. */
 	MAX_ENTRY_BYTES = 32,
 	RUN_BYTES = 256 << 10,
-	SYNC_BYTES = 8 << 20,
+	SYNC_BYTES = 4 << 20,
 };
 
 struct level {

@@ -7,7 +7,7 @@
 #include "libformat/perfdata/survey.h"
 
 enum {
-	CHUNK_BYTES = 1 << 20,
+	CHUNK_BYTES = 256 << 10,
 	LONG_RUN_BYTES = 64 << 10,
 };
 

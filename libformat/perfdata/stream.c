@@ -15,7 +15,7 @@
 #include <zstd_errors.h>
 
 enum {
-	WINDOW_BYTES = 256 << 10,
+	WINDOW_BYTES = 64 << 10,
 	LARGE_SAMPLE_BYTES = 4096,
 	SAMPLE_HEAD_BYTES = 512,
 	INFLATE_STEP_BYTES = 256 << 10,

@@ -109,7 +109,7 @@ void kallsyms_add(struct pool *pool, struct prec_buf *text, const char *referenc
 	       pool_grow(pool, entries, capacity, count + 1)) {
 		if (!entry.address || *entry.name == '$')
 			continue;
-		if (!entry.module)
+		if (!entry.module && (*entry.name == '_' || *entry.name == *reference_name))
 			note_mark(&entry, reference_name, marks);
 		entries[count++] = entry;
 	}
