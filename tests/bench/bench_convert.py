@@ -1,25 +1,17 @@
 """The converter and its database, beside perf's ways to read the same recording of forest."""
 
 import functools
-import os
 import sqlite3
 import timeit
 from contextlib import closing
 from pathlib import Path
 
 import forest
-from frame import (HERE, Row, at_most, benchmark, faster, measure, megabytes, number, seconds,
-                   share, times_in_turns)
+from frame import (HERE, Row, at_most, benchmark, faster, measure, megabytes, number,
+                   remove_output, seconds, share, times_in_turns)
 from harness import PERF2SQL, PERFQ, Database, run, workload
 
 MB = 1_000_000
-
-
-def remove_output():
-    """Freeing a large file's blocks takes time, which is not the next run's."""
-    for path in Path().glob("out.db*"):
-        path.unlink()
-    os.sync()
 
 
 def convert(*arguments):
@@ -42,7 +34,7 @@ def export():
     # The script exits with 0 even when it fails. Its sample 0 is a dummy.
     assert Database("out.db").value("SELECT count(*) FROM samples WHERE id > 0") \
         == forest.count_samples(forest.perf_data())
-    yield faster("Converting forest", "`export-to-sqlite.py`", ours.wall, theirs.wall, 30, 100)
+    yield faster("Converting forest", "`export-to-sqlite.py`", ours.wall, theirs.wall, 55, 100)
 
 
 @benchmark

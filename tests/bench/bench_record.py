@@ -51,6 +51,18 @@ def chains():
 
 
 @benchmark
+def copying():
+    """The same, beside a perf that does not compress. Its start is a part of its cost."""
+    for samples in 500_000, forest.SAMPLES:
+        command = forest.command(forest.rounds_for(scaled(samples)))
+        turns = [[record(recorder, *forest.SAMPLING, *command) for recorder in ([REC], PERF)]
+                 for _ in range(3)]
+        yield share(f"Recorder's CPU time a sample: forest, {number(scaled(samples))} samples",
+                    "`perf record -g`", *(median(cost.own_cpu / count for cost, count, _ in runs)
+                                          for runs in zip(*turns)), seconds, 1, 0.7)
+
+
+@benchmark
 def build():
     """Size and cost of recording a parallel compile: of this project."""
     yield from size_and_cost("parallel compile", "-e", "cpu-clock", "-F", 10000, *FP,

@@ -10,17 +10,9 @@ from pathlib import Path
 import pytest
 
 import binaries
-from frame import PERF, Row, benchmark, faster, measure, scaled, times_in_turns, verdict
-from harness import PERF2SQL, Database, convert, need, need_recording, run
-from programs import python3, sqlite3
-
-
-def gold(links):
-    """A large C++ program with packaged debug information, linking the C++ library."""
-    need("ld.gold", "g++")
-    archive = run("g++", "-print-file-name=libstdc++.a").stdout.strip()
-    link = f"ld.gold -r --whole-archive {archive} -o linked.o"
-    return ["sh", "-ec", f"for i in $(seq {scaled(links)}); do {link}; done"]
+from frame import PERF, Row, benchmark, faster, measure, times_in_turns, verdict
+from harness import PERF2SQL, Database, convert, need_recording, run
+from programs import gold, python3, sqlite3
 
 
 @functools.cache

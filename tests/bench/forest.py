@@ -9,7 +9,7 @@ from harness import PERF2SQL, RECFILE, need_recording, run, workload
 
 # One sample for every 20 µs of CPU time.
 SAMPLING = ("-e", "cpu-clock", "-c", "20000", "--call-graph", "fp")
-SAMPLES = 1_900_000
+SAMPLES = 2_000_000
 
 
 def command(rounds):
@@ -34,16 +34,20 @@ def rounds_for(samples):
 
 
 @functools.cache
-def perf_data():
-    """The path of perf's recording."""
-    wanted = scaled(SAMPLES)
+def record(samples):
+    wanted, path = scaled(samples), Path(f"forest-{samples}.data").resolve()
     rounds = rounds_for(wanted)
-    record_with_perf(rounds, "forest.data")
+    record_with_perf(rounds, path)
     # The short run can be off by a quarter.
-    taken = count_samples("forest.data")
+    taken = count_samples(path)
     if abs(taken - wanted) > wanted / 20:
-        record_with_perf(round(rounds * wanted / taken), "forest.data")
-    return Path("forest.data").resolve()
+        record_with_perf(round(rounds * wanted / taken), path)
+    return path
+
+
+def perf_data(samples=SAMPLES):
+    """The path of perf's recording."""
+    return record(samples)
 
 
 @functools.cache

@@ -75,11 +75,21 @@ def measure(*command, runs=1, before=None, wrapper=(), **options):
     return Cost(wall, own_cpu, cpu, kib * 1024, result.stderr, result.returncode)
 
 
-def times_in_turns(*commands, turns, before=None):
-    """The median time of each command. They take turns, so a slow spell falls on all alike."""
-    times = [[measure(*command, before=before).wall for command in commands]
-             for _ in range(turns)]
-    return [statistics.median(column) for column in zip(*times)]
+def costs_in_turns(*commands, turns, before=None):
+    """The median run of each command. They take turns, so a slow spell falls on all alike."""
+    costs = [[measure(*command, before=before) for command in commands] for _ in range(turns)]
+    return [sorted(runs, key=lambda cost: cost.wall)[turns // 2] for runs in zip(*costs)]
+
+
+def times_in_turns(*commands, **options):
+    return [cost.wall for cost in costs_in_turns(*commands, **options)]
+
+
+def remove_output():
+    """Freeing a large file's blocks takes time, which is not the next run's."""
+    for path in Path().glob("out.db*"):
+        path.unlink()
+    os.sync()
 
 
 def number(value):

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 from frame import scaled
-from harness import run
+from harness import need, run
 
 
 def sqlite3(seconds):
@@ -30,6 +30,14 @@ def gxx(seconds):
         " { auto copy = m; copy[k].push_back(k); m.erase(k); m = copy; }\n"
         for i in range(scaled(5 * seconds))))
     return ["/usr/bin/g++", "-O2", "-S", source, "-o", "-"]
+
+
+def gold(links):
+    """A large C++ program with packaged debug information. It links 15 times a second."""
+    need("ld.gold", "g++")
+    archive = run("g++", "-print-file-name=libstdc++.a").stdout.strip()
+    link = f"ld.gold -r --whole-archive {archive} -o linked.o"
+    return ["sh", "-ec", f"for i in $(seq {scaled(links)}); do {link}; done"]
 
 
 def perl(seconds):

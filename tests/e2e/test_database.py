@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, convert
+from craft import CALLCHAIN, CPU, USUAL_FIELDS, PerfData
+from harness import PERFQ, ROOT, convert, run
 from scenes import busy, dump, program, recording
 
 SAMPLES = 30000
@@ -142,6 +143,40 @@ def test_the_file_is_the_same_whatever_the_number_of_threads(scene):
 def test_pages_written_directly_hold_what_inserts_do(scene):
     assert dump(convert(scene[0], "--plain-inserts").path) == dump(scene[2].path)
     assert Path("perf.db").read_bytes() != scene[2].path.read_bytes()
+
+
+def two_threads(path, count, start=1000, has_cpu=True):
+    """Most samples are like the 1,000th. Returns the time, tid, comm, CPU and period of each."""
+    app, data, made = program(), PerfData(), []
+    data.event("cycles", sample_type=(USUAL_FIELDS | CALLCHAIN) & ~(0 if has_cpu else CPU))
+    app.start(data, start, 7)
+    data.fork(start + 1, 7, 7, tid=8)
+    for i in range(count):
+        time, tid = start + 10 * (i + 1), 7 + (i % 7 == 0)
+        cpu, period = 3 + (i % 11 == 0), 20000 * (i % 13 > 0)
+        if i == count - 100:
+            data.comm(time - 1, 7, "renamed")
+        app.sample(data, time, 7, "work", "main", tid=tid, cpu=cpu, period=period)
+        comm = "renamed" if i >= count - 100 and tid == 7 else "app"
+        made.append((time, tid, comm, cpu if has_cpu else None, period))
+    data.write(path)
+    return made
+
+
+def test_values_that_most_samples_share_take_no_room_and_others_are_kept():
+    values = "SELECT time_ns, tid, comm, cpu, period FROM samples ORDER BY id"
+    first = two_threads("first.data", 20000)
+    db = convert("first.data", "--append")
+    assert db.rows(values) == first
+    assert db.value("SELECT sum(pgsize) FROM dbstat WHERE name = 'sample_rows'") < 25 * len(first)
+    second = two_threads("second.data", 2000, start=10**6, has_cpu=False)
+    assert convert("second.data", "--append").rows(values) == first + second
+    assert convert("first.data", "second.data", output="both.db").rows(values) == first + second
+
+
+def test_a_range_of_times_is_found_without_a_scan(scene):
+    query = run(PERFQ, "threads", "--time", "200us,201us", "--show-sql", "-i", scene[2].path).stdout
+    assert steps(scene[2], query) < SAMPLES
 
 
 def test_the_specification_has_exactly_the_kinds_of_problem_that_the_programs_report():

@@ -12,6 +12,7 @@ from collections import Counter
 import pytest
 
 from harness import PERFQ, RECFILE, ROOT, Database, convert, run
+from scenes import execute
 
 GOLDEN = ROOT / "tests/golden"
 # Keys, wording and where things were found may change.
@@ -90,3 +91,24 @@ def test_the_database_is_upgraded_to_what_a_new_one_is(stored):
     assert stored.value("PRAGMA user_version") == new.value("PRAGMA user_version")
     assert shape(stored) == shape(new)
     assert_same_rows(stored, new, like=new)
+
+
+def test_what_the_user_added_to_the_stored_stacks_and_samples_is_upgraded_with_them(stored):
+    execute("""CREATE TABLE log (stack_id);
+               CREATE TRIGGER mine AFTER INSERT ON stack_rows
+               BEGIN INSERT INTO log VALUES (NEW.id); END;
+               CREATE INDEX by_depth ON stack_rows (depth);
+               CREATE INDEX by_parent ON stack_node_rows (parent_id);
+               CREATE VIEW lists AS SELECT id, frame_ids FROM stack_rows;
+               ALTER TABLE sample_rows ADD COLUMN note TEXT;
+               UPDATE sample_rows SET note = 'n' || id""", stored.path)
+    noted = "SELECT id, note FROM sample_rows WHERE note NOT NULL ORDER BY id"
+    lists, notes = stored.rows("SELECT * FROM lists"), stored.rows(noted)
+    convert(ROOT / "tools/demo/shop.rec", "--append", output=stored.path)
+    after = stored.rows("SELECT * FROM lists ORDER BY id")
+    assert after[:len(lists)] == sorted(lists)
+    assert stored.column("SELECT * FROM log") == [id for id, _ in after[len(lists):]] != []
+    assert stored.rows(noted) == notes
+    assert dict(stored.rows("SELECT name, tbl_name FROM sqlite_master WHERE name GLOB 'by_*'")) \
+        == {"by_depth": "stack_ends", "by_parent": "stack_node_rows"}
+    assert stored.rows("PRAGMA foreign_key_check") == []
