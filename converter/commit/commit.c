@@ -44,7 +44,8 @@ static void extend_to_end(struct conversion *c)
 static int commit_record(struct commit *commit, const struct queued_record *item,
 			 struct prec_error *err)
 {
-	const struct prec_record *record = item->values ? NULL : item->job->request->record;
+	const struct prec_record *record =
+		item->job && !item->values ? item->job->request->record : NULL;
 	uint32_t type = record ? record->type : PERF_RECORD_SAMPLE;
 	struct conversion *c = &commit->conversion;
 

@@ -51,6 +51,7 @@ enum {
 	TRAIL_SHIFT = 22,
 	/* An encoder takes over more words once they have stayed for this many parts. */
 	SHARING_PARTS = 32,
+	WORDS_WORTH_SHARING = 32,
 };
 
 static uint64_t code_difference(struct guesser *g, enum use use, uint64_t old, uint64_t value)
@@ -197,7 +198,8 @@ static bool code_words(struct prec_user_coder *c, size_t count)
 
 /*
  * Words that never change cost next to nothing either way; taking them over saves time. A new
- * number of them does cost, so an encoder keeps to one that has held for a while.
+ * number of them does cost, so an encoder keeps to one that has held for a while, unless it can
+ * take over many more, as in a large frame that is full of stale addresses.
  */
 static size_t choose_shared(struct prec_user_coder *c)
 {
@@ -208,7 +210,7 @@ static size_t choose_shared(struct prec_user_coder *c)
 		shared = c->least_unchanged;
 		c->least_unchanged = SIZE_MAX;
 	}
-	return shared;
+	return c->unchanged > shared + WORDS_WORTH_SHARING ? c->unchanged : shared;
 }
 
 static bool code_shape(struct guesser *g, struct user_shape *s, uint64_t *ret)
