@@ -12,6 +12,8 @@ enum {
 	/* The cache misses of so many samples overlap. */
 	DIGESTS_AT_ONCE = 32,
 	FIRST_ROUND_BATCHES = 4,
+	/* About those that are queued before the first is committed. */
+	EARLY_SAMPLES = 300,
 };
 
 static struct prec_reader *reader_of(const struct record_queue *queue)
@@ -152,7 +154,7 @@ static int add(struct record_queue *queue, const struct prec_record *record,
 	if (record->type == PERF_RECORD_SAMPLE && stacks_recall(queue->commit, job, err))
 		return -1;
 	batch->needs_walk |= job->progress != WALK_TALLIED;
-	if (!c->samples && record->type == PERF_RECORD_SAMPLE &&
+	if (record->type == PERF_RECORD_SAMPLE && queue->parsed_samples++ < EARLY_SAMPLES &&
 	    expect_modules(origin, &record->sample, err))
 		return -1;
 	queue->epoch += record->type != PERF_RECORD_SAMPLE || origin->thread_count != thread_count;

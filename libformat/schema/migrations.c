@@ -192,14 +192,14 @@ const struct migration_step migration_steps[] = {
 	  .moves_triggers = true,
 	  .sql = "ALTER TABLE stack_rows RENAME TO stack_ends;"
 		 "CREATE VIEW stack_rows AS\n"
-		 "SELECT s.id, s.node_id, s.status, s.depth,\n"
+		 "SELECT s.*,\n"
 		 "(WITH RECURSIVE path (next, frame) AS (\n"
 		 "SELECT s.node_id, NULL\n"
 		 "UNION ALL\n"
 		 "SELECT CASE WHEN n.parent_id < n.id THEN n.parent_id END,\n"
 		 "CASE WHEN n.repeated THEN -n.frame_id ELSE n.frame_id END\n"
 		 "FROM path CROSS JOIN stack_node_rows n ON n.id = path.next)\n"
-		 "SELECT '[' || group_concat(frame) || ']' FROM path) AS frame_ids, s.gaps\n"
+		 "SELECT '[' || group_concat(frame) || ']' FROM path) AS frame_ids\n"
 		 "FROM stack_ends s;" },
 	{ .version = 2,
 	  .changes_no_answer = true,

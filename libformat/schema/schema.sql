@@ -248,14 +248,14 @@ CREATE TABLE stack_ends (
 -- frame_ids is the path from node_id to its root, as a JSON array. An id is negated where an outer
 -- frame has the same function, so the positive ones list each function once.
 CREATE VIEW stack_rows AS
-SELECT s.id, s.node_id, s.status, s.depth,
+SELECT s.*,
        (WITH RECURSIVE path (next, frame) AS (
           SELECT s.node_id, NULL
           UNION ALL
           SELECT CASE WHEN n.parent_id < n.id THEN n.parent_id END,
                  CASE WHEN n.repeated THEN -n.frame_id ELSE n.frame_id END
             FROM path CROSS JOIN stack_node_rows n ON n.id = path.next)
-        SELECT '[' || group_concat(frame) || ']' FROM path) AS frame_ids, s.gaps
+        SELECT '[' || group_concat(frame) || ']' FROM path) AS frame_ids
   FROM stack_ends s;
 
 CREATE VIEW stacks AS

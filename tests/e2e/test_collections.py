@@ -12,6 +12,7 @@ import pytest
 
 from craft import IP, TID, PerfData
 from harness import PERF2SQL, PERFQ, REC, RECFILE, ROOT, convert, files, need_recording, run
+from reports import objects
 from running import wait_until
 from scenes import busy, dump, execute, program
 
@@ -257,6 +258,17 @@ def test_shared_rows_that_the_user_deleted_are_made_again(table):
     assert db.column("SELECT (SELECT group_concat(function) FROM stack_frames f WHERE f.stack_id ="
                      " s.stack_id) FROM samples s WHERE recording_id = 2") == [
         ",".join(stack) for _, _, stack in samples]
+
+
+def test_samples_whose_recording_or_event_was_deleted_are_in_no_other_one():
+    collection("a.data")
+    reports = [("timeline", "--interval", "100us"), ("lines",), ("tree",), ("top",)]
+    before = [objects(*report) for report in reports]
+    busy("b.data", 50, seed=1, start=10**9)
+    convert("b.data", "--append")
+    for table, column in ("recordings", "id"), ("events", "recording_id"):
+        execute(f"DELETE FROM {table} WHERE {column} = 2")
+        assert [objects(*report) for report in reports] == before
 
 
 def test_a_shorter_copy_never_replaces_a_longer_one_though_it_has_more_bytes():

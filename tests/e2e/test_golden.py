@@ -99,7 +99,8 @@ def test_what_the_user_added_to_the_stored_stacks_and_samples_is_upgraded_with_t
                BEGIN INSERT INTO log VALUES (NEW.id); END;
                CREATE INDEX by_depth ON stack_rows (depth);
                CREATE INDEX by_parent ON stack_node_rows (parent_id);
-               CREATE VIEW lists AS SELECT id, frame_ids FROM stack_rows;
+               CREATE VIEW lists AS SELECT id, frame_ids, rank FROM stack_rows;
+               ALTER TABLE stack_rows ADD COLUMN rank DEFAULT 7;
                ALTER TABLE sample_rows ADD COLUMN note TEXT;
                UPDATE sample_rows SET note = 'n' || id""", stored.path)
     noted = "SELECT id, note FROM sample_rows WHERE note NOT NULL ORDER BY id"
@@ -107,7 +108,7 @@ def test_what_the_user_added_to_the_stored_stacks_and_samples_is_upgraded_with_t
     convert(ROOT / "tools/demo/shop.rec", "--append", output=stored.path)
     after = stored.rows("SELECT * FROM lists ORDER BY id")
     assert after[:len(lists)] == sorted(lists)
-    assert stored.column("SELECT * FROM log") == [id for id, _ in after[len(lists):]] != []
+    assert stored.column("SELECT * FROM log") == [id for id, *_ in after[len(lists):]] != []
     assert stored.rows(noted) == notes
     assert dict(stored.rows("SELECT name, tbl_name FROM sqlite_master WHERE name GLOB 'by_*'")) \
         == {"by_depth": "stack_ends", "by_parent": "stack_node_rows"}

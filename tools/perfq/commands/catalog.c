@@ -435,7 +435,7 @@ static const struct perfq_command commands[] = {
 	{ "tree", .options = LISTS | BY_STACK | TAKES_MIN_PERCENT, .sums = SUM_BRANCHES,
 	  .callers = CALLERS_ALL, .sections = { &tree } },
 	{ "lines", .operand = "FUNC", .optional = true, .options = LISTS | BY_STACK | TAKES_ORDER,
-	  .limit = 25, .sums = SUM_STACKS, .callers = CALLERS_ALL, .sections = { &lines } },
+	  .limit = 25, .sums = SUM_LINES, .callers = CALLERS_ALL, .sections = { &lines } },
 	{ "threads", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &threads } },
 	{ "modules", .options = LISTS | BY_STACK, .limit = 25, .sections = { &modules } },
 	{ "timeline", .options = LISTS | BY_STACK | TAKES_INTERVAL, .sums = SUM_SLOTS,

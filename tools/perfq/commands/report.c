@@ -68,6 +68,8 @@ static int add_up(struct scope *scope, const struct perfq_options *options,
 		return sum_branches(scope, "branch_sums", options->min_percent, err);
 	case SUM_SLOTS:
 		return sum_slots(scope, "slot_sums", variables, err);
+	case SUM_LINES:
+		return sum_lines(scope, "line_sums", variables, err);
 	default:
 		return 0;
 	}

@@ -230,26 +230,29 @@ static void choose_recordings(struct conjunction *all)
 	add_labels(all, &all->scope->filters.labels);
 }
 
-static void add_recordings(struct conjunction *all)
+static void require_recording(struct conjunction *all)
 {
-	const struct scope *scope = all->scope;
-
-	if (!scope->filters.recordings.count && !scope->filters.labels.count)
-		return;
 	next_condition(all);
 	sqlite3_str_appendf(all->out, "%s.recording_id IN (SELECT r.id FROM %srecordings r WHERE ",
-			    all->row, scope->prefix);
+			    all->row, all->scope->prefix);
 	append_condition(all, "r", choose_recordings);
 	sqlite3_str_appendall(all->out, ")");
 }
 
+static void add_recordings(struct conjunction *all)
+{
+	if (all->scope->filters.recordings.count || all->scope->filters.labels.count)
+		require_recording(all);
+}
+
+/* The rows of a recording that was deleted stay until the next append. */
 static void choose_events(struct conjunction *all)
 {
 	next_condition(all);
 	sqlite3_str_appendall(all->out,
 			      all->scope->event_is_exact ? "e.name = " : "e.base_name = ");
 	sql_append_text(all->out, all->scope->event, -1);
-	add_recordings(all);
+	require_recording(all);
 }
 
 static void add_event(struct conjunction *all)
@@ -450,8 +453,7 @@ static void choose_samples(struct conjunction *all)
 		sqlite3_str_appendall(all->out, "false");
 		return;
 	}
-	if (!all->scope->is_only_event)
-		add_event(all);
+	add_event(all);
 	add_row_filters(all, "time_ns", true);
 }
 

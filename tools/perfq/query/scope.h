@@ -21,7 +21,7 @@
  *   {recordings}     condition on `recordings AS r`: --recording and --label
  *   {compared}       the same, and it has what a diff compares
  *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
- *   {sample_start}   that recording's start_ns, or 0
+ *   {sample_start}   that recording's start_ns; NULL if it was deleted
  *   {off_cpu_run}    the same for `off_cpu AS o`
  *   {span_run}       the same for `spans AS p`
  *   {recording_run}  the same for `recordings AS r`
@@ -44,6 +44,7 @@ enum stack_sums {
 	SUM_FUNCTIONS,
 	SUM_BRANCHES,
 	SUM_SLOTS,
+	SUM_LINES,
 };
 
 struct scope {
@@ -55,7 +56,6 @@ struct scope {
 	char *event;	     /* The chosen event; NULL if none is chosen or none has samples. */
 	bool event_is_exact; /* It is an events.name, and not a base_name. */
 	bool event_is_time;  /* Its periods are nanoseconds. */
-	bool is_only_event;  /* No other has samples, so {samples} need not ask. */
 	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
 	bool is_side;	     /* Of a comparison, so messages give its name. */
 	bool is_per_call;    /* The sides are spans, and a period is the mean of those. */

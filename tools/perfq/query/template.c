@@ -35,6 +35,9 @@ static const char function_name[] =
 #include "tools/perfq/reports/parts/function_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/function_weights_summed.sql.inc"
 #include "tools/perfq/reports/parts/is_runtime.sql.inc"
+#include "tools/perfq/reports/parts/line_hits.sql.inc"
+#include "tools/perfq/reports/parts/line_hits_summed.sql.inc"
+#include "tools/perfq/reports/parts/places.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_stored.sql.inc"
 #include "tools/perfq/reports/parts/recording_weights_summed.sql.inc"
@@ -80,8 +83,10 @@ static const struct part {
 	  function_weights_summed_sql, .sums = SUM_FUNCTIONS },
 	{ "call_weights", call_weights_stored_sql, .filtered = call_weights_filtered_sql },
 	{ "branches", branches_sql, .summed = branches_summed_sql, SUM_BRANCHES },
+	{ "places", .stored = places_sql },
+	{ "line_hits", line_hits_sql, .summed = line_hits_summed_sql, SUM_LINES },
 	{ "sample_start",
-	  .stored = "ifnull((SELECT start_ns FROM {db}recordings WHERE id = {sample_run}), 0)" },
+	  .stored = "(SELECT start_ns FROM {db}recordings WHERE id = {sample_run})" },
 	{ "slot_step", .stored = slot_step_sql },
 	{ "slots", slots_sql, .summed = "run_slots AS (SELECT * FROM {sums})", SUM_SLOTS,
 	  slots_waits_sql },

@@ -2,27 +2,8 @@
 -- the calls made from it. Code without line information is listed by address. perfq reads the
 -- source column from the file.
 WITH
-{stack_weights},
--- Functions of one name, such as the instances of a generic one, share their lines but not their
--- addresses. owner is the first of those that share.
-places AS (
-  SELECT a.id, a.function_id, a.file, a.line,
-         CASE WHEN a.line IS NULL THEN nullif(a.address, 0) END AS address,
-         CASE WHEN a.line IS NULL OR f.name IS NULL THEN f.id
-              ELSE min(f.id) OVER (PARTITION BY f.name, a.module) END AS owner
-  FROM frames a JOIN functions f ON f.id = a.function_id
-  WHERE {function}),
--- A line counts once for a sample, however often it is on the stack.
-hits AS (
-  SELECT a.owner, a.file, a.line, a.address, max(h.depth = h.own_depth) AS own, h.samples, h.period,
-         min(a.function_id) AS least_id, max(a.function_id) AS greatest_id
-  FROM (SELECT w.stack_id, w.preempted, w.own_depth, w.samples, w.period, j.key AS depth,
-               abs(j.value) AS frame_id
-        FROM stack_weights w
-        CROSS JOIN json_each(w.frame_ids) j
-        WHERE abs(j.value) IN (SELECT id FROM places) AND j.key >= w.first_depth) h
-  JOIN places a ON a.id = h.frame_id
-  GROUP BY h.stack_id, h.preempted, a.owner, a.line, a.address, a.file),
+{places},
+{line_hits},
 line_weights AS (
   SELECT CASE WHEN min(least_id) = max(greatest_id) THEN min(least_id) END AS function_id,
          owner, file, line, address, sum(own * samples) AS self_samples,

@@ -17,18 +17,8 @@ enum row_state {
 int samples_scan(const struct scope *scope, const char *columns, row_visitor *take, void *context,
 		 struct prec_error *err)
 {
-	struct scope scanned = *scope;
-	int has_others =
-		scope_has_row(scope,
-			      "SELECT 1 FROM {db}events WHERE samples IS NOT 0 AND id NOT IN"
-			      " (SELECT e.id FROM {db}events e WHERE {events})",
-			      NULL, err);
-
-	if (has_others < 0)
-		return -1;
-	scanned.is_only_event = scope->event && !has_others;
-	return scope_scan(&scanned, path_printf("SELECT visit(%s) FROM {weighed}", columns).text,
-			  NULL, take, context, err);
+	return scope_scan(scope, path_printf("SELECT visit(%s) FROM {weighed}", columns).text, NULL,
+			  take, context, err);
 }
 
 int fail_damaged(const struct scope *scope, const char *table, uint64_t id, struct prec_error *err)

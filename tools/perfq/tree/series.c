@@ -42,7 +42,7 @@ static const char line_query[] =
 static const char thread_query[] =
 	"SELECT coalesce(pid, -1), coalesce(tid, -1), comm FROM threads WHERE id = ?";
 
-#define COLUMNS "stack_id, {weight}, thread_id, time_ns - {sample_start}"
+#define COLUMNS "stack_id, {weight}, thread_id, time_ns - ifnull({sample_start}, 0)"
 
 enum {
 	SAMPLE_THREAD = SAMPLE_WEIGHT + 1,

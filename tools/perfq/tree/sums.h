@@ -21,5 +21,9 @@ int sum_branches(struct scope *scope, const char *name, double min_percent, stru
 int sum_slots(struct scope *scope, const char *name, const struct template_variable *variables,
 	      struct prec_error *err);
 
+/* For {line_hits}, with the @variables that {places} needs. */
+int sum_lines(struct scope *scope, const char *name, const struct template_variable *variables,
+	      struct prec_error *err);
+
 /* For --under: an SQL function that says whether a stack holds all the functions. */
 int mark_under(struct scope *scope, const char *name, struct prec_error *err);
