@@ -27,7 +27,8 @@ int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 
 	if (!store)
 		return prec_fail_memory(err);
-	pthread_mutex_init(&store->lock, NULL);
+	/* It is mostly held for less time than a sleep takes. */
+	store->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	store->options = *options;
 	store->finder = finder;
 	if (!options->debuginfod_seconds)

@@ -434,17 +434,17 @@ static int unwind_either_way(struct unwinder *unwinder, struct walk *walk,
 	return 0;
 }
 
-/* Put each word that was kept in its place, or take it away again. */
-static void spread(uint8_t *bytes, const struct prec_pruned_stack *pruned, bool clears)
+/* Put each word that was kept in its place. A copy of @pruned can stay in registers. */
+static void spread(uint8_t *bytes, struct prec_pruned_stack pruned)
 {
-	for (size_t i = 0; i < pruned->count; i++) {
-		uint8_t *at = bytes + prec_pruned_offset(pruned, i);
-		uint64_t value = clears ? 0 : prec_pruned_value(pruned, i);
+	memset(bytes, 0, pruned.copied);
+	for (size_t i = 0; i < pruned.count; i++) {
+		uint8_t *at = bytes + prec_pruned_offset(&pruned, i);
 
-		if (pruned->word_size == 8)
-			prec_store(at, 8, value, false);
+		if (pruned.word_size == 8)
+			prec_store(at, 8, prec_pruned_value(&pruned, i), false);
 		else
-			prec_store(at, 4, value, false);
+			prec_store(at, 4, prec_pruned_value(&pruned, i), false);
 	}
 }
 
@@ -483,11 +483,8 @@ int unwind_stack(struct unwinder *unwinder, const struct unwind_input *input,
 		.is_pruned = pruned->word_size || is_pruned(input),
 	};
 	ret->sp = walk.stack.address;
-	spread(unwinder->spread, pruned, false);
-	int result = unwind_either_way(unwinder, &walk, ret, err);
-
-	spread(unwinder->spread, pruned, true);
-	return result;
+	spread(unwinder->spread, *pruned);
+	return unwind_either_way(unwinder, &walk, ret, err);
 }
 
 uint64_t unwind_link_register(const struct unwind_input *input)

@@ -51,7 +51,7 @@ struct cached_rule {
 struct unwinder {
 	struct cached_rule cache[UNWIND_CACHED_RULES];
 	struct site frames[UNWIND_MAX_FRAMES];
-	/* A pruned copy is spread out here. Between samples it is all zeros. */
+	/* A pruned copy is spread out here. */
 	uint8_t spread[UINT16_MAX + sizeof(uint64_t)];
 };
 

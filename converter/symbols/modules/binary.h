@@ -20,7 +20,7 @@ struct binary {
 	struct symbol_table table;
 	struct ranges frames; /* From .eh_frame. */
 
-	bool debug_info_opened;
+	bool is_expected, debug_info_opened;
 	struct debug_info *debug_info;
 
 	bool cfi_opened;

@@ -60,7 +60,8 @@ void module_load(struct module *module)
 		module->ops->load(module);
 }
 
-bool module_find_shared_dwarf(struct module *module)
+/* Whether it has that file now, or needs none. */
+static bool seek_shared_dwarf(struct module *module)
 {
 	struct binary *binary = module->binary;
 	const struct elf_file *dwarf = binary->files.dwarf;
@@ -68,11 +69,17 @@ bool module_find_shared_dwarf(struct module *module)
 	if (!dwarf || !dwarf->alt_link || binary->shared_dwarf)
 		return true;
 	binary->shared_dwarf = search_shared_dwarf(module->store->scope, &module->identity, dwarf);
-	if (!binary->shared_dwarf)
-		scope_note(module->store->scope, PREC_KIND(debug_info_missing), module->public.name,
-			   "%s has no lines or inlined frames without the dwz file %s; " SUPPLY_IT,
-			   module->public.name, dwarf->alt_link);
 	return binary->shared_dwarf;
+}
+
+bool module_find_shared_dwarf(struct module *module)
+{
+	if (seek_shared_dwarf(module))
+		return true;
+	scope_note(module->store->scope, PREC_KIND(debug_info_missing), module->public.name,
+		   "%s has no lines or inlined frames without the dwz file %s; " SUPPLY_IT,
+		   module->public.name, module->binary->files.dwarf->alt_link);
+	return false;
 }
 
 static int open_split_file(void *context, const char *name, uint64_t id)
@@ -94,8 +101,14 @@ static bool wants_debug_info(const struct module *module)
 void module_expect(struct module *module)
 {
 	module_load(module);
-	if (module->binary && wants_debug_info(module))
-		elf_handle_begin_unpacking(&module->store->pool, module->binary->files.dwarf);
+	struct binary *binary = module->binary;
+
+	if (!binary || binary->is_expected || !wants_debug_info(module))
+		return;
+	binary->is_expected = true;
+	elf_handle_begin_unpacking(&module->store->pool, binary->files.dwarf);
+	if (seek_shared_dwarf(module) && binary->shared_dwarf)
+		elf_handle_begin_unpacking(&module->store->pool, binary->shared_dwarf);
 }
 
 static void open_debug_info(struct module *module)
