@@ -258,6 +258,11 @@ static void choose_events(struct conjunction *all)
 static void add_event(struct conjunction *all)
 {
 	next_condition(all);
+	if (all->scope->only_event_id) {
+		sqlite3_str_appendf(all->out, "%s.event_id = %lld", all->row,
+				    (long long)all->scope->only_event_id);
+		return;
+	}
 	sqlite3_str_appendf(all->out, "%s.event_id IN (SELECT e.id FROM %sevents e WHERE ",
 			    all->row, all->scope->prefix);
 	append_condition(all, "e", choose_events);

@@ -53,15 +53,16 @@ struct scope {
 	struct path_text perfq; /* How a command for that database begins. */
 	const char *name; /* For people: the path, or the label that picks a side of a diff. */
 	struct sample_filters filters;
-	char *event;	     /* The chosen event; NULL if none is chosen or none has samples. */
-	bool event_is_exact; /* It is an events.name, and not a base_name. */
-	bool event_is_time;  /* Its periods are nanoseconds. */
-	const char *prefix;  /* Put before table names: "", or the schema it is attached as. */
-	bool is_side;	     /* Of a comparison, so messages give its name. */
-	bool is_per_call;    /* The sides are spans, and a period is the mean of those. */
-	bool borrows_db;     /* Another scope closes it. */
-	bool is_folded;	     /* See fold.h. */
-	const char *sums;    /* The temporary table that tree/sums.h made, or NULL. */
+	char *event;	       /* The chosen event; NULL if none is chosen or none has samples. */
+	bool event_is_exact;   /* It is an events.name, and not a base_name. */
+	bool event_is_time;    /* Its periods are nanoseconds. */
+	int64_t only_event_id; /* If not 0, {samples} has it in place of a search of the events. */
+	const char *prefix;    /* Put before table names: "", or the schema it is attached as. */
+	bool is_side;	       /* Of a comparison, so messages give its name. */
+	bool is_per_call;      /* The sides are spans, and a period is the mean of those. */
+	bool borrows_db;       /* Another scope closes it. */
+	bool is_folded;	       /* See fold.h. */
+	const char *sums;      /* The temporary table that tree/sums.h made, or NULL. */
 	enum stack_sums sums_kind;
 	const char *under;	       /* The SQL function that it made, or NULL. */
 	struct stack_weights *weights; /* What it added up, or NULL; see tree/loader.h. */

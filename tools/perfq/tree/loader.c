@@ -17,8 +17,18 @@ enum row_state {
 int samples_scan(const struct scope *scope, const char *columns, row_visitor *take, void *context,
 		 struct prec_error *err)
 {
-	return scope_scan(scope, path_printf("SELECT visit(%s) FROM {weighed}", columns).text, NULL,
-			  take, context, err);
+	struct scope scanned = *scope;
+	sqlite3_stmt *row;
+	int found = scope_first_row(
+		scope, "SELECT (count(*) = 1) * min(e.id) FROM {db}events e WHERE {events}", NULL,
+		&row, err);
+
+	scanned.only_event_id = found > 0 ? sqlite3_column_int64(row, 0) : 0;
+	sqlite3_finalize(row);
+	if (found < 0)
+		return -1;
+	return scope_scan(&scanned, path_printf("SELECT visit(%s) FROM {weighed}", columns).text,
+			  NULL, take, context, err);
 }
 
 int fail_damaged(const struct scope *scope, const char *table, uint64_t id, struct prec_error *err)
