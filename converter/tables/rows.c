@@ -126,7 +126,8 @@ int rows_write_pages(struct table_sink *table, const struct prec_buf *rows, size
 			next += sizeof(*head) + head->count * sizeof(int64_t);
 			result = write_packed(table, head, err);
 		} else {
-			struct value *row = rows_next(rows, &next, &count, NULL);
+			struct value room[MAX_INTEGERS],
+				*row = rows_next(rows, &next, &count, room);
 
 			result = write_values(table, row, count, err);
 		}

@@ -14,17 +14,17 @@
  * as schema.sql had it in that version, and is never changed once it has been released.
  */
 struct migration_step {
-	int version; /* The one that it leads to; 0 ends the list. */
+	int version;		/* The one that it leads to; 0 ends the list. */
+	bool moves_triggers;	/* It renames a table, whose triggers have to go with it. */
+	bool changes_no_answer; /* So a copy that is only read does without it. */
 	/* Statements that add tables and columns, fill them, or drop and make views and indexes. */
 	const char *sql;
-	bool moves_triggers; /* It renames a table, whose triggers have to go with it. */
 
 	/* Any other change to a table is a rebuilding, which keeps what the user added to it. */
 	const char *table;
 	const char *old_columns; /* Ours, as "a, b". Any others are the user's. */
 	const char *create;	 /* The new table, and its indexes. */
 	const char *values;	 /* For each new column, an expression over the old ones. */
-	bool changes_no_answer;	 /* So a copy that is only read does without it. */
 };
 
 extern const struct migration_step migration_steps[];

@@ -14,10 +14,10 @@ int ticks_add(struct ticks *ticks, int64_t time_ns, uint32_t thread, uint32_t st
 		ticks->last_period = 0;
 	}
 	ticks->blocks.at[ticks->blocks.count - 1].count++;
-	prec_buf_u32(&ticks->bytes, stack);
 	prec_buf_varint(&ticks->bytes, 2 * (uint64_t)thread + (period != ticks->last_period));
 	if (period != ticks->last_period)
 		prec_buf_varint(&ticks->bytes, period);
+	prec_buf_u32(&ticks->bytes, stack);
 	ticks->last_period = period;
 	return ticks->bytes.failed ? -1 : 0;
 }
@@ -49,11 +49,12 @@ static int unpack(struct ticks *ticks, const struct tick_block *block)
 		return -1;
 	for (struct profile_row *row = ticks->rows.at + ticks->rows.count;
 	     row < ticks->rows.at + count; row++) {
-		uint32_t stack = prec_cursor_u32(&in);
 		uint64_t thread = prec_cursor_varint(&in);
 
 		if (thread % 2)
 			period = prec_cursor_varint(&in);
+		uint32_t stack = prec_cursor_u32(&in);
+
 		*row = (struct profile_row){
 			block->time_ns, thread / 2, ticks->nodes[stack], { 1, period }
 		};
