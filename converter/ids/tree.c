@@ -229,11 +229,12 @@ static int write_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, 
 
 	if (is_new < 0 || add_node(tree, parent, frame, hash, repeated, err))
 		return -1;
-	struct prec_buf *rows =
-		is_new ? rows_with_room(tree->db, TABLE_stack_node_rows, err) : NULL;
+	if (!is_new)
+		return 0;
+	struct prec_buf *rows = rows_with_room(tree->db, TABLE_stack_node_rows, err);
 
 	if (!rows)
-		return is_new ? -1 : 0;
+		return -1;
 	struct db_stack_node_rows row = {
 		.id = value_int(id),
 		.parent_id = value_id(parent_id),

@@ -57,18 +57,13 @@ static int add_chained(struct resolver *resolver, const struct stack_request *re
 			stack->sites[stack->count - 1].gap = true;
 			continue;
 		}
-		const struct resolved_site *found =
-			resolver_find(resolver, &request->view, site, request->record->time, err);
-
-		if (!found)
+		if (add_site(resolver, request, site, stack, err))
 			return -1;
-		stack->depends_on_time |= found->depends_on_time;
-		if (!found->is_code) {
+		if (!stack->sites[stack->count - 1].is_code) {
+			stack->count--;
 			chain->ends_in_null = !site->address;
 			return 0;
 		}
-		stack->sites[stack->count] = *found;
-		stack->sites[stack->count++].top = site->top;
 	}
 	chain->hit_depth_limit = list->hit_depth_limit;
 	return 0;

@@ -55,7 +55,6 @@ struct perfq_command {
 	const char *operand;	 /* The one that it needs, such as "FUNC"; NULL if none. */
 	bool optional;		 /* It can do without that one. */
 	bool any_operands;	 /* It checks them itself. */
-	bool has_totals;	 /* Without a filter, those that perf2sql stored serve as `sums`. */
 	unsigned options;	 /* Its option groups. */
 	int64_t limit;		 /* The default for -n; 0 is every row. */
 	const char *event_query; /* Gives the default event, if not the first with samples. */

@@ -59,9 +59,7 @@ static int add_up(struct scope *scope, const struct perfq_options *options,
 {
 	switch (options->show_sql ? SUM_NONE : report->sums) {
 	case SUM_STACKS:
-		return report->has_totals && !filters_pick_samples(&scope->filters)
-			       ? 0
-			       : sum_stacks(scope, "stack_sums", function_of(options), err);
+		return sum_stacks(scope, "stack_sums", function_of(options), err);
 	case SUM_FUNCTIONS:
 		return sum_functions(scope, "function_sums", err);
 	case SUM_BRANCHES:

@@ -21,10 +21,10 @@
  *   {recordings}     condition on `recordings AS r`: --recording and --label
  *   {compared}       the same, and it has what a diff compares
  *   {sample_run}     for `samples AS s`: the id of the recording that begins its run; see runs.h
- *   {sample_start}   that recording's start_ns; NULL if it was deleted
  *   {off_cpu_run}    the same for `off_cpu AS o`
  *   {span_run}       the same for `spans AS p`
  *   {recording_run}  the same for `recordings AS r`
+ *   {sample_start}   the start_ns of {sample_run}; NULL if that was deleted
  *   {kept_modules}   condition on `modules AS m`: --only and --hide
  *   {function_name}  for `functions AS f` and `modules AS m`: the name, or module+0xSTART
  *   {defined_at}     for the same: FILE or FILE:LINE, if it has to tell interpreted namesakes apart

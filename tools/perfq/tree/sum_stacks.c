@@ -3,6 +3,7 @@
  * and at those next to them. So the others are left out, and millions of stacks become a few.
  */
 #include "libformat/base/map.h"
+#include "tools/perfq/query/filters.h"
 #include "tools/perfq/tree/loader.h"
 #include "tools/perfq/tree/sums.h"
 
@@ -154,6 +155,8 @@ int sum_stacks(struct scope *scope, const char *name, const char *function, stru
 	struct stack_list list = { scope, err,
 				   .loader = { .scope = scope, .err = err, .with_gaps = true } };
 
+	if (!filters_pick_samples(&scope->filters))
+		return 0;
 	scope->sums = name;
 	scope->sums_kind = SUM_STACKS;
 	int result = add_stacks(&list, function);

@@ -8,7 +8,10 @@
 
 #include "tools/perfq/query/scope.h"
 
-/* For {stack_weights}. Given a @function, it is good only for questions about that. */
+/*
+ * For {stack_weights}. Given a @function, it is good only for questions about that. It does nothing
+ * without a filter.
+ */
 int sum_stacks(struct scope *scope, const char *name, const char *function, struct prec_error *err);
 
 /* For {function_weights}. It does nothing where the totals that perf2sql stored will serve. */
