@@ -63,6 +63,7 @@ struct queued_record {
 enum {
 	ROUND_RECORDS = 4096,
 	ROUND_JOBS = 1024,
+	BATCH_JOBS = 32,
 };
 
 /* Consecutive records, and those of their jobs that are not NULL. */
@@ -110,10 +111,10 @@ int stacks_recall(struct commit *commit, struct stack_job *job, struct prec_erro
 
 /*
  * Take the samples' stacks as far as that needs no new id, and no look-up that has to wait for its
- * turn. Any thread may call it, with a walker of its own.
+ * turn. Any thread may call it, with a walker of its own and at most BATCH_JOBS.
  */
-void stacks_walk(const struct prec_events *events, struct stack_walker *walker,
-		 struct stack_job *jobs, size_t count, struct prec_buf *kept);
+void stacks_walk(const struct conversion *c, struct stack_walker *walker, struct stack_job *jobs,
+		 size_t count, struct prec_buf *kept);
 
 /* Start fetching what those after the first of @count jobs will need. Call it for each. */
 void stacks_prefetch(const struct commit *commit, struct stack_job *const *jobs, size_t count);

@@ -9,15 +9,15 @@
 enum {
 	/* Stacks of a thousand frames come to this. Those beyond it wait for the commit. */
 	MAX_KEPT_BYTES = 1 << 20,
-	JOBS_AHEAD = 3,
+	JOBS_AHEAD = 4,
 };
 
 /* A stack by the ids of its frames. */
 struct listed_stack {
-	struct tally model; /* But for its stack. */
-	uint64_t hash;
-	uint32_t count, status;
-	uint32_t frames[];
+	struct tally model;    /* But for its stack. */
+	struct tree_path path; /* It points at the frames once they have stopped moving. */
+	uint32_t status;
+	_Alignas(8) uint32_t frames[];
 };
 
 /* A job's sample, parsed. */
@@ -113,8 +113,7 @@ static int list_stack(struct code_catalog *catalog, struct stack_walker *walker,
 			   .event = (uint16_t)request->record->event,
 			   .is_probed = stack->is_probed,
 			   .in_kernel = stack->sites->space == SPACE_KERNEL },
-		.hash = tree_path_of(listed->frames, count).hash,
-		.count = (uint32_t)count,
+		.path = tree_path_of(listed->frames, count),
 		.status = stack->status,
 	};
 	return 0;
@@ -181,47 +180,47 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 	for (size_t line = 0; line < (count); line++) \
 	__builtin_prefetch((const char *)(start) + line * CACHE_LINE_BYTES)
 
-void stacks_walk(const struct prec_events *events, struct stack_walker *walker,
-		 struct stack_job *jobs, size_t count, struct prec_buf *kept)
+void stacks_walk(const struct conversion *c, struct stack_walker *walker, struct stack_job *jobs,
+		 size_t count, struct prec_buf *kept)
 {
+	struct tree_path *paths[BATCH_JOBS];
+	size_t path_count = 0;
+
 	kept->size = 0;
 	sym_look_ahead(true);
 	for (size_t i = 0; i < count; i++)
 		PREFETCH_LINES(jobs[i].bytes, 4);
 	for (size_t i = 0; i < count; i++)
-		walk(events, walker, &jobs[i], kept);
+		walk(&c->recording->defs.events, walker, &jobs[i], kept);
 	sym_look_ahead(false);
-	for (size_t i = 0; i < count; i++)
-		jobs[i].kept = kept->data ? kept->data + jobs[i].offset : NULL;
-}
+	for (size_t i = 0; i < count; i++) {
+		struct listed_stack *listed =
+			kept->data ? (void *)(kept->data + jobs[i].offset) : NULL;
 
-static struct tree_path path_of(const struct listed_stack *listed)
-{
-	return (struct tree_path){ listed->frames, listed->count, listed->hash };
+		jobs[i].kept = listed;
+		if (listed && jobs[i].progress == WALK_LISTED) {
+			listed->path.frames = listed->frames;
+			paths[path_count++] = &listed->path;
+		}
+	}
+	tree_search(&c->output->tree, paths, path_count);
 }
 
 /*
  * Cache misses would cost more than all the rest. Each of a job's leads to the next, so they are
- * taken at four distances.
+ * taken at three distances.
  */
 void stacks_prefetch(const struct commit *commit, struct stack_job *const *jobs, size_t count)
 {
-	const struct stack_tree *tree = &commit->conversion.output->tree;
-
-	if (count > 4 * JOBS_AHEAD)
-		PREFETCH_LINES(jobs[4 * JOBS_AHEAD], 2);
 	if (count > 3 * JOBS_AHEAD)
-		PREFETCH_LINES(jobs[3 * JOBS_AHEAD]->kept, 3);
-	if (count > 2 * JOBS_AHEAD && jobs[2 * JOBS_AHEAD]->progress == WALK_LISTED) {
-		const struct tree_path path = path_of(jobs[2 * JOBS_AHEAD]->kept);
-
-		chain_cache_prefetch(&commit->chains, jobs[2 * JOBS_AHEAD]->hash);
-		tree_prefetch_slots(tree, &path);
-	}
+		PREFETCH_LINES(jobs[3 * JOBS_AHEAD], 2);
+	if (count > 2 * JOBS_AHEAD)
+		PREFETCH_LINES(jobs[2 * JOBS_AHEAD]->kept, 3);
 	if (count > JOBS_AHEAD && jobs[JOBS_AHEAD]->progress == WALK_LISTED) {
-		const struct tree_path path = path_of(jobs[JOBS_AHEAD]->kept);
+		const struct listed_stack *listed = jobs[JOBS_AHEAD]->kept;
 
-		tree_prefetch_node(tree, &path);
+		chain_cache_prefetch(&commit->chains, jobs[JOBS_AHEAD]->hash);
+		tree_prefetch(&commit->conversion.output->tree, &listed->path);
 	}
 	if (count > JOBS_AHEAD && jobs[JOBS_AHEAD]->progress == WALK_TALLIED)
 		samples_prefetch_tally(commit, jobs[JOBS_AHEAD]->tally);
@@ -230,10 +229,9 @@ void stacks_prefetch(const struct commit *commit, struct stack_job *const *jobs,
 static int add_listed(struct commit *commit, const struct listed_stack *listed, uint32_t *ret,
 		      struct prec_error *err)
 {
-	const struct tree_path path = path_of(listed);
 	uint32_t stack;
 
-	if (tree_stack(&commit->conversion.output->tree, &path, listed->status, &stack, err))
+	if (tree_stack(&commit->conversion.output->tree, listed->path, listed->status, &stack, err))
 		return -1;
 	return tallies_find(&commit->conversion.tallies, stack, &listed->model, ret, err);
 }

@@ -8,8 +8,7 @@
 
 enum {
 	FIRST_SLOTS = 256,
-	LOOK_AHEAD = 16,
-	/* Most new stacks have no more new nodes. */
+	/* Most new stacks have their last head among so many frames. */
 	PREFETCHED_FRAMES = 8,
 };
 
@@ -41,64 +40,77 @@ static uint64_t hash_parent(uint64_t hash, uint32_t frame)
 	return (hash ^ hash >> 32) * 0xf1de83e19937733d ^ frame;
 }
 
-static uint32_t find_node(const struct stack_tree *tree, uint32_t frame, uint64_t hash)
+static uint32_t check_of(uint64_t hash)
 {
-	uint32_t mask = tree->slot_mask, slot;
-
-	for (uint32_t i = (uint32_t)hash; (slot = tree->slots[i & mask]); i++) {
-		const struct stack_node *node = &tree->nodes[slot & mask];
-
-		if ((slot ^ (uint32_t)hash) <= mask && pair(node->hash[1], node->hash[0]) == hash &&
-		    node->frame == frame)
-			return slot & mask;
-	}
-	return 0;
+	return hash & INT32_MAX;
 }
 
-static void fill_slot(struct stack_tree *tree, uint32_t id, uint32_t hash)
+/* Slots are in the order of their hashes, so doubling them goes from end to end. */
+static size_t home_of(uint64_t hash, size_t slot_count)
 {
-	uint32_t mask = tree->slot_mask, i = hash;
+	return (hash >> 32) * slot_count >> 32;
+}
 
-	while (tree->slots[i & mask])
-		i++;
-	tree->slots[i & mask] = (hash & ~mask) | id;
+/* The next node whose slot agrees with @hash, from slot *@at on; or 0. */
+static uint32_t next_candidate(const struct stack_tree *tree, uint64_t hash, size_t *at)
+{
+	uint64_t slot;
+
+	do
+		slot = atomic_load_explicit(&tree->slots[(*at)++ & (tree->slot_count - 1)],
+					    memory_order_acquire);
+	while (slot && (slot ^ hash) >> 32);
+	return (uint32_t)slot;
+}
+
+static uint32_t find_head(const struct stack_tree *tree, uint32_t frame, uint64_t hash)
+{
+	size_t at = home_of(hash, tree->slot_count);
+	uint32_t head;
+
+	while ((head = next_candidate(tree, hash, &at)) &&
+	       (tree->nodes[head].check != check_of(hash) || tree->nodes[head].frame != frame))
+		;
+	return head;
+}
+
+static void fill_slot(_Atomic uint64_t *slots, size_t count, uint64_t slot)
+{
+	size_t at = home_of(slot, count);
+
+	while (atomic_load_explicit(&slots[at], memory_order_relaxed))
+		at = (at + 1) & (count - 1);
+	atomic_store_explicit(&slots[at], slot, memory_order_release);
 }
 
 static bool make_slots(struct stack_tree *tree, size_t count)
 {
-	uint32_t *slots = prec_large_calloc(count, sizeof(*slots));
+	_Atomic uint64_t *slots = prec_large_calloc(count, sizeof(*slots));
 
 	if (!slots)
 		return false;
+	for (size_t i = 0; i < tree->slot_count; i++)
+		if (tree->slots[i])
+			fill_slot(slots, count, tree->slots[i]);
 	prec_large_free(tree->slots);
 	tree->slots = slots;
-	tree->slot_mask = (uint32_t)(count - 1);
-	for (uint32_t id = 1; id < tree->node_count; id++) {
-		if (id + LOOK_AHEAD < tree->node_count)
-			__builtin_prefetch(
-				&slots[tree->nodes[id + LOOK_AHEAD].hash[0] & (count - 1)]);
-		fill_slot(tree, id, tree->nodes[id].hash[0]);
-	}
+	tree->slot_count = count;
 	return true;
 }
 
-/* The new node's number is node_count - 1. */
-static int add_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, uint64_t hash,
-		    bool repeated, struct prec_error *err)
+static bool make_room_for_run(struct stack_tree *tree, size_t length)
 {
-	uint32_t id = (uint32_t)tree->node_count;
-	size_t slot_count = (size_t)tree->slot_mask + 1;
+	bool has_slot = tree->head_count < tree->slot_count / 4 * 3;
 
-	if (!prec_large_grow(tree->nodes, tree->node_capacity, tree->node_count + 1) ||
-	    (id > slot_count / 4 * 3 && !make_slots(tree, 2 * slot_count)))
-		return prec_fail_memory(err);
-	tree->nodes[tree->node_count++] =
-		(struct stack_node){ .parent = parent,
-				     .frame = frame,
-				     .repeated = repeated,
-				     .hash = { (uint32_t)hash, hash >> 32 } };
-	fill_slot(tree, id, (uint32_t)hash);
-	return 0;
+	if (has_slot && tree->node_count + length <= tree->node_capacity)
+		return true;
+	pthread_rwlock_wrlock(&tree->moving);
+	bool has_room =
+		prec_large_grow(tree->nodes, tree->node_capacity, tree->node_count + length) &&
+		(has_slot || make_slots(tree, 2 * tree->slot_count));
+
+	pthread_rwlock_unlock(&tree->moving);
+	return has_room;
 }
 
 static uint32_t find_stack(const struct stack_tree *tree, uint32_t node, uint32_t status)
@@ -164,7 +176,9 @@ static inline int give_id(struct tree_ids *ids, size_t number, int64_t *id, stru
 int tree_open(struct stack_tree *tree, struct database *db, const struct code_catalog *catalog,
 	      struct prec_error *err)
 {
-	*tree = (struct stack_tree){ .db = db, .catalog = catalog };
+	*tree = (struct stack_tree){ .db = db,
+				     .catalog = catalog,
+				     .moving = PTHREAD_RWLOCK_INITIALIZER };
 	if (!prec_large_grow(tree->nodes, tree->node_capacity, 1) ||
 	    !prec_large_grow(tree->stacks, tree->stack_capacity, 1) ||
 	    !make_slots(tree, FIRST_SLOTS))
@@ -209,28 +223,28 @@ static struct value spell_gaps(struct stack_tree *tree, const uint32_t *frames, 
 			       .data = tree->gaps.data };
 }
 
-static int write_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, uint64_t hash,
-		      bool repeated, struct prec_error *err)
+/* There is room for it. Its number is then node_count - 1. */
+static int write_node(struct stack_tree *tree, struct stack_node node, struct prec_error *err)
 {
 	static const char search[] =
 		"SELECT id FROM stack_node_rows INDEXED BY stack_node_rows_by_key"
 		" WHERE parent_id IS ? AND frame_id = ? AND gap = ? AND +id > 0";
-	uint32_t parent_id = tree_id(&tree->node_ids, parent), frame_id = frame & ~FRAME_GAP;
+	uint32_t parent_id = tree_id(&tree->node_ids, node.parent),
+		 frame_id = node.frame & ~FRAME_GAP;
 	int64_t id = 0;
 
 	if (tree->node_ids.stored && parent_id <= tree->node_ids.stored &&
 	    frame_id <= tree->catalog->frames.stored_id &&
 	    sql_find(tree->db, &tree->node_ids.search, search,
 		     (struct value[]){ value_id(parent_id), value_int(frame_id),
-				       value_int(frame != frame_id) },
+				       value_int(node.frame != frame_id) },
 		     3, &id, err))
 		return -1;
 	int is_new = give_id(&tree->node_ids, tree->node_count, &id, err);
 
-	if (is_new < 0 || add_node(tree, parent, frame, hash, repeated, err))
-		return -1;
-	if (!is_new)
-		return 0;
+	tree->nodes[tree->node_count++] = node;
+	if (is_new <= 0)
+		return is_new;
 	struct prec_buf *rows = rows_with_room(tree->db, TABLE_stack_node_rows, err);
 
 	if (!rows)
@@ -238,58 +252,71 @@ static int write_node(struct stack_tree *tree, uint32_t parent, uint32_t frame, 
 	struct db_stack_node_rows row = {
 		.id = value_int(id),
 		.parent_id = value_id(parent_id),
-		.function_id = value_id(tree_function(tree, frame)),
+		.function_id = value_id(tree_function(tree, node.frame)),
 		.frame_id = value_int(frame_id),
-		.repeated = value_int(repeated),
-		.gap = value_int(frame != frame_id),
+		.repeated = value_int(node.repeated),
+		.gap = value_int(node.frame != frame_id),
 	};
 
 	ROW_PACK(rows, &row);
 	return 0;
 }
 
-/* The outer frames of a stack are the path to `node`, and the first `missing` have no nodes. */
-struct tree_place {
-	uint32_t node;
-	size_t missing;
-	uint64_t hash;
-};
+static void descend(struct tree_path *path, uint32_t child)
+{
+	path->hash = hash_child(path->hash, path->frames[--path->missing]);
+	path->node = child;
+}
 
-/* Add the nodes that the path to a new stack lacks. */
-static int write_path(struct stack_tree *tree, const uint32_t *frames, size_t count,
-		      struct tree_place *place, struct prec_error *err)
+/* The hash of the first node that @path misses. */
+static uint64_t next_hash(const struct tree_path *path)
+{
+	return hash_child(path->hash, path->frames[path->missing - 1]);
+}
+
+/* Add the nodes that a new stack misses. Other threads see them only once they are all there. */
+static int write_run(struct stack_tree *tree, struct tree_path *path, struct prec_error *err)
 {
 	uint32_t id = (uint32_t)tree->stack_count, *last_stack = tree->last_stack_of_function;
+	uint64_t slot = pair(next_hash(path) >> 32, (uint32_t)tree->node_count);
 
-	for (size_t i = place->missing; place->missing && i < count; i++)
-		last_stack[tree_function(tree, frames[i])] = id;
-	for (; place->missing; place->node = (uint32_t)tree->node_count - 1) {
-		uint32_t frame = frames[--place->missing];
+	if (!make_room_for_run(tree, path->missing))
+		return prec_fail_memory(err);
+	for (size_t i = path->missing; i < path->count; i++)
+		last_stack[tree_function(tree, path->frames[i])] = id;
+	for (; path->missing; descend(path, (uint32_t)tree->node_count - 1)) {
+		uint32_t frame = path->frames[path->missing - 1];
 		uint32_t *last = &last_stack[tree_function(tree, frame)];
+		struct stack_node node = { .parent = path->node,
+					   .repeated = *last == id,
+					   .frame = frame,
+					   .check = check_of(next_hash(path)),
+					   .ends_run = path->missing == 1 };
 
-		place->hash = hash_child(place->hash, frame);
-		if (write_node(tree, place->node, frame, place->hash, *last == id, err))
+		if (write_node(tree, node, err))
 			return -1;
 		*last = id;
 	}
+	fill_slot(tree->slots, tree->slot_count, slot);
+	tree->head_count++;
 	return 0;
 }
 
-static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t count,
-		       struct tree_place place, uint32_t status, struct prec_error *err)
+static int write_stack(struct stack_tree *tree, struct tree_path *path, uint32_t status,
+		       struct prec_error *err)
 {
 	static const char search[] = "SELECT id FROM stack_ends INDEXED BY stack_ends_by_key"
 				     " WHERE node_id = ? AND status IS ? AND +id > 0";
 
-	if (!make_room(tree, count))
+	if (!make_room(tree, path->count))
 		return prec_fail_memory(err);
-	if (write_path(tree, frames, count, &place, err))
+	if (path->missing && write_run(tree, path, err))
 		return -1;
 	struct db_stack_ends row = {
-		.node_id = value_int(tree_id(&tree->node_ids, place.node)),
+		.node_id = value_int(tree_id(&tree->node_ids, path->node)),
 		.status = value_string(unwind_status_name(status)),
-		.depth = value_int((int64_t)count),
-		.gaps = spell_gaps(tree, frames, count),
+		.depth = value_int(path->count),
+		.gaps = spell_gaps(tree, path->frames, path->count),
 	};
 	int64_t id = 0;
 
@@ -300,56 +327,83 @@ static int write_stack(struct stack_tree *tree, const uint32_t *frames, size_t c
 	int is_new = give_id(&tree->stack_ids, tree->stack_count, &id, err);
 
 	row.id = value_int(id);
-	if (is_new < 0 || add_stack(tree, place.node, status, err))
+	if (is_new < 0 || add_stack(tree, path->node, status, err))
 		return -1;
 	return is_new ? ROW_ADD(tree->db, &row, err) : 0;
 }
 
 struct tree_path tree_path_of(const uint32_t *frames, size_t count)
 {
-	uint64_t hash = ROOT_HASH;
-
-	for (size_t i = count; i--;)
-		hash = hash_child(hash, frames[i]);
-	return (struct tree_path){ frames, count, hash };
+	return (struct tree_path){ frames, (uint32_t)count, (uint32_t)count, .hash = ROOT_HASH };
 }
 
-void tree_prefetch_slots(const struct stack_tree *tree, const struct tree_path *path)
+static void ascend(struct tree_path *path)
 {
-	uint64_t hash = path->hash;
+	path->hash = hash_parent(path->hash, path->frames[path->missing++]);
+}
 
-	for (size_t i = 0; i < path->count && i < PREFETCHED_FRAMES; i++) {
-		__builtin_prefetch(&tree->slots[hash & tree->slot_mask]);
-		hash = hash_parent(hash, path->frames[i]);
+static void follow_run(const struct stack_tree *tree, struct tree_path *path)
+{
+	while (path->node && path->missing && !tree->nodes[path->node].ends_run &&
+	       tree->nodes[path->node + 1].frame == path->frames[path->missing - 1])
+		descend(path, path->node + 1);
+}
+
+/* Most stacks have few new nodes, so the last head is looked for from the innermost frame. */
+void tree_search(struct stack_tree *tree, struct tree_path *const *paths, size_t count)
+{
+	pthread_rwlock_rdlock(&tree->moving);
+	for (size_t i = 0; i < count; i++) {
+		for (struct tree_path *path = paths[i]; path->missing;) {
+			descend(path, 0);
+			if (path->missing < PREFETCHED_FRAMES)
+				__builtin_prefetch(
+					&tree->slots[home_of(path->hash, tree->slot_count)]);
+		}
 	}
-}
+	for (size_t i = 0; i < count; i++) {
+		for (struct tree_path *path = paths[i]; path->missing < path->count; ascend(path)) {
+			size_t at = home_of(path->hash, tree->slot_count);
+			uint32_t head = next_candidate(tree, path->hash, &at);
 
-void tree_prefetch_node(const struct stack_tree *tree, const struct tree_path *path)
-{
-	uint32_t mask = tree->slot_mask, slot;
-	uint64_t hash = path->hash;
-
-	for (size_t i = 0; i < path->count; hash = hash_parent(hash, path->frames[i++])) {
-		for (uint32_t at = (uint32_t)hash; (slot = tree->slots[at & mask]); at++) {
-			if ((slot ^ (uint32_t)hash) <= mask) {
-				__builtin_prefetch(&tree->nodes[slot & mask].hash);
-				return;
+			if (head) {
+				__builtin_prefetch(&tree->nodes[head]);
+				break;
 			}
 		}
 	}
+	for (size_t i = 0; i < count; i++) {
+		struct tree_path *path = paths[i];
+
+		while (path->missing < path->count &&
+		       !(path->node = find_head(tree, path->frames[path->missing], path->hash)))
+			ascend(path);
+		follow_run(tree, path);
+	}
+	pthread_rwlock_unlock(&tree->moving);
 }
 
-int tree_stack(struct stack_tree *tree, const struct tree_path *path, uint32_t status,
-	       uint32_t *ret, struct prec_error *err)
+void tree_prefetch(const struct stack_tree *tree, const struct tree_path *path)
 {
-	struct tree_place at = { .hash = path->hash };
+	if (path->missing)
+		prec_prefetch_own(&tree->slots[home_of(next_hash(path), tree->slot_count)]);
+	else
+		__builtin_prefetch(&tree->nodes[path->node]);
+}
 
-	while (at.missing < path->count &&
-	       !(at.node = find_node(tree, path->frames[at.missing], at.hash)))
-		at.hash = hash_parent(at.hash, path->frames[at.missing++]);
-	*ret = at.missing ? 0 : find_stack(tree, at.node, status);
+int tree_stack(struct stack_tree *tree, struct tree_path path, uint32_t status, uint32_t *ret,
+	       struct prec_error *err)
+{
+	uint32_t head;
+
+	while (path.missing &&
+	       (head = find_head(tree, path.frames[path.missing - 1], next_hash(&path)))) {
+		descend(&path, head);
+		follow_run(tree, &path);
+	}
+	*ret = path.missing ? 0 : find_stack(tree, path.node, status);
 	if (*ret)
 		return 0;
 	*ret = (uint32_t)tree->stack_count;
-	return write_stack(tree, path->frames, path->count, at, status, err);
+	return write_stack(tree, &path, status, err);
 }

@@ -1,12 +1,18 @@
 /*
  * The tree of the stacks that this run has met. It gives a list of frames its stack's number, and
- * writes the rows of the nodes and the stack that the database lacks. A node takes about 28 bytes,
- * and a stack 8.
+ * writes the rows of the nodes and the stack that the database lacks. A node takes 16 bytes, and a
+ * stack about 30.
+ *
+ * The nodes that one stack adds are a run, in which each is the parent of the next. Only a run's
+ * head can be found by the hash of its path.
  */
 #pragma once
 
 #include "converter/ids/catalog.h"
 #include "converter/unwind/unwind.h"
+#include "libformat/base/thread.h"
+
+#include <stdatomic.h>
 
 /* Added to the id of a frame on a stack: the next frame outwards need not be its caller. */
 #define FRAME_GAP (UINT32_C(1) << 31)
@@ -14,7 +20,7 @@
 struct stack_node {
 	uint32_t parent : 31, repeated : 1; /* An ancestor has the same function. */
 	uint32_t frame;			    /* With FRAME_GAP. */
-	uint32_t hash[2];		    /* Of the frames from the root to here. */
+	uint32_t check : 31, ends_run : 1; /* The first is the bits of its hash that no slot has. */
 	uint32_t stack; /* The first that ends here. The others are in `other_stacks`. */
 };
 
@@ -37,20 +43,22 @@ static inline uint32_t tree_id(const struct tree_ids *ids, uint32_t number)
 }
 
 struct stack_tree {
+	pthread_rwlock_t moving; /* Is held to write while the nodes or the slots move. */
+	char before[CACHE_LINE_BYTES];
+	struct stack_node *nodes; /* By number. Node 0 is the parent of the outermost frames. */
+	/*
+	 * The heads by hash. A slot has half of that above a node's number. A head is known by its
+	 * hash and its frame, and the odds of a mistake among ten million are below 1 in 10^7.
+	 */
+	_Atomic uint64_t *slots;
+	size_t slot_count;
+	char after[CACHE_LINE_BYTES]; /* Other threads read those, while the rest changes. */
+
 	const struct code_catalog *catalog;
 	struct database *db;
 	struct tree_ids node_ids, stack_ids;
-	/* By number. Node 0 is the parent of the outermost frames. */
-	struct stack_node *nodes;
-	struct stack_end *stacks;
-	size_t node_count, node_capacity, stack_count, stack_capacity;
-	/*
-	 * The nodes by hash. A slot has a number under the mask, and hash bits above it. A node is
-	 * known by its hash and its frame, so a stack is searched for from its innermost frame, and
-	 * only as far as the first that has a node. The odds of a mistake among ten million nodes
-	 * are below 1 in 10^7.
-	 */
-	uint32_t *slots, slot_mask;
+	struct stack_end *stacks; /* By number. */
+	size_t node_count, node_capacity, head_count, stack_count, stack_capacity;
 	struct prec_map other_stacks; /* By node and status. */
 
 	uint32_t *last_stack_of_function; /* To tell where a function repeats. */
@@ -68,19 +76,27 @@ static inline uint32_t tree_function(const struct stack_tree *tree, uint32_t fra
 	return tree->catalog->function_of_frame[frame & ~FRAME_GAP];
 }
 
-/* A stack's frames, innermost first and with FRAME_GAP: at least one. */
+/* A stack on its way into the tree. */
 struct tree_path {
-	const uint32_t *frames;
-	size_t count;
+	const uint32_t *frames; /* Innermost first and with FRAME_GAP: at least one. */
+	uint32_t count;
+	/* Its outer frames lead to `node`, whose hash this is. The first `missing` go further. */
+	uint32_t missing, node;
 	uint64_t hash;
 };
 
+/* It begins at the root. */
 struct tree_path tree_path_of(const uint32_t *frames, size_t count);
 
-/* Start fetching what tree_stack() will read: first the slots, and when those have come, a node. */
-void tree_prefetch_slots(const struct stack_tree *tree, const struct tree_path *path);
-void tree_prefetch_node(const struct stack_tree *tree, const struct tree_path *path);
+/*
+ * Take each path from the root as far as there are nodes, which leaves less for tree_stack(). Any
+ * thread may do so while another adds stacks. The paths' cache misses overlap.
+ */
+void tree_search(struct stack_tree *tree, struct tree_path *const *paths, size_t count);
+
+/* Start fetching what tree_stack() will read. */
+void tree_prefetch(const struct stack_tree *tree, const struct tree_path *path);
 
 /* The number of a stack, which is added if it is new. */
-int tree_stack(struct stack_tree *tree, const struct tree_path *path, uint32_t status,
-	       uint32_t *ret, struct prec_error *err);
+int tree_stack(struct stack_tree *tree, struct tree_path path, uint32_t status, uint32_t *ret,
+	       struct prec_error *err);

@@ -3,10 +3,6 @@
 
 #include "converter/commit/commit.h"
 
-enum {
-	BATCH_JOBS = 32
-};
-
 struct parsed_record {
 	struct record_origin origin;
 	bool owns_view;

@@ -9,8 +9,9 @@ enum {
 	BATCH_BYTES = 256 << 10,
 	/* The chunks that the reader keeps for the queue's sake alone, in each round. */
 	MAX_HELD_BYTES = 8 << 20,
+	DIGESTS_AT_ONCE = 256,
 	/* The cache misses of so many samples overlap. */
-	DIGESTS_AT_ONCE = 32,
+	DIGESTS_AHEAD = 24,
 	FIRST_ROUND_BATCHES = 4,
 	/* About those that are queued before the first is committed. */
 	EARLY_SAMPLES = 300,
@@ -216,23 +217,27 @@ static int add_digested(struct record_queue *queue, const struct prec_brief *sam
 	return close_if_full(queue, err);
 }
 
+__attribute__((always_inline)) static inline void prefetch_chain(struct record_queue *queue,
+								 const struct sample_digest *digest)
+{
+	chain_cache_prefetch(
+		&queue->commit->chains,
+		chain_hash_join(digest->hash, known_thread(queue, digest->tid)->view_hash));
+}
+
 int queue_add_digested(struct record_queue *queue, struct prec_error *err)
 {
 	struct prec_brief samples[DIGESTS_AT_ONCE];
 
 	for (size_t count;
 	     (count = prec_reader_next_briefs(reader_of(queue), samples, DIGESTS_AT_ONCE));) {
-		for (size_t i = 0; i < count; i++) {
-			const struct sample_digest *digest = samples[i].digest;
-
-			chain_cache_prefetch(
-				&queue->commit->chains,
-				chain_hash_join(digest->hash,
-						known_thread(queue, digest->tid)->view_hash));
-		}
-		for (size_t i = 0; i < count; i++)
-			if (add_digested(queue, &samples[i], err))
+		for (size_t i = 0; i < count + DIGESTS_AHEAD; i++) {
+			if (i < count)
+				prefetch_chain(queue, samples[i].digest);
+			if (i >= DIGESTS_AHEAD &&
+			    add_digested(queue, &samples[i - DIGESTS_AHEAD], err))
 				return -1;
+		}
 	}
 	return 0;
 }

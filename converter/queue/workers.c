@@ -25,8 +25,7 @@ static void walk_next(struct workers *workers, struct stack_walker *walker)
 	struct record_batch *batch = workers->batches[workers->taken++ % QUEUE_BATCHES];
 
 	pthread_mutex_unlock(&workers->lock);
-	stacks_walk(&workers->conversion->recording->defs.events, walker, batch->jobs, batch->count,
-		    &batch->kept);
+	stacks_walk(workers->conversion, walker, batch->jobs, batch->count, &batch->kept);
 	pthread_mutex_lock(&workers->lock);
 	batch->needs_walk = false;
 	pthread_cond_signal(&workers->has_walked);

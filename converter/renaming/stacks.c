@@ -158,7 +158,7 @@ static int move_stack(struct mover *mover, const struct stored_stack *stack,
 		return -1;
 	const struct tree_path path = tree_path_of(mover->moved.items, mover->moved.count);
 
-	if (tree_stack(tree, &path, stack->status, &number, err))
+	if (tree_stack(tree, path, stack->status, &number, err))
 		return -1;
 	uint32_t id = tree_id(&tree->stack_ids, number),
 		 innermost = *mover->moved.items & ~FRAME_GAP;

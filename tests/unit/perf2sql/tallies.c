@@ -61,7 +61,7 @@ static void add_samples(struct stack_tree *tree, struct tallies *tallies, uint64
 		model.frame_id = frames[0] & ~FRAME_GAP;
 		const struct tree_path path = tree_path_of(frames, count);
 
-		CHECK(tree_stack(tree, &path, status, &model.stack, &err));
+		CHECK(tree_stack(tree, path, status, &model.stack, &err));
 		CHECK(tallies_find(tallies, model.stack, &model, &index, &err));
 		tallies->items[index].samples++;
 		tallies->items[index].period += period;
