@@ -11,12 +11,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
 	OWN_MAPPING_BYTES = 2 << 20,
 	FIRST_HEAP_BYTES = 32 << 20,
-	HEAP_STEP_BYTES = 128 << 10,
+	HEAP_STEP_BYTES = 8 << 20,
 	NULL_PAGE_BYTES = 4096,
 };
 
@@ -90,11 +91,13 @@ static void say_result(const struct pipeline *pipeline, uint64_t size)
 static void set_up_heap(void)
 {
 	char *start = sbrk(0);
+	struct rlimit limit;
 
 	/* Left to adapt, malloc keeps each array that a larger one has replaced. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
-	/* A heap for each thread would take 64 MiB of addresses, and they seldom allocate. */
-	mallopt(M_ARENA_MAX, 1);
+	/* libdw allocates for each line, but a heap for each thread takes 64 MiB of addresses. */
+	if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		mallopt(M_ARENA_MAX, 1);
 	/* Page faults would be a fifth of a short conversion, so the heap begins with huge pages.
 	 */
 	mallopt(M_TOP_PAD, FIRST_HEAP_BYTES);
@@ -103,6 +106,7 @@ static void set_up_heap(void)
 
 	madvise(start, (size_t)((char *)sbrk(0) - start), MADV_HUGEPAGE);
 	free(first);
+	/* A thread's heap grows by a page at a time, once it has used this up. */
 	mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
 }
 

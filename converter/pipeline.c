@@ -39,9 +39,11 @@ int pipeline_open(struct pipeline *pipeline, const struct convert_options *optio
 		.threaded = options->jobs > 1,
 		.plain_inserts = options->plain_inserts,
 	};
+	struct sym_options symbols = options->symbols;
 
+	symbols.threads = options->jobs - 1;
 	*pipeline = (struct pipeline){ .options = options };
-	if (sym_store_create(&options->symbols, &pipeline->symbols, err) ||
+	if (sym_store_create(&symbols, &pipeline->symbols, err) ||
 	    database_create(&output, &pipeline->output.db, err) ||
 	    (options->append && drop_recordings(pipeline, err)))
 		return -1;

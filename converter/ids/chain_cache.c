@@ -2,8 +2,10 @@
 
 #include "libformat/base/large.h"
 
+#include <sys/param.h>
+
 enum {
-	FIRST_SLOTS = 512,
+	FIRST_SLOTS = 256,
 	GROWTH = 4,
 	MAX_SLOTS = 2 << 20,
 };
@@ -13,7 +15,7 @@ static bool enlarge(struct chain_cache *cache)
 {
 	struct chain_cache larger = *cache;
 
-	larger.capacity = cache->capacity ? GROWTH * cache->capacity : FIRST_SLOTS;
+	larger.capacity = cache->capacity ? MIN(GROWTH * cache->capacity, MAX_SLOTS) : FIRST_SLOTS;
 	larger.slots = prec_large_calloc(larger.capacity, sizeof(*larger.slots));
 	if (!larger.slots)
 		return false;

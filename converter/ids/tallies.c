@@ -1,11 +1,13 @@
 #include "converter/ids/tallies.h"
 
+#include "converter/tables/database.h"
 #include "libformat/base/large.h"
 
 #include <stdlib.h>
 
 enum {
-	LOOK_AHEAD = 32
+	LOOK_AHEAD = 32,
+	TALLIES_WORTH_A_THREAD = 256,
 };
 
 int tallies_find(struct tallies *tallies, uint32_t stack, const struct tally *model, uint32_t *ret,
@@ -45,8 +47,9 @@ void tallies_free(struct tallies *tallies)
 	prec_map_free(&tallies->others);
 }
 
-/* In place of a function's id, on either side of a call. */
+/* In place of a function's id, on either side of a call; and for the caller of an outermost one. */
 #define GAP UINT64_C(0xffffffff)
+#define ROOT (GAP - 1)
 
 struct weight {
 	uint64_t samples, period;
@@ -55,7 +58,7 @@ struct weight {
 /* A function or a call. */
 struct sum {
 	uint64_t key; /* The function's id; for a call, the caller's above the callee's. */
-	struct weight self, total;
+	struct weight self, total; /* A call's `self` is what it adds to its callee's total. */
 };
 
 struct sums {
@@ -64,13 +67,19 @@ struct sums {
 	size_t count, capacity;
 };
 
-/* One event's weights on their way from the stacks' innermost nodes to the roots. */
+/* The weights of some of one event's tallies, on their way from the innermost nodes to the roots.
+ */
 struct climb {
 	const struct stack_tree *tree;
+	const struct tally *tallies;
+	const uint32_t *indexes;
+	size_t count;
+	bool is_done;
 	struct weight *weights; /* By node; all zero between events. */
 	uint64_t *reached;	/* A bit for each node that has weight. */
 	struct sums functions, calls;
 	struct weight statuses[UNWIND_STATUS_COUNT];
+	char apart[CACHE_LINE_BYTES];
 };
 
 static void add_weight(struct weight *sum, struct weight weight)
@@ -92,11 +101,17 @@ static struct sum *add_sum(struct sums *sums, uint64_t key)
 	return &sums->items[sums->count - 1];
 }
 
-/* False if memory ran out. */
-static inline bool add_to(struct sums *sums, uint64_t key, bool is_self, struct weight weight)
+/* NULL if memory ran out. */
+static inline struct sum *sum_of(struct sums *sums, uint64_t key)
 {
 	const uint64_t *number = prec_map_find(&sums->numbers, key);
-	struct sum *sum = number ? &sums->items[*number - 1] : add_sum(sums, key);
+
+	return number ? &sums->items[*number - 1] : add_sum(sums, key);
+}
+
+static bool add_to(struct sums *sums, uint64_t key, bool is_self, struct weight weight)
+{
+	struct sum *sum = sum_of(sums, key);
 
 	if (sum)
 		add_weight(is_self ? &sum->self : &sum->total, weight);
@@ -115,18 +130,12 @@ static uint64_t function_of(const struct stack_tree *tree, const struct stack_no
 	return tree_function(tree, node->frame);
 }
 
-static bool is_called(const struct stack_node *node)
-{
-	return node->parent || node->frame & FRAME_GAP;
-}
-
-/* The call that leads to a node that is called: by its parent, or from a gap. */
+/* The call that leads to a node: by its parent, from a gap, or from the root. */
 static uint64_t call_of(const struct stack_tree *tree, const struct stack_node *node)
 {
-	uint64_t caller =
-		node->frame & FRAME_GAP ? GAP : function_of(tree, &tree->nodes[node->parent]);
+	uint64_t caller = node->parent ? function_of(tree, &tree->nodes[node->parent]) : ROOT;
 
-	return caller << 32 | function_of(tree, node);
+	return (node->frame & FRAME_GAP ? GAP : caller) << 32 | function_of(tree, node);
 }
 
 /* Whether the same call is made further out, which takes an ancestor with the same function. */
@@ -138,7 +147,7 @@ static bool is_repeated_call(const struct stack_tree *tree, const struct stack_n
 		node = &tree->nodes[node->parent];
 		if (function_of(tree, node) != callee)
 			continue;
-		if (is_called(node) && call_of(tree, node) == call)
+		if (call_of(tree, node) == call)
 			return true;
 		has_more = node->repeated;
 	}
@@ -180,14 +189,16 @@ static bool leave(struct climb *climb, uint32_t id)
 	const struct stack_tree *tree = climb->tree;
 	const struct stack_node *node = &tree->nodes[id];
 	struct weight weight = climb->weights[id];
+	struct sum *call = sum_of(&climb->calls, call_of(tree, node));
 
 	climb->weights[id] = (struct weight){ 0 };
 	climb->reached[id / 64] &= ~(1ULL << id % 64);
-	if (!node->repeated && !add_to(&climb->functions, function_of(tree, node), false, weight))
+	if (!call)
 		return false;
-	if (is_called(node) && !is_repeated_call(tree, node) &&
-	    !add_to(&climb->calls, call_of(tree, node), false, weight))
-		return false;
+	if (!node->repeated)
+		add_weight(&call->self, weight);
+	if (!is_repeated_call(tree, node))
+		add_weight(&call->total, weight);
 	if (!node->parent)
 		return true;
 	const struct stack_node *parent = &tree->nodes[node->parent];
@@ -213,6 +224,13 @@ static bool climb_to_roots(struct climb *climb)
 				return false;
 		}
 	}
+	for (size_t i = 0; i < climb->calls.count; i++) {
+		const struct sum *call = &climb->calls.items[i];
+
+		if (call->self.samples &&
+		    !add_to(&climb->functions, (uint32_t)call->key, false, call->self))
+			return false;
+	}
 	return true;
 }
 
@@ -235,6 +253,8 @@ static int write_call(const struct sum *sum, const struct event_total *event, st
 		.period = value_int_if(event->has_period, (int64_t)sum->total.period),
 	};
 
+	if (caller == ROOT)
+		return 0;
 	if (caller != GAP && callee != GAP)
 		return ROW_ADD(db, &call, err);
 	struct db_call_gaps gap = {
@@ -292,51 +312,103 @@ static int write_sums(const struct climb *climb, const struct event_total *event
 	return write_statuses(climb->statuses, event, db, err);
 }
 
-/* Link each event's tallies into a list, as indexes plus 1, that begins at first[event]. */
-static void link_by_event(const struct tallies *tallies, uint32_t *first, uint32_t *next)
+static void *run_climb(void *context)
 {
-	for (size_t i = tallies->count; i--;) {
-		next[i] = first[tallies->items[i].event];
-		first[tallies->items[i].event] = (uint32_t)i + 1;
+	struct climb *climb = context;
+	size_t nodes = climb->tree->node_count;
+
+	if (!climb->weights) {
+		climb->weights = prec_large_calloc(nodes, sizeof(*climb->weights));
+		climb->reached = calloc(nodes / 64 + 1, sizeof(*climb->reached));
 	}
+	climb->is_done = climb->weights && climb->reached;
+	for (size_t i = 0; climb->is_done && i < climb->count; i++)
+		climb->is_done = start_at(climb, &climb->tallies[climb->indexes[i]]);
+	climb->is_done = climb->is_done && climb_to_roots(climb);
+	return NULL;
 }
 
-static int write_event(struct climb *climb, const struct tallies *tallies, uint32_t first,
-		       const uint32_t *next, const struct event_total *event, struct database *db,
-		       struct prec_error *err)
+static bool add_sums(struct sums *all, const struct sums *part)
 {
-	for (uint32_t number = first; number; number = next[number - 1])
-		if (!start_at(climb, &tallies->items[number - 1]))
-			return prec_fail_memory(err);
-	if (!climb_to_roots(climb))
-		return prec_fail_memory(err);
-	return write_sums(climb, event, db, err);
+	for (const struct sum *sum = part->items; sum < part->items + part->count; sum++)
+		if (!add_to(all, sum->key, true, sum->self) ||
+		    !add_to(all, sum->key, false, sum->total))
+			return false;
+	return true;
+}
+
+/*
+ * Stacks that were met far apart share few nodes, so two halves are little more work than the
+ * whole. They are made without threads too, for the order of the rows.
+ */
+static bool climb_in_halves(struct climb halves[2], const uint32_t *indexes, size_t count,
+			    bool is_threaded)
+{
+	pthread_t thread;
+
+	halves[1].count = count < TALLIES_WORTH_A_THREAD ? 0 : count / 2;
+	halves[1].indexes = indexes + count - halves[1].count;
+	halves[0].count = count - halves[1].count;
+	halves[0].indexes = indexes;
+	bool has_thread = is_threaded && halves[1].count &&
+			  !pthread_create(&thread, NULL, run_climb, &halves[1]);
+
+	run_climb(&halves[0]);
+	if (!halves[1].count)
+		return halves[0].is_done;
+	if (has_thread)
+		pthread_join(thread, NULL);
+	else
+		run_climb(&halves[1]);
+	for (size_t i = 0; i < UNWIND_STATUS_COUNT; i++)
+		add_weight(&halves[0].statuses[i], halves[1].statuses[i]);
+	return halves[0].is_done && halves[1].is_done &&
+	       add_sums(&halves[0].functions, &halves[1].functions) &&
+	       add_sums(&halves[0].calls, &halves[1].calls);
+}
+
+/* List the tallies' indexes by event. Each event's end at ends[event], which begin as 0. */
+static void sort_by_event(const struct tallies *tallies, uint32_t *indexes, uint32_t *ends,
+			  size_t event_count)
+{
+	for (size_t i = 0; i < tallies->count; i++)
+		ends[tallies->items[i].event + 1]++;
+	for (size_t event = 1; event < event_count; event++)
+		ends[event] += ends[event - 1];
+	for (size_t i = 0; i < tallies->count; i++)
+		indexes[ends[tallies->items[i].event]++] = (uint32_t)i;
 }
 
 int tallies_write(const struct tallies *tallies, const struct stack_tree *tree,
 		  const struct event_total *events, size_t event_count, struct database *db,
 		  struct prec_error *err)
 {
-	uint32_t *first = calloc(event_count + tallies->count + 1, sizeof(*first));
-	struct climb climb = {
-		.tree = tree,
-		.weights = prec_large_calloc(tree->node_count, sizeof(*climb.weights)),
-		.reached = calloc(tree->node_count / 64 + 1, sizeof(*climb.reached)),
-	};
-	int result = first && climb.weights && climb.reached ? 0 : prec_fail_memory(err);
+	uint32_t *indexes = calloc(tallies->count + event_count + 1, sizeof(*indexes));
+	struct climb halves[] = { { .tree = tree, .tallies = tallies->items },
+				  { .tree = tree, .tallies = tallies->items } };
+	int result = 0;
 
-	if (!result)
-		link_by_event(tallies, first, first + event_count);
-	for (size_t event = 0; !result && event < event_count; event++) {
-		if (first[event])
-			result = write_event(&climb, tallies, first[event], first + event_count,
-					     &events[event], db, err);
-		clear_sums(&climb.functions);
-		clear_sums(&climb.calls);
-		memset(climb.statuses, 0, sizeof(climb.statuses));
+	if (!indexes)
+		return prec_fail_memory(err);
+	uint32_t *ends = indexes + tallies->count, start = 0;
+
+	sort_by_event(tallies, indexes, ends, event_count);
+	for (size_t event = 0; !result && event < event_count; start = ends[event++]) {
+		if (ends[event] > start)
+			result = climb_in_halves(halves, indexes + start, ends[event] - start,
+						 database_is_threaded(db))
+					 ? write_sums(halves, &events[event], db, err)
+					 : prec_fail_memory(err);
+		for (struct climb *half = halves; half < halves + 2; half++) {
+			clear_sums(&half->functions);
+			clear_sums(&half->calls);
+			memset(half->statuses, 0, sizeof(half->statuses));
+		}
 	}
-	free(first);
-	prec_large_free(climb.weights);
-	free(climb.reached);
+	free(indexes);
+	for (struct climb *half = halves; half < halves + 2; half++) {
+		prec_large_free(half->weights);
+		free(half->reached);
+	}
 	return result;
 }

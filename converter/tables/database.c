@@ -105,6 +105,11 @@ int database_create(const struct database_options *options, struct database **re
 	return 0;
 }
 
+bool database_is_threaded(const struct database *db)
+{
+	return db->options.threaded;
+}
+
 static int take_name(struct database *db, struct prec_error *err)
 {
 	/* The slow part of the sync is over before the lock is taken. */

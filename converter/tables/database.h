@@ -19,6 +19,8 @@ struct database_options {
 int database_create(const struct database_options *options, struct database **ret,
 		    struct prec_error *err);
 
+bool database_is_threaded(const struct database *db);
+
 /* Make it last, and tell its size in bytes. After this it can only be destroyed. */
 int database_commit(struct database *db, uint64_t *size, struct prec_error *err);
 void database_destroy(struct database *db);

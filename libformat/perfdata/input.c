@@ -6,6 +6,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* It uses the CPU's widest vectors. Only the shared library has it, and only on x86. */
+__attribute__((weak)) __typeof__(XXH3_128bits_update) XXH3_128bits_update_dispatch;
+
 enum {
 	HASH_STEP_BYTES = 16 << 10,
 	PIECE_BYTES = 1 << 20,
@@ -52,7 +55,8 @@ int prec_pd_hash(struct prec_pd_survey *s, struct prec_pd_input *input, uint64_t
 	uint64_t seen = input->hashed - offset;
 
 	if (seen < size) {
-		XXH3_128bits_update(s->hash, data + seen, size - seen);
+		(XXH3_128bits_update_dispatch ?: XXH3_128bits_update)(s->hash, data + seen,
+								      size - seen);
 		input->hashed = offset + size;
 	}
 	return 0;

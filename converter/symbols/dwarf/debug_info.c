@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #include "converter/symbols/base/ranges.h"
-#include "converter/symbols/dwarf/line_program.h"
+#include "converter/symbols/dwarf/line_tables.h"
 #include "converter/symbols/dwarf/source_path.h"
 
 struct call {
@@ -48,6 +48,7 @@ struct debug_info {
 	struct unit *units;
 	size_t unit_count, unit_capacity;
 	struct ranges unit_ranges;
+	struct line_tables *lines;
 	struct prec_map paths; /* From libdw's text to the pool's. */
 };
 
@@ -133,7 +134,8 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 	info->code_start = lowest_code_address(file);
 	info->dwarf = debug_begin(pool, file);
 	info->shared = shared ? debug_begin(pool, shared) : NULL;
-	if (!info->dwarf || (shared && !info->shared) ||
+	info->lines = line_tables_open(pool, file, info->dwarf, info->code_start, options.threads);
+	if (!info->dwarf || !info->lines || (shared && !info->shared) ||
 	    refers_to_shared(shared ? info->shared : info->dwarf)) {
 		debug_info_close(info);
 		return NULL;
@@ -162,6 +164,7 @@ void debug_info_close(struct debug_info *info)
 	free(info->units);
 	ranges_free(&info->unit_ranges);
 	prec_map_free(&info->paths);
+	line_tables_close(info->lines);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
 	free(info);
@@ -293,6 +296,14 @@ static const struct range *first_claim(const struct ranges *ranges, uint64_t add
 	return &ranges->items[low];
 }
 
+void debug_info_expect(struct debug_info *info, uint64_t address)
+{
+	const struct range *range = first_claim(&info->unit_ranges, address);
+
+	if (range && info->options.with_lines)
+		line_tables_expect(info->lines, &info->units[range->value].die);
+}
+
 static struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
 	const struct range *range = first_claim(&info->unit_ranges, address);
@@ -301,8 +312,6 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
 
 	if (unit && !unit->indexed) {
 		unit->indexed = true;
-		if (info->options.with_lines)
-			line_program_hide_discarded(info->file, &unit->die, info->code_start);
 		if (unit_contents(info, unit, &contents))
 			index_functions(info, unit, &contents.die, 0);
 		ranges_sort(&unit->function_ranges);
@@ -358,7 +367,8 @@ static const char *attribute_file(struct debug_info *info, Dwarf_Attribute *attr
 
 	if (!info->options.with_lines || dwarf_formudata(attribute, &index) != 0 ||
 	    !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, &count) != 0)
+	    (!index && version < 5) ||
+	    dwarf_getsrcfiles(line_tables_read(info->lines, &unit), &files, &count) != 0)
 		return NULL;
 	return shared_path(info, &unit, dwarf_filesrc(files, index, NULL, NULL));
 }
@@ -412,7 +422,8 @@ static void find_calls(struct debug_info *info, struct function *function, uint6
 
 static struct source_line find_line(struct debug_info *info, struct unit *unit, uint64_t address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address - info->options.shift);
+	Dwarf_Line *row = dwarf_getsrc_die(line_tables_read(info->lines, &unit->die),
+					   address - info->options.shift);
 	int line;
 
 	if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)

@@ -5,12 +5,11 @@
 #include "converter/symbols/dwarf/debug_info.h"
 
 /* Returns the opcodes. @operands gets the number of each standard one's, from opcode 1 on. */
-static struct prec_cursor skip_header(struct prec_cursor in, struct prec_bytes *operands)
+static struct prec_cursor skip_header(struct prec_cursor program, struct prec_bytes *operands)
 {
-	uint64_t length = prec_cursor_u32(&in);
-	size_t offset_size = length == UINT32_MAX ? 8 : 4;
-	struct prec_cursor program =
-		prec_cursor_split(&in, offset_size == 8 ? prec_cursor_u64(&in) : length);
+	size_t offset_size = prec_cursor_u32(&program) == UINT32_MAX ? 8 : 4;
+
+	prec_cursor_take(&program, offset_size == 8 ? 8 : 0);
 	uint16_t version = prec_cursor_u16(&program);
 
 	prec_cursor_take(&program, version >= 5 ? 2 : 0);
@@ -33,21 +32,27 @@ static void skip_operands(struct prec_cursor *in, uint8_t opcode, struct prec_by
 				;
 }
 
-void line_program_hide_discarded(const struct elf_file *file, Dwarf_Die *unit, uint64_t code_start)
+struct prec_cursor line_program_at(const struct elf_file *file, Dwarf_Die *unit, uint64_t offset)
 {
 	Elf_Data *data = debug_section(file, unit, ".debug_line")
 				 ?: debug_section(file, unit, ".zdebug_line");
+
+	if (!data || !data->d_buf || offset > data->d_size)
+		return (struct prec_cursor){ 0 };
+	const uint8_t *start = (const uint8_t *)data->d_buf + offset;
+	struct prec_cursor in = prec_cursor_over(start, data->d_size - offset, file->big_endian);
+	uint64_t length = prec_cursor_u32(&in);
+
+	prec_cursor_take(&in, length == UINT32_MAX ? prec_cursor_u64(&in) : length);
+	return prec_cursor_over(start, in.failed ? 0 : in.pos, file->big_endian);
+}
+
+void line_program_hide_discarded(const struct elf_file *file, struct prec_cursor in,
+				 uint64_t code_start)
+{
 	struct prec_bytes operands;
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset;
 	bool is_discarded = false;
 
-	if (!data || !data->d_buf ||
-	    dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
-		return;
-	struct prec_cursor in = prec_cursor_over(data->d_buf, data->d_size, file->big_endian);
-
-	prec_cursor_take(&in, offset);
 	for (in = skip_header(in, &operands); !in.failed && prec_cursor_left(&in);) {
 		uint8_t opcode = prec_cursor_u8(&in);
 

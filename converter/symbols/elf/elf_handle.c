@@ -162,15 +162,15 @@ static bool is_unused(const char *name)
 	return false;
 }
 
-/* .debug_info is about half of all, so one thread beside the caller's is as many as can help. */
-void elf_handle_begin_unpacking(struct pool *pool, struct elf_file *file)
+/* The file's handle if it has just been given its jobs; else NULL. */
+static struct handle *list_jobs(struct pool *pool, struct elf_file *file)
 {
 	Elf *elf = elf_handle(pool, file);
 	struct handle *handle = file->handle;
 	GElf_Shdr header;
 
 	if (!elf || handle->is_begun)
-		return;
+		return NULL;
 	handle->is_begun = true;
 	for (size_t i = 0; i < file->section_count; i++) {
 		Elf_Scn *section = elf_getscn(elf, i);
@@ -185,6 +185,16 @@ void elf_handle_begin_unpacking(struct pool *pool, struct elf_file *file)
 		}
 	}
 	pool_check_errno(pool);
+	return handle;
+}
+
+/* .debug_info is about half of all, so one thread beside the caller's is as many as can help. */
+void elf_handle_begin_unpacking(struct pool *pool, struct elf_file *file)
+{
+	struct handle *handle = list_jobs(pool, file);
+
+	if (!handle)
+		return;
 	handle->has_helper = handle->jobs[0].size >= BYTES_WORTH_A_THREAD &&
 			     !pthread_create(&handle->helper, NULL, help, handle);
 	errno = 0;
@@ -192,7 +202,7 @@ void elf_handle_begin_unpacking(struct pool *pool, struct elf_file *file)
 
 Elf *elf_handle_for_dwarf(struct pool *pool, struct elf_file *file)
 {
-	elf_handle_begin_unpacking(pool, file);
+	list_jobs(pool, file);
 	struct handle *handle = file->handle;
 
 	if (!handle || !handle->elf || handle->is_prepared)

@@ -26,6 +26,7 @@ struct sym_options {
 	bool no_lines;		     /* --no-lines */
 	bool debuginfod;	     /* --debuginfod: ask the servers in DEBUGINFOD_URLS. */
 	unsigned debuginfod_seconds; /* --debuginfod-timeout SECONDS: for all requests together. */
+	unsigned threads;	     /* That may read files beside the callers'. */
 };
 
 enum sym_kind {

@@ -11,6 +11,7 @@
 
 enum {
 	FUNCTIONS = 3, /* Few, so that calls and gaps recur on a stack. */
+	BATCH = 20,
 	MOST_FRAMES = 8,
 	SAMPLES = 500,
 };
@@ -40,6 +41,8 @@ static const char *const equal[][2] = {
 	  "SELECT callee, sum(period) FROM (SELECT DISTINCT id, period, callee FROM links) GROUP BY 1" },
 	{ "SELECT status, samples, period FROM stack_statuses",
 	  "SELECT status, count(*), sum(period) FROM samples JOIN stacks k ON k.id = stack_id GROUP BY 1" },
+	{ "SELECT count(*) FROM stack_nodes",
+	  "SELECT count(*) FROM (SELECT DISTINCT parent_id, frame_id, gap FROM stack_nodes)" },
 	{ "SELECT stack_id, depth, frame_id, gap FROM stack_frames", "SELECT * FROM given" },
 	{ "WITH RECURSIVE up (stack_id, depth, node_id) AS (SELECT id, 0, node_id FROM stacks UNION ALL"
 	  "  SELECT stack_id, depth + 1, parent_id FROM up JOIN stack_nodes ON id = node_id)"
@@ -47,31 +50,42 @@ static const char *const equal[][2] = {
 	  "SELECT * FROM given" },
 };
 
+static void add_sample(struct stack_tree *tree, struct tallies *tallies,
+		       const struct tree_path *path, uint64_t *seed)
+{
+	struct tally model = { .frame_id = path->frames[0] & ~FRAME_GAP };
+	int period = (int)(unit_random(seed) % 1000);
+	uint32_t index;
+
+	CHECK(tree_stack(tree, *path, unit_random(seed) % 3, &model.stack, &err));
+	CHECK(tallies_find(tallies, model.stack, &model, &index, &err));
+	tallies->items[index].samples++;
+	tallies->items[index].period += period;
+	CHECK(sql_run(tree->db, &err, "INSERT INTO sample_rows (stack_id, period) VALUES (%u, %d)",
+		      model.stack, period));
+	for (size_t at = 0; at < path->count; at++)
+		CHECK(sql_run(tree->db, &err, "INSERT INTO given VALUES (%u, %d, %u, %d)",
+			      model.stack, (int)at, path->frames[at] & ~FRAME_GAP,
+			      path->frames[at] >= FRAME_GAP));
+}
+
+/* A search is out of date when most of a batch are added, and some have had none. */
 static void add_samples(struct stack_tree *tree, struct tallies *tallies, uint64_t seed)
 {
-	for (int i = 0; i < SAMPLES; i++) {
-		uint32_t frames[MOST_FRAMES], status = unit_random(&seed) % 3, index;
-		size_t count = 1 + unit_random(&seed) % MOST_FRAMES;
-		int period = (int)(unit_random(&seed) % 1000);
-		struct tally model = { 0 };
+	uint32_t frames[BATCH][MOST_FRAMES];
+	struct tree_path paths[BATCH], *searched[BATCH];
 
-		for (size_t at = 0; at < count; at++)
-			frames[at] = (1 + unit_random(&seed) % (2 * FUNCTIONS)) |
-				     (unit_random(&seed) % 4 ? 0 : FRAME_GAP);
-		model.frame_id = frames[0] & ~FRAME_GAP;
-		const struct tree_path path = tree_path_of(frames, count);
-
-		CHECK(tree_stack(tree, path, status, &model.stack, &err));
-		CHECK(tallies_find(tallies, model.stack, &model, &index, &err));
-		tallies->items[index].samples++;
-		tallies->items[index].period += period;
-		CHECK(sql_run(tree->db, &err,
-			      "INSERT INTO sample_rows (stack_id, period) VALUES (%u, %d)",
-			      model.stack, period));
-		for (size_t at = 0; at < count; at++)
-			CHECK(sql_run(tree->db, &err, "INSERT INTO given VALUES (%u, %d, %u, %d)",
-				      model.stack, (int)at, frames[at] & ~FRAME_GAP,
-				      frames[at] >= FRAME_GAP));
+	for (int done = 0; done < SAMPLES; done += BATCH) {
+		for (size_t i = 0; i < BATCH; i++) {
+			paths[i] = tree_path_of(frames[i], 1 + unit_random(&seed) % MOST_FRAMES);
+			searched[i] = &paths[i];
+			for (size_t at = 0; at < paths[i].count; at++)
+				frames[i][at] = (1 + unit_random(&seed) % (2 * FUNCTIONS)) |
+						(unit_random(&seed) % 4 ? 0 : FRAME_GAP);
+		}
+		tree_search(tree, searched, BATCH * 3 / 4);
+		for (size_t i = 0; i < BATCH; i++)
+			add_sample(tree, tallies, &paths[i], &seed);
 	}
 }
 
