@@ -10,6 +10,7 @@ enum {
 	FIRST_SLOTS = 256,
 	/* Most new stacks have their last head among so many frames. */
 	PREFETCHED_FRAMES = 8,
+	GLANCED_SLOTS = 4,
 };
 
 /* Any bits that no frame can cancel. */
@@ -51,27 +52,39 @@ static size_t home_of(uint64_t hash, size_t slot_count)
 	return (hash >> 32) * slot_count >> 32;
 }
 
-/* The next node whose slot agrees with @hash, from slot *@at on; or 0. */
-static uint32_t next_candidate(const struct stack_tree *tree, uint64_t hash, size_t *at)
+static uint64_t slot_at(const struct stack_tree *tree, size_t at)
 {
-	uint64_t slot;
+	return atomic_load_explicit(&tree->slots[at & (tree->slot_count - 1)],
+				    memory_order_acquire);
+}
 
-	do
-		slot = atomic_load_explicit(&tree->slots[(*at)++ & (tree->slot_count - 1)],
-					    memory_order_acquire);
-	while (slot && (slot ^ hash) >> 32);
-	return (uint32_t)slot;
+/* The node that is probably the head with @hash; or 0. Having no branches, it can miss one. */
+static uint32_t glance(const struct stack_tree *tree, uint64_t hash)
+{
+	uint32_t head = 0;
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < GLANCED_SLOTS; i++) {
+		uint64_t slot = slot_at(tree, home_of(hash, tree->slot_count) + i);
+
+		head = (slot ^ hash) >> 32 ? head : (uint32_t)slot;
+	}
+	return head;
+}
+
+static bool is_head(const struct stack_tree *tree, uint32_t node, uint32_t frame, uint64_t hash)
+{
+	return tree->nodes[node].check == check_of(hash) && tree->nodes[node].frame == frame;
 }
 
 static uint32_t find_head(const struct stack_tree *tree, uint32_t frame, uint64_t hash)
 {
-	size_t at = home_of(hash, tree->slot_count);
-	uint32_t head;
+	uint64_t slot;
 
-	while ((head = next_candidate(tree, hash, &at)) &&
-	       (tree->nodes[head].check != check_of(hash) || tree->nodes[head].frame != frame))
-		;
-	return head;
+	for (size_t at = home_of(hash, tree->slot_count); (slot = slot_at(tree, at)); at++)
+		if (!((slot ^ hash) >> 32) && is_head(tree, (uint32_t)slot, frame, hash))
+			break;
+	return (uint32_t)slot;
 }
 
 static void fill_slot(_Atomic uint64_t *slots, size_t count, uint64_t slot)
@@ -329,7 +342,13 @@ static int write_stack(struct stack_tree *tree, struct tree_path *path, uint32_t
 	row.id = value_int(id);
 	if (is_new < 0 || add_stack(tree, path->node, status, err))
 		return -1;
-	return is_new ? ROW_ADD(tree->db, &row, err) : 0;
+	if (!is_new || status != UNWIND_COMPLETE || row.gaps.type)
+		return is_new ? ROW_ADD(tree->db, &row, err) : 0;
+	struct prec_buf *rows = rows_with_room(tree->db, TABLE_stack_ends, err);
+
+	if (rows)
+		ROW_PACK(rows, &row);
+	return rows ? 0 : -1;
 }
 
 struct tree_path tree_path_of(const uint32_t *frames, size_t count)
@@ -362,22 +381,21 @@ void tree_search(struct stack_tree *tree, struct tree_path *const *paths, size_t
 		}
 	}
 	for (size_t i = 0; i < count; i++) {
-		for (struct tree_path *path = paths[i]; path->missing < path->count; ascend(path)) {
-			size_t at = home_of(path->hash, tree->slot_count);
-			uint32_t head = next_candidate(tree, path->hash, &at);
+		struct tree_path *path = paths[i];
 
-			if (head) {
-				__builtin_prefetch(&tree->nodes[head]);
-				break;
-			}
-		}
+		while (path->missing < path->count && !(path->node = glance(tree, path->hash)))
+			ascend(path);
+		__builtin_prefetch(&tree->nodes[path->node]);
+		__builtin_prefetch(&tree->nodes[path->node + 3]);
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct tree_path *path = paths[i];
 
-		while (path->missing < path->count &&
-		       !(path->node = find_head(tree, path->frames[path->missing], path->hash)))
-			ascend(path);
+		/* If another has that half of its hash, tree_stack() finds the way from the root.
+		 */
+		if (path->node &&
+		    !is_head(tree, path->node, path->frames[path->missing], path->hash))
+			*path = tree_path_of(path->frames, path->count);
 		follow_run(tree, path);
 	}
 	pthread_rwlock_unlock(&tree->moving);

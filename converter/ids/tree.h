@@ -89,8 +89,8 @@ struct tree_path {
 struct tree_path tree_path_of(const uint32_t *frames, size_t count);
 
 /*
- * Take each path from the root as far as there are nodes, which leaves less for tree_stack(). Any
- * thread may do so while another adds stacks. The paths' cache misses overlap.
+ * Take each path from the root, mostly as far as there are nodes, which leaves less for
+ * tree_stack(). Any thread may do so while another adds stacks. The paths' cache misses overlap.
  */
 void tree_search(struct stack_tree *tree, struct tree_path *const *paths, size_t count);
 

@@ -110,12 +110,11 @@ struct chain_hash walker_hash_chain(const struct prec_record *record)
 	struct prec_words chain = prec_sample_chain(&record->sample);
 	/* A deferred chain's cookie differs each time. */
 	size_t count = chain.count - prec_sample_is_deferred(&record->sample);
-	XXH128_hash_t hash = XXH3_128bits(chain.data, 8 * count);
 	uint64_t kind = (uint64_t)record->event << 8 | space_of_sample(record);
+	uint64_t start = prec_mix(record->sample.ip ^ prec_mix(kind));
 
-	hash.low64 ^= prec_mix(record->sample.ip ^ prec_mix(kind));
-	hash.high64 ^= kind;
-	return shortened(hash);
+	/* Among a million chains that begin alike, the odds of a mistake are below 1 in 10^7. */
+	return (struct chain_hash){ XXH3_64bits(chain.data, 8 * count) ^ start, start >> 32 };
 }
 
 struct chain_hash walker_hash_view(struct address_view view)

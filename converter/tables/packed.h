@@ -1,6 +1,7 @@
 /*
  * Rows in a batch, and a way to add one in a third of the time of ROW_ADD(), for the largest
- * tables. Those have an `id`, and only INTEGER columns.
+ * tables. Those have an `id`. A text can only be NULL or its default, as can all values from there
+ * to the `id`.
  */
 #pragma once
 

@@ -53,7 +53,7 @@ def chains():
 @benchmark
 def copying():
     """The same, beside a perf that does not compress. Its start is a part of its cost."""
-    for samples in 500_000, forest.SAMPLES:
+    for samples in 800_000, forest.SAMPLES:
         command = forest.command(forest.rounds_for(scaled(samples)))
         turns = [[record(recorder, *forest.SAMPLING, *command) for recorder in ([REC], PERF)]
                  for _ in range(3)]
