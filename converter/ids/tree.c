@@ -105,22 +105,25 @@ static bool make_slots(struct stack_tree *tree, size_t count)
 	for (size_t i = 0; i < tree->slot_count; i++)
 		if (tree->slots[i])
 			fill_slot(slots, count, tree->slots[i]);
-	prec_large_free(tree->slots);
+	void *old = tree->slots;
+
+	pthread_rwlock_wrlock(&tree->moving);
 	tree->slots = slots;
 	tree->slot_count = count;
+	pthread_rwlock_unlock(&tree->moving);
+	prec_large_free(old);
 	return true;
 }
 
 static bool make_room_for_run(struct stack_tree *tree, size_t length)
 {
-	bool has_slot = tree->head_count < tree->slot_count / 4 * 3;
-
-	if (has_slot && tree->node_count + length <= tree->node_capacity)
+	if (tree->head_count >= tree->slot_count / 4 * 3 && !make_slots(tree, 2 * tree->slot_count))
+		return false;
+	if (tree->node_count + length <= tree->node_capacity)
 		return true;
 	pthread_rwlock_wrlock(&tree->moving);
 	bool has_room =
-		prec_large_grow(tree->nodes, tree->node_capacity, tree->node_count + length) &&
-		(has_slot || make_slots(tree, 2 * tree->slot_count));
+		prec_large_grow(tree->nodes, tree->node_capacity, tree->node_count + length);
 
 	pthread_rwlock_unlock(&tree->moving);
 	return has_room;

@@ -56,7 +56,7 @@ def flat():
         ours, before, *reports = costs_in_turns(
             *([program, data, "-o", "out.db"] for program in converters),
             *([*perf, "report", "--stdio", "--no-children", "-g", "none", "-i", data]
-              for perf in peers.perfs().values()), turns=9, before=remove_output)
+              for perf in peers.perfs().values()), turns=15, before=remove_output)
         yield faster(what, RELEASE, ours.wall, before.wall, 1.6, 3)
         for version, report in zip(peers.perfs(), reports):
             yield faster("The same", f"flat `perf report` {version}", ours.wall, report.wall,

@@ -76,9 +76,15 @@ def measure(*command, runs=1, before=None, wrapper=(), **options):
 
 
 def costs_in_turns(*commands, turns, before=None):
-    """The median run of each command. They take turns, so a slow spell falls on all alike."""
-    costs = [[measure(*command, before=before) for command in commands] for _ in range(turns)]
-    return [sorted(runs, key=lambda cost: cost.wall)[turns // 2] for runs in zip(*costs)]
+    """The median run of each command. They take turns, so a slow spell falls on all alike.
+
+    Every other turn goes backwards, since what ran before a command can slow it.
+    """
+    runs = [(command, []) for command in commands]
+    for turn in range(turns):
+        for command, costs in runs[::-1 if turn % 2 else 1]:
+            costs.append(measure(*command, before=before))
+    return [sorted(costs, key=lambda cost: cost.wall)[turns // 2] for _, costs in runs]
 
 
 def times_in_turns(*commands, **options):
