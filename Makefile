@@ -35,24 +35,27 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPREC_VERSION='"$(V
 shared_DIR := libformat/cli libformat/binary libformat/schema
 shared_USES := libformat
 shared_LIBS = -liberty $(libformat_LIBS)
-libformat_DIR := $(filter-out $(shared_DIR),$(patsubst %/,%,$(wildcard libformat/*/)))
+disassembly_DIR := libformat/disassembly
+disassembly_LIBS := -lZydis -ldl
+libformat_DIR := $(filter-out $(shared_DIR) $(disassembly_DIR), \
+	$(patsubst %/,%,$(wildcard libformat/*/)))
 libformat_LIBS := -lzstd -lxxhash
 rec_DIR := recorder
 rec_USES := shared libformat
 rec_LIBS := -liberty -lm $(libformat_LIBS) $(if $(PFM),-lpfm)
 perf2sql_DIR := converter
-perf2sql_USES := shared libformat
+perf2sql_USES := disassembly shared libformat
 symbols_LIBS := -ldw -lelf -liberty -llzma -ldeflate -ldl $(libformat_LIBS)
-perf2sql_LIBS := -lsqlite3 -lm $(symbols_LIBS) $(if $(WITH_IPT),-lipt)
+perf2sql_LIBS := -lsqlite3 -lm $(disassembly_LIBS) $(symbols_LIBS) $(if $(WITH_IPT),-lipt)
 recfile_DIR := tools/recfile
 recfile_USES := perf2sql shared libformat
 recfile_LIBS := $(symbols_LIBS)
 perfq_DIR := tools/perfq
-perfq_USES := shared libformat
-perfq_LIBS := -lsqlite3 -ldeflate -lxxhash -lm
+perfq_USES := rec disassembly shared libformat
+perfq_LIBS := -lsqlite3 -lpcre2-8 $(disassembly_LIBS) -ldeflate -lxxhash -lm
 
 PROGRAMS := rec perf2sql recfile perfq
-PARTS := libformat shared $(PROGRAMS)
+PARTS := libformat shared disassembly $(PROGRAMS)
 LEFT_OUT := $(if $(WITH_IPT),,converter/traces/pt/%)
 $(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
 	$(filter-out $($(p)_DIR)/main.c %.bpf.c $(LEFT_OUT),$(call files_in,$($(p)_DIR),*.c))))
@@ -61,6 +64,8 @@ $(foreach p,$(PARTS),$(eval $(p)_SOURCES := \
 # x_sql.
 EMBEDDED := $(patsubst %,$(BUILD)/gen/%.inc,$(foreach suffix,sql js css html txt, \
 	$(call files_in,libformat recorder converter tools/recfile tools/perfq,*.$(suffix))))
+
+EMBEDDED += $(BUILD)/gen/spec/schema.md.inc
 
 # $(call embed,NAME,FILE)
 embed = { echo 'static const char $(subst .,_,$(1))[] = {'; \

@@ -11,6 +11,14 @@ enum {
 	MAX_JOBS = 256,
 };
 
+CLI_HANDLER(struct convert_options, set_instructions)
+{
+	int choice = parse_choice(text, "hot|all|none", err);
+
+	options->instructions = choice;
+	return choice < 0 ? -1 : 0;
+}
+
 CLI_HANDLER(struct convert_options, set_jobs)
 {
 	return parse_count(text, MAX_JOBS, field, err);
@@ -73,6 +81,9 @@ static const struct cli_option option_table[] = {
 	  AT(symbols.no_inline) },
 	{ 0, "no-lines", NULL, ALWAYS, "leave out source files and lines", cli_set_flag,
 	  AT(symbols.no_lines) },
+	{ 0, "instructions", "WHICH", ALWAYS,
+	  "list those of hot functions (default), of all, or store no code: none", set_instructions,
+	  0 },
 	CLI_HEADING("Other"),
 	{ 0, "itrace", "[=LETTERS]", ALWAYS,
 	  "decode a hardware trace: i[PERIOD] samples, b branches, c calls, M memory", set_itrace,

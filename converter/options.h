@@ -1,7 +1,7 @@
 /* perf2sql's command line. */
 #pragma once
 
-#include "converter/symbols/symbols.h"
+#include "converter/ids/conversion.h"
 #include "converter/traces/stream/itrace.h"
 #include "libformat/cli/options.h"
 
@@ -12,6 +12,7 @@ struct convert_options {
 	struct sym_options symbols;
 	struct itrace_options itrace;
 	unsigned jobs;
+	enum instructions_kept instructions;
 	bool append, replace, strict, raw_chains, plain_inserts;
 };
 

@@ -74,6 +74,7 @@ void pipeline_close(struct pipeline *pipeline)
 		free(pipeline->output.warnings[i]);
 	database_destroy(pipeline->output.db);
 	renaming_free(&pipeline->renaming);
+	prec_map_free(&pipeline->output.code_hashes);
 	tree_close(&pipeline->output.tree);
 	catalog_close(&pipeline->output.catalog);
 	sym_store_destroy(pipeline->symbols);
@@ -214,6 +215,7 @@ static int add_recording(struct pipeline *pipeline, struct prec_reader *reader, 
 	c->path = path;
 	c->fingerprint = fingerprint;
 	c->raw_chains = pipeline->options->raw_chains;
+	c->instructions = pipeline->options->instructions;
 	c->is_one_of_several = pipeline->options->inputs.count > 1;
 	int result = convert(pipeline, commit, err);
 

@@ -16,7 +16,8 @@ MAX_FILES = 36
 LIBRARIES = {"SQLite": "sqlite3", "elfutils": r"libelf|gelf|elfutils/|dwarf\.h",
              "libiberty": "libiberty", "xz": "lzma",
              "libdeflate": "libdeflate", "zlib": r"zlib\.h", "libpfm": "perfmon/",
-             "libipt": r"intel-pt\.h"}
+             "libipt": r"intel-pt\.h", "Zydis": "Zydis/", "Capstone": "capstone/",
+             "PCRE2": "pcre2"}
 PRINTS_OR_EXITS = re.compile(r"\b(v?[fd]?printf|f?puts|putchar|perror|_?exit|_Exit|abort|assert)\("
                              r"|\bstd(out|err)\b|(SYS|NR)_perf_event_open")
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'""", re.S)

@@ -97,7 +97,7 @@ int commit_end(struct commit *commit, struct prec_error *err)
 	chain_cache_free(&commit->chains);
 	extend_to_end(c);
 	if (diagnostics_write(c, commit->details, err) || details_end(commit->details, err) ||
-	    history_write(c, err) ||
+	    history_write(c, err) || code_write(c, err) ||
 	    tallies_write(&c->tallies, &output->tree, c->events, c->recording->defs.events.count,
 			  output->db, err) ||
 	    summary_write(c, err) ||

@@ -134,5 +134,6 @@ int diagnostics_write(struct conversion *c, const struct details *details, struc
 /* The CPU time that a unit of an event's period stands for; 0 if it does not follow CPU time. */
 double coverage_ns_per_period(const struct prec_event *event, const struct event_total *total);
 int coverage_write(struct conversion *c, const struct details *details, struct prec_error *err);
+int code_write(struct conversion *c, struct prec_error *err);
 int history_write(struct conversion *c, struct prec_error *err);
 int summary_write(struct conversion *c, struct prec_error *err);

@@ -14,11 +14,20 @@ enum {
 	MAX_PRINTED_WARNINGS = 12
 };
 
+/* --instructions */
+enum instructions_kept {
+	INSTRUCTIONS_HOT,
+	INSTRUCTIONS_ALL,
+	INSTRUCTIONS_NONE,
+};
+
 /* What lasts from one recording to the next. */
 struct conversion_output {
 	struct database *db;
 	struct code_catalog catalog;
 	struct stack_tree tree;
+	struct prec_map code_hashes; /* By the id of a function whose code this run has met. */
+	struct sqlite3_stmt *code_search;
 	uint64_t recordings_added, samples_added, counts_added, recordings_dropped;
 	/* They wait until the end, to be the last thing on the screen. */
 	char *warnings[MAX_PRINTED_WARNINGS];
@@ -44,6 +53,7 @@ struct conversion {
 	struct prec_recording *recording;
 	const char *path, *fingerprint;
 	bool raw_chains;
+	enum instructions_kept instructions;
 	bool is_one_of_several; /* So warnings must say which they are about. */
 
 	bool has_row; /* In `recordings`, from a shorter copy. */

@@ -25,6 +25,10 @@ static const char remove_old[] =
 	"DELETE FROM functions WHERE id IN (SELECT id FROM temp.old_functions"
 	"  EXCEPT SELECT function_id FROM frame_rows EXCEPT SELECT from_function_id FROM branch_rows"
 	"  EXCEPT SELECT to_function_id FROM branch_rows);"
+	"DELETE FROM function_code WHERE function_id IN (SELECT id FROM temp.old_functions"
+	"  EXCEPT SELECT id FROM functions);"
+	"DELETE FROM instruction_rows WHERE function_id IN (SELECT id FROM temp.old_functions"
+	"  EXCEPT SELECT function_id FROM function_code);"
 	"DELETE FROM layouts WHERE id IN (SELECT id FROM layouts EXCEPT SELECT layout_id FROM frame_rows)";
 
 static const char revise_problems[] =

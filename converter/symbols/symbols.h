@@ -115,5 +115,9 @@ int sym_variable(struct sym_module *module, uint64_t offset, uint64_t distance,
 int sym_code(struct sym_module *module, uint64_t offset, struct sym_code *ret,
 	     struct prec_error *err);
 
+/* Of a function that has been located in this scope. */
+int sym_body(const struct sym_function *function, bool with_targets, struct sym_body *body,
+	     struct prec_error *err);
+
 /* The text of `modules.symbol_status`. */
 const char *sym_status_name(enum sym_status status);

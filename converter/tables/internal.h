@@ -143,8 +143,8 @@ void tables_destroy(struct database *db);
  * The values of the row at *@position, which is moved past it. They are in the batch, or else in
  * @room.
  */
-struct value *rows_next(const struct table_sink *table, const struct prec_buf *rows,
-			size_t *position, size_t *count, struct value room[MAX_INTEGERS]);
+struct value *rows_next(const struct prec_buf *rows, size_t *position, size_t *count,
+			struct value room[MAX_INTEGERS]);
 
 /* Write the rows from *@position on as pages, and move it on, as far as that can be done. */
 int rows_write_pages(struct table_sink *table, const struct prec_buf *rows, size_t *position,

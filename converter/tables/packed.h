@@ -1,7 +1,7 @@
 /*
  * Rows in a batch, and a way to add one in a third of the time of ROW_ADD(), for the largest
- * tables. Those have an `id`. A text can only be NULL or its default, as can all values from there
- * to the `id`.
+ * tables. Those have an `id`, and INTEGER columns. One more value may be a constant text, if it and
+ * all from there to the `id` are the defaults of a new database.
  */
 #pragma once
 
@@ -18,8 +18,9 @@ enum {
  */
 struct row_head {
 	uint16_t count; /* Its last NULLs are left out. */
-	bool has_bytes;
-	bool is_packed; /* Its values are bare integers, and `nulls` has a bit for each. */
+	bool has_bytes : 1;
+	bool is_packed : 1; /* Its values are bare integers, and `nulls` has a bit for each. */
+	uint8_t text;	    /* If one of those points to a C string, 1 more than its place. */
 	uint32_t nulls;
 };
 
@@ -37,14 +38,18 @@ __attribute__((always_inline)) static inline void row_pack(struct prec_buf *rows
 	int64_t *packed = (void *)(head + 1);
 	const struct value *values = row;
 	uint32_t nulls = 0;
+	uint8_t text = 0;
 
 #pragma GCC unroll 24
 	for (size_t i = 0; i < count; i++) {
 		nulls |= (uint32_t)(values[i].type == VALUE_NULL) << i;
 		packed[i] = values[i].integer;
+		text = values[i].type == VALUE_BYTES ? (uint8_t)(i + 1) : text;
 	}
 	size_t kept = 32 - __builtin_clz((~nulls & ((1U << count) - 1)) | 1);
 
-	*head = (struct row_head){ .count = (uint16_t)kept, .is_packed = true, .nulls = nulls };
+	*head = (struct row_head){
+		.count = (uint16_t)kept, .is_packed = true, .text = text, .nulls = nulls
+	};
 	rows->size += sizeof(*head) + kept * sizeof(*packed);
 }

@@ -9,18 +9,19 @@
 #include "converter/tables/encode.h"
 #include "converter/tables/internal.h"
 
-struct value *rows_next(const struct table_sink *table, const struct prec_buf *rows,
-			size_t *position, size_t *count, struct value room[MAX_INTEGERS])
+struct value *rows_next(const struct prec_buf *rows, size_t *position, size_t *count,
+			struct value room[MAX_INTEGERS])
 {
 	struct row_head *head = (void *)(rows->data + *position);
 	struct value *row = (void *)(head + 1);
 
 	*count = head->count;
 	*position += sizeof(*head) + *count * (head->is_packed ? sizeof(int64_t) : sizeof(*row));
-	for (size_t i = 0; head->is_packed && i < *count; i++) {
+	for (size_t i = 0; head->is_packed && i < *count; i++)
 		room[i] = value_int_if(!(head->nulls >> i & 1), ((const int64_t *)row)[i]);
-		if (room[i].type && table->columns[i].fallback.type == VALUE_TEXT)
-			room[i] = table->columns[i].fallback;
+	if (head->text) {
+		room[head->text - 1] = value_string(room[head->text - 1].data);
+		room[head->text - 1].type = VALUE_TEXT;
 	}
 	for (size_t i = 0; head->has_bytes && i < *count; i++) {
 		if (value_has_bytes(&row[i])) {
@@ -104,8 +105,7 @@ static int write_packed(struct table_sink *table, const struct row_head *head,
 		return 0;
 	if (count == table->id_column + 1)
 		while (--count > 1 && !(differs >> (count - 1) & 1) &&
-		       (head->nulls >> (count - 1) & 1 ||
-			table->columns[count - 1].fallback.type == VALUE_TEXT ||
+		       (head->nulls >> (count - 1) & 1 || count == head->text ||
 			values[count - 1] == table->columns[count - 1].fallback.integer))
 			;
 	if (btree_add_integers(target->tree, target->last.rowid, values, count,
@@ -131,7 +131,7 @@ int rows_write_pages(struct table_sink *table, const struct prec_buf *rows, size
 			result = write_packed(table, head, err);
 		} else {
 			struct value room[MAX_INTEGERS],
-				*row = rows_next(table, rows, &next, &count, room);
+				*row = rows_next(rows, &next, &count, room);
 
 			result = write_values(table, row, count, err);
 		}

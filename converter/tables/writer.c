@@ -110,7 +110,7 @@ static int write_inserts(struct table_sink *table, const struct prec_buf *rows, 
 	while (!result && position < rows->size) {
 		struct value room[MAX_INTEGERS];
 		size_t count;
-		const struct value *row = rows_next(table, rows, &position, &count, room);
+		const struct value *row = rows_next(rows, &position, &count, room);
 
 		for (size_t i = 0; i < columns; i++)
 			values[held * columns + i] =

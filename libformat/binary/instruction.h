@@ -32,7 +32,7 @@ struct instruction {
 	uint8_t condition; /* Of a branch on x86's flags: 1 more than its opcode's last four bits.
 			    */
 	bool is_in_table;  /* A computed jump that is marked as one through a table. */
-	uint8_t call;	   /* On x86, an enum instruction_call. Its `kind` is that of no jump. */
+	uint8_t call;	   /* An enum instruction_call. Its `kind` is that of no jump. */
 };
 
 /*

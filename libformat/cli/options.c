@@ -135,6 +135,23 @@ bool cli_has_option(const struct cli_program *program, unsigned mode, int argc, 
 	return false;
 }
 
+int cli_option_words(const struct cli_program *program, unsigned mode, int count, char **words)
+{
+	char *argv[] = { "", words[0], count > 1 ? words[1] : NULL, NULL };
+	struct syntax syntax;
+
+	syntax_init(&syntax, program, mode);
+	do {
+		const struct meaning *meaning =
+			meaning_of(&syntax, getopt_long(count > 1 ? 3 : 2, argv, syntax.letters,
+							syntax.longs, NULL));
+
+		if (!meaning || !meaning->row)
+			return 0;
+	} while (optind < 2);
+	return optind - 1;
+}
+
 struct cli_spelling cli_spell(char letter, const char *name)
 {
 	struct cli_spelling spelling;
@@ -232,15 +249,18 @@ const struct cli_option *cli_misplaced(const struct cli_line *line, unsigned mod
 	return NULL;
 }
 
-static void put_rows(struct prec_buf *out, const struct cli_option *row)
+static void put_rows(struct prec_buf *out, const struct cli_option *row, unsigned mode)
 {
-	for (; row->modes; row++) {
+	for (const char *heading = NULL; row->modes; row++) {
+		if (!row->letter && !row->name)
+			heading = row->help;
+		if ((!row->letter && !row->name) || !(row->modes & mode))
+			continue;
+		if (heading)
+			prec_buf_printf(out, "\n%s:\n", heading);
+		heading = NULL;
 		size_t start = out->size;
 
-		if (!row->letter && !row->name) {
-			prec_buf_printf(out, "\n%s:\n", row->help);
-			continue;
-		}
 		if (row->letter)
 			prec_buf_printf(out, "  -%c%s", row->letter, row->name ? ", " : "");
 		if (row->name)
@@ -254,6 +274,12 @@ static void put_rows(struct prec_buf *out, const struct cli_option *row)
 	}
 }
 
+void cli_put_options(struct prec_buf *out, const struct cli_program *program, unsigned mode)
+{
+	put_rows(out, program->options, mode);
+	put_rows(out, common_options, mode);
+}
+
 int cli_print_about(const struct cli_line *line, struct prec_error *err)
 {
 	const struct cli_program *program = line->program;
@@ -261,8 +287,7 @@ int cli_print_about(const struct cli_line *line, struct prec_error *err)
 
 	if (line->help) {
 		prec_buf_text(&out, program->before_options);
-		put_rows(&out, program->options);
-		put_rows(&out, common_options);
+		cli_put_options(&out, program, ALWAYS);
 		prec_buf_printf(&out, "\n%s", program->after_options);
 	} else {
 		prec_buf_printf(&out, "%s " PREC_VERSION "\n", program->name);

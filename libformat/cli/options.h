@@ -93,6 +93,9 @@ int cli_parse(const struct cli_program *program, unsigned mode, int argc, char *
 bool cli_has_option(const struct cli_program *program, unsigned mode, int argc, char **argv,
 		    const char *name);
 
+/* How many of @words the options in the first take: 1 or 2; or 0 unless the program has them. */
+int cli_option_words(const struct cli_program *program, unsigned mode, int count, char **words);
+
 /* An option that was given and has none of the bits of @mode; or NULL. */
 const struct cli_option *cli_misplaced(const struct cli_line *line, unsigned mode);
 
@@ -105,3 +108,6 @@ struct cli_spelling cli_spell(char letter, const char *name);
 
 /* Print the help or the version, as @line asks. */
 int cli_print_about(const struct cli_line *line, struct prec_error *err);
+
+/* Append the help on the options that have a bit of @mode. */
+void cli_put_options(struct prec_buf *out, const struct cli_program *program, unsigned mode);

@@ -217,6 +217,38 @@ SELECT f.id, f.function_id,
        (SELECT text FROM texts WHERE id = f.tier_id) AS tier
   FROM frame_rows f;
 
+-- The machine code of the functions in which samples fell.
+CREATE TABLE function_code (
+    function_id INTEGER PRIMARY KEY REFERENCES functions,
+    arch        TEXT,
+    listed      INTEGER, -- instruction_rows has it
+    code        BLOB,
+    lines       BLOB,
+    targets     BLOB
+);
+
+CREATE TABLE instruction_rows (
+    function_id INTEGER REFERENCES functions,
+    address     INTEGER,
+    bytes       BLOB,
+    mnemonic    TEXT,
+    text        TEXT,
+    file_id     INTEGER REFERENCES texts,
+    line        INTEGER,
+    flow        TEXT,    -- jump, branch, call, return
+    target      INTEGER,
+    target_name TEXT
+);
+
+CREATE INDEX instructions_by_function ON instruction_rows (function_id);
+
+CREATE VIEW instructions AS
+SELECT i.function_id, (SELECT name FROM functions WHERE id = i.function_id) AS function,
+       i.address, i.bytes, i.mnemonic, i.text,
+       (SELECT text FROM texts WHERE id = i.file_id) AS file, i.line, i.flow, i.target,
+       i.target_name
+  FROM instruction_rows i;
+
 -- The tree of all stacks, outermost callers at the roots. A parent's id is below its children's.
 CREATE TABLE stack_node_rows (
     parent_id   INTEGER REFERENCES stack_node_rows,
@@ -259,7 +291,18 @@ SELECT s.*,
   FROM stack_ends s;
 
 CREATE VIEW stacks AS
-SELECT id, node_id, status, depth FROM stack_rows;
+SELECT id, node_id, status, depth,
+       (WITH RECURSIVE path (next, text) AS (
+          SELECT s.node_id, ''
+          UNION ALL
+          SELECT CASE WHEN n.parent_id < n.id THEN n.parent_id END,
+                 CASE WHEN n.gap THEN ';[gap];' ELSE ';' END || replace(coalesce(f.name,
+                   (SELECT name FROM modules WHERE id = f.module_id)
+                     || printf('+0x%x', ifnull(f.address, 0)), '[unknown]'), ';', '\x3b') || text
+            FROM path CROSS JOIN stack_node_rows n ON n.id = path.next
+            LEFT JOIN functions f ON f.id = n.function_id)
+        SELECT substr(text, 2) FROM path WHERE next IS NULL) AS text
+  FROM stack_ends s;
 
 CREATE VIEW stack_frames AS
 SELECT s.id AS stack_id, j.key AS depth, f.function_id, f.function, f.module, f.address, f.file,

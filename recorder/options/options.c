@@ -120,7 +120,9 @@ static int set_defaults(struct rec_options *options, int argc, struct prec_error
 		.compression_level = 1,
 		.control_fd = -1,
 		.ack_fd = -1,
+		.serves_perfq = getenv(SERVES_PERFQ_VARIABLE),
 	};
+	unsetenv(SERVES_PERFQ_VARIABLE);
 	/* An argument holds at most one of these, since each takes a value or is a long option. */
 	options->events = calloc(argc + 1, sizeof(*options->events));
 	return options->events ? 0 : prec_fail_memory(err);

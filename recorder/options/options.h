@@ -12,6 +12,9 @@
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_STACK_BYTES 32768
 
+/* In the environment of a rec that perfq has started. */
+#define SERVES_PERFQ_VARIABLE "REC_SERVES_PERFQ"
+
 /* With `-D -1`, events stay off until --control enables them. */
 #define DELAY_UNTIL_ENABLED (-1)
 
@@ -50,6 +53,8 @@ struct rec_options {
 	bool list;
 	const char *list_pattern; /* NULL: everything. */
 	bool dry_run, stat, verbose;
+	bool serves_perfq; /* Which goes on with the files, so that the user need not be told how
+			      to. */
 	const char *sysfs; /* Stands in for /sys. */
 
 	/* What to watch. The command is the target, or beside another only sets the time. */

@@ -116,7 +116,7 @@ static int switch_file(struct store_thread *store, uint64_t time, struct prec_er
 	if (prec_writer_set_number(store->writer, PREC_FACT_CONTINUED, 1, err) ||
 	    end_file(store, time, true, err))
 		return -1;
-	if (!store->files.output.in_place)
+	if (!store->files.output.in_place && !store->plan->options->serves_perfq)
 		say("wrote %s", store->files.finished.text);
 	if (note_midway_start(store, time, err) ||
 	    prec_writer_set_fact(store->writer, PREC_FACT_END_NS, "", err))

@@ -4,7 +4,7 @@
 #include "libformat/cli/values.h"
 #include "recorder/session/session.h"
 
-static void add_destination(struct prec_buf *line, const struct store_thread *store)
+static void add_destination(struct prec_buf *line, const struct store_thread *store, bool advises)
 {
 	const struct output_files *files = &store->files;
 
@@ -16,7 +16,9 @@ static void add_destination(struct prec_buf *line, const struct store_thread *st
 		prec_buf_printf(line, " in %" PRIu64 " files", store->totals.files);
 	else
 		prec_buf_printf(line, " in %s", files->finished.text);
-	prec_buf_printf(line, "; next: perf2sql %s", path_for_shell(files->finished.text).text);
+	if (advises)
+		prec_buf_printf(line, "; next: perf2sql %s",
+				path_for_shell(files->finished.text).text);
 }
 
 static const char *plural(uint64_t count)
@@ -52,7 +54,7 @@ void session_summarize(const struct rec_session *s)
 	if (!s->options->stat)
 		add_contents(&line, s);
 	prec_buf_text(&line, size_text(totals->bytes).text);
-	add_destination(&line, &s->store);
+	add_destination(&line, &s->store, !s->options->serves_perfq);
 	if (prec_buf_cstr(&line))
 		say("%s", (const char *)line.data);
 	prec_buf_free(&line);

@@ -49,7 +49,7 @@ _perf2sql() {
 	"rec -u" | "rec --uid") _perf2sql_offer "$current" "$suffix" < <(compgen -u) ;;
 	"rec --") _perf2sql_offer "$current" "$suffix" < <(compgen -c -- "$current") ;;
 	"recfile --to") _perf2sql_offer "$current" "$suffix" <<<$'rec\nperf' ;;
-	"perfq --to") _perf2sql_offer "$current" "$suffix" <<<$'folded\npprof\nspeedscope\nfirefox' ;;
+	"perfq --to") _perf2sql_offer "$current" "$suffix" <<<$'folded\npprof\nspeedscope\nfirefox\nchrome\nperf-script' ;;
 	"perfq --format") _perf2sql_offer "$current" "$suffix" <<<$'table\ncsv\njson' ;;
 	"perfq --by") _perf2sql_offer "$current" "$suffix" <<<$'self\ntotal' ;;
 	*)

@@ -420,10 +420,8 @@ static void find_calls(struct debug_info *info, struct function *function, uint6
 	}
 }
 
-static struct source_line find_line(struct debug_info *info, struct unit *unit, uint64_t address)
+static struct source_line line_of(struct debug_info *info, struct unit *unit, Dwarf_Line *row)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(line_tables_read(info->lines, &unit->die),
-					   address - info->options.shift);
 	int line;
 
 	if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
@@ -448,7 +446,49 @@ void debug_info_place(struct debug_info *info, uint64_t address, struct debug_pl
 	if (range)
 		find_calls(info, &unit->functions[range->value], address, ret);
 	if (info->options.with_lines)
-		ret->source = find_line(info, unit, address);
+		ret->source = line_of(info, unit,
+				      dwarf_getsrc_die(line_tables_read(info->lines, &unit->die),
+						       address - info->options.shift));
+}
+
+static uint64_t address_of(const struct debug_info *info, Dwarf_Lines *lines, size_t index)
+{
+	Dwarf_Addr address = 0;
+
+	dwarf_lineaddr(dwarf_onesrcline(lines, index), &address);
+	return address + info->options.shift;
+}
+
+void debug_info_lines(struct debug_info *info, uint64_t address, uint64_t size,
+		      void (*visit)(void *context, uint64_t offset, struct source_line source),
+		      void *context)
+{
+	struct unit *unit = info->options.with_lines ? unit_at(info, address) : NULL;
+	struct source_line last = { 0 };
+	size_t count, first = 0;
+	Dwarf_Lines *lines;
+
+	if (!unit || dwarf_getsrclines(line_tables_read(info->lines, &unit->die), &lines, &count))
+		return;
+	for (size_t end = count, middle; (middle = first + (end - first) / 2) > first;)
+		*(address_of(info, lines, middle) <= address ? &first : &end) = middle;
+	/* Of the rows at one address, the last holds. */
+	for (size_t i = first; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(lines, i);
+		uint64_t at = address_of(info, lines, i);
+		bool is_end = false;
+
+		if (at > address && at - address >= size)
+			break;
+		if (i + 1 < count && address_of(info, lines, i + 1) == at)
+			continue;
+		dwarf_lineendsequence(row, &is_end);
+		struct source_line source = line_of(info, unit, is_end ? NULL : row);
+
+		if (source.file != last.file || source.line != last.line)
+			visit(context, at > address ? at - address : 0, source);
+		last = source;
+	}
 }
 
 bool debug_info_function(struct debug_info *info, uint64_t address, struct debug_function *ret)

@@ -63,6 +63,11 @@ void debug_info_expect(struct debug_info *info, uint64_t address);
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
 
+/* Show @visit each offset in the @size bytes at @address from which the line is another. */
+void debug_info_lines(struct debug_info *info, uint64_t address, uint64_t size,
+		      void (*visit)(void *context, uint64_t offset, struct source_line source),
+		      void *context);
+
 /* Each .dwo file that is found. Start with *@position at 0; false after the last. */
 bool debug_info_next_split(struct debug_info *info, size_t *position, struct split_unit *ret);
 

@@ -132,6 +132,22 @@ struct sym_code {
 	const char *linkage_name; /* Of that function; or NULL. */
 };
 
+/* What a listing of a function needs. A zeroed one can be filled many times; free its arrays. */
+struct sym_body {
+	uint16_t machine;	/* ELF's. */
+	struct prec_bytes code; /* Empty if it is not at hand. It lasts as long as the scope. */
+	struct sym_line {
+		uint64_t offset; /* From which it holds. */
+		const char *file;
+		uint32_t line;
+	} * lines;
+	struct sym_target {
+		uint64_t offset; /* Of a call or a jump to the start of another function. */
+		const char *name;
+	} * targets;
+	size_t line_count, line_capacity, target_count, target_capacity;
+};
+
 /* A mapping as its record describes it. Whatever the record lacks is zero. */
 struct sym_mapping {
 	const char *path;

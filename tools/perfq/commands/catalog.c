@@ -138,6 +138,23 @@ static const struct report_section lines = {
 	},
 };
 
+#include "tools/perfq/reports/annotate.sql.inc"
+static const struct report_section annotate = {
+	.name = "instructions",
+	.sql = annotate_sql,
+	.title = "Instructions of",
+	.columns = {
+		{ "_percent", "share", STYLE_PERCENT, COLUMN_BAR },
+		{ "_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
+		{ "function", "function", STYLE_NAME, COLUMN_IF_VARIED },
+		{ "address", "address", STYLE_ADDRESS, COLUMN_DIM },
+		{ "_jumps", "", STYLE_TEXT, 0 },
+		{ "_instruction", "instruction", STYLE_DETAIL, 0 },
+		{ "_place", "line", STYLE_DETAIL, COLUMN_DIM | COLUMN_IF_ANY },
+		{ "_source", "source", STYLE_SOURCE, COLUMN_IF_ANY },
+	},
+};
+
 #include "tools/perfq/reports/threads.sql.inc"
 static const struct report_section threads = {
 	.name = "threads",
@@ -434,6 +451,8 @@ static const struct perfq_command commands[] = {
 	  .callers = CALLERS_ALL, .sections = { &tree } },
 	{ "lines", .operand = "FUNC", .optional = true, .options = LISTS | BY_STACK | TAKES_ORDER,
 	  .limit = 25, .sums = SUM_LINES, .callers = CALLERS_ALL, .sections = { &lines } },
+	{ "annotate", .operand = "FUNC", .options = LISTS | BY_EVENT, .lists_code = true,
+	  .sections = { &annotate } },
 	{ "threads", .options = LISTS | BY_SAMPLE, .limit = 25, .sections = { &threads } },
 	{ "modules", .options = LISTS | BY_STACK, .limit = 25, .sections = { &modules } },
 	{ "timeline", .options = LISTS | BY_STACK | TAKES_INTERVAL, .sums = SUM_SLOTS,
@@ -460,9 +479,12 @@ static const struct perfq_command commands[] = {
 	  .options = LISTS | BY_STACK | TAKES_ORDER | TAKES_GATE, .limit = 25,
 	  .sections = { &diff } },
 	{ "sql", .run = query_run, .operand = "QUERY", .options = TAKES_FORMAT },
+	{ "schema", .run = schema_run, .operand = "NAME", .optional = true },
 	{ "flame", .run = flame_run, .any_operands = true,
 	  .options = BY_STACK | TAKES_EXPORT | TAKES_FLAME },
 	{ "export", .run = export_run, .options = BY_STACK | TAKES_EXPORT },
+	{ "run", .records = true },
+	{ "live", .records = true },
 };
 
 int command_find(const char *name, const struct perfq_command **ret, struct prec_error *err)

@@ -45,7 +45,8 @@ enum option_group {
 	TAKES_SPAN = 1 << 16, /* --span and --slower-than */
 	TAKES_IDLE = 1 << 17,
 	TAKES_COMM = 1 << 18,
-	TAKES_FOLD = 1 << 19, /* --only and --hide */
+	TAKES_FOLD = 1 << 19,  /* --only and --hide */
+	TAKES_INPUT = 1 << 20, /* As all do. */
 };
 
 struct perfq_command {
@@ -55,6 +56,8 @@ struct perfq_command {
 	const char *operand;	 /* The one that it needs, such as "FUNC"; NULL if none. */
 	bool optional;		 /* It can do without that one. */
 	bool any_operands;	 /* It checks them itself. */
+	bool records;		 /* front/ runs it. */
+	bool lists_code;	 /* It needs the instructions of its FUNC. */
 	unsigned options;	 /* Its option groups. */
 	int64_t limit;		 /* The default for -n; 0 is every row. */
 	const char *event_query; /* Gives the default event, if not the first with samples. */

@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tools/perfq/commands/report.h"
+#include "tools/perfq/query/clock.h"
+#include "tools/perfq/text/text.h"
+
 #define HANDLER(name) CLI_HANDLER(struct perfq_options, name)
 #define FIELD(member) offsetof(struct perfq_options, member)
 
@@ -41,6 +45,8 @@ HANDLER(add_label)
 
 static bool parse_bound(const char *text, struct time_bound *ret)
 {
+	if (strchr(text, ':'))
+		return clock_parse(text, ret);
 	*ret = (struct time_bound){ .given = *text };
 	return !ret->given || parse_time(text, (uint64_t *)&ret->ns);
 }
@@ -54,8 +60,17 @@ HANDLER(set_time)
 	if (parse_next_item(&to, from, sizeof(from), err))
 		return -1;
 	if (!to || !parse_bound(from, &filters->from) || !parse_bound(to, &filters->to))
-		return refuse(err, "'%s' is not FROM,TO, such as 1.5,2 or 500ms, or ,3s", text);
-	if (filters->from.given && filters->to.given && filters->to.ns <= filters->from.ns)
+		return refuse(
+			err,
+			"'%s' is not FROM,TO, such as 1.5,2 or 500ms, or ,3s or 14:30,14:31:05",
+			text);
+	if (!filters->from.given || !filters->to.given)
+		return 0;
+	if (filters->from.is_clock != filters->to.is_clock)
+		return refuse(err, "'%s' mixes a time of day with a time since the start", text);
+	if (filters->to.is_clock && !(filters->from.has_date && filters->to.has_date)
+		    ? filters->to.ns == filters->from.ns
+		    : filters->to.ns <= filters->from.ns)
 		return refuse(err, "'%s' is empty: TO must come after FROM", text);
 	return 0;
 }
@@ -135,7 +150,7 @@ static const struct cli_option option_table[] = {
 	{ 0, "comm", "NAMES", TAKES_COMM, "threads by name",
 	  cli_add_word, FIELD(filters.comms) },
 	{ 'C', "cpu", "LIST", TAKES_CPU, "CPUs", add_list, FIELD(filters.cpus) },
-	{ 0, "time", "FROM,TO", TAKES_PLACE, "since the run began, such as 1.5,2 or 500ms,",
+	{ 0, "time", "FROM,TO", TAKES_PLACE, "since the start, as in 1.5,2 or 500ms,; or of day: 14:30,14:31",
 	  set_time, 0 },
 	{ 0, "label", "KEY=VALUE", TAKES_RECORDING, "recordings with that label",
 	  add_label, FIELD(filters.labels) },
@@ -154,7 +169,7 @@ static const struct cli_option option_table[] = {
 	{ 'n', "limit", "N", TAKES_LIMIT, "at most N rows; 0 for all", set_limit, FIELD(limit) },
 
 	CLI_HEADING("Options"),
-	{ 'i', "input", "FILE", ALWAYS, "the database (default: perf.db)",
+	{ 'i', "input", "FILE", ALWAYS, "the database or recording (default: perf.db)",
 	  cli_set_text, FIELD(input) },
 	{ 'o', "output", "FILE", ALWAYS, "write there; a previous FILE is kept as FILE.old",
 	  cli_set_text, FIELD(output) },
@@ -168,6 +183,8 @@ static const struct cli_option option_table[] = {
 	  set_choice, FIELD(by) },
 	{ 0, "min-percent", "P", TAKES_MIN_PERCENT, "tree: leave out smaller branches (default: 1)",
 	  set_percent, FIELD(min_percent) },
+	{ 0, "fold-recursion", NULL, TAKES_MIN_PERCENT, "tree: show a function once on each path",
+	  cli_set_flag, FIELD(filters.folds_recursion) },
 	{ 0, "interval", "TIME", TAKES_INTERVAL, "timeline: the length of a row, such as 100ms",
 	  cli_set_duration, FIELD(interval_ns) },
 	{ 0, "fail-above", "P", TAKES_GATE, "diff: exit 1 on growth above P% of the whole",
@@ -212,19 +229,20 @@ static const struct {
 	const char *name, *advice;
 } perf_commands[] = {
 	{ "report", "use 'perfq top', or 'perfq tree' for the call graph" },
-	{ "annotate", "use 'perfq lines FUNC'" },
-	{ "script", "use perfq sql 'SELECT * FROM samples', or 'perfq export --to folded'" },
-	{ "record", "use rec, and then perf2sql" },
+	{ "script", "use 'perfq export --to perf-script', or perfq sql 'SELECT * FROM samples'" },
+	{ "record", "use 'perfq run', or rec and then perf2sql" },
 	{ "list", "use 'rec --list'" },
-	{ "help", "use 'perfq --help' or 'man perfq'" },
+	{ "help", "use 'perfq --help', 'perfq REPORT --help' or 'man perfq'" },
 };
 
+#include "tools/perfq/commands/help.txt.inc"
 #include "tools/perfq/commands/usage.txt.inc"
 
-static const struct cli_program program = {
+const struct cli_program perfq_program = {
 	.name = "perfq",
 	.before_options = usage_txt,
 	.after_options = "Examples:\n"
+			 "  perfq run ./app\n"
 			 "  perfq top --by total -n 10\n"
 			 "  perfq top --only '[python]'\n"
 			 "  perfq callers malloc --comm worker --time 2,3\n"
@@ -291,21 +309,57 @@ static int apply_command(struct perfq_options *options, struct prec_error *err)
 	return 0;
 }
 
-int options_parse(int argc, char **argv, struct perfq_options *options, struct prec_error *err)
+/* In help.txt each command has a line "== NAME", with any operands that its entry lacks. */
+static int print_help(const struct perfq_command *command, struct prec_error *err)
+{
+	const char *text = help_txt;
+	size_t length = strlen(command->name);
+	struct prec_buf out = { 0 };
+
+	while (strncmp(text += strlen("== "), command->name, length) != 0 ||
+	       !strchr(" \n", text[length]))
+		text = strstr(text, "\n== ") + 1;
+	const char *body = strchr(text, '\n') + 1, *example = strstr(body, "\n\n") + 2;
+	const char *next = strstr(example, "\n== ");
+
+	prec_buf_printf(&out, "Usage: perfq %.*s", (int)(body - 1 - text), text);
+	if (command->operand)
+		prec_buf_printf(&out, command->optional ? " [%s]" : " %s", command->operand);
+	prec_buf_printf(&out, "%s\n\n%.*s", command->records ? "" : " [OPTIONS]",
+			(int)(example - 1 - body), body);
+	if (!command->records)
+		cli_put_options(&out, &perfq_program, command->options | TAKES_INPUT);
+	prec_buf_printf(&out, "\nExample:\n%.*s", next ? (int)(next + 1 - example) : INT_MAX,
+			example);
+	int result = print_buf(&out, err);
+
+	prec_buf_free(&out);
+	return result;
+}
+
+int command_line_parse(int argc, char **argv, struct perfq_options *options, struct prec_error *err)
 {
 	struct cli_line line;
 
 	*options = (struct perfq_options){ .limit = -1, .min_percent = 1, .fail_above = -1 };
-	int failed = cli_parse(&program, ALWAYS, argc, argv, options, &line, err);
+	int failed = cli_parse(&perfq_program, ALWAYS, argc, argv, options, &line, err);
 	const char *name = line.operand_count ? line.operands[0] : "summary";
 
 	/* After one of perf's commands, that is the mistake to point out, and not its options. */
 	if (refuse_perf_command(name, err) || failed)
 		return -1;
-	if (line.help || line.version)
+	if (line.version || (line.help && !line.operand_count))
 		return cli_print_about(&line, err);
-	if (command_find(name, &options->command, err))
+	const struct perfq_command *command;
+
+	if (command_find(name, &command, err))
 		return -1;
+	if (line.help)
+		return print_help(command, err);
+	if (command->records)
+		return refuse(err, "'%s' has to come first, since the options after it are rec's",
+			      name);
+	options->command = command;
 	const struct cli_option *misplaced = cli_misplaced(&line, options->command->options);
 
 	if (misplaced)
@@ -319,7 +373,17 @@ int options_parse(int argc, char **argv, struct perfq_options *options, struct p
 	return check_operands(options->command, &options->operands, err);
 }
 
-void options_free(struct perfq_options *options)
+int command_line_run(const struct perfq_options *options, struct prec_error *err)
+{
+	if (options->format != FORMAT_TABLE)
+		output_keep_notes_out(options->output);
+	if (!text_init())
+		return prec_fail(err, PREC_ERROR_SYSTEM,
+				 "cannot load the C.UTF-8 locale: it is missing, or out of memory");
+	return (options->command->run ? options->command->run : report_run)(options, err);
+}
+
+void command_line_free(struct perfq_options *options)
 {
 	struct sample_filters *filters = &options->filters;
 

@@ -3,9 +3,15 @@
 
 #include "tools/perfq/commands/catalog.h"
 
+extern const struct cli_program perfq_program;
+
 /*
  * Fill in @options. They have no command if the help or the version was printed. Call
- * options_free() whether or not this succeeds.
+ * command_line_free() whether or not this succeeds.
  */
-int options_parse(int argc, char **argv, struct perfq_options *options, struct prec_error *err);
-void options_free(struct perfq_options *options);
+int command_line_parse(int argc, char **argv, struct perfq_options *options,
+		       struct prec_error *err);
+void command_line_free(struct perfq_options *options);
+
+/* Run their command. */
+int command_line_run(const struct perfq_options *options, struct prec_error *err);

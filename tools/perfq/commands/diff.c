@@ -50,7 +50,8 @@ static int attach(struct diff *diff, char **script, struct prec_error *err)
 	if (!*script)
 		return prec_fail_memory(err);
 	/* A connection that was opened read-only cannot take in a copy. */
-	if (database_is_copy(diff->before.db) && !database_is_copy(diff->after.db) &&
+	if (diff->before.db != diff->after.db && database_is_nameless(diff->before.db) &&
+	    !database_is_copy(diff->after.db) &&
 	    database_use_copy(&diff->after.db, diff->after.path, err))
 		return -1;
 	sqlite3_db_config(diff->after.db, SQLITE_DBCONFIG_MAINDBNAME, "after_db");

@@ -6,6 +6,8 @@
 #include "libformat/base/io.h"
 #include "libformat/cli/protect.h"
 #include "tools/perfq/commands/report.h"
+#include "tools/perfq/query/instructions.h"
+#include "tools/perfq/query/sql_functions.h"
 
 static int read_stdin(struct prec_buf *query, struct prec_error *err)
 {
@@ -55,12 +57,22 @@ static int prepare_script(struct report_page *page, const char *sql, struct prec
 	return page->count ? 0 : refuse(err, "the query has no statement that gives rows");
 }
 
+/* Listing all takes time, and there is also an event of that name, which is written in quotes. */
+static bool names_instructions(const char *sql)
+{
+	for (const char *at = sql; (at = strcasestr(at, "instructions")); at++)
+		if (at == sql || at[-1] != '\'')
+			return true;
+	return false;
+}
+
 static int run(struct report_page *page, struct scope *scope, const char *sql,
 	       struct prec_error *err)
 {
 	const struct perfq_options *options = page->options;
 
-	if (scope_open(scope, options->input, &options->filters, err) ||
+	if (scope_open(scope, options, err) || sql_functions_register(scope, err) ||
+	    (names_instructions(sql) && instructions_complete(scope, "true", NULL, err)) ||
 	    prepare_script(page, sql, err))
 		return -1;
 	if (options->show_sql) {

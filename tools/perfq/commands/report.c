@@ -6,13 +6,16 @@
 #include "tools/perfq/commands/source.h"
 #include "tools/perfq/query/filters.h"
 #include "tools/perfq/query/fold.h"
+#include "tools/perfq/query/instructions.h"
 #include "tools/perfq/query/notices.h"
 #include "tools/perfq/query/weighing.h"
 #include "tools/perfq/tree/sums.h"
 
 static const char source_sql[] =
 	"source_line(file, line, (SELECT strftime('%s', max(started_at)) FROM recordings))";
+#include "tools/perfq/reports/inlined_copies.sql.inc"
 #include "tools/perfq/reports/namesakes.sql.inc"
+#include "tools/perfq/reports/no_code.sql.inc"
 
 const char *limit_sql(char buffer[NUMBER_BYTES], const struct perfq_options *options)
 {
@@ -73,6 +76,21 @@ static int add_up(struct scope *scope, const struct perfq_options *options,
 	}
 }
 
+static int list_code(const struct scope *scope, const char *function,
+		     const struct template_variable *variables, struct prec_error *err)
+{
+	sqlite3_stmt *row;
+	int found = scope_first_row(scope, no_code_sql, variables, &row, err);
+
+	if (found > 0)
+		found = prec_fail(err, PREC_ERROR_ARGUMENT, "%s has no code of '%s': %s",
+				  scope->name, function, sqlite3_column_text(row, 0));
+	sqlite3_finalize(row);
+	return found ? -1
+		     : instructions_complete(scope, "c.function_id IN ({annotated})", variables,
+					     err);
+}
+
 static int prepare_sections(struct report_page *page, struct scope *scope,
 			    const struct perfq_command *report, struct prec_error *err)
 {
@@ -81,9 +99,10 @@ static int prepare_sections(struct report_page *page, struct scope *scope,
 	char limit[NUMBER_BYTES], interval[NUMBER_BYTES] = "NULL", percent[NUMBER_BYTES];
 	char from[NUMBER_BYTES], to[NUMBER_BYTES] = "9e18";
 
-	sqlite3_snprintf(NUMBER_BYTES, from, "%lld", (long long)options->filters.from.ns);
-	if (options->filters.to.given)
-		sqlite3_snprintf(NUMBER_BYTES, to, "%lld", (long long)options->filters.to.ns);
+	sqlite3_snprintf(NUMBER_BYTES, from, "%lld",
+			 scope->filters.from.is_clock ? 0 : (long long)scope->filters.from.ns);
+	if (scope->filters.to.given && !scope->filters.to.is_clock)
+		sqlite3_snprintf(NUMBER_BYTES, to, "%lld", (long long)scope->filters.to.ns);
 	if (options->interval_ns)
 		sqlite3_snprintf(NUMBER_BYTES, interval, "%lld", (long long)options->interval_ns);
 	const struct template_variable variables[] = {
@@ -104,7 +123,8 @@ static int prepare_sections(struct report_page *page, struct scope *scope,
 		{ 0 },
 	};
 
-	if (add_up(scope, options, report, variables, err))
+	if (add_up(scope, options, report, variables, err) ||
+	    (report->lists_code && list_code(scope, function_of(options), variables, err)))
 		return -1;
 	for (const struct report_section *const *section = report->sections; *section; section++) {
 		if ((*section)->only_counting && page->count && weighing_label(page->scope))
@@ -113,6 +133,7 @@ static int prepare_sections(struct report_page *page, struct scope *scope,
 
 		if (scope_prepare(page->scope, (*section)->sql, variables, &result->statement, err))
 			return -1;
+		result->is_report = true;
 		result->section = report->sections[1] ? (*section)->name : NULL;
 		page->sections[page->count++] = *section;
 	}
@@ -195,7 +216,7 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	bool has_event = report->options & TAKES_EVENT;
 	bool one_section = !report->sections[1];
 
-	if (scope_open(scope, options->input, &options->filters, err) ||
+	if (scope_open(scope, options, err) ||
 	    ((has_event || report->weighing) && choose_event(scope, report, err)) ||
 	    choose_frames(scope, options, &page->preamble, err) || source_register(scope, err) ||
 	    prepare_sections(page, scope, report, err))
@@ -206,6 +227,8 @@ static int run(struct report_page *page, struct scope *scope, const struct perfq
 	    !options->filters.weighing && notice(scope, other_events_sql, NULL, err))
 		return -1;
 	if (function_of(options) && notice(scope, namesakes_sql, function_of(options), err))
+		return -1;
+	if (report->lists_code && notice(scope, inlined_copies_sql, function_of(options), err))
 		return -1;
 	if ((report->callers != CALLERS_UNDER || (has_event && options->filters.under.count)) &&
 	    page_note_stacks(page, scope, err))

@@ -10,6 +10,7 @@ int report_run(const struct perfq_options *options,
 	       struct prec_error *err); /* Any in the catalog. */
 int diff_run(const struct perfq_options *options, struct prec_error *err);
 int query_run(const struct perfq_options *options, struct prec_error *err); /* sql QUERY */
+int schema_run(const struct perfq_options *options, struct prec_error *err);
 
 /* What is to be printed: prepared queries, each with its section, or NULL for a user's own. */
 struct report_page {

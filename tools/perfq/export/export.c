@@ -50,7 +50,7 @@ static int find_format(const char *name, const struct export_format **ret, struc
 static int load(struct profile *profile, struct scope *scope, const struct perfq_options *options,
 		struct prec_error *err)
 {
-	if (scope_open(scope, options->input, &options->filters, err) < 0 ||
+	if (scope_open(scope, options, err) < 0 ||
 	    scope_choose_event(scope, options->filters.event, err) < 0 ||
 	    fold_stacks(scope, NULL, err) < 0 || profile_load(profile, scope, err) < 0 ||
 	    profile_need_samples(profile, scope, err) < 0)

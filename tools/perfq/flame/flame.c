@@ -84,7 +84,7 @@ static int open_sides(struct flame *flame, struct prec_error *err)
 	if (options->operands.count)
 		return refuse(err, "unexpected '%s': use -i for the database, or --diff for two",
 			      options->operands.at[0]);
-	if (scope_open(&flame->sides[0], options->input, &options->filters, err) < 0)
+	if (scope_open(&flame->sides[0], options, err) < 0)
 		return -1;
 	return scope_choose_event(&flame->sides[0], options->filters.event, err);
 }

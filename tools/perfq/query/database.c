@@ -1,7 +1,6 @@
 /* Opens databases. They come from other people, so their views run without trust. */
 #include "tools/perfq/query/database.h"
 
-#include "libformat/cli/path.h"
 #include "libformat/schema/migrate.h"
 #include "tools/perfq/query/overlay.h"
 
@@ -17,11 +16,8 @@ static const char settings[] =
 
 static int fail_foreign(const char *path, struct prec_error *err)
 {
-	return prec_fail(
-		err, PREC_ERROR_MALFORMED,
-		"%s is not a database made by perf2sql; if it is a recording, convert it first:"
-		" perf2sql %s",
-		path, path_for_shell(path).text);
+	return prec_fail(err, PREC_ERROR_MALFORMED,
+			 "%s is not a database made by perf2sql, nor a recording", path);
 }
 
 int database_fail(sqlite3 *db, const char *path, struct prec_error *err)
@@ -142,12 +138,10 @@ int database_open(const char *path, sqlite3 **ret, struct prec_error *err)
 	int version;
 
 	*ret = NULL;
-	if (strcmp(path, "-") == 0)
-		return refuse(err, "a database cannot be read from a pipe; save it to a file");
 	if (stat(path, &file))
-		return prec_fail(
-			err, PREC_ERROR_SYSTEM, "cannot open %s: %s%s", path, strerror(errno),
-			errno == ENOENT ? "; perf2sql makes a database from a recording" : "");
+		return prec_fail(err, PREC_ERROR_SYSTEM, "cannot open %s: %s%s", path,
+				 strerror(errno),
+				 errno == ENOENT ? "; perfq run COMMAND makes a profile" : "");
 	if (!S_ISREG(file.st_mode))
 		return prec_fail(err, PREC_ERROR_ARGUMENT,
 				 "%s is not a regular file, so it cannot be a database", path);
@@ -168,10 +162,18 @@ bool database_is_copy(sqlite3 *db)
 	return !sqlite3_db_readonly(db, "main");
 }
 
+bool database_is_nameless(sqlite3 *db)
+{
+	int is_gone = 0;
+
+	sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &is_gone);
+	return is_gone || database_is_copy(db);
+}
+
 int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *path,
 		    struct prec_error *err)
 {
-	bool is_copy = database_is_copy(source);
+	bool is_copy = database_is_nameless(source);
 	char *sql = sqlite3_mprintf("ATTACH %Q AS %s", is_copy ? "" : path, name);
 	int result = 0;
 

@@ -12,6 +12,9 @@ int database_open(const char *path, sqlite3 **ret, struct prec_error *err);
 int database_use_copy(sqlite3 **db, const char *path, struct prec_error *err);
 bool database_is_copy(sqlite3 *db);
 
+/* Whether it is a copy, or its file has lost its name. */
+bool database_is_nameless(sqlite3 *db);
+
 /* Attach as @name what was opened for @path as @source, which is now for @db to close. */
 int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *path,
 		    struct prec_error *err);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/perfq/query/clock.h"
 #include "tools/perfq/query/fold.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
@@ -326,8 +327,12 @@ static void add_comms(struct conjunction *all, const struct cli_words *comms)
 
 static void append_start(struct conjunction *all)
 {
-	sqlite3_str_appendf(all->out,
-			    "(SELECT start_ns FROM %srecordings WHERE id = ", all->scope->prefix);
+	const struct sample_filters *filters = &all->scope->filters;
+
+	sqlite3_str_appendf(all->out, "(SELECT start_ns%s FROM %srecordings WHERE id = ",
+			    filters->from.is_clock || filters->to.is_clock ? " - " CLOCK_START_SQL
+									   : "",
+			    all->scope->prefix);
 	runs_append_first(all->out, all->scope, all->row, "recording_id");
 	sqlite3_str_appendall(all->out, ")");
 }

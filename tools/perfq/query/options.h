@@ -3,9 +3,9 @@
 
 #include "libformat/cli/options.h"
 
-/* One end of --time, measured from the start of each run. */
+/* One end of --time, measured from the start of each run; or else a time of day, as in clock.h. */
 struct time_bound {
-	bool given;
+	bool given, is_clock, has_date, is_utc;
 	int64_t ns;
 };
 
@@ -31,6 +31,7 @@ struct sample_filters {
 	struct time_bound from, to;
 	bool latency; /* Each weighs its period over the number of threads that were running. */
 	enum weighing weighing;
+	bool folds_recursion;
 };
 
 enum report_format {
@@ -54,6 +55,7 @@ struct perfq_options {
 	const struct perfq_command *command; /* See commands/catalog.h. */
 	struct cli_words operands;	     /* What follows the report's name. */
 	const char *input;		     /* -i; NULL stands for perf.db. */
+	const char *input_name;		     /* What messages call it, if not that. */
 	const char *output;		     /* -o; NULL if not given, "-" for stdout. */
 	struct sample_filters filters;
 	bool show_sql;

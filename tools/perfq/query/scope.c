@@ -7,14 +7,14 @@
 
 #include "libformat/base/large.h"
 #include "libformat/cli/output.h"
+#include "tools/perfq/query/clock.h"
 #include "tools/perfq/query/database.h"
 #include "tools/perfq/query/filters.h"
+#include "tools/perfq/query/input.h"
 #include "tools/perfq/query/runs.h"
 #include "tools/perfq/query/template.h"
 #include "tools/perfq/query/weighing.h"
 #include "tools/perfq/text/nearest.h"
-
-#define DEFAULT_INPUT "perf.db"
 
 int scope_fail(const struct scope *scope, struct prec_error *err)
 {
@@ -274,9 +274,9 @@ static int check_spans(const struct scope *scope, struct prec_error *err)
 static int open_recordings(struct scope *scope, const char *path, const struct scope *other,
 			   struct prec_error *err)
 {
-	scope->path = path ? path : DEFAULT_INPUT;
+	scope->path = path ? path : input_default();
 	scope->prefix = "";
-	scope->perfq = strcmp(scope->path, DEFAULT_INPUT) == 0
+	scope->perfq = strcmp(scope->path, input_default()) == 0
 			       ? path_printf("perfq")
 			       : path_printf("perfq -i %s", path_for_shell(scope->path).text);
 	if (!scope->name)
@@ -286,17 +286,20 @@ static int open_recordings(struct scope *scope, const char *path, const struct s
 		scope->borrows_db = true;
 	} else if (protect_input(scope->path, err) ||
 		   protect_input(path_printf("%s-wal", scope->path).text, err) ||
-		   database_open(scope->path, &scope->db, err) || define_visit(scope, err)) {
+		   input_open(scope->path, &scope->db, err) || define_visit(scope, err) ||
+		   (!other && input_warn_if_stale(scope, err))) {
 		return -1;
 	}
-	return check_recordings(scope, err) || check_spans(scope, err) ? -1 : runs_find(scope, err);
+	return check_recordings(scope, err) || check_spans(scope, err) || runs_find(scope, err)
+		       ? -1
+		       : clock_resolve(scope, err);
 }
 
-int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
-	       struct prec_error *err)
+int scope_open(struct scope *scope, const struct perfq_options *options, struct prec_error *err)
 {
-	*scope = (struct scope){ .filters = *filters };
-	return open_recordings(scope, path, NULL, err) ? -1 : check_names(scope, NULL, err);
+	*scope = (struct scope){ .filters = options->filters, .name = options->input_name };
+	return open_recordings(scope, options->input, NULL, err) ? -1
+								 : check_names(scope, NULL, err);
 }
 
 void scope_close(struct scope *scope)

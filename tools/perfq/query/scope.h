@@ -74,12 +74,11 @@ struct scope {
 };
 
 /*
- * Open @path (NULL: perf.db), and check that the recordings, labels, functions and modules that
- * @filters name are there. Call scope_close() whether or not it succeeds; a zeroed scope can be
+ * Open the input, and check that the recordings, labels, functions and modules that the
+ * filters name are there. Call scope_close() whether or not it succeeds; a zeroed scope can be
  * closed too.
  */
-int scope_open(struct scope *scope, const char *path, const struct sample_filters *filters,
-	       struct prec_error *err);
+int scope_open(struct scope *scope, const struct perfq_options *options, struct prec_error *err);
 void scope_close(struct scope *scope);
 
 /*

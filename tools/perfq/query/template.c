@@ -25,7 +25,9 @@ static const char time_weight[] =
 static const char function_name[] =
 	"coalesce(f.name, m.name || printf('+0x%x', coalesce(f.address, 0)))";
 
+#include "tools/perfq/reports/parts/annotated.sql.inc"
 #include "tools/perfq/reports/parts/branches.sql.inc"
+#include "tools/perfq/reports/parts/branches_folded.sql.inc"
 #include "tools/perfq/reports/parts/branches_summed.sql.inc"
 #include "tools/perfq/reports/parts/call_weights_filtered.sql.inc"
 #include "tools/perfq/reports/parts/call_weights_stored.sql.inc"
@@ -73,6 +75,7 @@ static const struct part {
 	{ "defined_at", .stored = defined_at_sql },
 	{ "function_label",
 	  .stored = "{function_name} || ifnull(' (' || {defined_at} || ')', '')" },
+	{ "annotated", .stored = annotated_sql },
 	{ "wanted", .stored = wanted_sql },
 	{ "timed_spans", .stored = timed_spans_sql },
 	{ "compared", compared_sql, .with_waits = "{recordings}" },
@@ -101,6 +104,8 @@ static const char *form_of(const struct part *part, const struct scope *scope)
 {
 	if (scope->sums && scope->sums_kind == part->sums)
 		return part->summed;
+	if (scope->filters.folds_recursion && part->sums == SUM_BRANCHES)
+		return branches_folded_sql;
 	if (scope->filters.weighing & WEIGHS_WAITS && part->with_waits)
 		return part->with_waits;
 	return part->filtered && filters_pick_samples(&scope->filters) ? part->filtered

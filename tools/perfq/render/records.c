@@ -99,6 +99,15 @@ static int check_names(const struct query_result *results, size_t count, struct 
 	return 0;
 }
 
+static int column_count(const struct query_result *result)
+{
+	int count = sqlite3_column_count(result->statement);
+
+	while (result->is_report && *sqlite3_column_name(result->statement, count - 1) == '_')
+		count--;
+	return count;
+}
+
 static bool in_earlier_result(const struct query_result *results, size_t end, const char *name)
 {
 	for (size_t r = 0; r < end; r++)
@@ -116,7 +125,7 @@ static int csv_write_line(const struct writer *writer, const struct query_result
 	if (!first)
 		write_name(writer, row ? row->section : "section");
 	for (size_t r = 0; r < count; r++) {
-		for (int i = 0; i < sqlite3_column_count(results[r].statement); i++) {
+		for (int i = 0; i < column_count(&results[r]); i++) {
 			const char *name = sqlite3_column_name(results[r].statement, i);
 
 			if (in_earlier_result(results, r, name))
@@ -162,7 +171,7 @@ static int json_write_object(const struct writer *writer, const struct query_res
 	fputs("  {", writer->file);
 	if (result->section)
 		fprintf(writer->file, "\"section\": \"%s\", ", result->section);
-	for (int i = 0; i < sqlite3_column_count(result->statement); i++) {
+	for (int i = 0; i < column_count(result); i++) {
 		fputs(i ? ", " : "", writer->file);
 		write_name(writer, sqlite3_column_name(result->statement, i));
 		fputs(": ", writer->file);

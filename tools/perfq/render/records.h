@@ -9,7 +9,8 @@
 struct query_result {
 	const char *section; /* Or NULL. */
 	sqlite3_stmt *statement;
-	size_t rows; /* How many have been written. */
+	size_t rows;	/* How many have been written. */
+	bool is_report; /* So its last columns, if they begin with _, are only for a table. */
 };
 
 /* One header, of every column that any result has, and then all the rows. */

@@ -166,6 +166,41 @@ int sum_functions(struct scope *scope, const char *name, struct prec_error *err)
 	return finish(&sum, failed);
 }
 
+/* Where a node's function is on its parent's path in @folded, that place; else TREE_ROOT. */
+static uint32_t place_on_path(const struct call_tree *folded, uint32_t node, uint32_t label)
+{
+	while (node != TREE_ROOT && folded->at[node].label != label)
+		node = folded->at[node].parent;
+	return label && label < LABEL_PREEMPTED ? node : TREE_ROOT;
+}
+
+/* Replace the tree by one in which a function that recurs leads back to its first place. */
+static int fold_recursion(struct summation *sum)
+{
+	uint32_t *places = calloc(sum->tree.count, sizeof(*places));
+	struct sample_weight *weights = calloc(sum->tree.count, sizeof(*weights));
+	struct call_tree folded = { 0 };
+	bool failed = !places || !weights || tree_init(&folded);
+
+	for (uint32_t node = TREE_ROOT; !failed && node < sum->tree.count; node++) {
+		const struct call_node *at = &sum->tree.at[node];
+
+		if (node &&
+		    !(places[node] = place_on_path(&folded, places[at->parent], at->label))) {
+			places[node] = places[at->parent];
+			failed = tree_descend(&folded, &places[node], at->label);
+		}
+		if (!failed)
+			weight_add(&weights[places[node]], sum->by_node[node]);
+	}
+	free(places);
+	free(sum->by_node);
+	numbered_free(&sum->tree.set);
+	sum->tree = folded;
+	sum->by_node = weights;
+	return failed ? prec_fail_memory(sum->err) : 0;
+}
+
 static int store_branches(struct summation *sum, const char *name, double min_percent)
 {
 	struct sample_weight *self = calloc(sum->tree.count, sizeof(*self)), *total = sum->by_node;
@@ -188,6 +223,7 @@ int sum_branches(struct scope *scope, const char *name, double min_percent, stru
 {
 	struct summation sum = { .scope = scope, .err = err };
 
-	return finish(&sum,
-		      load(&sum, "function_id", true) || store_branches(&sum, name, min_percent));
+	return finish(&sum, load(&sum, "function_id", true) ||
+				    (scope->filters.folds_recursion && fold_recursion(&sum)) ||
+				    store_branches(&sum, name, min_percent));
 }
