@@ -291,7 +291,8 @@ def test_an_overflow_is_a_gap(program, psb_bytes):
     before = len(path_of(db)) - len(program.steps[first + 50:])
     assert first - 20 < before <= first
     indexes = [*range(before), *range(first + 50, len(program.steps))]
-    assert path_of(db) == [true_path(program)[index] for index in indexes]
+    truth = true_path(program)
+    assert path_of(db) == [truth[index] for index in indexes]
     assert problems_of(db) == {("trace_error", "overflow"): 1}
     assert check_stacks(program, db, indexes)[10] > 60
     assert statuses_of(db, "main") == {"uncertain": 1, "unstarted": 1}
