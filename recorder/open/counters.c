@@ -136,6 +136,22 @@ static enum outcome try_group(struct counters *counters, struct open_refusal *at
 	return OPENED;
 }
 
+/* Whether thread @tid is a target only by its user, or by its descent from one that -p names. */
+static bool is_implied(const struct rec_options *options, pid_t tid)
+{
+	if (tid <= 0 || !options_take_descendants(options))
+		return options->user;
+	pid_t process = proc_process_of(tid);
+
+	for (size_t i = 0; i < options->tids.count; i++)
+		if (options->tids.items[i] == tid)
+			return false;
+	for (size_t i = 0; i < options->pids.count; i++)
+		if (proc_process_of(options->pids.items[i]) == process)
+			return false;
+	return true;
+}
+
 /* Whether the fault is with the thread or the CPU, and not with the event; REFUSED if neither. */
 static enum outcome blame_the_place(struct counters *counters, const struct open_refusal *refusal,
 				    struct prec_error *err)
@@ -147,9 +163,9 @@ static enum outcome blame_the_place(struct counters *counters, const struct open
 	    (refusal->tid > 0 && kill(refusal->tid, 0) && errno == ESRCH))
 		return THREAD_GONE;
 
-	/* A user's processes may include some that the user cannot look into, such as ssh-agent. */
-	if (plan->options->user && refusal->error == EACCES && !kernel_try_plain(0, CPU_ANY) &&
-	    kernel_try_plain(refusal->tid, CPU_ANY) == EACCES) {
+	/* Implied targets may include some that the user cannot look into, such as ssh-agent. */
+	if (refusal->error == EACCES && is_implied(plan->options, refusal->tid) &&
+	    !kernel_try_plain(0, CPU_ANY) && kernel_try_plain(refusal->tid, CPU_ANY) == EACCES) {
 		snprintf(subject, sizeof(subject), "%d", (int)refusal->tid);
 		return plan_notice(plan, err, PREC_KIND(not_permitted), subject,
 				   "left out threads that only root may watch")

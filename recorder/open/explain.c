@@ -33,8 +33,10 @@ static int explain_descriptor_limit(const struct counters *counters, size_t extr
 		needed += limit.rlim_max;
 	CAUSE("rec needs %zu descriptors, one for each event, CPU and thread, but the limit is %llu",
 	      needed, (unsigned long long)limit.rlim_max);
-	return advise(err, "raise it, with ulimit -n %zu as root, or watch fewer threads or CPUs",
-		      needed);
+	return advise(err, "raise it, with ulimit -n %zu as root, or watch fewer threads or CPUs%s",
+		      needed,
+		      options_take_descendants(counters->plan->options) ? "; -i leaves children out"
+									: "");
 }
 
 /* It takes all that are allowed, since files of JIT code and those to embed are held open too. */

@@ -129,6 +129,12 @@ bool options_target_is_command(const struct rec_options *options);
 /* Whether the events follow tasks (the command, -p, -t, -u), as opposed to whole CPUs. */
 bool options_target_is_tasks(const struct rec_options *options);
 
+/* Whether the processes that already descend from those of -p are targets too. */
+static inline bool options_take_descendants(const struct rec_options *options)
+{
+	return options->pids.count && !options->no_inherit;
+}
+
 static inline bool options_have_control(const struct rec_options *options)
 {
 	return options->control_fifo || options->control_fd >= 0;

@@ -237,6 +237,17 @@ static void put_fallbacks_last(struct program_files *files)
 	}
 }
 
+/* They come after all that is named, so they only add functions and probes that it lacks. */
+static int add_descendants(struct program_files *files, struct prec_error *err)
+{
+	struct pid_set descendants = { 0 };
+	bool failed = proc_list_descendants(&files->options->pids, &descendants, err) ||
+		      add_processes(files, &descendants, true, err);
+
+	pid_set_free(&descendants);
+	return failed ? -1 : 0;
+}
+
 int programs_load(struct program_files *files, struct prec_error *err)
 {
 	const struct rec_options *options = files->options;
@@ -249,7 +260,7 @@ int programs_load(struct program_files *files, struct prec_error *err)
 		return -1;
 	put_fallbacks_last(files);
 	if (options->pids.count || options->tids.count)
-		return 0;
+		return options_take_descendants(options) ? add_descendants(files, err) : 0;
 	bool failed = !options_target_is_command(options) &&
 		      (proc_list_processes(&all, err) || add_processes(files, &all, false, err));
 

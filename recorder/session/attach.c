@@ -16,7 +16,6 @@ enum {
 	 * Only a chain of that many births, each within those few microseconds, could escape.
 	 */
 	MAX_LISTINGS = 8,
-	MAX_GENERATIONS = 256,
 	REPEATS = 2,
 };
 
@@ -65,6 +64,22 @@ static int warn_of_unseen_tasks(struct rec_session *s, struct prec_error *err)
 	return plan_notice(
 		s->plan, err, PREC_KIND(pid_namespace), "",
 		"rec is in a container, so the tasks outside it will show as pid 0 (swapper), with no names; run rec on the host to see them");
+}
+
+static int tell_of_descendants(struct rec_session *s, struct prec_error *err)
+{
+	const struct pid_set *taken = &s->targets.descendants, *forbidden = &s->targets.forbidden;
+
+	if (taken->count && !s->options->separator)
+		say("also watching %zu process%s that the target had started; --no-inherit leaves children out",
+		    taken->count, taken->count == 1 ? "" : "es");
+	if (!forbidden->count)
+		return 0;
+	return plan_notice(
+		s->plan, err, PREC_KIND(not_permitted), "descendants",
+		"left out %zu process%s that the target had started, and that only root may watch (%spid %d)",
+		forbidden->count, forbidden->count == 1 ? "" : "es",
+		forbidden->count == 1 ? "" : "the first is ", (int)forbidden->items[0]);
 }
 
 /*
@@ -138,7 +153,9 @@ int session_attach(struct rec_session *s, struct prec_error *err)
 		return -1;
 
 	/* A thread that was counted twice could not be told from the rest, as its samples can. */
-	return options_name_tasks(s->options) && !s->options->stat ? add_late_threads(s, err) : 0;
+	if (options_name_tasks(s->options) && !s->options->stat && add_late_threads(s, err))
+		return -1;
+	return tell_of_descendants(s, err);
 }
 
 /*
@@ -149,6 +166,7 @@ int session_set_enabled(struct rec_session *s, bool enabled, struct prec_error *
 {
 	int repeats = options_target_is_tasks(s->options) && !s->options->no_inherit ? REPEATS : 0;
 
+	s->was_resumed |= enabled;
 	for (; repeats; repeats--) {
 		if (counters_set_paused(&s->counters, !enabled, err))
 			return -1;

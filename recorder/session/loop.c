@@ -362,7 +362,8 @@ int session_loop(struct rec_session *s, struct prec_error *err)
 		.offer_at = now,
 		.switch_at = after(now + delay, options->switch_output_ns),
 		.interval_at = after(now + delay, options->interval_ms * MILLISECOND),
-		.rings_follow_tasks = rings_have_tasks(&s->rings),
+		/* Older descendants, which the rings follow too, do not keep the run going. */
+		.rings_follow_tasks = rings_have_tasks(&s->rings) && !s->targets.descendants.count,
 	};
 	int result = 0;
 

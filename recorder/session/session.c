@@ -108,7 +108,7 @@ static int start(struct rec_session *s, struct prec_error *err)
 	uint64_t now = record_clock_ns();
 
 	s->was_paused = options->delay_ms != 0;
-	s->counts_children = !targets_may_have_children(&s->targets);
+	s->counts_children = !targets_may_miss_children(&s->targets);
 	s->knows_cpu_time =
 		targets_cpu_time(&s->targets, s->counts_children, &s->user_ns, &s->system_ns);
 	if (stat_create(&s->counters, now, stderr, send_count, &s->drain, &s->stat, err) ||

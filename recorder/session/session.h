@@ -60,11 +60,11 @@ struct rec_session {
 	size_t notices_told;
 	size_t runs_done; /* With -r, before the present one. */
 	enum ending ending;
-	bool was_paused, was_switched;
+	bool was_paused, was_resumed, was_switched;
 	/* The CPU time that the targets had used at the start, if `knows_cpu_time`. */
 	uint64_t user_ns, system_ns;
 	bool knows_cpu_time;
-	/* Children from before the start are not sampled, and /proc adds all children together. */
+	/* Children from before the start may not be sampled, and /proc adds them all together. */
 	bool counts_children;
 };
 
@@ -107,6 +107,9 @@ int session_hold_command(struct rec_session *session, struct prec_error *err);
 
 /* session.c: print the plan's new notices, and keep them in the recording. */
 int session_tell_notices(struct rec_session *session, struct prec_error *err);
+
+/* no_samples.c: say why the run is likely to have taken none. */
+void session_explain_no_samples(const struct rec_session *session);
 
 /* summary.c: the last line. */
 void session_summarize(const struct rec_session *session);

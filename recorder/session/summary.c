@@ -51,6 +51,8 @@ void session_summarize(const struct rec_session *s)
 		return;
 	if (event_list_tracer(&s->plan->events) && !totals->trace_bytes)
 		say("the tracer wrote nothing: the target did not run in what it traces, or another program had the PMU");
+	if (!event_list_tracer(&s->plan->events) && !s->options->stat && !totals->samples)
+		session_explain_no_samples(s);
 	if (!s->options->stat)
 		add_contents(&line, s);
 	prec_buf_text(&line, size_text(totals->bytes).text);

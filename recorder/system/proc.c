@@ -95,6 +95,46 @@ int proc_list_threads(pid_t pid, struct pid_set *out, struct prec_error *err)
 	return list_numbered(path, out, err);
 }
 
+static bool descends_from(pid_t pid, const struct pid_set *processes)
+{
+	struct task_stat task = { .parent = pid };
+
+	for (int i = 0; i < MAX_GENERATIONS && task.parent > 0 && task.parent != getpid(); i++) {
+		if (pid_set_has(processes, task.parent))
+			return i > 0;
+		if (!proc_read_stat(task.parent, false, &task))
+			break;
+	}
+	return false;
+}
+
+/* Not every kernel lists a thread's children, and a list can skip one while another exits. */
+int proc_list_descendants(const struct pid_set *roots, struct pid_set *out, struct prec_error *err)
+{
+	struct pid_set processes = { 0 }, threads = { 0 };
+	size_t kept = 0;
+	int result = 0;
+
+	for (size_t i = 0; !result && i < roots->count; i++) {
+		pid_t process = proc_process_of(roots->items[i]);
+
+		result = pid_set_add(&processes, process, err)
+				 ? -1
+				 : proc_list_threads(process, &threads, err);
+	}
+	if (!result && proc_may_have_children(&threads))
+		result = proc_list_processes(out, err);
+	pid_set_sort(&processes);
+	for (size_t i = 0; !result && i < out->count; i++)
+		if (descends_from(out->items[i], &processes))
+			out->items[kept++] = out->items[i];
+	out->count = kept;
+	pid_set_sort(out);
+	pid_set_free(&processes);
+	pid_set_free(&threads);
+	return result;
+}
+
 bool proc_is_ours(void)
 {
 	char number[16] = "";
@@ -156,9 +196,13 @@ bool proc_is_32_bit(pid_t tid)
 	       start[EI_CLASS] == ELFCLASS32;
 }
 
-bool proc_may_have_children(pid_t tid)
+bool proc_may_have_children(const struct pid_set *threads)
 {
-	return pseudofs_number(1, "/proc/%d/task/%d/children", tid, tid) != 0;
+	for (size_t i = 0; i < threads->count; i++)
+		if (pseudofs_number(1, "/proc/%d/task/%d/children", threads->items[i],
+				    threads->items[i]))
+			return true;
+	return false;
 }
 
 const char *proc_status_field(const char *status, const char *key)

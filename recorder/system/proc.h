@@ -6,6 +6,9 @@
 #include "libformat/base/buf.h"
 #include "libformat/record/sideband.h"
 
+/* No process is taken to have more ancestors. Pids that are reused can make a circle of them. */
+#define MAX_GENERATIONS 256
+
 /* A zeroed set is empty. */
 struct pid_set {
 	pid_t *items; /* Ascending and without repeats after pid_set_sort(). */
@@ -27,6 +30,12 @@ bool proc_sees_every_task(void);
 int proc_list_processes(struct pid_set *out, struct prec_error *err);
 int proc_list_threads(pid_t pid, struct pid_set *out, struct prec_error *err);
 
+/*
+ * Fill the empty @out with the processes that descend from those of the threads @roots, sorted.
+ * The roots are not among them, and nor are rec and what descends from it.
+ */
+int proc_list_descendants(const struct pid_set *roots, struct pid_set *out, struct prec_error *err);
+
 /* From /proc/TID/task/TID/stat, or for the whole process from /proc/PID/stat. */
 struct task_stat {
 	char comm[64];
@@ -47,8 +56,8 @@ bool proc_read_stat(pid_t tid, bool whole_process, struct task_stat *ret);
 /* Whether its program is an ELF file of 32 bits. */
 bool proc_is_32_bit(pid_t tid);
 
-/* False only if the kernel says that the thread has none. */
-bool proc_may_have_children(pid_t tid);
+/* False only if the kernel says that these threads have none. */
+bool proc_may_have_children(const struct pid_set *threads);
 
 /* The text after "KEY:" in the text of a status file, or "". */
 const char *proc_status_field(const char *status, const char *key);

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 from binaries import build_id, copy, problem_kinds
-from harness import (REC, convert, need, need_recording, need_rings, need_root, profile, run,
-                     workload, x86_only)
+from harness import (REC, convert, kernel_setting, need, need_recording, need_rings, need_root,
+                     need_uprobes, profile, run, workload, x86_only)
 from known_events import cgroup
-from running import FAULTS, Crowd, Process, Recorder, count_consecutive, crowd, steps
+from running import (FAULTS, Crowd, Process, Recorder, count_consecutive, crowd, states, steps,
+                     wait_until)
 
 # Nothing else on the machine runs as this user.
 USER = 40000 + os.getpid() % 20000
@@ -25,7 +26,7 @@ def steps_by(db, column):
 
 @pytest.mark.parametrize("child_is_new", [True, False])
 @pytest.mark.slow
-def test_cpu_time_is_that_of_the_children_that_were_sampled(child_is_new):
+def test_cpu_time_includes_that_of_old_and_new_children(child_is_new):
     work = f"echo ready; read line; {workload('spin.c')} 600"
     script = f"{work if child_is_new else f'({work})'}; echo done; read line"
     with Process("sh", "-c", script) as shell:
@@ -36,7 +37,7 @@ def test_cpu_time_is_that_of_the_children_that_were_sampled(child_is_new):
     db = convert("perf.rec")
     used_ns = db.value("SELECT sum(value) FROM facts WHERE key IN ('user_ns', 'system_ns')")
     sampled = db.value("SELECT count(*) FROM samples WHERE function = 'hot'") > 0
-    assert (used_ns > 300e6, sampled) == (child_is_new, child_is_new)
+    assert used_ns > 300e6 and sampled
     assert "low_coverage" not in problem_kinds(db)
 
 
@@ -66,6 +67,123 @@ def test_several_processes_and_the_end_of_the_last_ends_the_recording():
         b.popen.stdin.close()
         rec.wait()
     assert steps_by(convert("perf.rec", "--strict"), "pid") == {a.pid: 10, b.pid: 20}
+
+
+class Server(Process):
+    """An idle shell, whose descendant of that generation is a crowd of two threads."""
+
+    def __init__(self, generation=1, wrapper=(), program=None):
+        shell = ["sh", "-c", '"$@"; exit', "sh"]
+        super().__init__(*wrapper, *shell * generation, program or crowd()[0], 2, 0)
+        self.read_line()
+        self.worker = self.pid
+        for _ in range(generation):
+            self.worker = int(Path(f"/proc/{self.worker}/task/{self.worker}/children").read_text())
+
+
+@pytest.mark.parametrize("generation", [1, 3])
+def test_a_running_process_has_the_descendants_that_it_had_started(generation):
+    with Server(generation) as server, Server() as bystander:
+        with Recorder(*FAULTS, "-p", server.pid) as rec:
+            server.step(100)
+            bystander.step(100)
+            said = rec.stop()
+    assert f"also watching {generation} process" in said and "no samples" not in said
+    db = convert("perf.rec", "--strict")
+    assert steps_by(db, "pid") == {server.worker: 200}
+    assert steps_by(db, "comm") == {"crowd": 200}
+
+
+def test_a_descendant_that_is_named_too_is_sampled_once():
+    with Server(2) as server, Recorder(*FAULTS, "-p", f"{server.worker},{server.pid}") as rec:
+        server.step(100)
+        assert "also watching 1 process " in rec.stop()
+    assert count_consecutive(steps(convert("perf.rec"))) == 200
+
+
+def test_counts_include_running_descendants():
+    with Server() as server:
+        with Recorder("--stat", "-x,", "-e", "page-faults:u", "-p", server.pid) as rec:
+            server.step(500)
+            assert 1000 <= int(rec.stop().split(",")[0]) < 1100
+
+
+def test_a_function_is_traced_in_the_program_of_a_running_descendant():
+    need_uprobes()
+    with Server(program=copy(crowd()[0], Path("crowd").resolve())) as server:
+        with Recorder("--trace", "crowd:step", "-p", server.pid) as rec:
+            server.step(5)
+            rec.stop()
+    assert convert("perf.rec").rows("SELECT pid, count(*) FROM spans") == [(server.worker, 10)]
+
+
+def test_the_end_of_the_named_process_ends_the_recording_though_its_child_runs_on():
+    with Server() as server, Recorder(*FAULTS, "-p", server.pid) as rec:
+        server.step(10)
+        server.signal(signal.SIGKILL)
+        rec.wait()
+        server.step(1)
+    assert steps_by(convert("perf.rec"), "pid") == {server.worker: 20}
+
+
+def test_rec_leaves_out_itself_and_its_command_among_the_descendants():
+    need_recording()
+    said = run("sh", "-c", '"$@" -p $$ -- "$0" 50; exit', workload("touch.c"), REC, *FAULTS).stderr
+    assert "also watching" not in said
+    assert set(convert("perf.rec").column("SELECT comm FROM samples")) <= {"sh"}
+
+
+def test_a_descendant_that_may_not_be_watched_is_left_out_with_a_word():
+    """A process that runs a program which it may not read is not dumpable."""
+    need_root("run as another user")
+    need("setpriv")
+    if kernel_setting("perf_event_paranoid") > 2:
+        pytest.skip("only root may record")
+    become = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        secret, program = copy(crowd()[0], f"{folder}/crowd"), copy(REC, f"{folder}/rec")
+        os.chmod(secret, 0o711)
+        with (Server(2, become, program=secret) as server,
+              Recorder(*FAULTS, "-o", f"{folder}/perf.rec", "-p", server.pid, wrapper=become,
+                       program=program) as rec):
+            server.step(10)
+            said = rec.stop()
+        assert "not_permitted" in problem_kinds(convert(f"{folder}/perf.rec"))
+    assert "also watching 1 process " in said
+    assert f"only root may watch (pid {server.worker})" in said
+    assert "the work may be in the children that only root may watch" in said
+
+
+@pytest.mark.parametrize("options, cause", [
+    ("-i -p", "children, which --no-inherit leaves out"),
+    ("--per-thread -p", "children, which --per-thread leaves out"),
+    ("-t", "-t leaves out other threads and children"),
+    ("-D 100000 -p", "ended before the events were turned on"),
+    ("-c 1000000 -p", "page-faults:u did not occur 1000000 times"),
+])
+def test_a_recording_of_a_busy_server_that_has_no_samples_says_why(options, cause):
+    with Server() as server, Recorder(*FAULTS, *options.split(), server.pid) as rec:
+        server.step(10)
+        assert re.search(f"no samples: .*{cause}.*\n.* 0 samples", rec.stop())
+
+
+@pytest.mark.parametrize("options, cause", [
+    ("-e cpu-clock:u -F 1", "the command ran too little in user space; raise -F"),
+    ("-e cpu-clock:u -c 5000000000", "the command ran too little in user space; shorten the"),
+    ("-e alignment-faults:u", "alignment-faults:u did not occur in the target"),
+    ("-e dummy:u", "none of the events takes any"),
+])
+def test_a_recording_of_a_command_that_has_no_samples_says_why(options, cause):
+    need_recording()
+    assert f"no samples: {cause}" in run(REC, *options.split(), "true").stderr
+
+
+def test_a_recording_of_an_idle_process_says_so():
+    with Crowd() as app:
+        wait_until(lambda: states(app.pid) == {"S"})
+        with Recorder("-p", app.pid) as rec:
+            assert re.search("no samples: the target was idle.*--off-cpu\n", rec.stop())
 
 
 def test_only_the_named_threads():
