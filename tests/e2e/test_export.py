@@ -7,27 +7,17 @@ import re
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from browser import chromium, wait_for  # noqa: F401 (a fixture)
-from harness import BUILD, PERFQ, TIMEOUT, Database, need, profile, run, workload
-from stacks import AWKWARD_NAMES, MS, Stacks, write_awkward, write_gaps, write_usual
+from exports import export, read_chrome, read_script, unescape, viewer
+from harness import PERFQ, TIMEOUT, Database, need, profile, run, workload
+from stacks import AWKWARD_NAMES, MS, Stacks, write_awkward, write_gaps, write_mixed, write_usual
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
-
-
-def export(to, *arguments):
-    run(PERFQ, "export", "--to", to, "-o", f"{to}.out", *arguments)
-    return Path(f"{to}.out").resolve()
-
-
-def viewer(path):
-    found = BUILD / "viewers/node_modules" / path
-    if not found.exists():
-        pytest.skip(f"{path} is not installed: run `make viewers`")
-    return found
 
 
 def pprof(path, *arguments):
@@ -38,9 +28,6 @@ def pprof(path, *arguments):
 # Each reader gives the weight of each stack, which is a tuple of names from the outermost.
 
 def read_folded(path):
-    def unescape(name):
-        return re.sub(rb"\\x(..)", lambda match: bytes.fromhex(match[1].decode()), name).decode()
-
     weights = {}
     for line in path.read_bytes().splitlines():
         stack, _, weight = line.rpartition(b" ")
@@ -86,7 +73,7 @@ def read_firefox(path):
 
 
 READERS = {"folded": read_folded, "pprof": read_pprof, "speedscope": read_speedscope,
-           "firefox": read_firefox}
+           "firefox": read_firefox, "perf-script": read_script, "chrome": read_chrome}
 
 
 @pytest.fixture(params=READERS)
@@ -115,21 +102,32 @@ def test_a_gap_is_a_frame_of_its_own(weights):
                          ("deep",): 100 * MS}
 
 
-def test_samples_without_names_or_stacks_count(weights):
+def test_samples_without_names_or_stacks_count(weights, request):
+    nameless = "[unknown]" if "perf-script" in request.node.name else "app+0x1230"
     with Stacks("perf.db") as db:
         db.sample(["main", None], range(3))
         db.sample(None, range(2))
         db.wait("main", 5, 7)
         db.wait(None, 5, 7)
-    assert weights() == {("main", "app+0x1230"): 3 * MS, ("[no stack]",): 2 * MS}
+    assert weights() == {("main", nameless): 3 * MS, ("[no stack]",): 2 * MS}
     assert weights("--off-cpu") == {("main", "[blocked]"): 7 * MS, ("[blocked]",): 7 * MS}
 
 
-@pytest.mark.parametrize("to", ["folded", "speedscope", "firefox"])
+@pytest.mark.parametrize("to", ["folded", "speedscope", "firefox", "perf-script", "chrome"])
 def test_names_come_back_whole(to):
     write_awkward("perf.db")
     assert READERS[to](export(to)) == {
         (name, name): number * MS for number, name in enumerate(AWKWARD_NAMES, 1)}
+
+
+@pytest.mark.parametrize("to", ["perf-script", "chrome"])
+@pytest.mark.parametrize("options", ["--only [python]", "--hide libc.so.6 --under sort",
+                                     "--off-cpu --hide [kernel]", "--wall --only app"])
+def test_streams_fold_as_the_tree_does(to, options):
+    write_mixed("perf.db")
+    reader = READERS[to] if "--wall" not in options or to != "chrome" else partial(
+        read_chrome, with_waits=True)
+    assert reader(export(to, *options.split())) == read_folded(export("folded", *options.split()))
 
 
 def test_a_real_recording_has_the_databases_totals(weights):
@@ -160,26 +158,54 @@ def test_pprof_has_lines_modules_counts_and_tags():
     assert "accounting for 100, 10.00% of 1000 total" in top
 
 
-@pytest.mark.slow
-def test_speedscope_reads_its_export(chromium):  # noqa: F811
+def speedscope(chromium, path):  # noqa: F811
+    """The text of its table of functions."""
     page = viewer("speedscope/dist/release/index.html")
-    write_usual("perf.db")
-    data = base64.b64encode(export("speedscope").read_bytes()).decode()
+    data = base64.b64encode(path.read_bytes()).decode()
     script = Path("load.js").resolve()
     script.write_text(f"speedscope.loadFileFromBase64('profile.json', '{data}')")
+    chromium.get("about:blank")
     chromium.get(f"{page.as_uri()}#localProfilePath={script}&view=sandwich")
     wait_for(chromium, "/render|went wrong/.test(document.body.innerText)")
-    text = " ".join(chromium.execute_script("return document.body.innerText").split())
-    assert "app 100 (1/3)" in text
+    return " ".join(chromium.execute_script("return document.body.innerText").split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("to, thread", [("speedscope", "app 100"),
+                                        ("chrome", "app (pid 100), app (tid 100)")])
+def test_speedscope_reads_an_export(chromium, to, thread):  # noqa: F811
+    with Stacks("perf.db") as db:
+        db.sample("main;parse", range(0, 300))
+        db.sample("main;render", range(300, 800))
+        db.sample("main;render;copy", range(800, 900))
+        for tid in 101, 102:
+            db.sample("work", range(900, 950), tid=tid, comm="worker")
+    text = speedscope(chromium, export(to))
+    assert f"{thread} (1/3)" in text
     assert "900.00ms (100%) 0.00ns (<0.01%) main" in text
     assert "600.00ms (67%) 500.00ms (56%) render" in text
 
 
 @pytest.mark.slow
-def test_the_firefox_profiler_reads_its_export():
+def test_speedscope_reads_perf_script(chromium):  # noqa: F811
+    """It weighs a sample by the time to its neighbours, so the first and the last count half."""
+    with Stacks("perf.db") as db:
+        db.sample("main;parse", range(0, 300), comm="#a 1/2 3.4: b")
+        db.sample("main;render", range(300, 800), comm="#a 1/2 3.4: b")
+        db.sample("main;parse", [800], comm="#a 1/2 3.4: b")
+        db.db.execute("UPDATE modules SET path = '/my app (deleted)'")
+    text = speedscope(chromium, export("perf-script"))
+    assert "b pid: 100 tid: 100" in text
+    assert re.search(r"800.00ms \(100%\) \S+ \S+ main", text)
+    assert re.search(r"500.00ms \(6\d%\) 500.00ms \(6\d%\) render", text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("to", ["firefox", "perf-script"])
+def test_the_firefox_profiler_reads_an_export(to):
     program = viewer(".bin/profiler-cli")
     write_usual("perf.db")
-    path = export("firefox").rename("profile.json")
+    path = export(to).rename("profile.json")
     totals = Counter()
 
     # The folder holds the socket of the program's daemon, so its path must be short.
@@ -207,8 +233,14 @@ def test_the_firefox_profiler_reads_its_export():
 
 
 @pytest.mark.parametrize("arguments, status, message", [
-    ([], 2, "needs --to folded, pprof, speedscope or firefox"),
-    (["--to", "chrome"], 2, "cannot export to 'chrome'"),
+    ([], 2, "needs --to folded, pprof, speedscope, firefox, perf-script or chrome"),
+    (["--to", "svg"], 2, "cannot export to 'svg'"),
+    (["--to", "chrome", "--latency"], 2, "leave out --latency"),
+    (["--to", "chrome", "--tid", "9"], 1, "no samples, waits, system calls or spans that match"),
+    (["--to", "chrome", "--off-cpu", "--tid", "9"], 1, "no time off the CPU that matches"),
+    (["--to", "chrome", "-o", "/dev/full"], 1, "No space left"),
+    (["--to", "perf-script", "--tid", "9"], 1, "no samples of cpu-clock that match"),
+    (["--to", "perf-script", "-o", "/dev/full"], 1, "No space left"),
     (["--to", "folded", "--tid", "9"], 1, "no samples of cpu-clock that match"),
     (["--to", "pprof", "-o", "/dev/full"], 1, "No space left"),
 ])

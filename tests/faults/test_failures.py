@@ -144,7 +144,8 @@ def test_perfq_with_sqlites_allocations():
     "summary", "tree --under main --comm app", "lines hot", "callers hot --format json",
     f"stat --format csv -o {OUTPUT}",
     f"flame -o {OUTPUT}",
-    *(f"export --to {form} -o {OUTPUT}" for form in ("folded", "pprof", "speedscope", "firefox"))])
+    *(f"export --to {form} -o {OUTPUT}"
+      for form in ("folded", "pprof", "speedscope", "firefox", "perf-script", "chrome"))])
 def test_perfq(arguments):
     job = perfq_job(arguments)
     fail_each_allocation(job, spare=SQLITE)

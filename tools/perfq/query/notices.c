@@ -39,12 +39,16 @@ int notice_incomplete(const struct scope *scope, struct prec_error *err)
 	return notice(scope, incomplete_sql, NULL, err);
 }
 
+int notice_uncertain_waits(const struct scope *scope, struct prec_error *err)
+{
+	return notice(scope, uncertain_sql, NULL, err);
+}
+
 int notice_waits(const struct scope *scope, struct prec_error *err)
 {
 	if (!(scope->filters.weighing & WEIGHS_WAITS))
 		return 0;
 	const struct scope undone = fold_undone(scope);
 
-	return notice(&undone, stackless_sql, NULL, err) ? -1
-							 : notice(scope, uncertain_sql, NULL, err);
+	return notice(&undone, stackless_sql, NULL, err) ? -1 : notice_uncertain_waits(scope, err);
 }

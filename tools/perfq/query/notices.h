@@ -10,5 +10,8 @@ int notice(const struct scope *scope, const char *template, const char *function
 /* Give notice if any chosen recording is not whole. */
 int notice_incomplete(const struct scope *scope, struct prec_error *err);
 
-/* If waits are weighed: those that are left out as uncertain, and whether they lack stacks. */
+/* The waits that are left out as uncertain. */
+int notice_uncertain_waits(const struct scope *scope, struct prec_error *err);
+
+/* If waits are weighed: the same, and whether they lack stacks. */
 int notice_waits(const struct scope *scope, struct prec_error *err);

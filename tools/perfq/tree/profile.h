@@ -98,6 +98,12 @@ int series_take_tick(struct profile_series *series);
 int profile_need_samples(const struct profile *profile, const struct scope *scope,
 			 struct prec_error *err);
 
+/* Fill the temporary table interpreted_names(id, name), which tells namesakes apart. */
+int name_interpreted(const struct scope *scope, struct prec_error *err);
+
+/* Say that the scope weighs nothing, with the remedy. */
+int fail_without_samples(const struct scope *scope, struct prec_error *err);
+
 /* Give the notes of the first @count series as notices. */
 void profile_say_notes(const struct profile *profile, size_t count);
 

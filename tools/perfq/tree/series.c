@@ -281,7 +281,7 @@ static int open_lookup(const struct scope *scope, struct lookup *lookup, const c
 	return scope_prepare(scope, query, NULL, &lookup->statement, err);
 }
 
-static int name_interpreted(const struct scope *scope, struct prec_error *err)
+int name_interpreted(const struct scope *scope, struct prec_error *err)
 {
 	const struct template_variable variables[] = {
 		{ "is_side", .sql = scope->is_side ? "true" : "false" }, { 0 }
@@ -400,9 +400,12 @@ int profile_need_samples(const struct profile *profile, const struct scope *scop
 {
 	const struct profile_series *series = &profile->series[profile->series_count - 1];
 
-	if (series->whole.samples)
-		return 0;
-	if (series->weighing == WEIGHS_WAITS)
+	return series->whole.samples ? 0 : fail_without_samples(scope, err);
+}
+
+int fail_without_samples(const struct scope *scope, struct prec_error *err)
+{
+	if (scope->filters.weighing == WEIGHS_WAITS)
 		return prec_fail(
 			err, PREC_ERROR_ARGUMENT,
 			"%s has no time off the CPU that matches; rec --off-cpu records it",
