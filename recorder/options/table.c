@@ -342,7 +342,7 @@ static const struct cli_option option_table[] = {
 	  "also record command lines, which can hold secrets", FLAG(argv) },
 
 	CLI_HEADING("Targets (default: COMMAND and its children)"),
-	{ 'p', "pid", "PIDS", ALWAYS, "running processes and their children", FIELD(add_pids, pids) },
+	{ 'p', "pid", "PIDS", ALWAYS, "processes and their children", FIELD(add_pids, pids) },
 	{ 't', "tid", "TIDS", ALWAYS, "running threads", FIELD(add_pids, tids) },
 	{ 'u', "uid", "USER", ALWAYS, "all processes of a user", FIELD(cli_set_text, user) },
 	{ 'a', "all-cpus", NULL, ALWAYS, "the whole machine", FLAG(all_cpus) },

@@ -1,22 +1,21 @@
 /* Spends its time in count(), which is inlined into work(), which main() calls. */
+void work(void);
+
 static inline __attribute__((always_inline)) void count(void)
 {
 	for (volatile long i = 0; i < 200000000; i++)
 		continue;
 }
 
-/* Its array gives it a frame, so that frame pointers do not skip main(). */
-__attribute__((noinline)) int work(int size)
+/* Asking for its frame gives it one, so that frame pointers do not skip main(). */
+__attribute__((noinline)) void work(void)
 {
-	volatile char bytes[size];
-
-	bytes[0] = 0;
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 	count();
-	return bytes[0];
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-	(void)argv;
-	return work(argc);
+	work();
+	return 0;
 }

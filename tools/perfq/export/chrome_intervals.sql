@@ -1,5 +1,5 @@
 -- The spans, system calls and waits of each thread, outer ones first. The columns from status on
--- are the args. One whose end is not known is an instant, as is a call that was only seen to return.
+-- are the args. One whose end is not known is an instant, as is a call only seen to return.
 WITH RECURSIVE
   {wait_weights},
 chosen_spans (id) AS (
