@@ -124,10 +124,10 @@ def test_a_recording_serves_wherever_a_database_does():
     ("perf.rec", "perf.db"), ("other.rec", "perf.db"), ("sub/app.rec", "sub/app.db")])
 def test_a_database_that_is_behind_its_recording_says_so(spin, recording, database):
     Path("sub").mkdir()
-    run(REC, "-o", recording, spin, 1)
+    run(REC, "-o", recording, spin, 20)
     convert(recording, output=database)
     assert "newer" not in perfq("top", "-i", database).stderr
-    run(REC, "-o", recording, spin, 50)
+    run(REC, "-o", recording, spin, 150)
     for question in ["top", "-q"], ["sql", "SELECT 1"], ["export", "--to", "folded"]:
         assert f"{recording} is newer" in perfq(*question, "-i", database).stderr
     if database == "perf.db":

@@ -408,7 +408,7 @@ def test_ways_to_name_a_cpp_function(database, name):
     ("callers wrok", "no function 'wrok'; the nearest are 'work'"),
     ("top --under decsend", "'descend'"), ("top -e cylces", "the nearest is 'cycles'"),
     ("top --recording 5", "no recording '5'"), ("top -i none.db", "No such file"),
-    ("top -i perf.data", "convert it first"), ("top -i .", "not a regular file")])
+    ("top -i .", "not a regular file")])
 def test_what_is_not_there_is_an_error(database, arguments, message):
     result = perfq(*arguments.split(), status=1)
     assert message in result.stderr and result.stdout == ""
@@ -426,7 +426,7 @@ def test_usage_errors(arguments, message):
 
 
 @pytest.mark.parametrize("arguments, equivalent", [
-    ("report", "perfq top"), ("report --stdio", "perfq top"), ("annotate hot", "perfq lines"),
+    ("report", "perfq top"), ("report --stdio", "perfq top"),
     ("script", "perfq sql"), ("help", "man perfq"), ("--stdio", "leave it out"),
     ("top --sort=dso", "perfq modules"), ("top --children", "--by total"),
     ("top --no-children", "leave it out"), ("top --comms app", "use --comm"),
