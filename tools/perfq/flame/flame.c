@@ -1,8 +1,10 @@
 /* `perfq flame`: decides what goes in the picture, loads it, and has html.c or svg.c draw it. */
 #include "tools/perfq/flame/flame.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "libformat/cli/output.h"
 #include "tools/perfq/flame/picture.h"
@@ -23,33 +25,6 @@ static const char other_events_query[] =
 	" JOIN recordings r ON r.id = e.recording_id"
 	" WHERE {recordings} AND e.samples > 0 AND label IS NOT NULL"
 	" GROUP BY 1 ORDER BY min(e.id)";
-
-/*
- * The recorder's own words are dropped from its command line: those up to a "--", or else those
- * before the first that ends in the name of a recorded process.
- */
-static const char title_query[] =
-	"WITH RECURSIVE chosen AS (SELECT * FROM recordings r WHERE {recordings}),"
-	" tails(id, tail) AS (SELECT id, substr(command, 1, 2000) || ' ' FROM chosen"
-	"  UNION ALL SELECT id, substr(tail, instr(tail, ' ') + 1) FROM tails WHERE tail != ''),"
-	" words AS (SELECT *, substr(tail, 1, instr(tail, ' ')) AS word FROM tails)"
-	"SELECT CASE WHEN count(*) > 1 THEN count(*) || ' recordings' ELSE coalesce("
-	"  (SELECT trim(substr(tail, 4)) FROM words WHERE word = '-- ' ORDER BY length(tail) DESC),"
-	"  (SELECT trim(tail) FROM words w WHERE length(tail) < min(length(c.command), 2000)"
-	"   AND EXISTS ("
-	"    SELECT 1 FROM processes p WHERE p.recording_id = w.id"
-	"     AND instr('/' || w.word, '/' || p.comm || ' ')) ORDER BY length(tail) DESC),"
-	"  c.command, c.path, 'Flame graph') END FROM chosen c";
-
-static const char subtitle_query[] =
-	"WITH chosen AS (SELECT * FROM recordings r WHERE {recordings})"
-	"SELECT coalesce(group_concat(part, ' \u00b7 '), '') FROM ("
-	" SELECT CASE WHEN count(DISTINCT hostname) > 1 THEN count(DISTINCT hostname) || ' hosts'"
-	"  ELSE min(hostname) END AS part FROM chosen"
-	" UNION ALL SELECT strftime('%Y-%m-%d %H:%M UTC', min(started_at)) FROM chosen"
-	" UNION ALL SELECT DISTINCT status || ' recording' FROM chosen WHERE status != 'complete'"
-	" UNION ALL SELECT nullif(sum(count), 0) || ' records lost' FROM losses"
-	"  WHERE kind IN ('ring', 'hardware') AND recording_id IN (SELECT id FROM chosen))";
 
 struct flame {
 	const struct perfq_options *options;
@@ -93,7 +68,7 @@ static int open_sides(struct flame *flame, struct prec_error *err)
 static int choose_tick(struct flame *flame, struct profile_shape *shape, struct prec_error *err)
 {
 	const struct time_bound *from = &flame->options->filters.from;
-	int64_t last_ns = 0;
+	int64_t spans_ns[2] = { 0 };
 
 	shape->origin_ns = from->given && from->ns > 0 ? from->ns : 0;
 	for (size_t i = 0; i < flame->side_count; i++) {
@@ -103,19 +78,20 @@ static int choose_tick(struct flame *flame, struct profile_shape *shape, struct 
 					    : LAST_TIME_QUERY("");
 		int found = scope_first_row(&flame->sides[i], query, NULL, &row, err);
 
-		if (found > 0 && sqlite3_column_int64(row, 0) > last_ns)
-			last_ns = sqlite3_column_int64(row, 0);
+		if (found > 0 && sqlite3_column_int64(row, 0) > shape->origin_ns)
+			spans_ns[i] = sqlite3_column_int64(row, 0) - shape->origin_ns;
 		sqlite3_finalize(row);
 		if (found < 0)
 			return -1;
 	}
 
-	int64_t span_ns = last_ns > shape->origin_ns ? last_ns - shape->origin_ns : 0;
+	int64_t span_ns = MAX(spans_ns[0], spans_ns[1]);
 
 	shape->tick_ns = 1;
 	for (int step = 0; span_ns / shape->tick_ns >= MOST_TICKS; step++)
 		shape->tick_ns = step % 3 == 1 ? shape->tick_ns / 2 * 5 : shape->tick_ns * 2;
-	flame->picture.ticks = span_ns / shape->tick_ns + 1;
+	for (size_t i = 0; i < flame->side_count; i++)
+		flame->picture.ticks[i] = spans_ns[i] / shape->tick_ns + 1;
 	return 0;
 }
 
@@ -130,7 +106,7 @@ static int load_sides(struct flame *flame, enum weighing weighing, bool required
 		int64_t runs = 1;
 
 		side.filters.weighing = weighing;
-		if (profile_load(profile, &side, err) < 0 ||
+		if (picture_load_series(&flame->picture, &side, err) < 0 ||
 		    (required && profile_need_samples(profile, &side, err) < 0) ||
 		    (side.is_side && runs_count(&side, &runs, err)))
 			return -1;
@@ -195,44 +171,9 @@ static int load_series(struct flame *flame, struct prec_error *err)
 			 first->perfq.text);
 }
 
-static int query_text(struct flame *flame, const char *query, uint32_t *ret, struct prec_error *err)
-{
-	sqlite3_stmt *row;
-	int status = scope_first_row(&flame->sides[flame->side_count - 1], query, NULL, &row, err);
-	const char *text = status > 0 ? (const char *)sqlite3_column_text(row, 0) : NULL;
-
-	if (status >= 0 && (!text || profile_add_text(&flame->picture.profile, text, ret)))
-		status = prec_fail_memory(err);
-	sqlite3_finalize(row);
-	return status < 0 ? -1 : 0;
-}
-
-static int load_titles(struct flame *flame, struct prec_error *err)
-{
-	struct flame_picture *picture = &flame->picture;
-	const char *title = flame->options->title;
-
-	if (!title && query_text(flame, title_query, &picture->title, err) < 0)
-		return -1;
-	if (title && profile_add_text(&picture->profile, title, &picture->title) < 0)
-		return prec_fail_memory(err);
-	if (!picture->diff)
-		return query_text(flame, subtitle_query, &picture->subtitle, err);
-
-	char *sides = sqlite3_mprintf("%s \u2192 %s", flame->sides[0].name, flame->sides[1].name);
-	int status = sides ? profile_add_text(&picture->profile, sides, &picture->subtitle) : -1;
-
-	sqlite3_free(sides);
-	return status < 0 ? prec_fail_memory(err) : 0;
-}
-
 static int load(struct flame *flame, struct prec_error *err)
 {
-	struct profile_shape shape = {
-		.match = flame->picture.diff ? MATCH_NAME : MATCH_FUNCTION,
-		.inverted = flame->svg && flame->picture.inverted,
-		.is_for_page = !flame->svg,
-	};
+	struct profile_shape shape = { .match = MATCH_ID, .is_for_page = !flame->svg };
 
 	if (open_sides(flame, err) < 0)
 		return -1;
@@ -241,10 +182,10 @@ static int load(struct flame *flame, struct prec_error *err)
 			return -1;
 	if ((!flame->svg && choose_tick(flame, &shape, err) < 0) ||
 	    profile_init(&flame->picture.profile, &shape, err) < 0 || load_series(flame, err) < 0 ||
-	    load_titles(flame, err) < 0)
+	    picture_add_heading(&flame->picture, flame->sides, flame->options, err) < 0)
 		return -1;
 	profile_say_notes(&flame->picture.profile, flame->side_count);
-	return profile_finish(&flame->picture.profile, err);
+	return picture_find_functions(&flame->picture, flame->sides, err);
 }
 
 static int save(struct flame *flame, struct prec_error *err)
@@ -278,6 +219,10 @@ int flame_run(const struct perfq_options *options, struct prec_error *err)
 	if (choose_format(&flame, err) < 0 || load(&flame, err) < 0 || save(&flame, err) < 0)
 		status = -1;
 	profile_free(&flame.picture.profile);
+	numbered_free(&flame.picture.functions.set);
+	numbered_free(&flame.picture.tree.set);
+	free(flame.picture.places);
+	free(flame.picture.nodes);
 	scope_close(&flame.sides[0]);
 	scope_close(&flame.sides[1]);
 	return status;

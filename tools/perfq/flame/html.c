@@ -5,36 +5,47 @@
  * The stream, which page/data.js reads, holds numbers (varints) and texts (a size, then UTF-8). A
  * list starts with its length; a table with its length, and then has one column after another.
  *
- *   title, subtitle, inverted, origin_ns, tick_ns, ticks
- *   list of frames: name, module, file, kind
+ *   title, subtitle, filters, inverted, origin_ns, tick_ns, list of each side's ticks
+ *   list of functions: the texts and the numbers of add_function()
+ *   list of places: function, line, and the file unless it is the function's
  *   list of threads: name, tid as text
- *   table of nodes, in preorder: depth, frame
+ *   table of nodes, in preorder: depth, function, how many sites it has
+ *   table of sites, node by node: which site of the node's parent calls it, which place it is
  *   list of events: name, is_time, its enum weighing, and a list of one side or of two
  *
- * A side is a note, and a table of rows: time, thread, node, samples, weight. A time is the
- * difference from the row before, and so is a node where the time and the thread are that row's.
+ * A side is warnings, a note, and a table of rows: time, thread, site, samples, weight. A time is
+ * the difference from the row before, and so is a site where time and thread are that row's.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "tools/perfq/export/encoding.h"
 #include "tools/perfq/flame/picture.h"
 
 #include "tools/perfq/flame/page/body.html.inc"
+#include "tools/perfq/flame/page/captions.js.inc"
+#include "tools/perfq/flame/page/controls.js.inc"
 #include "tools/perfq/flame/page/data.js.inc"
 #include "tools/perfq/flame/page/fold.js.inc"
 #include "tools/perfq/flame/page/functions.js.inc"
 #include "tools/perfq/flame/page/graph.js.inc"
+#include "tools/perfq/flame/page/matches.js.inc"
 #include "tools/perfq/flame/page/page.js.inc"
+#include "tools/perfq/flame/page/panel.js.inc"
+#include "tools/perfq/flame/page/search.js.inc"
+#include "tools/perfq/flame/page/selection.js.inc"
 #include "tools/perfq/flame/page/strip.js.inc"
 #include "tools/perfq/flame/page/style.css.inc"
 #include "tools/perfq/flame/page/style.js.inc"
+#include "tools/perfq/flame/page/threads.js.inc"
 #include "tools/perfq/flame/page/tree.js.inc"
+#include "tools/perfq/flame/page/view.js.inc"
 
 /* The policy has the browser refuse every request that the page could make. */
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
 	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	"script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+	"script-src 'unsafe-inline'; style-src 'unsafe-inline'; worker-src blob:\">\n"
 	"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 	"<meta name=\"generator\" content=\"perfq " PREC_VERSION "\">\n"
 	"<title>Flame graph</title>\n";
@@ -44,17 +55,42 @@ static void add_string(struct prec_buf *data, const char *string)
 	put_sized(data, string, strlen(string));
 }
 
-static void add_names(struct prec_buf *data, const struct profile *profile)
+static void add_function(struct prec_buf *data, const struct profile *profile,
+			 const struct flame_function *function)
 {
+	add_string(data, profile_text(profile, function->key.name));
+	add_string(data, profile_text(profile, function->plain_name));
+	add_string(data, profile_text(profile, function->linkage_name));
+	add_string(data, profile_text(profile, function->label));
+	add_string(data, profile_text(profile, function->module));
+	add_string(data, profile_text(profile, function->file));
+	add_string(data, frame_kind_name(function->kind));
+	prec_buf_varint(data, function->key.id);
+	prec_buf_varint(data, function->line);
+	prec_buf_varint(data, function->claim);
+}
+
+static void add_functions(struct prec_buf *data, const struct flame_picture *picture)
+{
+	const struct profile *profile = &picture->profile;
+
+	prec_buf_varint(data, picture->functions.count);
+	for (uint32_t i = 0; i < picture->functions.count; i++)
+		add_function(data, profile, &picture->functions.at[i]);
 	prec_buf_varint(data, profile->frames.count);
 	for (uint32_t i = 0; i < profile->frames.count; i++) {
 		const struct profile_frame *frame = &profile->frames.at[i];
+		uint32_t function = picture->places[i].function;
+		bool is_own = frame->file == picture->functions.at[function].file;
 
-		add_string(data, profile_text(profile, frame->name));
-		add_string(data, profile_text(profile, frame->module));
-		add_string(data, profile_text(profile, frame->file));
-		add_string(data, frame_kind_name(frame->kind));
+		prec_buf_varint(data, function);
+		prec_buf_varint(data, frame->line);
+		add_string(data, is_own ? "" : profile_text(profile, frame->file));
 	}
+}
+
+static void add_threads(struct prec_buf *data, const struct profile *profile)
+{
 	prec_buf_varint(data, profile->threads.count);
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
 		const struct profile_thread *thread = &profile->threads.at[i];
@@ -66,13 +102,56 @@ static void add_names(struct prec_buf *data, const struct profile *profile)
 	}
 }
 
-static void add_tree(struct prec_buf *data, const struct profile *profile)
+/* @first has the new number of each node's first site, and one more for the end. */
+static void add_nodes(struct prec_buf *data, const struct call_tree *tree, const uint32_t *first)
 {
-	prec_buf_varint(data, profile->tree.count);
-	for (uint32_t i = 0; i < profile->tree.count; i++)
-		prec_buf_varint(data, profile->tree.at[i].depth);
-	for (uint32_t i = 0; i < profile->tree.count; i++)
-		prec_buf_varint(data, profile->tree.at[i].label);
+	prec_buf_varint(data, tree->count);
+	for (uint32_t i = 0; i < tree->count; i++)
+		prec_buf_varint(data, tree->at[i].depth);
+	for (uint32_t i = 0; i < tree->count; i++)
+		prec_buf_varint(data, tree->at[i].label);
+	for (uint32_t i = 0; i < tree->count; i++)
+		prec_buf_varint(data, first[i + 1] - first[i]);
+}
+
+struct packed_site {
+	uint32_t caller, place;
+};
+
+/* The sites are put in the order of their nodes, where small numbers describe them. */
+static void add_trees(struct prec_buf *data, struct flame_picture *picture)
+{
+	const struct call_tree *sites = &picture->profile.tree;
+	uint32_t *first = calloc((size_t)picture->tree.count + 1, sizeof(*first));
+	uint32_t *numbers = calloc(sites->count, sizeof(*numbers));
+	struct packed_site *packed = calloc(sites->count, sizeof(*packed));
+
+	if (first && numbers && packed) {
+		for (uint32_t site = 0; site < sites->count; site++)
+			numbers[site] = first[picture->nodes[site] + 1]++;
+		for (uint32_t node = 0; node < picture->tree.count; node++)
+			first[node + 1] += first[node];
+		/* Backwards, a parent's number is still that among the sites of its node. */
+		for (uint32_t site = sites->count - 1; site > TREE_ROOT; site--) {
+			numbers[site] += first[picture->nodes[site]];
+			packed[numbers[site]] = (struct packed_site){
+				numbers[sites->at[site].parent],
+				picture->places[sites->at[site].label].number,
+			};
+		}
+		profile_move_rows(&picture->profile, numbers);
+		add_nodes(data, &picture->tree, first);
+		prec_buf_varint(data, sites->count);
+		for (uint32_t i = 0; i < sites->count; i++)
+			prec_buf_varint(data, packed[i].caller);
+		for (uint32_t i = 0; i < sites->count; i++)
+			prec_buf_varint(data, packed[i].place);
+	} else {
+		data->failed = true;
+	}
+	free(first);
+	free(numbers);
+	free(packed);
 }
 
 enum {
@@ -133,9 +212,10 @@ static bool has_samples(const struct profile_series *first, size_t sides)
 	return first[0].whole.samples && first[sides - 1].whole.samples;
 }
 
-static void add_events(struct prec_buf *data, struct profile *profile, size_t sides)
+static void add_events(struct prec_buf *data, struct flame_picture *picture)
 {
-	size_t count = 0;
+	struct profile *profile = &picture->profile;
+	size_t sides = 1 + picture->diff, count = 0;
 
 	for (size_t i = 0; i < profile->series_count; i += sides)
 		count += has_samples(&profile->series[i], sides);
@@ -150,6 +230,7 @@ static void add_events(struct prec_buf *data, struct profile *profile, size_t si
 		prec_buf_varint(data, first->weighing);
 		prec_buf_varint(data, sides);
 		for (size_t side = 0; side < sides; side++) {
+			add_string(data, profile_text(profile, picture->warnings[i + side]));
 			add_string(data, profile_text(profile, first[side].note));
 			add_side(data, &first[side]);
 		}
@@ -162,13 +243,17 @@ static void pack(struct prec_buf *data, struct flame_picture *picture)
 
 	add_string(data, profile_text(profile, picture->title));
 	add_string(data, profile_text(profile, picture->subtitle));
+	add_string(data, profile_text(profile, picture->filters));
 	prec_buf_varint(data, picture->inverted);
 	prec_buf_varint(data, profile->shape.origin_ns);
 	prec_buf_varint(data, profile->shape.tick_ns);
-	prec_buf_varint(data, picture->ticks);
-	add_names(data, profile);
-	add_tree(data, profile);
-	add_events(data, profile, picture->diff ? 2 : 1);
+	prec_buf_varint(data, 1 + picture->diff);
+	for (size_t side = 0; side <= picture->diff; side++)
+		prec_buf_varint(data, picture->ticks[side]);
+	add_functions(data, picture);
+	add_threads(data, profile);
+	add_trees(data, picture);
+	add_events(data, picture);
 	gzip_in_place(data);
 }
 
@@ -192,7 +277,9 @@ static void write_base64(FILE *file, const struct prec_buf *data)
 int html_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
 	static const char *const scripts[] = {
-		data_js, tree_js, fold_js, style_js, graph_js, strip_js, functions_js, page_js,
+		data_js,   style_js,	tree_js,      fold_js, threads_js, selection_js,
+		search_js, matches_js,	functions_js, view_js, graph_js,   strip_js,
+		panel_js,  captions_js, controls_js,  page_js,
 	};
 	struct prec_buf data = { 0 };
 

@@ -1,13 +1,13 @@
 /*
- * The still picture: plain SVG with no script, in the page's light colours (page/style.js). Each
- * box has a <title>, which viewers show as a tooltip.
+ * The still picture: plain SVG with no script, drawn as the page is (page/graph.js), in its light
+ * colours (page/style.js). Each box has a <title>, which viewers show as a tooltip.
  */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/perfq/flame/picture.h"
+#include "tools/perfq/flame/layout.h"
 #include "tools/perfq/text/text.h"
 
 enum {
@@ -17,12 +17,13 @@ enum {
 	ROW_HEIGHT = 17,
 	LEAST_LABEL = 3, /* In characters, like the next two. */
 	MOST_HEADING = 100,
-	NOTE_WIDTH = 210,
+	NOTE_WIDTH = 170,
+	LEAST_FIGURE_WIDTH = 120,
+	FIGURE_BYTES = 32,
 	HUE_MORE = 4,
 	HUE_LESS = 214,
 };
 
-#define LEAST_WIDTH 0.25    /* Narrower boxes are left out. */
 #define CHARACTER_WIDTH 6.7 /* Of the labels' monospace font. */
 
 static const struct {
@@ -34,20 +35,14 @@ static const struct {
 	[KIND_INTERPRETED] = { 335, 315, 62 },
 };
 
-struct box {
-	uint64_t start;	 /* The weight to its left. */
-	uint64_t filled; /* The weight of the children that have been placed. */
-};
-
 struct drawing {
 	FILE *file;
 	const struct flame_picture *picture;
-	const struct profile_series *series;  /* The one that gives the widths. */
-	struct sample_weight *before, *after; /* Each node's total. Only a diff has a `before`. */
-	struct box *boxes;
-	double scale;
-	uint32_t top, rows; /* Where the boxes begin, and how many rows they take. */
-	bool failed;	    /* Memory ran out. */
+	const struct profile_series *series; /* The one that gives the widths. */
+	struct flame_layout layout;
+	const struct sample_weight *before, *after; /* The layout's. */
+	uint32_t top;				    /* Where the boxes begin. */
+	bool failed;				    /* Memory ran out. */
 };
 
 /* Write as much of @text as takes @width characters. What is not printable is spelt \xNN. */
@@ -153,10 +148,25 @@ static unsigned int tint(int hue, int saturation, double strength)
 	return rgb;
 }
 
+static unsigned int color_of_kind(const struct drawing *d, enum frame_kind kind, int shade)
+{
+	int hue = d->series->weighing == WEIGHS_WAITS ? kinds[kind].off_cpu_hue : kinds[kind].hue;
+
+	return tint(hue + 2 * shade - 4, kinds[kind].saturation, 0.4 + 0.1 * shade);
+}
+
+static const struct flame_function *function_of(const struct drawing *d, uint32_t node)
+{
+	return &d->picture->functions.at[d->layout.tree->at[node].label];
+}
+
+static const char *text_of(const struct drawing *d, uint32_t text)
+{
+	return profile_text(&d->picture->profile, text);
+}
+
 static unsigned int color_of(const struct drawing *d, uint32_t node)
 {
-	const struct profile *profile = &d->picture->profile;
-
 	if (d->picture->diff ? is_noise(d, node) : node == TREE_ROOT)
 		return tint(0, 0, 0);
 	if (d->picture->diff) {
@@ -168,59 +178,97 @@ static unsigned int color_of(const struct drawing *d, uint32_t node)
 			    fmin(1, 0.1 + 1.8 * fabs(change)));
 	}
 
-	enum frame_kind kind = node_frame(profile, node)->kind;
-	int hue = d->series->weighing == WEIGHS_WAITS ? kinds[kind].off_cpu_hue : kinds[kind].hue;
 	int hash = 0;
 
-	for (const char *at = profile_text(profile, node_frame(profile, node)->name); *at; at++)
+	for (const char *at = text_of(d, function_of(d, node)->key.name); *at; at++)
 		hash = (hash * 31 + (unsigned char)*at) % 65521;
-
-	int shade = hash % 5;
-
-	return tint(hue + 2 * shade - 4, kinds[kind].saturation, 0.4 + 0.1 * shade);
+	return color_of_kind(d, function_of(d, node)->kind, hash % 5);
 }
 
-static double width_of(const struct drawing *d, uint32_t node)
+/* The one figure that a wide box has room for. */
+static void format_brief(const struct drawing *d, uint32_t node, char figure[FIGURE_BYTES])
 {
-	return (double)d->after[node].period * d->scale;
+	double after = (double)d->after[node].period;
+
+	if (!d->picture->diff)
+		snprintf(figure, FIGURE_BYTES, "%.1f%%",
+			 100 * after / fmax(1, (double)d->after[TREE_ROOT].period));
+	else if (is_noise(d, node))
+		*figure = '\0';
+	else if (d->before[node].period)
+		snprintf(figure, FIGURE_BYTES, "%+.1f%%",
+			 100 * after / (double)d->before[node].period - 100);
+	else
+		snprintf(figure, FIGURE_BYTES, "new");
 }
 
-static void write_box(struct drawing *d, uint32_t node)
+static uint64_t top_of(const struct drawing *d, const struct flame_cell *cell)
 {
-	const struct profile *profile = &d->picture->profile;
-	const char *name = profile_text(profile, node_frame(profile, node)->name);
-	uint32_t depth = profile->tree.at[node].depth;
-	uint32_t row = d->picture->inverted ? depth : d->rows - 1 - depth;
-	uint64_t y = d->top + (uint64_t)row * ROW_HEIGHT;
-	double x = MARGIN + (double)d->boxes[node].start * d->scale;
-	double width = width_of(d, node);
-	double room = (width - 6) / CHARACTER_WIDTH;
-	bool is_gap = node_frame(profile, node)->kind == KIND_GAP;
+	uint32_t depth = d->layout.tree->at[cell->node].depth;
+
+	return d->top +
+	       (uint64_t)(d->picture->inverted ? depth : d->layout.rows - 1 - depth) * ROW_HEIGHT;
+}
+
+static void write_labels(struct drawing *d, const struct flame_cell *cell, const char *name)
+{
+	double x = MARGIN + cell->x, room = (cell->width - 6) / CHARACTER_WIDTH;
+	uint64_t y = top_of(d, cell) + 12;
+	char figure[FIGURE_BYTES];
+
+	if (room < LEAST_LABEL)
+		return;
+	fprintf(d->file, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", x + 3, y);
+	write_label(d, name, (size_t)room);
+	fputs("</text>", d->file);
+	format_brief(d, cell->node, figure);
+	if (*figure && cell->width >= LEAST_FIGURE_WIDTH &&
+	    strlen(name) + strlen(figure) + 2 < (size_t)room)
+		fprintf(d->file,
+			"<text x=\"%.2f\" y=\"%" PRIu64
+			"\" text-anchor=\"end\" fill-opacity=\"0.6\">%s</text>",
+			x + cell->width - 6, y, figure);
+}
+
+static void begin_rectangle(struct drawing *d, const struct flame_cell *cell, double width)
+{
+	fprintf(d->file, "<rect x=\"%.2f\" y=\"%" PRIu64 "\" width=\"%.2f\" height=\"%d\" ",
+		MARGIN + cell->x, top_of(d, cell), width, ROW_HEIGHT - 1);
+}
+
+static void write_box(struct drawing *d, const struct flame_cell *cell)
+{
+	const struct flame_function *function = function_of(d, cell->node);
+	const char *name = text_of(d, function->key.name), *label = text_of(d, function->label);
 
 	fputs("<g><title>", d->file);
 	write_text(d, name, SIZE_MAX);
 	fputs(" (", d->file);
-	write_figures(d, node);
-	fprintf(d->file,
-		"%s)</title><rect x=\"%.2f\" y=\"%" PRIu64 "\" width=\"%.2f\" height=\"%d\" ",
-		is_gap ? "; callers may be missing here" : "", x, y, width - fmin(1, width / 4),
-		ROW_HEIGHT - 1);
-	if (is_gap)
+	write_figures(d, cell->node);
+	if (*label && function->label != function->key.name) {
+		fputs("; ", d->file);
+		write_text(d, label, SIZE_MAX);
+	}
+	fprintf(d->file, "%s)</title>",
+		function->kind == KIND_GAP ? "; callers may be missing here" : "");
+	begin_rectangle(d, cell, cell->width - fmin(1, cell->width / 4));
+	if (function->kind == KIND_GAP)
 		fputs("fill=\"#ffffff\" stroke=\"#646a73\" stroke-dasharray=\"3\"/>", d->file);
 	else
-		fprintf(d->file, "fill=\"#%06x\"/>", color_of(d, node));
-	if (room >= LEAST_LABEL) {
-		fprintf(d->file, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
-		write_label(d, name, (size_t)room);
-		fputs("</text>", d->file);
-	}
+		fprintf(d->file, "fill=\"#%06x\"/>", color_of(d, cell->node));
+	write_labels(d, cell, name);
 	fputs("</g>\n", d->file);
+}
+
+static void write_crowd(struct drawing *d, const struct flame_cell *cell)
+{
+	begin_rectangle(d, cell, cell->width);
+	fputs("fill=\"#d9d9d4\"/>\n", d->file);
 }
 
 static void write_heading(struct drawing *d)
 {
-	const struct profile *profile = &d->picture->profile;
-	uint64_t height = d->top + (uint64_t)d->rows * ROW_HEIGHT + MARGIN;
+	uint64_t height = d->top + (uint64_t)d->layout.rows * ROW_HEIGHT + MARGIN;
 
 	fprintf(d->file,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -230,104 +278,121 @@ static void write_heading(struct drawing *d)
 		"<text x=\"%d\" y=\"24\" font-family=\"sans-serif\" font-size=\"16\""
 		" font-weight=\"bold\">",
 		WIDTH, height, WIDTH, height, MARGIN);
-	write_text(d, profile_text(profile, d->picture->title), MOST_HEADING);
+	write_text(d, text_of(d, d->picture->title), MOST_HEADING);
 	fprintf(d->file,
 		"</text>\n<text x=\"%d\" y=\"43\" font-family=\"sans-serif\" font-size=\"12\""
 		" fill=\"#646a73\">",
 		MARGIN);
-	write_text(d, profile_text(profile, d->series->name), MOST_HEADING);
+	write_text(d, text_of(d, d->series->name), MOST_HEADING);
 	fputs(": ", d->file);
 	write_figures(d, TREE_ROOT);
 	if (d->picture->subtitle != PROFILE_NO_TEXT)
 		fputs(" \u00b7 ", d->file);
-	write_text(d, profile_text(profile, d->picture->subtitle), MOST_HEADING);
-	if (d->picture->diff)
-		fputs(" \u00b7 red is more, blue is less, grey is within noise", d->file);
+	write_text(d, text_of(d, d->picture->subtitle), MOST_HEADING);
 	fputs("</text>\n", d->file);
 }
 
+/* Returns where the next entry begins. */
+static double write_key(struct drawing *d, double x, const char *label, unsigned int color)
+{
+	fprintf(d->file,
+		"<rect x=\"%.0f\" y=\"%d\" width=\"10\" height=\"10\" fill=\"#%06x\"/>"
+		"<text x=\"%.0f\" y=\"%d\" fill=\"#646a73\">%s</text>\n",
+		x, HEADING_HEIGHT - 5, color, x + 14, HEADING_HEIGHT + 4, label);
+	return x + 28 + CHARACTER_WIDTH * (double)strlen(label);
+}
+
+static void write_legend(struct drawing *d)
+{
+	bool present[KIND_COUNT] = { 0 };
+	double x = MARGIN;
+
+	if (d->picture->diff) {
+		x = write_key(d, x, "more", tint(HUE_MORE, 85, 1));
+		x = write_key(d, x, "less", tint(HUE_LESS, 85, 1));
+		write_key(d, x, "within noise", tint(0, 0, 0));
+		return;
+	}
+	for (uint32_t i = ROOT_FRAME + 1; i < d->picture->functions.count; i++)
+		present[d->picture->functions.at[i].kind] = true;
+	for (enum frame_kind kind = 0; kind < KIND_GAP; kind++)
+		if (present[kind])
+			x = write_key(d, x, frame_kind_name(kind), color_of_kind(d, kind, 2));
+}
+
+/* The length of the first line of @text, which ends at a space if it has to be broken. */
+static size_t line_length(const char *text)
+{
+	size_t length = strcspn(text, "\n");
+
+	if (length <= NOTE_WIDTH)
+		return length;
+	const char *space = memrchr(text, ' ', NOTE_WIDTH);
+
+	return space ? (size_t)(space - text) : strcspn(text, " \n");
+}
+
+/* Moves `top` down by the lines of @text. Without a file, that is all it does. */
+static void write_lines(struct drawing *d, const char *start, uint32_t text, const char *color)
+{
+	for (const char *at = text_of(d, text); *at; start = "", d->top += ROW_HEIGHT) {
+		size_t length = line_length(at);
+		char *line = d->file ? strndup(at, length) : NULL;
+
+		d->failed |= d->file && !line;
+		if (line) {
+			fprintf(d->file, "<text x=\"%d\" y=\"%u\" fill=\"%s\">%s", MARGIN,
+				d->top + 4, color, start);
+			write_text(d, line, SIZE_MAX);
+			fputs("</text>\n", d->file);
+		}
+		free(line);
+		at += length + (at[length] != '\0');
+	}
+}
+
+/* Leaves `top` below them. */
 static void write_notes(struct drawing *d)
 {
-	const struct profile *profile = &d->picture->profile;
-	uint32_t y = HEADING_HEIGHT + 4;
+	static const char *const sides[] = { "Before: ", "After: " };
+	const struct flame_picture *picture = d->picture;
 
-	for (size_t side = 0; side <= d->picture->diff; side++) {
-		const char *note = profile_text(profile, profile->series[side].note);
-
-		if (!*note)
-			continue;
-		fprintf(d->file,
-			"<text x=\"%d\" y=\"%u\" font-family=\"sans-serif\" fill=\"#a04a00\"",
-			MARGIN, y);
-		/* Its end is the remedy, so a long one is squeezed and not cut. */
-		if (text_width(note) > NOTE_WIDTH)
-			fprintf(d->file, " textLength=\"%d\" lengthAdjust=\"spacingAndGlyphs\"",
-				WIDTH - 2 * MARGIN);
-		fputc('>', d->file);
-		write_text(d, note, SIZE_MAX);
-		fputs("</text>\n", d->file);
-		y += ROW_HEIGHT;
+	d->top = HEADING_HEIGHT + ROW_HEIGHT;
+	write_lines(d, "Filtered by", picture->filters, "#1d1f23");
+	for (size_t side = 0; side <= picture->diff; side++) {
+		write_lines(d, picture->diff ? sides[side] : "", picture->warnings[side],
+			    "#a04a00");
+		write_lines(d, "", picture->profile.series[side].note, "#a04a00");
 	}
 }
 
-static struct sample_weight *add_up(const struct profile *profile,
-				    const struct profile_series *series)
+static void draw(struct drawing *d, FILE *file)
 {
-	struct sample_weight *weights = profile_weigh(profile, series);
-
-	if (weights)
-		tree_add_up(&profile->tree, weights);
-	return weights;
-}
-
-static void lay_out(struct drawing *d)
-{
-	const struct profile *profile = &d->picture->profile;
-
-	d->scale = (WIDTH - 2 * MARGIN) / fmax(1, (double)d->series->whole.period);
-	d->rows = 1;
-	d->top = HEADING_HEIGHT;
-	for (size_t side = 0; side <= d->picture->diff; side++)
-		d->top += profile->series[side].note == PROFILE_NO_TEXT ? 0 : ROW_HEIGHT;
-	for (uint32_t node = TREE_ROOT + 1; node < profile->tree.count; node++) {
-		struct box *parent = &d->boxes[profile->tree.at[node].parent];
-
-		d->boxes[node].start = parent->start + parent->filled;
-		parent->filled += d->after[node].period;
-		if (width_of(d, node) >= LEAST_WIDTH && profile->tree.at[node].depth >= d->rows)
-			d->rows = profile->tree.at[node].depth + 1;
-	}
-}
-
-static void draw(struct drawing *d)
-{
-	lay_out(d);
+	write_notes(d); /* Only to measure them. */
+	d->file = file;
 	write_heading(d);
+	fputs("<svg font-family=\"sans-serif\">\n", file);
+	write_legend(d);
 	write_notes(d);
-	for (uint32_t node = TREE_ROOT; node < d->picture->profile.tree.count; node++) {
-		if (width_of(d, node) >= LEAST_WIDTH)
-			write_box(d, node);
+	fputs("</svg>\n", file);
+	for (uint32_t i = 0; i < d->layout.cells.count; i++) {
+		const struct flame_cell *cell = &d->layout.cells.at[i];
+
+		(cell->is_crowd ? write_crowd : write_box)(d, cell);
 	}
-	fputs("</svg>\n", d->file);
+	fputs("</svg>\n", file);
 }
 
 int svg_write(FILE *file, struct flame_picture *picture, struct prec_error *err)
 {
-	const struct profile *profile = &picture->profile;
-	struct drawing d = {
-		.file = file,
-		.picture = picture,
-		.series = &profile->series[picture->diff],
-		.before = picture->diff ? add_up(profile, &profile->series[0]) : NULL,
-		.after = add_up(profile, &profile->series[picture->diff]),
-		.boxes = calloc(profile->tree.count, sizeof(*d.boxes)),
-	};
+	struct drawing d = { .picture = picture,
+			     .series = &picture->profile.series[picture->diff] };
 
-	d.failed = !d.boxes || !d.after || (picture->diff && !d.before);
+	d.failed = flame_lay_out(&d.layout, picture, WIDTH - 2 * MARGIN);
+	d.before = d.layout.totals[0];
+	d.after = d.layout.totals[picture->diff];
 	if (!d.failed)
-		draw(&d);
-	free(d.before);
-	free(d.after);
-	free(d.boxes);
+		draw(&d, file);
+	flame_layout_free(&d.layout);
 	return d.failed ? prec_fail_memory(err) : 0;
 }

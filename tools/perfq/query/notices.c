@@ -27,9 +27,12 @@ int notice(const struct scope *scope, const char *template, const char *function
 						       { 0 } };
 	sqlite3_stmt *statement;
 	int found = scope_first_row(scope, template, variables, &statement, err);
+	bool has_text = found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT;
 
-	if (found > 0 && sqlite3_column_type(statement, 0) == SQLITE_TEXT)
+	if (has_text && !scope->is_quiet)
 		say("%s", sqlite3_column_text(statement, 0));
+	if (has_text && scope->notices)
+		sqlite3_str_appendf(scope->notices, "%s\n", sqlite3_column_text(statement, 0));
 	sqlite3_finalize(statement);
 	return found < 0 ? -1 : 0;
 }

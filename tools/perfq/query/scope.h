@@ -66,6 +66,8 @@ struct scope {
 	enum stack_sums sums_kind;
 	const char *under;	       /* The SQL function that it made, or NULL. */
 	struct stack_weights *weights; /* What it added up, or NULL; see tree/loader.h. */
+	sqlite3_str *notices;	       /* If set, each of notices.h is added to it, as a line. */
+	bool is_quiet;		       /* They are not said. */
 	char *own_path;		       /* Holds `path` where that was made up. */
 	const char **own_labels;       /* Holds the labels of `filters` where a side adds one. */
 	struct run_range *runs;	       /* What runs.c found. */

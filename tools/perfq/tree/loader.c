@@ -250,17 +250,6 @@ static int add_path(struct tree_loader *loader, uint32_t id, uint32_t *ret)
 	return 0;
 }
 
-/* Replace a node of the tree by the one that has the same labels in the opposite order. */
-static int invert(struct tree_loader *loader, uint32_t *node)
-{
-	const struct call_node *nodes = loader->tree->at, *step = &nodes[*node];
-
-	for (*node = TREE_ROOT; step->depth; step = &nodes[step->parent])
-		if (tree_descend(loader->inverted, node, step->label))
-			return prec_fail_memory(loader->err);
-	return 0;
-}
-
 int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret)
 {
 	struct stack_row *stack = need_row(loader, &loader->stacks, id);
@@ -268,7 +257,7 @@ int loader_add_stack(struct tree_loader *loader, uint64_t id, uint32_t *ret)
 	if (!stack)
 		return -1;
 	if (stack->state == ROW_READ) {
-		if (add_path(loader, stack->next, ret) || (loader->inverted && invert(loader, ret)))
+		if (add_path(loader, stack->next, ret))
 			return -1;
 		*stack = (struct stack_row){ ROW_IN_TREE, stack->next, .value = *ret };
 	}
@@ -298,7 +287,5 @@ int loader_add_wait(struct tree_loader *loader, uint64_t id, int first_depth, bo
 	if (!row || add_path(loader, row->next, ret) ||
 	    (loader->relabel && loader->relabel(loader->context, &label)))
 		return -1;
-	if (tree_descend(loader->tree, ret, label))
-		return prec_fail_memory(loader->err);
-	return loader->inverted ? invert(loader, ret) : 0;
+	return tree_descend(loader->tree, ret, label) ? prec_fail_memory(loader->err) : 0;
 }

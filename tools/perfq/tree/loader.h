@@ -66,9 +66,8 @@ struct tree_loader {
 	const struct scope *scope;
 	struct prec_error *err;
 	struct call_tree *tree;
-	struct call_tree *inverted; /* If set, stacks end up here, innermost frame first. */
-	bool only_labelled;	    /* Frames whose label is 0 are left out. */
-	bool with_gaps;		    /* Needed wherever a parent is taken for a caller. */
+	bool only_labelled; /* Frames whose label is 0 are left out. */
+	bool with_gaps;	    /* Needed wherever a parent is taken for a caller. */
 	/* If set, it turns a LABEL_*, or what the database gives, into a label, innermost first. */
 	int (*relabel)(void *context, uint32_t *label);
 	void *context;

@@ -18,7 +18,8 @@ int profile_add_frame(struct profile *profile, const struct profile_frame *frame
 	static const size_t key_sizes[] = {
 		[MATCH_NAME] = offsetof(struct profile_frame, module),
 		[MATCH_FUNCTION] = offsetof(struct profile_frame, file),
-		[MATCH_LINE] = offsetof(struct profile_frame, kind),
+		[MATCH_LINE] = offsetof(struct profile_frame, function_id),
+		[MATCH_ID] = offsetof(struct profile_frame, kind),
 	};
 
 	if (numbered_add(&profile->frames, frame, key_sizes[profile->shape.match], ret))
@@ -44,8 +45,7 @@ int profile_init(struct profile *profile, const struct profile_shape *shape, str
 	*profile = (struct profile){ .shape = *shape };
 	if (profile_add_text(profile, "", &unused) ||
 	    prec_intern_add(&profile->texts, "all", sizeof("all")) < 0 ||
-	    profile_add_frame(profile, &root, &unused) || tree_init(&profile->tree) ||
-	    tree_init(&profile->upright))
+	    profile_add_frame(profile, &root, &unused) || tree_init(&profile->tree))
 		return prec_fail_memory(err);
 	return 0;
 }
@@ -76,7 +76,6 @@ void profile_free(struct profile *profile)
 	numbered_free(&profile->frames.set);
 	numbered_free(&profile->threads.set);
 	numbered_free(&profile->tree.set);
-	numbered_free(&profile->upright.set);
 }
 
 const char *frame_kind_name(enum frame_kind kind)
@@ -103,21 +102,8 @@ static int compare_frames(const void *left, const void *right, void *context)
 	return order ? order : COMPARE(a, b);
 }
 
-int profile_finish(struct profile *profile, struct prec_error *err)
+void profile_move_rows(struct profile *profile, const uint32_t *places)
 {
-	uint32_t count = profile->frames.count, *frames = calloc(count, sizeof(*frames));
-
-	if (!frames)
-		return prec_fail_memory(err);
-	numbered_free(&profile->upright.set);
-	for (uint32_t i = 0; i < count; i++)
-		frames[i] = i;
-	qsort_r(frames, count, sizeof(*frames), compare_frames, profile);
-	uint32_t *places = tree_sort(&profile->tree, frames, count);
-
-	free(frames);
-	if (!places)
-		return prec_fail_memory(err);
 	for (size_t i = 0; i < profile->series_count; i++) {
 		struct profile_row *rows = profile->series[i].rows.at;
 		struct ticks *ticks = &profile->series[i].ticks;
@@ -127,6 +113,23 @@ int profile_finish(struct profile *profile, struct prec_error *err)
 		for (uint32_t stack = 0; stack < ticks->stack_count; stack++)
 			ticks->nodes[stack] = places[ticks->nodes[stack]];
 	}
+}
+
+int profile_finish(struct profile *profile, struct prec_error *err)
+{
+	uint32_t count = profile->frames.count, *frames = calloc(count, sizeof(*frames));
+
+	if (!frames)
+		return prec_fail_memory(err);
+	for (uint32_t i = 0; i < count; i++)
+		frames[i] = i;
+	qsort_r(frames, count, sizeof(*frames), compare_frames, profile);
+	uint32_t *places = tree_sort(&profile->tree, frames, count);
+
+	free(frames);
+	if (!places)
+		return prec_fail_memory(err);
+	profile_move_rows(profile, places);
 	free(places);
 	return 0;
 }

@@ -21,7 +21,8 @@
 enum frame_match {
 	MATCH_NAME,
 	MATCH_FUNCTION,
-	MATCH_LINE
+	MATCH_LINE,
+	MATCH_ID /* Of the function, on one side. For a page, the line too. */
 };
 
 enum frame_kind {
@@ -41,7 +42,8 @@ struct profile_frame {
 	uint32_t name;
 	uint32_t module; /* This and `file` are "" if frames that were merged disagree. */
 	uint32_t file;
-	uint32_t line; /* 0 unless frames match by line. */
+	uint32_t line;		    /* 0 unless frames match by line. */
+	uint32_t function_id, side; /* 0 for a frame that is no function. */
 	enum frame_kind kind;
 };
 
@@ -63,7 +65,6 @@ struct profile_series {
 
 struct profile_shape {
 	enum frame_match match;
-	bool inverted; /* Stacks start from the innermost frame. */
 	bool is_for_page;
 	int64_t origin_ns; /* Time 0, measured from the start of each run. */
 	int64_t tick_ns;   /* Samples' times are rounded down to this. */
@@ -74,10 +75,10 @@ struct profile {
 	struct prec_intern texts;
 	NUMBERED_SET(struct profile_frame) frames;
 	NUMBERED_SET(struct profile_thread) threads;
-	struct call_tree tree;	  /* After profile_finish() in preorder, with siblings by name. */
-	struct call_tree upright; /* What an inverted tree is made from. */
+	struct call_tree tree; /* After profile_finish() in preorder, with siblings by name. */
 	struct profile_series series[PROFILE_MAX_SERIES];
 	size_t series_count;
+	uint32_t side; /* Of the frames that are loaded next. */
 };
 
 /* Call profile_free() whether or not this succeeds; a zeroed profile can be freed too. */
@@ -108,6 +109,9 @@ int fail_without_samples(const struct scope *scope, struct prec_error *err);
 void profile_say_notes(const struct profile *profile, size_t count);
 
 int profile_finish(struct profile *profile, struct prec_error *err);
+
+/* Have each row that points at node n point at @places[n]. */
+void profile_move_rows(struct profile *profile, const uint32_t *places);
 
 /* Each gives the number of its argument, adding it if it is new. -1 if memory ran out. */
 int profile_add_text(struct profile *profile, const char *text, uint32_t *ret);

@@ -32,11 +32,11 @@ static const char names_query[] =
 	" FROM modules m CROSS JOIN functions f ON f.module_id = m.id WHERE m.kind = 'interpreted'";
 static const char function_query[] =
 	"SELECT " FRAME_NAME ", m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
-	" f.file, 0"
+	" f.file, 0, f.id"
 	" FROM functions f LEFT JOIN modules m ON m.id = f.module_id WHERE f.id = ?";
 static const char line_query[] =
 	"SELECT " FRAME_NAME ", m.name, CASE WHEN f.name NOT NULL THEN m.kind END,"
-	" coalesce(p.file, f.file), p.line"
+	" coalesce(p.file, f.file), p.line, f.id"
 	" FROM frames p JOIN functions f ON f.id = p.function_id"
 	" LEFT JOIN modules m ON m.id = f.module_id WHERE p.id = ?";
 static const char thread_query[] =
@@ -97,8 +97,11 @@ static int add_frame(struct profile *profile, sqlite3_stmt *row, uint32_t *ret)
 	    add_text(profile, row, 1, "", &frame.module) ||
 	    add_text(profile, row, 3, "", &frame.file))
 		return -1;
-	if (row)
+	if (row) {
 		frame.kind = kind_named((const char *)sqlite3_column_text(row, 2));
+		frame.function_id = sqlite3_column_int(row, 5);
+		frame.side = profile->side;
+	}
 	return profile_add_frame(profile, &frame, ret);
 }
 
@@ -296,14 +299,13 @@ int name_interpreted(const struct scope *scope, struct prec_error *err)
 static int read_series(struct profile *profile, struct profile_series *series,
 		       const struct scope *scope, struct prec_error *err)
 {
-	bool by_line = profile->shape.match == MATCH_LINE, inverted = profile->shape.inverted;
+	bool by_line = profile->shape.match == MATCH_LINE || profile->shape.is_for_page;
 	struct series_reader reader = {
 		.profile = profile,
 		.series = series,
 		.stacks = { .scope = scope,
 			    .err = err,
-			    .tree = inverted ? &profile->upright : &profile->tree,
-			    .inverted = inverted ? &profile->tree : NULL,
+			    .tree = &profile->tree,
 			    .with_gaps = true,
 			    .relabel = label_frame,
 			    .context = &reader },

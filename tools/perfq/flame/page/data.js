@@ -40,13 +40,25 @@ class Reader {
 	}
 }
 
+// A frame is a function, or a mark such as a gap. flame/picture.h explains the members.
 function readFrame(reader) {
-	return {
-		name: reader.text(),
-		module: reader.text(),
-		file: reader.text(),
-		kind: reader.text(),
-	};
+	const frame = { places: [] };
+
+	for (const name of ["name", "plain", "linkage", "label", "module", "file", "kind"])
+		frame[name] = reader.text();
+	for (const name of ["id", "line", "claim"])
+		frame[name] = reader.number();
+	return frame;
+}
+
+function readFrames(reader) {
+	const frames = reader.list(readFrame);
+
+	for (let left = reader.number(); left > 0; left--) {
+		const { places, file } = frames[reader.number()];
+		places.push({ line: reader.number(), file: reader.text() || file });
+	}
+	return frames;
 }
 
 function readThread(reader) {
@@ -73,35 +85,57 @@ function readTree(reader) {
 	return { size, frame, parent, end };
 }
 
-function readRows(reader) {
-	const note = reader.text();
-	const size = reader.number();
-	const rows = {
-		note,
-		size,
-		time: reader.column(Float64Array, size),
-		thread: reader.column(Int32Array, size),
-		node: reader.column(Int32Array, size),
-		samples: reader.column(Float64Array, size),
-		weight: reader.column(Float64Array, size),
-	};
+// A site is a node together with the line at which each of its frames stands. Sites make a tree of
+// their own, in which a parent has the lower number.
+function readSites(reader, tree) {
+	const first = new Int32Array(tree.size + 1);
+	for (let at = 0; at < tree.size; at++)
+		first[at + 1] = first[at] + reader.number();
 
-	for (let row = 1; row < size; row++) {
-		if (rows.time[row] === 0 && rows.thread[row] === rows.thread[row - 1])
-			rows.node[row] += rows.node[row - 1];
+	const size = reader.number();
+	const parent = reader.column(Int32Array, size);
+	const place = reader.column(Int32Array, size);
+	const node = new Int32Array(size);
+	const frame = new Int32Array(size);
+
+	for (let at = 0, site = 0; at < tree.size; at++) {
+		for (; site < first[at + 1]; site++) {
+			parent[site] += first[tree.parent[at]];
+			node[site] = at;
+			frame[site] = tree.frame[at];
+		}
 	}
-	for (let row = 1; row < size; row++)
-		rows.time[row] += rows.time[row - 1];
-	return rows;
+	return { size, parent, place, node, frame };
+}
+
+function readRows(reader, sites) {
+	const notes = { warnings: reader.text(), note: reader.text() };
+	const size = reader.number();
+	const time = reader.column(Float64Array, size);
+	const thread = reader.column(Int32Array, size);
+	const site = reader.column(Int32Array, size);
+	const samples = reader.column(Float64Array, size);
+	const weight = reader.column(Float64Array, size);
+	const node = new Int32Array(size);
+
+	for (let row = 0; row < size; row++) {
+		if (row > 0 && time[row] === 0 && thread[row] === thread[row - 1])
+			site[row] += site[row - 1];
+		if (row > 0)
+			time[row] += time[row - 1];
+		node[row] = sites.node[site[row]];
+	}
+	return { ...notes, size, time, thread, site, node, samples, weight };
 }
 
 // `sides` holds one set of rows or, in a diff, those before and those after.
-function readEvent(reader, clock) {
+function readEvent(reader, clock, sites) {
 	const name = reader.text();
 	const isTime = reader.number() === 1;
 	const weighs = ["periods", "CPU time", "waits", "wall"][reader.number()];
 	const hasIntervals = weighs !== "periods";
-	return { ...clock, name, isTime, weighs, hasIntervals, sides: reader.list(readRows) };
+	const sides = reader.list(() => readRows(reader, sites));
+	return { ...clock, name, isTime, weighs, hasIntervals, sides };
 }
 
 async function loadProfile(base64) {
@@ -112,15 +146,15 @@ async function loadProfile(base64) {
 
 	const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
 	const reader = new Reader(new Uint8Array(await new Response(stream).arrayBuffer()));
-	const heading = { title: reader.text(), subtitle: reader.text() };
+	const heading = { title: reader.text(), subtitle: reader.text(), filters: reader.text() };
 	const inverted = reader.number() === 1;
-	const clock = { origin: reader.number(), tick: reader.number(), ticks: reader.number() };
-	return {
-		...heading,
-		inverted,
-		frames: reader.list(readFrame),
-		threads: reader.list(readThread),
-		tree: readTree(reader),
-		events: reader.list(() => readEvent(reader, clock)),
-	};
+	const [origin, tick] = [reader.number(), reader.number()];
+	const ends = reader.list(() => reader.number());
+	const clock = { origin, tick, ends, ticks: Math.max(...ends) };
+	const frames = readFrames(reader);
+	const threads = reader.list(readThread);
+	const tree = readTree(reader);
+	const sites = readSites(reader, tree);
+	const events = reader.list(() => readEvent(reader, clock, sites));
+	return { ...heading, inverted, frames, threads, tree, sites, events };
 }

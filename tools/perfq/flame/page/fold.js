@@ -2,9 +2,18 @@
 //
 // Frames keep their numbers, so a path of frames means the same in every folding.
 "use strict";
-/* exported foldChoices, foldProfile */
+/* exported withHidden, foldChoices, foldProfile */
 
-const HIDDEN = { name: "[hidden]", module: "[hidden]", file: "", kind: "unnamed" };
+const HIDDEN = {
+	name: "[hidden]", plain: "[hidden]", linkage: "", label: "", module: "[hidden]", file: "",
+	kind: "unnamed", id: 0, line: 0, claim: 3, places: [],
+};
+
+// A profile that has the frame for stacks of which nothing is kept. Folding needs that.
+function withHidden(profile) {
+	const hasHidden = profile.frames.some(({ module }) => module === HIDDEN.module);
+	return hasHidden ? profile : { ...profile, frames: [...profile.frames, HIDDEN] };
+}
 
 // Each is {label, keeps}, where `keeps` is a test for frames.
 function foldChoices({ frames }) {
@@ -96,8 +105,7 @@ function foldTree({ size, frame, parent }, grown, kept, hasGaps) {
 
 // A copy of the profile with only the frames that `keeps` accepts.
 function foldProfile(profile, keeps) {
-	const hasHidden = profile.frames.some(({ module }) => module === HIDDEN.module);
-	const frames = hasHidden ? profile.frames : [...profile.frames, HIDDEN];
+	const { frames } = profile;
 	const kept = frames.map(frame => frame.module !== HIDDEN.module && keeps(frame) &&
 		!["gap", "wait"].includes(frame.kind) && frame.name !== "[no stack]");
 	const hasGaps = frames.some(({ kind }, at) => at && kept[at] && kind !== "interpreted");
@@ -110,5 +118,5 @@ function foldProfile(profile, keeps) {
 
 	for (const rows of events.flatMap(event => event.sides))
 		rows.node = rows.node.map(node => places[node]);
-	return { ...profile, frames, tree, events };
+	return { ...profile, tree, events };
 }

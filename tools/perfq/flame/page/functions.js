@@ -1,17 +1,15 @@
-// The table beside the graph: the functions with the most weight of their own in the selection,
-// or in a diff those whose own weight changed most.
+// Adds the selection up by function, by caller and callee, and by line, as perfq's reports do.
+// A sample counts once for each, however often it recurs on the stack.
 "use strict";
-/* exported FunctionTable */
-/* global formatShare, formatGain, isNoise, shortNames */
-
-const MOST_FUNCTIONS = 50;
+/* exported FunctionSums */
+/* global ROOT, Sums */
 
 // Flags the nodes that have an ancestor with the same frame.
 function findRepeats({ size, frame, end }, frameCount) {
 	const repeats = new Uint8Array(size);
 	const openUntil = new Int32Array(frameCount);
 
-	for (let node = 1; node < size; node++) {
+	for (let node = ROOT + 1; node < size; node++) {
 		if (node < openUntil[frame[node]])
 			repeats[node] = 1;
 		else
@@ -20,87 +18,120 @@ function findRepeats({ size, frame, end }, frameCount) {
 	return repeats;
 }
 
-class FunctionTable {
-	constructor(table, onChoose) {
-		Object.assign(this, { table, onChoose });
-	}
+// For each node, the frame whose self time it is. That of a wait is the code that waited: the
+// innermost with the highest claim or, if it was preempted, with any.
+function findOwners({ tree: { size, frame, parent }, frames }) {
+	const owners = frame.slice();
+	const isWait = Uint8Array.from(frames, ({ kind }) => kind === "wait");
 
-	setProfile(profile) {
-		this.profile = profile;
+	for (let node = ROOT + 1; node < size; node++) {
+		if (!isWait[frame[node]])
+			continue;
+		const enough = frames[frame[node]].name === "[preempted]" ? 1 : Infinity;
+		let best = -1;
+		for (let at = parent[node]; at !== ROOT && best < enough; at = parent[at]) {
+			const { claim, kind } = frames[frame[at]];
+			if (claim > best && kind !== "gap") {
+				best = claim;
+				owners[node] = frame[at];
+			}
+		}
+	}
+	return owners;
+}
+
+class FunctionSums {
+	// It holds until the selection's modules change.
+	constructor(selection) {
+		const { profile } = selection;
+
+		Object.assign(this, { selection, profile, bySite: null, rows: null });
 		this.repeats = findRepeats(profile.tree, profile.frames.length);
+		this.owners = findOwners(profile);
 	}
 
-	// One side's sums for each frame. A recursive function's total counts each sample once.
-	sum(side) {
-		const { repeats, profile: { frames, tree: { size, frame } } } = this;
-		const self = new Float64Array(frames.length);
-		const samples = new Float64Array(frames.length);
-		const total = new Float64Array(frames.length);
+	// One side's sums, each by frame. Blocked and preempted are parts of self.
+	byFunction(side) {
+		const { repeats, owners, profile: { frames, tree: { size, frame } } } = this;
+		const [self, samples, total, blocked, preempted] =
+			Array.from({ length: 5 }, () => new Float64Array(frames.length));
+		const waits = frames.map(({ kind, name }) =>
+			kind === "wait" && (name === "[blocked]" ? blocked : preempted));
 
-		for (let node = 1; node < size; node++) {
+		for (let node = ROOT + 1; node < size; node++) {
 			if (side.total[node] === 0)
 				continue;
-			self[frame[node]] += side.self[node];
-			samples[frame[node]] += side.selfSamples[node];
-			total[frame[node]] += repeats[node] ? 0 : side.total[node];
+			const wait = waits[frame[node]];
+			self[owners[node]] += side.self[node];
+			samples[owners[node]] += side.selfSamples[node];
+			if (wait)
+				wait[owners[node]] += side.self[node];
+			if (!repeats[node] && (!wait || owners[node] === frame[node]))
+				total[frame[node]] += side.total[node];
 		}
-		return { self, samples, total };
+		return { self, samples, total, blocked, preempted };
 	}
 
-	// An entry is {frame, rank, figures(), colour()}. Few are shown, so the last two wait.
-	static shares({ self, total }, whole, palette) {
-		return Array.from(self, (rank, frame) => ({
-			frame,
-			rank,
-			figures: () => [rank, total[frame]].map(part => formatShare(part, whole)),
-			colour: () => palette.ofFrame(frame),
+	// One side's weight of the calls to and from `own`, each by the frame at the other end.
+	byCall(own, side) {
+		const { frames, tree: { size, frame, parent, end } } = this.profile;
+		const [callers, callees] = [0, 1].map(() => ({
+			weights: new Float64Array(frames.length),
+			openUntil: new Int32Array(frames.length),
 		}));
+		const add = ({ weights, openUntil }, other, node) => {
+			if (node < openUntil[other] || frames[other].kind === "wait")
+				return;
+			openUntil[other] = end[node];
+			weights[other] += side.total[node];
+		};
+
+		for (let node = ROOT + 1; node < size; node++) {
+			if (frame[node] === own && parent[node] !== ROOT)
+				add(callers, frame[parent[node]], node);
+			if (frame[parent[node]] === own)
+				add(callees, frame[node], node);
+		}
+		return { callers: callers.weights, callees: callees.weights };
 	}
 
-	static changes(sums, event, palette) {
-		const signed = gain => formatGain(event, gain);
+	// Sites are never folded, so only the rows tell in which node the stack of each one ends.
+	sumSites(rows) {
+		const { sites } = this.profile;
 
-		return Array.from(sums[0].self, (_, frame) => {
-			const [before, after] = sums.map(side => ({
-				weight: side.self[frame],
-				samples: side.samples[frame],
-				total: side.total[frame],
-			}));
-			const change = after.weight - before.weight;
-			return {
-				frame,
-				rank: isNoise(before, after) ? 0 : Math.abs(change),
-				figures: () => [change, after.total - before.total].map(signed),
-				colour: () => palette.ofChange(before, after),
-			};
-		});
+		if (rows !== this.rows) {
+			this.rows = rows;
+			this.bySite = this.bySite || new Sums(sites);
+			this.siteOwners = new Int32Array(sites.size);
+			for (let row = 0; row < rows.size; row++)
+				this.siteOwners[rows.site[row]] = this.owners[rows.node[row]];
+		}
+		this.selection.sum(this.bySite, { ...rows, node: rows.site });
 	}
 
-	show(event, sides, palette) {
-		const sums = sides.map(side => this.sum(side));
-		const all = sides.length === 2 ? FunctionTable.changes(sums, event, palette) :
-			FunctionTable.shares(sums[0], sides[0].total[0], palette);
-		const entries = all.filter(entry => entry.rank > 0)
-			.sort((a, b) => b.rank - a.rank)
-			.slice(0, MOST_FUNCTIONS);
+	// Each place of `own` as {file, line, self, total}, for the side that gives the widths.
+	byLine(own) {
+		const { frames, sites: { size, frame, parent, place } } = this.profile;
+		const lines = frames[own].places.map(at => ({ ...at, self: 0, total: 0 }));
+		const climb = (site, test) => {
+			while (site !== ROOT && !(frame[site] === own && test(site)))
+				site = parent[site];
+			return site;
+		};
 
-		this.table.tBodies[0].replaceChildren();
-		for (const entry of entries)
-			this.addRow(entry, entries[0].rank);
-	}
-
-	addRow({ frame, rank, figures, colour }, most) {
-		const { name } = this.profile.frames[frame];
-		const row = this.table.tBodies[0].insertRow();
-		const button = document.createElement("button");
-
-		button.textContent = shortNames(name).pop();
-		button.title = name;
-		row.insertCell().append(button);
-		for (const figure of figures())
-			row.insertCell().append(figure);
-		row.style.setProperty("--bar", colour());
-		row.style.setProperty("--share", `${100 * rank / most}%`);
-		row.addEventListener("click", () => this.onChoose(name));
+		this.sumSites(this.selection.event.sides[this.selection.side]);
+		const { self, total } = this.bySite;
+		for (let site = ROOT + 1; site < size; site++) {
+			if (this.siteOwners[site] === own && self[site] > 0) {
+				const at = climb(site, () => true);
+				if (at !== ROOT)
+					lines[place[at]].self += self[site];
+			}
+			if (frame[site] !== own || total[site] === 0)
+				continue;
+			if (climb(parent[site], outer => place[outer] === place[site]) === ROOT)
+				lines[place[site]].total += total[site];
+		}
+		return lines;
 	}
 }

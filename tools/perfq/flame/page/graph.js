@@ -3,15 +3,17 @@
 //
 // A cell is a box with its place: {box, depth, x, width}. Each row is sorted by x. Neighbours too
 // narrow to be cells are painted as one grey crowd, lest their room pass for their parent's own.
+// One of those that holds a match gets a tick in the colour of matches.
 "use strict";
 /* exported Graph */
-/* global briefSums, fitCanvas, shortNames */
+/* global briefSums, fitCanvas, shortNames, pathOf */
 
 const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 0.5;
 const LEAST_LABEL_WIDTH = 28;
 const LEAST_CHARACTER_WIDTH = 3;
 const LEAST_FIGURE_WIDTH = 120;
+const TICK_WIDTH = 2;
 
 function fitLabel(context, whole, width) {
 	const fits = text => text.length * LEAST_CHARACTER_WIDTH < width &&
@@ -33,7 +35,8 @@ function fitLabel(context, whole, width) {
 
 class Graph {
 	constructor(scroller, extent, canvas) {
-		Object.assign(this, { scroller, extent, canvas, rows: [], crowds: [] });
+		Object.assign(this, { scroller, extent, canvas });
+		Object.assign(this, { rows: [], crowds: [], slivers: [] });
 		this.zoomDepth = 0;
 		this.downward = false;
 		this.offset = 0; // How far the root's edge is scrolled out of view.
@@ -43,12 +46,14 @@ class Graph {
 	// Fills the width with `zoom`, sizing boxes by the weights of one side.
 	layOut(zoom, side, downward) {
 		const width = this.scroller.clientWidth;
-		const scale = width / zoom.sums[side].weight;
+		const scale = zoom.sums[side].weight && width / zoom.sums[side].weight;
 		const path = [];
 
 		for (let box = zoom; box; box = box.parent)
 			path.unshift(box);
 		this.downward = downward;
+		this.isBlank = !scale;
+		this.slivers = [];
 		this.zoomDepth = path.length - 1;
 		this.rows = path.map((box, depth) => [{ box, depth, x: 0, width }]);
 		this.crowds = [];
@@ -79,6 +84,8 @@ class Graph {
 				endCrowd();
 				cells.push({ box, depth, x, width });
 				crowdX = x + width;
+			} else if (width > 0) {
+				this.slivers.push({ box, depth, x });
 			}
 			x += width;
 		}
@@ -87,7 +94,8 @@ class Graph {
 	}
 
 	slack() {
-		return Math.max(0, this.rows.length * ROW_HEIGHT - this.scroller.clientHeight);
+		const rows = this.rows.length + (this.slivers.length ? 1 : 0);
+		return Math.max(0, rows * ROW_HEIGHT - this.scroller.clientHeight);
 	}
 
 	scrollTo(offset) {
@@ -123,7 +131,7 @@ class Graph {
 	cellAt(x, y) {
 		const distance = this.downward ? y : this.scroller.clientHeight - y;
 		const row = this.rows[Math.floor((distance + this.offset) / ROW_HEIGHT)] || [];
-		return row.find(cell => x >= cell.x && x < cell.x + cell.width);
+		return row.find(cell => !this.isBlank && x >= cell.x && x < cell.x + cell.width);
 	}
 
 	cellOf(box) {
@@ -150,6 +158,8 @@ class Graph {
 
 		this.canvas.style.width = `${width}px`;
 		this.canvas.style.height = `${height}px`;
+		if (this.isBlank)
+			return;
 		context.fillStyle = look.palette.line;
 		for (const { x, depth, width: size } of this.crowds)
 			context.fillRect(x, this.top(depth), size, ROW_HEIGHT - 1);
@@ -158,6 +168,27 @@ class Graph {
 			if (y > -ROW_HEIGHT && y < height)
 				row.forEach(cell => this.paintCell(context, cell, y, look));
 		});
+		if (look.matches)
+			this.paintTicks(context, look);
+	}
+
+	// A sliver beyond a match that is drawn needs none.
+	paintTicks(context, { palette, matches }) {
+		const isMatched = box => pathOf(box).some(frame => matches.frames[frame]);
+		const most = this.scroller.clientWidth - TICK_WIDTH;
+		let last = { depth: -1 };
+
+		context.globalAlpha = 1;
+		context.fillStyle = palette.accent;
+		for (const sliver of this.slivers) {
+			const { box, depth, x } = sliver;
+			const isCovered = depth === last.depth && x < last.x + TICK_WIDTH;
+			if (isCovered || !box.holds(matches) || isMatched(box.parent))
+				continue;
+			const y = this.top(depth);
+			context.fillRect(Math.min(x, most), y, TICK_WIDTH, ROW_HEIGHT - 1);
+			last = sliver;
+		}
 	}
 
 	paintCell(context, cell, y, { palette, frames, matches, cursor }) {

@@ -17,8 +17,10 @@ function roundStep(least) {
 }
 
 class Strip {
-	constructor(canvas, onSelect) {
-		Object.assign(this, { canvas, onSelect, event: null, range: null, anchor: null });
+	// `onSelect` gets each range on the way. `onSettle` follows the last, with its gesture.
+	constructor(canvas, onSelect, onSettle) {
+		Object.assign(this, { canvas, onSelect, onSettle });
+		Object.assign(this, { event: null, range: null, anchor: null });
 		canvas.addEventListener("pointerdown", pointer => {
 			canvas.setPointerCapture(pointer.pointerId);
 			this.anchor = pointer.offsetX;
@@ -27,10 +29,20 @@ class Strip {
 		canvas.addEventListener("pointermove", pointer => this.drag(pointer));
 		canvas.addEventListener("pointerup", pointer => {
 			this.drag(pointer);
-			this.anchor = null;
+			this.release();
 		});
-		canvas.addEventListener("pointercancel", () => (this.anchor = null));
+		canvas.addEventListener("pointercancel", () => this.release());
 		canvas.addEventListener("keydown", key => this.press(key));
+	}
+
+	select(range) {
+		this.range = range;
+		this.onSelect(range);
+	}
+
+	release() {
+		this.anchor = null;
+		this.onSettle(null);
 	}
 
 	drag({ offsetX: x }) {
@@ -41,7 +53,7 @@ class Strip {
 		const from = Math.max(0, Math.floor(Math.min(x, this.anchor) * scale));
 		const to = Math.min(ticks, Math.ceil(Math.max(x, this.anchor) * scale));
 		const dragged = Math.abs(x - this.anchor) >= LEAST_DRAG && from < to;
-		this.onSelect(dragged ? { from, to } : null);
+		this.select(dragged ? { from, to } : null);
 	}
 
 	press(key) {
@@ -54,11 +66,12 @@ class Strip {
 
 		key.preventDefault();
 		if (key.shiftKey && this.range) {
-			this.onSelect({ from, to: Math.max(from + 1, Math.min(ticks, to + move)) });
+			this.select({ from, to: Math.max(from + 1, Math.min(ticks, to + move)) });
 		} else {
 			const start = Math.max(0, Math.min(ticks - (to - from), from + move));
-			this.onSelect({ from: start, to: start + to - from });
+			this.select({ from: start, to: start + to - from });
 		}
+		this.onSettle("strip keys");
 	}
 
 	// The mean weight of a tick in each bar. Few rows get few bars, which are less ragged.
@@ -76,28 +89,32 @@ class Strip {
 		return bars;
 	}
 
-	// `weights` and `matched` (or null) have a number for each tick.
-	paint(palette, weights, matched) {
+	// Each of `sides`, and `matched` unless it is null, has a number for each tick. The side
+	// that does not give the widths is a line.
+	paint(palette, sides, side, matched) {
 		const { clientWidth: width, clientHeight } = this.canvas;
 		const context = fitCanvas(this.canvas, width, clientHeight);
 		const floor = clientHeight - AXIS_HEIGHT;
 		const scale = width / this.event.ticks;
-		const tallest = Math.max(...this.bars(weights).map(bar => bar.height)) || 1;
-		const paintBars = (values, colour) => {
+		const tallest = Math.max(...sides.flatMap(weights => this.bars(weights))
+			.map(bar => bar.height)) || 1;
+		const paintBars = (values, colour, most) => {
 			context.fillStyle = colour;
 			for (const { from, to, height } of this.bars(values)) {
 				const left = Math.round(from * scale);
 				const size = Math.max(1, Math.round(to * scale) - left - 1);
 				const rise = (floor - 3) * height / tallest;
-				context.fillRect(left, floor - rise, size, rise);
+				context.fillRect(left, floor - rise, size, Math.min(rise, most));
 			}
 		};
 
 		context.fillStyle = palette.panel;
 		context.fillRect(0, 0, width, floor);
-		paintBars(weights, palette.strip);
+		paintBars(sides[side], palette.strip, Infinity);
 		if (matched)
-			paintBars(matched, palette.match);
+			paintBars(matched, palette.match, Infinity);
+		if (sides.length === 2)
+			paintBars(sides[1 - side], palette.faint, 2);
 		if (this.range) {
 			const left = this.range.from * scale;
 			const right = this.range.to * scale;

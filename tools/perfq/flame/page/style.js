@@ -1,9 +1,12 @@
 // How figures are worded and boxes are coloured. svg.c uses the same light colours.
 "use strict";
 /* exported formatTime, formatShare, formatGain, describeSums, isNoise, shortNames */
-/* exported briefSums, Palette, fitCanvas */
+/* exported element, SEPARATOR, briefSums, Palette, fitCanvas */
 
+const SEPARATOR = " \u00b7 ";
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"], [1, "ns"]];
+
+const element = id => document.getElementById(id);
 
 function formatTime(ns, digits = 3) {
 	const [size, unit] = TIME_UNITS.find(([least]) => ns >= least) || [1, "s"];
@@ -72,7 +75,7 @@ function describeChange(event, before, after) {
 
 	if (before.weight || after.weight)
 		parts.push(formatChange(before, after));
-	if (isNoise(before, after))
+	if ((before.weight || after.weight) && isNoise(before, after))
 		parts.push("within sampling noise");
 	return parts;
 }
@@ -109,10 +112,7 @@ const HUE_MATCH = 280;
 const LABEL_INK = "#16181d";
 
 function hashText(text) {
-	let hash = 0;
-	for (let i = 0; i < text.length; i++)
-		hash = (hash * 31 + text.charCodeAt(i)) % 65521;
-	return hash;
+	return new TextEncoder().encode(text).reduce((hash, byte) => (hash * 31 + byte) % 65521, 0);
 }
 
 class Palette {
@@ -154,15 +154,14 @@ class Palette {
 	ofBox(box) {
 		if (box.sums.length === 2)
 			return this.ofChange(box.sums[0], box.sums[1]);
-		const isCode = box.parent && this.frames[box.frame].kind in KINDS;
-
-		return isCode ? this.ofFrame(box.frame) : this.neutral;
+		return box.parent ? this.ofFrame(box.frame) : this.neutral;
 	}
 
 	ofFrame(frame) {
 		if (!this.cache.has(frame)) {
 			const { kind, name } = this.frames[frame];
-			this.cache.set(frame, this.ofKind(kind, hashText(name) % 5));
+			const colour = kind in KINDS && this.ofKind(kind, hashText(name) % 5);
+			this.cache.set(frame, colour || this.neutral);
 		}
 		return this.cache.get(frame);
 	}

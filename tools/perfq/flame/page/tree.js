@@ -3,8 +3,9 @@
 // Sums are flat arrays over all nodes, filled in one pass over the rows. A box is an object, and
 // is made only when its parent is wide enough to draw, so a million nodes cost thousands of boxes.
 // A box has `frame`, `parent`, `children()`, and `sums`: for each side {weight, samples, self}.
+// `holds(matches)` tells whether any of its samples has a match on its stack.
 "use strict";
-/* exported CallerBox, CalleeBox, Sums, sumOverTime, sumThreads, findMatches, sumMatches */
+/* exported CallerBox, CalleeBox, Sums, sumOverTime, pathOf, followPath */
 
 const ROOT = 0;
 
@@ -34,7 +35,7 @@ class Sums {
 	select(event, rows, threads, from, to) {
 		this.self.fill(0);
 		this.selfSamples.fill(0);
-		if (event.hasIntervals)
+		if (event.hasIntervals && from < to)
 			this.addWaits(rows, threads, from, to);
 		else
 			this.addSamples(rows, threads, findRow(rows, from), findRow(rows, to));
@@ -99,32 +100,23 @@ function sumOverTime(event, rows, threads, nodes) {
 	return weights;
 }
 
-function sumThreads(threadCount, event) {
-	const weights = new Float64Array(threadCount);
-	for (const rows of event.sides) {
-		for (let row = 0; row < rows.size; row++)
-			weights[rows.thread[row]] += rows.weight[row];
+// The frames that lead to a box: unlike the box, they outlive a change of selection.
+function pathOf(box) {
+	const path = [];
+	for (; box.parent; box = box.parent)
+		path.push(box.frame);
+	return path.reverse();
+}
+
+// The box at the end of a path, or the last on the way that has any weight on that side.
+function followPath(box, path, side) {
+	for (const frame of path) {
+		const child = box.children().find(other => other.frame === frame);
+		if (!child || !child.sums[side].weight)
+			break;
+		box = child;
 	}
-	return weights;
-}
-
-// Flags the frames that `test` accepts, and the nodes whose stack holds one of them.
-function findMatches(profile, test) {
-	const { size, parent, frame } = profile.tree;
-	const frames = Uint8Array.from(profile.frames, test);
-	const nodes = new Uint8Array(size);
-
-	for (let node = ROOT + 1; node < size; node++)
-		nodes[node] = nodes[parent[node]] | frames[frame[node]];
-	return { frames, nodes };
-}
-
-// A sample counts once, however many of its frames match.
-function sumMatches(matches, side) {
-	let weight = 0;
-	for (let node = ROOT; node < side.self.length; node++)
-		weight += matches.nodes[node] * side.self[node];
-	return weight;
+	return box;
 }
 
 // A box of the usual view: its children are the functions that it calls, by name.
@@ -137,6 +129,10 @@ class CallerBox {
 			samples: side.samples[node],
 			self: side.self[node],
 		}));
+	}
+
+	holds(matches) {
+		return matches.within[this.node];
 	}
 
 	children() {
@@ -189,6 +185,11 @@ class CalleeBox {
 			}
 			return sums;
 		});
+	}
+
+	holds({ nodes, within }) {
+		const leaves = this.walk.leaf.subarray(this.begin, this.end);
+		return leaves.some(leaf => nodes[leaf] && within[leaf]);
 	}
 
 	// A counting sort by the next node's frame, which also moves each stack one step on.
