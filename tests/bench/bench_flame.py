@@ -15,10 +15,12 @@ STEPS = 21
 MUST, GOAL = 0.1, 1 / 30
 
 # What each of a user's steps does, after what is done once. The function table is open throughout.
-RANGE = "const from = 7 * step; page.selectRange({from, to: from + (page.event.ticks >> 1)})"
+RANGE = ("const from = 7 * step;"
+         " page.strip.select({from, to: from + (page.selection.event.ticks >> 1)})")
 ACTIONS = {
     "zoom": ("", "page.zoom(step % 2 ? page.root : page.graph.rows[3][0].box)"),
-    "search": ("", "page.search(`step_${step % 10}`)"),
+    "search": ("", "page.change({search: `step_${step % 10}`}, 'typing')"),
+    "pick a function": ("", "page.pick(page.graph.rows[3 + step % 2][0].box.frame)"),
     "drag a range of half the time": ("", RANGE),
     "drag it in the inverted view": ("page.invert()", RANGE),
 }
@@ -52,7 +54,7 @@ def flame():
     with tempfile.TemporaryDirectory() as folder:
         with start_chromium(folder, "--window-size=1920,1080") as driver:
             driver.get(page.as_uri())
-            wait_for(driver, "window.page && page.stage === STAGE.DONE")
+            wait_for(driver, "window.page && page.isSettled")
             opened = driver.execute_script("return performance.now() / 1000")
             yield Row("Flame graph: open", ours=seconds(opened))
             for name, scripts in ACTIONS.items():

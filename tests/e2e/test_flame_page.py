@@ -1,97 +1,21 @@
 """The interactive flame graph, driven by mouse and keyboard in real Chromium."""
 
-from pathlib import Path
-
 import pytest
 
 from browser import chromium, wait_for  # noqa: F401 (a fixture)
-from harness import PERFQ, profile, run, workload
+from flame_page import Keys, Page
+from harness import profile, workload
 from stacks import (AWKWARD_NAMES, Stacks, write_awkward, write_gaps, write_mixed, write_pair,
                     write_usual)
 
 pytestmark = pytest.mark.slow
-
-webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
-Keys = webdriver.Keys
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, *arguments):
-        run(PERFQ, "flame", "-o", "flame.html", *arguments)
-        self.driver.get(Path("flame.html").resolve().as_uri())
-        wait_for(self.driver, "!document.getElementById('name').textContent.startsWith('Load')")
-        assert self.driver.execute_script("return 'page' in window"), self.text("name")
-
-    def script(self, text, *arguments):
-        wait_for(self.driver, "page.stage === STAGE.DONE")
-        return self.driver.execute_script(text, *arguments)
-
-    def element(self, id):
-        return self.driver.find_element("id", id)
-
-    def text(self, id):
-        wait_for(self.driver, "!window.page || page.stage === STAGE.DONE")
-        return self.element(id).get_property("textContent")
-
-    def rows(self):
-        """What is drawn: for each row, each box's name and its percentage of the width."""
-        rows = self.script("""return page.graph.rows.map(row => row.map(cell =>
-            [page.profile.frames[cell.box.frame].name, cell.width / page.graph.rows[0][0].width]))
-            """)
-        return [[(name, round(100 * width)) for name, width in row] for row in rows]
-
-    def place(self, name):
-        """A point in the first box of that name, above its label, within the canvas."""
-        return self.script("""const cell = page.graph.rows.flat().find(
-                cell => page.profile.frames[cell.box.frame].name === arguments[0]);
-            return [cell.x + cell.width - 5, page.graph.top(cell.depth) + 3]""", name)
-
-    def color(self, name):
-        return self.script("""const [x, y] = arguments[0].map(at => at * devicePixelRatio);
-            return [...page.graph.canvas.getContext("2d").getImageData(x, y, 1, 1).data]
-            """, self.place(name))[:3]
-
-    def pointer_at(self, id, x, y):
-        rect = self.script("return arguments[0].getBoundingClientRect()", self.element(id))
-        actions = webdriver.ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(round(rect["x"] + x),
-                                                            round(rect["y"] + y))
-        return actions
-
-    def point(self, name):
-        return self.pointer_at("flames", *self.place(name))
-
-    def drag(self, start, end):
-        """Along the strip, between fractions of its width."""
-        width = self.element("strip").size["width"]
-        self.pointer_at("strip", start * width, 20).click_and_hold().perform()
-        self.pointer_at("strip", end * width, 20).release().perform()
-
-    def press(self, *keys):
-        webdriver.ActionChains(self.driver).send_keys(*keys).perform()
-
-    def choices(self, id):
-        return self.script("return [...arguments[0].options].map(option => option.textContent)",
-                           self.element(id))
-
-    def table(self):
-        return self.script("""return [...document.querySelectorAll("#functions tbody tr")].map(
-            row => [...row.cells].map(cell => cell.textContent))""")
-
-    def choose(self, id, start):
-        index = [text.startswith(start) for text in self.choices(id)].index(True)
-        self.element(id).find_elements("tag name", "option")[index].click()
 
 
 @pytest.fixture
 def page(chromium):  # noqa: F811
     page = Page(chromium)
     yield page
-    # A request would be refused by the page's policy, and logged, as a script's error is.
-    assert [entry for entry in chromium.get_log("browser") if entry["level"] == "SEVERE"] == []
+    page.check_errors()
 
 
 @pytest.fixture

@@ -105,6 +105,7 @@ function describeBox({ event, profile }, box, root) {
 function showCursor(selection, box, root) {
 	const { name, label, module, file } = selection.profile.frames[box.frame];
 
+	element("details").disabled = !box.parent;
 	element("name").textContent = name;
 	element("place").textContent = [label !== name && label !== module && label, module, file]
 		.filter(Boolean).join(SEPARATOR);

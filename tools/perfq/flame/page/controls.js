@@ -52,7 +52,12 @@ function listenToPointer(page) {
 		else if (cell)
 			page.zoom(cell.box);
 	});
-	canvas.addEventListener("pointerleave", () => (tooltip.hidden = true));
+	// The footer's button is then for the box that was clicked, and not the last one passed.
+	canvas.addEventListener("pointerleave", () => {
+		tooltip.hidden = true;
+		page.cursor = page.zoomed;
+		page.spoil(STAGE.PAINT);
+	});
 	canvas.addEventListener("pointermove", pointer => {
 		const cell = cellAt(pointer);
 		canvas.style.cursor = cell ? "pointer" : "";

@@ -52,6 +52,11 @@ class Page {
 		return this.selection.profile;
 	}
 
+	// Whether the view is on the screen.
+	get isSettled() {
+		return this.stage === STAGE.DONE;
+	}
+
 	show(view) {
 		const changed = this.history.differences(view, this.view);
 

@@ -7,7 +7,8 @@
 /* exported Search */
 
 const DOTS = /\.{2,}/;
-const PATTERN_PATIENCE_MS = 1500;
+const PATTERN_PATIENCE_MS = 1000;
+const TOO_SLOW = { problem: "that expression takes too long" };
 
 // Where the last of `parts` ends, if `text` has them in order from `start` on; else -1.
 function endOfParts(text, parts, start) {
@@ -50,8 +51,10 @@ function partTest(query) {
 	return frame => endOfParts(frame.name.toLowerCase(), parts, 0) >= 0;
 }
 
-// Runs as a worker, since nothing else can stop a pattern that would take for ever.
+// Runs as a worker, since nothing else can stop a pattern that would take for ever. It first says
+// that it has begun, so that a slow start is not held against the pattern.
 function matchPattern({ data: { pattern, names } }) {
+	postMessage(null);
 	postMessage(Uint8Array.from(names, name => pattern.test(name)));
 }
 
@@ -114,17 +117,22 @@ class Search {
 			this.result = result;
 			this.onFound();
 		};
-		const timer = setTimeout(finish, PATTERN_PATIENCE_MS,
-			{ problem: "that expression takes too long" });
+		let timer = null;
 
 		this.stop = () => {
-			worker.onmessage = this.stop = null;
+			worker.onmessage = worker.onerror = this.stop = null;
 			worker.terminate();
 			clearTimeout(timer);
 			URL.revokeObjectURL(code);
 		};
-		worker.onmessage = ({ data }) =>
-			finish({ flags: this.flag((_, at) => data[at]), how: "by expression" });
+		worker.onerror = () => finish({ problem: "that expression cannot be tried" });
+		worker.onmessage = ({ data }) => {
+			const isFound = (_, at) => data[at];
+			if (data)
+				finish({ flags: this.flag(isFound), how: "by expression" });
+			else
+				timer = setTimeout(finish, PATTERN_PATIENCE_MS, TOO_SLOW);
+		};
 		worker.postMessage({ pattern, names: this.frames.map(frame => frame.name) });
 		return null;
 	}

@@ -32,7 +32,7 @@ function formatGain(event, gain) {
 	const size = Math.abs(gain);
 	const short = event.isTime ? formatTime(size) :
 		size.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
-	return (gain < 0 ? "-" : "+") + short;
+	return gain ? (gain < 0 ? "-" : "+") + short : "0";
 }
 
 // A name, then ever shorter forms of it: without template arguments and parameters, and then with
