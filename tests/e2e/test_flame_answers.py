@@ -292,7 +292,8 @@ def test_the_picture_is_as_the_page_draws_it(page, options):
         const hex = colour => (context.fillStyle = colour, context.fillStyle);
         return [...rows.flat(), ...crowds].map(({ box, depth, x }) => {
             const { name, kind } = box ? page.profile.frames[box.frame] : { name: "" };
-            const colour = kind === "gap" ? "#fff" : box ? page.palette.ofBox(box) : page.palette.line;
+            const colour = kind === "gap" ? "#fff" :
+                box ? page.palette.ofBox(box) : page.palette.line;
             return [depth, x / rows[0][0].width, name, hex(colour)];
         })""")
     picture = draw_svg(*options)

@@ -82,7 +82,7 @@ static int add_original(struct finder *finder, const struct profile_frame *frame
 {
 	sqlite3_stmt *row = finder->details[frame->side];
 	struct original original = {
-		.function = { .key = { frame->name, frame->function_id, frame->module },
+		.function = { .key = { frame->name, frame->function_id, .module = frame->module },
 			      .module = frame->module,
 			      .kind = frame->kind },
 		.side = frame->side,
