@@ -143,7 +143,7 @@ class Panel {
 		const highest = ranked.reduce((rank, row) => Math.max(rank, row.rank), 0);
 
 		table.replaceChildren();
-		table.hidden = !ranked.length;
+		table.hidden = !ranked.length && id !== "functions";
 		table.createTHead().insertRow()
 			.append(...headings.map(text => makeElement("th", text)));
 		table.createTBody();
