@@ -45,9 +45,15 @@ class FunctionSums {
 	constructor(selection) {
 		const { profile } = selection;
 
-		Object.assign(this, { selection, profile, bySite: null, rows: null });
+		Object.assign(this, { selection, profile, bySite: null, rows: null, sides: null });
 		this.repeats = findRepeats(profile.tree, profile.frames.length);
 		this.owners = findOwners(profile);
+	}
+
+	// Call it before the others, whenever the selection's sums have changed.
+	update() {
+		this.sides = this.selection.sides.map(side => this.byFunction(side));
+		this.hasSiteSums = false;
 	}
 
 	// One side's sums, each by frame. Blocked and preempted are parts of self.
@@ -107,6 +113,7 @@ class FunctionSums {
 				this.siteOwners[rows.site[row]] = this.owners[rows.node[row]];
 		}
 		this.selection.sum(this.bySite, { ...rows, node: rows.site });
+		this.hasSiteSums = true;
 	}
 
 	// Each place of `own` as {file, line, self, total}, for the side that gives the widths.
@@ -119,7 +126,8 @@ class FunctionSums {
 			return site;
 		};
 
-		this.sumSites(this.selection.event.sides[this.selection.side]);
+		if (!this.hasSiteSums)
+			this.sumSites(this.selection.event.sides[this.selection.side]);
 		const { self, total } = this.bySite;
 		for (let site = ROOT + 1; site < size; site++) {
 			if (this.siteOwners[site] === own && self[site] > 0) {

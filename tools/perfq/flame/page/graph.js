@@ -3,10 +3,10 @@
 //
 // A cell is a box with its place: {box, depth, x, width}. Each row is sorted by x. Neighbours too
 // narrow to be cells are painted as one grey crowd, lest their room pass for their parent's own.
-// One of those that holds a match gets a tick in the colour of matches.
+// Such a sliver that holds a match gets a tick in the colour of matches.
 "use strict";
 /* exported Graph */
-/* global briefSums, fitCanvas, shortNames, pathOf */
+/* global briefSums, fitCanvas, shortNames */
 
 const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 0.5;
@@ -51,9 +51,7 @@ class Graph {
 
 		for (let box = zoom; box; box = box.parent)
 			path.unshift(box);
-		this.downward = downward;
-		this.isBlank = !scale;
-		this.slivers = [];
+		Object.assign(this, { side, downward, isBlank: !scale, slivers: [], ticks: null });
 		this.zoomDepth = path.length - 1;
 		this.rows = path.map((box, depth) => [{ box, depth, x: 0, width }]);
 		this.crowds = [];
@@ -151,7 +149,7 @@ class Graph {
 			.sort((a, b) => b.width - a.width)[0];
 	}
 
-	// `look` is {palette, frames, matches, cursor}.
+	// `look` is {palette, frames, matches, cursor}. New matches need a new layout.
 	paint(look) {
 		const { clientWidth: width, clientHeight: height } = this.scroller;
 		const context = fitCanvas(this.canvas, width, height);
@@ -172,22 +170,34 @@ class Graph {
 			this.paintTicks(context, look);
 	}
 
-	// A sliver beyond a match that is drawn needs none.
-	paintTicks(context, { palette, matches }) {
-		const isMatched = box => pathOf(box).some(frame => matches.frames[frame]);
-		const most = this.scroller.clientWidth - TICK_WIDTH;
+	// A sliver beyond a match that is drawn needs no tick, nor one that another's tick covers.
+	findTicks({ frames, nodes }) {
+		const ticks = [];
+		const isMatched = box => {
+			while (box && !frames[box.frame])
+				box = box.parent;
+			return Boolean(box);
+		};
 		let last = { depth: -1 };
 
-		context.globalAlpha = 1;
-		context.fillStyle = palette.accent;
 		for (const sliver of this.slivers) {
 			const { box, depth, x } = sliver;
 			const isCovered = depth === last.depth && x < last.x + TICK_WIDTH;
-			if (isCovered || !box.holds(matches) || isMatched(box.parent))
-				continue;
+			if (!isCovered && !isMatched(box.parent) && box.holds(nodes, this.side))
+				ticks.push(last = sliver);
+		}
+		return ticks;
+	}
+
+	paintTicks(context, { palette, matches }) {
+		const most = this.scroller.clientWidth - TICK_WIDTH;
+
+		this.ticks = this.ticks || this.findTicks(matches);
+		context.globalAlpha = 1;
+		context.fillStyle = palette.accent;
+		for (const { depth, x } of this.ticks) {
 			const y = this.top(depth);
 			context.fillRect(Math.min(x, most), y, TICK_WIDTH, ROW_HEIGHT - 1);
-			last = sliver;
 		}
 	}
 

@@ -20,34 +20,36 @@ function heaviestNodes(weights, accepts) {
 		.sort((a, b) => weights[b] - weights[a]).slice(0, MOST_STOPS);
 }
 
-class Matches {
-	// `frames` has a flag for each. `nodes` flags those whose stack holds one of them.
-	constructor(selection, frames) {
-		const { size, parent, frame } = selection.profile.tree;
-		const nodes = new Uint8Array(size);
+// A sample counts once, however many of its frames match.
+function sumFlagged(nodes, self) {
+	let weight = 0;
+	for (let node = ROOT; node < self.length; node++)
+		weight += nodes[node] * self[node];
+	return weight;
+}
 
-		for (let node = ROOT + 1; node < size; node++)
-			nodes[node] = nodes[parent[node]] | frames[frame[node]];
+// Flags the nodes whose stack holds a flagged frame.
+function flagStacks({ size, parent, frame }, frames) {
+	const nodes = new Uint8Array(size);
+	for (let node = ROOT + 1; node < size; node++)
+		nodes[node] = nodes[parent[node]] | frames[frame[node]];
+	return nodes;
+}
+
+class Matches {
+	// `frames` has a flag for each.
+	constructor(selection, frames) {
+		const nodes = flagStacks(selection.profile.tree, frames);
+
 		Object.assign(this, { selection, frames, nodes, threads: null });
 	}
 
-	// Call it when the selection's sums have changed. A sample counts once, however many of its
-	// frames match. `within` flags the nodes through which such a sample passes.
+	// Call it when the selection's sums have changed.
 	weigh() {
 		const { nodes } = this;
-		const { event, threads, sides, side, profile: { tree } } = this.selection;
-		const within = this.within = new Uint8Array(tree.size);
+		const { event, threads, sides, side } = this.selection;
 
-		this.weights = sides.map(({ self }, at) => {
-			let weight = 0;
-			for (let node = tree.size - 1; node > ROOT; node--) {
-				const matched = nodes[node] * self[node];
-				weight += matched;
-				if (at === side && (within[node] || matched > 0))
-					within[node] = within[tree.parent[node]] = 1;
-			}
-			return weight;
-		});
+		this.weights = sides.map(({ self }) => sumFlagged(nodes, self));
 		if (threads !== this.threads)
 			this.overTime = sumOverTime(event, event.sides[side], threads, nodes);
 		this.threads = threads;

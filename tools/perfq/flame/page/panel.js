@@ -42,14 +42,18 @@ class Panel {
 	show(selection, palette, pick, found) {
 		if (!this.sums || this.sums.profile !== selection.profile)
 			this.sums = new FunctionSums(selection);
-		this.sides = this.sides || selection.sides.map(side => this.sums.byFunction(side));
+		const isNew = !this.sides || palette !== this.palette;
+		if (!this.sides)
+			this.sums.update();
+		this.sides = this.sums.sides;
 		Object.assign(this, { selection, palette, frames: selection.profile.frames });
 		this.isDiff = this.sides.length === 2;
 		this.whole = selection.sides[selection.side].total[0];
 
 		const headings = COLUMNS[selection.event.weighs];
 		const rows = this.listFunctions(headings.map(heading => heading.toLowerCase()));
-		this.fill("functions", ["Function", ...headings], rows, MOST_FUNCTIONS);
+		if (isNew)
+			this.fill("functions", ["Function", ...headings], rows, MOST_FUNCTIONS);
 		this.fill("found", ["Matches", ...headings], !found ? [] : rows
 			.filter(({ frame }) => found[frame])
 			.map(row => ({ ...row, rank: this.totalOf(row.frame) })), MOST_AT_FIRST);

@@ -3,7 +3,7 @@
 // Sums are flat arrays over all nodes, filled in one pass over the rows. A box is an object, and
 // is made only when its parent is wide enough to draw, so a million nodes cost thousands of boxes.
 // A box has `frame`, `parent`, `children()`, and `sums`: for each side {weight, samples, self}.
-// `holds(matches)` tells whether any of its samples has a match on its stack.
+// `holds(nodes, side)` tells whether any of its samples on that side ends in a flagged node.
 "use strict";
 /* exported CallerBox, CalleeBox, Sums, sumOverTime, pathOf, followPath */
 
@@ -131,8 +131,13 @@ class CallerBox {
 		}));
 	}
 
-	holds(matches) {
-		return matches.within[this.node];
+	holds(nodes, side) {
+		const { self } = this.sides[side];
+		for (let node = this.node, end = this.tree.end[node]; node < end; node++) {
+			if (nodes[node] && self[node] > 0)
+				return true;
+		}
+		return false;
 	}
 
 	children() {
@@ -187,9 +192,9 @@ class CalleeBox {
 		});
 	}
 
-	holds({ nodes, within }) {
-		const leaves = this.walk.leaf.subarray(this.begin, this.end);
-		return leaves.some(leaf => nodes[leaf] && within[leaf]);
+	holds(nodes, side) {
+		const { leaf, sides: { [side]: { self } } } = this.walk;
+		return leaf.subarray(this.begin, this.end).some(at => nodes[at] && self[at] > 0);
 	}
 
 	// A counting sort by the next node's frame, which also moves each stack one step on.
