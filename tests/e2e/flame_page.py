@@ -37,15 +37,21 @@ class Page:
                     if entry["level"] == "SEVERE"] == []
 
     def script(self, text, *arguments):
-        wait_for(self.driver, "page.isSettled")
-        return self.driver.execute_script(text, *arguments)
+        """Runs once the page has settled. Each trip to the browser costs, so it takes one."""
+        value, *error = self.driver.execute_async_script(f"""
+            const given = [...arguments], done = given.pop();
+            const look = () => window.page && !page.isSettled ? setTimeout(look, 5) :
+                Promise.resolve().then(() => function () {{ {text} }}(...given))
+                    .then(value => done([value]), error => done([null, String(error)]));
+            look()""", *arguments)
+        assert not error
+        return value
 
     def element(self, id):
         return self.driver.find_element("id", id)
 
     def text(self, id):
-        wait_for(self.driver, "!window.page || page.isSettled")
-        return self.element(id).get_property("textContent")
+        return self.script("return document.getElementById(arguments[0]).textContent", id)
 
     def rows(self):
         """What is drawn: for each row, each box's name and its percentage of the width."""

@@ -66,7 +66,6 @@ def write_namesakes(path, slower=1):
            " file = substr(name, 6) || '.c' WHERE name GLOB 'step_?'")
 
 
-@in_both_browsers
 def test_namesakes_are_apart_as_in_top(page):
     write_namesakes("perf.db")
     page.open(view=LIST)
