@@ -38,12 +38,14 @@ def imports():
                               "ld.gold": programs.gold(15 * length)}.items():
             measure(REC, "-o", "real.rec", "--", *command)
             run(RECFILE, "convert", "real.rec", "-o", "real.data", "--to", "perf")
-            ours, theirs = costs_in_turns([PERF2SQL, "real.rec", "-o", "out.db"],
-                                          [*samply.IMPORT, "-o", "out.json.gz", "real.data"],
-                                          turns=7, before=remove_output)
+            ours, bare, theirs = costs_in_turns(
+                [PERF2SQL, "real.rec", "-o", "out.db"],
+                [PERF2SQL, "real.rec", "-o", "out.db", "--instructions=none"],
+                [*samply.IMPORT, "-o", "out.json.gz", "real.data"], turns=9, before=remove_output)
             what = f"`{name}`, {number(forest.count_samples('real.rec'))} samples"
             yield faster(f"Converting {what}", "`samply import`", ours.wall, theirs.wall, 1.5, 2)
             yield share("Its memory", "`samply import`", ours.memory, theirs.memory, megabytes)
+            yield share("Its time", "`--instructions=none`", ours.wall, bare.wall, seconds)
 
 
 @benchmark

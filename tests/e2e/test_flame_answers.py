@@ -175,7 +175,7 @@ def test_filters_and_warnings_are_on_the_page_and_in_the_picture(page):
     change("perf.db", "UPDATE recordings SET status = 'truncated'")
     change("perf.db.old", "INSERT INTO losses (recording_id, kind, count) VALUES (1, 'ring', 7)")
     filters = ["--comm", "app", "--under", "main", "--hide", "a <b>", "--time", "1ms,0.5"]
-    said = "Filtered by --comm app --under main --hide 'a <b>' --time 0.001s,0.5s"
+    said = "Filtered by --comm app --under main --hide 'a <b>' --time 1ms,0.5"
     for arguments, warnings in [
             ([], ["perf.db is truncated"]),
             (["--diff"], ["Before: 7 records were lost", "After: perf.db is truncated",

@@ -57,6 +57,7 @@ HANDLER(set_time)
 	const char *to = text;
 	char from[64];
 
+	filters->time = text;
 	if (parse_next_item(&to, from, sizeof(from), err))
 		return -1;
 	if (!to || !parse_bound(from, &filters->from) || !parse_bound(to, &filters->to))

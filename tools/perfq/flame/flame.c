@@ -67,10 +67,10 @@ static int open_sides(struct flame *flame, struct prec_error *err)
 /* The tick is the least of 1, 2, 5, 10, 20... that spans both sides in MOST_TICKS. */
 static int choose_tick(struct flame *flame, struct profile_shape *shape, struct prec_error *err)
 {
-	const struct time_bound *from = &flame->options->filters.from;
+	const struct time_bound *from = &flame->sides[0].filters.from;
 	int64_t spans_ns[2] = { 0 };
 
-	shape->origin_ns = from->given && from->ns > 0 ? from->ns : 0;
+	shape->origin_ns = from->is_clock ? 0 : from->ns;
 	for (size_t i = 0; i < flame->side_count; i++) {
 		sqlite3_stmt *row;
 		const char *query = runs_are_one(&flame->sides[i])

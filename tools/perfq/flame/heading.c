@@ -69,12 +69,6 @@ static void append_option(sqlite3_str *text, const char *option, const char *val
 			    value);
 }
 
-static void append_bound(sqlite3_str *text, struct time_bound bound)
-{
-	if (bound.given)
-		sqlite3_str_appendf(text, "%.15gs", (double)bound.ns / 1e9);
-}
-
 /* As options, each after a space. The event is named elsewhere. */
 static sqlite3_str *describe_filters(const struct sample_filters *filters)
 {
@@ -98,12 +92,8 @@ static sqlite3_str *describe_filters(const struct sample_filters *filters)
 	for (size_t i = 0; i < PREC_COUNT_OF(lists); i++)
 		for (size_t j = 0; j < lists[i].words->count; j++)
 			append_option(text, lists[i].option, lists[i].words->at[j]);
-	if (filters->from.given || filters->to.given) {
-		sqlite3_str_appendall(text, " --time ");
-		append_bound(text, filters->from);
-		sqlite3_str_appendall(text, ",");
-		append_bound(text, filters->to);
-	}
+	if (filters->time)
+		sqlite3_str_appendf(text, " --time %s", filters->time);
 	if (filters->slower_ns)
 		sqlite3_str_appendf(text, " --slower-than %.15gs",
 				    (double)filters->slower_ns / 1e9);

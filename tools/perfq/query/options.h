@@ -29,7 +29,8 @@ struct sample_filters {
 	uint64_t slower_ns;	     /* --slower-than; 0 if not given. */
 	bool is_rest; /* The spans that are not slower take the place of those that are. */
 	struct time_bound from, to;
-	bool latency; /* Each weighs its period over the number of threads that were running. */
+	const char *time; /* Those two, as they were given. */
+	bool latency;	  /* Each weighs its period over the number of threads that were running. */
 	enum weighing weighing;
 	bool folds_recursion;
 };

@@ -410,6 +410,10 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 		after->name = "the slower calls";
 		before->is_per_call = after->is_per_call = true;
 	}
+	if (options->filters.from.is_clock || options->filters.to.is_clock)
+		return refuse(
+			err,
+			"the two sides ran at different times of day; give --time in seconds since the start");
 	if (open_side(after, sides.count > 1 ? sides.at[1] : NULL, options->input, NULL, err))
 		return -1;
 	if (sides.count == 0 && !after->is_per_call) {
