@@ -13,10 +13,10 @@
 #include <xxhash.h>
 
 enum {
-	LISTED_BYTES = 4 << 10,
+	LISTED_BYTES = 2 << 10,
 	SAMPLES_FOR_A_BYTE = 32,
 	/* Naming what a function calls is this much cheaper than listing it. */
-	NAMED_FOR_LISTED = 16,
+	NAMED_FOR_LISTED = 8,
 };
 
 struct sampled_function {

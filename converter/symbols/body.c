@@ -8,10 +8,15 @@ static void add_target(struct module *module, struct sym_body *body, size_t offs
 	const struct symbol *symbol = symbol_table_find(&module->binary->table, target);
 	struct pool *pool = &module->store->pool;
 
-	if (symbol && symbol->address == target &&
-	    pool_grow(pool, body->targets, body->target_capacity, body->target_count + 1))
-		body->targets[body->target_count++] =
-			(struct sym_target){ offset, module_readable_name(module, symbol->name) };
+	if (!symbol || symbol->address != target ||
+	    !pool_grow(pool, body->targets, body->target_capacity, body->target_count + 1))
+		return;
+	const char *name = module_readable_name(module, symbol->name);
+
+	/* Demangling drops it, and the jump would seem to lead to the function's own start. */
+	if (name && strstr(symbol->name, ".cold") && !strstr(name, ".cold"))
+		name = pool_printf(pool, "%s.cold", name);
+	body->targets[body->target_count++] = (struct sym_target){ offset, name };
 }
 
 static void name_targets(struct module *module, uint64_t start, struct sym_body *body)

@@ -1,4 +1,4 @@
-/* What libformat refuses to go beyond. docs/reliability.md lists these for users. */
+/* What libformat refuses to go beyond. spec/limits.md lists these for users. */
 #pragma once
 
 enum {

@@ -1,4 +1,4 @@
-/* x86 by Zydis, in the AT&T syntax that perf and objdump print. */
+/* x86 by Zydis, in Intel's syntax. Its AT&T syntax drops sizes, and swaps fsub with fsubr. */
 #include "libformat/disassembly/decoders.h"
 
 #include <Zydis/Zydis.h>
@@ -16,10 +16,12 @@ static const ZydisFormatter *formatter(void)
 	static bool is_ready;
 
 	if (!is_ready) {
-		ZydisFormatterInit(&one, ZYDIS_FORMATTER_STYLE_ATT);
+		ZydisFormatterInit(&one, ZYDIS_FORMATTER_STYLE_INTEL);
 		for (size_t i = 0; i < PREC_COUNT_OF(unwanted); i++)
 			ZydisFormatterSetProperty(&one, unwanted[i], 0);
-		ZydisFormatterSetProperty(&one, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, 1);
+		ZydisFormatterSetProperty(&one, ZYDIS_FORMATTER_PROP_FORCE_SIZE, 1);
+		ZydisFormatterSetProperty(&one, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
+					  ZYDIS_SIGNEDNESS_UNSIGNED);
 	}
 	is_ready = true;
 	return &one;
@@ -48,17 +50,6 @@ static void use_common_condition(struct listed_instruction *instruction)
 	}
 }
 
-/* Without the star, a jump through memory reads as one to that place. */
-static void mark_indirect(char *text, size_t room)
-{
-	char *operand = strrchr(text, ' ');
-
-	if (operand && !strchr(text, '*') && strlen(text) + 1 < room) {
-		memmove(operand + 1, operand, strlen(operand) + 1);
-		operand[1] = '*';
-	}
-}
-
 size_t spell_x86(bool is_64_bit, struct prec_bytes code, struct listed_instruction *ret)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -80,9 +71,8 @@ size_t spell_x86(bool is_64_bit, struct prec_bytes code, struct listed_instructi
 	    decoded.meta.category == ZYDIS_CATEGORY_SETCC ||
 	    decoded.meta.category == ZYDIS_CATEGORY_CMOV)
 		use_common_condition(ret);
-	if ((decoded.mnemonic == ZYDIS_MNEMONIC_CALL || decoded.mnemonic == ZYDIS_MNEMONIC_JMP) &&
-	    (operands->type == ZYDIS_OPERAND_TYPE_REGISTER ||
-	     operands->type == ZYDIS_OPERAND_TYPE_MEMORY))
-		mark_indirect(ret->text, sizeof(ret->text));
+	/* The operands of a long one are only padding. */
+	if (decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
+		memcpy(ret->text, "nop", sizeof("nop"));
 	return decoded.length;
 }

@@ -12,6 +12,7 @@
 enum {
 	PREC_MAGIC_BYTES = 8,
 	PREC_SIGNATURE_BYTES = 16,
+	PREC_UUID_OFFSET = 48, /* In a container: past the magic, and the first block's header. */
 };
 
 /* A perf.data's magic is followed by the size of its header. */

@@ -47,7 +47,8 @@ def test_every_instruction_with_its_line_and_target_without_the_binary(arch, opt
     assert all(row["mnemonic"] and row["mnemonic"] in row["text"] for row in rows)
     assert [f"{row['file']}:{row['line']}" for row in rows] == [line.split()[0] for line in lines]
     assert {row["address"]: row["target"] for row in rows if row["target"]} == targets
-    assert {row["address"] for row in rows if row["is_target"]} == {*targets.values()} & {*addresses}
+    assert [row["address"] for row in rows if row["is_target"]] == [
+        address for address in addresses if address in targets.values()]
     assert {row["address"]: (row["samples"], row["percent"]) for row in rows if row["samples"]} == {
         addresses[5]: (3, 75), addresses[-2]: (1, 25)}
     assert [row["target_name"] for row in rows if row["flow"] == "call"][-1] == "puts@plt"
@@ -56,11 +57,11 @@ def test_every_instruction_with_its_line_and_target_without_the_binary(arch, opt
 
 
 @x86_only
-def test_text_is_as_perf_users_know_it_and_odd_bytes_are_shown():
-    texts = {"ja main": "ja 0x", "sete %al": "sete %al", "cmovge %eax, %ebx": "cmovge %eax, %ebx",
-             "call *%rax": "call *%rax", "notrack jmp *%rax": "notrack jmp *%rax",
-             "mov 8(%rip), %rax": "mov 0x8(%rip), %rax", ".byte 0x06": ".byte 0x06",
-             "vpternlogd $1, %zmm0, %zmm1, %zmm2": "vpternlogd $0x1, %zmm0, %zmm1, %zmm2"}
+def test_text_has_sizes_and_usual_names_and_odd_bytes_are_shown():
+    texts = {"ja main": "ja 0x", "sete %al": "sete al", "cmovge %eax, %ebx": "cmovge ebx, eax",
+             "divq (%rax)": "div qword ptr [rax]", "mov $-1, %eax": "mov eax, 0xffffffff",
+             "notrack jmp *%rax": "notrack jmp rax", ".byte 0x06": ".byte 0x06",
+             "vpternlogd $1, %zmm0, %zmm1, %zmm2": "vpternlogd zmm2, zmm1, zmm0, 0x1"}
     program = build(".globl main\n.type main, @function\nmain:\n" + "\n".join(texts) +
                     "\n.size main, . - main\n", "-Wa,--noexecstack", name="app.s")
     start = symbols(program)["main"][0]
@@ -89,7 +90,8 @@ def test_a_hot_function_is_listed_for_any_client_and_filters_apply():
 def test_what_has_no_code_says_why():
     program = copy(workload(INLINED), "app")
     addresses = instructions(program)["outer"]
-    assert not sample_at(program, addresses, "--instructions=none").rows("SELECT * FROM function_code")
+    db = sample_at(program, addresses, "--instructions=none")
+    assert not db.rows("SELECT * FROM function_code")
     assert "no code of 'outer': convert again" in perfq("annotate", "outer", status=1).stderr
 
 

@@ -176,6 +176,34 @@ def test_every_block_has_a_test(page):
         pytest.skip("; ".join(excuses))
 
 
+@pytest.mark.parametrize("page", [*PAGES, "tests/README.md"])
+def test_every_link_leads_somewhere(page):
+    def prose(path):
+        return re.sub(r"```.*?```", "", path.read_text(), flags=re.S)
+
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose(ROOT / page)):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), name
+        assert not anchor or anchor in {
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", prose(target), re.M)}, f"{name}#{anchor}"
+
+
+def test_the_manual_is_short_and_all_in_the_readme():
+    texts = {page: (ROOT / page).read_text() for page in PAGES}
+    assert sum(len(text.split()) for page, text in texts.items() if "docs/" in page) <= 25000
+    assert [page for page in PAGES[1:] if f"]({page})" not in texts["README.md"]] == []
+    assert [page for page, text in texts.items() if re.search(r"\bsudo (rec|perfq)\b", text)] == []
+
+
+@pytest.mark.parametrize("program", ["rec", "perf2sql", "perfq", "recfile"])
+def test_each_option_is_on_its_programs_page(program):
+    page = (ROOT / f"docs/{program}.md").read_text()
+    usage = run(BUILD / "bin" / program, "--help").stdout
+    options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", usage, re.M)
+    assert options and [name for name in options if not re.search(rf"`{name}\b", page)] == []
+
+
 def runnable_blocks(page):
     return [block for block in blocks_of(page, (ROOT / page).read_text()) if block.runs_here]
 
@@ -205,7 +233,7 @@ def ask_with_and_without_a_second_event(block):
         return f"{match[1]}{first}-e task-clock/freq=2000,name=second/ {match[2]}"
 
     if block.language == "sh":
-        code = re.sub(r"(\brec (?:.|\\\n)*?)(\./\w+)", add_event, block.code)
+        code = re.sub(r"(\b(?:rec|perfq run) (?:.|\\\n)*?)(\./\w+)", add_event, block.code)
         run_block(replace(block, code=code))
         query = re.search(r"^sqlite3 perf.db '(.*)'", block.code, re.M | re.S)
         if not query:

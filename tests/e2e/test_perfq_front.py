@@ -55,7 +55,8 @@ def test_options_of_both_are_those_of_rec_and_the_rest_shape_the_report(spin):
     ("run --nonsense true", 2, "--nonsense"), ("run", 2, "nothing to record"),
     ("run -o - true", 2, "in a file"), ("run --switch-output true", 2, "one file"),
     ("-q run true", 2, "come first"), ("run --fail-above 1 true", 2, "does not apply"),
-    ("live --stat true", 2, "--stat"), ("live ./absent", 127, "absent")])
+    ("live --stat true", 2, "--stat"), ("run --wall true", 2, "--off-cpu"),
+    ("live ./absent", 127, "absent")])
 def test_a_run_that_never_began_shows_no_earlier_profile(spin, words, status, cause):
     run(REC, spin, 10)
     result = perfq(*words.split(), status=status)
@@ -79,7 +80,8 @@ def test_live_prints_a_table_a_second_in_a_pipe(spin):
             result = perfq("live", "-p", target.pid, "--duration", 2.5, "-n", 1)
         finally:
             target.kill()
-    assert len(re.findall(r"^\d\d:\d\d:\d\d\n.* samples.*\n.*\n.* hot +spin$", result.stdout, re.M)) >= 2
+    table = r"^\d\d:\d\d:\d\d\n.* samples.*\n.*\n.* hot +spin$"
+    assert len(re.findall(table, result.stdout, re.M)) >= 2
     assert "\x1b" not in result.stdout and not files()
 
 
@@ -95,8 +97,12 @@ def test_live_ends_cleanly_and_keeps_no_more_than_a_moment(spin, scratch, ending
                 live.stdout.close()
             else:
                 wait_until(lambda: terminal.shown.count(b" hot ") >= (2 if ending == "q" else 1))
-                assert len(list(scratch.glob("*/live.rec.*"))) <= 2
-                os.write(terminal.screen, b"q") if ending == "q" else live.send_signal(signal.SIGINT)
+                first = {*scratch.glob("*/live.rec.*")}
+                wait_until(lambda: not any(path.exists() for path in first))
+            if ending == "q":
+                os.write(terminal.screen, b"q")
+            elif ending == "signal":
+                live.send_signal(signal.SIGINT)
         assert live.returncode == 0 and target.poll() is None
         target.kill()
     assert ending != "q" or terminal.text.count("\x1b[H") >= 2
@@ -133,6 +139,26 @@ def test_a_database_that_is_behind_its_recording_says_so(spin, recording, databa
     if database == "perf.db":
         change("CREATE TABLE mine (x)")
         assert "is newer" in perfq("top").stderr
+
+
+def test_only_a_recording_that_no_database_has_is_called_newer(spin):
+    def warns(*words):
+        return "is newer" in perfq(*words).stderr
+
+    for name in "before.db", "perf.db":
+        run(REC, spin, 20)
+        convert("perf.rec", output=name)
+    assert not warns("diff", "perf.db", "before.db")
+    Path("perf.rec").touch()
+    assert not warns("top")
+    run(REC, spin, 20)
+    convert(usual("other.data"), "--append")
+    assert warns("top") and warns("diff", "perf.db", "before.db")
+    convert("other.data", output="other.db")
+    assert not warns("top", "-i", "other.db")
+    Path("other.data").write_bytes(Path("other.data").read_bytes() * 2)
+    change("CREATE TABLE mine (x)", path="other.db")
+    assert warns("top", "-i", "other.db")
 
 
 @pytest.mark.parametrize("name", COMMANDS)

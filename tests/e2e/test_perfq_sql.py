@@ -34,8 +34,9 @@ def test_a_stack_has_the_text_that_is_exported():
 
 
 def test_percentiles():
-    assert value("SELECT percentile(x, 0), percentile(x, 50), percentile(x, 90), percentile(x, 100),"
-                 f" percentile(NULL, 5) FROM {NUMBERS}") == [10, 25, 37, 40, None]
+    assert value("SELECT percentile(x, 0), percentile(x, 50), percentile(x, 90),"
+                 f" percentile(x, 100), percentile(NULL, 5) FROM {NUMBERS}") == [
+        10, 25, 37, 40, None]
     assert value(f"SELECT percentile(x, 50) OVER (ORDER BY x ROWS 1 PRECEDING) FROM {NUMBERS}") == [
         None, 10, 15, 25, 35]
 

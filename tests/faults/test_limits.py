@@ -1,4 +1,4 @@
-"""Past each limit of docs/reliability.md: a refusal that names it, in little memory and time.
+"""Past each limit of spec/limits.md: a refusal that names it, in little memory and time.
 
 Those of perf.data alone are in tests/e2e/test_perfdata.py, and those of names in test_symbols.py.
 """

@@ -1,4 +1,4 @@
-"""docs/reliability.md names only tests that exist."""
+"""tests/README.md names only tests that exist."""
 
 import re
 
@@ -9,5 +9,5 @@ def test_each_named_test_exists():
     files = [*ROOT.glob("tests/e2e/test_*.py"), *ROOT.glob("tests/faults/test_*.py")]
     known = {path.name for path in files}.union(
         *(re.findall(r"^def (test_\w+)", path.read_text(), re.M) for path in files))
-    named = set(re.findall(r"`(test_[\w.]+)`", (ROOT / "docs/reliability.md").read_text()))
+    named = set(re.findall(r"`(test_[\w.]+)`", (ROOT / "tests/README.md").read_text()))
     assert named and not named - known

@@ -147,6 +147,7 @@ static const struct report_section annotate = {
 		{ "_percent", "share", STYLE_PERCENT, COLUMN_BAR },
 		{ "_samples", "samples", STYLE_COUNT, COLUMN_SPARE },
 		{ "function", "function", STYLE_NAME, COLUMN_IF_VARIED },
+		{ "function_id", "id", STYLE_NUMBER, COLUMN_IF_VARIED },
 		{ "address", "address", STYLE_ADDRESS, COLUMN_DIM },
 		{ "_jumps", "", STYLE_TEXT, 0 },
 		{ "_instruction", "instruction", STYLE_DETAIL, 0 },

@@ -181,6 +181,8 @@ static void explain_blank(const struct report_page *page, const struct perfq_com
 		say("%s has no %s", scope->name, section->name);
 	else if (scope->filters.weighing == WEIGHS_WAITS && !filtered)
 		say("nothing to show; record with rec --off-cpu");
+	else if (!weighing_label(scope) && page->options->input_name)
+		say("%s has no samples", scope->name);
 	else if (!weighing_label(scope))
 		say("%s has no samples; to see what it has, run: %s summary", scope->name,
 		    scope->perfq.text);

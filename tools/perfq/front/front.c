@@ -70,6 +70,8 @@ static int parse(struct session_line *line, int argc, char **argv, struct prec_e
 		return -1;
 	if (line->report.input)
 		return refuse(err, "'%s' makes its own recording; -o names it", argv[1]);
+	if (line->report.filters.weighing && !line->rec.off_cpu)
+		return refuse(err, "--wall needs --off-cpu, which records the waits");
 	if (line->rec.list || line->rec.dry_run || !strcmp(line->rec.output, "-"))
 		return refuse(
 			err,

@@ -13,7 +13,10 @@ static int answer(struct session_line *line, struct prec_error *err)
 	struct perfq_options options = line->report;
 
 	options.input = database.text;
-	if (recording_convert(&words, database.text, err) || command_line_run(&options, err))
+	if (recording_convert(&words, database.text, err))
+		return advise(err, "the recording is kept; try: perfq -i %s",
+			      path_for_shell(line->rec.output).text);
+	if (command_line_run(&options, err))
 		return -1;
 	say("kept %s and %s; next: perfq%s%s top, flame, or --help", line->rec.output,
 	    database.text, strcmp(database.text, "perf.db") ? " -i " : "",

@@ -7,6 +7,9 @@
 /* Whether @path is no database, but something for perf2sql: a recording, a folder or a pipe. */
 bool is_recording(const char *path);
 
+/* The start of `recordings.fingerprint` for a file of rec; empty for anything else. */
+struct path_text recording_fingerprint(const char *path);
+
 /* The database that belongs beside a recording: perf.db for perf.rec. */
 struct path_text recording_database(const char *path);
 

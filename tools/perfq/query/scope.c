@@ -287,7 +287,7 @@ static int open_recordings(struct scope *scope, const char *path, const struct s
 	} else if (protect_input(scope->path, err) ||
 		   protect_input(path_printf("%s-wal", scope->path).text, err) ||
 		   input_open(scope->path, &scope->db, err) || define_visit(scope, err) ||
-		   (!other && input_warn_if_stale(scope, err))) {
+		   input_warn_if_stale(scope, err)) {
 		return -1;
 	}
 	return check_recordings(scope, err) || check_spans(scope, err) || runs_find(scope, err)

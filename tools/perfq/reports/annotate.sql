@@ -36,7 +36,7 @@ rows AS (
          CASE WHEN i.flow <> 'call' AND i.target - f.address BETWEEN 0 AND f.size - 1
               THEN CASE WHEN i.target <= i.address THEN '^' ELSE 'v' END END AS direction,
          i.file, i.line, w.samples, w.period,
-         100.0 * w.period / sum(w.period) OVER () AS percent,
+         100.0 * w.period / sum(w.period) OVER (PARTITION BY f.id) AS percent,
          100.0 * w.period / whole.period AS total_percent,
          whole.samples AS event_samples, whole.period AS event_period,
          (SELECT {source} FROM (SELECT i.file AS file, i.line AS line)) AS source,
