@@ -116,7 +116,7 @@ static int encode_notes(struct code_writer *writer, struct prec_error *err)
 
 		prec_buf_varint(&writer->targets, target->offset - (i ? target[-1].offset : 0));
 		prec_text_utf8(&writer->targets, target->name, strlen(target->name));
-		prec_buf_u8(&writer->targets, 0);
+		prec_buf_zeros(&writer->targets, 1);
 	}
 	return writer->lines.failed || writer->targets.failed ? prec_fail_memory(err) : 0;
 }
