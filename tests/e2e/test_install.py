@@ -33,6 +33,7 @@ def check_main_job(folder, recorder="rec"):
     run(folder / "perf2sql")
     assert json.loads(run(folder / "perfq", "top", "--format", "json").stdout)[0][
         "function"] == "hot"
+    assert " hot " in run(folder / "perfq", "run", workload("spin.c"), 100).stdout
 
 
 def check_references(page, root=""):

@@ -102,7 +102,7 @@ def test_live_ends_cleanly_and_keeps_no_more_than_a_moment(spin, scratch, ending
             if ending == "q":
                 os.write(terminal.screen, b"q")
             elif ending == "signal":
-                live.send_signal(signal.SIGINT)
+                live.terminate()
         assert live.returncode == 0 and target.poll() is None
         target.kill()
     assert ending != "q" or terminal.text.count("\x1b[H") >= 2
