@@ -1,4 +1,4 @@
-/* Reading perf.data in all its forms and dialects. docs/perf-data.md says what becomes of what. */
+/* Reading perf.data in all its forms and dialects. spec/perf-data.md says what becomes of what. */
 #pragma once
 
 #include "libformat/recording/recording.h"

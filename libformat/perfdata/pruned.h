@@ -1,5 +1,5 @@
 /*
- * Pruned samples in a perf.data, out and back in (docs/perf-data.md).
+ * Pruned samples in a perf.data, out and back in (spec/perf-data.md).
  *
  * perf unwinds only a dense copy, and appends what it finds to any user chain, so it is shown one
  * or the other. The rest lies in the copy past its used size, where the ABI defines nothing and
