@@ -163,7 +163,6 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 		return;
 	if (job->request && hash_sample(walker, job, &ignored)) {
 		job->request->unwound = (struct unwind_result){ 0 };
-		walker_expect(walker, job->request);
 		return;
 	}
 	const struct stack_request *request = request_of(events, job, &room);
@@ -173,7 +172,6 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 		job->progress = WALK_LISTED;
 		return;
 	}
-	walker_expect(walker, request);
 	kept->size = job->offset;
 	prec_buf_put(kept, request->unwound.frames,
 		     request->unwound.frame_count * sizeof(struct site));
@@ -268,11 +266,8 @@ int stacks_find_tally(struct commit *commit, struct stack_job *job, struct prec_
 
 	if (job->progress == WALK_HASHED && job->request)
 		job->request->unwound.frames = job->kept;
-	if (job->progress == WALK_NOT_BEGUN) {
-		if (hash_sample(&commit->conversion.walker, job, err))
-			return -1;
-		walker_expect(&commit->conversion.walker, job->request);
-	}
+	if (job->progress == WALK_NOT_BEGUN && hash_sample(&commit->conversion.walker, job, err))
+		return -1;
 	if (job->progress == WALK_TALLIED || recall(commit, job))
 		return 0;
 	if (job->progress == WALK_LISTED

@@ -54,24 +54,6 @@ int resolver_fill(struct resolver *resolver, struct address_view view, struct si
 	return site.space == SPACE_KERNEL ? locate_stray_kernel_site(resolver, site, ret, err) : 0;
 }
 
-void resolver_expect(struct resolver *resolver, const struct address_view *view,
-		     const struct site *site)
-{
-	uint64_t tag, address = site->address - site->is_return;
-	const struct resolver_entry *entry = resolver_entry_of(resolver, view, site, &tag);
-
-	if (site->space != SPACE_USER ||
-	    (entry->site.address == site->address && entry->tag == tag))
-		return;
-	const struct mapping *mapping = space_find(view->user, address);
-
-	if (mapping && mapping->executable && mapping->binding.module) {
-		struct sym_binding binding = space_binding(view->user, mapping);
-
-		sym_expect(binding.module, address - binding.bias);
-	}
-}
-
 int resolver_learn_facts(struct resolver *resolver, const struct space *user,
 			 const struct resolved_site *site, struct prec_error *err)
 {

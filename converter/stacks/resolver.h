@@ -68,10 +68,6 @@ static inline struct resolver_entry *resolver_entry_of(struct resolver *resolver
 				(64 - RESOLVER_CACHE_BITS)];
 }
 
-/* Say that @site will soon be resolved. */
-void resolver_expect(struct resolver *resolver, const struct address_view *view,
-		     const struct site *site);
-
 /* The result is valid until the next call; NULL on failure. */
 static inline const struct resolved_site *resolver_find(struct resolver *resolver,
 							const struct address_view *view,

@@ -192,15 +192,6 @@ int walker_frames(struct stack_walker *walker, const struct stack_request *reque
 		       : interleave(&walker->resolver, request, &walker->interleaved, ret, err);
 }
 
-void walker_expect(struct stack_walker *walker, const struct stack_request *request)
-{
-	if (!site_list_fill(&walker->list, &walker->settings, request))
-		return;
-	/* The walk will begin at the other end. */
-	for (size_t i = walker->list.count; i--;)
-		resolver_expect(&walker->resolver, &request->view, &walker->list.sites[i]);
-}
-
 void walker_free(struct stack_walker *walker)
 {
 	free(walker->list.sites);

@@ -53,7 +53,4 @@ static inline struct chain_hash chain_hash_join(struct chain_hash a, struct chai
 int walker_frames(struct stack_walker *walker, const struct stack_request *request,
 		  struct sample_stack *ret, struct prec_error *err);
 
-/* Say that walker_frames() will soon be called in its turn, so that lines are read meanwhile. */
-void walker_expect(struct stack_walker *walker, const struct stack_request *request);
-
 void walker_free(struct stack_walker *walker);

@@ -126,27 +126,6 @@ int sym_module_expect(struct sym_module *public, struct prec_error *err)
 	return store_unlock(module->store, err);
 }
 
-static void expect(struct module *module, uint64_t offset)
-{
-	if (!setjmp(module->store->pool.escape))
-		module_expect_offset(module, offset);
-}
-
-/* The next call reports a failure. */
-void sym_expect(struct sym_module *public, uint64_t offset)
-{
-	struct module *module = module_of(public);
-
-	if (public->kind != SYM_KIND_FILE || module->has_no_dwarf ||
-	    !module->store->options.threads)
-		return;
-	store_lock(module->store);
-	store_admit();
-	if (!module->store->pool.failed)
-		expect(module, offset);
-	store_unlock(module->store, &(struct prec_error){ 0 });
-}
-
 int sym_module_load(struct sym_module *public, struct prec_error *err)
 {
 	struct module *module = module_of(public);

@@ -81,9 +81,6 @@ int sym_module_load(struct sym_module *module, struct prec_error *err);
 /* Say that an address in it will soon be looked up, so that its files are read meanwhile. */
 int sym_module_expect(struct sym_module *module, struct prec_error *err);
 
-/* Say that @offset will soon be located, so that its lines are read meanwhile. It opens nothing. */
-void sym_expect(struct sym_module *module, uint64_t offset);
-
 /* Settle it, by any servers too, and visit the files that its names would be read from. */
 int sym_module_outside_files(struct sym_module *module, sym_file_visitor *visit, void *context,
 			     struct prec_error *err);

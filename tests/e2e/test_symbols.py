@@ -138,20 +138,25 @@ def test_discarded_code_lends_no_lines_to_live_code(compiler, flags):
     assert set(db.rows("SELECT function, line FROM samples")) == {("main", 2)}
 
 
-def test_large_line_tables_give_the_same_lines_when_other_threads_read_them():
-    units, body = range(6), "sink *= 3;\n" * 3000
-    for unit in units:
-        Path(f"{unit}.c").write_text("extern volatile int sink;\n" + "\n" * unit +
-                                     f"int f{unit}(void) {{ return sink; }}\n"
-                                     f"void unused{unit}(void) {{\n{body}}}\n")
-    calls = "".join(f"int f{unit}(void); f{unit}();" for unit in units)
-    Path("main.c").write_text(f"volatile int sink; int main(void) {{ {calls} }}")
-    run("gcc", "-g", "-ffunction-sections", "-Wl,--gc-sections", *Path().glob("*.c"), "-o", "app")
+@x86_only
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-gdwarf-2"), ("gcc", "-gdwarf-5 -ffunction-sections"),
+    ("gcc", "-gno-as-loc-support"), ("clang", "-gdwarf-5"), ("clang", "-gdwarf-4 -gdwarf64")])
+def test_every_instruction_has_the_line_that_addr2line_finds(compiler, flags):
+    need(compiler, "addr2line")
+    steps = "".join(f"#line {1 + step * 7919 % 100_000} \"/src/{step % 3}.c\"\n"
+                    f"if (sink) {{ {'sink *= 3;' * (step % 40)} }}\n" for step in range(50))
+    Path("app.c").write_text(f"volatile int sink;\nvoid work(void) {{\n{steps}}}\n"
+                             "int main(void) { work(); return sink; }\n")
+    run(compiler, "-g", "-O1", *flags.split(), "app.c", "-o", "app")
     program = Path("app").resolve()
-    addresses = [symbols(program)[f"f{unit}"][0] for unit in units]
-    for jobs in "-j1", "-j4":
-        assert frames(sample_at(program, addresses, jobs), "f.function, f.file, f.line") == [
-            [(f"f{unit}", str(Path(f"{unit}.c").resolve()), 2 + unit)] for unit in units]
+    addresses = [*instructions(program)["work"], *instructions(program)["main"]]
+    theirs = run("addr2line", "-e", program, *map(hex, addresses)).stdout
+    places = [(file, int(line)) if line.strip("0?") else (None, None)
+              for file, line in re.findall(r"^(.*):([\d?]+)", theirs, re.M)]
+    assert len(set(places)) > 50
+    assert sample_at(program, addresses).rows(
+        "SELECT file, line FROM samples ORDER BY id") == places
 
 
 @x86_only

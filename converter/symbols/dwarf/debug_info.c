@@ -9,9 +9,10 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "converter/symbols/base/ranges.h"
-#include "converter/symbols/dwarf/line_tables.h"
+#include "converter/symbols/dwarf/line_table.h"
 #include "converter/symbols/dwarf/source_path.h"
 
 struct call {
@@ -31,7 +32,8 @@ struct function {
 
 struct unit {
 	Dwarf_Die die;
-	bool indexed;
+	bool indexed, has_lines;
+	struct line_table lines;
 	const char *missing_file;
 	struct function *functions;
 	size_t function_count, function_capacity;
@@ -48,7 +50,7 @@ struct debug_info {
 	struct unit *units;
 	size_t unit_count, unit_capacity;
 	struct ranges unit_ranges;
-	struct line_tables *lines;
+	struct prec_map files; /* From libdw's unit to its Dwarf_Files. */
 	struct prec_map paths; /* From libdw's text to the pool's. */
 };
 
@@ -134,8 +136,7 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 	info->code_start = lowest_code_address(file);
 	info->dwarf = debug_begin(pool, file);
 	info->shared = shared ? debug_begin(pool, shared) : NULL;
-	info->lines = line_tables_open(pool, file, info->dwarf, info->code_start, options.threads);
-	if (!info->dwarf || !info->lines || (shared && !info->shared) ||
+	if (!info->dwarf || (shared && !info->shared) ||
 	    refers_to_shared(shared ? info->shared : info->dwarf)) {
 		debug_info_close(info);
 		return NULL;
@@ -160,11 +161,12 @@ void debug_info_close(struct debug_info *info)
 		free(unit->functions);
 		ranges_free(&unit->function_ranges);
 		prec_map_free(&unit->real_copies);
+		line_table_free(&unit->lines);
 	}
 	free(info->units);
 	ranges_free(&info->unit_ranges);
 	prec_map_free(&info->paths);
-	line_tables_close(info->lines);
+	prec_map_free(&info->files);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
 	free(info);
@@ -296,14 +298,6 @@ static const struct range *first_claim(const struct ranges *ranges, uint64_t add
 	return &ranges->items[low];
 }
 
-void debug_info_expect(struct debug_info *info, uint64_t address)
-{
-	const struct range *range = first_claim(&info->unit_ranges, address);
-
-	if (range && info->options.with_lines)
-		line_tables_expect(info->lines, &info->units[range->value].die);
-}
-
 static struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
 	const struct range *range = first_claim(&info->unit_ranges, address);
@@ -356,21 +350,38 @@ static const char *shared_path(struct debug_info *info, Dwarf_Die *unit, const c
 	return path;
 }
 
+static Dwarf_Files *files_of(struct debug_info *info, Dwarf_Die *unit)
+{
+	const uint64_t *known = prec_map_find(&info->files, (uintptr_t)unit->cu);
+
+	if (known)
+		return prec_map_pointer(known);
+	bool is_own = dwarf_cu_getdwarf(unit->cu) == info->dwarf;
+	Dwarf_Files *files = line_table_files(is_own ? info->file : NULL, unit);
+
+	pool_map_put(info->pool, &info->files, (uintptr_t)unit->cu, files);
+	return files;
+}
+
+static const char *numbered_file(struct debug_info *info, Dwarf_CU *cu, uint64_t number)
+{
+	Dwarf_Half version;
+	Dwarf_Die unit;
+
+	if (!dwarf_cu_die(cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!number && version < 5))
+		return NULL;
+	return shared_path(info, &unit, dwarf_filesrc(files_of(info, &unit), number, NULL, NULL));
+}
+
 /* The file that an attribute numbers, in the table of the unit that holds the attribute. */
 static const char *attribute_file(struct debug_info *info, Dwarf_Attribute *attribute)
 {
-	Dwarf_Files *files;
-	Dwarf_Half version;
-	Dwarf_Word index;
-	Dwarf_Die unit;
-	size_t count;
+	Dwarf_Word number;
 
-	if (!info->options.with_lines || dwarf_formudata(attribute, &index) != 0 ||
-	    !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!index && version < 5) ||
-	    dwarf_getsrcfiles(line_tables_read(info->lines, &unit), &files, &count) != 0)
-		return NULL;
-	return shared_path(info, &unit, dwarf_filesrc(files, index, NULL, NULL));
+	return info->options.with_lines && dwarf_formudata(attribute, &number) == 0
+		       ? numbered_file(info, attribute->cu, number)
+		       : NULL;
 }
 
 const char *debug_info_defining_file(struct debug_info *info, Dwarf_Die *function)
@@ -420,16 +431,20 @@ static void find_calls(struct debug_info *info, struct function *function, uint6
 	}
 }
 
-static struct source_line line_of(struct debug_info *info, struct unit *unit, Dwarf_Line *row)
+/* It is the same for the next *@size bytes. */
+static struct source_line line_at(struct debug_info *info, struct unit *unit, uint64_t address,
+				  uint64_t *size)
 {
-	int line;
+	if (!unit->has_lines)
+		line_table_read(info->pool, info->file, &unit->die, info->code_start, &unit->lines);
+	unit->has_lines = true;
+	address -= info->options.shift;
+	const struct line_row *row = line_table_find(&unit->lines, address, size);
+	const char *file =
+		row && row->line > 0 ? numbered_file(info, unit->die.cu, row->file) : NULL;
 
-	if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
-		return (struct source_line){ 0 };
-	return (struct source_line){
-		.file = shared_path(info, &unit->die, dwarf_linesrc(row, NULL, NULL)),
-		.line = (uint32_t)line,
-	};
+	*size -= address;
+	return (struct source_line){ file, file ? row->line : 0 };
 }
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret)
@@ -446,17 +461,7 @@ void debug_info_place(struct debug_info *info, uint64_t address, struct debug_pl
 	if (range)
 		find_calls(info, &unit->functions[range->value], address, ret);
 	if (info->options.with_lines)
-		ret->source = line_of(info, unit,
-				      dwarf_getsrc_die(line_tables_read(info->lines, &unit->die),
-						       address - info->options.shift));
-}
-
-static uint64_t address_of(const struct debug_info *info, Dwarf_Lines *lines, size_t index)
-{
-	Dwarf_Addr address = 0;
-
-	dwarf_lineaddr(dwarf_onesrcline(lines, index), &address);
-	return address + info->options.shift;
+		ret->source = line_at(info, unit, address, &(uint64_t){ 0 });
 }
 
 void debug_info_lines(struct debug_info *info, uint64_t address, uint64_t size,
@@ -465,28 +470,12 @@ void debug_info_lines(struct debug_info *info, uint64_t address, uint64_t size,
 {
 	struct unit *unit = info->options.with_lines ? unit_at(info, address) : NULL;
 	struct source_line last = { 0 };
-	size_t count, first = 0;
-	Dwarf_Lines *lines;
 
-	if (!unit || dwarf_getsrclines(line_tables_read(info->lines, &unit->die), &lines, &count))
-		return;
-	for (size_t end = count, middle; (middle = first + (end - first) / 2) > first;)
-		*(address_of(info, lines, middle) <= address ? &first : &end) = middle;
-	/* Of the rows at one address, the last holds. */
-	for (size_t i = first; i < count; i++) {
-		Dwarf_Line *row = dwarf_onesrcline(lines, i);
-		uint64_t at = address_of(info, lines, i);
-		bool is_end = false;
-
-		if (at > address && at - address >= size)
-			break;
-		if (i + 1 < count && address_of(info, lines, i + 1) == at)
-			continue;
-		dwarf_lineendsequence(row, &is_end);
-		struct source_line source = line_of(info, unit, is_end ? NULL : row);
+	for (uint64_t at = 0, step = 1; unit && step && at < size; at += MIN(step, size - at)) {
+		struct source_line source = line_at(info, unit, address + at, &step);
 
 		if (source.file != last.file || source.line != last.line)
-			visit(context, at > address ? at - address : 0, source);
+			visit(context, at, source);
 		last = source;
 	}
 }

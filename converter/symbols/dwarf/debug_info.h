@@ -49,7 +49,6 @@ Elf_Data *debug_section(const struct elf_file *file, Dwarf_Die *unit, const char
 struct debug_options {
 	uint64_t shift; /* The addresses that are taken and given are this much above the file's. */
 	bool with_lines;
-	unsigned threads; /* That may read lines beside the caller's. */
 	struct split_source split;
 };
 
@@ -57,9 +56,6 @@ struct debug_options {
 struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 				   struct elf_file *shared, struct debug_options options);
 void debug_info_close(struct debug_info *info);
-
-/* Say that @address will soon be asked about. That changes no answer. */
-void debug_info_expect(struct debug_info *info, uint64_t address);
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
 

@@ -3,8 +3,6 @@
 
 #include "converter/symbols/modules/search.h"
 
-#define MAX_EXPECTED_BYTES (32 << 10)
-
 struct module *module_create(struct sym_store *store, const struct module_ops *ops,
 			     enum sym_kind kind, const char *name, const char *path)
 {
@@ -32,7 +30,6 @@ void module_release(struct module *module)
 	module->binary = NULL;
 	if (module->ops->release)
 		module->ops->release(module);
-	prec_buf_free(&module->expected);
 	prec_map_free(&module->locations[false]);
 	prec_map_free(&module->locations[true]);
 	prec_map_free(&module->rules[false]);
@@ -128,7 +125,6 @@ static void open_debug_info(struct module *module)
 	module_expect(module);
 	struct debug_options options = { binary_shift(binary, binary->files.dwarf),
 					 !store->options.no_lines,
-					 store->options.threads,
 					 { open_split_file, module } };
 
 	binary->debug_info =
@@ -187,25 +183,8 @@ struct debug_info *module_debug_info(struct module *module)
 	if (!module->binary->debug_info_opened) {
 		module->binary->debug_info_opened = true;
 		open_debug_info(module);
-		for (size_t i = 0; i < module->expected.size / sizeof(uint64_t); i++)
-			module_expect_offset(module, ((const uint64_t *)module->expected.data)[i]);
-		prec_buf_free(&module->expected);
-		module->has_no_dwarf = !module->binary->debug_info;
 	}
 	return module->binary->debug_info;
-}
-
-void module_expect_offset(struct module *module, uint64_t offset)
-{
-	const struct binary *binary = module->binary;
-	uint64_t address;
-
-	if (!binary || !binary->debug_info_opened) {
-		if (module->expected.size < MAX_EXPECTED_BYTES)
-			prec_buf_put(&module->expected, &offset, sizeof(offset));
-	} else if (binary->debug_info && module_address(module, offset, &address)) {
-		debug_info_expect(binary->debug_info, address);
-	}
 }
 
 bool module_address(const struct module *module, uint64_t offset, uint64_t *ret)

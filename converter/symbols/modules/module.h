@@ -4,8 +4,6 @@
 #include "converter/symbols/modules/binary.h"
 #include "converter/symbols/modules/store.h"
 
-#include <stdatomic.h>
-
 #define SUPPLY_IT "supply it with --debug-dir, --symfs or --debuginfod"
 
 struct jit;
@@ -32,8 +30,6 @@ struct module {
 	bool loaded, fetched, opened;
 	struct binary *binary; /* NULL for JIT code. */
 	struct jit *jit;
-	struct prec_buf expected; /* Offsets that wait for its DWARF to be opened. */
-	atomic_bool has_no_dwarf; /* It may be read without the lock. */
 
 	struct prec_map locations[2]; /* By is_return, then by offset. */
 	struct prec_map rules[2];     /* The unwinder's, likewise; for JIT code, by function too. */
@@ -64,9 +60,6 @@ void module_load(struct module *module);
 
 /* Also have its DWARF unpacked, by another thread. */
 void module_expect(struct module *module);
-
-/* Have other threads read what the DWARF says about @offset, as soon as that is open. */
-void module_expect_offset(struct module *module, uint64_t offset);
 
 /* Also ask any servers. False on failure, as is the next. */
 bool module_fetch(struct module *module);

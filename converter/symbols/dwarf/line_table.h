@@ -1,0 +1,35 @@
+/* A unit's line program (DWARF 5, section 6.2): which line of which file each address is from. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "converter/symbols/base/ranges.h"
+#include "converter/symbols/elf/elf_handle.h"
+
+/* It holds from its address up to the next row's. */
+struct line_row {
+	uint64_t address;
+	uint32_t file; /* Its number among the unit's. */
+	int32_t line;  /* Not above 0 for code that has none. */
+};
+
+/* A zeroed one is empty. */
+struct line_table {
+	struct line_row *rows;
+	size_t row_count, row_capacity;
+	struct ranges sequences; /* Each one's value is an index of `starts`. */
+	uint32_t *starts;	 /* Of the sequences, among the rows; and then their end. */
+	size_t start_capacity;
+};
+
+/* Code below @code_start is taken to have been discarded. A damaged program gives what it can. */
+void line_table_read(struct pool *pool, const struct elf_file *file, Dwarf_Die *unit,
+		     uint64_t code_start, struct line_table *table);
+void line_table_free(struct line_table *table);
+
+/* The row that holds at @address, or NULL. The answer stays the same below *@until. */
+const struct line_row *line_table_find(const struct line_table *table, uint64_t address,
+				       uint64_t *until);
+
+/* The files that @unit numbers; or NULL. If it is one of @file's, its rows are left unread. */
+Dwarf_Files *line_table_files(const struct elf_file *file, Dwarf_Die *unit);
