@@ -42,6 +42,7 @@ struct stack_job {
 	uint64_t time_ns;
 
 	union {
+		uint64_t ip;   /* Without a request, and until it is walked. */
 		size_t offset; /* While it is being walked. */
 		const void *kept;
 	};

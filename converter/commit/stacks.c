@@ -4,20 +4,13 @@
  */
 #include "converter/commit/commit.h"
 
+#include "converter/commit/shortcuts.h"
 #include "libformat/base/thread.h"
 
 enum {
 	/* Stacks of a thousand frames come to this. Those beyond it wait for the commit. */
 	MAX_KEPT_BYTES = 1 << 20,
 	JOBS_AHEAD = 4,
-};
-
-/* A stack by the ids of its frames. */
-struct listed_stack {
-	struct tally model;    /* But for its stack. */
-	struct tree_path path; /* It points at the frames once they have stopped moving. */
-	uint32_t status;
-	_Alignas(8) uint32_t frames[];
 };
 
 /* A job's sample, parsed. */
@@ -57,66 +50,63 @@ static const struct place *place_of(struct code_catalog *catalog, const struct r
 	return place || !catalog ? place : catalog_place(catalog, site, err);
 }
 
-/* There is room for one frame. Returns how many there are, or -1. */
-static int put_frames(struct code_catalog *catalog, struct stack_walker *walker,
-		      const struct resolved_site *site, struct prec_buf *out, size_t at,
-		      struct prec_error *err)
+/* Complete the listed stack at @start, whose @count frames end @out. NULL if memory ran out. */
+static struct listed_stack *close_list(const struct stack_request *request, struct prec_buf *out,
+				       size_t start, size_t count)
 {
-	const struct place *place = place_of(catalog, site, err);
+	if (out->failed || !prec_buf_extend(out, -out->size % 8))
+		return NULL;
+	struct listed_stack *listed = (void *)(out->data + start);
 
-	if (!place)
-		return -1;
-	if (!prec_buf_extend(out, (place->count - 1) * sizeof(uint32_t)) ||
-	    !prec_grow_zeroed(walker->lone_frames, walker->lone_capacity, (size_t)site->number + 1))
-		return prec_fail_memory(err);
-	memcpy(out->data + at, place->frames, place->count * sizeof(uint32_t));
-	if (site->location && place->count == 1)
-		walker->lone_frames[site->number] = *place->frames;
-	return (int)place->count;
+	listed->model.frame_id = listed->frames[0] & ~FRAME_GAP;
+	listed->model.event = (uint16_t)request->record->event;
+	listed->path = tree_path_of(listed->frames, count);
+	return listed;
 }
 
 /* Append the listed form of @stack to @out. Without a @catalog, it fails if a frame has no id. */
 static int list_stack(struct code_catalog *catalog, struct stack_walker *walker,
-		      const struct stack_request *request, const struct sample_stack *stack,
-		      struct prec_buf *out, struct prec_error *err)
+		      const struct stack_job *job, const struct stack_request *request,
+		      const struct sample_stack *stack, struct prec_buf *out,
+		      struct prec_error *err)
 {
-	size_t start = out->size, first = start + sizeof(struct listed_stack), count = 0;
-	const struct place *place;
+	size_t start = out->size, count = 0;
+	uint32_t culprit_id = 0;
 
-	if (!prec_buf_extend(out, sizeof(struct listed_stack) + stack->count * sizeof(uint32_t)))
-		return prec_fail_memory(err);
-	for (const struct resolved_site *site = stack->sites; site < stack->sites + stack->count;
-	     site++) {
-		uint32_t frame = site->location && site->number < walker->lone_capacity
-					 ? walker->lone_frames[site->number]
-					 : 0;
-		int added =
-			frame ? 1 : put_frames(catalog, walker, site, out, first + 4 * count, err);
+	prec_buf_extend(out, sizeof(struct listed_stack));
+	for (size_t i = 0; i < stack->count; i++) {
+		const struct place *place = place_of(catalog, &stack->sites[i], err);
 
-		if (added < 0)
+		if (!place)
 			return -1;
-		count += added;
-		uint32_t *last = (uint32_t *)(out->data + first) + count - 1;
+		uint32_t *to = (uint32_t *)prec_buf_extend(out, place->count * sizeof(*to));
 
-		*last = (frame ? frame : *last) | (site->gap ? FRAME_GAP : 0);
+		if (!to)
+			return prec_fail_memory(err);
+		for (size_t j = 0; j + 1 < place->count; j++)
+			*to++ = place->frames[j];
+		*to = place->frames[place->count - 1] | (stack->sites[i].gap ? FRAME_GAP : 0);
+		count += place->count;
 	}
-	place = stack->culprit ? place_of(catalog, stack->culprit, err) : NULL;
-	if (stack->culprit && !place)
-		return -1;
-	if (!prec_buf_extend(out, -out->size % 8))
-		return prec_fail_memory(err);
-	struct listed_stack *listed = (void *)(out->data + start);
+	if (stack->culprit) {
+		const struct place *place = place_of(catalog, stack->culprit, err);
 
-	*listed = (struct listed_stack){
-		.model = { .frame_id = listed->frames[0] & ~FRAME_GAP,
-			   .culprit_id = place ? place->symbol_id : 0,
-			   .event = (uint16_t)request->record->event,
-			   .is_probed = stack->is_probed,
-			   .in_kernel = stack->sites->space == SPACE_KERNEL },
-		.path = tree_path_of(listed->frames, count),
-		.status = stack->status,
-	};
-	return 0;
+		if (!place)
+			return -1;
+		culprit_id = place->symbol_id;
+	}
+	if (!out->failed)
+		*(struct listed_stack *)(out->data + start) = (struct listed_stack){
+			.model = { .culprit_id = culprit_id,
+				   .is_probed = stack->is_probed,
+				   .in_kernel = stack->sites->space == SPACE_KERNEL },
+			.status = stack->status,
+		};
+	const struct listed_stack *listed = close_list(request, out, start, count);
+
+	if (listed && !job->request && !stack->depends_on_time)
+		shortcuts_learn(walker, request, stack, listed);
+	return listed ? 0 : prec_fail_memory(err);
 }
 
 static int hash_sample(struct stack_walker *walker, struct stack_job *job, struct prec_error *err)
@@ -159,6 +149,9 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 	struct prec_error ignored;
 
 	job->offset = kept->size;
+	/* The commit has read it last. */
+	for (size_t at = 0; kept->data && at < 3; at++)
+		prec_prefetch_own(kept->data + kept->size + (at + 3) * CACHE_LINE_BYTES);
 	if (job->progress == WALK_TALLIED || kept->size >= MAX_KEPT_BYTES)
 		return;
 	if (job->request && hash_sample(walker, job, &ignored)) {
@@ -166,9 +159,12 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 		return;
 	}
 	const struct stack_request *request = request_of(events, job, &room);
+	size_t count = job->request ? 0 : shortcuts_take(walker, request, kept);
 
-	if (!walker_frames(walker, request, &stack, &ignored) && stack.count &&
-	    !stack.depends_on_time && !list_stack(NULL, walker, request, &stack, kept, &ignored)) {
+	if (count ? close_list(request, kept, job->offset, count) != NULL
+		  : !walker_frames(walker, request, &stack, &ignored) && stack.count &&
+			    !stack.depends_on_time &&
+			    !list_stack(NULL, walker, job, request, &stack, kept, &ignored)) {
 		job->progress = WALK_LISTED;
 		return;
 	}
@@ -191,8 +187,11 @@ void stacks_walk(const struct conversion *c, struct stack_walker *walker, struct
 
 	kept->size = 0;
 	sym_look_ahead(true);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		PREFETCH_LINES(jobs[i].bytes, 4);
+		if (!jobs[i].request)
+			shortcuts_prefetch(walker, jobs[i].view, jobs[i].event, jobs[i].ip);
+	}
 	for (size_t i = 0; i < count; i++)
 		walk(&c->recording->defs.events, walker, &jobs[i], kept);
 	sym_look_ahead(false);
@@ -254,8 +253,8 @@ static int finish_walk(struct commit *commit, const struct stack_job *job, uint3
 	commit->listed.size = 0;
 	if (!stack.count)
 		return 0;
-	if (list_stack(&commit->conversion.output->catalog, &commit->conversion.walker, request,
-		       &stack, &commit->listed, err))
+	if (list_stack(&commit->conversion.output->catalog, &commit->conversion.walker, job,
+		       request, &stack, &commit->listed, err))
 		return -1;
 	return add_listed(commit, (const void *)commit->listed.data, ret, err);
 }

@@ -378,9 +378,13 @@ void tree_search(struct stack_tree *tree, struct tree_path *const *paths, size_t
 	for (size_t i = 0; i < count; i++) {
 		for (struct tree_path *path = paths[i]; path->missing;) {
 			descend(path, 0);
-			if (path->missing < PREFETCHED_FRAMES)
-				__builtin_prefetch(
-					&tree->slots[home_of(path->hash, tree->slot_count)]);
+			if (path->missing >= PREFETCHED_FRAMES)
+				continue;
+			_Atomic uint64_t *home =
+				&tree->slots[home_of(path->hash, tree->slot_count)];
+
+			__builtin_prefetch(home);
+			__builtin_prefetch(home + GLANCED_SLOTS - 1);
 		}
 	}
 	for (size_t i = 0; i < count; i++) {

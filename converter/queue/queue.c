@@ -211,6 +211,7 @@ static int add_digested(struct record_queue *queue, const struct prec_brief *sam
 		*job = (struct stack_job){ .bytes = sample->bytes,
 					   .view = &thread->origin->view,
 					   .time_ns = sample->time,
+					   .ip = digest->values.ip,
 					   .hash = hash,
 					   .event = digest->values.event,
 					   .progress = WALK_HASHED };

@@ -69,6 +69,8 @@ int resolver_learn_facts(struct resolver *resolver, const struct space *user,
 	const char *name = resolved_function(site)->name;
 
 	facts->is_main = name && !strcmp(name, "main");
+	facts->is_plain = facts->use == FRAME_POINTER_KEPT && facts->ending == UNWIND_BAD_FRAME &&
+			  !facts->may_start_threads && !facts->is_planted && !facts->is_main;
 	facts->is_known = true;
 	return 0;
 }

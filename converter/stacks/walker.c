@@ -1,6 +1,7 @@
 #include "converter/stacks/walker.h"
 
 #include "converter/stacks/skid.h"
+#include "libformat/base/large.h"
 #include "libformat/base/map.h"
 #include "libformat/recording/definitions.h"
 
@@ -196,7 +197,7 @@ void walker_free(struct stack_walker *walker)
 {
 	free(walker->list.sites);
 	free(walker->resolved);
-	free(walker->lone_frames);
+	prec_large_free(walker->shortcuts);
 	free(walker->interleaved.sites);
 	free(walker->resolver.facts);
 }

@@ -26,9 +26,7 @@ struct stack_walker {
 	struct resolved_site *resolved;
 	size_t resolved_capacity;
 	struct interleaved_sites interleaved;
-	/* For its user, by location: the id of its frame, if it has just one and that is known. */
-	uint32_t *lone_frames;
-	size_t lone_capacity;
+	struct shortcuts *shortcuts; /* Its user's, a large array; or NULL. */
 	struct resolver resolver;
 	struct unwinder unwinder;
 };

@@ -24,7 +24,9 @@ struct frame_pointer_facts {
 	bool is_outermost;   /* Nothing called it, so the register is left from elsewhere. */
 	bool is_planted;     /* If the frame before it returns here, it is a coroutine's first. */
 	bool has_own_stacks; /* JIT code whose stacks begin in such code. */
-	bool is_main, is_known; /* Set by the resolver, which has the name and keeps the facts. */
+	/* These are set by the resolver, which has the name and keeps the facts. */
+	bool is_main : 1, is_known : 1;
+	bool is_plain : 1; /* It keeps one, and none of the above holds. */
 };
 
 /* The arguments are those of sym_locate(). Takes the store's lock. */
