@@ -7,6 +7,8 @@
 #include "converter/tables/seams.h"
 #include "converter/tables/stored.h"
 #include "converter/traces/traces.h"
+#include "libformat/base/io.h"
+#include "libformat/recording/signature.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,8 +45,14 @@ int pipeline_open(struct pipeline *pipeline, const struct convert_options *optio
 
 	symbols.threads = options->jobs - 1;
 	*pipeline = (struct pipeline){ .options = options };
-	if (sym_store_create(&symbols, &pipeline->symbols, err) ||
-	    database_create(&output, &pipeline->output.db, err) ||
+	if (sym_store_create(&symbols, &pipeline->symbols, err))
+		return -1;
+	uint8_t start[PREC_SIGNATURE_BYTES];
+
+	if (options->inputs.count && prec_read_start(options->inputs.at[0], start, sizeof(start)) &&
+	    prec_starts_perf_data(start))
+		sym_store_expect_kernel(pipeline->symbols);
+	if (database_create(&output, &pipeline->output.db, err) ||
 	    (options->append && drop_recordings(pipeline, err)))
 		return -1;
 	if (!catalog_open(&pipeline->output.catalog, pipeline->output.db, err) &&

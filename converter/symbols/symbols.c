@@ -2,6 +2,7 @@
 #include "converter/symbols/symbols.h"
 
 #include "converter/symbols/kernel/kernel.h"
+#include "converter/symbols/kernel/running_list.h"
 #include "converter/symbols/modules/debuginfod.h"
 #include "libformat/cli/protect.h"
 
@@ -48,6 +49,7 @@ void sym_store_destroy(struct sym_store *store)
 	sym_scope_end(store->scope);
 	for (struct module *module = store->last_module; module; module = module->previous)
 		module_release(module);
+	running_list_drop(&store->running_list);
 	registry_free(&store->modules);
 	registry_free(&store->binaries);
 	file_finder_deinit(&store->finder);
@@ -55,6 +57,20 @@ void sym_store_destroy(struct sym_store *store)
 	pool_free(&store->pool);
 	pthread_mutex_destroy(&store->lock);
 	free(store);
+}
+
+void sym_store_expect_kernel(struct sym_store *store)
+{
+	if (store->options.threads && !store->options.kallsyms && !store->running_list)
+		store->running_list = running_list_begin();
+}
+
+static bool may_sample_kernel(const struct prec_events *events)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (!events->items[i].attr.exclude_kernel)
+			return true;
+	return false;
 }
 
 int sym_scope_begin(struct sym_store *store, const struct prec_recording *recording,
@@ -72,6 +88,8 @@ int sym_scope_begin(struct sym_store *store, const struct prec_recording *record
 		sym_scope_end(scope);
 		return -1;
 	}
+	if (!scope->index.ran_on_this_kernel || !may_sample_kernel(&recording->defs.events))
+		running_list_drop(&store->running_list);
 	*ret = scope;
 	return 0;
 }

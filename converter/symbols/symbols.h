@@ -28,6 +28,9 @@ int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 		     struct prec_error *err);
 void sym_store_destroy(struct sym_store *store);
 
+/* Say that the next recording has no kernel symbols, so that this machine's are read meanwhile. */
+void sym_store_expect_kernel(struct sym_store *store);
+
 /*
  * Begin a recording that has been surveyed. It must stay open until sym_scope_end(), and only one
  * scope is open at a time. Look a module up only while a scope that bound it is open.

@@ -107,6 +107,16 @@ int prec_open_regular(int dir, const char *path)
 	return -1;
 }
 
+bool prec_read_start(const char *path, uint8_t *start, size_t size)
+{
+	int fd = prec_open_regular(AT_FDCWD, path);
+	bool is_read = fd >= 0 && prec_read_at(fd, start, size, 0) == (ssize_t)size;
+
+	if (fd >= 0)
+		close(fd);
+	return is_read;
+}
+
 #define TEMP_REMEDY "set TMPDIR to a folder with free space"
 
 const char *prec_temp_folder(void)

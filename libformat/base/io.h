@@ -26,6 +26,9 @@ int prec_read_file(const char *path, size_t limit, struct prec_buf *out);
  */
 int prec_open_regular(int dir, const char *path);
 
+/* Whether @path is such a file, and has that many bytes to fill @start with. */
+bool prec_read_start(const char *path, uint8_t *start, size_t size);
+
 /* $TMPDIR, or else /var/tmp, which unlike /tmp is seldom in memory. */
 const char *prec_temp_folder(void);
 

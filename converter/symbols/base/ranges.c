@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "converter/symbols/base/sort.h"
+
 void ranges_add(struct pool *pool, struct ranges *ranges, uint64_t start, uint64_t end,
 		size_t value)
 {
@@ -30,21 +32,9 @@ static size_t first_reaching(const struct ranges *ranges, size_t position, uint6
 	return position;
 }
 
-void sort_unless_sorted(void *items, size_t count, size_t size,
-			int (*compare)(const void *, const void *))
-{
-	const char *bytes = items;
-
-	for (size_t i = 1; i < count; i++)
-		if (compare(bytes + (i - 1) * size, bytes + i * size) > 0) {
-			qsort(items, count, size, compare);
-			return;
-		}
-}
-
 void ranges_sort(struct ranges *ranges)
 {
-	sort_unless_sorted(ranges->items, ranges->count, sizeof(*ranges->items), compare_ranges);
+	sort_by_address(ranges->items, ranges->count, sizeof(*ranges->items), compare_ranges);
 	for (size_t i = 0; i < ranges->count; i++)
 		ranges->items[i].outer =
 			(uint32_t)first_reaching(ranges, i, ranges->items[i].start);

@@ -18,10 +18,6 @@ struct ranges {
 	size_t count, capacity;
 };
 
-/* As qsort(), which would take its full time, and a copy, for what mostly comes in order. */
-void sort_unless_sorted(void *items, size_t count, size_t size,
-			int (*compare)(const void *, const void *));
-
 /* An empty range is left out. */
 void ranges_add(struct pool *pool, struct ranges *ranges, uint64_t start, uint64_t end,
 		size_t value);

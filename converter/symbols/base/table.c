@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "converter/symbols/base/sort.h"
+
 void symbol_table_add(struct pool *pool, struct symbol_table *table, const struct symbol *symbol)
 {
 	if (pool_grow(pool, table->items, table->capacity, table->count + 1))
@@ -68,7 +70,7 @@ void symbol_table_finish(struct pool *pool, struct symbol_table *table)
 {
 	uint64_t covered = 0; /* The highest end so far. */
 
-	sort_unless_sorted(table->items, table->count, sizeof(*table->items), compare_symbols);
+	sort_by_address(table->items, table->count, sizeof(*table->items), compare_symbols);
 	bound_inferred_sizes(table);
 	table->ranges.count = 0;
 	prec_map_clear(&table->by_name);

@@ -8,6 +8,8 @@ struct eh_frame {
 	const struct elf_file *file;
 	Elf_Data *data;
 	uint64_t address;
+	Dwarf_Off common; /* The last description's common entry, */
+	uint8_t encoding; /* and what that says. */
 };
 
 static uint64_t read_value(const struct eh_frame *frames, struct prec_cursor *in, uint8_t encoding)
@@ -58,10 +60,13 @@ static uint8_t address_encoding(const struct eh_frame *frames, Dwarf_Off offset)
 	return DW_EH_PE_absptr;
 }
 
-static void add_description(struct pool *pool, const struct eh_frame *frames, const Dwarf_FDE *fde,
+static void add_description(struct pool *pool, struct eh_frame *frames, const Dwarf_FDE *fde,
 			    struct ranges *ranges)
 {
-	uint8_t encoding = address_encoding(frames, fde->CIE_pointer);
+	if (frames->common != fde->CIE_pointer)
+		frames->encoding = address_encoding(frames, fde->CIE_pointer);
+	frames->common = fde->CIE_pointer;
+	uint8_t encoding = frames->encoding;
 	struct prec_cursor in =
 		prec_cursor_over(fde->start, fde->end - fde->start, frames->file->big_endian);
 	uint64_t start = read_value(frames, &in, encoding);
@@ -84,7 +89,7 @@ void eh_frame_ranges(struct pool *pool, const struct elf_file *file, struct rang
 	if (!section || !section->contents.size || file->type == ET_REL)
 		return;
 	Elf_Data data = { .d_buf = (void *)section->contents.data, .d_size = section->size };
-	struct eh_frame frames = { file, &data, section->address };
+	struct eh_frame frames = { file, &data, section->address, UINT64_MAX, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 
 	for (Dwarf_Off offset = 0, next;

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "converter/symbols/base/sort.h"
+
 /* Both are in one array, in the order of the files. */
 static bool is_better(const struct jit_function *a, const struct jit_function *b)
 {

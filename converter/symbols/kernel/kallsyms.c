@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "converter/symbols/base/sort.h"
+
 /* What follows the last symbol of a module may be anything, so it ends with its page. */
 #define SMALLEST_PAGE 4096
 
@@ -113,7 +115,7 @@ void kallsyms_add(struct pool *pool, struct prec_buf *text, const char *referenc
 			note_mark(&entry, reference_name, marks);
 		entries[count++] = entry;
 	}
-	sort_unless_sorted(entries, count, sizeof(*entries), compare_entries);
+	sort_by_address(entries, count, sizeof(*entries), compare_entries);
 	add_entries(pool, entries, count, table);
 	free(entries);
 }

@@ -5,6 +5,7 @@
 #include "converter/symbols/kernel/kernel_list.h"
 
 #include "converter/symbols/kernel/kallsyms.h"
+#include "converter/symbols/kernel/running_list.h"
 
 #define REMEDY "supply that kernel's --kallsyms or --vmlinux"
 
@@ -161,8 +162,12 @@ static void load_from_machine(struct sym_scope *scope, const struct kernel_facts
 	if (!facts->reference || (find_cached_kallsyms(&facts->build_id, cached) &&
 				  load_file(scope, facts, cached, true, list)))
 		return;
-	if (has_id ? is_running_build(&facts->build_id) : scope->index.ran_on_this_kernel)
-		load_file(scope, facts, "/proc/kallsyms", has_id, list);
+	if (has_id ? !is_running_build(&facts->build_id) : !scope->index.ran_on_this_kernel)
+		return;
+	if (running_list_take(scope->store->running_list, &list->text))
+		take_text(scope, facts, RUNNING_LIST_PATH, has_id, list);
+	else
+		load_file(scope, facts, RUNNING_LIST_PATH, has_id, list);
 }
 
 void kernel_list_load(struct sym_scope *scope, const struct kernel_facts *facts,
@@ -182,5 +187,6 @@ void kernel_list_load(struct sym_scope *scope, const struct kernel_facts *facts,
 			scope_note(scope, PREC_KIND(kernel_symbols_refused), given, "%s",
 				   list->reason ? list->reason : "");
 	}
+	running_list_drop(&scope->store->running_list);
 	symbol_table_finish(&scope->store->pool, &list->table);
 }

@@ -11,6 +11,7 @@
 struct debuginfod;
 struct kernel;
 struct module;
+struct running_list;
 
 struct sym_store {
 	pthread_mutex_t lock;
@@ -25,6 +26,7 @@ struct sym_store {
 	struct registry binaries;   /* Those that were found, by identity alone. */
 	struct file_finder finder;
 	struct debuginfod *debuginfod;
+	struct running_list *running_list; /* While it may be of use; or NULL. */
 
 	char name_buffer[DEMANGLE_MAX_BYTES];
 };

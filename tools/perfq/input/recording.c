@@ -1,7 +1,6 @@
 #include "tools/perfq/input/recording.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,21 +11,11 @@
 #include "libformat/recording/signature.h"
 #include "tools/perfq/input/child.h"
 
-static bool read_start(const char *path, uint8_t *start, size_t size)
-{
-	int fd = prec_open_regular(AT_FDCWD, path);
-	bool is_read = fd >= 0 && prec_read_at(fd, start, size, 0) == (ssize_t)size;
-
-	if (fd >= 0)
-		close(fd);
-	return is_read;
-}
-
 struct path_text recording_fingerprint(const char *path)
 {
 	uint8_t start[PREC_UUID_OFFSET + sizeof(uint64_t)];
 
-	if (!read_start(path, start, sizeof(start)) ||
+	if (!prec_read_start(path, start, sizeof(start)) ||
 	    memcmp(start, PREC_MAGIC, PREC_MAGIC_BYTES) != 0)
 		return (struct path_text){ "" };
 	return path_printf("%016" PRIx64, prec_load64(start + PREC_UUID_OFFSET, true));
@@ -42,7 +31,7 @@ bool is_recording(const char *path)
 	if (stat(path, &file) || !S_ISREG(file.st_mode))
 		return !access(path_printf("%s/data", path).text, F_OK) ||
 		       (!stat(path, &file) && S_ISFIFO(file.st_mode));
-	bool is_read = read_start(path, start, sizeof(start));
+	bool is_read = prec_read_start(path, start, sizeof(start));
 
 	/* perf2sql can often read one whose start is damaged, and else says best what is wrong. */
 	return is_read &&
