@@ -1,10 +1,6 @@
 /* The encoder's dictionary, and what is coded with it: call chains, registers, words of stacks. */
 #include "libformat/container/columns_encoder.h"
 
-enum {
-	EXPECTED_WORDS = 4
-};
-
 /* The high half chooses a slot, and the low half is its tag. */
 static uint32_t hash_word(uint64_t value)
 {
@@ -160,6 +156,7 @@ bool prec_put_chain(struct prec_encoder *e, struct layout_field *field, size_t c
 		const uint8_t *callers = chain->data + 8 * ((size_t)marked + 1);
 
 		*leaf = prec_word(*chain, marked);
+		__builtin_prefetch(&e->model.words[e->word_slots[hash_word(*leaf) >> 16].number]);
 		prec_put_follower(e, put_callers(e, callers, count - 1, &has_hits), ROLE_LEAF,
 				  *leaf);
 	}
@@ -183,14 +180,21 @@ void prec_put_value(struct prec_encoder *e, size_t column, uint64_t value, uint6
 	*old = value;
 }
 
-/* The workload has had the cache since the last batch. A sample most often ends in its chain. */
+static const struct word_slot *slot_of_word(const struct prec_encoder *e, const uint8_t *word)
+{
+	return &e->word_slots[hash_word(prec_load64(word, false)) >> 16];
+}
+
+/*
+ * The workload has had the cache since the last batch. The words that are seldom met are a sample's
+ * ip, which is one of its first two, and without frame pointers the two that end its chain.
+ */
 void prec_encoder_expect(const struct prec_encoder *encoder, const uint8_t *record)
 {
 	size_t size = prec_header_load(record, false).size;
 
-	for (size_t back = 8; back <= 8 * (size_t)EXPECTED_WORDS && back < size; back += 8) {
-		uint32_t hash = hash_word(prec_load64(record + size - back, false));
-
-		__builtin_prefetch(&encoder->word_slots[hash >> 16]);
+	for (size_t at = 0; size >= PREC_HEADER_BYTES + 16 && at < 16; at += 8) {
+		__builtin_prefetch(slot_of_word(encoder, record + PREC_HEADER_BYTES + at));
+		__builtin_prefetch(slot_of_word(encoder, record + size - 16 + at));
 	}
 }

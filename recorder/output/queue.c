@@ -5,7 +5,7 @@
 #include "libformat/base/clock.h"
 
 /* Enough that steady work never allocates. */
-#define MAX_SPARE_BATCHES 64
+#define MAX_SPARE_BATCHES 8
 
 static size_t message_bytes(size_t size)
 {

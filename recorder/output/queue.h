@@ -12,8 +12,9 @@
 #include "libformat/base/buf.h"
 
 enum {
-	/* More than the largest record. */
-	BATCH_BYTES = 128 << 10,
+	/* The storing thread finds its caches cold each time that it wakes, so it gets much at
+	 * once. */
+	BATCH_BYTES = 1 << 20,
 };
 
 /* `size` bytes follow it, padded to a multiple of 8. */

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "libformat/base/thread.h"
 #include "libformat/cli/message.h"
 #include "recorder/capture/capture.h"
 #include "recorder/capture/host.h"
@@ -168,6 +169,9 @@ static int take_records(struct store_thread *store, int32_t cpu, const uint8_t *
 	for (const uint8_t *at = records; at < records + size;) {
 		struct prec_header header = prec_header_load(at, PREC_HOST_BIG_ENDIAN);
 
+		/* Another CPU has written them, and each header leads to the next. */
+		for (size_t line = 0; line < 3; line++)
+			__builtin_prefetch(at + PREFETCH_BYTES + line * CACHE_LINE_BYTES);
 		if (header.type == PERF_RECORD_SAMPLE)
 			store->totals.samples++;
 		else if (header.type == PERF_RECORD_LOST)
