@@ -217,7 +217,7 @@ void stacks_prefetch(const struct commit *commit, struct stack_job *const *jobs,
 	if (count > 3 * JOBS_AHEAD)
 		PREFETCH_LINES(jobs[3 * JOBS_AHEAD], 2);
 	if (count > 2 * JOBS_AHEAD)
-		PREFETCH_LINES(jobs[2 * JOBS_AHEAD]->kept, 3);
+		PREFETCH_LINES(jobs[2 * JOBS_AHEAD]->kept, 4);
 	if (count > JOBS_AHEAD && jobs[JOBS_AHEAD]->progress == WALK_LISTED) {
 		const struct listed_stack *listed = jobs[JOBS_AHEAD]->kept;
 

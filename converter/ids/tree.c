@@ -303,12 +303,15 @@ static int write_run(struct stack_tree *tree, struct tree_path *path, struct pre
 	for (; path->missing; descend(path, (uint32_t)tree->node_count - 1)) {
 		uint32_t frame = path->frames[path->missing - 1];
 		uint32_t *last = &last_stack[tree_function(tree, frame)];
-		struct stack_node node = { .parent = path->node,
-					   .repeated = *last == id,
-					   .frame = frame,
-					   .check = check_of(next_hash(path)),
-					   .ends_run = path->missing == 1 };
+		struct stack_node node;
 
+		/* One by one: for an initializer, GCC makes stores that overlap and stall. */
+		node.parent = path->node;
+		node.repeated = *last == id;
+		node.frame = frame;
+		node.check = check_of(next_hash(path));
+		node.ends_run = path->missing == 1;
+		node.stack = 0;
 		if (write_node(tree, node, err))
 			return -1;
 		*last = id;
