@@ -11,6 +11,7 @@ int commit_begin(struct commit *commit, struct sym_store *symbols, struct prec_e
 {
 	if (conversion_begin(&commit->conversion, symbols, err))
 		return -1;
+	samples_begin(commit);
 	return details_begin(&commit->conversion, &commit->details, err);
 }
 

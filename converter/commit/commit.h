@@ -82,7 +82,8 @@ struct commit {
 	struct prec_map comm_ids;	  /* By the machine's text. */
 	const char *last_comm;
 	uint32_t last_comm_id;
-	struct prec_buf listed; /* The stack in hand. */
+	struct prec_buf listed;	 /* The stack in hand. */
+	struct prec_buf *drafts; /* For rows_make_room(). */
 };
 
 /* Call it as conversion_begin(). */
@@ -99,6 +100,7 @@ void commit_free(struct commit *commit);
 
 /* Its parts, each in the file of that name. */
 
+void samples_begin(struct commit *commit);
 int samples_add(struct commit *commit, const struct queued_record *sample, struct prec_error *err);
 
 void samples_take_values(const struct prec_event *event, const struct prec_record *record,

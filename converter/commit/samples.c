@@ -76,6 +76,64 @@ struct prec_digester samples_digester(const struct commit *commit)
 	return digester;
 }
 
+/* All that a row needs from the ordered stage. */
+struct sample_draft {
+	struct sample_values values;
+	int64_t id, recording_id, event_id, thread_id;
+	uint32_t stack_id, comm_id, function_id, frame_id : 31, has_rest : 1;
+};
+
+/* It follows the draft of a sample that was parsed. */
+struct draft_rest {
+	struct value addr, hw_weight, cgroup_id, span_id;
+};
+
+static void finish_rows(struct prec_bytes drafts, struct prec_buf *rows)
+{
+	for (const uint8_t *at = drafts.data; at < drafts.data + drafts.size;) {
+		const struct sample_draft *draft = (const void *)at;
+		const struct draft_rest *rest = (const void *)(draft + 1);
+		const struct sample_values *values = &draft->values;
+
+		/* Another CPU has written them. */
+		__builtin_prefetch(at + PREFETCH_BYTES);
+		at += sizeof(*draft) + (draft->has_rest ? sizeof(*rest) : 0);
+		if (rows->capacity - rows->size < PACKED_ROW_BYTES &&
+		    !prec_buf_reserve(rows, PACKED_ROW_BYTES))
+			return;
+		struct db_sample_rows row = {
+			.id = value_int(draft->id),
+			.recording_id = value_int(draft->recording_id),
+			.event_id = value_id(draft->event_id),
+			.period = value_int_if(values->has_period, (int64_t)values->period),
+			.stack_id = value_id(draft->stack_id),
+			.time_ns = value_int_if(values->has_time, (int64_t)values->time),
+			.cpu = value_int_if(values->has_cpu, values->cpu),
+			.thread_id = value_id(draft->thread_id),
+			.comm_id = value_id(draft->comm_id),
+			.function_id = value_id(draft->function_id),
+			.frame_id = value_id(draft->frame_id),
+			.ip = value_int_if(values->has_ip, (int64_t)values->ip),
+			.cpumode = value_int(values->mode),
+		};
+
+		if (!draft->has_rest) {
+			ROW_PACK(rows, &row);
+			continue;
+		}
+		row.addr = rest->addr;
+		row.hw_weight = rest->hw_weight;
+		row.cgroup_id = rest->cgroup_id;
+		row.span_id = rest->span_id;
+		ROW_PACK(rows, &row);
+	}
+}
+
+void samples_begin(struct commit *commit)
+{
+	rows_come_as_drafts(commit->conversion.output->db, TABLE_sample_rows, finish_rows);
+}
+
 static struct value weight_of(const struct prec_sample *sample)
 {
 	if (sample->fields & PREC_SAMPLE_WEIGHT_STRUCT)
@@ -83,40 +141,44 @@ static struct value weight_of(const struct prec_sample *sample)
 	return value_int_if(sample->fields & PERF_SAMPLE_WEIGHT, (int64_t)sample->weight);
 }
 
+static struct draft_rest rest_of(const struct prec_sample *sample, int64_t span_id)
+{
+	return (struct draft_rest){
+		.addr = value_int_if(sample->fields & PERF_SAMPLE_ADDR, (int64_t)sample->addr),
+		.hw_weight = weight_of(sample),
+		.cgroup_id =
+			value_int_if(sample->fields & PERF_SAMPLE_CGROUP, (int64_t)sample->cgroup),
+		.span_id = value_id(span_id),
+	};
+}
+
 static int write_row(struct commit *commit, const struct sample_values *values,
 		     const struct stack_request *request, const struct sample_keys *keys,
 		     uint32_t frame_id, struct prec_error *err)
 {
-	static const struct prec_sample nothing;
-	const struct prec_sample *rest = request ? &request->record->sample : &nothing;
 	struct conversion *c = &commit->conversion;
-	int64_t span_id = request ? details_span_id(commit->details) : 0;
-	struct prec_buf *rows = rows_with_room(c->output->db, TABLE_sample_rows, err);
 
-	if (!rows)
+	if (rows_make_room(&commit->drafts, c->output->db, TABLE_sample_rows, err))
 		return -1;
-	struct db_sample_rows row = {
-		.id = value_int(keys->id),
-		.recording_id = value_int(c->id),
-		.event_id = value_id(keys->event_id),
-		.period = value_int_if(values->has_period, (int64_t)values->period),
-		.stack_id = value_id(keys->stack_id),
-		.time_ns = value_int_if(values->has_time, (int64_t)values->time),
-		.cpu = value_int_if(values->has_cpu, values->cpu),
-		.thread_id = value_id(conversion_thread_id(c, keys->task)),
-		.comm_id = value_id(commit->last_comm_id),
-		.function_id =
-			value_id(frame_id ? c->output->catalog.function_of_frame[frame_id] : 0),
-		.frame_id = value_id(frame_id),
-		.ip = value_int_if(values->has_ip, (int64_t)values->ip),
-		.cpumode = value_int(values->mode),
-		.addr = value_int_if(rest->fields & PERF_SAMPLE_ADDR, (int64_t)rest->addr),
-		.hw_weight = weight_of(rest),
-		.cgroup_id = value_int_if(rest->fields & PERF_SAMPLE_CGROUP, (int64_t)rest->cgroup),
-		.span_id = value_id(span_id),
-	};
+	struct prec_buf *rows = commit->drafts;
+	struct sample_draft *draft = (void *)(rows->data + rows->size);
 
-	ROW_PACK(rows, &row);
+	*draft = (struct sample_draft){
+		.values = *values,
+		.id = keys->id,
+		.thread_id = conversion_thread_id(c, keys->task),
+		.recording_id = c->id,
+		.event_id = keys->event_id,
+		.stack_id = keys->stack_id,
+		.comm_id = commit->last_comm_id,
+		.function_id = frame_id ? c->output->catalog.function_of_frame[frame_id] : 0,
+		.frame_id = frame_id,
+		.has_rest = request != NULL,
+	};
+	rows->size += sizeof(*draft) + (request ? sizeof(struct draft_rest) : 0);
+	if (request)
+		*(struct draft_rest *)(draft + 1) =
+			rest_of(&request->record->sample, details_span_id(commit->details));
 	return keys->id == TYPICAL_SAMPLE ? stored_adopt_defaults(c->output->db, err) : 0;
 }
 

@@ -261,9 +261,7 @@ static int write_node(struct stack_tree *tree, struct stack_node node, struct pr
 	tree->nodes[tree->node_count++] = node;
 	if (is_new <= 0)
 		return is_new;
-	struct prec_buf *rows = rows_with_room(tree->db, TABLE_stack_node_rows, err);
-
-	if (!rows)
+	if (rows_make_room(&tree->node_ids.rows, tree->db, TABLE_stack_node_rows, err))
 		return -1;
 	struct db_stack_node_rows row = {
 		.id = value_int(id),
@@ -274,7 +272,7 @@ static int write_node(struct stack_tree *tree, struct stack_node node, struct pr
 		.gap = value_int(node.frame != frame_id),
 	};
 
-	ROW_PACK(rows, &row);
+	ROW_PACK(tree->node_ids.rows, &row);
 	return 0;
 }
 
@@ -350,11 +348,10 @@ static int write_stack(struct stack_tree *tree, struct tree_path *path, uint32_t
 		return -1;
 	if (!is_new || status != UNWIND_COMPLETE || row.gaps.type)
 		return is_new ? ROW_ADD(tree->db, &row, err) : 0;
-	struct prec_buf *rows = rows_with_room(tree->db, TABLE_stack_ends, err);
-
-	if (rows)
-		ROW_PACK(rows, &row);
-	return rows ? 0 : -1;
+	if (rows_make_room(&tree->stack_ids.rows, tree->db, TABLE_stack_ends, err))
+		return -1;
+	ROW_PACK(tree->stack_ids.rows, &row);
+	return 0;
 }
 
 struct tree_path tree_path_of(const uint32_t *frames, size_t count)

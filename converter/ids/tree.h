@@ -35,6 +35,7 @@ struct tree_ids {
 	uint32_t *by_number;   /* If there were any before. */
 	size_t capacity;
 	struct sqlite3_stmt *search;
+	struct prec_buf *rows; /* For rows_make_room(). */
 };
 
 static inline uint32_t tree_id(const struct tree_ids *ids, uint32_t number)

@@ -41,6 +41,7 @@ struct table_column {
 
 struct table_sink {
 	struct prec_buf rows;	      /* The batch being filled. */
+	rows_finisher *finish;	      /* If that holds drafts. */
 	char apart[CACHE_LINE_BYTES]; /* That changes with each row, while the writer reads the
 					 rest. */
 
@@ -69,6 +70,7 @@ struct table_sink {
 struct row_batch {
 	struct table_sink *table;
 	struct prec_buf rows;
+	rows_finisher *finish;
 };
 
 enum {
@@ -101,7 +103,8 @@ struct database {
 	struct table_sink **tables; /* Numbered as their names are. */
 	size_t table_count, table_capacity;
 	uint64_t epoch; /* Rises with each statement that may have changed a table. */
-	struct prec_buf record, scratch; /* The writer's. */
+	char apart[CACHE_LINE_BYTES];
+	struct prec_buf finished, record, scratch; /* The writer's. */
 
 	sqlite3_stmt *clues[CLUE_KINDS];
 

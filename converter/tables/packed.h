@@ -7,9 +7,11 @@
 
 #include "converter/tables/table.h"
 #include "libformat/base/buf.h"
+#include "libformat/base/thread.h"
 
 enum {
-	MAX_INTEGERS = 24
+	MAX_INTEGERS = 24,
+	ROW_BATCH_BYTES = 128 << 10,
 };
 
 /*
@@ -24,9 +26,37 @@ struct row_head {
 	uint32_t nulls;
 };
 
+#define PACKED_ROW_BYTES (sizeof(struct row_head) + MAX_INTEGERS * sizeof(int64_t))
+
+/*
+ * Making even a packed row is work for the converting thread. So all rows of a table may be drafts,
+ * in any smaller form, which the writer has this turn into rows. It appends those to @rows.
+ */
+typedef void rows_finisher(struct prec_bytes drafts, struct prec_buf *rows);
+
+/* Call it before the table's first row. */
+void rows_come_as_drafts(struct database *db, enum schema_table_id id, rows_finisher *finish);
+
 /* The batch of table @id, with room for one more row; NULL on failure. */
 struct prec_buf *rows_with_room(struct database *db, enum schema_table_id id,
 				struct prec_error *err);
+
+/*
+ * The same into *@rows, which is NULL or has it already, and then mostly without that call. Any
+ * statement that may change a table empties its batch.
+ */
+static inline int rows_make_room(struct prec_buf **rows, struct database *db,
+				 enum schema_table_id id, struct prec_error *err)
+{
+	const struct prec_buf *old = *rows;
+	bool has_room = old && old->size && old->size < ROW_BATCH_BYTES &&
+			old->capacity - old->size >= PACKED_ROW_BYTES;
+
+	if (!has_room && !(*rows = rows_with_room(db, id, err)))
+		return -1;
+	prec_prefetch_own((*rows)->data + (*rows)->size + PREFETCH_BYTES);
+	return 0;
+}
 
 /* Add *@row, a struct of that table. Make it after that call, and the compiler never stores it. */
 #define ROW_PACK(rows, row) row_pack(rows, row, sizeof(*(row)) / sizeof(struct value))

@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum {
-	BATCH_BYTES = 128 << 10
-};
-
 #define TYPE_BIT(type) (1u << (type))
 
 static uint8_t accepted_types(const char *declared)
@@ -251,7 +247,7 @@ static bool append_row(struct prec_buf *rows, const struct value *row, size_t co
 static inline int begin_row(struct table_sink *table, size_t count, struct prec_error *err)
 {
 	if ((table->epoch != table->db->epoch && inspect(table, err)) ||
-	    (table->rows.size >= BATCH_BYTES && writer_submit(table, err)))
+	    (table->rows.size >= ROW_BATCH_BYTES && writer_submit(table, err)))
 		return -1;
 	return count > table->column_count ? fail_narrow(table, err) : 0;
 }
@@ -269,20 +265,23 @@ int row_add(struct database *db, enum schema_table_id id, const void *row, struc
 	return table_add(db->tables[id], row, schema_tables[id].column_count, err);
 }
 
+void rows_come_as_drafts(struct database *db, enum schema_table_id id, rows_finisher *finish)
+{
+	db->tables[id]->finish = finish;
+}
+
 struct prec_buf *rows_with_room(struct database *db, enum schema_table_id id,
 				struct prec_error *err)
 {
-	const size_t room = sizeof(struct row_head) + MAX_INTEGERS * sizeof(int64_t);
 	struct prec_buf *rows = &db->tables[id]->rows;
 
 	if (begin_row(db->tables[id], schema_tables[id].column_count, err))
 		return NULL;
-	if (rows->capacity - rows->size < room && !prec_buf_reserve(rows, room)) {
+	if (rows->capacity - rows->size < PACKED_ROW_BYTES &&
+	    !prec_buf_reserve(rows, PACKED_ROW_BYTES)) {
 		(void)prec_fail_memory(err);
 		return NULL;
 	}
-	prec_prefetch_own(rows->data + rows->size + PREFETCH_BYTES);
-	prec_prefetch_own(rows->data + rows->size + PREFETCH_BYTES + CACHE_LINE_BYTES);
 	return rows;
 }
 
@@ -326,4 +325,5 @@ void tables_destroy(struct database *db)
 	prec_intern_free(&db->table_names);
 	prec_buf_free(&db->record);
 	prec_buf_free(&db->scratch);
+	prec_buf_free(&db->finished);
 }

@@ -130,14 +130,20 @@ static int write_batch(struct row_batch *batch, struct prec_error *err)
 {
 	struct table_sink *table = batch->table;
 	struct database *db = table->db;
+	const struct prec_buf *rows = batch->finish ? &db->finished : &batch->rows;
 	size_t position = 0;
 
+	db->finished.size = 0;
+	if (batch->finish)
+		batch->finish(prec_buf_bytes(&batch->rows), &db->finished);
+	if (db->finished.failed)
+		return prec_fail_memory(err);
 	pthread_mutex_lock(&db->connection_lock);
-	int result = table->as_pages ? write_pages(table, &batch->rows, &position, err) : 0;
+	int result = table->as_pages ? write_pages(table, rows, &position, err) : 0;
 
-	if (!result && position < batch->rows.size) {
+	if (!result && position < rows->size) {
 		table->as_pages = false;
-		result = write_inserts(table, &batch->rows, position, err);
+		result = write_inserts(table, rows, position, err);
 	}
 	pthread_mutex_unlock(&db->connection_lock);
 	return result;
@@ -222,7 +228,7 @@ int writer_submit(struct table_sink *table, struct prec_error *err)
 	struct row_batch *batch = &writer->queue[writer->submitted % WRITER_QUEUE_LENGTH];
 	struct prec_buf spare = batch->rows;
 
-	*batch = (struct row_batch){ table, table->rows };
+	*batch = (struct row_batch){ table, table->rows, table->finish };
 	table->rows = spare;
 	table->rows.size = 0;
 	if (!writer->is_running)
