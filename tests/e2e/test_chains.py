@@ -1,5 +1,6 @@
 """Frame-pointer chains and branch records name no caller that did not make the call."""
 
+import random
 import re
 from pathlib import Path
 
@@ -112,6 +113,7 @@ class Leaf:
         """A sample is a user chain, or the keywords of craft's sample()."""
         data = data or craft.PerfData(arch=self.arch)
         data.event("cycles", craft.CALLCHAIN | fields, **attr)
+        data.comm(1, binaries.PID, "leaf")
         binaries.map_program(data, self.program, base=0)
         data.mmap(2, binaries.PID, PROBE_PAGE, 4096, "[uprobes]")
         data.mmap(2, binaries.PID, DATA_PAGE, 4096, str(self.program), prot=3, misc=0x2002)
@@ -153,6 +155,24 @@ def test_an_address_in_no_mapping_has_a_gap():
     leaf = Leaf()
     db = leaf.convert([[0x900000, leaf.after["framed"], leaf.after["outer"]]])
     assert real_stacks(db) == [[None, "[gap]", "outer", "main"]]
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_what_is_learnt_from_earlier_chains_changes_no_stack(arch):
+    """Samples that have more than a chain, such as an address, take no shortcuts."""
+    leaf, rng = Leaf(arch), random.Random(1)
+    plain = [leaf.after["leaf"], leaf.after["framed"]]
+    odd = [leaf.after["outer"], leaf.at["outer"][1], PROBE_PAGE, DATA_PAGE, 0, craft.CONTEXT_KERNEL]
+    chains = [[rng.choice(leaf.at["framed"]),
+               *(rng.choice(odd if rng.random() < 0.03 else plain)
+                 for _ in range(rng.randrange(12))), *rng.choices(odd, k=rng.randrange(3))]
+              for _ in range(8000)]
+    questions = ("SELECT stack_id, frame_id FROM samples ORDER BY id", "SELECT * FROM stack_nodes",
+                 "SELECT * FROM stacks", "SELECT kind, subject, count FROM problems")
+    quick, slow = ([db.rows(question) for question in questions]
+                   for db in (leaf.convert(chains, "-j1", fields=fields, sample_max_stack=10)
+                              for fields in (0, craft.ADDR)))
+    assert len(slow[2]) > 2000 and quick == slow
 
 
 def test_raw_chains_are_as_the_kernel_gave_them():

@@ -1,6 +1,7 @@
 /* Ranges, symbol tables, kallsyms, demangling and source paths. */
 #include <stdlib.h>
 
+#include "converter/symbols/base/sort.h"
 #include "converter/symbols/dwarf/source_path.h"
 #include "converter/symbols/kernel/kallsyms.h"
 #include "libformat/binary/demangle.h"
@@ -36,6 +37,30 @@ TEST_LOOP(ranges_find_all_that_hold_an_address, 50)
 		ck_assert_uint_eq(found, expected);
 	}
 	ranges_free(&ranges);
+}
+END_TEST
+
+static int compare_pairs(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+	size_t i = a[0] == b[0];
+
+	return (a[i] > b[i]) - (a[i] < b[i]);
+}
+
+/* The addresses differ in @_i bits. With 0, only their ties are out of order. */
+TEST_LOOP(sorting_by_address_gives_what_qsort_does, 65)
+{
+	uint64_t state = _i, ours[1000][2], theirs[1000][2];
+
+	for (size_t i = 0; i < PREC_COUNT_OF(ours); i++) {
+		ours[i][0] = ~(_i ? prec_mix(unit_random(&state)) >> (64 - _i) : 0);
+		ours[i][1] = unit_random(&state);
+	}
+	memcpy(theirs, ours, sizeof(ours));
+	sort_by_address(ours, PREC_COUNT_OF(ours), sizeof(*ours), compare_pairs);
+	qsort(theirs, PREC_COUNT_OF(theirs), sizeof(*theirs), compare_pairs);
+	ck_assert_mem_eq(ours, theirs, sizeof(ours));
 }
 END_TEST
 
