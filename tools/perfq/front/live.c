@@ -37,16 +37,9 @@ static int start_recorder(struct live *live, struct prec_error *err)
 		"rec", "--switch-output=1s", "-o", live->recording.text, "--switch-max-files", "60"
 	};
 	size_t count = PREC_COUNT_OF(first) - (live->line->names_output ? 2 : 0);
-	const char **argv = calloc(count + words->count, sizeof(*argv));
 
-	if (!argv)
-		return prec_fail_memory(err);
-	memcpy(argv, first, count * sizeof(*argv));
-	memcpy(argv + count, words->at + 1, words->count * sizeof(*argv));
-	int result = child_start(&live->rec, argv, err);
-
-	free(argv);
-	return result;
+	return child_start(&live->rec, (struct cli_words){ first, .count = count },
+			   (struct cli_words){ words->at + 1, .count = words->count - 1 }, err);
 }
 
 /* The paths of the files that have been finished since the last call, oldest first. */

@@ -3,9 +3,6 @@
 #include "tools/perfq/front/session.h"
 #include "tools/perfq/input/recording.h"
 
-/* As rec has it, where the other statuses are the command's. */
-#define EXIT_OWN_FAILURE 125
-
 static int answer(struct session_line *line, struct prec_error *err)
 {
 	const struct path_text database = recording_database(line->rec.output);
@@ -36,7 +33,7 @@ int run_session(struct session_line *line, struct prec_error *err)
 	if (!stat(line->rec.output, &before) && !S_ISREG(before.st_mode))
 		return refuse(err, "%s is not a regular file, so 'run' cannot read it back",
 			      line->rec.output);
-	if (child_start(&rec, line->rec_words.at, err))
+	if (child_start(&rec, line->rec_words, (struct cli_words){ 0 }, err))
 		return -1;
 	child_wait(&rec, -1);
 	/* If it never began, it has said why, and any recording there is an earlier one. */

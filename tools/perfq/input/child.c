@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +12,6 @@
 #include "libformat/cli/signals.h"
 
 enum {
-	EXIT_CANNOT_RUN = 125,
 	EXIT_BY_SIGNAL = 128,
 };
 
@@ -76,15 +76,23 @@ static void execute(const char **argv)
 	say_always("cannot run %s, which belongs beside perfq: %s", *argv, strerror(errno));
 }
 
-int child_start(struct child *child, const char **argv, struct prec_error *err)
+int child_start(struct child *child, struct cli_words first, struct cli_words rest,
+		struct prec_error *err)
 {
-	if (child_fork(child, err))
-		return -1;
-	if (!child->pid) {
+	const char **argv = calloc(first.count + rest.count + 1, sizeof(*argv));
+
+	if (!argv)
+		return prec_fail_memory(err);
+	for (size_t i = 0; i < first.count + rest.count; i++)
+		argv[i] = i < first.count ? first.at[i] : rest.at[i - first.count];
+	int result = child_fork(child, err);
+
+	if (!result && !child->pid) {
 		execute(argv);
-		_exit(EXIT_CANNOT_RUN);
+		_exit(EXIT_OWN_FAILURE);
 	}
-	return 0;
+	free(argv);
+	return result;
 }
 
 bool child_wait(struct child *child, int ms)

@@ -7,6 +7,10 @@
 #include <sys/types.h>
 
 #include "libformat/cli/message.h"
+#include "libformat/cli/options.h"
+
+/* As rec has it, where the other statuses are the command's. */
+#define EXIT_OWN_FAILURE 125
 
 struct child {
 	pid_t pid;  /* 0 once it has ended. */
@@ -19,8 +23,9 @@ extern int child_interruption;
 /* As fork(), for a part of perfq that is to be such a child. `pid` is 0 in that. */
 int child_fork(struct child *child, struct prec_error *err);
 
-/* Start "rec" or "perf2sql", as @argv begins. It is ended if perfq is killed. */
-int child_start(struct child *child, const char **argv, struct prec_error *err);
+/* Start "rec" or "perf2sql", as @first begins, with both lists. It is ended if perfq is killed. */
+int child_start(struct child *child, struct cli_words first, struct cli_words rest,
+		struct prec_error *err);
 
 /* Whether it has ended, which it waits for up to @ms, or without limit if that is negative. */
 bool child_wait(struct child *child, int ms);

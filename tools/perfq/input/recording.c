@@ -28,9 +28,10 @@ bool is_recording(const char *path)
 
 	if (!strcmp(path, "-"))
 		return true;
-	if (stat(path, &file) || !S_ISREG(file.st_mode))
-		return !access(path_printf("%s/data", path).text, F_OK) ||
-		       (!stat(path, &file) && S_ISFIFO(file.st_mode));
+	if (stat(path, &file))
+		return false;
+	if (!S_ISREG(file.st_mode))
+		return S_ISFIFO(file.st_mode) || !access(path_printf("%s/data", path).text, F_OK);
 	bool is_read = prec_read_start(path, start, sizeof(start));
 
 	/* perf2sql can often read one whose start is damaged, and else says best what is wrong. */
@@ -50,29 +51,21 @@ struct path_text recording_database(const char *path)
 
 int recording_convert(const struct cli_words *words, const char *database, struct prec_error *err)
 {
-	const char **argv = calloc(words->count + 5, sizeof(*argv));
+	const struct cli_words first = { (const char *[]){ "perf2sql", "-q", "-o", database },
+					 .count = 4 };
 	struct child child;
 
-	if (!argv)
-		return prec_fail_memory(err);
-	memcpy(argv, (const char *[]){ "perf2sql", "-q", "-o", database }, 4 * sizeof(*argv));
-	memcpy(argv + 4, words->at, words->count * sizeof(*argv));
-	int result = child_start(&child, argv, err);
-
-	free(argv);
-	if (!result && child_wait(&child, -1) && child.status)
+	if (child_start(&child, first, *words, err))
+		return -1;
+	if (child_wait(&child, -1) && child.status)
 		return prec_fail(err, PREC_ERROR_SYSTEM, "perf2sql did not convert %s",
 				 words->at[words->count - 1]);
-	return result;
+	return 0;
 }
 
-/* /tmp is often in memory, and a database can be large. */
 int scratch_create(struct path_text *ret, struct prec_error *err)
 {
-	const char *given = getenv("TMPDIR");
-	const char *folder = given && *given		? given
-			     : access("/var/tmp", W_OK) ? "/tmp"
-							: "/var/tmp";
+	const char *folder = prec_temp_folder();
 
 	*ret = path_printf("%s/perfq.XXXXXX", folder);
 	if (mkdtemp(ret->text))

@@ -128,7 +128,7 @@ int clock_resolve(struct scope *scope, struct prec_error *err)
 	struct sample_filters *filters = &scope->filters;
 	sqlite3_stmt *row;
 
-	if (!filters->from.is_clock && !filters->to.is_clock)
+	if (!has_times_of_day(filters))
 		return 0;
 	int result = scope_first_row(scope, extent, NULL, &row, err) < 0 ? -1 : 0;
 	struct clock_range all = { sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1) };

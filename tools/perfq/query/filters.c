@@ -330,8 +330,7 @@ static void append_start(struct conjunction *all)
 	const struct sample_filters *filters = &all->scope->filters;
 
 	sqlite3_str_appendf(all->out, "(SELECT start_ns%s FROM %srecordings WHERE id = ",
-			    filters->from.is_clock || filters->to.is_clock ? " - " CLOCK_START_SQL
-									   : "",
+			    has_times_of_day(filters) ? " - " CLOCK_START_SQL : "",
 			    all->scope->prefix);
 	runs_append_first(all->out, all->scope, all->row, "recording_id");
 	sqlite3_str_appendall(all->out, ")");

@@ -35,6 +35,11 @@ struct sample_filters {
 	bool folds_recursion;
 };
 
+static inline bool has_times_of_day(const struct sample_filters *filters)
+{
+	return filters->from.is_clock || filters->to.is_clock;
+}
+
 enum report_format {
 	FORMAT_TABLE,
 	FORMAT_CSV,

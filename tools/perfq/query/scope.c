@@ -274,9 +274,11 @@ static int check_spans(const struct scope *scope, struct prec_error *err)
 static int open_recordings(struct scope *scope, const char *path, const struct scope *other,
 			   struct prec_error *err)
 {
-	scope->path = path ? path : input_default();
+	const char *usual = input_default();
+
+	scope->path = path ? path : usual;
 	scope->prefix = "";
-	scope->perfq = strcmp(scope->path, input_default()) == 0
+	scope->perfq = strcmp(scope->path, usual) == 0
 			       ? path_printf("perfq")
 			       : path_printf("perfq -i %s", path_for_shell(scope->path).text);
 	if (!scope->name)
@@ -410,7 +412,7 @@ int scope_open_pair(struct scope *before, struct scope *after, const struct perf
 		after->name = "the slower calls";
 		before->is_per_call = after->is_per_call = true;
 	}
-	if (options->filters.from.is_clock || options->filters.to.is_clock)
+	if (has_times_of_day(&options->filters))
 		return refuse(
 			err,
 			"the two sides ran at different times of day; give --time in seconds since the start");
