@@ -9,7 +9,7 @@ import pytest
 import binaries
 import craft
 from binaries import copy, frames, instructions, names, problem_kinds, sample_at, status, symbols
-from harness import RECFILE, WORKLOADS, convert, need, run, workload, x86_only
+from harness import PERF2SQL, RECFILE, WORKLOADS, Database, convert, need, run, workload, x86_only
 
 INLINED = "symbols/inlined.c"
 SOURCE = WORKLOADS / INLINED
@@ -157,6 +157,29 @@ def test_every_instruction_has_the_line_that_addr2line_finds(compiler, flags):
     assert len(set(places)) > 50
     assert sample_at(program, addresses).rows(
         "SELECT file, line FROM samples ORDER BY id") == places
+
+
+@x86_only
+def test_units_can_share_a_line_program_of_a_later_version():
+    """Each byte of main is a unit of DWARF 4. Their one program gives 500,000 bytes a line each."""
+    units = "".join(f".long 32; .short 4; .long 0; .byte 8, 1; .long 0; .quad main + {at},"
+                    f' main + {at + 1}; .asciz "x.c"\n' for at in range(300))
+    Path("app.s").write_text(f"""
+        .globl main; .type main, @function; main: .fill 300, 1, 0xc3; .size main, 300
+        .section .debug_abbrev; .byte 1, 0x11, 0, 0x10, 0x17, 0x11, 1, 0x12, 1, 3, 8, 0, 0, 0
+        .section .debug_info; {units}
+        .section .debug_line; .long 3f - 1f; 1: .short 5; .byte 8, 0; .long 2f - 1f; 1:
+        .byte 1, 1, 1, -5, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1
+        .byte 1, 1, 8, 1; .asciz "/src"; .byte 2, 1, 8, 2, 11, 1; .asciz "x.c"; .byte 0
+        2: .byte 4, 0, 0, 9, 2; .quad main; .byte 1; .fill 500000, 1, 33; .byte 0, 1, 1; 3:
+        """)
+    run("gcc", "app.s", "-o", "app")
+    program = Path("app").resolve()
+    start = symbols(program)["main"][0]
+    data = binaries.craft_samples(program, range(start, start + 300))
+    run("prlimit", f"--as={512 << 20}", PERF2SQL, data, "-j1")
+    assert Database("perf.db").rows("SELECT file, line FROM samples ORDER BY id") == [
+        ("/src/x.c", 1 + at) for at in range(300)]
 
 
 @x86_only

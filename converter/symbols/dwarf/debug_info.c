@@ -32,8 +32,8 @@ struct function {
 
 struct unit {
 	Dwarf_Die die;
-	bool indexed, has_lines;
-	struct line_table lines;
+	bool indexed;
+	struct line_table *lines; /* NULL until they are wanted. */
 	const char *missing_file;
 	struct function *functions;
 	size_t function_count, function_capacity;
@@ -50,8 +50,9 @@ struct debug_info {
 	struct unit *units;
 	size_t unit_count, unit_capacity;
 	struct ranges unit_ranges;
-	struct prec_map files; /* From libdw's unit to its Dwarf_Files. */
-	struct prec_map paths; /* From libdw's text to the pool's. */
+	struct prec_map line_tables; /* By their programs' offsets, which units can share. */
+	struct prec_map files;	     /* From libdw's unit to its Dwarf_Files. */
+	struct prec_map paths;	     /* From libdw's text to the pool's. */
 };
 
 /* libdw cannot return from a failed allocation, so this leaves the public entry point. */
@@ -161,12 +162,16 @@ void debug_info_close(struct debug_info *info)
 		free(unit->functions);
 		ranges_free(&unit->function_ranges);
 		prec_map_free(&unit->real_copies);
-		line_table_free(&unit->lines);
 	}
 	free(info->units);
 	ranges_free(&info->unit_ranges);
 	prec_map_free(&info->paths);
 	prec_map_free(&info->files);
+	const struct prec_map_slot *slot;
+
+	for (size_t i = 0; (slot = prec_map_next(&info->line_tables, &i));)
+		line_table_free(prec_map_pointer(&slot->value));
+	prec_map_free(&info->line_tables);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
 	free(info);
@@ -363,25 +368,23 @@ static Dwarf_Files *files_of(struct debug_info *info, Dwarf_Die *unit)
 	return files;
 }
 
-static const char *numbered_file(struct debug_info *info, Dwarf_CU *cu, uint64_t number)
+static const char *numbered_file(struct debug_info *info, Dwarf_Die *unit, uint64_t number)
 {
-	Dwarf_Half version;
-	Dwarf_Die unit;
-
-	if (!dwarf_cu_die(cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!number && version < 5))
-		return NULL;
-	return shared_path(info, &unit, dwarf_filesrc(files_of(info, &unit), number, NULL, NULL));
+	return shared_path(info, unit, dwarf_filesrc(files_of(info, unit), number, NULL, NULL));
 }
 
 /* The file that an attribute numbers, in the table of the unit that holds the attribute. */
 static const char *attribute_file(struct debug_info *info, Dwarf_Attribute *attribute)
 {
+	Dwarf_Half version;
 	Dwarf_Word number;
+	Dwarf_Die unit;
 
-	return info->options.with_lines && dwarf_formudata(attribute, &number) == 0
-		       ? numbered_file(info, attribute->cu, number)
-		       : NULL;
+	if (!info->options.with_lines || dwarf_formudata(attribute, &number) != 0 ||
+	    !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!number && version < 5))
+		return NULL;
+	return numbered_file(info, &unit, number);
 }
 
 const char *debug_info_defining_file(struct debug_info *info, Dwarf_Die *function)
@@ -431,17 +434,27 @@ static void find_calls(struct debug_info *info, struct function *function, uint6
 	}
 }
 
+static struct line_table *lines_of(struct debug_info *info, Dwarf_Die *unit)
+{
+	uint64_t offset = line_table_offset(unit);
+	struct line_table *table = prec_map_get(&info->line_tables, offset);
+
+	if (!table && (table = pool_alloc(info->pool, sizeof(*table))) &&
+	    pool_map_put(info->pool, &info->line_tables, offset, table))
+		line_table_read(info->pool, info->file, unit, info->code_start, table);
+	return table;
+}
+
 /* It is the same for the next *@size bytes. */
 static struct source_line line_at(struct debug_info *info, struct unit *unit, uint64_t address,
 				  uint64_t *size)
 {
-	if (!unit->has_lines)
-		line_table_read(info->pool, info->file, &unit->die, info->code_start, &unit->lines);
-	unit->has_lines = true;
+	*size = 0;
+	if (!unit->lines && !(unit->lines = lines_of(info, &unit->die)))
+		return (struct source_line){ 0 };
 	address -= info->options.shift;
-	const struct line_row *row = line_table_find(&unit->lines, address, size);
-	const char *file =
-		row && row->line > 0 ? numbered_file(info, unit->die.cu, row->file) : NULL;
+	const struct line_row *row = line_table_find(unit->lines, address, size);
+	const char *file = row && row->line > 0 ? numbered_file(info, &unit->die, row->file) : NULL;
 
 	*size -= address;
 	return (struct source_line){ file, file ? row->line : 0 };

@@ -19,20 +19,26 @@ struct program {
 	struct prec_cursor opcodes;
 };
 
+uint64_t line_table_offset(Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	return dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) ? UINT64_MAX
+										       : offset;
+}
+
 static struct program program_of(const struct elf_file *file, Dwarf_Die *unit)
 {
 	Elf_Data *data = debug_section(file, unit, ".debug_line")
 				 ?: debug_section(file, unit, ".zdebug_line");
 	struct program program = { .length_size = 4 };
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset;
 
-	if (!data || !data->d_buf ||
-	    dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+	if (!data || !data->d_buf)
 		return program;
 	struct prec_cursor in = prec_cursor_over(data->d_buf, data->d_size, file->big_endian);
 
-	prec_cursor_take(&in, offset);
+	prec_cursor_take(&in, line_table_offset(unit));
 	uint64_t size = prec_cursor_u32(&in);
 
 	if (size == UINT32_MAX) {
@@ -61,7 +67,10 @@ static struct program program_of(const struct elf_file *file, Dwarf_Die *unit)
 	return program;
 }
 
-/* libdw reads the rows along with the files, so for a moment the program is said to have none. */
+/*
+ * libdw reads the rows along with the files, so for a moment the program is said to have none. That
+ * hides any DW_LNE_define_file too, which DWARF 5 has dropped; the rows of such a file get no line.
+ */
 Dwarf_Files *line_table_files(const struct elf_file *file, Dwarf_Die *unit)
 {
 	struct program program = file ? program_of(file, unit) : (struct program){ 0 };

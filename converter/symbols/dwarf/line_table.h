@@ -22,6 +22,9 @@ struct line_table {
 	size_t start_capacity;
 };
 
+/* Of its program, in their section; UINT64_MAX if it has none. */
+uint64_t line_table_offset(Dwarf_Die *unit);
+
 /* Code below @code_start is taken to have been discarded. A damaged program gives what it can. */
 void line_table_read(struct pool *pool, const struct elf_file *file, Dwarf_Die *unit,
 		     uint64_t code_start, struct line_table *table);
