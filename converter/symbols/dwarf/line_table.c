@@ -117,16 +117,16 @@ static void end_sequence(struct builder *builder, uint64_t end)
 static inline void add_row(struct builder *builder, struct line_row row)
 {
 	struct line_table *table = builder->table;
-	struct line_row *last =
-		table->row_count > builder->first ? &table->rows[table->row_count - 1] : NULL;
 
-	if (last && row.address < last->address) {
-		end_sequence(builder, last->address + 1);
-	} else if (last && row.address == last->address) {
-		*last = row;
-		return;
-	} else if (last && row.file == last->file && row.line == last->line) {
-		return;
+	if (table->row_count > builder->first) {
+		struct line_row *last = &table->rows[table->row_count - 1];
+
+		if (row.address == last->address)
+			*last = row;
+		if (row.address < last->address)
+			end_sequence(builder, last->address + 1);
+		else if (row.file == last->file && row.line == last->line)
+			return;
 	}
 	if (pool_grow(builder->pool, table->rows, table->row_capacity, table->row_count + 1))
 		table->rows[table->row_count++] = row;

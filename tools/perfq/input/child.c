@@ -83,8 +83,9 @@ int child_start(struct child *child, struct cli_words first, struct cli_words re
 
 	if (!argv)
 		return prec_fail_memory(err);
-	for (size_t i = 0; i < first.count + rest.count; i++)
-		argv[i] = i < first.count ? first.at[i] : rest.at[i - first.count];
+	memcpy(argv, first.at, first.count * sizeof(*argv));
+	for (size_t i = 0; i < rest.count; i++)
+		argv[first.count + i] = rest.at[i];
 	int result = child_fork(child, err);
 
 	if (!result && !child->pid) {
