@@ -20,7 +20,7 @@ STAGES = {
     "Loading and digesting": ("prec_batch_load",),
     "Walking new stacks": ("stacks_walk",),
     "Reading symbols": ("module_open", "module_debug_info", "take_jobs", "read_list"),
-    "Writing pages": ("write_batch", "fdatasync"),
+    "Making rows and writing pages": ("write_batch", "fdatasync"),
     "Adding up totals": ("tallies_write", "run_climb"),
     "Merging and committing, in order": ("queue_records",),
     "Starting and ending": (),
