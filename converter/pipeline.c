@@ -8,7 +8,7 @@
 #include "converter/tables/stored.h"
 #include "converter/traces/traces.h"
 #include "libformat/base/io.h"
-#include "libformat/recording/signature.h"
+#include "libformat/perfdata/perfdata.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,10 +47,10 @@ int pipeline_open(struct pipeline *pipeline, const struct convert_options *optio
 	*pipeline = (struct pipeline){ .options = options };
 	if (sym_store_create(&symbols, &pipeline->symbols, err))
 		return -1;
-	uint8_t start[PREC_SIGNATURE_BYTES];
+	uint8_t start[sizeof(uint64_t)];
 
 	if (options->inputs.count && prec_read_start(options->inputs.at[0], start, sizeof(start)) &&
-	    prec_starts_perf_data(start))
+	    prec_perfdata_recognize(start, sizeof(start)))
 		sym_store_expect_kernel(pipeline->symbols);
 	if (database_create(&output, &pipeline->output.db, err) ||
 	    (options->append && drop_recordings(pipeline, err)))

@@ -16,17 +16,12 @@ enum {
 };
 
 /* A perf.data's magic is followed by the size of its header. */
-static inline bool prec_starts_perf_data(const uint8_t bytes[PREC_SIGNATURE_BYTES])
+static inline bool prec_starts_recording(const uint8_t bytes[PREC_SIGNATURE_BYTES])
 {
 	bool big_endian = memcmp(bytes, "2ELIFREP", PREC_MAGIC_BYTES) == 0;
 	uint64_t size = prec_load64(bytes + PREC_MAGIC_BYTES, big_endian);
 
-	return (big_endian || memcmp(bytes, "PERFILE2", PREC_MAGIC_BYTES) == 0) &&
-	       (size == 16 || size == 104);
-}
-
-static inline bool prec_starts_recording(const uint8_t bytes[PREC_SIGNATURE_BYTES])
-{
-	return prec_starts_perf_data(bytes) ||
-	       memcmp(bytes, PREC_MAGIC PREC_SYNC, sizeof(PREC_MAGIC PREC_SYNC) - 1) == 0;
+	if (big_endian || memcmp(bytes, "PERFILE2", PREC_MAGIC_BYTES) == 0)
+		return size == 16 || size == 104;
+	return memcmp(bytes, PREC_MAGIC PREC_SYNC, sizeof(PREC_MAGIC PREC_SYNC) - 1) == 0;
 }
