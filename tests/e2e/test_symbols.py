@@ -138,6 +138,22 @@ def test_discarded_code_lends_no_lines_to_live_code(compiler, flags):
     assert set(db.rows("SELECT function, line FROM samples")) == {("main", 2)}
 
 
+def test_each_unit_keeps_its_lines_beside_much_discarded_code():
+    units, body = range(6), "sink *= 3;\n" * 3000
+    for unit in units:
+        Path(f"{unit}.c").write_text("extern volatile int sink;\n" + "\n" * unit +
+                                     f"int f{unit}(void) {{ return sink; }}\n"
+                                     f"void unused{unit}(void) {{\n{body}}}\n")
+    calls = "".join(f"int f{unit}(void); f{unit}();" for unit in units)
+    Path("main.c").write_text(f"volatile int sink; int main(void) {{ {calls} }}")
+    run("gcc", "-g", "-ffunction-sections", "-Wl,--gc-sections", *Path().glob("*.c"), "-o", "app")
+    program = Path("app").resolve()
+    addresses = [symbols(program)[f"f{unit}"][0] for unit in units]
+    for jobs in "-j1", "-j4":
+        assert frames(sample_at(program, addresses, jobs), "f.function, f.file, f.line") == [
+            [(f"f{unit}", str(Path(f"{unit}.c").resolve()), 2 + unit)] for unit in units]
+
+
 @x86_only
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", "-gdwarf-2"), ("gcc", "-gdwarf-5 -ffunction-sections"),
