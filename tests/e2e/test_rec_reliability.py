@@ -72,7 +72,9 @@ def test_a_killed_recording_has_kernel_and_jit_names(form, pause):
 def test_the_recording_and_its_name_are_synced_before_rec_reports_success():
     need("strace")
     need_recording()
-    run("strace", "-f", "-y", "-o", "calls", "-e", "write,fsync,fdatasync", REC, "true")
+    # A command that may end before its first sample would get a second message.
+    run("strace", "-f", "-y", "-o", "calls", "-e", "write,fsync,fdatasync", REC,
+        workload("spin.c"), 50)
     calls = re.findall(r"(\w+)\(\d+<([^>]*)>", Path("calls").read_text())
     others = r"eventfd|\.gcda$" if "COVERAGE" in os.environ else "eventfd"
     files = [(call, path) for call, path in calls if not re.search(others, path)]
