@@ -54,7 +54,7 @@ static const struct place *place_of(struct code_catalog *catalog, const struct r
 static struct listed_stack *close_list(const struct stack_request *request, struct prec_buf *out,
 				       size_t start, size_t count)
 {
-	if (out->failed || !prec_buf_extend(out, -out->size % 8))
+	if (!prec_buf_extend(out, -out->size % 8))
 		return NULL;
 	struct listed_stack *listed = (void *)(out->data + start);
 
@@ -71,9 +71,9 @@ static int list_stack(struct code_catalog *catalog, struct stack_walker *walker,
 		      struct prec_error *err)
 {
 	size_t start = out->size, count = 0;
-	uint32_t culprit_id = 0;
 
-	prec_buf_extend(out, sizeof(struct listed_stack));
+	if (!prec_buf_extend(out, sizeof(struct listed_stack)))
+		return prec_fail_memory(err);
 	for (size_t i = 0; i < stack->count; i++) {
 		const struct place *place = place_of(catalog, &stack->sites[i], err);
 
@@ -88,25 +88,24 @@ static int list_stack(struct code_catalog *catalog, struct stack_walker *walker,
 		*to = place->frames[place->count - 1] | (stack->sites[i].gap ? FRAME_GAP : 0);
 		count += place->count;
 	}
-	if (stack->culprit) {
-		const struct place *place = place_of(catalog, stack->culprit, err);
+	const struct place *culprit =
+		stack->culprit ? place_of(catalog, stack->culprit, err) : NULL;
 
-		if (!place)
-			return -1;
-		culprit_id = place->symbol_id;
-	}
-	if (!out->failed)
-		*(struct listed_stack *)(out->data + start) = (struct listed_stack){
-			.model = { .culprit_id = culprit_id,
-				   .is_probed = stack->is_probed,
-				   .in_kernel = stack->sites->space == SPACE_KERNEL },
-			.status = stack->status,
-		};
+	if (stack->culprit && !culprit)
+		return -1;
+	*(struct listed_stack *)(out->data + start) = (struct listed_stack){
+		.model = { .culprit_id = culprit ? culprit->symbol_id : 0,
+			   .is_probed = stack->is_probed,
+			   .in_kernel = stack->sites->space == SPACE_KERNEL },
+		.status = stack->status,
+	};
 	const struct listed_stack *listed = close_list(request, out, start, count);
 
-	if (listed && !job->request && !stack->depends_on_time)
+	if (!listed)
+		return prec_fail_memory(err);
+	if (!job->request && !stack->depends_on_time)
 		shortcuts_learn(walker, request, stack, listed);
-	return listed ? 0 : prec_fail_memory(err);
+	return 0;
 }
 
 static int hash_sample(struct stack_walker *walker, struct stack_job *job, struct prec_error *err)
@@ -140,12 +139,26 @@ int stacks_recall(struct commit *commit, struct stack_job *job, struct prec_erro
 	return 0;
 }
 
+/* Append a job's listed stack to @kept, if that can be had before its turn. */
+static bool list_ahead(struct stack_walker *walker, const struct stack_job *job,
+		       const struct stack_request *request, struct prec_buf *kept)
+{
+	size_t count = job->request ? 0 : shortcuts_take(walker, request, kept);
+	struct sample_stack stack;
+	struct prec_error ignored;
+
+	if (count)
+		return close_list(request, kept, job->offset, count) != NULL;
+	return !walker_frames(walker, request, &stack, &ignored) && stack.count &&
+	       !stack.depends_on_time &&
+	       !list_stack(NULL, walker, job, request, &stack, kept, &ignored);
+}
+
 /* If anything fails, the commit tries it again and says why. */
 static void walk(const struct prec_events *events, struct stack_walker *walker,
 		 struct stack_job *job, struct prec_buf *kept)
 {
 	struct unfolded room;
-	struct sample_stack stack;
 	struct prec_error ignored;
 
 	job->offset = kept->size;
@@ -159,12 +172,8 @@ static void walk(const struct prec_events *events, struct stack_walker *walker,
 		return;
 	}
 	const struct stack_request *request = request_of(events, job, &room);
-	size_t count = job->request ? 0 : shortcuts_take(walker, request, kept);
 
-	if (count ? close_list(request, kept, job->offset, count) != NULL
-		  : !walker_frames(walker, request, &stack, &ignored) && stack.count &&
-			    !stack.depends_on_time &&
-			    !list_stack(NULL, walker, job, request, &stack, kept, &ignored)) {
+	if (list_ahead(walker, job, request, kept)) {
 		job->progress = WALK_LISTED;
 		return;
 	}

@@ -7,6 +7,11 @@ static uint32_t hash_word(uint64_t value)
 	return (value ^ value >> 32) * 0x9e3779b97f4a7c15 >> 32;
 }
 
+static const struct word_slot *home_of(const struct prec_encoder *e, uint64_t value)
+{
+	return &e->word_slots[hash_word(value) >> 16];
+}
+
 /* The dictionary's number for @value. *is_new says whether it was added just now. */
 static uint32_t number_word(struct prec_encoder *e, uint64_t value, bool *is_new)
 {
@@ -156,7 +161,7 @@ bool prec_put_chain(struct prec_encoder *e, struct layout_field *field, size_t c
 		const uint8_t *callers = chain->data + 8 * ((size_t)marked + 1);
 
 		*leaf = prec_word(*chain, marked);
-		__builtin_prefetch(&e->model.words[e->word_slots[hash_word(*leaf) >> 16].number]);
+		__builtin_prefetch(&e->model.words[home_of(e, *leaf)->number]);
 		prec_put_follower(e, put_callers(e, callers, count - 1, &has_hits), ROLE_LEAF,
 				  *leaf);
 	}
@@ -180,11 +185,6 @@ void prec_put_value(struct prec_encoder *e, size_t column, uint64_t value, uint6
 	*old = value;
 }
 
-static const struct word_slot *slot_of_word(const struct prec_encoder *e, const uint8_t *word)
-{
-	return &e->word_slots[hash_word(prec_load64(word, false)) >> 16];
-}
-
 /*
  * The workload has had the cache since the last batch. The words that are seldom met are a sample's
  * ip, which is one of its first two, and without frame pointers the two that end its chain.
@@ -194,7 +194,8 @@ void prec_encoder_expect(const struct prec_encoder *encoder, const uint8_t *reco
 	size_t size = prec_header_load(record, false).size;
 
 	for (size_t at = 0; size >= PREC_HEADER_BYTES + 16 && at < 16; at += 8) {
-		__builtin_prefetch(slot_of_word(encoder, record + PREC_HEADER_BYTES + at));
-		__builtin_prefetch(slot_of_word(encoder, record + size - 16 + at));
+		__builtin_prefetch(
+			home_of(encoder, prec_load64(record + PREC_HEADER_BYTES + at, false)));
+		__builtin_prefetch(home_of(encoder, prec_load64(record + size - 16 + at, false)));
 	}
 }

@@ -12,8 +12,7 @@
 #include "libformat/base/buf.h"
 
 enum {
-	/* The storing thread finds its caches cold each time that it wakes, so it gets much at
-	 * once. */
+	/* More than the largest record; and much, since the storing thread wakes to cold caches. */
 	BATCH_BYTES = 1 << 20,
 };
 

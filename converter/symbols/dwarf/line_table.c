@@ -1,5 +1,5 @@
 /*
- * libdw allocates each row and sorts them all, which takes six times as long, and mixes the rows of
+ * libdw allocates each row and sorts them all, which takes far longer, and mixes the rows of
  * discarded code with those of live code. So it is left only the names of the files.
  */
 #include "converter/symbols/dwarf/line_table.h"

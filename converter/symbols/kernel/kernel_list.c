@@ -164,7 +164,7 @@ static void load_from_machine(struct sym_scope *scope, const struct kernel_facts
 		return;
 	if (has_id ? !is_running_build(&facts->build_id) : !scope->index.ran_on_this_kernel)
 		return;
-	if (running_list_take(scope->store->running_list, &list->text))
+	if (running_list_take(&scope->store->running_list, &list->text))
 		take_text(scope, facts, RUNNING_LIST_PATH, has_id, list);
 	else
 		load_file(scope, facts, RUNNING_LIST_PATH, has_id, list);

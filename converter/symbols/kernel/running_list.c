@@ -14,7 +14,7 @@
 struct running_list {
 	pthread_t thread;
 	atomic_bool is_dropped;
-	bool is_joined, is_whole;
+	bool is_whole;
 	struct prec_buf text;
 };
 
@@ -47,28 +47,28 @@ struct running_list *running_list_begin(void)
 	return NULL;
 }
 
-bool running_list_take(struct running_list *list, struct prec_buf *text)
+bool running_list_take(struct running_list **owner, struct prec_buf *text)
 {
-	if (!list || list->is_joined)
+	struct running_list *list = *owner;
+
+	if (!list)
 		return false;
 	pthread_join(list->thread, NULL);
-	list->is_joined = true;
+	bool is_whole = list->is_whole;
+
 	prec_buf_free(text);
-	if (list->is_whole) {
-		*text = list->text;
-		list->text = (struct prec_buf){ 0 };
-	}
-	return list->is_whole;
+	*text = list->text;
+	free(list);
+	*owner = NULL;
+	return is_whole;
 }
 
-void running_list_drop(struct running_list **list)
+void running_list_drop(struct running_list **owner)
 {
-	if (!*list)
-		return;
-	(*list)->is_dropped = true;
-	if (!(*list)->is_joined)
-		pthread_join((*list)->thread, NULL);
-	prec_buf_free(&(*list)->text);
-	free(*list);
-	*list = NULL;
+	struct prec_buf text = { 0 };
+
+	if (*owner)
+		(*owner)->is_dropped = true;
+	running_list_take(owner, &text);
+	prec_buf_free(&text);
 }

@@ -10,11 +10,11 @@
 
 struct running_list;
 
-/* NULL if that cannot be begun. The others accept NULL. */
+/* NULL if that cannot be begun. The others accept that, and leave *@owner NULL. */
 struct running_list *running_list_begin(void);
 
-/* Wait for the whole text, which replaces @text. False if there is none, or it has been taken. */
-bool running_list_take(struct running_list *list, struct prec_buf *text);
+/* Wait for the text, which replaces @text. False unless that is whole. */
+bool running_list_take(struct running_list **owner, struct prec_buf *text);
 
-/* Stop reading, and leave NULL. */
-void running_list_drop(struct running_list **list);
+/* Stop reading. */
+void running_list_drop(struct running_list **owner);
