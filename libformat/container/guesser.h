@@ -1,33 +1,20 @@
 /*
- * An adaptive binary range coder, with lists of the values that each context has had
- * (spec/container.md, 9.1 and 9.2).
- *
- * Each function serves both directions, so that the two cannot drift apart. It takes the value to
- * encode, which a decoder ignores, and gives back the value that was coded. Any input decodes to
- * something, in bounded memory. It is all inline, since a sample takes dozens of decisions.
+ * Numbers and guesses in contexts, over the range coder (spec/container.md, 9.1 and 9.2). A context
+ * has a list of the values that it has had. These too serve both directions, in bounded memory.
  */
 #pragma once
 
-#include "libformat/base/buf.h"
-
-#include <sys/param.h>
-
-#define GUESSER_INLINE static inline __attribute__((always_inline))
+#include "libformat/container/range_coder.h"
 
 enum {
+	GUESSER_USES = 25,
+	BITS_OF_A_USE = 128,
 	GUESSER_SLOTS = 1 << 16,
+	DIGIT_SLOTS = 1 << 12,
 	MAX_GUESSES = 16,
-	MAX_GUESS_COUNT = 255,
-	MAX_ODDS_SEEN = 62,
-	/* A number's bits below these are close to noise. */
-	MODELLED_BITS = 8,
-	RANGE_BYTES = 4,
-	EVEN_ODDS = 1 << 15,
-};
-
-struct odds {
-	int16_t lean; /* The chance of a 1, in 65536ths, above one half. */
-	uint16_t seen;
+	MAX_GUESS_COUNT = 15,
+	/* A number's digits below these are close to noise. */
+	MODELLED_DIGITS = 2,
 };
 
 struct guess {
@@ -37,142 +24,78 @@ struct guess {
 
 /* Zeroed, and then started by guesser_start(). */
 struct guesser {
-	struct prec_buf *out;	/* NULL in a decoder. */
-	struct prec_cursor *in; /* NULL in an encoder. */
-	uint32_t range;
-	uint32_t code; /* The encoder's: the low end of the range. */
-	bool failed;   /* Memory ran out. */
+	struct range_coder coder;
+	bool failed; /* Memory ran out. */
 	/* Lists of these, most recent first. Number 0 is none. */
 	struct guess *guesses;
 	size_t guess_count, guess_capacity;
 	uint32_t unused; /* A list of those that were dropped. */
 	uint32_t lists[GUESSER_SLOTS];
-	struct odds odds[GUESSER_SLOTS];
+	struct bit_odds bits[GUESSER_USES][BITS_OF_A_USE];
+	struct digit_odds digits[DIGIT_SLOTS];
 };
 
-GUESSER_INLINE uint64_t guesser_hash(uint64_t a, uint64_t b)
+static inline void guesser_start(struct guesser *g, struct prec_buf *out, struct prec_cursor *in)
+{
+	range_coder_start(&g->coder, out, in);
+	g->guess_count = 1;
+}
+
+CODER_INLINE uint64_t guesser_hash(uint64_t a, uint64_t b)
 {
 	const uint64_t odd = 0x9e3779b97f4a7c15;
 
 	return (a * odd + b) * odd;
 }
 
-GUESSER_INLINE unsigned bit_length(uint64_t number)
-{
-	return number ? 64 - __builtin_clzll(number) : 0;
-}
-
-static inline void shift_byte(struct guesser *g)
-{
-	if (g->out)
-		prec_buf_u8(g->out, g->code >> 24);
-	g->code = g->code << 8 | (g->out ? 0 : prec_cursor_u8(g->in));
-}
-
-static inline void guesser_start(struct guesser *g, struct prec_buf *out, struct prec_cursor *in)
-{
-	g->out = out;
-	g->in = in;
-	g->range = UINT32_MAX;
-	g->guess_count = 1;
-	for (size_t i = 0; in && i < RANGE_BYTES; i++)
-		shift_byte(g);
-}
-
-/* For an encoder. */
-static inline void guesser_finish(struct guesser *g)
-{
-	for (size_t i = 0; i < RANGE_BYTES; i++)
-		shift_byte(g);
-}
-
-static inline void carry(struct prec_buf *out)
-{
-	for (size_t at = out->size; at && !++out->data[at - 1];)
-		at--;
-}
-
-/* No branch depends on the bit, which the processor could seldom predict. */
-GUESSER_INLINE bool code_with_chance(struct guesser *g, uint32_t chance, bool bit)
-{
-	uint32_t bound = (uint64_t)g->range * chance >> 16;
-
-	bit = g->out ? bit : g->code < bound;
-	uint32_t if_zero = (uint32_t)bit - 1;
-
-	if (!g->out)
-		g->code -= bound & if_zero;
-	else if (__builtin_add_overflow(g->code, bound & if_zero, &g->code))
-		carry(g->out);
-	g->range = bound + ((g->range - 2 * bound) & if_zero);
-	for (; g->range < 1 << 24; g->range <<= 8)
-		shift_byte(g);
-	return bit;
-}
-
-GUESSER_INLINE size_t slot_of(unsigned use, uint64_t key)
+/* Contexts that share a slot by chance only cost some bits. */
+CODER_INLINE size_t slot_of(unsigned use, uint64_t key)
 {
 	return guesser_hash(key, use) >> 48;
 }
 
-/* Contexts that share a slot by chance only cost some bits. */
-GUESSER_INLINE bool code_bit(struct guesser *g, size_t slot, bool bit)
+/* @index is below BITS_OF_A_USE. */
+CODER_INLINE bool code_flag(struct guesser *g, unsigned use, size_t index, bool flag)
 {
-	struct odds *odds = &g->odds[slot % GUESSER_SLOTS];
-	uint32_t chance = EVEN_ODDS + odds->lean, seen = odds->seen;
-	unsigned shift = bit_length(seen + 2) - 1;
-
-	bit = code_with_chance(g, chance, bit);
-	uint32_t up = (2 * EVEN_ODDS - chance) >> shift, down = chance >> shift;
-
-	chance += ((up + down) & -(uint32_t)bit) - down;
-	*odds = (struct odds){ (int16_t)((int32_t)chance - EVEN_ODDS),
-			       seen + (seen < MAX_ODDS_SEEN) };
-	return bit;
+	return code_bit(&g->coder, &g->bits[use][index], flag);
 }
 
-/* The low @count bits of @value. */
-static inline uint64_t code_plain(struct guesser *g, unsigned count, uint64_t value)
+/* The low @count digits of @value, with odds for each after each run of those above it. */
+static inline uint64_t code_tree(struct guesser *g, size_t slot, unsigned count, uint64_t value)
 {
 	uint64_t coded = 0;
 
-	while (count--)
-		coded = coded << 1 | code_with_chance(g, EVEN_ODDS, value >> count & 1);
+	for (size_t node = 0; count--;) {
+		unsigned digit = code_digit(&g->coder, &g->digits[(slot + node) % DIGIT_SLOTS],
+					    (value >> DIGIT_BITS * count) % DIGITS);
+
+		node = node * DIGITS + digit + 1;
+		coded = coded * DIGITS + digit;
+	}
 	return coded;
 }
 
-/* The same, with odds for each bit after each run of those above it. */
-static inline uint64_t code_tree(struct guesser *g, size_t slot, unsigned count, uint64_t value)
+/* Its length is a digit too, so one of 15 digits is given 16. */
+static inline uint64_t code_number(struct guesser *g, unsigned use, unsigned key, uint64_t value)
 {
-	size_t node = 1;
+	unsigned length = value ? DIGITS - __builtin_clzll(value) / DIGIT_BITS : 0;
 
-	for (unsigned i = count; i--;)
-		node = node << 1 | code_bit(g, slot + node, value >> i & 1);
-	return node - ((size_t)1 << count);
+	length = code_tree(g, slot_of(use, 32 * key), 1, MIN(length, DIGITS - 1));
+	length += length == DIGITS - 1;
+	unsigned high = MIN(length, MODELLED_DIGITS), low = length - high;
+	uint64_t top =
+		code_tree(g, slot_of(use, 32 * key + length), high, value >> DIGIT_BITS * low);
+
+	return top << DIGIT_BITS * low | code_plain(&g->coder, low, value);
 }
 
-static inline uint64_t code_number(struct guesser *g, unsigned use, uint64_t value)
+CODER_INLINE size_t odds_of_guess(const struct guess *guess, size_t rank)
 {
-	size_t slot = slot_of(use, 0);
-	unsigned length = 0;
-
-	while (length < 64 && code_bit(g, slot + length, value >> length))
-		length++;
-	if (length < 2)
-		return length;
-	unsigned high = MIN(length - 1, MODELLED_BITS), low = length - 1 - high;
-	uint64_t top = code_tree(g, slot_of(use, length), high, value >> low);
-
-	return (top | 1ull << high) << low | code_plain(g, low, value);
-}
-
-GUESSER_INLINE size_t odds_of_guess(const struct guess *guess, size_t rank)
-{
-	return 6 * (size_t)bit_length(guess->count) + 2 * MIN(rank, 2) + !guess->next;
+	return 6 * (size_t)guess->count + 2 * MIN(rank, 2) + !guess->next;
 }
 
 /* Whether *@value is among those that the context has had. If not, code it and learn() it. */
-GUESSER_INLINE bool guess(struct guesser *g, unsigned use, uint64_t key, uint64_t *value)
+CODER_INLINE bool guess(struct guesser *g, unsigned use, uint64_t key, uint64_t *value)
 {
 	uint32_t *first = &g->lists[slot_of(use, key)], *link = first;
 
@@ -180,8 +103,7 @@ GUESSER_INLINE bool guess(struct guesser *g, unsigned use, uint64_t key, uint64_
 		uint32_t number = *link;
 		struct guess *guess = &g->guesses[number];
 
-		if (code_bit(g, slot_of(use, 0) + odds_of_guess(guess, rank),
-			     guess->value == *value)) {
+		if (code_flag(g, use, odds_of_guess(guess, rank), guess->value == *value)) {
 			*value = guess->value;
 			guess->count += guess->count < MAX_GUESS_COUNT;
 			*link = guess->next;

@@ -3,8 +3,8 @@
  * a return address fixes the frame that follows it. The last of them predict the running address,
  * that predicts the registers, and all of those predict the chain.
  *
- * This code runs in both directions (see guesser.h). What a decoder reads from the part before it
- * has decoded it is left over from the last one, and is ignored.
+ * This code runs in both directions (see range_coder.h). What a decoder reads from the part before
+ * it has decoded it is left over from the last one, and is ignored.
  */
 #include "libformat/container/user_model.h"
 
@@ -38,6 +38,8 @@ enum use {
 	USE_CALLER,
 };
 
+_Static_assert((int)USE_CALLER < GUESSER_USES, "each use has odds of its own");
+
 enum word_kind {
 	WORD_CODE,
 	WORD_POINTER,
@@ -56,7 +58,7 @@ enum {
 
 static uint64_t code_difference(struct guesser *g, enum use use, uint64_t old, uint64_t value)
 {
-	return old + unzigzag(code_number(g, use, zigzag(value - old)));
+	return old + unzigzag(code_number(g, use, 0, zigzag(value - old)));
 }
 
 static uint64_t code_page(struct guesser *g, uint64_t near, uint64_t page)
@@ -70,7 +72,7 @@ static uint64_t code_page(struct guesser *g, uint64_t near, uint64_t page)
 		learn(g, USE_REGION, from, region);
 	}
 	return region << REGION_PAGE_BITS |
-	       code_tree(g, slot_of(USE_PAGE, region), REGION_PAGE_BITS, page);
+	       code_tree(g, slot_of(USE_PAGE, region), REGION_PAGE_BITS / DIGIT_BITS, page);
 }
 
 static uint64_t code_address(struct guesser *g, uint64_t near, uint64_t address)
@@ -79,7 +81,8 @@ static uint64_t code_address(struct guesser *g, uint64_t near, uint64_t address)
 
 	if (guess(g, USE_LOW, page, &address))
 		return address;
-	return learn(g, USE_LOW, page, page << PAGE_SHIFT | code_plain(g, PAGE_SHIFT, address));
+	return learn(g, USE_LOW, page,
+		     page << PAGE_SHIFT | code_plain(&g->coder, PAGE_SHIFT / DIGIT_BITS, address));
 }
 
 static enum word_kind kind_of(uint64_t item)
@@ -105,6 +108,12 @@ static uint64_t value_of(const struct user_word *last, uint64_t item)
 	return (item >> STEP_BITS) + (kind_of(item) == WORD_POINTER ? address_of(last, item) : 0);
 }
 
+/* Frames are multiples of 16 bytes, so this tells much about how far the next word is. */
+static unsigned alignment_of(uint64_t address)
+{
+	return address / 8 % 2;
+}
+
 static uint64_t code_new_value(struct guesser *g, const struct user_word *last, uint64_t address,
 			       enum word_kind kind, uint64_t value)
 {
@@ -115,12 +124,14 @@ static uint64_t code_new_value(struct guesser *g, const struct user_word *last, 
 	if (guess(g, USE_POINTER, last->pointer, &value))
 		return value;
 	return learn(g, USE_POINTER, last->pointer,
-		     address + 4 * code_number(g, USE_POINTER_NUMBER, (value - address) / 4));
+		     address + 4 * code_number(g, USE_POINTER_NUMBER, alignment_of(address),
+					       (value - address) / 4));
 }
 
 static uint64_t code_new_item(struct guesser *g, const struct user_word *last, uint64_t item)
 {
-	uint64_t step = code_number(g, USE_STEP, (uint16_t)item), address = address_of(last, step);
+	uint64_t step = code_number(g, USE_STEP, alignment_of(last->address), (uint16_t)item);
+	uint64_t address = address_of(last, step);
 
 	return item_of(last, address, kind_of(step),
 		       code_new_value(g, last, address, kind_of(step), value_of(last, item)));
@@ -177,7 +188,7 @@ static bool code_words(struct prec_user_coder *c, size_t count)
 	for (;; count++) {
 		const struct user_word *last = &c->words[count];
 
-		item = code_item(g, last, g->out ? item_at(c, count + 1) : 0);
+		item = code_item(g, last, g->coder.out ? item_at(c, count + 1) : 0);
 		address = address_of(last, item);
 		if (c->top - address > c->shape.size || kind_of(item) == WORD_KINDS)
 			return false;
@@ -192,7 +203,8 @@ static bool code_words(struct prec_user_coder *c, size_t count)
 
 	c->word_count = count;
 	c->registers[c->shape.sp] = address;
-	*ip = page << PAGE_SHIFT | code_tree(g, slot_of(USE_IP, page), PAGE_SHIFT, *ip);
+	*ip = page << PAGE_SHIFT |
+	      code_tree(g, slot_of(USE_IP, page), PAGE_SHIFT / DIGIT_BITS, *ip);
 	return true;
 }
 
@@ -220,7 +232,7 @@ static bool code_shape(struct guesser *g, struct user_shape *s, uint64_t *ret)
 
 	*ret = prec_load64(bytes, false);
 	if (!guess(g, USE_SHAPE, 0, ret))
-		*ret = learn(g, USE_SHAPE, 0, code_plain(g, 64, *ret));
+		*ret = learn(g, USE_SHAPE, 0, code_plain(&g->coder, 64 / DIGIT_BITS, *ret));
 	prec_store(bytes, 8, *ret, false);
 	*s = (struct user_shape){ prec_load16(bytes, false),
 				  bytes[2],
@@ -250,7 +262,8 @@ static bool code_stack(struct prec_user_coder *c, uint64_t thread)
 		c->words[0] = (struct user_word){ c->top, .trail = c->top, .code_address = c->top };
 		return code_words(c, 0);
 	}
-	uint64_t shared = code_difference(g, USE_SHARED, c->shared, g->out ? choose_shared(c) : 0);
+	uint64_t shared =
+		code_difference(g, USE_SHARED, c->shared, g->coder.out ? choose_shared(c) : 0);
 
 	c->shared = shared;
 	return shared <= c->word_count && code_words(c, shared);
@@ -262,14 +275,13 @@ static uint64_t code_mask(struct prec_user_coder *c, uint64_t page)
 	struct guesser *g = &c->guesser;
 	uint64_t mask = 0, coded = 0, known = 1ull << c->shape.sp | 1ull << c->shape.ip;
 
-	for (size_t i = 0; g->out && i < c->shape.register_count; i++)
+	for (size_t i = 0; g->coder.out && i < c->shape.register_count; i++)
 		mask |= (uint64_t) !!c->registers[i] << i & ~known;
 	if (guess(g, USE_MASK, page, &mask))
 		return mask & ~known;
 	for (size_t i = 0; i < c->shape.register_count; i++)
 		if (!(known >> i & 1))
-			coded |= (uint64_t)code_bit(g, slot_of(USE_MASK_BITS, 0) + i, mask >> i & 1)
-				 << i;
+			coded |= (uint64_t)code_flag(g, USE_MASK_BITS, i, mask >> i & 1) << i;
 	return learn(g, USE_MASK, page, coded);
 }
 
@@ -285,8 +297,8 @@ static uint64_t code_new_register(struct prec_user_coder *c, size_t index, uint6
 
 	if (guess(g, USE_ANY_REGISTER, index, &value))
 		return value;
-	if (code_bit(g, slot_of(USE_REGISTER_POINTS, index), value - sp < POINTER_REACH))
-		value = sp + code_number(g, USE_REGISTER_NUMBER, value - sp);
+	if (code_flag(g, USE_REGISTER_POINTS, index, value - sp < POINTER_REACH))
+		value = sp + code_number(g, USE_REGISTER_NUMBER, 0, value - sp);
 	else
 		value = code_address(g, c->registers[c->shape.ip], value);
 	return learn(g, USE_ANY_REGISTER, index, value);
@@ -298,7 +310,7 @@ static void code_registers(struct prec_user_coder *c)
 	uint64_t sp = c->registers[c->shape.sp], ip = c->registers[c->shape.ip];
 	uint64_t mask = code_mask(c, ip >> PAGE_SHIFT);
 
-	if (!g->out) {
+	if (!g->coder.out) {
 		memset(c->registers, 0, c->shape.register_count * sizeof(*c->registers));
 		c->registers[c->shape.sp] = sp;
 		c->registers[c->shape.ip] = ip;
@@ -342,11 +354,11 @@ static bool code_callers(struct prec_user_coder *c, size_t count)
 
 	for (; count < MAX_USER_CHAIN; count++) {
 		uint64_t last = count ? c->chain[count - 1] : 0;
-		uint64_t entry = g->out && count < c->chain_count ? c->chain[count] : 0;
+		uint64_t entry = g->coder.out && count < c->chain_count ? c->chain[count] : 0;
 
 		if (!guess(g, USE_CALLER, last, &entry))
 			entry = learn(g, USE_CALLER, last,
-				      code_bit(g, slot_of(USE_MORE, 1), entry)
+				      code_flag(g, USE_MORE, 1, entry)
 					      ? code_address(g, last, entry)
 					      : 0);
 		if (!entry) {
@@ -371,16 +383,16 @@ static bool code_chain(struct prec_user_coder *c)
 		return false;
 	size_t expected = expect_chain(c), right = 0;
 
-	while (g->out && right < MIN(expected, c->chain_count) &&
+	while (g->coder.out && right < MIN(expected, c->chain_count) &&
 	       c->chain[right] == c->expected[right])
 		right++;
-	uint64_t wrong = code_number(g, USE_UNEXPECTED, expected - right);
+	uint64_t wrong = code_number(g, USE_UNEXPECTED, 0, expected - right);
 
 	if (wrong > expected)
 		return false;
 	right = expected - wrong;
 	memcpy(c->chain, c->expected, right * sizeof(*c->chain));
-	if (code_bit(g, slot_of(USE_MORE, 0), right < c->chain_count))
+	if (code_flag(g, USE_MORE, 0, right < c->chain_count))
 		return code_callers(c, right);
 	c->chain_count = right;
 	return true;

@@ -43,7 +43,7 @@ bool prec_user_coder_is_full(const struct prec_user_coder *coder)
 
 void prec_user_coder_finish(struct prec_user_coder *coder)
 {
-	guesser_finish(&coder->guesser);
+	range_coder_finish(&coder->guesser.coder);
 }
 
 static bool is_padded_with_zeros(const uint8_t *array, size_t size)
@@ -172,7 +172,7 @@ static void store_numbers(uint8_t *to, const uint64_t *numbers, size_t count)
 		prec_store(to + 8 * i, 8, numbers[i], false);
 }
 
-GUESSER_INLINE void store_stack(const struct prec_user_coder *c, size_t word_size, uint8_t *to)
+CODER_INLINE void store_stack(const struct prec_user_coder *c, size_t word_size, uint8_t *to)
 {
 	const struct user_word *word = &c->words[c->word_count];
 	size_t count = c->word_count;

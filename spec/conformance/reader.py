@@ -8,6 +8,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import xxhash
@@ -205,7 +206,10 @@ class ColumnDecoder:
         self.layouts: list[Layout] = []
         self.image = [0] * 65536
         self.leaf = 0  # of the current sample's last chain
-        self.user = UserParts(self.columns[USER])
+
+    @cached_property
+    def user(self) -> "UserParts":
+        return UserParts(self.columns[USER])
 
     def get(self, column: int) -> int:
         return self.columns[column].varint()
@@ -416,50 +420,70 @@ class Guess:
     count: int = 1
 
 
+@dataclass
+class Odds:
+    numbers: list[int]
+    weight: int = 20480
+
+    def move(self, aims: list[int]) -> None:
+        self.numbers = [old + ((aim - old) * self.weight >> 16)
+                        for old, aim in zip(self.numbers, aims)]
+        self.weight = max(self.weight - (self.weight**2 >> 16), 768)
+
+
 class Guesser:
     """9.1 to 9.3. Every result is modulo 2^64."""
 
     def __init__(self, column: Cursor) -> None:
-        self.column, self.range, self.code = column, 0, 0
-        self.odds: dict[int, tuple[int, int]] = {}
+        self.column, self.range, self.code = column, U64, int.from_bytes(column.take(8), "big")
+        self.bits: dict[tuple[int, int], Odds] = {}
+        self.digits: dict[int, Odds] = {}
         self.lists: dict[int, list[Guess]] = {}
 
-    def decide(self, chance: int) -> int:
-        if not self.range:
-            self.range, self.code = 2**32 - 1, int.from_bytes(self.column.take(4), "big")
-        bound = self.range * chance >> 16
+    def narrow(self, start: int, size: int) -> None:
+        self.code, self.range = self.code - start, size
+        if size < 2**32:
+            self.range = size << 32
+            self.code = (self.code << 32 | int.from_bytes(self.column.take(4), "big")) & U64
+
+    def bit(self, use: int, index: int) -> int:
+        odds = self.bits.setdefault((use, index), Odds([32768]))
+        bound = (self.range >> 16) * odds.numbers[0]
         result = self.code < bound
-        self.range, self.code = (bound, self.code) if result else (self.range - bound,
-                                                                   self.code - bound)
-        while self.range < 2**24:
-            self.range, self.code = self.range << 8, (self.code << 8 | self.column.byte()) % 2**32
+        self.narrow(*((0, bound) if result else (bound, self.range - bound)))
+        odds.move([65535 if result else 1])
         return int(result)
 
-    def bit(self, place: int) -> int:
-        chance, seen = self.odds.get(place % 65536, (32768, 0))
-        result, shift = self.decide(chance), (seen + 2).bit_length() - 1
-        chance += (65536 - chance) >> shift if result else -(chance >> shift)
-        self.odds[place % 65536] = chance, min(seen + 1, 62)
+    def digit(self, place: int) -> int:
+        odds = self.digits.setdefault(place % 4096, Odds([2047 * i for i in range(16)]))
+        unit, starts = self.range >> 15, [*odds.numbers, 32767]
+        result = max(i for i in range(16) if starts[i] <= self.code // unit % 32768)
+        self.narrow(unit * starts[result], unit * (starts[result + 1] - starts[result]))
+        odds.move([i + 32751 * (i > result) for i in range(16)])
         return result
 
     def plain(self, count: int) -> int:
-        return sum(self.decide(32768) << i for i in reversed(range(count)))
+        result = 0
+        for _ in range(count):
+            unit = self.range >> 4
+            digit = self.code // unit % 16
+            self.narrow(unit * digit, unit)
+            result = 16 * result + digit
+        return result
 
     def tree(self, place: int, count: int) -> int:
-        node = 1
+        result = node = 0
         for _ in range(count):
-            node = 2 * node + self.bit(place + node)
-        return node - (1 << count)
+            digit = self.digit(place + node)
+            result, node = 16 * result + digit, 16 * node + digit + 1
+        return result
 
-    def number(self, use: int) -> int:
-        length = 0
-        while length < 64 and self.bit(slot(use, 0) + length):
-            length += 1
-        if length < 2:
-            return length
-        high = min(length - 1, 8)
-        low = length - 1 - high
-        return (1 << high | self.tree(slot(use, length), high)) << low | self.plain(low)
+    def number(self, use: int, key: int = 0) -> int:
+        length = self.digit(slot(use, 32 * key))
+        length += length == 15
+        high = min(length, 2)
+        low = length - high
+        return self.tree(slot(use, 32 * key + length), high) << 4 * low | self.plain(low)
 
     def signed(self, use: int) -> int:
         return unzigzag(self.number(use))
@@ -467,9 +491,9 @@ class Guesser:
     def guess(self, use: int, key: int, other: Callable[[], int]) -> int:
         guesses = self.lists.setdefault(slot(use, key), [])
         for rank, each in enumerate([*guesses]):
-            odds = 6 * each.count.bit_length() + 2 * min(rank, 2) + (each is guesses[-1])
-            if self.bit(slot(use, 0) + odds):
-                each.count = min(each.count + 1, 255)
+            odds = 6 * each.count + 2 * min(rank, 2) + (each is guesses[-1])
+            if self.bit(use, odds):
+                each.count = min(each.count + 1, 15)
                 guesses.insert(0, guesses.pop(min(rank, 15)))
                 return each.value
             if rank >= 15:
@@ -482,11 +506,11 @@ class Guesser:
         old = near >> 20
         region = self.guess(REGION, old, lambda: self.guess(
             ANY_REGION, 0, lambda: old + self.signed(REGION_NUMBER)))
-        return (region << 12 | self.tree(slot(PAGE, region), 12)) & U64
+        return (region << 12 | self.tree(slot(PAGE, region), 3)) & U64
 
     def address(self, near: int) -> int:
         page = self.page(near)
-        return self.guess(LOW, page, lambda: page << 8 | self.plain(8))
+        return self.guess(LOW, page, lambda: page << 8 | self.plain(2))
 
 
 @dataclass
@@ -512,7 +536,7 @@ class UserParts(Guesser):
 
     def decode(self, thread: int) -> None:
         last = self.shape, self.top
-        self.shape = self.guess(SHAPE, 0, lambda: self.plain(64))
+        self.shape = self.guess(SHAPE, 0, lambda: self.plain(16))
         self.size, self.word_size, self.abi, count, sp, ip, fp = struct.unpack("<H6B",
                                                                                pack(self.shape))
         require(self.word_size in (4, 8) and max(sp, ip) < count <= 64 and sp != ip)
@@ -534,7 +558,7 @@ class UserParts(Guesser):
             at, kind, rest = (last.at - (item & 0xFFFC)) & U64, item & 3, item >> 16
             require((self.top - at) & U64 <= self.size and kind != 3)
             if kind == 2:
-                self.sp, self.ip = at, rest << 8 | self.tree(slot(RUNNING, rest), 8)
+                self.sp, self.ip = at, rest << 8 | self.tree(slot(RUNNING, rest), 2)
                 return
             require(at != last.at)
             trail, pointer = (last.trail << 22 | mix(0, item) >> 42) & U64, (at + rest) & U64
@@ -544,11 +568,11 @@ class UserParts(Guesser):
 
     def item(self, last: Word) -> int:
         def new() -> int:
-            step = self.number(STEP) & 0xFFFF
+            step = self.number(STEP, last.at >> 3 & 1) & 0xFFFF
             at = last.at - (step & 0xFFFC)
             if step & 3 == 1:
-                rest = self.guess(POINTER, last.pointer,
-                                  lambda: at + 4 * self.number(POINTER_NUMBER)) - at
+                rest = self.guess(POINTER, last.pointer, lambda: at + 4 * self.number(
+                    POINTER_NUMBER, at >> 3 & 1)) - at
             else:
                 rest = self.page(last.code) if step & 3 else self.address(last.code)
             return rest << 16 | step
@@ -558,13 +582,13 @@ class UserParts(Guesser):
 
     def decode_registers(self, count: int, known: dict[int, int]) -> list[int]:
         mask = self.guess(MASK, self.ip >> 8, lambda: sum(
-            self.bit(slot(MASK_BITS, 0) + i) << i for i in range(count) if i not in known))
+            self.bit(MASK_BITS, i) << i for i in range(count) if i not in known))
         return [known[i] if i in known else self.register(i) if mask >> i & 1 else 0
                 for i in range(count)]
 
     def register(self, i: int) -> int:
         def value() -> int:
-            if self.bit(slot(REGISTER_POINTS, i)):
+            if self.bit(REGISTER_POINTS, i):
                 return self.sp + self.number(REGISTER_NUMBER)
             return self.address(self.ip)
 
@@ -585,7 +609,7 @@ class UserParts(Guesser):
         wrong = self.number(UNEXPECTED)
         require(wrong <= len(chain))
         del chain[len(chain) - wrong:]
-        if self.bit(slot(MORE, 0)):
+        if self.bit(MORE, 0):
             while entry := self.caller(chain):
                 chain.append(entry)
         return chain
@@ -593,7 +617,7 @@ class UserParts(Guesser):
     def caller(self, chain: list[int]) -> int:
         require(len(chain) < 8192)
         last = chain[-1] if chain else 0
-        return self.guess(CALLER, last, lambda: self.bit(slot(MORE, 1)) and self.address(last))
+        return self.guess(CALLER, last, lambda: self.bit(MORE, 1) and self.address(last))
 
     def stack(self) -> bytes:
         """4: the pruned stack."""

@@ -432,8 +432,8 @@ def pruned_malformed():
     bad = d.data(10)
     bad.block.head = struct.pack("<II", 1, 24) + bad.block.head[8:]
     # A run, and a record of a new layout whose one field is a thread.
-    bad.block.body = (bytes([94, 2, 4, 0, 1, *[0] * 89, 12]) + bytes([0, 2, 1, 9, 1, 8, 0])
-                      + b"\xff" * 12)
+    bad.block.body = (bytes([94, 2, 4, 0, 1, *[0] * 89, 16]) + bytes([0, 2, 1, 9, 1, 8, 0])
+                      + bytes(16))
     bad.records = []
     return d.bytes(), d.dump("damaged")
 
