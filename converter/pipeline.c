@@ -237,7 +237,7 @@ int pipeline_add_input(struct pipeline *pipeline, const char *path, struct prec_
 	unsigned jobs = pipeline->options->jobs;
 	struct prec_reader_opts options = {
 		.size = sizeof(options),
-		.threads = jobs > 1 ? jobs : 0,
+		.threads = jobs - 1,
 	};
 	struct prec_map seen = { 0 };
 	struct prec_reader *reader;

@@ -149,8 +149,11 @@ static bool list_ahead(struct stack_walker *walker, const struct stack_job *job,
 
 	if (count)
 		return close_list(request, kept, job->offset, count) != NULL;
-	return !walker_frames(walker, request, &stack, &ignored) && stack.count &&
-	       !stack.depends_on_time &&
+	if (walker_frames(walker, request, &stack, &ignored)) {
+		walker_read_ahead(walker, request->view.user);
+		return false;
+	}
+	return stack.count && !stack.depends_on_time &&
 	       !list_stack(NULL, walker, job, request, &stack, kept, &ignored);
 }
 

@@ -84,6 +84,15 @@ static inline struct space *space_share(struct space *space)
 void space_release(struct space *space);
 struct mapping *space_find(const struct space *space, uint64_t address);
 
+/* NULL unless @address is in a module. A caller is mostly in its callee's mapping, @near. */
+static inline const struct mapping *space_find_code(const struct space *space,
+						    const struct mapping *near, uint64_t address)
+{
+	if (!near || address < near->address || address > near->last)
+		near = space_find(space, address);
+	return near && near->binding.module ? near : NULL;
+}
+
 /* The first mapping that ends at or after @address. */
 struct mapping *space_next(const struct space *space, uint64_t address);
 

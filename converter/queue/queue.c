@@ -12,8 +12,7 @@ enum {
 	DIGESTS_AT_ONCE = 256,
 	/* The cache misses of so many samples overlap. */
 	DIGESTS_AHEAD = 24,
-	FIRST_ROUND_BATCHES = 4,
-	/* About those that are queued before the first is committed. */
+	/* So many show which files a short recording needs most. */
 	EARLY_SAMPLES = 300,
 };
 
@@ -26,7 +25,6 @@ void queue_begin(struct record_queue *queue, struct commit *commit, unsigned job
 {
 	queue->commit = commit;
 	queue->intake.conversion = &commit->conversion;
-	queue->round_length = FIRST_ROUND_BATCHES;
 	queue->epoch = 1;
 	probed_begin(&queue->intake.probed, &commit->conversion.recording->defs);
 	queue->filling = queue->rounds;
@@ -90,11 +88,8 @@ static inline int close_if_full(struct record_queue *queue, struct prec_error *e
 
 	if (batch->count == BATCH_JOBS || batch->bytes >= BATCH_BYTES)
 		close_batch(queue);
-	if (queue->filling->closed < queue->round_length &&
-	    queue->filling->round.count < ROUND_RECORDS)
+	if (queue->filling->closed < ROUND_BATCHES && queue->filling->round.count < ROUND_RECORDS)
 		return 0;
-	/* Rounds grow slowly, since at first the workers find no module open. */
-	queue->round_length = MIN(queue->round_length * 5 / 4 + 1, ROUND_BATCHES);
 	return next_round(queue, err);
 }
 
@@ -122,7 +117,7 @@ static int expect_modules(const struct record_origin *origin, const struct prec_
 		const struct mapping *mapping = space_find(origin->view.user, ends[i]);
 
 		if (mapping && mapping->executable && mapping->binding.module &&
-		    sym_module_expect(mapping->binding.module, err))
+		    sym_module_expect(mapping->binding.module, ends[i] == sample->ip, err))
 			return -1;
 	}
 	return 0;
@@ -263,7 +258,7 @@ void queue_free(struct record_queue *queue)
 {
 	workers_end(&queue->workers);
 	probed_free(&queue->intake.probed);
-	for (size_t i = 0; i < queue->round_length; i++) {
+	for (size_t i = 0; i < ROUND_BATCHES; i++) {
 		batch_free(&queue->rounds[0].batches[i]);
 		batch_free(&queue->rounds[1].batches[i]);
 	}

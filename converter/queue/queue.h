@@ -40,7 +40,6 @@ struct record_queue {
 
 	struct queued_round rounds[2];
 	struct queued_round *filling; /* The other waits for its commit. */
-	size_t round_length;	      /* In batches. */
 	uint64_t parsed_samples;
 };
 

@@ -57,25 +57,17 @@ static inline int resolver_facts(struct resolver *resolver, const struct space *
 	return 0;
 }
 
-/* The entry that has @site, if that has the tag *@tag and its address. */
-static inline struct resolver_entry *resolver_entry_of(struct resolver *resolver,
-						       const struct address_view *view,
-						       const struct site *site, uint64_t *tag)
-{
-	*tag = space_generation(view_space(*view, site->space)) << 3 | (site->space + 1) << 1 |
-	       site->is_return;
-	return &resolver->cache[(site->address + (*tag << 20)) * 0x9e3779b97f4a7c15 >>
-				(64 - RESOLVER_CACHE_BITS)];
-}
-
 /* The result is valid until the next call; NULL on failure. */
 static inline const struct resolved_site *resolver_find(struct resolver *resolver,
 							const struct address_view *view,
 							const struct site *site, uint64_t time_ns,
 							struct prec_error *err)
 {
-	uint64_t tag;
-	struct resolver_entry *entry = resolver_entry_of(resolver, view, site, &tag);
+	uint64_t tag = space_generation(view_space(*view, site->space)) << 3 |
+		       (site->space + 1) << 1 | site->is_return;
+	struct resolver_entry *entry =
+		&resolver->cache[(site->address + (tag << 20)) * 0x9e3779b97f4a7c15 >>
+				 (64 - RESOLVER_CACHE_BITS)];
 
 	if (entry->site.address != site->address || entry->tag != tag) {
 		entry->tag = 0;

@@ -193,6 +193,22 @@ int walker_frames(struct stack_walker *walker, const struct stack_request *reque
 		       : interleave(&walker->resolver, request, &walker->interleaved, ret, err);
 }
 
+void walker_read_ahead(const struct stack_walker *walker, const struct space *user)
+{
+	const struct mapping *mapping = NULL;
+
+	for (size_t i = 0; i < walker->list.count; i++) {
+		struct site site = walker->list.sites[i];
+
+		if (site.space != SPACE_USER ||
+		    !(mapping = space_find_code(user, mapping, site.address - site.is_return)))
+			continue;
+		struct sym_binding binding = space_binding(user, mapping);
+
+		sym_read_ahead(binding.module, site.address - binding.bias, site.is_return);
+	}
+}
+
 void walker_free(struct stack_walker *walker)
 {
 	free(walker->list.sites);

@@ -51,4 +51,7 @@ static inline struct chain_hash chain_hash_join(struct chain_hash a, struct chai
 int walker_frames(struct stack_walker *walker, const struct stack_request *request,
 		  struct sample_stack *ret, struct prec_error *err);
 
+/* When that has failed for coming before its turn: have the DWARF read that it will need. */
+void walker_read_ahead(const struct stack_walker *walker, const struct space *user);
+
 void walker_free(struct stack_walker *walker);

@@ -205,11 +205,34 @@ int sym_locate(struct sym_module *public, uint64_t offset, bool is_return, uint6
 
 	if (store_lock(module->store))
 		locate(module, offset, is_return, time_ns, &location);
-	else if (!module->jit && (location = prec_map_pointer(
-					  prec_map_find(&module->locations[is_return], offset))))
+	else if (!module->jit && (location = prec_map_get(&module->locations[is_return], offset)))
 		store_admit();
 	if (store_unlock(module->store, err))
 		return -1;
 	*ret = location;
 	return 0;
+}
+
+static void read_ahead(struct module *module, uint64_t code)
+{
+	if (setjmp(module->store->pool.escape))
+		return;
+	struct debug_info *info = module_debug_info_ahead(module);
+
+	if (info)
+		debug_info_read_ahead(info, code, &module->store->lock);
+}
+
+void sym_read_ahead(struct sym_module *public, uint64_t offset, bool is_return)
+{
+	struct module *module = module_of(public);
+	struct prec_error remembered;
+	uint64_t code;
+
+	if (!public->reads_ahead)
+		return;
+	if (module_lock(module) && !prec_map_find(&module->locations[is_return], offset) &&
+	    module_address(module, offset - is_return, &code))
+		read_ahead(module, code);
+	store_unlock(module->store, &remembered);
 }

@@ -28,8 +28,8 @@ int sym_store_create(const struct sym_options *options, struct sym_store **ret,
 
 	if (!store)
 		return prec_fail_memory(err);
-	/* It is mostly held for less time than a sleep takes. */
-	store->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	/* They are mostly held for less time than a sleep takes. */
+	store->lock = store->rule_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	store->options = *options;
 	store->finder = finder;
 	if (!options->debuginfod_seconds)
@@ -55,7 +55,9 @@ void sym_store_destroy(struct sym_store *store)
 	file_finder_deinit(&store->finder);
 	debuginfod_close(store->debuginfod);
 	pool_free(&store->pool);
+	pool_free(&store->rule_pool);
 	pthread_mutex_destroy(&store->lock);
+	pthread_mutex_destroy(&store->rule_lock);
 	free(store);
 }
 
@@ -135,12 +137,15 @@ void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *r
 		qsort(ret->problems, ret->problem_count, sizeof(*ret->problems), compare_problems);
 }
 
-int sym_module_expect(struct sym_module *public, struct prec_error *err)
+int sym_module_expect(struct sym_module *public, bool is_certain, struct prec_error *err)
 {
 	struct module *module = module_of(public);
 
-	if (store_lock(module->store) && public->kind == SYM_KIND_FILE)
+	if (store_lock(module->store) && public->kind == SYM_KIND_FILE) {
 		module_expect(module);
+		if (is_certain)
+			module_open(module);
+	}
 	return store_unlock(module->store, err);
 }
 

@@ -46,6 +46,9 @@ void sym_scope_end(struct sym_scope *scope);
  */
 void sym_look_ahead(bool is_ahead);
 
+/* Read the DWARF that sym_locate() will need for this. Any number of threads can do so at once. */
+void sym_read_ahead(struct sym_module *module, uint64_t offset, bool is_return);
+
 /* What an MMAP or MMAP2 record says by itself. It borrows from the record. */
 struct sym_mapping sym_mapping_of(const struct prec_record *record);
 
@@ -81,8 +84,11 @@ void sym_scope_take_problems(struct sym_scope *scope, struct prec_definitions *r
 /* Settle the status of a module in which nothing was looked up. It never uses the network. */
 int sym_module_load(struct sym_module *module, struct prec_error *err);
 
-/* Say that an address in it will soon be looked up, so that its files are read meanwhile. */
-int sym_module_expect(struct sym_module *module, struct prec_error *err);
+/*
+ * Say that an address in it will soon be looked up, so that its files are read meanwhile. If that
+ * @is_certain it is opened now, which lets in the threads that look ahead.
+ */
+int sym_module_expect(struct sym_module *module, bool is_certain, struct prec_error *err);
 
 /* Settle it, by any servers too, and visit the files that its names would be read from. */
 int sym_module_outside_files(struct sym_module *module, sym_file_visitor *visit, void *context,

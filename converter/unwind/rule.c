@@ -230,23 +230,20 @@ static const struct rule *after_clone(struct module *module, uint64_t address,
 		return NULL;
 	if (!ranges_find(&module->binary->frames, address - size))
 		return NULL;
-	const struct rule *entry = at_height(&module->store->pool, target, 0);
+	const struct rule *entry = at_height(&module->store->rule_pool, target, 0);
 
 	if (!entry)
 		return NULL;
 	struct rule head = *entry;
 
 	head.after_clone = true;
-	return keep(&module->store->pool, &head, entry->saved, entry->saved_count);
+	return keep(&module->store->rule_pool, &head, entry->saved, entry->saved_count);
 }
 
 /* V8 has its interpreter and built-ins generated when it is built, like the code that it jits. */
 static bool is_v8_builtin(struct module *module, const struct symbol *symbol)
 {
-	if (symbol)
-		return prec_starts_with(symbol->name, "Builtins_");
-	return symbol_table_named(&module->store->pool, &module->binary->table,
-				  "_ZN2v82V810GetVersionEv", NULL);
+	return symbol ? prec_starts_with(symbol->name, "Builtins_") : binary_has_v8(module->binary);
 }
 
 /* Whether x86 code begins with a sub, an add or a lea that moves the stack pointer far. */
@@ -289,7 +286,7 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 					       symbol->address == binary->files.code->entry))
 		return &outermost;
 	if (!is_return && is_initializer(binary, address, target))
-		return at_height(&module->store->pool, target, 0);
+		return at_height(&module->store->rule_pool, target, 0);
 	const struct rule *cloning =
 		target->machine == EM_X86_64 ? after_clone(module, address, target) : NULL;
 
@@ -299,9 +296,9 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 		return is_v8_builtin(module, NULL) ? &by_frame_pointer : &no_info;
 	if (!is_return && (symbol->stub ? !stub_has_pushed(binary, address, target)
 					: address == symbol->address && !symbol->inferred))
-		return at_height(&module->store->pool, target, 0);
+		return at_height(&module->store->rule_pool, target, 0);
 	if (!is_return && target->machine == EM_AARCH64 && is_bare_vdso_function(module, symbol))
-		return at_height(&module->store->pool, target, 0);
+		return at_height(&module->store->rule_pool, target, 0);
 	if (is_v8_builtin(module, symbol) ||
 	    (target->machine == EM_X86_64 &&
 	     has_set_frame_pointer(binary, symbol, address, is_return)))
@@ -313,7 +310,7 @@ static const struct rule *without_cfi(struct module *module, uint64_t address, b
 /* A handler returns to the first byte of its trampoline, whose rules need not begin earlier. */
 static Dwarf_Frame *signal_frame_at(struct module *module, uint64_t address)
 {
-	Dwarf_Frame *frame = binary_frame(&module->store->pool, module->binary, address);
+	Dwarf_Frame *frame = binary_frame(&module->store->rule_pool, module->binary, address);
 	bool is_signal = false;
 
 	if (frame && dwarf_frame_info(frame, NULL, NULL, &is_signal) >= 0 && is_signal)
@@ -326,7 +323,7 @@ static const struct rule *make_rule(struct module *module, uint64_t offset, bool
 				    const struct unwind_target *target)
 {
 	const struct signal_return *trampoline = target->signal_return;
-	struct pool *pool = &module->store->pool;
+	struct pool *pool = &module->store->rule_pool;
 	struct binary *binary = module->binary;
 	struct go_frame go;
 	uint64_t address;
@@ -364,8 +361,6 @@ static void find(struct module *module, uint64_t offset, bool is_return,
 {
 	struct prec_map *known = &module->rules[is_return];
 
-	if (!module_open(module))
-		return;
 	if (binary_machine(module->binary) != target->machine) {
 		*ret = binary_machine(module->binary) ? &no_info : &no_binary;
 		return;
@@ -373,10 +368,10 @@ static void find(struct module *module, uint64_t offset, bool is_return,
 	*ret = prec_map_pointer(prec_map_find(known, offset));
 	if (*ret)
 		return;
-	if (setjmp(module->store->pool.escape))
+	if (setjmp(module->store->rule_pool.escape))
 		return;
 	*ret = make_rule(module, offset, is_return, target);
-	pool_map_put(&module->store->pool, known, offset, *ret);
+	pool_map_put(&module->store->rule_pool, known, offset, *ret);
 }
 
 int rule_find(struct sym_module *public, uint64_t offset, bool is_return,
@@ -384,9 +379,11 @@ int rule_find(struct sym_module *public, uint64_t offset, bool is_return,
 {
 	struct module *module = module_of(public);
 
-	if (module_lock(module))
+	if (module_open_cfi(module, err))
+		return -1;
+	if (store_lock_rules(module->store))
 		find(module, offset, is_return, target, ret);
-	return store_unlock(module->store, err);
+	return store_unlock_rules(module->store, err);
 }
 
 static const struct rule *from_jitdump(struct module *module, uint64_t address, bool is_return,

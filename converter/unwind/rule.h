@@ -41,7 +41,7 @@ struct rule {
 	struct saved_register saved[];
 };
 
-/* The rule lives as long as the store. Takes the store's lock, as does the next. */
+/* The rule lives as long as the store. Takes one of the store's locks, as does the next. */
 int rule_find(struct sym_module *module, uint64_t offset, bool is_return,
 	      const struct unwind_target *target, const struct rule **ret, struct prec_error *err);
 

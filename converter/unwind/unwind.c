@@ -93,26 +93,18 @@ static int rule_of(struct unwinder *unwinder, const struct unwind_input *input,
 	return 0;
 }
 
-/* NULL unless @address is in a module. A caller is mostly in its callee's mapping, @near. */
-static const struct mapping *find_code(const struct space *space, const struct mapping *near,
-				       uint64_t address)
-{
-	if (!near || address < near->address || address > near->last)
-		near = space_find(space, address);
-	return near && near->binding.module ? near : NULL;
-}
-
 /* On arm64 a return address may be signed, in the bits above however many the kernel maps. */
 static const struct mapping *find_caller(const struct space *space, const struct mapping *near,
 					 const struct unwind_target *target, struct site *caller)
 {
 	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39 };
-	const struct mapping *found = find_code(space, near, caller->address - caller->is_return);
+	const struct mapping *found =
+		space_find_code(space, near, caller->address - caller->is_return);
 
 	for (size_t i = 0;
 	     !found && target->machine == EM_AARCH64 && i < PREC_COUNT_OF(address_bits); i++) {
 		caller->address &= (1ULL << address_bits[i]) - 1;
-		found = find_code(space, near, caller->address - caller->is_return);
+		found = space_find_code(space, near, caller->address - caller->is_return);
 	}
 	return found;
 }
@@ -241,7 +233,7 @@ static uint64_t code_on_top(struct walk *walk, const struct rule *rule)
 	    !stack_read(&stack, stack.address, &word) ||
 	    (word == walk->last.fp && !stack_read(&stack, stack.address + stack.word_size, &word)))
 		return 0;
-	return find_code(walk->input->space, NULL, word - 1) ? word : 0;
+	return space_find_code(walk->input->space, NULL, word - 1) ? word : 0;
 }
 
 /*
@@ -385,7 +377,7 @@ static void go_on_by_chain(struct unwinder *unwinder, struct walk *walk, uint64_
 static int unwind_copy(struct unwinder *unwinder, struct walk *walk, struct unwind_result *ret,
 		       struct prec_error *err)
 {
-	const struct mapping *mapping = find_code(walk->input->space, NULL, walk->state.pc);
+	const struct mapping *mapping = space_find_code(walk->input->space, NULL, walk->state.pc);
 
 	/* In the middle of an exec, the registers are still those of a program that is gone. */
 	if (!mapping && !walk->stack.size)

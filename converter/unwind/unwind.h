@@ -3,7 +3,7 @@
  * whichever machine converts.
  *
  * An unwinder belongs to one thread at a time, and any number may run at once. Each keeps the rule
- * for every address it has met, so it takes the store's lock only for a new one, and for JIT code
+ * for every address it has met, so it takes a lock only for a new one, and for JIT code
  * that has rules. The result depends on the input alone.
  */
 #pragma once

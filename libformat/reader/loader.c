@@ -9,7 +9,7 @@ enum {
 	/* Decoding outruns any consumer with this many, and each holds a decoded block. */
 	MAX_THREADS = 8,
 	/* Beyond one for each thread, chunks are loaded ahead while they take no more than this. */
-	AHEAD_BYTES = 4 << 20,
+	AHEAD_BYTES = 8 << 20,
 	SLOTS = 16,
 	/* Batches come back in bursts. Only the latest is kept if it is larger than this. */
 	MAX_SPARES = 8,
@@ -166,10 +166,12 @@ int prec_loader_take(struct prec_loader *loader, struct prec_batch **ret, struct
 	struct slot *slot = &loader->slots[loader->taken % SLOTS];
 
 	pthread_mutex_lock(&loader->lock);
-	if (!loader->thread_count)
-		load_next(loader);
-	while (!slot->ready)
-		pthread_cond_wait(&loader->has_loaded, &loader->lock);
+	while (!slot->ready) {
+		if (loader->started < loader->order.count && has_room(loader, 1))
+			load_next(loader);
+		else
+			pthread_cond_wait(&loader->has_loaded, &loader->lock);
+	}
 	struct prec_batch *batch = slot->batch;
 
 	if (batch)

@@ -5,7 +5,7 @@
 
 struct prec_loader;
 
-/* With no @threads, or if none can be started, chunks are loaded as they are taken. */
+/* The thread that takes chunks loads some rather than wait, and all if there are no others. */
 int prec_loader_create(const struct prec_recording *recording, size_t threads,
 		       struct prec_loader **ret, struct prec_error *err);
 void prec_loader_destroy(struct prec_loader *loader);

@@ -1,9 +1,4 @@
-/*
- * Three levels of ranges (units, functions, inlined calls) over libdw's entries.
- *
- * A linker that discards a function leaves its DWARF behind, at address 0, where it can overlap
- * live code. Such ranges are ignored, and so are their lines.
- */
+/* Three levels of ranges (units, functions, inlined calls) over libdw's entries. */
 #include "converter/symbols/dwarf/debug_info.h"
 
 #include <dwarf.h>
@@ -11,34 +6,20 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "converter/symbols/base/ranges.h"
-#include "converter/symbols/dwarf/line_table.h"
+#include "converter/symbols/dwarf/parts.h"
 #include "converter/symbols/dwarf/source_path.h"
 
-struct call {
-	struct inlined_call inlined;
-	Dwarf_Die die;
-	uint32_t caller; /* 1 + the index of the call that it is inlined into; or 0. */
-	bool resolved;	 /* Whether `inlined` is filled in. */
-};
-
-struct function {
-	Dwarf_Die die;
-	bool indexed;
-	struct call *calls; /* Each after its caller. */
-	size_t call_count, call_capacity;
-	struct ranges call_ranges;
-};
+/* A smaller unit takes less time to read than another libdw handle takes to find it. */
+#define BYTES_WORTH_READING_AHEAD (64 << 10)
 
 struct unit {
 	Dwarf_Die die;
-	bool indexed;
-	struct line_table *lines; /* NULL until they are wanted. */
+	Dwarf_Die contents; /* The entry that holds its functions, which may be in another file. */
 	const char *missing_file;
-	struct function *functions;
-	size_t function_count, function_capacity;
-	struct ranges function_ranges;
+	struct debug_part functions; /* An entry's `more` is the part that has its calls. */
+	struct debug_part *lines;    /* NULL until they are wanted. */
 	struct prec_map real_copies; /* From an abstract entry to an entry point. */
+	size_t copies_sought;	     /* Among so many of its functions. */
 };
 
 struct debug_info {
@@ -46,7 +27,7 @@ struct debug_info {
 	const struct elf_file *file;
 	Dwarf *dwarf, *shared;
 	struct debug_options options;
-	uint64_t code_start;
+	struct debug_parts parts;
 	struct unit *units;
 	size_t unit_count, unit_capacity;
 	struct ranges unit_ranges;
@@ -83,19 +64,6 @@ static uint64_t lowest_code_address(const struct elf_file *file)
 	return lowest;
 }
 
-/* Returns whether @die has any live code. */
-static bool add_ranges(struct debug_info *info, Dwarf_Die *die, struct ranges *ranges, size_t value)
-{
-	size_t before = ranges->count;
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start >= info->code_start)
-			ranges_add(info->pool, ranges, start + info->options.shift,
-				   end + info->options.shift, value);
-	return ranges->count > before;
-}
-
 static void index_units(struct debug_info *info)
 {
 	Dwarf_CU *cu = NULL;
@@ -103,13 +71,14 @@ static void index_units(struct debug_info *info)
 	uint8_t type;
 
 	while (dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &die, NULL) == 0) {
-		struct unit unit = { .die = die };
+		struct unit unit = { .die = die, .contents = die };
 
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
 			continue;
 		if (!pool_grow(info->pool, info->units, info->unit_capacity, info->unit_count + 1))
 			break;
-		if (add_ranges(info, &die, &info->unit_ranges, info->unit_count))
+		if (entry_add_ranges(info->pool, info->parts.code, &die, &info->unit_ranges,
+				     info->unit_count))
 			info->units[info->unit_count++] = unit;
 	}
 	ranges_sort(&info->unit_ranges);
@@ -134,7 +103,8 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 	info->pool = pool;
 	info->file = file;
 	info->options = options;
-	info->code_start = lowest_code_address(file);
+	info->parts = (struct debug_parts){ pool, file,
+					    .code = { lowest_code_address(file), options.shift } };
 	info->dwarf = debug_begin(pool, file);
 	info->shared = shared ? debug_begin(pool, shared) : NULL;
 	if (!info->dwarf || (shared && !info->shared) ||
@@ -152,25 +122,13 @@ void debug_info_close(struct debug_info *info)
 {
 	if (!info)
 		return;
-	for (size_t i = 0; i < info->unit_count; i++) {
-		struct unit *unit = &info->units[i];
-
-		for (size_t j = 0; j < unit->function_count; j++) {
-			free(unit->functions[j].calls);
-			ranges_free(&unit->functions[j].call_ranges);
-		}
-		free(unit->functions);
-		ranges_free(&unit->function_ranges);
-		prec_map_free(&unit->real_copies);
-	}
+	debug_parts_free(&info->parts);
+	for (size_t i = 0; i < info->unit_count; i++)
+		prec_map_free(&info->units[i].real_copies);
 	free(info->units);
 	ranges_free(&info->unit_ranges);
 	prec_map_free(&info->paths);
 	prec_map_free(&info->files);
-	const struct prec_map_slot *slot;
-
-	for (size_t i = 0; (slot = prec_map_next(&info->line_tables, &i));)
-		line_table_free(prec_map_pointer(&slot->value));
 	prec_map_free(&info->line_tables);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
@@ -200,67 +158,19 @@ Elf_Data *debug_section(const struct elf_file *file, Dwarf_Die *unit, const char
 		       : NULL;
 }
 
-static void add_function(struct debug_info *info, struct unit *unit, Dwarf_Die *die)
+static bool is_skeleton(const struct unit *unit)
 {
-	size_t first_range = unit->function_ranges.count;
-	Dwarf_Die origin;
+	uint8_t type = 0;
 
-	if (!pool_grow(info->pool, unit->functions, unit->function_capacity,
-		       unit->function_count + 1) ||
-	    !add_ranges(info, die, &unit->function_ranges, unit->function_count))
-		return;
-	unit->functions[unit->function_count++] = (struct function){ .die = *die };
-	if (!follow(die, DW_AT_abstract_origin, &origin))
-		return;
-	uint64_t *entry = prec_map_insert(&unit->real_copies, (uintptr_t)origin.addr);
-
-	if (pool_check(info->pool, entry) && !*entry)
-		*entry = unit->function_ranges.items[first_range].start;
-}
-
-static bool may_hold_functions(int tag)
-{
-	switch (tag) {
-	case DW_TAG_subprogram:
-	case DW_TAG_lexical_block:
-	case DW_TAG_namespace:
-	case DW_TAG_module:
-	case DW_TAG_class_type:
-	case DW_TAG_structure_type:
-	case DW_TAG_union_type:
-	case DW_TAG_enumeration_type:
-		return true;
-	default:
-		return false;
-	}
-}
-
-static void index_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *scope, int depth)
-{
-	Dwarf_Die die;
-
-	if (depth == DEBUG_MAX_NESTING || dwarf_child(scope, &die) != 0)
-		return;
-	do {
-		int tag = dwarf_tag(&die);
-
-		if (!may_hold_functions(tag) ||
-		    (tag == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_declaration)))
-			continue;
-		if (tag == DW_TAG_subprogram)
-			add_function(info, unit, &die);
-		index_functions(info, unit, &die, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
+	dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+	return type == DW_UT_skeleton;
 }
 
 /* The entry that holds a unit's functions, which split DWARF keeps in another file. */
 static bool unit_contents(struct debug_info *info, struct unit *unit, struct split_unit *ret)
 {
-	uint8_t type = 0;
-
 	*ret = (struct split_unit){ .die = unit->die };
-	dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
-	if (type != DW_UT_skeleton)
+	if (!is_skeleton(unit))
 		return true;
 	if (split_unit_open(info->pool, info->file, &unit->die, info->options.split, ret) &&
 	    !refers_to_shared(dwarf_cu_getdwarf(ret->die.cu))) {
@@ -303,43 +213,80 @@ static const struct range *first_claim(const struct ranges *ranges, uint64_t add
 	return &ranges->items[low];
 }
 
-static struct unit *unit_at(struct debug_info *info, uint64_t address)
+static struct unit *find_unit(struct debug_info *info, uint64_t address)
 {
 	const struct range *range = first_claim(&info->unit_ranges, address);
-	struct unit *unit = range ? &info->units[range->value] : NULL;
-	struct split_unit contents;
 
-	if (unit && !unit->indexed) {
-		unit->indexed = true;
-		if (unit_contents(info, unit, &contents))
-			index_functions(info, unit, &contents.die, 0);
-		ranges_sort(&unit->function_ranges);
+	return range ? &info->units[range->value] : NULL;
+}
+
+/* With its functions read. */
+static struct unit *unit_at(struct debug_info *info, uint64_t address)
+{
+	struct unit *unit = find_unit(info, address);
+	struct split_unit split;
+
+	if (unit && !unit->functions.is_read) {
+		if (unit_contents(info, unit, &split))
+			unit->contents = split.die;
+		debug_part_read(&info->parts, &unit->functions, PART_ENTRIES, &unit->contents);
 	}
 	return unit;
 }
 
-static void index_calls(struct debug_info *info, struct function *function, Dwarf_Die *scope,
-			uint32_t caller, int depth)
+static struct debug_entry *function_in(const struct unit *unit, uint64_t address)
 {
-	Dwarf_Die die;
+	const struct range *range = ranges_find(&unit->functions.entries.ranges, address);
 
-	if (depth == DEBUG_MAX_NESTING || dwarf_child(scope, &die) != 0)
+	return range ? &unit->functions.entries.items[range->value] : NULL;
+}
+
+/* NULL on failure, as is the next. */
+static struct debug_part *calls_of(struct debug_info *info, struct debug_entry *function)
+{
+	if (!function->more)
+		function->more = pool_alloc(info->pool, sizeof(struct debug_part));
+	return function->more;
+}
+
+static struct debug_part *lines_of(struct debug_info *info, struct unit *unit)
+{
+	if (unit->lines)
+		return unit->lines;
+	uint64_t offset = line_table_offset(&unit->die);
+
+	unit->lines = prec_map_get(&info->line_tables, offset);
+	if (!unit->lines && (unit->lines = pool_alloc(info->pool, sizeof(*unit->lines))))
+		pool_map_put(info->pool, &info->line_tables, offset, unit->lines);
+	return unit->lines;
+}
+
+static bool is_large(const struct debug_info *info, const struct unit *unit)
+{
+	Dwarf_Die die = unit->die;
+	Dwarf_Off start = dwarf_dieoffset(&die) - dwarf_cuoffset(&die), end;
+
+	return !dwarf_nextcu(info->dwarf, start, &end, NULL, NULL, NULL, NULL) &&
+	       end - start >= BYTES_WORTH_READING_AHEAD;
+}
+
+void debug_info_read_ahead(struct debug_info *info, uint64_t address, pthread_mutex_t *lock)
+{
+	struct unit *unit = find_unit(info, address);
+
+	/* Split DWARF is in other files, which are opened in turn. */
+	if (!unit || !is_large(info, unit) || is_skeleton(unit))
 		return;
-	do {
-		int tag = dwarf_tag(&die);
+	if (info->options.with_lines && lines_of(info, unit))
+		debug_part_read_ahead(&info->parts, unit->lines, PART_LINES, &unit->die, lock);
+	debug_part_read_ahead(&info->parts, &unit->functions, PART_ENTRIES, &unit->die, lock);
+	struct debug_entry *function = function_in(unit, address);
 
-		if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
-		    tag == DW_TAG_catch_block) {
-			index_calls(info, function, &die, caller, depth + 1);
-		} else if (tag == DW_TAG_inlined_subroutine &&
-			   pool_grow(info->pool, function->calls, function->call_capacity,
-				     function->call_count + 1)) {
-			add_ranges(info, &die, &function->call_ranges, function->call_count);
-			function->calls[function->call_count++] =
-				(struct call){ .die = die, .caller = caller };
-			index_calls(info, function, &die, function->call_count, depth + 1);
-		}
-	} while (dwarf_siblingof(&die, &die) == 0);
+	if (function && calls_of(info, function)) {
+		Dwarf_Die die = entry_die(function, &unit->die);
+
+		debug_part_read_ahead(&info->parts, function->more, PART_ENTRIES, &die, lock);
+	}
 }
 
 static const char *shared_path(struct debug_info *info, Dwarf_Die *unit, const char *name)
@@ -394,55 +341,43 @@ const char *debug_info_defining_file(struct debug_info *info, Dwarf_Die *functio
 	return attribute_file(info, dwarf_attr_integrate(function, DW_AT_decl_file, &attribute));
 }
 
-static void resolve_call(struct debug_info *info, struct call *call)
+/* NULL on failure. */
+static struct inlined_call *describe_call(struct debug_info *info, Dwarf_Die die)
 {
-	struct source_line *site = &call->inlined.site;
+	struct inlined_call *call = pool_alloc(info->pool, sizeof(*call));
 	Dwarf_Attribute attribute;
 	Dwarf_Word line;
 
-	call->resolved = true;
-	if (!follow(&call->die, DW_AT_abstract_origin, &call->inlined.origin))
-		call->inlined.origin = call->die;
-	site->file = attribute_file(info, dwarf_attr(&call->die, DW_AT_call_file, &attribute));
-	if (site->file &&
-	    dwarf_formudata(dwarf_attr(&call->die, DW_AT_call_line, &attribute), &line) == 0)
-		site->line = (uint32_t)line;
+	if (!call)
+		return NULL;
+	if (!follow(&die, DW_AT_abstract_origin, &call->origin))
+		call->origin = die;
+	call->site.file = attribute_file(info, dwarf_attr(&die, DW_AT_call_file, &attribute));
+	if (call->site.file &&
+	    dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &line) == 0)
+		call->site.line = (uint32_t)line;
+	return call;
 }
 
-static void find_calls(struct debug_info *info, struct function *function, uint64_t address,
-		       struct debug_place *place)
+static void find_calls(struct debug_info *info, struct debug_part *calls, Dwarf_Die function,
+		       uint64_t address, struct debug_place *place)
 {
-	const struct ranges *ranges = &function->call_ranges;
+	const struct ranges *ranges = &calls->entries.ranges;
 	uint32_t position = 0;
 
-	if (!function->indexed) {
-		function->indexed = true;
-		index_calls(info, function, &function->die, 0, 0);
-		ranges_sort(&function->call_ranges);
-	}
+	debug_part_read(&info->parts, calls, PART_ENTRIES, &function);
 	for (const struct range *range = ranges_find(ranges, address); range;
 	     range = ranges_outer(ranges, range, address))
 		if (range->value >= position)
 			position = range->value + 1;
 	while (position) {
-		struct call *call = &function->calls[position - 1];
+		struct debug_entry *call = &calls->entries.items[position - 1];
 
-		if (!call->resolved)
-			resolve_call(info, call);
-		place->calls[place->call_count++] = call->inlined;
+		if (!call->more && !(call->more = describe_call(info, entry_die(call, &function))))
+			return;
+		place->calls[place->call_count++] = *(struct inlined_call *)call->more;
 		position = call->caller;
 	}
-}
-
-static struct line_table *lines_of(struct debug_info *info, Dwarf_Die *unit)
-{
-	uint64_t offset = line_table_offset(unit);
-	struct line_table *table = prec_map_get(&info->line_tables, offset);
-
-	if (!table && (table = pool_alloc(info->pool, sizeof(*table))) &&
-	    pool_map_put(info->pool, &info->line_tables, offset, table))
-		line_table_read(info->pool, info->file, unit, info->code_start, table);
-	return table;
 }
 
 /* It is the same for the next *@size bytes. */
@@ -450,10 +385,11 @@ static struct source_line line_at(struct debug_info *info, struct unit *unit, ui
 				  uint64_t *size)
 {
 	*size = 0;
-	if (!unit->lines && !(unit->lines = lines_of(info, &unit->die)))
+	if (!lines_of(info, unit))
 		return (struct source_line){ 0 };
+	debug_part_read(&info->parts, unit->lines, PART_LINES, &unit->die);
 	address -= info->options.shift;
-	const struct line_row *row = line_table_find(unit->lines, address, size);
+	const struct line_row *row = line_table_find(&unit->lines->lines, address, size);
 	const char *file = row && row->line > 0 ? numbered_file(info, &unit->die, row->file) : NULL;
 
 	*size -= address;
@@ -469,10 +405,11 @@ void debug_info_place(struct debug_info *info, uint64_t address, struct debug_pl
 	ret->call_count = 0;
 	if (!unit)
 		return;
-	const struct range *range = ranges_find(&unit->function_ranges, address);
+	struct debug_entry *function = function_in(unit, address);
 
-	if (range)
-		find_calls(info, &unit->functions[range->value], address, ret);
+	if (function && calls_of(info, function))
+		find_calls(info, function->more, entry_die(function, &unit->contents), address,
+			   ret);
 	if (info->options.with_lines)
 		ret->source = line_at(info, unit, address, &(uint64_t){ 0 });
 }
@@ -496,11 +433,14 @@ void debug_info_lines(struct debug_info *info, uint64_t address, uint64_t size,
 bool debug_info_function(struct debug_info *info, uint64_t address, struct debug_function *ret)
 {
 	const struct unit *unit = unit_at(info, address);
-	const struct range *range = unit ? ranges_find(&unit->function_ranges, address) : NULL;
+	const struct range *range =
+		unit ? ranges_find(&unit->functions.entries.ranges, address) : NULL;
 
 	if (range)
-		*ret = (struct debug_function){ unit->functions[range->value].die, range->start,
-						range->end };
+		*ret = (struct debug_function){
+			entry_die(&unit->functions.entries.items[range->value], &unit->contents),
+			range->start, range->end
+		};
 	return range;
 }
 
@@ -540,12 +480,31 @@ bool debug_info_callee(struct debug_info *info, uint64_t address, Dwarf_Die *ret
 	       find_callee(&caller.die, address - info->options.shift, 0, ret);
 }
 
+static void seek_real_copies(struct debug_info *info, struct unit *unit)
+{
+	while (unit->copies_sought < unit->functions.entries.count) {
+		const struct debug_entry *function =
+			&unit->functions.entries.items[unit->copies_sought++];
+		Dwarf_Die die = entry_die(function, &unit->contents), origin;
+
+		if (!follow(&die, DW_AT_abstract_origin, &origin))
+			continue;
+		uint64_t *entry = prec_map_insert(&unit->real_copies, (uintptr_t)origin.addr);
+
+		if (pool_check(info->pool, entry) && !*entry)
+			*entry = function->start;
+	}
+}
+
 bool debug_info_real_copy(struct debug_info *info, uint64_t address, const Dwarf_Die *origin,
 			  uint64_t *ret)
 {
-	const struct unit *unit = unit_at(info, address);
-	const uint64_t *entry =
-		unit ? prec_map_find(&unit->real_copies, (uintptr_t)origin->addr) : NULL;
+	struct unit *unit = unit_at(info, address);
+
+	if (!unit)
+		return false;
+	seek_real_copies(info, unit);
+	const uint64_t *entry = prec_map_find(&unit->real_copies, (uintptr_t)origin->addr);
 
 	if (entry)
 		*ret = *entry;

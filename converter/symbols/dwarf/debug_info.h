@@ -5,13 +5,12 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <pthread.h>
 
 #include "converter/symbols/base/signature.h"
+#include "converter/symbols/dwarf/entries.h"
 #include "converter/symbols/dwarf/split_unit.h"
 #include "converter/symbols/elf/elf_handle.h"
-
-/* Entries that are nested deeper, inlined calls included, are not seen. */
-#define DEBUG_MAX_NESTING 256
 
 struct debug_info;
 
@@ -58,6 +57,9 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 void debug_info_close(struct debug_info *info);
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
+
+/* Read what that would, but for names. @lock is the store's, and is let go for most of the time. */
+void debug_info_read_ahead(struct debug_info *info, uint64_t address, pthread_mutex_t *lock);
 
 /* Show @visit each offset in the @size bytes at @address from which the line is another. */
 void debug_info_lines(struct debug_info *info, uint64_t address, uint64_t size,

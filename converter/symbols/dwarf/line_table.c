@@ -10,15 +10,6 @@
 
 #include "converter/symbols/dwarf/debug_info.h"
 
-struct program {
-	uint8_t *length; /* Where it says how long it is; NULL if the unit has no sound one. */
-	size_t length_size;
-	uint8_t instruction_size, line_range, opcode_base;
-	int8_t line_base;
-	struct prec_bytes operand_counts; /* Of each standard opcode, from 1 on. */
-	struct prec_cursor opcodes;
-};
-
 uint64_t line_table_offset(Dwarf_Die *unit)
 {
 	Dwarf_Attribute attribute;
@@ -28,11 +19,11 @@ uint64_t line_table_offset(Dwarf_Die *unit)
 										       : offset;
 }
 
-static struct program program_of(const struct elf_file *file, Dwarf_Die *unit)
+struct line_program line_program_of(const struct elf_file *file, Dwarf_Die *unit)
 {
 	Elf_Data *data = debug_section(file, unit, ".debug_line")
 				 ?: debug_section(file, unit, ".zdebug_line");
-	struct program program = { .length_size = 4 };
+	struct line_program program = { .length_size = 4 };
 
 	if (!data || !data->d_buf)
 		return program;
@@ -73,7 +64,8 @@ static struct program program_of(const struct elf_file *file, Dwarf_Die *unit)
  */
 Dwarf_Files *line_table_files(const struct elf_file *file, Dwarf_Die *unit)
 {
-	struct program program = file ? program_of(file, unit) : (struct program){ 0 };
+	struct line_program program =
+		file ? line_program_of(file, unit) : (struct line_program){ 0 };
 	Dwarf_Files *files;
 	size_t count;
 
@@ -145,7 +137,7 @@ static void add_to_line(struct line_row *row, uint64_t step)
 	row->line = (int32_t)((uint32_t)row->line + step);
 }
 
-static void run(struct program program, struct builder *builder)
+static void run(struct line_program program, struct builder *builder)
 {
 	const struct line_row first = { .file = 1, .line = 1 };
 	struct prec_cursor in = program.opcodes, extended;
@@ -200,10 +192,10 @@ static void run(struct program program, struct builder *builder)
 	end_sequence(builder, row.address);
 }
 
-void line_table_read(struct pool *pool, const struct elf_file *file, Dwarf_Die *unit,
-		     uint64_t code_start, struct line_table *table)
+void line_table_read(struct pool *pool, struct line_program program, uint64_t code_start,
+		     struct line_table *table)
 {
-	run(program_of(file, unit), &(struct builder){ pool, table, code_start, 0 });
+	run(program, &(struct builder){ pool, table, code_start, 0 });
 	ranges_sort(&table->sequences);
 }
 

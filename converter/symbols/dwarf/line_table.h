@@ -6,6 +6,15 @@
 #include "converter/symbols/base/ranges.h"
 #include "converter/symbols/elf/elf_handle.h"
 
+struct line_program {
+	uint8_t *length; /* Where it says how long it is; NULL if the unit has no sound one. */
+	size_t length_size;
+	uint8_t instruction_size, line_range, opcode_base;
+	int8_t line_base;
+	struct prec_bytes operand_counts; /* Of each standard opcode, from 1 on. */
+	struct prec_cursor opcodes;
+};
+
 /* It holds from its address up to the next row's. */
 struct line_row {
 	uint64_t address;
@@ -25,9 +34,14 @@ struct line_table {
 /* Of its program, in their section; UINT64_MAX if it has none. */
 uint64_t line_table_offset(Dwarf_Die *unit);
 
-/* Code below @code_start is taken to have been discarded. A damaged program gives what it can. */
-void line_table_read(struct pool *pool, const struct elf_file *file, Dwarf_Die *unit,
-		     uint64_t code_start, struct line_table *table);
+struct line_program line_program_of(const struct elf_file *file, Dwarf_Die *unit);
+
+/*
+ * Code below @code_start is taken to have been discarded. A damaged program gives what it can. This
+ * does not call libdw.
+ */
+void line_table_read(struct pool *pool, struct line_program program, uint64_t code_start,
+		     struct line_table *table);
 void line_table_free(struct line_table *table);
 
 /* The row that holds at @address, or NULL. The answer stays the same below *@until. */

@@ -140,11 +140,13 @@ static bool has_debug_frame(const struct elf_file *file)
 	       (elf_file_section(file, ".debug_frame") || elf_file_section(file, ".zdebug_frame"));
 }
 
-static void open_cfi(struct pool *pool, struct binary *binary)
+void binary_open_cfi(struct pool *pool, struct binary *binary)
 {
 	struct elf_file *const files[] = { binary->files.dwarf, binary->files.symbols,
 					   binary->files.code };
 
+	if (binary->cfi_opened)
+		return;
 	binary->cfi_opened = true;
 	if (binary->files.code)
 		binary->eh_frame = dwarf_getcfi_elf(elf_handle(pool, binary->files.code));
@@ -160,8 +162,6 @@ Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t add
 {
 	Dwarf_Frame *frame = NULL;
 
-	if (!binary->cfi_opened)
-		open_cfi(pool, binary);
 	if (dwarf_cfi_addrframe(binary->eh_frame, address, &frame) != 0 &&
 	    dwarf_cfi_addrframe(binary->debug_frame, address - binary->debug_frame_shift, &frame) !=
 		    0)
@@ -174,4 +174,14 @@ struct prec_bytes binary_code(const struct binary *binary, uint64_t address)
 {
 	return binary->files.code ? elf_file_bytes_at(binary->files.code, address)
 				  : (struct prec_bytes){ 0 };
+}
+
+bool binary_has_v8(struct binary *binary)
+{
+	const struct symbol_table *table = &binary->table;
+
+	while (!binary->has_v8 && binary->sought_v8 < table->count)
+		binary->has_v8 =
+			!strcmp(table->items[binary->sought_v8++].name, "_ZN2v82V810GetVersionEv");
+	return binary->has_v8;
 }

@@ -22,11 +22,14 @@ struct binary {
 
 	bool is_expected, debug_info_opened;
 	struct debug_info *debug_info;
+	struct module *dwarf_user; /* The first that wanted it in its turn. */
 
 	bool cfi_opened;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Dwarf *debug_frame_owner;
 	uint64_t debug_frame_shift;
+	bool has_v8;
+	size_t sought_v8; /* Among so many symbols. */
 };
 
 struct binary *binary_create(struct pool *pool);
@@ -47,8 +50,13 @@ uint64_t binary_shift(const struct binary *binary, const struct elf_file *file);
 /* Read the symbols and the .eh_frame ranges. */
 void binary_index(struct pool *pool, struct binary *binary);
 
-/* The unwind rules at @address, for the caller to free; or NULL. */
+void binary_open_cfi(struct pool *pool, struct binary *binary);
+
+/* After that, with the lock for rules: those at @address, for the caller to free; or NULL. */
 Dwarf_Frame *binary_frame(struct pool *pool, struct binary *binary, uint64_t address);
+
+/* With the same lock: whether the JavaScript engine is a part of it. */
+bool binary_has_v8(struct binary *binary);
 
 /* The file's bytes from @address to the end of their segment; empty if they are not at hand. */
 struct prec_bytes binary_code(const struct binary *binary, uint64_t address);

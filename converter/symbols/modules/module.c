@@ -60,16 +60,20 @@ void module_load(struct module *module)
 		module->ops->load(module);
 }
 
+static bool lacks_shared_dwarf(const struct binary *binary)
+{
+	return binary->files.dwarf && binary->files.dwarf->alt_link && !binary->shared_dwarf;
+}
+
 /* Whether it has that file now, or needs none. */
 static bool seek_shared_dwarf(struct module *module)
 {
 	struct binary *binary = module->binary;
-	const struct elf_file *dwarf = binary->files.dwarf;
 
-	if (!dwarf || !dwarf->alt_link || binary->shared_dwarf)
-		return true;
-	binary->shared_dwarf = search_shared_dwarf(module->store->scope, &module->identity, dwarf);
-	return binary->shared_dwarf;
+	if (lacks_shared_dwarf(binary))
+		binary->shared_dwarf = search_shared_dwarf(module->store->scope, &module->identity,
+							   binary->files.dwarf);
+	return !lacks_shared_dwarf(binary);
 }
 
 bool module_find_shared_dwarf(struct module *module)
@@ -82,9 +86,9 @@ bool module_find_shared_dwarf(struct module *module)
 	return false;
 }
 
-static int open_split_file(void *context, const char *name, uint64_t id)
+static int open_split_file(void *binary, const char *name, uint64_t id)
 {
-	struct module *module = context;
+	struct module *module = ((struct binary *)binary)->dwarf_user;
 
 	return search_split_dwarf(module->store->scope, &module->identity, name, id);
 }
@@ -112,27 +116,37 @@ void module_expect(struct module *module)
 		elf_handle_begin_unpacking(&module->store->pool, binary->shared_dwarf);
 }
 
-static void open_debug_info(struct module *module)
+struct debug_info *module_debug_info_ahead(struct module *module)
 {
-	struct sym_store *store = module->store;
 	struct binary *binary = module->binary;
 
-	if (!wants_debug_info(module))
-		return;
-	/* Left to itself, libdw would open whatever is at that path. */
-	if (!module_find_shared_dwarf(module))
-		return;
+	/* Left to itself, libdw would open whatever is at the shared file's path. */
+	if (binary->debug_info_opened || !wants_debug_info(module) || lacks_shared_dwarf(binary))
+		return binary->debug_info;
+	binary->debug_info_opened = true;
 	module_expect(module);
 	struct debug_options options = { binary_shift(binary, binary->files.dwarf),
-					 !store->options.no_lines,
-					 { open_split_file, module } };
+					 !module->store->options.no_lines,
+					 { open_split_file, binary } };
 
-	binary->debug_info =
-		debug_info_open(&store->pool, binary->files.dwarf, binary->shared_dwarf, options);
-	if (!binary->debug_info)
-		scope_note(store->scope, PREC_KIND(debug_info_missing), module->public.name,
+	binary->debug_info = debug_info_open(&module->store->pool, binary->files.dwarf,
+					     binary->shared_dwarf, options);
+	return binary->debug_info;
+}
+
+struct debug_info *module_debug_info(struct module *module)
+{
+	struct binary *binary = module->binary;
+
+	if (binary->dwarf_user)
+		return binary->debug_info;
+	binary->dwarf_user = module;
+	if (wants_debug_info(module) && module_find_shared_dwarf(module) &&
+	    !module_debug_info_ahead(module))
+		scope_note(module->store->scope, PREC_KIND(debug_info_missing), module->public.name,
 			   "%s has no lines or inlined frames: cannot read the DWARF in %s",
 			   module->public.name, binary->files.dwarf->source);
+	return binary->debug_info;
 }
 
 bool module_fetch(struct module *module)
@@ -154,7 +168,11 @@ bool module_open(struct module *module)
 		return false;
 	if (module->binary && !module->binary->indexed)
 		binary_index(&module->store->pool, module->binary);
-	module->opened = module->binary;
+	if (module->binary && !module->opened) {
+		module->opened = true;
+		module->public.reads_ahead =
+			module->store->options.threads && wants_debug_info(module);
+	}
 	return !module->store->pool.failed;
 }
 
@@ -168,6 +186,24 @@ bool module_lock(struct module *module)
 	return true;
 }
 
+static void open_cfi(struct module *module)
+{
+	if (!setjmp(module->store->pool.escape))
+		binary_open_cfi(&module->store->pool, module->binary);
+}
+
+int module_open_cfi(struct module *module, struct prec_error *err)
+{
+	if (module->cfi_opened)
+		return 0;
+	if (module_lock(module) && module_open(module) && module->binary)
+		open_cfi(module);
+	if (store_unlock(module->store, err))
+		return -1;
+	module->cfi_opened = true;
+	return 0;
+}
+
 const char *module_readable_name(struct module *module, const char *linkage_name)
 {
 	struct sym_store *store = module->store;
@@ -176,15 +212,6 @@ const char *module_readable_name(struct module *module, const char *linkage_name
 		return NULL;
 	demangle(linkage_name, store->name_buffer);
 	return pool_text(&store->pool, store->name_buffer);
-}
-
-struct debug_info *module_debug_info(struct module *module)
-{
-	if (!module->binary->debug_info_opened) {
-		module->binary->debug_info_opened = true;
-		open_debug_info(module);
-	}
-	return module->binary->debug_info;
 }
 
 bool module_address(const struct module *module, uint64_t offset, uint64_t *ret)

@@ -28,11 +28,14 @@ struct module {
 	uint64_t size;		   /* For a kernel module: of its mapping, if it has one. */
 
 	bool loaded, fetched, opened;
+	_Atomic bool cfi_opened;
 	struct binary *binary; /* NULL for JIT code. */
 	struct jit *jit;
 
 	struct prec_map locations[2]; /* By is_return, then by offset. */
-	struct prec_map rules[2];     /* The unwinder's, likewise; for JIT code, by function too. */
+	/* The unwinder's, likewise, under its own lock. JIT code's are by function too, and are
+	 * not. */
+	struct prec_map rules[2];
 	struct prec_map jit_locations; /* By what was found, the address and is_return. */
 	struct prec_map chosen;	       /* Locations, by the doubtful one's number and a symbol. */
 	struct prec_map callees;       /* Names, by the number of the location that calls them. */
@@ -69,9 +72,15 @@ bool module_open(struct module *module);
 
 /*
  * As store_lock(), for work that gives the same in any order once the module is open, such as
- * reading its code and its unwind rules. From then on, a thread that looks ahead is let in too.
+ * reading its code. From then on, a thread that looks ahead is let in too.
  */
 bool module_lock(struct module *module);
+
+/*
+ * Open it as far as its unwind rules, which takes the store's lock the first time. After that, the
+ * lock for rules is enough to read those, its code and its symbols by address.
+ */
+int module_open_cfi(struct module *module, struct prec_error *err);
 
 /* The demangled name, in the pool. NULL stays NULL. */
 const char *module_readable_name(struct module *module, const char *linkage_name);
@@ -81,6 +90,9 @@ bool module_find_shared_dwarf(struct module *module);
 
 /* NULL if it has no DWARF, or the options want none. */
 struct debug_info *module_debug_info(struct module *module);
+
+/* The same for a thread that looks ahead, which seeks no file and notes no problem. */
+struct debug_info *module_debug_info_ahead(struct module *module);
 
 /* False, with @ret = @offset, if the offset is in no known segment. */
 bool module_address(const struct module *module, uint64_t offset, uint64_t *ret);

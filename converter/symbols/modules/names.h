@@ -83,6 +83,8 @@ struct sym_module {
 	const char *reason; /* Unless the status is OK: why, and the remedy. */
 	enum sym_detail detail;
 	struct sym_layout layout; /* Unless the detail is SYM_DETAIL_ALL. */
+
+	_Atomic bool reads_ahead; /* It is open, and has DWARF for other threads to read. */
 };
 
 /* It never changes. Inlined copies share their function's object. */

@@ -14,28 +14,50 @@
 
 _Thread_local enum store_access store_access;
 
+static bool enter(pthread_mutex_t *lock, struct pool *pool)
+{
+	pthread_mutex_lock(lock);
+	locked_pool = pool;
+	errno = 0;
+	return !pool->failed;
+}
+
+static int leave(pthread_mutex_t *lock, struct pool *pool, struct prec_error *err)
+{
+	pool_check_errno(pool);
+	bool failed = pool->failed;
+
+	if (failed)
+		*err = pool->error;
+	pthread_mutex_unlock(lock);
+	return failed ? -1 : 0;
+}
+
 bool store_lock(struct sym_store *store)
 {
-	pthread_mutex_lock(&store->lock);
-	locked_pool = &store->pool;
-	errno = 0;
 	if (store_access == STORE_AHEAD)
 		store_access = STORE_REFUSED;
-	return !store->pool.failed && store_access == STORE_IN_TURN;
+	return enter(&store->lock, &store->pool) && store_access == STORE_IN_TURN;
 }
 
 int store_unlock(struct sym_store *store, struct prec_error *err)
 {
-	pool_check_errno(&store->pool);
-	bool failed = store->pool.failed;
+	int result = leave(&store->lock, &store->pool, err);
 
-	if (failed)
-		*err = store->pool.error;
-	pthread_mutex_unlock(&store->lock);
 	if (store_access != STORE_REFUSED)
-		return failed ? -1 : 0;
+		return result;
 	store_access = STORE_AHEAD;
 	return prec_fail(err, PREC_ERROR_ARGUMENT, "a look-up came before its turn");
+}
+
+bool store_lock_rules(struct sym_store *store)
+{
+	return enter(&store->rule_lock, &store->rule_pool);
+}
+
+int store_unlock_rules(struct sym_store *store, struct prec_error *err)
+{
+	return leave(&store->rule_lock, &store->rule_pool, err);
 }
 
 bool store_read_file(struct sym_store *store, const char *path, struct prec_buf *out)

@@ -29,6 +29,10 @@ struct sym_store {
 	struct running_list *running_list; /* While it may be of use; or NULL. */
 
 	char name_buffer[DEMANGLE_MAX_BYTES];
+
+	/* For unwind rules; so that stacks are unwound while others are named. */
+	pthread_mutex_t rule_lock;
+	struct pool rule_pool;
 };
 
 struct sym_scope {
@@ -68,6 +72,10 @@ static inline void store_admit(void)
 
 /* Returns -1, with the cause in @err, if the store has failed or refused. */
 int store_unlock(struct sym_store *store, struct prec_error *err);
+
+/* Take and leave the lock for unwind rules, likewise. */
+bool store_lock_rules(struct sym_store *store);
+int store_unlock_rules(struct sym_store *store, struct prec_error *err);
 
 /* Count a row of `problems`. */
 PREC_PRINTF(4, 5)
