@@ -154,6 +154,28 @@ def test_each_unit_keeps_its_lines_beside_much_discarded_code():
             [(f"f{unit}", str(Path(f"{unit}.c").resolve()), 2 + unit)] for unit in units]
 
 
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4 -gz=zlib-gnu"), ("gcc", "-gsplit-dwarf"),
+    ("clang", "-gdwarf-5")])
+def test_large_units_give_the_same_whichever_thread_reads_them(compiler, flags):
+    need(compiler)
+    units, functions = range(3), range(200)
+    for unit in units:
+        Path(f"{unit}.c").write_text(
+            "extern volatile int sink;\n"
+            "static inline __attribute__((always_inline)) void add(int n) { sink += n; }\n" +
+            "".join(f"void f{unit}_{i}(void) {{ {f'add({3 * i + unit + 2}); ' * 20} }}\n"
+                    for i in functions))
+    Path("main.c").write_text("volatile int sink; int main(void) { return 0; }")
+    run(compiler, "-O1", "-g", *flags.split(), *Path().glob("*.c"), "-o", "app")
+    program = Path("app").resolve()
+    places, code = [(unit, i) for i in functions for unit in units], instructions(program)
+    addresses = [code[f"f{unit}_{i}"][4] for unit, i in places]
+    for jobs in "-j1", "-j4":
+        assert frames(sample_at(program, addresses, jobs), "f.function, f.line") == [
+            [("add", 2), (f"f{unit}_{i}", 3 + i)] for unit, i in places]
+
+
 @x86_only
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", "-gdwarf-2"), ("gcc", "-gdwarf-5 -ffunction-sections"),
