@@ -1,6 +1,9 @@
 #include "libformat/base/large.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
+
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, which older headers and kernels lack. */
 
 enum {
 	/* The mapping's size is kept there, and the items still begin a cache line. */
@@ -32,6 +35,8 @@ static void *resize(void *array, size_t count, size_t item_size, bool may_grow)
 	if (step == HUGE_PAGE_BYTES)
 		madvise(head, may_grow ? size : (used + WORTH_A_HUGE_PAGE) / step * step,
 			MADV_HUGEPAGE);
+	/* A small page that is read first faults twice, and the second time stops every CPU. */
+	madvise(head, MIN(size, HUGE_PAGE_BYTES), POPULATE_WRITE);
 	*head = size;
 	return (char *)head + HEAD_BYTES;
 }
