@@ -3,11 +3,15 @@
 v1.rec is four recordings, of statically linked workloads whose debug files were packed into them:
 `exact 20 2` with a watchpoint and tracepoints, `forest` with stack copies, `mini_jit dump reuse`,
 and a count of `exact 20 2`. v1.db is its conversion, which has chains as --raw-chains keeps them.
+
+v2.rec is two of the static `server`: one with pruned stacks, spans, waits, locks and system calls,
+and a repeated count. v2.db is its conversion. v2-python.rec has a Python program's frames.
 """
 
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -15,8 +19,10 @@ from harness import PERFQ, RECFILE, ROOT, Database, convert, run
 from scenes import execute
 
 GOLDEN = ROOT / "tests/golden"
+FIRST, SECOND = Database(GOLDEN / "v1.db"), Database(GOLDEN / "v2.db")
 # Keys, wording and where things were found may change.
-FREE = re.compile(r"(.*\.id|.*_id|recordings\.path|problems\.message|modules\.symbol_.*)")
+FREE = re.compile(r"(.*\.id|.*_id|recordings\.path|problems\.message|modules\.symbol_.*"
+                  r"|instructions\.text)")
 
 
 def contents(db, like):
@@ -45,7 +51,12 @@ def assert_same_rows(older, newer, like):
 
 @pytest.fixture
 def stored():
-    return Database(shutil.copy(GOLDEN / "v1.db", "stored.db"))
+    return Database(shutil.copy(FIRST.path, "stored.db"))
+
+
+@pytest.fixture
+def second():
+    return Database(shutil.copy(SECOND.path, "second.db"))
 
 
 def test_the_recording_gives_the_rows_that_it_gave(stored):
@@ -72,7 +83,7 @@ def test_the_database_takes_more_and_keeps_its_rows(stored):
     convert(GOLDEN / "v1.rec", ROOT / "tools/demo/shop.rec", "--append", output=stored.path)
     assert stored.value("PRAGMA integrity_check") == "ok"
     assert stored.value("SELECT count(*) FROM recordings") == 5
-    after = contents(stored, stored)
+    after = contents(stored, FIRST)
     assert before["samples"].total() + 2621 == after["samples"].total()
     assert [table for table, rows in before.items() if rows - after[table]] == []
 
@@ -90,7 +101,7 @@ def test_the_database_is_upgraded_to_what_a_new_one_is(stored):
     new = convert(GOLDEN / "v1.rec", "--append", "--raw-chains", "--label", "release=1")
     assert stored.value("PRAGMA user_version") == new.value("PRAGMA user_version")
     assert shape(stored) == shape(new)
-    assert_same_rows(stored, new, like=new)
+    assert_same_rows(stored, new, like=FIRST)
 
 
 def test_what_the_user_added_to_the_stored_stacks_and_samples_is_upgraded_with_them(stored):
@@ -113,3 +124,34 @@ def test_what_the_user_added_to_the_stored_stacks_and_samples_is_upgraded_with_t
     assert dict(stored.rows("SELECT name, tbl_name FROM sqlite_master WHERE name GLOB 'by_*'")) \
         == {"by_depth": "stack_ends", "by_parent": "stack_node_rows"}
     assert stored.rows("PRAGMA foreign_key_check") == []
+
+
+def test_the_second_recording_gives_the_rows_that_it_gave(second):
+    db = convert(GOLDEN / "v2.rec", "--strict", "--label", "release=2")
+    assert db.column("SELECT arg1 FROM spans ORDER BY start_ns") == [*range(1, 101)]
+    assert_same_rows(second, db, like=second)
+
+
+def test_the_python_recording_gives_its_frames_on_any_machine():
+    Path("empty").mkdir()
+    db = convert(GOLDEN / "v2-python.rec", "--strict", "--symfs", "empty")
+    assert set(db.rows("SELECT function, line FROM stack_frames WHERE file LIKE '%/app.py'")) == {
+        ("<module>", 10), ("outer", 7), ("leaf", 2), ("leaf.<locals>.<genexpr>", 2)}
+
+
+@pytest.mark.parametrize("words, expected", [
+    (["top"], "parse"), (["spans"], "handle"), (["locks"], "cache_lock"),
+    (["offcpu"], "flush_cache"), (["annotate", "parse"], "add"),
+    (["stat", "--recording", 2], "task-clock"),
+])
+def test_the_second_database_answers(second, words, expected):
+    assert expected in run(PERFQ, *words, "-i", second.path).stdout
+
+
+def test_the_second_database_takes_more_and_is_what_a_new_one_is(second):
+    before = contents(second, second)
+    convert(GOLDEN / "v2-python.rec", "--append", output=second.path)
+    after = contents(second, SECOND)
+    assert before["samples"].total() + 33 == after["samples"].total()
+    assert [table for table, rows in before.items() if rows - after[table]] == []
+    assert shape(second) == shape(convert(GOLDEN / "v2.rec", GOLDEN / "v2-python.rec", "--append"))
