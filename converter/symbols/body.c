@@ -38,7 +38,7 @@ static void add_line(void *context, uint64_t offset, struct source_line source)
 {
 	struct sym_body *body = context;
 
-	if (pool_grow(locked_pool, body->lines, body->line_capacity, body->line_count + 1))
+	if (pool_grow(current_pool, body->lines, body->line_capacity, body->line_count + 1))
 		body->lines[body->line_count++] =
 			(struct sym_line){ offset, source.file, source.line };
 }

@@ -5,9 +5,9 @@
  * to them stay valid, and unique, until it is destroyed. A scope is the store's view of one
  * recording. Nothing is read from disk until an address in it is looked up.
  *
- * Every function may be called from any thread: they share one lock. Results depend on the order
- * of sym_scope_*() calls, which should be the recording's. In rare cases they also depend on which
- * module or name is met first, so all threads but one should only look ahead.
+ * Every function may be called from any thread: they take the store's lock. Results depend on the
+ * order of sym_scope_*() calls, which should be the recording's. In rare cases they also depend on
+ * which module or name is met first, so all threads but one should only look ahead.
  *
  * Functions that return int give 0, or -1 with the cause in @err. A file that is absent or damaged
  * is no error: it shows in the module's status. Texts are raw bytes, not yet valid UTF-8.
@@ -41,8 +41,8 @@ void sym_scope_end(struct sym_scope *scope);
 
 /*
  * While a thread looks ahead, it does nothing whose order could matter: it gets the locations that
- * are known already, and the code and the unwind rules of open modules. Every other call fails, and
- * can be repeated in its turn.
+ * are known already, and the code and the unwind rules of open modules, and can read ahead. Every
+ * other call fails, and can be repeated in its turn.
  */
 void sym_look_ahead(bool is_ahead);
 

@@ -365,7 +365,7 @@ static void find(struct module *module, uint64_t offset, bool is_return,
 		*ret = binary_machine(module->binary) ? &no_info : &no_binary;
 		return;
 	}
-	*ret = prec_map_pointer(prec_map_find(known, offset));
+	*ret = prec_map_get(known, offset);
 	if (*ret)
 		return;
 	if (setjmp(module->store->rule_pool.escape))
@@ -398,7 +398,7 @@ static const struct rule *from_jitdump(struct module *module, uint64_t address, 
 	const struct jit_function *code = found.code[0];
 	struct prec_map *known = &module->rules[is_return];
 	uint64_t key = (uint64_t)code->number << 32 | (address - code->address);
-	const struct rule *rule = prec_map_pointer(prec_map_find(known, key));
+	const struct rule *rule = prec_map_get(known, key);
 
 	if (rule)
 		return rule;

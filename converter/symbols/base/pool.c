@@ -15,7 +15,7 @@ struct pool_block {
 	alignas(uint64_t) uint8_t bytes[];
 };
 
-_Thread_local struct pool *locked_pool;
+_Thread_local struct pool *current_pool;
 
 void pool_free(struct pool *pool)
 {

@@ -23,8 +23,8 @@ struct pool {
 	jmp_buf escape;
 };
 
-/* The one whose lock this thread holds: libdw's handler takes no argument. */
-extern _Thread_local struct pool *locked_pool;
+/* The one that this thread is using: libdw's handler takes no argument. */
+extern _Thread_local struct pool *current_pool;
 
 /* Objects by name. A zeroed one is empty. */
 struct registry {

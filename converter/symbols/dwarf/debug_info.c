@@ -24,7 +24,6 @@ struct unit {
 
 struct debug_info {
 	struct pool *pool;
-	const struct elf_file *file;
 	Dwarf *dwarf, *shared;
 	struct debug_options options;
 	struct debug_parts parts;
@@ -39,8 +38,8 @@ struct debug_info {
 /* libdw cannot return from a failed allocation, so this leaves the public entry point. */
 __attribute__((noreturn)) static void debug_out_of_memory(void)
 {
-	pool_fail_memory(locked_pool);
-	longjmp(locked_pool->escape, 1);
+	pool_fail_memory(current_pool);
+	longjmp(current_pool->escape, 1);
 }
 
 Dwarf *debug_begin(struct pool *pool, struct elf_file *file)
@@ -101,7 +100,6 @@ struct debug_info *debug_info_open(struct pool *pool, struct elf_file *file,
 	if (!pool_check(pool, info))
 		return NULL;
 	info->pool = pool;
-	info->file = file;
 	info->options = options;
 	info->parts = (struct debug_parts){ pool, file,
 					    .code = { lowest_code_address(file), options.shift } };
@@ -172,7 +170,7 @@ static bool unit_contents(struct debug_info *info, struct unit *unit, struct spl
 	*ret = (struct split_unit){ .die = unit->die };
 	if (!is_skeleton(unit))
 		return true;
-	if (split_unit_open(info->pool, info->file, &unit->die, info->options.split, ret) &&
+	if (split_unit_open(info->pool, info->parts.file, &unit->die, info->options.split, ret) &&
 	    !refers_to_shared(dwarf_cu_getdwarf(ret->die.cu))) {
 		dwarf_new_oom_handler(dwarf_cu_getdwarf(ret->die.cu), debug_out_of_memory);
 		return true;
@@ -293,7 +291,7 @@ static const char *shared_path(struct debug_info *info, Dwarf_Die *unit, const c
 {
 	if (!name)
 		return NULL;
-	const char *path = prec_map_pointer(prec_map_find(&info->paths, (uintptr_t)name));
+	const char *path = prec_map_get(&info->paths, (uintptr_t)name);
 
 	if (!path) {
 		path = source_path(info->pool, debug_text(unit, DW_AT_comp_dir), name);
@@ -309,7 +307,7 @@ static Dwarf_Files *files_of(struct debug_info *info, Dwarf_Die *unit)
 	if (known)
 		return prec_map_pointer(known);
 	bool is_own = dwarf_cu_getdwarf(unit->cu) == info->dwarf;
-	Dwarf_Files *files = line_table_files(is_own ? info->file : NULL, unit);
+	Dwarf_Files *files = line_table_files(is_own ? info->parts.file : NULL, unit);
 
 	pool_map_put(info->pool, &info->files, (uintptr_t)unit->cu, files);
 	return files;

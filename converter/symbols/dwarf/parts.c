@@ -77,12 +77,16 @@ void debug_part_read_ahead(struct debug_parts *parts, struct debug_part *part,
 		task.program = line_program_of(parts->file, root);
 	else if (!(task.dwarf = take_handle(parts)))
 		return;
+	jmp_buf escape; /* Each thread that takes the lock meanwhile sets its own. */
+
+	memcpy(escape, parts->pool->escape, sizeof(escape));
 	part->is_begun = true;
-	locked_pool = &task.pool;
+	current_pool = &task.pool;
 	pthread_mutex_unlock(lock);
 	run_task(&task);
 	pthread_mutex_lock(lock);
-	locked_pool = parts->pool;
+	current_pool = parts->pool;
+	memcpy(parts->pool->escape, escape, sizeof(escape));
 	if (task.pool.failed)
 		pool_fail(parts->pool, &task.pool.error);
 	if (task.dwarf)

@@ -180,8 +180,8 @@ bool binary_has_v8(struct binary *binary)
 {
 	const struct symbol_table *table = &binary->table;
 
-	while (!binary->has_v8 && binary->sought_v8 < table->count)
-		binary->has_v8 =
-			!strcmp(table->items[binary->sought_v8++].name, "_ZN2v82V810GetVersionEv");
+	for (size_t i = 0; !binary->sought_v8 && i < table->count; i++)
+		binary->has_v8 |= !strcmp(table->items[i].name, "_ZN2v82V810GetVersionEv");
+	binary->sought_v8 = true;
 	return binary->has_v8;
 }

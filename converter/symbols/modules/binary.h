@@ -28,8 +28,7 @@ struct binary {
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Dwarf *debug_frame_owner;
 	uint64_t debug_frame_shift;
-	bool has_v8;
-	size_t sought_v8; /* Among so many symbols. */
+	bool sought_v8, has_v8;
 };
 
 struct binary *binary_create(struct pool *pool);

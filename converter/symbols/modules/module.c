@@ -107,12 +107,14 @@ void module_expect(struct module *module)
 	module_load(module);
 	struct binary *binary = module->binary;
 
-	if (!binary || binary->is_expected || !module->store->options.threads ||
-	    !wants_debug_info(module))
+	if (!binary || binary->is_expected || !wants_debug_info(module))
 		return;
 	binary->is_expected = true;
+	/* What is found must not depend on the number of threads. */
+	if (!seek_shared_dwarf(module) || !module->store->options.threads)
+		return;
 	elf_handle_begin_unpacking(&module->store->pool, binary->files.dwarf);
-	if (seek_shared_dwarf(module) && binary->shared_dwarf)
+	if (binary->shared_dwarf)
 		elf_handle_begin_unpacking(&module->store->pool, binary->shared_dwarf);
 }
 
@@ -146,6 +148,8 @@ struct debug_info *module_debug_info(struct module *module)
 		scope_note(module->store->scope, PREC_KIND(debug_info_missing), module->public.name,
 			   "%s has no lines or inlined frames: cannot read the DWARF in %s",
 			   module->public.name, binary->files.dwarf->source);
+	/* If a missing file turned up later, only a thread that looks ahead would use it. */
+	binary->debug_info_opened = true;
 	return binary->debug_info;
 }
 

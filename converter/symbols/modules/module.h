@@ -1,4 +1,4 @@
-/* A module from the inside. Hold the store's lock to use one. */
+/* A module from the inside. Hold the store's lock to use one, or see module_open_cfi(). */
 #pragma once
 
 #include "converter/symbols/modules/binary.h"
@@ -33,8 +33,7 @@ struct module {
 	struct jit *jit;
 
 	struct prec_map locations[2]; /* By is_return, then by offset. */
-	/* The unwinder's, likewise, under its own lock. JIT code's are by function too, and are
-	 * not. */
+	/* Likewise, under the lock for rules. JIT code's are by function too, under the store's. */
 	struct prec_map rules[2];
 	struct prec_map jit_locations; /* By what was found, the address and is_return. */
 	struct prec_map chosen;	       /* Locations, by the doubtful one's number and a symbol. */

@@ -17,7 +17,7 @@ _Thread_local enum store_access store_access;
 static bool enter(pthread_mutex_t *lock, struct pool *pool)
 {
 	pthread_mutex_lock(lock);
-	locked_pool = pool;
+	current_pool = pool;
 	errno = 0;
 	return !pool->failed;
 }

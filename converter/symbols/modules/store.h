@@ -1,4 +1,4 @@
-/* The store and its scopes, as this folder and the unwinder see them. Hold the lock to use them. */
+/* The store and its scopes, as this folder and the unwinder see them. Hold `lock` to use them. */
 #pragma once
 
 #include <pthread.h>
