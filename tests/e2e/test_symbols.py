@@ -400,10 +400,11 @@ def test_a_dwz_file_that_only_a_later_recording_has_gives_the_same_for_every_j()
     program = copy(workload(INLINED), "app")
     run("dwz", "-m", Path("common").resolve(), program, copy(workload(INLINED, "-O1"), "other"))
     code, elsewhere = instructions(program), [1 << 30] * 1000
-    binaries.craft_samples(program, elsewhere + code["main"], output="first.data")
     run(RECFILE, "pack", binaries.craft_samples(program, code["outer"]), "-o", "second.rec")
     os.remove("common")
-    one, four = (frames(convert("first.data", "second.rec", jobs, output=f"{jobs[1:]}.db"), FRAME)
+    run(RECFILE, "pack", binaries.craft_samples(program, elsewhere + code["main"]),
+        "-o", "first.rec")
+    one, four = (frames(convert("first.rec", "second.rec", jobs, output=f"{jobs[1:]}.db"), FRAME)
                  for jobs in ("-j1", "-j4"))
     assert one == four and one[-1][-1][0] == "outer"
 
