@@ -154,7 +154,7 @@ static const char *binary_key(struct sym_scope *scope, const struct file_identit
 				   file->path);
 	/* A recording that brings files or symbols of its own must not get an earlier one's. */
 	while ((attachment = attachment_with_id(&scope->index, &file->build_id, attachment)))
-		attached_bytes += attachment->size;
+		attached_bytes += attachment->size + scope->supplement_bytes;
 	return pool_printf(pool, "%s %" PRIu64 " %u", hex, attached_bytes,
 			   scope->index.lists_symbols ? scope->store->scope_count : 0);
 }

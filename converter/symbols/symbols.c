@@ -75,6 +75,28 @@ static bool may_sample_kernel(const struct prec_events *events)
 	return false;
 }
 
+static bool is_recorded_build(const struct prec_definitions *defs, const struct prec_build_id *id)
+{
+	for (size_t i = 0; i < defs->binary_count; i++)
+		if (prec_build_id_matches(&defs->binaries[i].build_id, id))
+			return true;
+	return false;
+}
+
+static uint64_t supplement_bytes(const struct prec_recording *recording)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < recording->attachment_count; i++) {
+		const struct prec_attachment *attachment = &recording->attachments[i];
+
+		if (attachment->info.kind == PREC_ATTACHMENT_ELF &&
+		    !is_recorded_build(&recording->defs, &attachment->info.build_id))
+			bytes += attachment->size;
+	}
+	return bytes;
+}
+
 int sym_scope_begin(struct sym_store *store, const struct prec_recording *recording,
 		    struct sym_scope **ret, struct prec_error *err)
 {
@@ -84,6 +106,7 @@ int sym_scope_begin(struct sym_store *store, const struct prec_recording *record
 		return prec_fail_memory(err);
 	scope->store = store;
 	scope->recording = recording;
+	scope->supplement_bytes = supplement_bytes(recording);
 	store->scope = scope;
 	store->scope_count++;
 	if (recording_index_init(&scope->index, recording, err)) {

@@ -395,18 +395,21 @@ def test_dwz_files_are_found_by_build_id_and_never_by_path_alone():
     assert INLINE_CHAIN in chains_in_outer(program, "--debug-dir", "store")[1]
 
 
-def test_a_dwz_file_that_only_a_later_recording_has_gives_the_same_for_every_j():
-    need("dwz")
-    program = copy(workload(INLINED), "app")
-    run("dwz", "-m", Path("common").resolve(), program, copy(workload(INLINED, "-O1"), "other"))
+@pytest.mark.parametrize("jobs", ["-j1", "-j4"])
+@pytest.mark.parametrize("supplement", ["common", "app.dwo"])
+def test_a_later_recording_gains_from_a_debug_file_that_an_earlier_one_lacks(supplement, jobs):
+    if supplement == "common":
+        need("dwz")
+        program = copy(workload(INLINED), "app")
+        run("dwz", "-m", Path("common").resolve(), program, copy(workload(INLINED, "-O1"), "other"))
+    else:
+        program = build_here("-gsplit-dwarf")
     code, elsewhere = instructions(program), [1 << 30] * 1000
     run(RECFILE, "pack", binaries.craft_samples(program, code["outer"]), "-o", "second.rec")
-    os.remove("common")
+    os.remove(supplement)
     run(RECFILE, "pack", binaries.craft_samples(program, elsewhere + code["main"]),
         "-o", "first.rec")
-    one, four = (frames(convert("first.rec", "second.rec", jobs, output=f"{jobs[1:]}.db"), FRAME)
-                 for jobs in ("-j1", "-j4"))
-    assert one == four and one[-1][-1][0] == "outer"
+    assert INLINE_CHAIN in frames(convert("first.rec", "second.rec", jobs), FRAME)
 
 
 def test_bytes_that_are_not_utf8_are_kept_in_a_name():

@@ -39,8 +39,9 @@ struct sym_scope {
 	struct sym_store *store;
 	const struct prec_recording *recording;
 	struct recording_index index;
-	struct registry modules; /* Those that end with the scope. */
-	struct prec_map claimed; /* The JIT attachments that have found their process. */
+	uint64_t supplement_bytes; /* Of the dwz and .dwo files that it holds. */
+	struct registry modules;   /* Those that end with the scope. */
+	struct prec_map claimed;   /* The JIT attachments that have found their process. */
 	struct kernel *kernel;
 	struct prec_map interpreted; /* Locations, by the numbers of their frames. */
 	bool has_read_interpreted;
