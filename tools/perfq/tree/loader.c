@@ -60,7 +60,8 @@ struct stack_weights *stack_weights_create(const struct scope *scope, struct pre
 
 	if (count_ids(scope, "stacks", &count, err))
 		return NULL;
-	struct stack_weights *weights = prec_large_calloc((size_t)count + 1, sizeof(*weights->at));
+	struct stack_weights *weights =
+		prec_large_calloc(sizeof(*weights) + count * sizeof(*weights->at), 1);
 
 	if (weights)
 		weights->count = count;
@@ -74,42 +75,45 @@ int stack_weights_add(struct stack_weights *weights, const struct scope *scope, 
 {
 	if (stack >= weights->count)
 		return fail_damaged(scope, "stacks", stack, err);
-	weight_add(&weights->at[stack], weight);
+	__builtin_prefetch(&weights->at[stack]);
+	stack_weights_settle(weights);
+	weights->last_stack = (uint32_t)stack;
+	weights->last = weight;
 	return 0;
 }
 
-/* Each sample is added when the next comes, by which time its stack's weight has been fetched. */
+void stack_weights_settle(struct stack_weights *weights)
+{
+	weight_add(&weights->at[weights->last_stack], weights->last);
+	weights->last = (struct sample_weight){ 0 };
+}
+
 struct stack_scale {
 	struct stack_weights *weights;
 	const struct scope *scope;
 	struct prec_error *err;
-	uint64_t stack;
-	struct sample_weight weight;
 };
 
 static int weigh_sample(void *context, sqlite3_value **sample)
 {
-	struct stack_scale *scale = context;
+	const struct stack_scale *scale = context;
+	const struct sample_weight weight = { 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) };
 
-	if (stack_weights_add(scale->weights, scale->scope, scale->stack, scale->weight,
-			      scale->err))
-		return -1;
-	scale->stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
-	scale->weight = (struct sample_weight){ 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) };
-	__builtin_prefetch(&scale->weights->at[MIN(scale->stack, scale->weights->count)]);
-	return 0;
+	return stack_weights_add(scale->weights, scale->scope,
+				 sqlite3_value_int64(sample[SAMPLE_STACK]), weight, scale->err);
 }
 
 struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_error *err)
 {
-	struct stack_scale scale = { stack_weights_create(scope, err), scope, .err = err };
+	struct stack_scale scale = { stack_weights_create(scope, err), scope, err };
 
-	if (scale.weights &&
-	    !samples_scan(scope, "stack_id, {weight}", weigh_sample, &scale, err) &&
-	    !stack_weights_add(scale.weights, scope, scale.stack, scale.weight, err))
-		return scale.weights;
-	prec_large_free(scale.weights);
-	return NULL;
+	if (!scale.weights ||
+	    samples_scan(scope, "stack_id, {weight}", weigh_sample, &scale, err)) {
+		prec_large_free(scale.weights);
+		return NULL;
+	}
+	stack_weights_settle(scale.weights);
+	return scale.weights;
 }
 
 struct stack_weights *stack_weights_of_samples(const struct scope *scope, struct prec_error *err)

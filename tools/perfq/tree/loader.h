@@ -22,6 +22,9 @@ int samples_scan(const struct scope *scope, const char *columns, row_visitor *ta
 /* The chosen samples' weight by stack. Free it with prec_large_free(). */
 struct stack_weights {
 	uint32_t count;
+	/* Each is added when the next comes, by which time its place has been fetched. */
+	uint32_t last_stack;
+	struct sample_weight last;
 	struct sample_weight at[]; /* By id. */
 };
 
@@ -32,6 +35,8 @@ struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_
 struct stack_weights *stack_weights_of_samples(const struct scope *scope, struct prec_error *err);
 int stack_weights_add(struct stack_weights *weights, const struct scope *scope, uint64_t stack,
 		      struct sample_weight weight, struct prec_error *err);
+/* Call it after the last of those. */
+void stack_weights_settle(struct stack_weights *weights);
 
 /* The label of a gap: a node of its own between a frame and one that need not be its caller. */
 #define LABEL_GAP UINT32_MAX

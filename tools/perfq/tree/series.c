@@ -224,8 +224,6 @@ static int add_sample(void *context, sqlite3_value **sample)
 	const struct scope *scope = reader->stacks.scope;
 	struct prec_error *err = reader->stacks.err;
 	uint64_t stack = sqlite3_value_int64(sample[SAMPLE_STACK]);
-
-	__builtin_prefetch(&scope->weights->at[stack < scope->weights->count ? stack : 0]);
 	struct profile_row row = { time_of(reader, sample),
 				   .weight = { 1, sqlite3_value_int64(sample[SAMPLE_WEIGHT]) } };
 
@@ -320,9 +318,10 @@ static int read_series(struct profile *profile, struct profile_series *series,
 		open_lookup(scope, &reader.threads, thread_query, err) ||
 		samples_scan(scope,
 			     reader.has_waits ? COLUMNS ", {first_depth}, {preempted}" : COLUMNS,
-			     add_sample, &reader, err) ||
-		(has_ticks(&reader) && find_ticks_nodes(&reader));
+			     add_sample, &reader, err);
 
+	stack_weights_settle(scope->weights);
+	failed = failed || (has_ticks(&reader) && find_ticks_nodes(&reader));
 	numbered_seal(&series->rows.set);
 	loader_close(&reader.stacks);
 	sqlite3_finalize(reader.frames.statement);

@@ -32,35 +32,45 @@ void tree_add_up(const struct call_tree *tree, struct sample_weight *weights)
 }
 
 struct subtree {
-	uint32_t size;		/* How many nodes are below its top. */
-	uint32_t placed;	/* How many of those have their place. */
-	uint32_t next_of_label; /* Another whose top has the same label, or TREE_ROOT. */
+	uint32_t size;	 /* How many nodes are below its top. */
+	uint32_t placed; /* How many of those have their place. */
 };
+
+/* The nodes but the root, in the order of their @labels; or NULL. */
+static uint32_t *list_by_label(const struct call_tree *tree, const uint32_t *labels,
+			       uint32_t label_count)
+{
+	uint32_t *ends = calloc(label_count, sizeof(*ends));
+	uint32_t *nodes = ends ? prec_large_calloc(tree->count, sizeof(*nodes)) : NULL;
+
+	for (uint32_t node = TREE_ROOT + 1; nodes && node < tree->count; node++)
+		ends[tree->at[node].label]++;
+	for (uint32_t i = 1; nodes && i < label_count; i++)
+		ends[labels[i]] += ends[labels[i - 1]];
+	for (uint32_t node = tree->count - 1; nodes && node > TREE_ROOT; node--)
+		nodes[--ends[tree->at[node].label]] = node;
+	free(ends);
+	return nodes;
+}
 
 /* Give each node its distance from its parent in preorder. */
 static int place_siblings(const struct call_tree *tree, const uint32_t *labels,
 			  uint32_t label_count, uint32_t *places)
 {
 	struct subtree *subtrees = prec_large_calloc(tree->count, sizeof(*subtrees));
-	uint32_t *first_of_label = calloc(label_count, sizeof(*first_of_label));
-	int result = subtrees && first_of_label ? 0 : -1;
+	uint32_t *nodes = subtrees ? list_by_label(tree, labels, label_count) : NULL;
+	int result = nodes ? 0 : -1;
 
-	for (uint32_t node = tree->count - 1; !result && node > TREE_ROOT; node--) {
+	for (uint32_t node = tree->count - 1; !result && node > TREE_ROOT; node--)
 		subtrees[tree->at[node].parent].size += 1 + subtrees[node].size;
-		subtrees[node].next_of_label = first_of_label[tree->at[node].label];
-		first_of_label[tree->at[node].label] = node;
-	}
-	for (uint32_t i = 0; !result && i < label_count; i++) {
-		for (uint32_t node = first_of_label[labels[i]]; node;
-		     node = subtrees[node].next_of_label) {
-			struct subtree *parent = &subtrees[tree->at[node].parent];
+	for (uint32_t i = 0; !result && i < tree->count - 1; i++) {
+		struct subtree *parent = &subtrees[tree->at[nodes[i]].parent];
 
-			places[node] = 1 + parent->placed;
-			parent->placed += 1 + subtrees[node].size;
-		}
+		places[nodes[i]] = 1 + parent->placed;
+		parent->placed += 1 + subtrees[nodes[i]].size;
 	}
 	prec_large_free(subtrees);
-	free(first_of_label);
+	prec_large_free(nodes);
 	return result;
 }
 
