@@ -170,6 +170,31 @@ bool database_is_nameless(sqlite3 *db)
 	return is_gone || database_is_copy(db);
 }
 
+/* With a write-ahead log, a reader does not keep writers out. */
+static bool has_log(sqlite3 *db)
+{
+	sqlite3_stmt *row = NULL;
+
+	sqlite3_prepare_v2(db, "SELECT 1 FROM pragma_journal_mode WHERE journal_mode <> 'wal'", -1,
+			   &row, NULL);
+	bool has_none = sqlite3_step(row) == SQLITE_ROW;
+
+	sqlite3_finalize(row);
+	return !has_none;
+}
+
+sqlite3 *database_open_twin(sqlite3 *db)
+{
+	sqlite3 *twin;
+
+	/* If the first still has its name afterwards, both are of one file. */
+	if (!open_file(sqlite3_db_filename(db, "main"), SQLITE_OPEN_READONLY, &twin) &&
+	    !database_is_nameless(db) && !has_log(db))
+		return twin;
+	sqlite3_close_v2(twin);
+	return NULL;
+}
+
 int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *path,
 		    struct prec_error *err)
 {

@@ -15,6 +15,9 @@ bool database_is_copy(sqlite3 *db);
 /* Whether it is a copy, or its file has lost its name. */
 bool database_is_nameless(sqlite3 *db);
 
+/* Another connection that is sure to see the same stored rows; or NULL if there can be none. */
+sqlite3 *database_open_twin(sqlite3 *db);
+
 /* Attach as @name what was opened for @path as @source, which is now for @db to close. */
 int database_attach(sqlite3 *db, const char *name, sqlite3 *source, const char *path,
 		    struct prec_error *err);

@@ -81,7 +81,7 @@ struct visit {
 };
 
 /* The innermost that is under way. A bound pointer would cost a sixth of a scan. */
-static struct visit *current_visit;
+static _Thread_local struct visit *current_visit;
 
 static void visit_row(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
@@ -98,6 +98,15 @@ static int define_visit(const struct scope *scope, struct prec_error *err)
 					   NULL, NULL, visit_row, sqlite3_result_null);
 
 	return code == SQLITE_OK ? 0 : scope_fail(scope, err);
+}
+
+bool scope_open_twin(const struct scope *scope, struct scope *ret)
+{
+	struct prec_error ignored;
+
+	*ret = *scope;
+	ret->db = scope->is_folded || *scope->prefix ? NULL : database_open_twin(scope->db);
+	return ret->db && !define_visit(ret, &ignored);
 }
 
 int scope_visit(const struct scope *scope, sqlite3_stmt *statement, row_visitor *take,

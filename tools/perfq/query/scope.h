@@ -84,6 +84,12 @@ int scope_open(struct scope *scope, const struct perfq_options *options, struct 
 void scope_close(struct scope *scope);
 
 /*
+ * A copy with a connection of its own, for another thread to visit stored rows with. False if it
+ * could see other rows than @scope does. Either way close only its `db`.
+ */
+bool scope_open_twin(const struct scope *scope, struct scope *ret);
+
+/*
  * Open the two sides of a comparison and choose the same event in both. Each operand is a
  * database or a KEY=VALUE label in the input; the defaults are INPUT.old and INPUT, or with
  * --slower-than the other spans and the slower ones.

@@ -116,16 +116,6 @@ struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_
 	return scale.weights;
 }
 
-struct stack_weights *stack_weights_of_samples(const struct scope *scope, struct prec_error *err)
-{
-	struct scope sampled = *scope;
-
-	if (scope->filters.weighing == WEIGHS_WAITS)
-		return stack_weights_create(scope, err);
-	sampled.filters.weighing &= ~WEIGHS_WAITS;
-	return stack_weights_scan(&sampled, err);
-}
-
 static int open_rows(struct tree_loader *loader, struct stack_rows *rows, const char *table,
 		     const char *next, const char *label, const char *gap)
 {
@@ -177,6 +167,14 @@ static int keep_row(void *context, sqlite3_value **columns)
 	return 0;
 }
 
+int stack_rows_read(struct stack_rows *rows, const struct scope *scope, sqlite3_stmt *range,
+		    uint32_t first, uint32_t last, struct prec_error *err)
+{
+	sqlite3_bind_int64(range, 1, first);
+	sqlite3_bind_int64(range, 2, last);
+	return scope_visit(scope, range, keep_row, rows, err);
+}
+
 /* Leaves row @id unread if there is none. */
 static int read_row(struct tree_loader *loader, struct stack_rows *rows, uint32_t id)
 {
@@ -185,9 +183,8 @@ static int read_row(struct tree_loader *loader, struct stack_rows *rows, uint32_
 
 	rows->read_ahead = follows ? MIN(2 * rows->read_ahead + 1, MOST_AHEAD) : 0;
 	rows->last_read = MIN(id + rows->read_ahead, rows->count - 1);
-	sqlite3_bind_int64(rows->range, 1, first);
-	sqlite3_bind_int64(rows->range, 2, rows->last_read);
-	return scope_visit(loader->scope, rows->range, keep_row, rows, loader->err);
+	return stack_rows_read(rows, loader->scope, rows->range, first, rows->last_read,
+			       loader->err);
 }
 
 int loader_has_stack(struct tree_loader *loader, uint32_t id)

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "libformat/base/large.h"
 #include "tools/perfq/query/scope.h"
 #include "tools/perfq/tree/tree.h"
@@ -31,8 +33,6 @@ struct stack_weights {
 /* All zero, for stack_weights_add(); or else with every sample. NULL on failure. */
 struct stack_weights *stack_weights_create(const struct scope *scope, struct prec_error *err);
 struct stack_weights *stack_weights_scan(const struct scope *scope, struct prec_error *err);
-/* The same without the waits, which have few stacks, so that SQL can add them up. */
-struct stack_weights *stack_weights_of_samples(const struct scope *scope, struct prec_error *err);
 int stack_weights_add(struct stack_weights *weights, const struct scope *scope, uint64_t stack,
 		      struct sample_weight weight, struct prec_error *err);
 /* Call it after the last of those. */
@@ -66,6 +66,10 @@ struct stack_rows {
 	sqlite3_stmt *range;
 };
 
+/* Keep those from id @first to @last. @range is as theirs, for the connection of @scope. */
+int stack_rows_read(struct stack_rows *rows, const struct scope *scope, sqlite3_stmt *range,
+		    uint32_t first, uint32_t last, struct prec_error *err);
+
 /* Set the first group, and zero the rest. Several loaders can add to one tree. */
 struct tree_loader {
 	const struct scope *scope;
@@ -80,6 +84,12 @@ struct tree_loader {
 	struct stack_rows stacks, nodes;
 	struct path_step *steps;
 	size_t step_capacity;
+	struct {
+		struct scope scope;
+		pthread_t thread;
+		bool has_thread;
+		_Atomic bool is_over;
+	} ahead;
 };
 
 /*
@@ -88,6 +98,13 @@ struct tree_loader {
  */
 int loader_open(struct tree_loader *loader, const char *label);
 void loader_close(struct tree_loader *loader);
+
+/* Call these once, around a scan of the samples that does not use the loader. */
+void loader_begin_reading_ahead(struct tree_loader *loader);
+void loader_end_reading_ahead(struct tree_loader *loader);
+
+/* Such a scan, by stack_weights_scan(). The waits have few stacks, and are left for SQL to add. */
+struct stack_weights *loader_weigh_samples(struct tree_loader *loader);
 
 /* Whether there is a stack @id: 1, 0, or -1 on failure. Ids are best taken in rising order. */
 int loader_has_stack(struct tree_loader *loader, uint32_t id);

@@ -294,6 +294,22 @@ int name_interpreted(const struct scope *scope, struct prec_error *err)
 	return result;
 }
 
+static int read_samples(struct series_reader *reader)
+{
+	struct tree_loader *stacks = &reader->stacks;
+	const char *columns = reader->has_waits ? COLUMNS ", {first_depth}, {preempted}" : COLUMNS;
+
+	if (has_ticks(reader))
+		loader_begin_reading_ahead(stacks);
+	int result = samples_scan(stacks->scope, columns, add_sample, reader, stacks->err);
+
+	stack_weights_settle(stacks->scope->weights);
+	if (!has_ticks(reader))
+		return result;
+	loader_end_reading_ahead(stacks);
+	return result ? -1 : find_ticks_nodes(reader);
+}
+
 static int read_series(struct profile *profile, struct profile_series *series,
 		       const struct scope *scope, struct prec_error *err)
 {
@@ -315,13 +331,8 @@ static int read_series(struct profile *profile, struct profile_series *series,
 		name_interpreted(scope, err) ||
 		loader_open(&reader.stacks, by_line ? "frame_id" : "function_id") ||
 		open_lookup(scope, &reader.frames, by_line ? line_query : function_query, err) ||
-		open_lookup(scope, &reader.threads, thread_query, err) ||
-		samples_scan(scope,
-			     reader.has_waits ? COLUMNS ", {first_depth}, {preempted}" : COLUMNS,
-			     add_sample, &reader, err);
+		open_lookup(scope, &reader.threads, thread_query, err) || read_samples(&reader);
 
-	stack_weights_settle(scope->weights);
-	failed = failed || (has_ticks(&reader) && find_ticks_nodes(&reader));
 	numbered_seal(&series->rows.set);
 	loader_close(&reader.stacks);
 	sqlite3_finalize(reader.frames.statement);

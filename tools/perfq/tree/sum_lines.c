@@ -73,8 +73,8 @@ static int add_stacks(struct line_sums *sums)
 {
 	struct scope *scope = sums->scope;
 
-	if (!(scope->weights = stack_weights_of_samples(scope, sums->err)) ||
-	    loader_open(&sums->loader, "coalesce(frame_id, 0)"))
+	if (loader_open(&sums->loader, "coalesce(frame_id, 0)") ||
+	    !(scope->weights = loader_weigh_samples(&sums->loader)))
 		return -1;
 	for (uint32_t id = 0; id < scope->weights->count; id++)
 		if (scope->weights->at[id].samples &&

@@ -137,9 +137,9 @@ static int add_stacks(struct stack_list *list, const char *function)
 		"CREATE TEMP TABLE %s (stack_id INTEGER, samples, period, frame_ids, gaps)",
 		scope->sums);
 
-	if (!(scope->weights = stack_weights_of_samples(scope, list->err)) ||
+	if (loader_open(&list->loader, FRAME_AND_REPEATED) ||
+	    !(scope->weights = loader_weigh_samples(&list->loader)) ||
 	    (function && find_wanted(list, function)) ||
-	    loader_open(&list->loader, FRAME_AND_REPEATED) ||
 	    scope_execute(scope, create.text, list->err) ||
 	    scope_prepare(scope, "INSERT INTO {sums} VALUES (?, ?, ?, ?, ?)", NULL, &list->insert,
 			  list->err))

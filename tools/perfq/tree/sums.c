@@ -35,7 +35,7 @@ static int weigh_wait(void *context, sqlite3_value **row)
 static int weigh_nodes(struct summation *sum)
 {
 	const struct stack_weights *by_stack = sum->scope->weights =
-		stack_weights_of_samples(sum->scope, sum->err);
+		loader_weigh_samples(&sum->loader);
 	bool has_waits = sum->scope->filters.weighing & WEIGHS_WAITS;
 	uint32_t node;
 
