@@ -219,8 +219,10 @@ static void read_ahead(struct module *module, uint64_t code)
 		return;
 	struct debug_info *info = module_debug_info_ahead(module);
 
-	if (info)
+	if (info && debug_info_is_large(info))
 		debug_info_read_ahead(info, code, &module->store->lock);
+	else
+		module->public.reads_ahead = false;
 }
 
 void sym_read_ahead(struct sym_module *public, uint64_t offset, bool is_return)

@@ -9,8 +9,11 @@
 #include "converter/symbols/dwarf/parts.h"
 #include "converter/symbols/dwarf/source_path.h"
 
-/* A smaller unit takes less time to read than another libdw handle takes to find it. */
-#define BYTES_WORTH_READING_AHEAD (64 << 10)
+/* Less takes less time to read than another libdw handle takes to find it. */
+enum {
+	LARGE_UNIT_BYTES = 16 << 10,
+	LARGE_FILE_BYTES = 256 << 10,
+};
 
 struct unit {
 	Dwarf_Die die;
@@ -259,13 +262,16 @@ static struct debug_part *lines_of(struct debug_info *info, struct unit *unit)
 	return unit->lines;
 }
 
-static bool is_large(const struct debug_info *info, const struct unit *unit)
+bool debug_info_is_large(const struct debug_info *info)
 {
-	Dwarf_Die die = unit->die;
-	Dwarf_Off start = dwarf_dieoffset(&die) - dwarf_cuoffset(&die), end;
+	if (!info->unit_count)
+		return false;
+	Dwarf_Die last = info->units[info->unit_count - 1].die;
+	Dwarf_Off end;
 
-	return !dwarf_nextcu(info->dwarf, start, &end, NULL, NULL, NULL, NULL) &&
-	       end - start >= BYTES_WORTH_READING_AHEAD;
+	return !dwarf_nextcu(info->dwarf, dwarf_dieoffset(&last) - dwarf_cuoffset(&last), &end,
+			     NULL, NULL, NULL, NULL) &&
+	       end >= MAX(LARGE_FILE_BYTES, info->unit_count * LARGE_UNIT_BYTES);
 }
 
 void debug_info_read_ahead(struct debug_info *info, uint64_t address, pthread_mutex_t *lock)
@@ -273,7 +279,7 @@ void debug_info_read_ahead(struct debug_info *info, uint64_t address, pthread_mu
 	struct unit *unit = find_unit(info, address);
 
 	/* Split DWARF is in other files, which are opened in turn. */
-	if (!unit || !is_large(info, unit) || is_skeleton(unit))
+	if (!unit || is_skeleton(unit))
 		return;
 	if (info->options.with_lines && lines_of(info, unit))
 		debug_part_read_ahead(&info->parts, unit->lines, PART_LINES, &unit->die, lock);

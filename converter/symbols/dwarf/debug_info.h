@@ -58,7 +58,10 @@ void debug_info_close(struct debug_info *info);
 
 void debug_info_place(struct debug_info *info, uint64_t address, struct debug_place *ret);
 
-/* Read what that would, but for names. @lock is the store's, and is let go for most of the time. */
+/* Whether its units are worth reading ahead. */
+bool debug_info_is_large(const struct debug_info *info);
+
+/* Read what debug_info_place() would. @lock is the store's, and is let go for most of the time. */
 void debug_info_read_ahead(struct debug_info *info, uint64_t address, pthread_mutex_t *lock);
 
 /* Show @visit each offset in the @size bytes at @address from which the line is another. */
