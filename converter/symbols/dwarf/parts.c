@@ -31,7 +31,7 @@ void debug_part_read(struct debug_parts *parts, struct debug_part *part, enum de
 }
 
 /* All that a thread uses while it does not hold the lock. */
-struct task {
+struct part_task {
 	struct pool pool; /* Only for a failure. */
 	struct live_code code;
 	Dwarf *dwarf; /* NULL for lines. */
@@ -40,7 +40,7 @@ struct task {
 	struct debug_part result;
 };
 
-static void run_task(struct task *task)
+static void run_task(struct part_task *task)
 {
 	Dwarf_Die root;
 
@@ -71,7 +71,7 @@ void debug_part_read_ahead(struct debug_parts *parts, struct debug_part *part,
 {
 	if (part->is_begun)
 		return;
-	struct task task = { .code = parts->code, .root = dwarf_dieoffset(root) };
+	struct part_task task = { .code = parts->code, .root = dwarf_dieoffset(root) };
 
 	if (kind == PART_LINES)
 		task.program = line_program_of(parts->file, root);
