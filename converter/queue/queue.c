@@ -2,8 +2,6 @@
 
 #include "libformat/cli/message.h"
 
-#include <sys/param.h>
-
 enum {
 	/* The records of a batch; only full stack copies come near it. */
 	BATCH_BYTES = 256 << 10,
@@ -114,9 +112,9 @@ static int expect_modules(const struct record_origin *origin, const struct prec_
 	const uint64_t ends[] = { sample->ip, chain.count ? prec_word(chain, chain.count - 1) : 0 };
 
 	for (size_t i = 0; i < PREC_COUNT_OF(ends); i++) {
-		const struct mapping *mapping = space_find(origin->view.user, ends[i]);
+		const struct mapping *mapping = space_find_code(origin->view.user, NULL, ends[i]);
 
-		if (mapping && mapping->executable && mapping->binding.module &&
+		if (mapping && mapping->executable &&
 		    sym_module_expect(mapping->binding.module, ends[i] == sample->ip, err))
 			return -1;
 	}

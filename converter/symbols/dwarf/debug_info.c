@@ -22,7 +22,7 @@ struct unit {
 	struct debug_part functions; /* An entry's `more` is the part that has its calls. */
 	struct debug_part *lines;    /* NULL until they are wanted. */
 	struct prec_map real_copies; /* From an abstract entry to an entry point. */
-	size_t copies_sought;	     /* Among so many of its functions. */
+	bool sought_copies;
 };
 
 struct debug_info {
@@ -486,9 +486,9 @@ bool debug_info_callee(struct debug_info *info, uint64_t address, Dwarf_Die *ret
 
 static void seek_real_copies(struct debug_info *info, struct unit *unit)
 {
-	while (unit->copies_sought < unit->functions.entries.count) {
-		const struct debug_entry *function =
-			&unit->functions.entries.items[unit->copies_sought++];
+	unit->sought_copies = true;
+	for (size_t i = 0; i < unit->functions.entries.count; i++) {
+		const struct debug_entry *function = &unit->functions.entries.items[i];
 		Dwarf_Die die = entry_die(function, &unit->contents), origin;
 
 		if (!follow(&die, DW_AT_abstract_origin, &origin))
@@ -507,7 +507,8 @@ bool debug_info_real_copy(struct debug_info *info, uint64_t address, const Dwarf
 
 	if (!unit)
 		return false;
-	seek_real_copies(info, unit);
+	if (!unit->sought_copies)
+		seek_real_copies(info, unit);
 	const uint64_t *entry = prec_map_find(&unit->real_copies, (uintptr_t)origin->addr);
 
 	if (entry)

@@ -170,17 +170,17 @@ bool database_is_nameless(sqlite3 *db)
 	return is_gone || database_is_copy(db);
 }
 
-/* With a write-ahead log, a reader does not keep writers out. */
-static bool has_log(sqlite3 *db)
+/* A reader does, unless there is a write-ahead log. */
+static bool keeps_writers_out(sqlite3 *db)
 {
 	sqlite3_stmt *row = NULL;
 
 	sqlite3_prepare_v2(db, "SELECT 1 FROM pragma_journal_mode WHERE journal_mode <> 'wal'", -1,
 			   &row, NULL);
-	bool has_none = sqlite3_step(row) == SQLITE_ROW;
+	bool found = sqlite3_step(row) == SQLITE_ROW;
 
 	sqlite3_finalize(row);
-	return !has_none;
+	return found;
 }
 
 sqlite3 *database_open_twin(sqlite3 *db)
@@ -189,7 +189,7 @@ sqlite3 *database_open_twin(sqlite3 *db)
 
 	/* If the first still has its name afterwards, both are of one file. */
 	if (!open_file(sqlite3_db_filename(db, "main"), SQLITE_OPEN_READONLY, &twin) &&
-	    !database_is_nameless(db) && !has_log(db))
+	    !database_is_nameless(db) && keeps_writers_out(db))
 		return twin;
 	sqlite3_close_v2(twin);
 	return NULL;
