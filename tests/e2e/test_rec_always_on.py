@@ -157,6 +157,7 @@ def test_a_signal_with_no_file_to_finish_is_harmless():
 
 
 @pytest.mark.parametrize("options", [["-z0"], [], ["--switch-output=30K"]], ids=str)
+@pytest.mark.alone
 def test_max_size_stops_the_recording_and_not_the_command(options):
     with Recorder(*FAULTS, "--max-size", "100K", *options, *crowd()) as rec:
         rec.read_line()

@@ -385,7 +385,8 @@ def test_root_embeds_only_what_the_process_may_read(mode, is_stored):
 
 @pytest.mark.parametrize("sanitizer", ["tsan", "asan"])
 @pytest.mark.parametrize("options", [
-    ["--embed", "--switch-output=50ms"], ["--overwrite", "-m", "1M"], ["--max-size", "40K"],
+    ["--embed", "--switch-output=50ms"], ["--overwrite", "-m", "1M"],
+    pytest.param(["--max-size", "40K"], marks=pytest.mark.alone),
     ["-e", "cpu-clock", "--call-graph", "dwarf,512"]], ids=" ".join)
 @pytest.mark.slow
 def test_no_race_or_bad_access(sanitizer, options):

@@ -138,6 +138,7 @@ def test_perf_agrees_with_the_database(graph):
 
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-fuse-ld=gold"])
 @pytest.mark.parametrize("graph", ["pruned", "dwarf"])
+@pytest.mark.alone
 def test_perf_unwinds_an_export(flags, graph):
     need("ld.gold")
     profile("-e", "cpu-clock:u", "--call-graph", graph,
@@ -148,6 +149,7 @@ def test_perf_unwinds_an_export(flags, graph):
 
 
 @x86_only
+@pytest.mark.alone
 def test_perf_follows_frame_pointers_through_jit_code_in_an_export():
     profile("-e", "cpu-clock:u", workload("symbols/mini_jit.c", "-O0"), "dump", "reuse")
     run(RECFILE, "convert", "perf.rec", "-o", "export.data", "--to", "perf")
@@ -156,6 +158,7 @@ def test_perf_follows_frame_pointers_through_jit_code_in_an_export():
 
 
 @pytest.mark.parametrize("graph", ["pruned", "pruned,64"])
+@pytest.mark.alone
 def test_an_export_of_pruned_copies_has_the_same_stacks(graph):
     query = ("SELECT s.time_ns, k.status, f.depth, f.address, f.gap FROM samples s JOIN stacks k"
              " ON k.id = s.stack_id JOIN stack_frames f USING (stack_id) ORDER BY s.id, f.depth")
